@@ -1,0 +1,2 @@
+//! Everything around a proof: generating functions, running passes, campaigns, reduction, corpora and reports.
+//! This crate prints nothing and knows nothing of the command line.

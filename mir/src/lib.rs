@@ -1,0 +1,14 @@
+//! LLVM Machine IR for AMDGPU, as text and as a syntax tree.
+//!
+//! This crate reads what `llc` reads and writes, and prints what `llc` accepts. It knows how registers and
+//! operands are spelled. It may not know what any instruction does.
+
+mod function;
+mod instr;
+mod reg;
+
+pub use function::*;
+pub use instr::*;
+pub use reg::*;
+/// An interned string: opcodes, register classes and other names from a small vocabulary.
+pub use ustr::Ustr as Symbol;
