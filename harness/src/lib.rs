@@ -1,2 +1,4 @@
 //! Everything around a proof: generating functions, running passes, campaigns, reduction, corpora and reports.
 //! This crate prints nothing and knows nothing of the command line.
+
+pub mod generate;
