@@ -3,4 +3,5 @@
 //! Targets, the opcode table, legality, and one machine that runs a function over any value domain, with the
 //! concrete domain that makes it an interpreter. This crate may not know of solvers, passes or `llc`.
 
+pub mod class;
 pub mod target;

@@ -1,0 +1,80 @@
+//! Register classes, read from their names.
+
+use waveproof_mir::Symbol;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Bank {
+    /// One value for the wave.
+    Scalar,
+    /// One value for each lane.
+    Vector(VectorKind),
+    /// `vreg_1`: one bit for each lane.
+    LaneBit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum VectorKind {
+    Vgpr,
+    Agpr,
+    /// An `av_` class, which the allocator may put in either file.
+    Either,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RegClass {
+    pub bank: Bank,
+    /// The size in 16-bit halves; 0 for `vreg_1`.
+    pub halves: u16,
+    /// An `_align2` class: its tuples start at an even register.
+    pub aligned: bool,
+}
+
+impl RegClass {
+    /// `None` for a GlobalISel bank, and for a class without one bank and size, such as `vs_32` or `sreg_1`.
+    pub fn of(name: Symbol) -> Option<RegClass> {
+        // TableGen names the subclasses that it infers `A_with_..._in_B` and `A_and_B`. Each is a part of `A`.
+        let aligned = name.contains("_align2");
+        let name = name.trim_start_matches("gfx_").trim_start_matches("ccr_").trim_start_matches("pseudo_");
+        let mut words = name.split('_');
+        let (family, size) = (words.next()?, words.next()?);
+        let bank = match family {
+            "vreg" if size == "1" => return Some(RegClass { bank: Bank::LaneBit, halves: 0, aligned }),
+            "sreg" | "sgpr" | "ttmp" | "sregorlds" | "m0" => Bank::Scalar,
+            "vreg" | "vgpr" | "vregorlds" => Bank::Vector(VectorKind::Vgpr),
+            "areg" | "agpr" => Bank::Vector(VectorKind::Agpr),
+            "av" => Bank::Vector(VectorKind::Either),
+            _ => return None,
+        };
+        let bits: u16 = match size {
+            "lo16" | "hi16" => 16,
+            "class" if words.next() == Some("lo16") => 16,
+            "class" => 32,
+            _ => size.parse().ok()?,
+        };
+        let is_size = bits == 16 || (bits.is_multiple_of(32) && (32..=1024).contains(&bits));
+        is_size.then_some(RegClass { bank, halves: bits / 16, aligned })
+    }
+
+    pub fn bits(self) -> u32 {
+        u32::from(self.halves) * 16
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_give_bank_and_size() {
+        let of = |name: &str| RegClass::of(name.into()).map(|class| (class.bank, class.bits(), class.aligned));
+        assert_eq!(of("sreg_32_xm0_xexec"), Some((Bank::Scalar, 32, false)));
+        assert_eq!(of("gfx_ccr_sgpr_64"), Some((Bank::Scalar, 64, false)));
+        assert_eq!(of("sgpr_lo16"), Some((Bank::Scalar, 16, false)));
+        assert_eq!(of("vgpr_16_lo128"), Some((Bank::Vector(VectorKind::Vgpr), 16, false)));
+        assert_eq!(of("av_96_align2"), Some((Bank::Vector(VectorKind::Either), 96, true)));
+        assert_eq!(of("vreg_1"), Some((Bank::LaneBit, 0, false)));
+        for unsized_name in ["vgpr", "_", "vs_32", "sreg_1", "sreg_33"] {
+            assert_eq!(of(unsized_name), None);
+        }
+    }
+}
