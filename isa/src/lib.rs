@@ -4,4 +4,7 @@
 //! concrete domain that makes it an interpreter. This crate may not know of solvers, passes or `llc`.
 
 pub mod class;
+pub mod concrete;
+pub mod machine;
 pub mod target;
+pub mod value;

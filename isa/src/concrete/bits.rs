@@ -1,0 +1,113 @@
+//! One lane's bits, with a record of which of them can be trusted.
+//!
+//! A refutation may rest only on bits that no free choice and no unknown function can change. The masks here may
+//! be too large, never too small.
+
+use super::scalar::evaluate;
+use crate::value::{FloatOp, Format, Op, ones};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Bits {
+    pub value: u64,
+    /// Bits that may depend on an undefined value, poison, a NaN's payload or a free sign of zero.
+    pub free: u64,
+    /// Bits that may depend on an operation that is not modelled.
+    pub opaque: u64,
+}
+
+impl Bits {
+    pub const fn exact(value: u64) -> Bits {
+        Bits { value, free: 0, opaque: 0 }
+    }
+
+    pub const fn is_exact(self) -> bool {
+        self.free | self.opaque == 0
+    }
+
+    /// `self`, with all `width` bits in doubt in each way that some bit of `cause` is.
+    pub(super) fn doubted_by(self, cause: Bits, width: u32) -> Bits {
+        let spread = |mask: u64| if mask == 0 { 0 } else { ones(width) };
+        Bits { value: self.value, free: self.free | spread(cause.free), opaque: self.opaque | spread(cause.opaque) }
+    }
+
+    /// The result of an operation that moves bits about and computes nothing.
+    pub(super) fn map(self, rearrange: impl Fn(u64) -> u64) -> Bits {
+        Bits { value: rearrange(self.value), free: rearrange(self.free), opaque: rearrange(self.opaque) }
+    }
+
+    pub(super) fn union(self, other: Bits) -> Bits {
+        Bits { value: self.value | other.value, free: self.free | other.free, opaque: self.opaque | other.opaque }
+    }
+
+    /// The bits in which `after` surely does something that `self` cannot.
+    pub fn contradicted_by(self, after: Bits) -> u64 {
+        (self.value ^ after.value) & !(self.free | self.opaque | after.opaque)
+    }
+}
+
+/// A lane-wise operation.
+pub(super) fn compute(op: Op, width: u32, arg_width: u32, args: [Bits; 3]) -> Bits {
+    let [a, b, _] = args;
+    match op {
+        // Flipping every bit is one of the things that poison may do, and the likeliest to show.
+        Op::Poison if a.value == 1 => {
+            return Bits { value: !b.value & ones(width), free: ones(width), ..b }.doubted_by(a, width);
+        }
+        Op::Poison => return b.doubted_by(a, width),
+        Op::AnyZeroSign => {
+            let sign = Format::of_width(width).sign_bit();
+            let may_be_zero = a.value & !(a.free | a.opaque | sign) == 0;
+            return Bits { free: a.free | if may_be_zero { sign } else { 0 }, ..a };
+        }
+        _ => {}
+    }
+    let values = args.map(|arg| arg.value);
+    let value = evaluate(op, width, arg_width, values).expect("a lane-wise operation");
+    let mut result = Bits::exact(value);
+    if !args.iter().all(|arg| arg.is_exact()) {
+        let doubt = affected(op, width, arg_width, values, args.map(|arg| arg.free | arg.opaque));
+        let reaches = |masks: [u64; 3]| match op {
+            _ if masks == [0; 3] => 0,
+            Op::Ite | Op::Extract(_) | Op::Concat if args[0].is_exact() || op != Op::Ite => {
+                affected(op, width, arg_width, values, masks)
+            }
+            _ => doubt,
+        };
+        result.free = reaches(args.map(|arg| arg.free));
+        result.opaque = reaches(args.map(|arg| arg.opaque));
+    }
+    if let Op::Float(op) = op
+        && op.makes_nan()
+        && value == Format::of_width(width).quiet_nan()
+    {
+        result.free |= !value & ones(width);
+    }
+    result
+}
+
+/// The result bits that can change when the argument bits in `masks` do.
+fn affected(op: Op, width: u32, arg_width: u32, values: [u64; 3], masks: [u64; 3]) -> u64 {
+    let ([a, b, c], [ma, mb, mc]) = (values, masks);
+    let on = |args| evaluate(op, width, arg_width, args).unwrap_or(0);
+    let is_sure_nan = |value: u64, mask: u64| {
+        let nan = Format::of_width(arg_width).quiet_nan();
+        value & !mask & nan == nan
+    };
+    let mask = match op {
+        Op::Not | Op::Xor => ma | mb,
+        Op::And => (ma | mb) & (a | ma) & (b | mb),
+        Op::Or => (ma | mb) & (!a | ma) & (!b | mb),
+        Op::Extract(_) | Op::Concat | Op::Sext | Op::Reverse => on(masks),
+        Op::Shl | Op::Lshr | Op::Ashr if mb == 0 => on([ma, b, 0]),
+        Op::Add | Op::Sub | Op::Mul => u64::MAX.unbounded_shl((ma | mb).trailing_zeros()),
+        Op::Ite if ma == 0 => [mc, mb][a as usize],
+        Op::Ite => mb | mc | (b ^ c),
+        Op::Eq if (a ^ b) & !(ma | mb) != 0 => 0,
+        Op::Ult => on([a & !ma, b | mb, 0]) ^ on([a | ma, b & !mb, 0]),
+        Op::Float(FloatOp::FromInt { .. }) => u64::MAX,
+        Op::Float(FloatOp::Ldexp) if !is_sure_nan(a, ma) => u64::MAX,
+        Op::Float(_) if is_sure_nan(a, ma) || is_sure_nan(b, mb) || is_sure_nan(c, mc) => 0,
+        _ => u64::MAX,
+    };
+    mask & ones(width)
+}

@@ -1,0 +1,190 @@
+//! The domain of actual numbers, which makes the machine an interpreter.
+
+mod bits;
+mod memory;
+mod scalar;
+mod state;
+
+use std::cell::RefCell;
+use std::hash::BuildHasher;
+
+pub use bits::Bits;
+pub use memory::{Byte, Location};
+use rustc_hash::FxBuildHasher;
+pub use scalar::evaluate;
+pub use state::{EntryState, Fill, Variable};
+
+use crate::value::{Domain, Id, Input, Op, ones};
+
+/// Where a value's lanes are. A uniform value has one.
+#[derive(Clone, Copy)]
+struct Stored {
+    start: u32,
+    lanes: u8,
+    width: u8,
+}
+
+#[derive(Default)]
+struct Arena {
+    values: Vec<Stored>,
+    bits: Vec<Bits>,
+    /// The variables that have been read, with their widths.
+    read: Vec<(Variable, u32)>,
+    memory: memory::Stores,
+}
+
+impl Arena {
+    fn lanes(&self, value: Id) -> &[Bits] {
+        let stored = self.values[value.0 as usize];
+        &self.bits[stored.start as usize..][..stored.lanes.into()]
+    }
+
+    fn at(&self, value: Id, lane: u32) -> Bits {
+        let stored = self.values[value.0 as usize];
+        // The number of lanes is a power of two.
+        self.bits[(stored.start + (lane & (u32::from(stored.lanes) - 1))) as usize]
+    }
+
+    fn width(&self, value: Id) -> u32 {
+        self.values[value.0 as usize].width.into()
+    }
+
+    fn push(&mut self, width: u32, lanes: u32, mut lane: impl FnMut(&Arena, u32) -> Bits) -> Id {
+        let start = self.bits.len();
+        for index in 0..lanes {
+            let bits = lane(self, index);
+            self.bits.push(bits);
+        }
+        if self.bits[start + 1..].iter().all(|bits| *bits == self.bits[start]) {
+            self.bits.truncate(start + 1);
+        }
+        self.values.push(Stored { start: start as u32, lanes: (self.bits.len() - start) as u8, width: width as u8 });
+        Id(self.values.len() as u32 - 1)
+    }
+}
+
+/// The values of one run from one entry state.
+pub struct Concrete<'s> {
+    state: &'s EntryState,
+    wave_size: u32,
+    arena: RefCell<Arena>,
+}
+
+impl<'s> Concrete<'s> {
+    pub fn new(state: &'s EntryState, wave_size: u32) -> Concrete<'s> {
+        Concrete { state, wave_size, arena: RefCell::default() }
+    }
+
+    pub fn at(&self, value: Id, lane: u32) -> Bits {
+        self.arena.borrow().at(value, lane)
+    }
+
+    /// The variables of the entry state that have been read so far, with their widths.
+    pub fn variables(&self) -> Vec<(Variable, u32)> {
+        self.arena.borrow().read.clone()
+    }
+
+    /// What the set `stores` leaves in memory, in the order of addresses.
+    pub fn written(&self, stores: Id) -> Vec<(Location, Byte)> {
+        let arena = self.arena.borrow();
+        arena.memory.written(&arena, stores, self.wave_size).into_iter().collect()
+    }
+
+    /// The byte that `location` holds at entry.
+    pub fn initial(&self, location: Location) -> Bits {
+        Bits::exact(self.state.byte(location).into())
+    }
+
+    fn variable(&self, width: u32, variable: Variable) -> Id {
+        let mut arena = self.arena.borrow_mut();
+        arena.read.push((variable, width));
+        let free = if matches!(variable, Variable::Input(Input::Undefined { .. })) { ones(width) } else { 0 };
+        let lanes = if variable.is_vector() { self.wave_size } else { 1 };
+        arena.push(width, lanes, |_, lane| Bits { free, ..Bits::exact(self.state.get(variable, width, lane)) })
+    }
+}
+
+impl Domain for Concrete<'_> {
+    fn wave_size(&self) -> u32 {
+        self.wave_size
+    }
+
+    fn constant(&self, width: u32, bits: u64) -> Id {
+        self.arena.borrow_mut().push(width, 1, |_, _| Bits::exact(bits))
+    }
+
+    fn input(&self, width: u32, input: Input) -> Id {
+        self.variable(width, Variable::Input(input))
+    }
+
+    fn apply(&self, op: Op, width: u32, args: &[Id]) -> Id {
+        if let Op::Fresh { result, vector } = op {
+            let event = self.at(args[0], 0).value as u32;
+            return self.variable(width, Variable::Fresh { event, result, vector });
+        }
+        let (arena, wave) = (&mut *self.arena.borrow_mut(), self.wave_size);
+        let lanes = args.iter().map(|&arg| arena.lanes(arg).len() as u32).max().unwrap_or(1);
+        let unknown = |hash: u64| Bits { value: hash.rotate_left(23) & ones(width), free: 0, opaque: ones(width) };
+        match op {
+            Op::Lane => arena.push(width, wave, |_, lane| Bits::exact(lane.into())),
+            Op::MaskBit => arena.push(1, wave, |arena, lane| arena.at(args[0], lane).map(|mask| mask >> lane & 1)),
+            Op::Ballot => arena.push(width, 1, |arena, _| {
+                (0..wave).map(|lane| arena.at(args[0], lane).map(|bit| bit << lane)).fold(Bits::exact(0), Bits::union)
+            }),
+            Op::AtLane => arena.push(width, arena.lanes(args[1]).len() as u32, |arena, lane| {
+                let index = arena.at(args[1], lane);
+                arena.at(args[0], index.value as u32).doubted_by(index, width)
+            }),
+            // The values are arbitrary, but equal arguments give equal ones, as a real function's would.
+            Op::Uninterpreted(name) => arena.push(width, lanes, |arena, lane| {
+                let hash = |hash: u64, &arg: &Id| FxBuildHasher.hash_one((hash, arena.at(arg, lane).value));
+                unknown(args.iter().fold(FxBuildHasher.hash_one(name.as_str()), hash))
+            }),
+            Op::Opaque { result, .. } => arena.push(width, 1, |_, _| unknown(FxBuildHasher.hash_one(result))),
+            Op::Store(_) | Op::Join => {
+                let id = arena.push(width, 1, |_, _| Bits::exact(0));
+                arena.memory.record(id, op, args);
+                id
+            }
+            Op::Load(space) => {
+                let written = arena.memory.written(arena, args[0], wave);
+                arena.push(width, wave, |arena, lane| {
+                    let address = arena.at(args[1], lane);
+                    let bytes = (0..width / 8).map(|index| {
+                        let location = Location::new(space, lane, address.value, index);
+                        let byte = written.get(&location).map_or(self.initial(location), |byte| byte.bits);
+                        byte.map(|bits| bits << (8 * index))
+                    });
+                    let loaded = bytes.fold(Bits::exact(0), Bits::union).doubted_by(address, width);
+                    loaded.doubted_by(arena.memory.doubt(arena, args[0], wave), width)
+                })
+            }
+            _ => {
+                let arg_width = arena.width(args[0]);
+                arena.push(width, lanes, |arena, lane| {
+                    let arg = |index: usize| args.get(index).map_or(Bits::exact(0), |&arg| arena.at(arg, lane));
+                    bits::compute(op, width, arg_width, [arg(0), arg(1), arg(2)])
+                })
+            }
+        }
+    }
+
+    fn width(&self, value: Id) -> u32 {
+        self.arena.borrow().width(value)
+    }
+
+    fn known(&self, value: Id) -> Option<u64> {
+        match self.arena.borrow().lanes(value) {
+            [bits] if bits.is_exact() => Some(bits.value),
+            _ => None,
+        }
+    }
+
+    fn is_uniform(&self, value: Id) -> bool {
+        self.arena.borrow().lanes(value).len() == 1
+    }
+
+    fn assuming(&self, _condition: Id, value: Id) -> Id {
+        value
+    }
+}

@@ -1,0 +1,154 @@
+//! The primitive operations that every domain provides, and the inputs of a function.
+
+use waveproof_mir::{RegFile, StackRef, Symbol};
+
+use super::Rounding;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Not,
+    And,
+    Or,
+    Xor,
+    Add,
+    Sub,
+    Mul,
+    Shl,
+    Lshr,
+    Ashr,
+    UMin,
+    UMax,
+    SMin,
+    SMax,
+    Eq,
+    Ult,
+    Slt,
+    /// Condition, then, else.
+    Ite,
+    /// From this bit up.
+    Extract(u8),
+    /// High part, low part.
+    Concat,
+    Sext,
+    Popcount,
+    Clz,
+    Ctz,
+    Reverse,
+    Float(FloatOp),
+    Lane,
+    MaskBit,
+    Ballot,
+    FirstLane,
+    /// Value, lane number.
+    AtLane,
+    /// Condition, value.
+    Poison,
+    /// A float whose sign is a free choice if it is zero.
+    AnyZeroSign,
+    /// An unknown function of its arguments in the same lane.
+    Uninterpreted(Symbol),
+    /// An unknown function of its arguments in all lanes.
+    Opaque {
+        name: Symbol,
+        result: u16,
+        vector: bool,
+    },
+    /// Result `result` of the event whose number is the argument: arbitrary, and the same in both functions.
+    Fresh {
+        result: u16,
+        vector: bool,
+    },
+    /// A set of stores: earlier stores that it may overwrite, active, address, data.
+    Store(Space),
+    /// The union of sets of stores; with no arguments, the memory at entry.
+    Join,
+    /// Stores, address.
+    Load(Space),
+}
+
+/// IEEE 754 operations. The width of a value gives its format. Denormals are kept, results round to nearest even
+/// unless stated, and a NaN result has the payload and sign of [`Format::quiet_nan`](super::Format::quiet_nan).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FloatOp {
+    Add,
+    Mul,
+    Fma,
+    /// A float and a signed 32-bit exponent.
+    Ldexp,
+    /// To an integral float.
+    Round(Rounding),
+    /// To the format of the result's width.
+    Convert(Rounding),
+    FromInt {
+        signed: bool,
+    },
+    /// Toward zero, saturating, and 0 for a NaN.
+    ToInt {
+        signed: bool,
+    },
+    IsNan,
+    Less,
+    Equal,
+}
+
+impl FloatOp {
+    /// Whether the result is a float that may be a NaN.
+    pub fn makes_nan(self) -> bool {
+        matches!(self, Self::Add | Self::Mul | Self::Fma | Self::Ldexp | Self::Round(_) | Self::Convert(_))
+    }
+}
+
+impl Op {
+    /// Whether the first two arguments can be exchanged.
+    pub fn commutes(self) -> bool {
+        use {FloatOp as F, Op::*};
+        matches!(self, And | Or | Xor | Add | Mul | UMin | UMax | SMin | SMax | Eq)
+            || matches!(self, Float(F::Add | F::Mul | F::Fma | F::Equal))
+    }
+
+    /// Whether the result in one lane can depend on an argument in another.
+    pub fn crosses_lanes(self) -> bool {
+        matches!(self, Op::Ballot | Op::AtLane | Op::Opaque { .. } | Op::Store(_) | Op::Join)
+    }
+}
+
+/// Memory that an instruction addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Space {
+    Global,
+    /// LDS.
+    Local,
+    /// Scratch: each lane has its own.
+    Private,
+}
+
+/// A part of the entry state, or a value that nothing determines.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Input {
+    /// The whole mask.
+    Exec,
+    Reg {
+        file: RegFile,
+        dword: u16,
+    },
+    /// A dword of a register outside the files, or of a symbol's address.
+    Named {
+        name: Symbol,
+        dword: u16,
+    },
+    /// The bits of the stack pointer that alignment and range leave open.
+    StackPointer,
+    /// The same for an object that has no place in a frame yet.
+    StackObject(StackRef),
+    /// A free choice in the input function, and adversarial in the output.
+    Undefined {
+        key: u64,
+        vector: bool,
+    },
+}
+
+impl Input {
+    pub fn is_vector(self) -> bool {
+        matches!(self, Input::Reg { file: RegFile::Vgpr | RegFile::Agpr, .. } | Input::Undefined { vector: true, .. })
+    }
+}
