@@ -3,12 +3,18 @@
 //! This crate reads what `llc` reads and writes, and prints what `llc` accepts. It knows how registers and
 //! operands are spelled. It may not know what any instruction does.
 
+mod compare;
 mod function;
 mod instr;
+mod names;
+mod print;
+mod read;
 mod reg;
 
 pub use function::*;
 pub use instr::*;
+pub use print::module_text;
+pub use read::{Document, ParseError, Source, limits, read_text};
 pub use reg::*;
 /// An interned string: opcodes, register classes and other names from a small vocabulary.
 pub use ustr::Ustr as Symbol;

@@ -1,0 +1,125 @@
+//! Memory operands.
+
+use std::str::FromStr;
+
+use super::cursor::{Cursor, Scan};
+use super::instr::stack_ref;
+use crate::{MemBase, MemFlags, MemOperand};
+
+/// Reads the text between a memory operand's outer parentheses.
+impl FromStr for MemOperand {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<MemOperand, String> {
+        operand(text)
+    }
+}
+
+pub(super) fn operand(text: &str) -> Scan<MemOperand> {
+    let mut cursor = Cursor::new(text);
+    let mut mem = MemOperand {
+        text: text.into(),
+        flags: MemFlags::empty(),
+        bytes: None,
+        base: MemBase::Unknown,
+        offset: 0,
+        address_space: None,
+        alias_scope: None,
+        noalias: None,
+    };
+    while !matches!(cursor.peek(), None | Some(b',')) {
+        let start = cursor;
+        match cursor.peek() {
+            Some(b'(') => mem.bytes = type_bits(cursor.parenthesized()?).map(|bits| bits.div_ceil(8)),
+            Some(b'0'..=b'9') => mem.bytes = cursor.unsigned()?.try_into().ok(),
+            Some(b'"') => drop(cursor.identifier()?),
+            _ => match cursor.word() {
+                "load" => mem.flags |= MemFlags::LOAD,
+                "store" => mem.flags |= MemFlags::STORE,
+                "volatile" => mem.flags |= MemFlags::VOLATILE,
+                "invariant" => mem.flags |= MemFlags::INVARIANT,
+                "unordered" | "monotonic" | "acquire" | "release" | "acq_rel" | "seq_cst" => {
+                    mem.flags |= MemFlags::ATOMIC;
+                }
+                "non-temporal" | "dereferenceable" | "unknown-size" => {}
+                "syncscope" => drop(cursor.parenthesized()?),
+                "from" | "into" | "on" => {
+                    mem.base = base(&mut cursor)?;
+                    mem.offset = offset(&mut cursor)?;
+                }
+                _ => return Err(start.expected("a part of a memory operand")),
+            },
+        }
+        cursor.skip_space();
+    }
+    if !mem.flags.intersects(MemFlags::LOAD | MemFlags::STORE) {
+        return Err("expected 'load' or 'store' in the memory operand".to_owned());
+    }
+    while cursor.eat(",") {
+        if cursor.eat("addrspace") {
+            mem.address_space = Some(cursor.index()?);
+            cursor.skip_space();
+        } else if cursor.eat("!alias.scope") {
+            mem.alias_scope = Some(cursor.balanced(false)?.into());
+        } else if cursor.eat("!noalias ") {
+            mem.noalias = Some(cursor.balanced(false)?.into());
+        } else {
+            cursor.balanced(false)?;
+        }
+    }
+    cursor.expect_end()?;
+    Ok(mem)
+}
+
+fn base(cursor: &mut Cursor) -> Scan<MemBase> {
+    if let Some(object) = stack_ref(cursor)? {
+        return Ok(MemBase::Stack(object));
+    }
+    let start = cursor.rest;
+    let is_ir = cursor.eat_tight("%ir.") || cursor.eat_tight("@") || cursor.peek() == Some(b'`');
+    if !is_ir {
+        cursor.eat_tight("%");
+    }
+    let first = cursor.identifier()?;
+    if !is_ir && matches!(first, "custom" | "call-entry") {
+        cursor.skip_space();
+        let _sigil = cursor.eat_tight("@") || cursor.eat_tight("&");
+        cursor.identifier()?;
+    }
+    let text = &start[..start.len() - cursor.rest.len()];
+    cursor.skip_space();
+    match first {
+        "" => Err(cursor.expected("what the memory operand points to")),
+        _ if is_ir => Ok(MemBase::Ir(text.into())),
+        "unknown-address" => Ok(MemBase::Unknown),
+        _ => Ok(MemBase::Pseudo(text.into())),
+    }
+}
+
+fn offset(cursor: &mut Cursor) -> Scan<i64> {
+    if cursor.eat("+") {
+        Ok(cursor.unsigned()? as i64)
+    } else if cursor.eat("-") {
+        Ok((cursor.unsigned()? as i64).wrapping_neg())
+    } else {
+        Ok(0)
+    }
+}
+
+/// The size of `s32`, `p3` or `<4 x s16>`.
+fn type_bits(ty: &str) -> Option<u32> {
+    let (count, scalar) = match ty.strip_prefix('<').and_then(|ty| ty.strip_suffix('>')) {
+        Some(vector) => vector.split_once('x').and_then(|(n, ty)| Some((n.trim().parse().ok()?, ty.trim())))?,
+        None => (1_u32, ty),
+    };
+    let number: u32 = scalar.trim_start_matches(|c: char| c.is_ascii_lowercase()).parse().ok()?;
+    let bits = match (scalar.starts_with('p'), number) {
+        (false, bits) => bits,
+        (true, 2 | 3 | 5 | 6) => 32,
+        (true, 7) => 160,
+        (true, 8) => 128,
+        (true, 9) => 192,
+        (true, _) => 64,
+    };
+    count.checked_mul(bits)
+}
