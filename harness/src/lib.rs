@@ -2,3 +2,8 @@
 //! This crate prints nothing and knows nothing of the command line.
 
 pub mod generate;
+
+pub mod explain;
+pub mod judge;
+pub mod llc;
+pub mod record;

@@ -13,7 +13,7 @@ mod reg;
 
 pub use function::*;
 pub use instr::*;
-pub use print::module_text;
+pub use print::{ir_document, module_text};
 pub use read::{Document, ParseError, Source, limits, read_text};
 pub use reg::*;
 /// An interned string: opcodes, register classes and other names from a small vocabulary.

@@ -76,12 +76,18 @@ fn write_ir<'a>(
     f.write_str("...\n")
 }
 
-/// A whole file. Without `ir`, an IR module is made up where some function has a calling convention or attributes.
-pub fn module_text<'a>(ir: Option<&str>, functions: impl Iterator<Item = &'a Function> + Clone) -> String {
+/// The document that `functions` need ahead of them: `ir`, or a module that is made up where some function has a
+/// calling convention or attributes, or nothing.
+pub fn ir_document<'a>(ir: Option<&str>, functions: impl Iterator<Item = &'a Function> + Clone) -> String {
     let mut text = String::new();
-    let written = write_ir(&mut text, ir, functions.clone())
-        .and_then(|()| functions.into_iter().try_for_each(|function| write!(text, "{function}")));
-    written.expect("a string takes any text");
+    write_ir(&mut text, ir, functions).expect("a string takes any text");
+    text
+}
+
+/// A whole file, as [`Module`] prints it.
+pub fn module_text<'a>(ir: Option<&str>, functions: impl Iterator<Item = &'a Function> + Clone) -> String {
+    let mut text = ir_document(ir, functions.clone());
+    functions.for_each(|function| write!(text, "{function}").expect("a string takes any text"));
     text
 }
 

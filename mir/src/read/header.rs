@@ -27,7 +27,8 @@ impl<'a> Entry<'a> {
         let value = if word.bytes().all(is_name_byte) {
             Value::Scalar(word.to_owned())
         } else {
-            yaml::entry_value(self.text).map_err(|(line, message)| Fault::at(self.line + line, message))?
+            yaml::entry_value(&self.text.replace('\t', " "))
+                .map_err(|(line, message)| Fault::at(self.line + line, message))?
         };
         read(&value).map_err(|message| Fault::at(self.line, format!("in '{}': {message}", self.key)))
     }

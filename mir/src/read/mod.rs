@@ -148,6 +148,11 @@ impl<'a> Source<'a> {
         Some(lines.flat_map(|line| [line.get(indent..).unwrap_or(""), "\n"]).collect())
     }
 
+    /// The functions that the embedded IR defines, in no particular order.
+    pub fn ir_function_names(&self) -> impl Iterator<Item = &str> {
+        self.ir_functions.keys().map(String::as_str)
+    }
+
     pub fn parse(&self, document: &Document) -> Result<Function, ParseError> {
         let mut function = header::function(document).map_err(|mut fault| {
             if self.open_line == Some(fault.line) {
@@ -197,7 +202,7 @@ fn raw_lines(mut text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn indent_of(line: &str) -> usize {
-    line.bytes().take_while(|byte| *byte == b' ').count()
+    line.bytes().take_while(|byte| matches!(byte, b' ' | b'\t')).count()
 }
 
 /// Empty or a YAML comment.

@@ -1,0 +1,120 @@
+//! A finding as text for a person.
+
+use std::fmt::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use similar::{ChangeTag, TextDiff};
+use waveproof_mir::Function;
+use waveproof_smt::{Counterexample, NamedValue, Outcome, Reliance, TraceStep};
+
+/// Results line up behind instructions up to this long.
+const INSTRUCTION_WIDTH: usize = 88;
+/// Lines of context around a change.
+const CONTEXT: usize = 12;
+
+/// The diff of the two functions and, for a refutation, the inputs, both traces and the difference. Without an
+/// output, the input alone. With `color`, the text has ANSI styles.
+pub fn explain(before: &Function, after: Option<&Function>, outcome: &Outcome, color: bool) -> String {
+    let mut page = Page { text: String::new(), color };
+    page.finding(before, after, outcome).expect("a string takes any text");
+    page.text
+}
+
+struct Page {
+    text: String,
+    color: bool,
+}
+
+impl Page {
+    fn line(&mut self, style: Style, text: impl fmt::Display) -> fmt::Result {
+        let style = if self.color { style } else { Style::new() };
+        writeln!(self.text, "{style}{text}{style:#}")
+    }
+
+    fn heading(&mut self, text: impl fmt::Display) -> fmt::Result {
+        self.text.push('\n');
+        self.line(Style::new().bold(), text)
+    }
+
+    fn finding(&mut self, before: &Function, after: Option<&Function>, outcome: &Outcome) -> fmt::Result {
+        match after {
+            Some(after) => self.diff(before, after)?,
+            None => write!(self.text, "{}", before.display_body())?,
+        }
+        if let Some(counterexample) = &outcome.counterexample {
+            self.counterexample(counterexample)?;
+        }
+        for reliance in &outcome.relies_on {
+            let why = match reliance {
+                Reliance::InactiveLanes => "inactive lanes, which LLVM's liveness ignores",
+                Reliance::MidBlockExecWrite => "a write to exec in mid-block, which some passes do not expect",
+            };
+            writeln!(self.text, "  Disputable: this relies on {why}.")?;
+        }
+        Ok(())
+    }
+
+    fn diff(&mut self, before: &Function, after: &Function) -> fmt::Result {
+        let (before, after) = (before.display_body().to_string(), after.display_body().to_string());
+        let diff = TextDiff::from_lines(&before, &after);
+        for (index, group) in diff.grouped_ops(CONTEXT).iter().enumerate() {
+            if index > 0 {
+                self.line(Style::new().dimmed(), "   ...")?;
+            }
+            for change in group.iter().flat_map(|op| diff.iter_changes(op)) {
+                let style = match change.tag() {
+                    ChangeTag::Delete => AnsiColor::Red.on_default(),
+                    ChangeTag::Insert => AnsiColor::Green.on_default(),
+                    ChangeTag::Equal => Style::new(),
+                };
+                self.line(style, format!("{}{}", change.tag(), change.value()).trim_end())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn counterexample(&mut self, example: &Counterexample) -> fmt::Result {
+        let difference = &example.difference;
+        self.heading(if example.inputs.is_empty() { "Inputs: all 0" } else { "Inputs (all others are 0)" })?;
+        for input in &example.inputs {
+            writeln!(self.text, "  {}", assignment(input))?;
+        }
+        let lane = difference.lane.map_or(String::new(), |lane| format!(", lane {lane}"));
+        let lengths = example.before.iter().chain(&example.after).map(|step| step.instruction.len());
+        let width = lengths.filter(|length| *length <= INSTRUCTION_WIDTH).max().unwrap_or(0);
+        for (side, trace) in [("Before", &example.before), ("After", &example.after)] {
+            self.heading(format_args!("{side}{lane}"))?;
+            trace.iter().try_for_each(|step| self.step(step, width))?;
+        }
+        self.heading("Difference")?;
+        let (place, before, after) = (&difference.place, &difference.before, &difference.after);
+        self.line(AnsiColor::Red.on_default(), format_args!("  {place}{lane}: {before} before, {after} after"))?;
+        if !difference.differing_lanes.is_empty() {
+            let (differing, active) = (ranges(&difference.differing_lanes), ranges(&difference.active_lanes));
+            writeln!(self.text, "  lanes that differ: {differing}; active: {active}, of {}", example.wave_size)?;
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, step: &TraceStep, width: usize) -> fmt::Result {
+        if step.results.is_empty() {
+            return writeln!(self.text, "  {}", step.instruction);
+        }
+        write!(self.text, "  {:width$}  ", step.instruction)?;
+        let results: Vec<String> = step.results.iter().map(assignment).collect();
+        self.line(AnsiColor::Cyan.on_default(), format_args!("; {}", results.join(", ")))
+    }
+}
+
+fn assignment(value: &NamedValue) -> String {
+    format!("{} = {}", value.name, value.value)
+}
+
+/// `0-3, 7` for 0, 1, 2, 3, 7.
+fn ranges(lanes: &[u32]) -> String {
+    let runs = lanes.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    if lanes.is_empty() { "none".to_owned() } else { runs.collect::<Vec<_>>().join(", ") }
+}

@@ -1,0 +1,80 @@
+//! Flags that several commands share.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use waveproof_harness::llc::{Llc, LlcError};
+use waveproof_isa::target::Target;
+use waveproof_smt::Options;
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Target")]
+pub struct TargetArgs {
+    /// The GPU, such as gfx900 or gfx1100; `generic` is llc's default
+    #[arg(long, value_name = "CPU")]
+    pub mcpu: Option<String>,
+    /// Target features, such as +wavefrontsize64
+    #[arg(long, value_name = "FEATURES", allow_hyphen_values = true, value_delimiter = ',')]
+    pub mattr: Vec<String>,
+    /// The target triple
+    #[arg(long, value_name = "TRIPLE", default_value = "amdgcn-amd-amdhsa")]
+    pub mtriple: String,
+}
+
+impl TargetArgs {
+    /// Without `--mcpu`, the CPU that the triple names or else `llc`'s default.
+    pub fn target(&self) -> Result<Target> {
+        Ok(Target::new(&self.mtriple, self.mcpu.as_deref(), &self.mattr.join(","))?)
+    }
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Tools and limits")]
+pub struct ToolArgs {
+    /// The llc to test [default: the newest on PATH]
+    #[arg(long, value_name = "PATH")]
+    pub llc: Option<PathBuf>,
+    /// The longest that one solver query, or llc on one function, may take
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration)]
+    pub timeout: Duration,
+    /// Z3's resource limit for one query; unlike time, it gives the same verdict on every run
+    #[arg(long, value_name = "N", default_value_t = Options::default().resource_limit)]
+    pub resource_limit: u32,
+    /// How many times a loop's body may run
+    #[arg(long, value_name = "N", default_value_t = Options::default().loop_bound)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=1024))]
+    pub loop_bound: u32,
+    /// Write each solver query to this folder as SMT-LIB
+    #[arg(long, value_name = "DIR")]
+    pub emit_smt: Option<PathBuf>,
+}
+
+impl ToolArgs {
+    pub fn llc(&self) -> Result<Llc, LlcError> {
+        Ok(Llc::find(self.llc.as_deref())?.with_timeout(self.timeout))
+    }
+
+    pub fn prover_options(&self) -> Result<Options> {
+        if let Some(folder) = &self.emit_smt {
+            std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        }
+        let mut options = Options::default();
+        options.timeout = self.timeout;
+        options.resource_limit = self.resource_limit;
+        options.loop_bound = self.loop_bound;
+        options.emit_smt.clone_from(&self.emit_smt);
+        Ok(options)
+    }
+}
+
+/// Reads `90s`, `5m` or `1h30m`. A bare number counts seconds.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let duration = match text.parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string())?,
+        Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string())?,
+    };
+    let sensible = Duration::from_millis(1)..=Duration::from_secs(365 * 24 * 3600);
+    if sensible.contains(&duration) { Ok(duration) } else { Err("expected between 1ms and a year".to_owned()) }
+}

@@ -1,0 +1,70 @@
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+use waveproof_harness::explain::explain;
+use waveproof_harness::judge::check_pair;
+use waveproof_harness::record::Record;
+use waveproof_mir::{Function, Module};
+use waveproof_smt::Prover;
+
+use crate::args::{TargetArgs, ToolArgs};
+use crate::output::{Exit, Output};
+
+/// Functions that are proved between two rounds of printing.
+const CHUNK: usize = 256;
+
+/// Prove that each function of AFTER refines the function of that name in BEFORE
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  waveproof check before.mir after.mir --mcpu gfx900
+  waveproof check before.mir after.mir --mcpu gfx1100 --mattr=+wavefrontsize64 --json")]
+pub struct Args {
+    /// The MIR that went into the pass
+    before: PathBuf,
+    /// The MIR that came out
+    after: PathBuf,
+    #[command(flatten)]
+    target: TargetArgs,
+    #[command(flatten)]
+    tools: ToolArgs,
+}
+
+pub fn run(args: Args, output: &mut Output) -> anyhow::Result<Exit> {
+    let (mut target, options) = (args.target.target()?, args.tools.prover_options()?);
+    if args.tools.llc.is_some() {
+        target = target.with_release(args.tools.llc()?.release());
+    }
+    let (before, after) = (Module::read(&args.before)?, Module::read(&args.after)?);
+    let mut outputs: HashMap<&str, &Function> = after.functions.iter().map(|f| (f.name.as_str(), f)).collect();
+    let unpaired = |function: &Function, here: &PathBuf, there: &PathBuf| {
+        format!("{}:{}: function {:?} is not in {}", here.display(), function.line, function.name, there.display())
+    };
+    let mut pairs = Vec::new();
+    for function in &before.functions {
+        match outputs.remove(function.name.as_str()) {
+            Some(after) => pairs.push((function, after)),
+            None => output.error(unpaired(function, &args.before, &args.after)),
+        }
+    }
+    // `llc` prints a function without blocks for each one that only the IR defines.
+    for function in after.functions.iter().filter(|f| outputs.contains_key(f.name.as_str()) && !f.blocks.is_empty()) {
+        output.error(unpaired(function, &args.after, &args.before));
+    }
+    let progress = output.progress(pairs.len() as u64);
+    for chunk in pairs.chunks(CHUNK) {
+        let check = |prover: &mut Prover, (before, after): &(&Function, &Function)| {
+            progress.inc(1);
+            check_pair(prover, before, after, &target)
+        };
+        let outcomes: Vec<_> = chunk.par_iter().map_init(|| Prover::new(options.clone()), check).collect();
+        for ((before, after), outcome) in chunk.iter().zip(outcomes) {
+            let is_shown = outcome.verdict.is_alarm() && !output.json;
+            let explanation = is_shown.then(|| explain(before, Some(after), &outcome, true));
+            let record = Record::new(args.before.to_string_lossy(), &before.name, &target, outcome);
+            output.record(&record, explanation.as_deref());
+        }
+    }
+    Ok(output.totals())
+}
