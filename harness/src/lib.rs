@@ -5,5 +5,8 @@ pub mod generate;
 
 pub mod explain;
 pub mod judge;
+pub mod junit;
 pub mod llc;
 pub mod record;
+mod strengthen;
+pub mod validate;

@@ -11,6 +11,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 pub use pair::check_pair;
+pub(crate) use pair::target_of;
 pub use spec::PassSpec;
 use waveproof_isa::target::Target;
 use waveproof_mir::Function;
@@ -139,6 +140,18 @@ impl Judge {
     /// With the release of `llc`, if one runs the pass.
     pub fn target(&self) -> &Target {
         &self.target
+    }
+
+    pub(crate) fn is_timing(&self) -> bool {
+        self.is_timing
+    }
+
+    /// Fails now if `llc` does not know the pass or the target.
+    pub fn probe(&self) -> Result<(), JudgeError> {
+        if let Engine::Llc { llc, args } = &self.engine {
+            Batch::probe(llc, args)?;
+        }
+        Ok(())
     }
 
     pub fn llc(&self) -> Option<&Llc> {

@@ -28,7 +28,7 @@ pub enum PassSpec {
 
 impl PassSpec {
     pub(crate) fn has_timing_pass(&self) -> bool {
-        matches!(self, PassSpec::Llc(list) if list.split([',', '(', ')']).any(|name| TIMING_PASSES.contains(&name)))
+        matches!(self, PassSpec::Llc(list) if list.split([',', '(', ')', '.']).any(|name| TIMING_PASSES.contains(&name)))
     }
 }
 

@@ -63,6 +63,21 @@ impl<'a> Batch<'a> {
         Ok(batch.results.into_iter().map(|result| result.expect("each function has run or failed")).collect())
     }
 
+    /// Fails if `llc` refuses `args`.
+    pub fn probe(llc: &Llc, args: &[String]) -> Result<(), LlcError> {
+        Batch { llc, args, ir: String::new(), units: &[], results: Vec::new() }.check_usage()
+    }
+
+    /// Fails if `llc` gives an error even without any of the functions.
+    fn check_usage(&self) -> Result<(), LlcError> {
+        let probe = self.invoke(self.args, false, &self.input(&[]).0)?;
+        if probe.status.code().is_some_and(|code| code != 0) {
+            Err(self.llc.refused(probe.complaint()))
+        } else {
+            Ok(())
+        }
+    }
+
     /// Settles each of `queue`, or returns it as needing only a run without the verifier.
     fn search(&mut self, mut queue: VecDeque<usize>, verify: bool) -> Result<Vec<usize>, LlcError> {
         let mut waiting = Vec::new();
@@ -170,10 +185,7 @@ impl<'a> Batch<'a> {
         });
         let culprit = by_name.or(by_line);
         if culprit.is_none() && finished.status.code().is_some() {
-            let probe = self.invoke(self.args, verify, &self.input(&[]).0)?;
-            if probe.status.code().is_some_and(|code| code != 0) {
-                return Err(self.llc.refused(probe.complaint()));
-            }
+            self.check_usage()?;
         }
         Ok(Some(Setback { kind, reason, in_pass, culprit }))
     }

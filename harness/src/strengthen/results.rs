@@ -1,0 +1,116 @@
+//! Gives unused results a use.
+
+use std::collections::{BTreeMap, HashMap};
+
+use waveproof_isa::target::Target;
+use waveproof_mir::{Block, Function, Instr, Operand, Reg, RegFile, RegFlags, RegOperand};
+
+use super::{Observe, bundle_start, covers, end_of, is_barrier, is_debug, is_phi, observer, overlap};
+
+/// A result that nothing has read yet.
+#[derive(Clone, Copy)]
+struct Unread {
+    reg: Reg,
+    instr: usize,
+}
+
+pub(super) fn is_call(instr: &Instr) -> bool {
+    instr.operands.iter().any(|operand| matches!(operand, Operand::RegMask(_)))
+}
+
+pub(super) fn observe(function: &mut Function, target: &Target, what: Observe) {
+    let is_exec_write = |operand: &RegOperand| operand.is_def() && overlap(operand.reg, target.exec().into());
+    let writes_exec = function.instrs().flat_map(Instr::regs).any(is_exec_write);
+    let mut readers = HashMap::<Reg, Vec<usize>>::new();
+    for (index, block) in function.blocks.iter().enumerate() {
+        for instr in block.instrs.iter().filter(|instr| !is_debug(instr)) {
+            for operand in instr.regs().filter(|operand| reads(operand) && matches!(operand.reg, Reg::Virt(_))) {
+                readers.entry(operand.reg).or_default().push(if is_phi(instr) { usize::MAX } else { index });
+            }
+        }
+    }
+    let liveins: Vec<Reg> =
+        function.blocks.iter().skip(1).flat_map(|block| &block.liveins).map(|live| live.0).collect();
+    for (index, block) in function.blocks.iter_mut().enumerate() {
+        let is_exit = block.instrs.last().is_some_and(|last| is_barrier(last) && last.opcode != "S_BRANCH");
+        let is_read_later = |reg: Reg| match reg {
+            _ if is_exit => false,
+            Reg::Virt(_) => readers.get(&reg).is_some_and(|blocks| blocks.iter().any(|reader| *reader != index)),
+            _ => liveins.iter().any(|live| covers(*live, reg)),
+        };
+        let mut uses = unread_results(block, what, is_read_later);
+        for unread in uses.values().flatten() {
+            let first = bundle_start(block, unread.instr);
+            for instr in &mut block.instrs[first..=unread.instr] {
+                let defs = instr.regs_mut().filter(|operand| operand.is_def() && operand.reg == unread.reg);
+                defs.for_each(|def| def.flags.remove(RegFlags::DEAD));
+            }
+        }
+        if is_exit && writes_exec {
+            uses.entry(end_of(block)).or_default().push(Unread { reg: target.exec().into(), instr: 0 });
+        }
+        for (at, unread) in uses.into_iter().rev().filter(|(_, unread)| !unread.is_empty()) {
+            block.instrs.insert(at, observer(unread.iter().map(|unread| unread.reg)));
+        }
+    }
+}
+
+fn reads(operand: &RegOperand) -> bool {
+    !operand.is_def() && !operand.is_undef()
+}
+
+/// The results to observe, by the position where each gets its use.
+fn unread_results(block: &Block, what: Observe, is_read_later: impl Fn(Reg) -> bool) -> BTreeMap<usize, Vec<Unread>> {
+    let mut uses = BTreeMap::<usize, Vec<Unread>>::new();
+    let mut pending: Vec<Unread> = Vec::new();
+    let end = end_of(block);
+    for (at, instr) in block.instrs.iter().enumerate().filter(|(_, instr)| !is_debug(instr) && instr.opcode != "BUNDLE")
+    {
+        for operand in instr.regs().filter(|operand| reads(operand)) {
+            let is_whole = operand.sub.is_none() || matches!(operand.reg, Reg::Virt(_)) && what == Observe::MainResults;
+            let ends = operand.flags.contains(RegFlags::KILLED);
+            let is_read = |unread: &Unread| is_whole && covers(operand.reg, unread.reg);
+            pending.retain(|unread| !(is_read(unread) || ends && overlap(operand.reg, unread.reg)));
+        }
+        if at >= end {
+            continue;
+        }
+        let is_lost = |unread: &mut Unread| {
+            let overwrites =
+                |def: &RegOperand| def.is_def() && overlap(def.reg, unread.reg) && is_real_write(instr, def);
+            instr.regs().any(overwrites) || is_call(instr) && matches!(unread.reg, Reg::Phys(_))
+        };
+        let place = bundle_start(block, at);
+        let lost: Vec<Unread> = pending.extract_if(.., is_lost).filter(|unread| unread.instr < place).collect();
+        let is_partial = instr.regs().any(|def| def.is_def() && def.sub.is_some() && !def.is_undef());
+        if what == Observe::Everything && !is_partial {
+            uses.entry(place).or_default().extend(lost.into_iter().filter(|unread| !is_flag(unread.reg)));
+        }
+        pending.extend(results(instr, what).map(|reg| Unread { reg, instr: at }));
+    }
+    uses.entry(end).or_default().extend(pending.into_iter().filter(|unread| !is_read_later(unread.reg)));
+    uses
+}
+
+fn is_flag(reg: Reg) -> bool {
+    matches!(reg, Reg::Phys(reg) if matches!(reg.file, RegFile::Scc | RegFile::Vcc))
+}
+
+/// An `implicit-def` of a super-register only keeps liveness in order.
+fn is_real_write(instr: &Instr, def: &RegOperand) -> bool {
+    !def.is_implicit() || is_flag(def.reg) || instr.opcode == "S_NOP" || def.flags.contains(RegFlags::DEAD)
+}
+
+fn results(instr: &Instr, what: Observe) -> impl Iterator<Item = Reg> {
+    let computes = !["IMPLICIT_DEF", "S_NOP", "KILL"].contains(&instr.opcode.as_str()) && !is_call(instr);
+    let defs = instr.regs().filter(move |def| computes && def.is_def() && (!def.is_implicit() || is_flag(def.reg)));
+    let is_chosen = move |(index, def): &(usize, &RegOperand)| match def.flags.contains(RegFlags::DEAD) {
+        true => *index == 0 && !def.is_implicit(),
+        false => *index == 0 || what == Observe::Everything || instr.opcode.starts_with("V_DUAL_"),
+    };
+    let is_observable = |reg: &Reg| match reg {
+        Reg::Phys(reg) => !matches!(reg.file, RegFile::Exec | RegFile::Mode | RegFile::Null),
+        _ => matches!(reg, Reg::Virt(_)),
+    };
+    defs.enumerate().filter(is_chosen).map(|(_, def)| def.reg).filter(is_observable)
+}

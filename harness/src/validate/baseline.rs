@@ -1,0 +1,89 @@
+//! The alarms and open verdicts that are already known, so that CI fails only on new ones.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use waveproof_smt::Verdict;
+
+use crate::record::Record;
+
+const VERSION: u32 = 1;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{path}: {cause}")]
+pub struct BaselineError {
+    path: String,
+    cause: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Entry {
+    /// Without its folder, so that a baseline holds for any checkout.
+    file: String,
+    function: String,
+    pass: Option<String>,
+    mcpu: Option<String>,
+    mattr: String,
+    verdict: Verdict,
+}
+
+impl Entry {
+    fn of(record: &Record) -> Entry {
+        Entry {
+            file: Path::new(&record.file).file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            function: record.function.clone(),
+            pass: record.pass.clone(),
+            mcpu: record.mcpu.clone(),
+            mattr: record.mattr.clone(),
+            verdict: record.outcome.verdict,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Baseline {
+    version: u32,
+    known: BTreeSet<Entry>,
+}
+
+impl Default for Baseline {
+    fn default() -> Baseline {
+        Baseline { version: VERSION, known: BTreeSet::new() }
+    }
+}
+
+impl Baseline {
+    pub fn read(path: &Path) -> Result<Baseline, BaselineError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u32,
+        }
+        let fail = |cause: String| BaselineError { path: path.display().to_string(), cause };
+        let text = waveproof_mir::read_text(path).map_err(|error| fail(error.message))?;
+        let malformed = |error| fail(format!("not a baseline: {error}"));
+        match serde_json::from_str::<Versioned>(&text).map_err(malformed)?.version {
+            VERSION => serde_json::from_str(&text).map_err(malformed),
+            version => {
+                Err(fail(format!("baseline version {version} is unknown; this release reads version {VERSION}")))
+            }
+        }
+    }
+
+    pub fn write(&self, path: &Path) -> Result<(), BaselineError> {
+        let text = serde_json::to_string_pretty(self).expect("keys are strings") + "\n";
+        std::fs::write(path, text)
+            .map_err(|error| BaselineError { path: path.display().to_string(), cause: error.to_string() })
+    }
+
+    /// Keeps `record` unless it is accepted.
+    pub fn add(&mut self, record: &Record) {
+        if !record.outcome.verdict.is_accepted() {
+            self.known.insert(Entry::of(record));
+        }
+    }
+
+    pub fn knows(&self, record: &Record) -> bool {
+        self.known.contains(&Entry::of(record))
+    }
+}

@@ -1,0 +1,210 @@
+//! The RUN lines of a lit test. They are parsed, and never given to a shell.
+
+use waveproof_isa::target::Target;
+
+use super::flags;
+use crate::judge::PassSpec;
+
+/// One way to run `llc` on a file.
+#[derive(Clone, Debug)]
+pub struct PassRun {
+    /// For a stretch of the pipeline, `FIRST..LAST`.
+    pub pass: PassSpec,
+    pub target: Target,
+    /// The flags that select the passes.
+    pub(super) selection: Vec<String>,
+    /// The flags that tune them.
+    pub(super) tuning: Vec<String>,
+}
+
+pub(super) struct RunLine {
+    pub line: u32,
+    /// Or why the line is skipped.
+    pub run: Result<PassRun, String>,
+}
+
+/// One entry for each `llc` command. Lines without one, such as those of FileCheck, give none.
+pub(super) fn read(text: &str) -> Vec<RunLine> {
+    let expected_to_fail = text.lines().any(|line| line.split_once("XFAIL:").is_some_and(|(_, on)| on.trim() == "*"));
+    let mut found = Vec::new();
+    let mut open: Option<(u32, String)> = None;
+    for (text, number) in text.lines().zip(1..).take_while(|(text, _)| !text.trim_end().ends_with(" END.")) {
+        let Some((_, part)) = text.split_once("RUN:") else { continue };
+        let (line, mut script) = open.take().unwrap_or((number, String::new()));
+        script.push_str(part.trim_end());
+        if script.ends_with('\\') {
+            script.pop();
+            open = Some((line, script));
+            continue;
+        }
+        let runs = if expected_to_fail { vec![Err("meant to fail".to_owned())] } else { script_runs(&script) };
+        found.extend(runs.into_iter().map(|run| RunLine { line, run }));
+    }
+    found.extend(open.map(|(line, _)| RunLine { line, run: Err("the RUN line is not finished".to_owned()) }));
+    found
+}
+
+fn script_runs(script: &str) -> Vec<Result<PassRun, String>> {
+    let Some(words) = shlex::split(&script.replace('|', " | ")) else {
+        return vec![Err("a quote is not closed".to_owned())];
+    };
+    let is_llc = |word: &String| word == "llc" || word == "%llc";
+    let commands = words.split(|word| ["|", "&&", ";"].contains(&word.as_str()));
+    let run = |command: &[String]| match command {
+        [first, ..] if first == "not" => Err("meant to fail".to_owned()),
+        [first, args @ ..] if is_llc(first) => match PassRun::of_args(&without_redirections(args))? {
+            (run, Some(input)) if input == "%s" => Ok(run),
+            _ => Err("the input is not the file itself".to_owned()),
+        },
+        [first, ..] => Err(format!("llc is run through `{first}`")),
+        [] => unreachable!("the command holds `llc`"),
+    };
+    commands.filter(|command| command.iter().any(is_llc)).map(run).collect()
+}
+
+/// `< FILE` leaves `FILE` as an argument.
+fn without_redirections(words: &[String]) -> Vec<String> {
+    let mut kept = Vec::new();
+    let mut words = words.iter();
+    while let Some(word) = words.next() {
+        let bare = word.trim_start_matches(['1', '2', '&']);
+        if bare == ">" || bare == ">>" {
+            words.next();
+        } else if !bare.starts_with('>') && word != "<" {
+            kept.push(word.trim_start_matches('<').to_owned());
+        }
+    }
+    kept
+}
+
+#[derive(Default)]
+struct Flags {
+    triple: Option<String>,
+    arch: Option<String>,
+    cpu: Option<String>,
+    features: Vec<String>,
+    passes: Vec<String>,
+    start: Option<String>,
+    stop: Option<String>,
+    selection: Vec<String>,
+    tuning: Vec<String>,
+}
+
+impl Flags {
+    fn add(&mut self, name: &str, value: Option<&str>) -> Result<(), String> {
+        let text = value.map_or_else(|| format!("-{name}"), |value| format!("-{name}={value}"));
+        match (name, value.map(str::to_owned)) {
+            ("mtriple", value) => self.triple = value,
+            ("march", value) => self.arch = value,
+            ("mcpu", value) => self.cpu = value,
+            ("mattr", value) => self.features.extend(value),
+            ("run-pass" | "passes" | "start-before" | "start-after" | "stop-before" | "stop-after", Some(list)) => {
+                if let Some(pass) = flags::unlisted_pass(&list) {
+                    return Err(format!("`{pass}` is not known as a machine pass that only transforms"));
+                }
+                match name.split('-').next() {
+                    Some("start") => self.start = Some(list),
+                    Some("stop") => self.stop = Some(list),
+                    _ => self.passes.push(list),
+                }
+                self.selection.push(text);
+            }
+            _ if flags::is_ignored(name) => {}
+            _ if flags::is_tuning(name, value) => self.tuning.push(text),
+            _ => return Err(format!("the flag -{name} is not allowed")),
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Result<PassRun, String> {
+        let pass = match (self.passes.join(","), self.start, self.stop) {
+            (list, ..) if list == "none" => return Err("no pass is run".to_owned()),
+            (list, ..) if !list.is_empty() => list,
+            (_, Some(start), Some(stop)) => format!("{start}..{stop}"),
+            (_, Some(_), None) => return Err("the output is not MIR".to_owned()),
+            (_, None, _) => return Err("the run starts before instruction selection".to_owned()),
+        };
+        let triple = self.triple.or(self.arch).ok_or("no -mtriple")?;
+        let target = Target::new(&triple, self.cpu.as_deref(), &self.features.join(",")).map_err(|e| e.to_string())?;
+        Ok(PassRun { pass: PassSpec::Llc(pass), target, selection: self.selection, tuning: self.tuning })
+    }
+}
+
+impl PassRun {
+    /// Reads the arguments of an `llc` command, and returns the run and its input file, or why it is not one to check.
+    pub fn of_args(args: &[String]) -> Result<(PassRun, Option<String>), String> {
+        let (mut flags, mut input) = (Flags::default(), None);
+        let mut args = args.iter();
+        while let Some(arg) = args.next() {
+            let flag = arg.trim_start_matches('-');
+            if arg == "-" {
+                continue;
+            } else if !arg.starts_with('-') {
+                if input.replace(arg.clone()).is_some() {
+                    return Err("llc has more than one input".to_owned());
+                }
+            } else if let Some((name, value)) = flag.split_once('=') {
+                flags.add(name, Some(value))?;
+            } else {
+                let value = if flags::TAKES_VALUE.contains(&flag) { args.next() } else { None };
+                flags.add(flag, value.map(String::as_str))?;
+            }
+        }
+        Ok((flags.finish()?, input))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn flags_of(script: &str) -> Result<String, String> {
+        let [line] = read(script).try_into().ok().expect("one llc command");
+        let RunLine { run, .. } = line;
+        run.map(|run| [crate::llc::Llc::target_args(&run.target), run.selection, run.tuning].concat().join(" "))
+    }
+
+    #[test]
+    fn spellings_agree() {
+        let expected = "-mtriple=amdgcn -mcpu=gfx900 -run-pass=machine-cp";
+        for script in [
+            "# RUN: llc -mtriple=amdgcn -mcpu=gfx900 -run-pass=machine-cp -o - %s | FileCheck %s",
+            "# RUN: llc --march amdgcn -mcpu gfx900 \\\r\n# RUN:  -run-pass 'machine-cp' -x mir < %s 2>&1|FileCheck %s",
+            "# RUN: llc -mtriple=amdgcn -mcpu=gfx900 -verify-machineinstrs -run-pass=machine-cp %s -o %t > %t.out",
+        ] {
+            assert_eq!(flags_of(script).as_deref(), Ok(expected), "{script}");
+        }
+    }
+
+    #[test]
+    fn pipelines_and_tuning_are_kept() {
+        let flags =
+            flags_of("# RUN: llc -mtriple=amdgcn -passes='require<live-vars>,greedy<sgpr>' -stress-regalloc=2 %s");
+        assert_eq!(flags.unwrap(), "-mtriple=amdgcn -passes=require<live-vars>,greedy<sgpr> -stress-regalloc=2");
+    }
+
+    #[test]
+    fn nothing_loads_or_writes_a_file() {
+        for flag in [
+            "-load=x.so",
+            "--load-pass-plugin x.so",
+            "@flags.txt",
+            "-info-output-file=x",
+            "-split-dwarf-output=x",
+            "-amdgpu-module-splitting-print-module-dotcfg=x",
+            "-regalloc-training-log=x",
+            "-run-pass=dot-machine-cfg",
+            "-passes=function(dot-cfg)",
+            "-passes=insert-gcov-profiling",
+            "$(touch x)",
+        ] {
+            assert!(flags_of(&format!("# RUN: llc -mtriple=amdgcn -run-pass=machine-cp {flag} %s")).is_err(), "{flag}");
+        }
+    }
+
+    #[test]
+    fn lines_meant_to_fail_are_skipped() {
+        let flags = flags_of("# RUN: not --crash llc -mtriple=amdgcn -run-pass=machine-cp %s");
+        assert_eq!(flags.unwrap_err(), "meant to fail");
+    }
+}

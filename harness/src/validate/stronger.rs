@@ -1,0 +1,83 @@
+//! Finds, for each function that a pass changes, the strongest variant on which the pass does the same work.
+
+use std::collections::HashMap;
+use std::mem::{Discriminant, discriminant};
+
+use waveproof_mir::{Function, Instr, Operand, Symbol};
+
+use crate::judge::{Judge, JudgeError, Transformed, target_of};
+use crate::strengthen::RECIPES;
+
+/// A strengthened function and what the pass made of it.
+pub(super) struct Variant {
+    pub before: Function,
+    pub result: Transformed,
+    /// How many of the instructions that the pass makes of the original it does not make of this one.
+    missing: usize,
+}
+
+/// An instruction without its registers.
+type Shape = (Symbol, Vec<(Discriminant<Operand>, Option<i64>)>);
+
+fn shape(instr: &Instr) -> Shape {
+    (instr.opcode, instr.explicit().iter().map(|operand| (discriminant(operand), operand.as_imm())).collect())
+}
+
+/// How many more instructions of each shape `after` has than `before`.
+fn introduced(before: &Function, after: &Function) -> HashMap<Shape, usize> {
+    let mut counts = HashMap::<Shape, usize>::new();
+    for instr in after.instrs().filter(|instr| instr.opcode != "IMPLICIT_DEF" && instr.opcode != "KILL") {
+        *counts.entry(shape(instr)).or_default() += 1;
+    }
+    for instr in before.instrs() {
+        counts.entry(shape(instr)).and_modify(|count| *count = count.saturating_sub(1));
+    }
+    counts
+}
+
+struct Search<'a> {
+    original: &'a Function,
+    wanted: HashMap<Shape, usize>,
+    tried: Vec<Function>,
+    best: Option<Variant>,
+}
+
+/// Takes functions with what the pass made of them as written. `None` stands for a function that needs no
+/// strengthening, or of which no variant is valid and still changed.
+pub(super) fn variants(
+    judge: &Judge,
+    pairs: &[(&Function, &Function)],
+    seed: u64,
+) -> Result<Vec<Option<Variant>>, JudgeError> {
+    let start =
+        |&(original, after)| Search { original, wanted: introduced(original, after), tried: Vec::new(), best: None };
+    let mut searches: Vec<Search> = pairs.iter().map(start).collect();
+    for recipe in RECIPES {
+        let (mut open, mut candidates) = (Vec::new(), Vec::new());
+        for search in searches.iter_mut().filter(|search| search.best.as_ref().is_none_or(|best| best.missing > 0)) {
+            let candidate = recipe.apply(search.original, &target_of(search.original, judge.target()));
+            if !search.tried.iter().chain([search.original]).any(|tried| tried.same_instructions(&candidate)) {
+                open.push(search);
+                candidates.push(candidate);
+            }
+        }
+        let results = judge.transform(&candidates, seed)?;
+        for ((search, before), result) in open.into_iter().zip(candidates).zip(results) {
+            search.tried.push(before.clone());
+            let Some(after) = result.after() else { continue };
+            let made = introduced(&before, after);
+            let lacking =
+                |(shape, count): (&Shape, &usize)| count.saturating_sub(made.get(shape).copied().unwrap_or(0));
+            // An added use can itself make the output invalid, so such a variant counts only if no other does.
+            let missing = if matches!(result, Transformed::Changed(_)) {
+                search.wanted.iter().map(lacking).sum()
+            } else {
+                usize::MAX
+            };
+            if search.best.as_ref().is_none_or(|best| missing < best.missing) {
+                search.best = Some(Variant { before, result, missing });
+            }
+        }
+    }
+    Ok(searches.into_iter().map(|search| search.best).collect())
+}
