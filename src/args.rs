@@ -18,15 +18,19 @@ pub struct TargetArgs {
     /// Target features, such as +wavefrontsize64
     #[arg(long, value_name = "FEATURES", allow_hyphen_values = true, value_delimiter = ',')]
     pub mattr: Vec<String>,
-    /// The target triple
-    #[arg(long, value_name = "TRIPLE", default_value = "amdgcn-amd-amdhsa")]
-    pub mtriple: String,
+    /// The target triple [default: amdgcn-amd-amdhsa]
+    #[arg(long, value_name = "TRIPLE")]
+    pub mtriple: Option<String>,
 }
 
 impl TargetArgs {
     /// Without `--mcpu`, the CPU that the triple names or else `llc`'s default.
     pub fn target(&self) -> Result<Target> {
-        Ok(Target::new(&self.mtriple, self.mcpu.as_deref(), &self.mattr.join(","))?)
+        Ok(Target::new(
+            self.mtriple.as_deref().unwrap_or("amdgcn-amd-amdhsa"),
+            self.mcpu.as_deref(),
+            &self.mattr.join(","),
+        )?)
     }
 }
 

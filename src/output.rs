@@ -115,23 +115,7 @@ impl Output {
         if self.json {
             return;
         }
-        let (verdict, style) = (record.outcome.verdict, verdict_style(record.outcome.verdict));
-        let mut line =
-            format!("{style}{:11}{style:#} {}: {}", verdict.name(), record.file, record.function.escape_debug());
-        if let Some(pass) = &record.pass {
-            let run = [pass, record.mcpu.as_deref().unwrap_or(""), &record.mattr];
-            line += &format!(" [{}]", run.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" "));
-        }
-        if let Some(reason) = &record.outcome.reason {
-            line += &format!(": {reason}");
-        }
-        if let Ok(serde_json::Value::Array(names)) = serde_json::to_value(&record.outcome.assumes)
-            && !names.is_empty()
-        {
-            line +=
-                &format!(" (assumes {})", names.iter().filter_map(|name| name.as_str()).collect::<Vec<_>>().join(", "));
-        }
-        self.text(line);
+        self.text(headline(record));
         if let Some(explanation) = explanation {
             self.text(format_args!("\n{explanation}"));
         }
@@ -160,6 +144,25 @@ impl Output {
         self.object(&serde_json::json!({ "summary": self.summary }));
         if self.had_error { Exit::BadInput } else { exit }
     }
+}
+
+/// A record as one line for a person.
+pub fn headline(record: &Record) -> String {
+    let (verdict, style) = (record.outcome.verdict, verdict_style(record.outcome.verdict));
+    let mut line = format!("{style}{:11}{style:#} {}: {}", verdict.name(), record.file, record.function.escape_debug());
+    if let Some(pass) = &record.pass {
+        let run = [pass, record.mcpu.as_deref().unwrap_or(""), &record.mattr];
+        line += &format!(" [{}]", run.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" "));
+    }
+    if let Some(reason) = &record.outcome.reason {
+        line += &format!(": {reason}");
+    }
+    if let Ok(serde_json::Value::Array(names)) = serde_json::to_value(&record.outcome.assumes)
+        && !names.is_empty()
+    {
+        line += &format!(" (assumes {})", names.iter().filter_map(|name| name.as_str()).collect::<Vec<_>>().join(", "));
+    }
+    line
 }
 
 pub fn verdict_style(verdict: Verdict) -> Style {

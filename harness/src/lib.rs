@@ -3,6 +3,7 @@
 
 pub mod generate;
 
+pub mod blame;
 pub mod explain;
 pub mod judge;
 pub mod junit;

@@ -156,6 +156,18 @@ impl FromStr for Reg {
     }
 }
 
+/// Reads `sub17_lo16_sub17_hi16_sub18_lo16_sub18_hi16`, which is how TableGen names an index that it inferred.
+fn joined_halves(name: &str) -> Option<SubReg> {
+    let mut halves = name.split_inclusive("o16").flat_map(|part| part.split_inclusive("i16")).map(|half| {
+        with_half(half.trim_start_matches('_'), |name| Some(((), consecutive(name, "sub", 32)?))).map(|((), span)| span)
+    });
+    let first = halves.next()??;
+    let extend = |span: Span, next: Option<Span>| {
+        next.filter(|next| next.start == span.end()).map(|next| Span { len: span.len + next.len, ..span })
+    };
+    halves.try_fold(first, extend).filter(|span| span.start % 2 == 0 && span.len % 2 == 0).map(SubReg)
+}
+
 impl FromStr for SubReg {
     type Err = String;
 
@@ -165,6 +177,7 @@ impl FromStr for SubReg {
             "hi16" => Ok(SubReg::HI16),
             _ => with_half(name, |name| Some(((), consecutive(name, "sub", 32)?)))
                 .map(|((), span)| SubReg(span))
+                .or_else(|| joined_halves(name))
                 .ok_or_else(|| format!("unknown subregister index '{name}'")),
         }
     }

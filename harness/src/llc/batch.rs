@@ -163,11 +163,7 @@ impl<'a> Batch<'a> {
     fn invoke(&self, args: &[String], verify: bool, input: &str) -> Result<Finished, LlcError> {
         let fixed =
             ["-x", "mir", "-simplify-mir", "-o", "-"].into_iter().chain(verify.then_some("-verify-machineinstrs"));
-        let finished = self.llc.run(&args.iter().map(String::as_str).chain(fixed).collect::<Vec<_>>(), input)?;
-        match finished.unknown_target() {
-            Some(warning) => Err(self.llc.refused(warning)),
-            None => Ok(finished),
-        }
+        self.llc.compile(&args.iter().map(String::as_str).chain(fixed).collect::<Vec<_>>(), input)
     }
 
     /// Runs `chunk`, and stores its results if all went well.
@@ -177,7 +173,7 @@ impl<'a> Batch<'a> {
         if finished.status.success() {
             return self.store(chunk, &finished.stdout).map(|()| None);
         }
-        let Failure { kind, reason, in_pass, function, line } = finished.failure();
+        let Failure { kind, reason, in_pass, function, line, .. } = finished.failure();
         let by_name = function.and_then(|name| chunk.iter().position(|&index| self.units[index].function.name == name));
         let by_line = line.and_then(|line| {
             let offset: usize = input.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();

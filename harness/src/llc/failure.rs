@@ -22,6 +22,8 @@ pub(super) struct Failure<'a> {
     pub reason: String,
     /// Whether a pass was running, so that every function had been read.
     pub in_pass: bool,
+    /// By its long name.
+    pub pass: Option<&'a str>,
     pub function: Option<&'a str>,
     /// In the input.
     pub line: Option<usize>,
@@ -46,6 +48,17 @@ impl Finished {
         stated.or(first).map_or_else(|| self.status.to_string(), str::to_owned)
     }
 
+    pub(crate) fn verifier_complaint(&self) -> Option<String> {
+        let failure = (!self.status.success()).then(|| self.failure())?;
+        (failure.kind == Kind::BadOutput).then_some(failure.reason)
+    }
+
+    /// The function, the pass and the reason, if `llc` crashed or hung in a pass.
+    pub(crate) fn crash(&self) -> Option<(&str, &str, String)> {
+        let failure = Some(self.failure()).filter(|failure| matches!(failure.kind, Kind::Crash | Kind::Hang))?;
+        Some((failure.function?, failure.pass?, failure.reason))
+    }
+
     pub(super) fn failure(&self) -> Failure<'_> {
         let text = self.stderr.as_str();
         let running = text.lines().rev().find_map(|line| after(line, "Running pass ")?.rsplit_once(" function "));
@@ -55,6 +68,7 @@ impl Finished {
             reason: String::new(),
             in_pass: running.is_some(),
             function: running.map(|(_, name)| name.trim_matches(['\'', '"', '@'])),
+            pass,
             line: None,
         };
         let place = pass.map_or(String::new(), |pass| format!(" in {pass}"));
@@ -86,7 +100,7 @@ impl Finished {
 
 /// Reads `error: <stdin>:12:7: message`, in either order of its first two parts.
 fn located_error(text: &str) -> Option<(usize, &str)> {
-    let (line, rest) = after(text, "<stdin>:")?.split_once(':')?;
+    let (line, rest) = after(text, "<stdin>:").or_else(|| after(text, "YAML:"))?.split_once(':')?;
     Some((line.parse().ok()?, rest.split_once(": ")?.1.trim_start_matches("error: ")))
 }
 

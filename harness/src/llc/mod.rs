@@ -9,6 +9,8 @@ use std::time::Duration;
 
 pub(crate) use batch::{Batch, Unit};
 pub(crate) use process::Finished;
+#[doc(hidden)]
+pub use process::end_with_us;
 use waveproof_isa::target::Target;
 
 #[derive(Debug, thiserror::Error)]
@@ -89,6 +91,15 @@ impl Llc {
         // The allowance is some twenty times what `llc` needs, so that a busy machine does not look like a hang.
         let limit = self.timeout.saturating_add(Duration::from_micros(10 * input.len() as u64));
         process::run(&self.path, args, input, limit).map_err(|cause| LlcError::Start { path: self.path.clone(), cause })
+    }
+
+    /// As [`Llc::run`], but a CPU or feature that `llc` does not know is an error, where it would only warn.
+    pub(crate) fn compile(&self, args: &[impl AsRef<std::ffi::OsStr>], input: &str) -> Result<Finished, LlcError> {
+        let finished = self.run(args, input)?;
+        match finished.unknown_target() {
+            Some(warning) => Err(self.refused(warning)),
+            None => Ok(finished),
+        }
     }
 
     pub(crate) fn refused(&self, message: impl Into<String>) -> LlcError {

@@ -25,9 +25,7 @@ pub(super) fn run(program: &Path, args: &[impl AsRef<OsStr>], input: &str, limit
     command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
     // In its own group, a Ctrl-C does not reach the child and pass for a crash, and a wrapper dies with its children.
     command.process_group(0);
-    let parent = std::process::id() as libc::pid_t;
-    // SAFETY: `bind_to` makes only system calls, which is allowed between fork and exec.
-    unsafe { command.pre_exec(move || bind_to(parent)) };
+    end_with_us(&mut command);
     let mut child = command.spawn()?;
     let (group, stdin) = (child.id() as libc::pid_t, child.stdin.take());
     let (done, is_done) = mpsc::channel::<()>();
@@ -51,6 +49,13 @@ pub(super) fn run(program: &Path, args: &[impl AsRef<OsStr>], input: &str, limit
         let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
         Ok(Finished { status: output.status, timed_out, stdout: text(output.stdout), stderr: text(output.stderr) })
     })
+}
+
+/// Makes the child of `command` end with the thread that starts it, and leave no core file.
+pub fn end_with_us(command: &mut Command) {
+    let parent = std::process::id() as libc::pid_t;
+    // SAFETY: `bind_to` makes only system calls, which is allowed between fork and exec.
+    unsafe { command.pre_exec(move || bind_to(parent)) };
 }
 
 fn signal(group: libc::pid_t, signal: libc::c_int) {

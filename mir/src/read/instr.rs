@@ -176,7 +176,7 @@ impl<'a> InstrReader<'a> {
         } else if word == "CustomRegMask" || (word == text && (word.starts_with("csr_") || word.starts_with("amdgpu_")))
         {
             Ok(Operand::RegMask(text.into()))
-        } else if text.starts_with(['!', '<'])
+        } else if text.starts_with(['!', '<', '.'])
             || is_type
             || OPERAND_WORDS.contains(&word)
             || (free_form && !text.is_empty())
