@@ -3,8 +3,12 @@
 //! Targets, the opcode table, legality, and one machine that runs a function over any value domain, with the
 //! concrete domain that makes it an interpreter. This crate may not know of solvers, passes or `llc`.
 
+mod alu;
 pub mod class;
 pub mod concrete;
+pub mod legality;
 pub mod machine;
+mod ops;
+pub mod table;
 pub mod target;
 pub mod value;

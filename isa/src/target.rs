@@ -3,8 +3,12 @@
 mod cpus;
 mod feature;
 
+use std::sync::OnceLock;
+
 pub use feature::Feature;
 use waveproof_mir::{PhysReg, Symbol};
+
+use crate::table::Table;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -29,6 +33,7 @@ pub struct Target {
     mattr: Symbol,
     features: Feature,
     release: Option<u32>,
+    pub(crate) table: OnceLock<&'static Table>,
 }
 
 impl Target {
@@ -49,7 +54,8 @@ impl Target {
             })?,
         };
         let (mtriple, cpu) = (format!("amdgcn{rest}").into(), cpu.map(Symbol::from));
-        Ok(Target { mtriple, cpu, mattr: Symbol::default(), features, release: None }.with_features(mattr))
+        Ok(Target { mtriple, cpu, mattr: Symbol::default(), features, release: None, table: OnceLock::new() }
+            .with_features(mattr))
     }
 
     /// Applies a list such as `+wavefrontsize64,-real-true16`. Features that the model does not use are only kept.
@@ -60,12 +66,12 @@ impl Target {
             None => features.with_named(item.trim_start_matches('+')),
         });
         let mattr: Vec<&str> = self.mattr.split_terminator(',').chain(items()).collect();
-        Target { mattr: mattr.join(",").into(), features, ..*self }
+        Target { mattr: mattr.join(",").into(), features, table: OnceLock::new(), ..*self }
     }
 
     /// The same GPU as seen by `llc` of this major release. Some operand lists and encodings differ between releases.
     pub fn with_release(&self, release: u32) -> Target {
-        Target { release: Some(release), ..*self }
+        Target { release: Some(release), table: OnceLock::new(), ..*self }
     }
 
     pub fn release(&self) -> Option<u32> {
@@ -83,6 +89,10 @@ impl Target {
 
     pub fn mattr(&self) -> &'static str {
         self.mattr.as_str()
+    }
+
+    pub(crate) fn features(&self) -> Feature {
+        self.features
     }
 
     /// Whether the target has all of `features`.
