@@ -19,6 +19,8 @@ pub enum Exit {
     Alarm = 1,
     BadInput = 2,
     Undecided = 3,
+    /// What a shell reports after Ctrl-C.
+    Interrupted = 130,
 }
 
 impl Exit {

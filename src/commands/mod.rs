@@ -1,8 +1,15 @@
 //! One module for each command, with its `Args` and its `run`.
 
+mod bench;
 mod blame;
 mod check;
 mod completions;
+mod fuzz;
+mod keep;
+mod merge;
+mod reduce;
+mod replay;
+mod report;
 mod stand_in;
 mod validate;
 
@@ -16,6 +23,13 @@ pub enum Command {
     Validate(validate::Args),
     Blame(blame::Args),
     Llc(stand_in::Args),
+    Fuzz(fuzz::Args),
+    Reduce(reduce::Args),
+    Replay(replay::Args),
+    Keep(keep::Args),
+    Merge(merge::Args),
+    Report(report::Args),
+    Bench(bench::Args),
     Completions(completions::Args),
 }
 
@@ -26,6 +40,13 @@ impl Command {
             Command::Blame(args) => blame::run(args, output),
             Command::Llc(args) => stand_in::run(args, output),
             Command::Check(args) => check::run(args, output),
+            Command::Fuzz(args) => fuzz::run(args, output),
+            Command::Reduce(args) => reduce::run(args, output),
+            Command::Replay(args) => replay::run(args, output),
+            Command::Keep(args) => keep::run(args, output),
+            Command::Merge(args) => merge::run(args, output),
+            Command::Report(args) => report::run(args, output),
+            Command::Bench(args) => bench::run(args, output),
             Command::Completions(args) => completions::run(args, output),
         }
     }

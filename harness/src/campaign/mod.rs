@@ -1,0 +1,224 @@
+//! Campaigns: many generated functions through a pass, and one finding for each cause of failure.
+//!
+//! The results depend on the [`Plan`] and the count alone: not on jobs, shards or interruptions.
+
+mod folder;
+mod jobs;
+mod ledger;
+mod plan;
+mod source;
+mod work;
+
+use std::path::Path;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use folder::Folder;
+pub use folder::{Merged, is_campaign, merge, read_ledger};
+use ledger::Entry;
+pub use ledger::{Group, Ledger, Tally};
+use plan::{Chunk, Plan, Subject};
+pub use plan::{Shard, chunk_seed};
+pub use source::Originals;
+use source::Source;
+use waveproof_isa::target::Target;
+use waveproof_mir::{Block, Function, Instr, Operand};
+use waveproof_smt::Options;
+use work::{Claims, Tap, Work};
+
+use crate::generate::{COVERED_PASSES, Generator, Profile};
+use crate::judge::{Judge, JudgeError};
+use crate::llc::LlcError;
+use crate::trial::{Error, Trial};
+
+/// What to test.
+pub struct Settings {
+    /// `None` spreads over all covered passes.
+    pub pass: Option<String>,
+    /// The pass whose idioms the generator uses, if not `pass` itself.
+    pub idioms: Option<String>,
+    /// `None` spreads over each pass's CPUs.
+    pub mcpu: Option<String>,
+    pub mtriple: String,
+    pub mattr: String,
+    pub seed: u64,
+    pub reduce: bool,
+    pub mutate: Option<Originals>,
+    pub shard: Shard,
+    pub options: Options,
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        Settings {
+            pass: None,
+            idioms: None,
+            mcpu: None,
+            mtriple: "amdgcn-amd-amdhsa".to_owned(),
+            mattr: String::new(),
+            seed: 0,
+            reduce: true,
+            mutate: None,
+            shard: Shard::WHOLE,
+            options: Options::default(),
+        }
+    }
+}
+
+/// How much of it to test now, and where to keep the results.
+#[derive(Clone, Copy, Default)]
+pub struct Run<'a> {
+    /// Functions in the whole campaign, over all shards and earlier runs.
+    pub count: Option<u64>,
+    /// No chunk starts after this long.
+    pub time: Option<Duration>,
+    pub jobs: usize,
+    pub out: Option<&'a Path>,
+    /// Once set, chunks that are under way are given up.
+    pub stop: Option<&'a AtomicBool>,
+}
+
+/// A pass on one CPU.
+struct Arm {
+    trial: Trial,
+    /// The functions to mutate, sorted out when the first chunk needs them.
+    originals: OnceLock<Result<Vec<Function>, String>>,
+}
+
+pub struct Campaign {
+    plan: Plan,
+    /// For each subject of the plan, its profile and an arm for each CPU.
+    arms: Vec<(Profile, Vec<Arm>)>,
+    mutate: Option<Originals>,
+}
+
+/// The release that knows every covered pass and CPU. A campaign that spreads leaves out what an older one refuses.
+const KNOWS_ALL: u32 = 22;
+
+impl Campaign {
+    /// `judge_for` finds a pass by its name.
+    pub fn new(
+        settings: Settings,
+        judge_for: impl Fn(&str, &Target) -> Result<Judge, Error>,
+    ) -> Result<Campaign, Error> {
+        let Settings { pass, idioms, mcpu, mtriple, mattr, seed, reduce, mutate, shard, options } = settings;
+        // A triple such as `amdgpu9.42` names a CPU too.
+        let mcpu = mcpu.or(Target::new(&mtriple, None, "")?.cpu().map(str::to_owned));
+        let passes =
+            pass.as_deref().map_or_else(|| COVERED_PASSES.iter().map(|pass| pass.name).collect(), |pass| vec![pass]);
+        let (mut subjects, mut arms, mut llc, mut refusal) = (Vec::new(), Vec::new(), None, None);
+        for name in passes {
+            let covered = COVERED_PASSES.iter().find(|covered| covered.name == name).unwrap_or(&COVERED_PASSES[0]);
+            let (mut cpus, mut trials) = (Vec::new(), Vec::new());
+            for cpu in mcpu.as_deref().map_or_else(|| covered.cpus.to_vec(), |cpu| vec![cpu]) {
+                let judge = judge_for(name, &Target::new(&mtriple, Some(cpu), &mattr)?)?;
+                let is_old = judge.llc().is_some_and(|llc| llc.release() < KNOWS_ALL);
+                let version = judge.llc().map(|llc| llc.version().to_owned());
+                let trial = Trial::new(name, judge, options.clone());
+                match (is_old || llc.is_none()).then(|| trial.transform(&[empty_function()])) {
+                    Some(Err(error @ JudgeError::Llc(LlcError::Refused { .. }))) => refusal = refusal.or(Some(error)),
+                    Some(Err(error)) => return Err(error.into()),
+                    _ => {
+                        llc = version;
+                        cpus.push(cpu.to_owned());
+                        trials.push(Arm { trial, originals: OnceLock::new() });
+                    }
+                }
+            }
+            if !cpus.is_empty() {
+                subjects.push(Subject { pass: name.to_owned(), cpus });
+                arms.push((Profile::for_pass(idioms.as_deref().unwrap_or(name)), trials));
+            }
+        }
+        if let Some(refusal) = refusal.filter(|_| subjects.is_empty()) {
+            return Err(refusal.into());
+        }
+        let (waveproof, digest) =
+            (env!("CARGO_PKG_VERSION").to_owned(), mutate.as_ref().map(|tests| tests.digest.clone()));
+        let (loop_bound, resource_limit) = (options.loop_bound, options.resource_limit);
+        let plan = Plan {
+            waveproof,
+            seed,
+            subjects,
+            mtriple,
+            mattr,
+            llc,
+            reduce,
+            mutate: digest,
+            loop_bound,
+            resource_limit,
+            shard,
+        };
+        Ok(Campaign { plan, arms, mutate })
+    }
+
+    /// Runs the campaign, or the rest of the one in `run.out`. `observe` sees the ledger at the start and after each
+    /// chunk.
+    pub fn run(&self, run: Run, mut observe: impl FnMut(&Ledger)) -> Result<Ledger, Error> {
+        let (mut folder, mut ledger) = match run.out {
+            Some(out) => Folder::resume(out, &self.plan, run.count).map(|(folder, ledger)| (Some(folder), ledger))?,
+            None => (None, Ledger::default()),
+        };
+        observe(&ledger);
+        let claims = Claims::settled(ledger.keys.keys().copied());
+        let is_stopped = || run.stop.is_some_and(|stop| stop.load(Ordering::Relaxed));
+        let (start, first) = (Instant::now(), ledger.chunks);
+        let work = |turn: u64| {
+            let is_late = turn > first && run.time.is_some_and(|time| start.elapsed() >= time);
+            let chunk =
+                self.plan.chunk(self.plan.shard.chunk(turn), run.count).filter(|_| !is_late && !is_stopped())?;
+            self.work(chunk, &claims, &is_stopped, &mut |_, _| ()).transpose()
+        };
+        let mut last = start;
+        let commit = |mut entry: Entry| {
+            entry.seconds = std::mem::replace(&mut last, Instant::now()).elapsed().as_secs_f64();
+            ledger.trim(&mut entry);
+            folder.iter_mut().try_for_each(|folder| folder.append(&entry))?;
+            for changed in ledger.add(entry).map_err(Error::Usage)? {
+                folder.iter().try_for_each(|folder| folder.save(&ledger.groups[changed]))?;
+            }
+            observe(&ledger);
+            Ok(())
+        };
+        jobs::in_order(run.jobs, first, work, commit)?;
+        // The counts of hits have grown since.
+        folder.iter().try_for_each(|folder| ledger.groups.iter().try_for_each(|group| folder.save(group)))?;
+        Ok(ledger)
+    }
+
+    /// Shows `tap` each batch of functions that a campaign of `count` gives to its pass.
+    pub(crate) fn inputs(&self, count: u64, tap: Tap) -> Result<(), Error> {
+        let mut chunks = (0..).map_while(|index| self.plan.chunk(index, Some(count)));
+        chunks.try_for_each(|chunk| self.work(chunk, &Claims::default(), &|| false, tap).map(drop))
+    }
+
+    fn work(
+        &self,
+        chunk: Chunk,
+        claims: &Claims,
+        is_stopped: &dyn Fn() -> bool,
+        tap: Tap,
+    ) -> Result<Option<Entry>, Error> {
+        let (profile, arms) = &self.arms[chunk.subject];
+        let (Arm { trial, originals }, pass) = (&arms[chunk.cpu], &self.plan.subjects[chunk.subject].pass);
+        let suited = |tests: &Originals| tests.suited(pass, trial).map_err(|error| error.to_string());
+        let source = match self.mutate.as_ref().map(|tests| originals.get_or_init(|| suited(tests))) {
+            Some(Err(message)) => return Err(Error::Usage(message.clone())),
+            Some(Ok(originals)) if !originals.is_empty() => Source::mutated(originals, trial.target(), chunk.seed),
+            Some(Ok(_)) if self.arms.len() == 1 && arms.len() == 1 => {
+                return Err(Error::Usage(format!(
+                    "none of the functions to mutate is valid input for {pass} on this CPU"
+                )));
+            }
+            _ => Source::Generated(Box::new(Generator::new(profile, trial.target(), chunk.seed))),
+        };
+        Ok(Work { chunk, pass, trial, source, reduce: self.plan.reduce, claims, is_stopped }.run(tap)?)
+    }
+}
+
+/// Enough for `llc` to say whether it knows a pass and a CPU.
+fn empty_function() -> Function {
+    let blocks = vec![Block { instrs: vec![Instr::new("S_ENDPGM", vec![Operand::Imm(0)])], ..Block::default() }];
+    Function { name: "empty".to_owned(), tracks_reg_liveness: true, blocks, ..Function::default() }
+}

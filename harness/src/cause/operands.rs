@@ -1,0 +1,53 @@
+//! What the fields and sources of an instruction are, from the opcode table.
+
+use std::collections::BTreeSet;
+
+use waveproof_isa::table::{self, Role, SrcMods};
+use waveproof_isa::target::Target;
+use waveproof_mir::{Instr, Operand};
+
+/// The value of operand `at` that does least.
+pub(crate) fn plain_value(instr: &Instr, at: usize, target: &Target) -> i64 {
+    table::form_of(instr, target).and_then(|form| form.slots.get(at)).map_or(0, |slot| slot.default.into())
+}
+
+/// Whether operand `at` may be any number without making the instruction meaningless.
+pub(crate) fn is_number(instr: &Instr, at: usize, target: &Target) -> bool {
+    let is_described = ["INLINEASM", "SI_", "S_SETREG", "S_GETREG"].iter().any(|start| instr.opcode.starts_with(start));
+    match table::form_of(instr, target) {
+        Some(form) => form.slots.get(at).is_some_and(|slot| slot.role.is_value()),
+        None => !is_described,
+    }
+}
+
+/// Whether operand `at` is a field of the opcode table, such as clamp.
+pub(crate) fn is_field(instr: &Instr, at: usize, target: &Target) -> bool {
+    table::form_of(instr, target).and_then(|form| form.slots.get(at)).is_some_and(|slot| !slot.role.is_value())
+}
+
+pub(super) fn sources<'a>(instr: &'a Instr, target: &Target) -> impl Iterator<Item = &'a Operand> + use<'a> {
+    let slots = table::form_of(instr, target).map(|form| &form.slots);
+    let is_source = move |at: usize| slots.is_none_or(|slots| matches!(slots[at].role, Role::Src(_)));
+    instr.explicit().iter().enumerate().filter(move |(at, _)| is_source(*at)).map(|(_, operand)| operand)
+}
+
+/// The names of the fields that do something.
+pub(super) fn modifiers(instr: &Instr, target: &Target) -> BTreeSet<&'static str> {
+    let mut found = BTreeSet::new();
+    let slots = table::form_of(instr, target).into_iter().flat_map(|form| &form.slots);
+    for (slot, operand) in slots.zip(&instr.operands) {
+        let odd = operand.as_imm().map_or(0, |value| value ^ i64::from(slot.default));
+        let halves = (SrcMods::OP_SEL | SrcMods::OP_SEL_HI).bits();
+        found.extend(match slot.role {
+            _ if odd == 0 => None,
+            Role::Mods(_) if odd & !halves != 0 => Some("a source modifier"),
+            Role::Mods(_) => Some("op_sel"),
+            Role::Clamp => Some("clamp"),
+            Role::Omod => Some("omod"),
+            Role::SrcSel(_) => Some("src_sel"),
+            Role::DstSel | Role::DstUnused => Some("dst_sel"),
+            _ => None,
+        });
+    }
+    found
+}

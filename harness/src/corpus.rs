@@ -1,0 +1,150 @@
+//! Stored findings at work: replayed, tried on other builds of `llc`, and as the list of what is known.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use waveproof_isa::target::Target;
+use waveproof_mir::{Function, Module};
+use waveproof_smt::{Options, Outcome, Verdict};
+
+use crate::finding::{self, BEFORE, Finding, Release};
+use crate::judge::{Judge, JudgeError, PassSpec};
+use crate::llc::{Llc, LlcError};
+use crate::store::{self, At, StoreError};
+use crate::trial::{Error, Trial};
+use crate::{cause, reduce};
+
+/// A finding and the folder that holds it.
+pub struct Entry {
+    pub folder: PathBuf,
+    pub finding: Finding,
+}
+
+/// What [`Entry::replay`] found.
+pub enum Replayed {
+    /// The entry does not say what this release of `llc` does.
+    Skipped(Release),
+    Ran {
+        expected: Verdict,
+        outcome: Outcome,
+    },
+}
+
+impl Entry {
+    pub fn load(folder: &Path) -> Result<Entry, StoreError> {
+        Ok(Entry { folder: folder.to_owned(), finding: Finding::load(folder)? })
+    }
+
+    pub fn name(&self) -> String {
+        self.folder
+            .file_name()
+            .map_or_else(|| self.finding.record.id.clone(), |name| name.to_string_lossy().into_owned())
+    }
+
+    pub fn target(&self) -> Result<Target, StoreError> {
+        let record = &self.finding.record;
+        Target::new(&record.mtriple, record.mcpu.as_deref(), &record.mattr).at(&self.folder)
+    }
+
+    fn pass(&self) -> Result<PassSpec, StoreError> {
+        self.finding.record.pass.parse().at(&self.folder)
+    }
+
+    /// The embedded IR and the function of one of the entry's files.
+    fn parse(&self, text: &str, file: &str) -> Result<(Option<String>, Function), Error> {
+        let (path, name) = (self.folder.join(file), &self.finding.record.function);
+        let module = Module::parse(text, &path.to_string_lossy())?;
+        let function = module.functions.into_iter().find(|function| function.name == *name);
+        Ok((module.ir, function.ok_or_else(|| StoreError::new(&path, format!("has no function {name:?}")))?))
+    }
+
+    fn run(&self, judge: Judge, options: &Options) -> Result<Outcome, Error> {
+        let (ir, before) = self.parse(&self.finding.before, BEFORE)?;
+        let trial = Trial::new(&self.finding.record.pass, judge, options.clone()).with_ir(ir.as_deref());
+        Ok(trial.attempt(&before)?.outcome)
+    }
+
+    /// Runs the pass again. `llc` is called only if the pass needs it.
+    pub fn replay(&self, llc: impl FnOnce() -> Result<Llc, LlcError>, options: &Options) -> Result<Replayed, Error> {
+        let judge = Judge::new(&self.pass()?, &self.target()?, llc)?;
+        let record = &self.finding.record;
+        let expected = match judge.llc().map(|llc| Release(llc.release())) {
+            Some(release) if !record.releases.contains_key(&release) => return Ok(Replayed::Skipped(release)),
+            Some(release) => record.releases[&release],
+            None => record.outcome.verdict,
+        };
+        Ok(Replayed::Ran { expected, outcome: self.run(judge, options)? })
+    }
+
+    /// Notes the verdict of each `llc` in the record. One that does not know the pass or the CPU gets none.
+    pub fn compare(&mut self, llcs: &[Llc], options: &Options) -> Result<(), Error> {
+        let pass @ PassSpec::Llc(_) = self.pass()? else { return Ok(()) };
+        for llc in llcs {
+            match self.run(Judge::new(&pass, &self.target()?, || Ok(llc.clone()))?, options) {
+                Ok(outcome) => drop(self.finding.record.releases.insert(Release(llc.release()), outcome.verdict)),
+                Err(Error::Judge(JudgeError::Llc(LlcError::Refused { .. }))) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes the record back.
+    pub fn save_record(&self) -> Result<(), StoreError> {
+        store::write_file(&self.folder.join(finding::RECORD), &store::to_json(&self.finding.record))
+    }
+
+    /// Copies the finding into a corpus, without what belongs to its campaign. An entry called `name` is replaced only
+    /// by one with the same input.
+    pub fn keep(mut self, corpus: &Path, name: &str) -> Result<Entry, Error> {
+        let folder = finding::folder(corpus, name);
+        if folder.exists() {
+            let kept = Finding::load(&folder)?;
+            if kept.before != self.finding.before {
+                return Err(StoreError::new(&folder, "holds another finding; remove it or choose another name").into());
+            }
+            let record = &mut self.finding.record;
+            record.releases = kept.record.releases.into_iter().chain(record.releases.clone()).collect();
+            record.title = record.title.take().or(kept.record.title);
+        }
+        (self.finding.record.hits, self.finding.record.first_seen) = (0, 0);
+        if folder.exists() {
+            self.folder = folder;
+            self.save_record()?;
+        } else {
+            self.folder = self.finding.save(corpus, name, &[])?;
+        }
+        Ok(self)
+    }
+
+    /// The ID that a campaign would give this finding now, which is the stored one unless causes are named anew.
+    fn current_id(&self) -> Result<String, Error> {
+        let (record, mut before) = (&self.finding.record, self.parse(&self.finding.before, BEFORE)?.1);
+        reduce::renumber(&mut before);
+        let after = self.finding.after.as_ref().map(|text| self.parse(text, finding::AFTER)).transpose()?;
+        let cause = cause::describe(&before, after.map(|(_, after)| after).as_ref(), &record.outcome, &self.target()?);
+        Ok(finding::id(&record.pass, record.outcome.verdict, &cause))
+    }
+}
+
+/// The IDs of the findings under a folder, or those that a text file lists.
+pub fn known_ids(path: &Path) -> Result<BTreeSet<String>, Error> {
+    let mut ids = BTreeSet::new();
+    if path.is_dir() {
+        for folder in finding::search(path)? {
+            let entry = Entry::load(&folder)?;
+            ids.extend([entry.current_id()?, entry.finding.record.id]);
+        }
+        return Ok(ids);
+    }
+    for (number, line) in (1..).zip(store::read_text(path)?.lines()) {
+        match line.split('#').next().unwrap_or_default().trim() {
+            "" => {}
+            id if finding::slug(id) == id => drop(ids.insert(id.to_owned())),
+            other => {
+                return Err(StoreError::new(path, format!("line {number}: {other:?} is not a finding's ID")).into());
+            }
+        }
+    }
+    Ok(ids)
+}

@@ -1,0 +1,85 @@
+//! Makes a failing function smaller, while it stays valid and fails in the same way.
+//!
+//! Starting `llc` costs as much as a few hundred functions, so each round sends the candidates of all functions that
+//! are being reduced in one batch. A value whose def is removed becomes an input, never `undef`.
+
+mod edit;
+mod flow;
+mod inputs;
+mod liveness;
+mod repair;
+mod search;
+mod slice;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use flow::has_loop;
+pub(crate) use liveness::reads;
+pub(crate) use repair::renumber;
+use search::Search;
+pub(crate) use slice::slice;
+use waveproof_isa::legality;
+use waveproof_isa::target::Target;
+use waveproof_mir::Function;
+use waveproof_smt::{Outcome, Verdict};
+
+use crate::judge::{JudgeError, Transformed};
+use crate::trial::{Failure, Trial};
+
+/// How many functions are reduced side by side. It bounds the size of a batch.
+const SIDE_BY_SIDE: usize = 32;
+
+/// Reduces each failure. A result depends on its own failure alone. Once `is_stopped`, it returns what it has.
+pub(crate) fn reduce(trial: &Trial, failures: &mut [Failure], is_stopped: &dyn Fn() -> bool) -> Result<(), JudgeError> {
+    let mut prover = trial.quick_prover();
+    let (mut searches, mut started) = (Vec::new(), 0);
+    while !is_stopped() {
+        while searches.len() < SIDE_BY_SIDE && started < failures.len() {
+            searches.push((started, Search::new(&failures[started].before, trial.judge.target())));
+            started += 1;
+        }
+        if searches.is_empty() {
+            break;
+        }
+        let batch: Vec<Function> = searches.iter().flat_map(|(_, search)| search.candidates()).collect();
+        let mut tried = trial.transform(&batch)?.into_iter().zip(batch);
+        for (at, search) in &mut searches {
+            let failure = &mut failures[*at];
+            let mut own: Vec<(Transformed, Function)> = tried.by_ref().take(search.len()).collect();
+            let mut outcomes = vec![None; own.len()];
+            let best = search.advance(|index| {
+                let (result, before) = &own[index];
+                let outcome =
+                    could_repeat(&failure.outcome, result).then(|| trial.judge.decide(&mut prover, before, result));
+                outcomes[index] = outcome.filter(|outcome| repeats(&failure.outcome, outcome));
+                outcomes[index].is_some()
+            });
+            if let Some((index, outcome)) = best.and_then(|index| Some((index, outcomes[index].take()?))) {
+                let (result, before) = own.swap_remove(index);
+                *failure = Failure { before, after: result.into_after(), outcome };
+            }
+        }
+        searches.retain(|(_, search)| search.len() > 0);
+    }
+    Ok(())
+}
+
+/// Whether `result` is worth a proof.
+fn could_repeat(failure: &Outcome, result: &Transformed) -> bool {
+    match result {
+        Transformed::Changed(_) => failure.verdict == Verdict::Refuted,
+        Transformed::Invalid { .. } | Transformed::Crashed { .. } => true,
+        _ => false,
+    }
+}
+
+fn repeats(failure: &Outcome, outcome: &Outcome) -> bool {
+    outcome.verdict == failure.verdict
+        && (outcome.verdict == Verdict::Refuted || outcome.reason == failure.reason)
+        && outcome.relies_on.iter().all(|relied| failure.relies_on.contains(relied))
+}
+
+/// A built-in pass has no other verifier, and each function that `llc` rejects costs a start of it.
+pub(crate) fn is_legal(function: &Function, target: &Target) -> bool {
+    legality::violations(function, target).next().is_none()
+}

@@ -1,0 +1,84 @@
+//! A finding as the text of an upstream issue.
+
+use std::fmt::Write;
+
+use waveproof_smt::{Counterexample, NamedValue, TraceStep};
+
+use super::{Change, NOT_ON_A_GPU, difference, heading, releases, reliance};
+use crate::finding::Finding;
+
+fn longest_backticks(text: &str) -> usize {
+    text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0)
+}
+
+/// Text that stays text inside a line.
+fn code(text: &str) -> String {
+    let fence = "`".repeat(longest_backticks(text) + 1);
+    let pad = if fence.len() > 1 { " " } else { "" };
+    format!("{fence}{pad}{}{pad}{fence}", text.replace(['\n', '\r'], " "))
+}
+
+fn block(language: &str, text: &str) -> String {
+    let fence = "`".repeat((longest_backticks(text) + 1).max(3));
+    format!("{fence}{language}\n{}\n{fence}\n\n", text.trim_end())
+}
+
+fn escaped(text: &str) -> String {
+    let mut out = String::new();
+    for letter in text.replace(['\n', '\r'], " ").chars() {
+        out.extend("\\`*_[]<>&#|!~$@".contains(letter).then_some('\\').into_iter().chain([letter]));
+    }
+    out
+}
+
+fn values(values: &[NamedValue]) -> String {
+    values.iter().map(|named| format!("{} = {}", named.name, named.value)).collect::<Vec<_>>().join(", ")
+}
+
+fn trace(steps: &[TraceStep]) -> String {
+    let width = steps.iter().map(|step| step.instruction.len()).max().unwrap_or(0);
+    let line = |step: &TraceStep| match step.results.as_slice() {
+        [] => format!("{}\n", step.instruction),
+        results => format!("{:width$}  ; {}\n", step.instruction, values(results)),
+    };
+    steps.iter().map(line).collect()
+}
+
+fn counterexample(example: &Counterexample) -> String {
+    let inputs: String = example.inputs.iter().map(|input| format!("{} = {}\n", input.name, input.value)).collect();
+    let mut out = match inputs.as_str() {
+        "" => "### Counterexample\n\nWith every input 0:\n\n".to_owned(),
+        inputs => format!("### Counterexample\n\nWith these inputs, and all others 0:\n\n{}", block("", inputs)),
+    };
+    out += &block("", &difference(&example.difference));
+    let traces = format!("; before\n{}\n; after\n{}", trace(&example.before), trace(&example.after));
+    out + "<details><summary>The result of each instruction</summary>\n\n" + &block("", &traces) + "</details>\n\n"
+}
+
+/// Markdown whose first line is the title of the issue.
+pub fn markdown(finding: &Finding) -> String {
+    let record = &finding.record;
+    let mut out = format!("# \\[AMDGPU\\] {}\n\n", escaped(&heading(finding)));
+    let _ = write!(out, "{} on {} {}.", code(&record.pass), code(finding.cpu()), finding.kind().predicate());
+    if let Some(reason) = &record.outcome.reason {
+        let _ = write!(out, " Reason: {}.", code(reason));
+    }
+    if let Some(releases) = releases(finding) {
+        let _ = write!(out, " {}", escaped(&releases));
+    }
+    out += "\n\n### Reproducer\n\n";
+    out += &block("llvm", &finding.before);
+    if finding.after.is_some() {
+        let line = |(change, text): (Change, String)| format!("{}{text}\n", change.sign());
+        out += "### What the pass does\n\n";
+        out += &block("diff", &super::diff(finding).into_iter().map(line).collect::<String>());
+    }
+    if let Some(example) = &record.outcome.counterexample {
+        out += &counterexample(example);
+    }
+    for relied in &record.outcome.relies_on {
+        let _ = write!(out, "**This may be disputed.** {}\n\n", reliance(*relied));
+    }
+    let _ = writeln!(out, "Found by waveproof as {}. {NOT_ON_A_GPU}", code(&record.id));
+    out
+}
