@@ -67,12 +67,18 @@ impl Arena {
 pub struct Concrete<'s> {
     state: &'s EntryState,
     wave_size: u32,
+    free_is_unknown: bool,
     arena: RefCell<Arena>,
 }
 
 impl<'s> Concrete<'s> {
     pub fn new(state: &'s EntryState, wave_size: u32) -> Concrete<'s> {
-        Concrete { state, wave_size, arena: RefCell::default() }
+        Concrete { state, wave_size, free_is_unknown: false, arena: RefCell::default() }
+    }
+
+    /// A domain in which a branch on a free choice goes both ways, as a run of the input function needs.
+    pub fn keeping_choices_open(state: &'s EntryState, wave_size: u32) -> Concrete<'s> {
+        Concrete { free_is_unknown: true, ..Concrete::new(state, wave_size) }
     }
 
     pub fn at(&self, value: Id, lane: u32) -> Bits {
@@ -88,6 +94,13 @@ impl<'s> Concrete<'s> {
     pub fn written(&self, stores: Id) -> Vec<(Location, Byte)> {
         let arena = self.arena.borrow();
         arena.memory.written(&arena, stores, self.wave_size).into_iter().collect()
+    }
+
+    /// Whether it is in doubt where the set `stores` has written.
+    pub fn is_in_doubt(&self, stores: Id) -> bool {
+        let arena = self.arena.borrow();
+        let doubt = arena.memory.doubt(&arena, stores, self.wave_size);
+        doubt.opaque != 0 || (doubt.free != 0 && self.free_is_unknown)
     }
 
     /// The byte that `location` holds at entry.
@@ -175,7 +188,7 @@ impl Domain for Concrete<'_> {
 
     fn known(&self, value: Id) -> Option<u64> {
         match self.arena.borrow().lanes(value) {
-            [bits] if bits.is_exact() => Some(bits.value),
+            [bits] if bits.opaque == 0 && (bits.free == 0 || !self.free_is_unknown) => Some(bits.value),
             _ => None,
         }
     }

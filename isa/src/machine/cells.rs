@@ -36,10 +36,6 @@ impl Cells {
         self.0.contains_key(&cell)
     }
 
-    pub fn written(&self) -> impl Iterator<Item = Cell> {
-        self.0.keys().copied()
-    }
-
     /// Takes the values of `other` where `condition` holds.
     pub fn merge(&mut self, condition: Val<'_>, other: &Cells) {
         let domain = condition.domain();

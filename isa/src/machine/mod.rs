@@ -1,11 +1,31 @@
 //! Runs a function over a value domain.
+//!
+//! A run visits every block that control may reach, merges the states where paths join, and lists the [`Event`]s
+//! at which the function can be observed. On the concrete domain every branch is decided, so the same code is an
+//! ordinary interpreter.
 
+mod access;
 mod cells;
+mod control;
+mod event;
+mod flow;
+mod frame;
+mod generic;
+mod kind;
+mod memory;
 mod mode;
+mod opaque;
 mod place;
+mod preserved;
+mod run;
+mod stores;
 mod wave;
 
+pub use event::{Event, EventKind, Label, Observed, Shape};
+pub use frame::Frame;
+pub use kind::is_modelled;
 pub use mode::{Denormals, FloatMode};
+pub use run::{Run, Settings, Side, Skips, Step, Written, run};
 pub use wave::{Pieces, Wave};
 
 /// Why a function is outside the model.

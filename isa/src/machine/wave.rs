@@ -279,13 +279,17 @@ impl<'d> Wave<'d> {
         self.active = self.exec.mask_bit();
     }
 
+    /// Whether `place` is in a virtual register, and has never been written.
+    pub(super) fn is_fresh(&self, place: Place) -> bool {
+        matches!(place.holder, Holder::Virtual(_)) && !place.cells().any(|cell| self.cells.is_written(cell))
+    }
+
     /// Makes the active lanes of `place` undefined.
     pub(super) fn forget(&mut self, place: Place) {
-        let (lanes, starts_undefined) = (Lanes::of(place.bank), matches!(place.holder, Holder::Virtual(_)));
-        if starts_undefined && !place.cells().any(|cell| self.cells.is_written(cell)) {
+        if self.is_fresh(place) {
             return;
         }
-        let width = place.span.bits().min(32);
+        let (lanes, width) = (Lanes::of(place.bank), place.span.bits().min(32));
         let pieces: Pieces = place.cells().map(|cell| self.undefined_for(cell, lanes, width)).collect();
         self.store(Reg::None, place, &pieces, Some(self.active));
         self.written.pop();

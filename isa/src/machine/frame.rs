@@ -1,0 +1,393 @@
+//! Where stack objects are, seen alike from both functions.
+//!
+//! Until layout each object has a symbolic address. If the pass lays the frame out, the input's `%stack.N` means the
+//! frame base plus the offset that the output gives the object.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use waveproof_mir::{
+    Function, Instr, InstrFlags, Operand, PhysReg, Reg, RegFile, RegOperand, StackKind, StackObject, StackRef,
+};
+
+use super::flow::Graph;
+use super::kind::Kind;
+use super::{Label, Observed, Result, Shape, Side, Unsupported, Wave};
+use crate::target::Target;
+use crate::value::{Domain, Input, Val};
+
+const STACK_ALIGNMENT: u64 = 16;
+
+/// Two functions that are to be compared, and what they have to agree on.
+pub struct Frame<'d> {
+    pub(super) domain: &'d dyn Domain,
+    pub(super) target: &'d Target,
+    functions: [&'d Function; 2],
+    graphs: [Graph; 2],
+    laid_out: [bool; 2],
+    /// An entry or chain function, whose frame starts at 0.
+    pub(super) is_bottom: bool,
+    /// The stack register at entry, where the frame depends on it.
+    pub(super) stack_pointer: Option<Val<'d>>,
+    /// The address of offset 0 in the frame.
+    base: Option<Val<'d>>,
+    addresses: [FxHashMap<StackRef, Val<'d>>; 2],
+    slots: [Vec<&'d StackObject>; 2],
+    misplaced: Option<StackRef>,
+    requirements: Vec<Val<'d>>,
+}
+
+impl<'d> Frame<'d> {
+    pub fn new(
+        domain: &'d dyn Domain,
+        target: &'d Target,
+        before: &'d Function,
+        after: &'d Function,
+    ) -> Result<Frame<'d>> {
+        let uses_stack = |function| referenced(function, |_| true).next().is_some();
+        let is_marked = |function: &Function| {
+            let is_valid = |(key, value): &(_, Box<str>)| *key == "isCalleeSavedInfoValid" && value.trim() == "true";
+            function.frame.other_keys.iter().any(is_valid)
+                || function.frame.stack_size > 0
+                || function.instrs().any(|instr| instr.flags.contains(InstrFlags::FRAME_SETUP))
+        };
+        // A hand-written output may show its layout by nothing but having replaced the frame indexes.
+        let was_replaced = uses_stack(before) && {
+            let stack_register = stack_register(after);
+            after.stack.iter().any(|object| {
+                object.offset != 0
+                    && !object.id.fixed
+                    && before.stack.iter().all(|old| old.id != object.id || old.offset != object.offset)
+            }) || (before.vregs.is_empty() && mentions(after, stack_register) > mentions(before, stack_register))
+        };
+        let convention = before.ir.as_ref().and_then(|ir| ir.calling_convention).unwrap_or_default();
+        let is_entry = convention.starts_with("amdgpu_") && !convention.starts_with("amdgpu_gfx");
+        let mut frame = Frame {
+            domain,
+            target,
+            functions: [before, after],
+            graphs: [Graph::of(before)?, Graph::of(after)?],
+            laid_out: [
+                !uses_stack(before) && is_marked(before),
+                !uses_stack(after) && (is_marked(after) || was_replaced),
+            ],
+            is_bottom: before.info.as_ref().map_or(is_entry, |info| info.is_entry_function)
+                || convention.contains("chain"),
+            stack_pointer: None,
+            base: None,
+            addresses: Default::default(),
+            slots: Default::default(),
+            misplaced: None,
+            requirements: Vec::new(),
+        };
+        if !before.stack.is_empty() || frame.is_laid_out(Side::After) {
+            frame.place_objects()?;
+        }
+        Ok(frame)
+    }
+
+    /// Conditions that every entry state meets.
+    pub fn requirements(&self) -> &[Val<'d>] {
+        &self.requirements
+    }
+
+    /// Whether the output's prologue sets up scratch memory, which is taken on trust.
+    pub fn trusts_scratch_setup(&self) -> bool {
+        self.is_bottom && self.is_laid_out_by_pass()
+    }
+
+    pub fn loop_count(&self, side: Side) -> usize {
+        self.graph(side).is_loop_head.iter().filter(|is_head| **is_head).count()
+    }
+
+    /// The stack register at entry and the addresses of the input's objects, as far as the frame decides them.
+    pub fn anchors(&self) -> Vec<(Operand, Val<'d>)> {
+        let register = Operand::Reg(RegOperand::new(self.stack_register(Side::Before), Default::default()));
+        let address = |object: &StackObject| Some((Operand::Stack(object.id), *self.addresses[0].get(&object.id)?));
+        self.stack_pointer
+            .map(|value| (register, value))
+            .into_iter()
+            .chain(self.functions[0].stack.iter().filter_map(address))
+            .collect()
+    }
+
+    pub(super) fn function(&self, side: Side) -> &'d Function {
+        self.functions[side as usize]
+    }
+
+    pub(super) fn graph(&self, side: Side) -> &Graph {
+        &self.graphs[side as usize]
+    }
+
+    pub(super) fn is_laid_out(&self, side: Side) -> bool {
+        self.laid_out[side as usize]
+    }
+
+    pub(super) fn is_laid_out_by_pass(&self) -> bool {
+        self.laid_out == [false, true]
+    }
+
+    pub(super) fn stack_register(&self, side: Side) -> Reg {
+        stack_register(self.function(side))
+    }
+
+    pub(super) fn frame_register(&self, side: Side) -> Reg {
+        self.function(side).info.as_ref().and_then(|info| info.frame_offset).unwrap_or(PhysReg::sgpr(33).into())
+    }
+
+    /// The descriptor of MUBUF scratch. Without one in the text, only a callable function has a known one.
+    pub(super) fn scratch_descriptor(&self, side: Side) -> Option<Reg> {
+        let default = (!self.is_bottom).then_some(PhysReg::tuple(RegFile::Sgpr, 0, 4).into());
+        self.function(side)
+            .info
+            .as_ref()
+            .map_or(default, |info| info.scratch_rsrc)
+            .filter(|_| !self.target.flat_scratch())
+    }
+
+    pub(super) fn is_reserved(&self, reg: PhysReg, side: Side) -> bool {
+        let reserved = [Some(self.stack_register(side)), self.scratch_descriptor(side)];
+        reserved.into_iter().flatten().any(|reserved| matches!(reserved, Reg::Phys(reserved) if reserved.overlaps(reg)))
+    }
+
+    /// log2 of the bytes that the stack register counts for each byte of a lane.
+    pub(super) fn scale(&self) -> u32 {
+        if self.target.flat_scratch() { 0 } else { self.target.wave_size().ilog2() }
+    }
+
+    pub(super) fn is_slot(&self, side: Side, object: StackRef) -> bool {
+        self.slots[side as usize].iter().any(|slot| slot.id == object)
+    }
+
+    /// The spill or save slot that `address` is known to lie in, and the offset in it.
+    pub(super) fn slot_at(&self, side: Side, address: Val<'d>, bytes: u32) -> Option<(StackRef, u64)> {
+        let slots = &self.slots[side as usize];
+        let in_frame = self.base.filter(|_| self.is_laid_out(side)).map(|base| (address - base).known());
+        slots.iter().find_map(|slot| {
+            let offset = match in_frame {
+                Some(offset) if !slot.id.fixed => offset?.wrapping_sub(slot.offset as u64),
+                _ => (address - *self.addresses[side as usize].get(&slot.id)?).known()?,
+            };
+            (offset < slot.size && offset + u64::from(bytes) <= slot.size).then_some((slot.id, offset))
+        })
+    }
+
+    /// Shows a fault in the layout as a difference between the two functions.
+    pub(super) fn placements(&self, side: Side) -> Vec<Observed<'d>> {
+        let is_sound = Val::constant(self.domain, 1, u64::from(side == Side::Before));
+        Vec::from_iter(self.misplaced.map(|object| Observed::new(Label::Placement(object), Shape::Scalar, is_sound)))
+    }
+
+    pub(super) fn enter(&self, wave: &mut Wave<'d>, side: Side) -> Result<()> {
+        let operand = |reg| RegOperand::new(reg, Default::default());
+        wave.stack_addresses = self.addresses[side as usize].iter().map(|(&id, address)| (id, address.id())).collect();
+        if let Some(stack_pointer) = self.stack_pointer {
+            wave.write(&operand(self.stack_register(side)), stack_pointer)?;
+        }
+        if side == Side::After || !self.is_laid_out_by_pass() {
+            return Ok(());
+        }
+        // The input's body starts where the output's prologue ends.
+        let (stack, frame) = (self.stack_register(side), self.frame_register(side));
+        let prologue =
+            || self.function(Side::After).instrs().filter(|instr| instr.flags.contains(InstrFlags::FRAME_SETUP));
+        let sets = |instr: &Instr, reg| instr.regs().next().is_some_and(|def| def.is_def() && def.reg == reg);
+        if let (Some(entry), Some(base)) = (self.stack_pointer, self.base) {
+            let growth = prologue().filter(|instr| sets(instr, stack)).find_map(|add| add.operands.get(2)?.as_imm());
+            wave.write(&operand(stack), entry + growth.unwrap_or(0) as u64)?;
+            if prologue().any(|instr| sets(instr, frame)) {
+                wave.write(&operand(frame), base << self.scale())?;
+            }
+        } else {
+            let flat_scratch = PhysReg::tuple(RegFile::FlatScratch, 0, 2).into();
+            let reserved = [Some(stack), Some(frame), Some(flat_scratch), self.scratch_descriptor(side)];
+            for reg in reserved.into_iter().flatten() {
+                let is_set = |instr: &Instr| instr.regs().any(|def| def.is_def() && overlap(def.reg, reg));
+                if self.function(Side::After).instrs().any(is_set) {
+                    wave.forget(wave.place(&operand(reg))?);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A new address with the alignment and the high zero bits that LLVM counts on, and room for `size` bytes.
+    fn symbolic_address(&mut self, input: Input, alignment: u64, size: u64) -> Result<Val<'d>> {
+        let (bits, low) = (32 - self.target.frame_high_zero_bits(), alignment.max(1).ilog2());
+        let Some(last) = (1u64 << bits).checked_sub(size).filter(|_| low < bits) else {
+            return Err(Unsupported::new("a frame larger than scratch memory"));
+        };
+        let address = Val::input(self.domain, bits - low, input).zext(32) << low;
+        self.requirements.push(address.ule(last));
+        Ok(address)
+    }
+
+    fn place_objects(&mut self) -> Result<()> {
+        let [before, after] = self.functions;
+        let is_placed = self.is_laid_out(Side::After);
+        let locals = |function: &'d Function| function.stack.iter().filter(|object| !object.id.fixed);
+        if is_placed && before.stack.iter().any(|object| object.kind == StackKind::VariableSized) {
+            return Err(Unsupported::new("a variable-sized stack object"));
+        }
+        let counterparts = counterparts(before, after);
+        let mut incoming = Val::constant(self.domain, 32, 0);
+        self.base = Some(incoming);
+        if !self.is_bottom && (is_placed || before.stack.iter().any(|object| object.id.fixed)) {
+            let alignment =
+                locals(after).filter_map(|object| object.alignment).chain(after.frame.max_alignment).max().unwrap_or(1);
+            let padding = if alignment > STACK_ALIGNMENT { alignment - STACK_ALIGNMENT } else { 0 };
+            let end = after.stack.iter().map(|object| object.size.saturating_add(object.offset.max(0) as u64)).max();
+            incoming =
+                self.symbolic_address(Input::StackPointer, STACK_ALIGNMENT, end.unwrap_or(0).saturating_add(padding))?;
+            let scaled = incoming << self.scale();
+            self.stack_pointer = Some(scaled);
+            let realigned = || {
+                ((scaled + ((alignment - 1) << self.scale())) & (alignment << self.scale()).wrapping_neg())
+                    >> self.scale()
+            };
+            self.base = Some(if padding > 0 { realigned() } else { incoming });
+        }
+        let used: FxHashSet<StackRef> = referenced(before, |_| true).collect();
+        for (side, function) in self.functions.into_iter().enumerate() {
+            let spilled: FxHashSet<StackRef> =
+                referenced(function, |kind| matches!(kind, Kind::Spill { .. })).collect();
+            for object in &function.stack {
+                let original = if side == 0 {
+                    Some(object.id)
+                } else {
+                    counterparts.iter().find(|(_, new)| new.id == object.id).map(|(old, _)| old.id)
+                };
+                let is_new = original.is_none() && !object.id.fixed && self.is_laid_out_by_pass();
+                let was_slot = side == 1 && original.is_some_and(|id| self.is_slot(Side::Before, id));
+                let is_scavenged = self.is_laid_out_by_pass()
+                    && original.is_some_and(|id| !id.fixed && !used.contains(&id) && is_scavenging_slot(before, id));
+                if object.kind == StackKind::SpillSlot
+                    || spilled.contains(&object.id)
+                    || is_new
+                    || was_slot
+                    || is_scavenged
+                {
+                    self.slots[side].push(object);
+                }
+                if object.id.fixed {
+                    self.addresses[side].insert(object.id, incoming + object.offset as u64);
+                }
+            }
+        }
+        if is_placed {
+            self.follow_layout(&counterparts, &used);
+        }
+        self.place_symbolically(&counterparts, &used)
+    }
+
+    fn follow_layout(&mut self, counterparts: &[(&'d StackObject, &'d StackObject)], used: &FxHashSet<StackRef>) {
+        let base = self.base.expect("set with the stack pointer");
+        for (old, new) in counterparts {
+            self.addresses[0].insert(old.id, base + new.offset as u64);
+        }
+        let is_live = |object: &&StackObject| {
+            let original = counterparts.iter().find(|(_, new)| new.id == object.id);
+            !object.id.fixed
+                && !object.sgpr_spill
+                && object.size > 0
+                && original.is_none_or(|(old, _)| used.contains(&old.id))
+        };
+        let live: Vec<&StackObject> = self.functions[1].stack.iter().filter(is_live).collect();
+        let range = |object: &StackObject| object.offset..object.offset.saturating_add_unsigned(object.size);
+        let is_misplaced = |object: &&&StackObject| {
+            let collides = |other: &&StackObject| other.id != object.id && range(other).contains(&object.offset);
+            object.offset < 0
+                || !(object.offset as u64).is_multiple_of(object.alignment.unwrap_or(1))
+                || live.iter().any(collides)
+        };
+        self.misplaced = live.iter().find(is_misplaced).map(|object| object.id).filter(|_| self.is_laid_out_by_pass());
+    }
+
+    fn place_symbolically(
+        &mut self,
+        counterparts: &[(&'d StackObject, &'d StackObject)],
+        used: &FxHashSet<StackRef>,
+    ) -> Result<()> {
+        let before = self.functions[0];
+        let counterpart = |id| counterparts.iter().find(|(old, _)| old.id == id).map(|(_, new)| *new);
+        let has_lifetimes = || before.instrs().any(|instr| instr.opcode == "LIFETIME_START");
+        // `localstackalloc` fixes the distances between objects before the frame has a layout.
+        let in_block: Vec<_> = counterparts.iter().filter_map(|(_, new)| Some((*new, new.local_offset?))).collect();
+        let (mut block, mut extents) = (None, Vec::<(Val<'d>, u64)>::new());
+        for object in before.stack.iter().filter(|object| {
+            used.contains(&object.id) || counterpart(object.id).is_some_and(|new| new.local_offset.is_some())
+        }) {
+            if self.addresses[0].contains_key(&object.id) || object.sgpr_spill {
+                continue;
+            }
+            let new = counterpart(object.id);
+            if new.is_none() && has_lifetimes() {
+                return Err(Unsupported::new("stack objects merged by their lifetimes"));
+            }
+            let local_offset = new.and_then(|new| new.local_offset);
+            let (size, alignment) = match local_offset {
+                Some(_) => in_block.iter().fold((0, 1), |(size, alignment), (new, offset)| {
+                    (new.size.saturating_add_signed(*offset).max(size), new.alignment.unwrap_or(1).max(alignment))
+                }),
+                None => (object.size, object.alignment.unwrap_or(1)),
+            };
+            let start = match block.filter(|_| local_offset.is_some()) {
+                Some(start) => start,
+                None => {
+                    let start = self.symbolic_address(Input::StackObject(object.id), alignment, size)?;
+                    if !self.is_slot(Side::Before, object.id) {
+                        let apart =
+                            |&(other, length): &(Val<'d>, u64)| (other + length).ule(start) | (start + size).ule(other);
+                        self.requirements.extend(extents.iter().map(apart));
+                        extents.push((start, size));
+                    }
+                    start
+                }
+            };
+            block = block.or(local_offset.map(|_| start));
+            let address = start + local_offset.unwrap_or(0) as u64;
+            self.addresses[0].insert(object.id, address);
+            self.addresses[1].extend(new.map(|new| (new.id, address)));
+        }
+        Ok(())
+    }
+}
+
+fn stack_register(function: &Function) -> Reg {
+    function.info.as_ref().and_then(|info| info.stack_pointer).unwrap_or(PhysReg::sgpr(32).into())
+}
+
+fn overlap(a: Reg, b: Reg) -> bool {
+    matches!((a, b), (Reg::Phys(a), Reg::Phys(b)) if a.overlaps(b))
+}
+
+fn mentions(function: &Function, reg: Reg) -> usize {
+    function.instrs().flat_map(Instr::regs).filter(|operand| operand.reg == reg).count()
+}
+
+fn is_scavenging_slot(function: &Function, object: StackRef) -> bool {
+    let keys = function.info.iter().flat_map(|info| &info.other_keys);
+    keys.into_iter().any(|(key, value)| {
+        *key == "scavengeFI" && value.trim().trim_matches(['\'', '"']) == format!("%stack.{}", object.id)
+    })
+}
+
+/// The stack objects that are operands of the instructions of some kinds.
+fn referenced(function: &Function, among: impl Fn(Kind) -> bool) -> impl Iterator<Item = StackRef> {
+    let operands = function.instrs().flat_map(|instr| instr.operands.iter().map(move |operand| (instr, operand)));
+    operands.filter_map(move |(instr, operand)| match operand {
+        Operand::Stack(object) if Kind::of(instr.opcode) != Kind::Inert && among(Kind::of(instr.opcode)) => {
+            Some(*object)
+        }
+        _ => None,
+    })
+}
+
+/// Each local object of `before` that survives, with what it has become. `llc` numbers objects as they are listed.
+fn counterparts<'f>(before: &'f Function, after: &'f Function) -> Vec<(&'f StackObject, &'f StackObject)> {
+    let locals = |function: &'f Function| function.stack.iter().filter(|object| !object.id.fixed);
+    let keeps_ids = locals(before).zip(locals(after)).all(|(old, new)| old.id == new.id);
+    let pairs = locals(before).enumerate().filter_map(|(position, old)| {
+        let id = if keeps_ids { old.id.id } else { position as u32 };
+        Some((old, locals(after).find(|new| new.id.id == id)?))
+    });
+    pairs.collect()
+}

@@ -1,0 +1,118 @@
+//! The registers that the calling convention preserves.
+
+use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
+
+use super::cells::{Lanes, at_entry};
+use super::place::{Cell, Holder, file_bank};
+use super::run::{Machine, Side};
+use super::{Label, Observed, Result, Shape, Unsupported};
+use crate::target::{Feature, Target};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Convention {
+    C,
+    Gfx,
+}
+
+impl Convention {
+    fn preserves(self, reg: PhysReg, target: &Target) -> bool {
+        let index = reg.span.start / 2;
+        match reg.file {
+            RegFile::Vgpr => (40..256).contains(&index) && index % 16 >= 8,
+            RegFile::Agpr => index >= 32 && target.has(Feature::GFX90A),
+            RegFile::Sgpr if self == Convention::Gfx => matches!(index, 4..=34 | 64..=105),
+            // Up to LLVM 20 all from 30 up are preserved. From 21, every other group of eight.
+            RegFile::Sgpr if target.release().is_some_and(|release| release < 21) => (32..=105).contains(&index),
+            RegFile::Sgpr => matches!(index, 30..=39 | 48..=55 | 64..=71 | 80..=87 | 96..=105),
+            _ => false,
+        }
+    }
+}
+
+/// The single registers that make up the physical operands that `keep` selects, in order and without repeats.
+fn dwords<'f>(instrs: impl Iterator<Item = &'f Instr>, keep: impl Fn(&RegOperand) -> bool) -> Vec<PhysReg> {
+    let mut regs = Vec::new();
+    for operand in instrs.flat_map(Instr::regs).filter(|operand| keep(operand)) {
+        if let Reg::Phys(PhysReg { file, span }) = operand.reg {
+            regs.extend((span.start / 2..span.end().div_ceil(2)).map(|index| PhysReg::tuple(file, index, 1)));
+        }
+    }
+    regs.sort_unstable();
+    regs.dedup();
+    regs
+}
+
+fn convention(function: &Function) -> Option<Convention> {
+    match function.ir.as_ref().and_then(|ir| ir.calling_convention).as_deref() {
+        None | Some("ccc" | "fastcc" | "coldcc") => Some(Convention::C),
+        Some("amdgpu_gfx") => Some(Convention::Gfx),
+        _ => None,
+    }
+}
+
+impl<'d> Machine<'d> {
+    /// What a caller may rely on after `exit`.
+    pub(super) fn preserved_registers(&mut self, exit: &Instr, promises: &mut Vec<Observed<'d>>) -> Result<()> {
+        let (frame, domain) = (self.frame, self.wave.domain);
+        if frame.is_bottom {
+            return Ok(());
+        }
+        // Until the frame is laid out, the promise is for the prologue and epilogue to keep.
+        let is_owed = self.settings.side == Side::Before && frame.is_laid_out_by_pass();
+        let mut stack_pointer =
+            self.observe(&RegOperand::new(frame.stack_register(self.settings.side), Default::default()))?;
+        if let Some(entry) = frame.stack_pointer.filter(|_| is_owed) {
+            stack_pointer.pieces[0] = entry;
+        }
+        promises.push(stack_pointer);
+        let (before, after) = (frame.function(Side::Before), frame.function(Side::After));
+        let Some(convention) = convention(before).filter(|_| frame.is_laid_out(Side::After)) else { return Ok(()) };
+        let returned = dwords([exit].into_iter(), |operand| operand.is_implicit() && !operand.is_def());
+        for reg in dwords(before.instrs().chain(after.instrs()), RegOperand::is_def) {
+            if !convention.preserves(reg, self.wave.target) || frame.stack_register(Side::After) == reg.into() {
+                continue;
+            }
+            let (cell, lanes) =
+                (Cell { holder: Holder::File(reg.file), dword: reg.span.start / 2 }, Lanes::of(file_bank(reg.file)));
+            let entry = at_entry(domain, cell, lanes);
+            let mut value = self.observe(&RegOperand::new(reg, Default::default()))?.pieces[0];
+            if self.settings.side == Side::Before {
+                let free = self.wave.undefined_for(cell, lanes, 32);
+                let is_kept =
+                    if is_owed { entry.sized(1, u64::from(!returned.contains(&reg))) } else { value.eq(entry) };
+                value = is_kept.select(entry, free);
+            }
+            promises.push(Observed::new(
+                Label::of(reg),
+                if lanes == Lanes::Each { Shape::Vector } else { Shape::Scalar },
+                value,
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) fn clobber_caller_saved(&mut self, call: &Instr) -> Result<()> {
+        let mask = call
+            .operands
+            .iter()
+            .find_map(|operand| if let Operand::RegMask(mask) = operand { Some(mask) } else { None });
+        let convention = match mask {
+            None => return Ok(()),
+            Some(mask) if mask.starts_with("csr_amdgpu_si_gfx") => Convention::Gfx,
+            Some(mask) if matches!(&**mask, "csr_amdgpu" | "csr_amdgpu_gfx90ainsts" | "csr_amdgpu_highregs") => {
+                Convention::C
+            }
+            Some(_) => return Err(Unsupported::new("a call with an unusual register mask")),
+        };
+        let (function, target) = (self.wave.function, self.wave.target);
+        for reg in dwords(function.instrs(), |operand| !operand.is_def()) {
+            let is_allocatable = matches!(reg.file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr | RegFile::Vcc);
+            if is_allocatable && !convention.preserves(reg, target) && !self.frame.is_reserved(reg, self.settings.side)
+            {
+                let place = self.wave.place(&RegOperand::new(reg, Default::default()))?;
+                self.wave.forget(place);
+            }
+        }
+        Ok(())
+    }
+}
