@@ -1,0 +1,205 @@
+//! Picks the input function's undefined values, so as to imitate the output.
+//!
+//! The input may choose them freely, knowing the entry state and the output's own choices. So every substitution is
+//! sound, provided that a scalar gets a uniform value. This one walks the two terms side by side, and gives each
+//! undefined value whatever stands opposite it.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use waveproof_isa::value::{Id, Input, Op, ones};
+
+use crate::congruence::paired_args;
+use crate::goals::Goal;
+use crate::graph::{Args, Head, Terms, Traits, deeper};
+
+/// Pairs of terms that one search looks at.
+const BUDGET: usize = 50_000;
+
+pub(crate) struct Choices<'t> {
+    terms: &'t mut Terms,
+    /// For an undefined value: what it becomes, and the bits of that which are settled.
+    values: FxHashMap<Id, (Id, u64)>,
+    /// For a zero of free sign: the term whose sign it takes.
+    signs: FxHashMap<Id, Id>,
+    visited: FxHashSet<(Id, Id)>,
+    substituted: FxHashMap<Id, Id>,
+}
+
+impl<'t> Choices<'t> {
+    pub fn imitating(terms: &'t mut Terms, goals: &[Goal]) -> Choices<'t> {
+        let mut choices = Choices {
+            terms,
+            values: FxHashMap::default(),
+            signs: FxHashMap::default(),
+            visited: FxHashSet::default(),
+            substituted: FxHashMap::default(),
+        };
+        // What is already equal stays so.
+        for goal in goals.iter().filter(|goal| goal.before == goal.after).chain(goals) {
+            choices.unify(goal.before, goal.after);
+        }
+        for goal in goals {
+            choices.unify(goal.path, goal.path);
+            choices.unify(goal.lanes, goal.lanes);
+        }
+        choices
+    }
+
+    pub fn apply(&mut self, goal: Goal) -> Goal {
+        let (path, lanes, before) =
+            (self.substitute(goal.path), self.substitute(goal.lanes), self.substitute(goal.before));
+        let [before, after] = [before, goal.after].map(|value| self.terms.assuming(lanes, value));
+        Goal { path, lanes, before, after, after_path: goal.after_path }
+    }
+
+    fn unify(&mut self, before: Id, after: Id) {
+        let is_open = self.terms.has(before, Traits::CHOICE) && self.terms.width(before) == self.terms.width(after);
+        if is_open && self.visited.len() < BUDGET && self.visited.insert((before, after)) {
+            deeper(|| self.unify_new(before, after));
+        }
+    }
+
+    fn unify_new(&mut self, before: Id, after: Id) {
+        let Some((op, [a, b, c])) = self.terms.op(before) else { return self.choose(before, 0, after) };
+        let terms = &mut *self.terms;
+        match op {
+            Op::Extract(low) if is_undefined(terms, a) => self.choose(a, low.into(), after),
+            Op::AnyZeroSign if before != after => {
+                self.signs.entry(before).or_insert(after);
+                let plain = self.terms.args_of(Op::AnyZeroSign, after).map_or(after, |[inner, ..]| inner);
+                self.unify(a, plain);
+            }
+            Op::Ite if terms.width(before) == 1 && before != after => self.unify_conditions(before, after),
+            Op::Ite
+                if terms
+                    .args_of(Op::Ite, after)
+                    .is_none_or(|[test, ..]| test != a && !terms.has(a, Traits::CHOICE)) =>
+            {
+                let opposite = terms.not(a);
+                let (yes, no) = (terms.assuming(a, after), terms.assuming(opposite, after));
+                self.unify(b, yes);
+                self.unify(c, no);
+            }
+            Op::Concat => {
+                let (high, low) = terms.split(after, terms.width(b));
+                self.unify(a, high);
+                self.unify(b, low);
+            }
+            Op::Not => {
+                let flipped = terms.not(after);
+                self.unify(a, flipped);
+            }
+            Op::Ballot => {
+                let bit = terms.mask_bit(after);
+                self.unify(a, bit);
+            }
+            Op::MaskBit if terms.args_of(op, after).is_none() => {
+                let mask = terms.ballot(after);
+                self.unify(a, mask);
+            }
+            Op::Poison if terms.args_of(op, after).is_none() => self.unify(b, after),
+            _ => {
+                if before == after && op == Op::AnyZeroSign {
+                    self.signs.entry(before).or_insert(after);
+                }
+                for (before, after) in paired_args(self.terms, before, after).into_iter().flatten() {
+                    self.unify(before, after);
+                }
+            }
+        }
+    }
+
+    fn unify_conditions(&mut self, before: Id, after: Id) {
+        let (ours, theirs) = (self.terms.atoms(before), self.terms.atoms(after));
+        let mut spare: Vec<Id> = theirs.iter().copied().filter(|atom| !ours.contains(atom)).collect();
+        for atom in ours {
+            let term = self.terms.term(atom);
+            let is_bit = is_undefined(self.terms, atom)
+                || (matches!(term.head, Head::Op(Op::Extract(_) | Op::MaskBit))
+                    && is_undefined(self.terms, term.args[0]));
+            let twin = spare.iter().position(|&other| {
+                self.terms.term(other).head == term.head || (is_bit && is_undefined(self.terms, other))
+            });
+            if theirs.contains(&atom) {
+                self.unify(atom, atom);
+            } else if is_bit {
+                // Be true where that gives the output's answer.
+                let [if_true, if_false] = [true, false].map(|value| self.terms.cofactor(before, atom, value));
+                let (right, matters) =
+                    (self.terms.equal(if_true, after), self.terms.binary(Op::Xor, if_true, if_false));
+                let right = self.terms.assuming(matters, right);
+                let is_usable = !self.terms.has(matters, Traits::CHOICE)
+                    && (self.terms.is_uniform(right) || !self.terms.is_uniform(atom));
+                let chosen = twin.filter(|_| !is_usable).map_or(right, |index| spare.remove(index));
+                self.unify(atom, chosen);
+            } else if let Some(index) = twin {
+                self.unify(atom, spare.remove(index));
+            }
+        }
+    }
+
+    /// Makes the bits of `undefined` from `low` up `value`, unless they are taken.
+    fn choose(&mut self, undefined: Id, low: u32, value: Id) {
+        let terms = &mut *self.terms;
+        let (width, size) = (terms.width(undefined), terms.width(value));
+        let zero = terms.constant(width, 0);
+        let (old, settled) = self.values.get(&undefined).copied().unwrap_or((zero, 0));
+        if settled & ones(size) << low != 0 || (terms.is_uniform(undefined) && !terms.is_uniform(value)) {
+            return;
+        }
+        let mut new = value;
+        if low > 0 {
+            let below = terms.extract(old, 0, low);
+            new = terms.concat(new, below);
+        }
+        if low + size < width {
+            let above = terms.extract(old, low + size, width - low - size);
+            new = terms.concat(above, new);
+        }
+        self.values.insert(undefined, (new, settled | ones(size) << low));
+    }
+
+    /// A term of the input function, with the choices made. A value that nothing stood opposite becomes 0.
+    pub fn substitute(&mut self, id: Id) -> Id {
+        if !self.terms.has(id, Traits::CHOICE) {
+            return id;
+        }
+        if let Some(&done) = self.substituted.get(&id) {
+            return done;
+        }
+        let term = self.terms.term(id).clone();
+        let result = match term.head {
+            Head::Op(op) => {
+                let args: Args = term.args.iter().map(|&arg| deeper(|| self.substitute(arg))).collect();
+                match self.signs.get(&id) {
+                    _ if op != Op::AnyZeroSign => self.terms.make(op, term.width, &args),
+                    Some(&model) => self.with_sign_of(args[0], model),
+                    None => args[0],
+                }
+            }
+            _ => self.values.get(&id).map_or_else(|| self.terms.constant(term.width, 0), |(value, _)| *value),
+        };
+        self.substituted.insert(id, result);
+        result
+    }
+
+    /// `value`, but with the sign of `model` if it is zero.
+    fn with_sign_of(&mut self, value: Id, model: Id) -> Id {
+        let terms = &mut *self.terms;
+        if model == value || terms.args_of(Op::AnyZeroSign, model).is_some_and(|[inner, ..]| inner == value) {
+            return model;
+        }
+        if terms.is_uniform(value) && !terms.is_uniform(model) {
+            return value;
+        }
+        let at = terms.width(value) - 1;
+        let ((sign, magnitude), (their_sign, _), zero) =
+            (terms.split(value, at), terms.split(model, at), terms.constant(at, 0));
+        let is_zero = terms.equal(magnitude, zero);
+        let sign = terms.select(is_zero, their_sign, sign);
+        terms.concat(sign, magnitude)
+    }
+}
+
+fn is_undefined(terms: &Terms, id: Id) -> bool {
+    matches!(terms.term(id).head, Head::Input(Input::Undefined { .. }))
+}

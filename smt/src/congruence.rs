@@ -1,0 +1,199 @@
+//! Proves a goal from the places where its two terms part ways.
+//!
+//! Terms with one operation on top are equal if their arguments are. A pass changes little, so what is left for the
+//! solver is a few small pairs. This is also the only way through stores and opaque instructions, of which the solver
+//! knows nothing.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use waveproof_isa::value::{Id, Op};
+
+use crate::goals::Goal;
+use crate::graph::{FALSE, TRUE, Terms, deeper};
+
+/// Pairs that one goal may look at.
+const BUDGET: u32 = 100_000;
+
+/// What is asked about a pair that structure does not settle.
+pub(crate) trait Oracle {
+    /// Whether some test shows the goal to fail.
+    fn refutes(&mut self, terms: &Terms, goal: Goal) -> bool;
+    fn proves(&mut self, terms: &mut Terms, goal: Goal) -> bool;
+    /// Two terms have been found equal in all lanes wherever `path` holds.
+    fn learn(&mut self, _terms: &Terms, _goal: Goal) {}
+}
+
+/// Settles nothing, so that only structure counts.
+pub(crate) struct NoSolver;
+
+impl Oracle for NoSolver {
+    fn refutes(&mut self, _: &Terms, _: Goal) -> bool {
+        false
+    }
+
+    fn proves(&mut self, _: &mut Terms, _: Goal) -> bool {
+        false
+    }
+}
+
+pub(crate) struct Congruence<'a, O> {
+    terms: &'a mut Terms,
+    oracle: &'a mut O,
+    settled: FxHashMap<[Id; 5], bool>,
+    budget: u32,
+}
+
+impl<'a, O: Oracle> Congruence<'a, O> {
+    pub fn new(terms: &'a mut Terms, oracle: &'a mut O) -> Self {
+        Congruence { terms, oracle, settled: FxHashMap::default(), budget: 0 }
+    }
+
+    pub fn proves(&mut self, goal: Goal) -> bool {
+        self.budget = BUDGET;
+        self.holds(goal)
+    }
+
+    fn holds(&mut self, mut goal: Goal) -> bool {
+        if goal.is_met() {
+            return true;
+        }
+        for condition in [goal.path, goal.after_path, goal.lanes] {
+            [goal.before, goal.after] = [goal.before, goal.after].map(|value| self.terms.assuming(condition, value));
+        }
+        let key = [goal.path, goal.after_path, goal.lanes, goal.before, goal.after];
+        match self.settled.get(&key) {
+            _ if goal.is_met() => return true,
+            Some(&holds) => return holds,
+            _ if self.budget == 0 || self.oracle.refutes(self.terms, goal) => return false,
+            _ => self.budget -= 1,
+        }
+        let holds = deeper(|| self.by_structure(goal)) || self.oracle.proves(self.terms, goal);
+        if holds && goal.lanes == TRUE {
+            self.oracle.learn(self.terms, goal);
+        }
+        self.settled.insert(key, holds);
+        holds
+    }
+
+    fn part(&mut self, goal: Goal, before: Id, after: Id) -> bool {
+        self.holds(Goal { before, after, ..goal })
+    }
+
+    fn by_structure(&mut self, goal: Goal) -> bool {
+        let Goal { before, after, .. } = goal;
+        let terms = &mut *self.terms;
+        let (ours, theirs) = (terms.op(before), terms.op(after));
+        if terms.width(before) == 1 && [ours, theirs].iter().any(|op| matches!(op, Some((Op::Ite, _)))) {
+            return self.conditions(goal);
+        }
+        match (ours, theirs) {
+            // Poison may become anything, so also the value that the hardware computes.
+            (Some((Op::Poison, [broken, value, _])), other) => {
+                let sound = terms.not(broken);
+                let goal = Goal { lanes: terms.and(goal.lanes, sound), ..goal };
+                match other {
+                    Some((Op::Poison, [their_broken, theirs, _])) => {
+                        self.part(goal, FALSE, their_broken) && self.part(goal, value, theirs)
+                    }
+                    _ => self.part(goal, value, after),
+                }
+            }
+            (Some((Op::Ite, [test, yes, no])), Some((Op::Ite, [their_test, their_yes, their_no]))) => {
+                let opposite = terms.not(their_test);
+                (self.part(goal, test, their_test) && self.arms(goal, their_test, (yes, their_yes), (no, their_no)))
+                    || (self.part(goal, test, opposite) && self.arms(goal, opposite, (yes, their_no), (no, their_yes)))
+                    || self.arms(goal, test, (yes, after), (no, after))
+            }
+            (Some((Op::Ite, [test, yes, no])), _) => self.arms(goal, test, (yes, after), (no, after)),
+            (_, Some((Op::Ite, [test, yes, no]))) => self.arms(goal, test, (before, yes), (before, no)),
+            (Some((Op::Concat, [high, low, _])), Some((Op::Concat, _))) => {
+                let theirs = terms.split(after, terms.width(low));
+                self.part(goal, high, theirs.0) && self.part(goal, low, theirs.1)
+            }
+            (Some((op, _)), _) => {
+                let goal = if op.crosses_lanes() { Goal { lanes: TRUE, ..goal } } else { goal };
+                paired_args(terms, before, after)
+                    .is_some_and(|pairs| pairs.into_iter().all(|(a, b)| self.part(goal, a, b)))
+            }
+            _ => false,
+        }
+    }
+
+    fn arms(&mut self, goal: Goal, test: Id, yes: (Id, Id), no: (Id, Id)) -> bool {
+        let opposite = self.terms.not(test);
+        [(test, yes), (opposite, no)].into_iter().all(|(condition, (before, after))| {
+            let goal = match self.terms.is_uniform(condition) {
+                true => Goal { path: self.terms.and(goal.path, condition), ..goal },
+                false => Goal { lanes: self.terms.and(goal.lanes, condition), ..goal },
+            };
+            self.part(goal, before, after)
+        })
+    }
+
+    /// Two diagrams are equal if they become so once the atoms that only one has are paired off.
+    fn conditions(&mut self, mut goal: Goal) -> bool {
+        let (ours, theirs) = (self.terms.atoms(goal.before), self.terms.atoms(goal.after));
+        let mut spare: Vec<Id> = theirs.iter().copied().filter(|atom| !ours.contains(atom)).collect();
+        for &atom in ours.iter().filter(|atom| !theirs.contains(atom)) {
+            let is_alike = |terms: &Terms, other: Id| terms.term(atom).head == terms.term(other).head;
+            let Some(index) = (0..spare.len())
+                .find(|&index| is_alike(self.terms, spare[index]) && self.part(goal, atom, spare[index]))
+            else {
+                continue;
+            };
+            let [yes, no] = [true, false].map(|value| self.terms.cofactor(goal.before, atom, value));
+            if self.terms.atoms(yes).contains(&atom) || self.terms.atoms(no).contains(&atom) {
+                return false;
+            }
+            goal.before = self.terms.select(spare.remove(index), yes, no);
+        }
+        let differs = self.terms.binary(Op::Xor, goal.before, goal.after);
+        [goal.path, goal.after_path, goal.lanes]
+            .into_iter()
+            .fold(differs, |all, condition| self.terms.and(all, condition))
+            == FALSE
+    }
+}
+
+/// If two terms have one operation on top, their arguments side by side.
+pub(crate) fn paired_args(terms: &Terms, before: Id, after: Id) -> Option<SmallVec<[(Id, Id); 4]>> {
+    let (ours, theirs) = (terms.term(before), terms.term(after));
+    let (op, _) = terms.op(before)?;
+    if (ours.head, ours.width, ours.args.len()) != (theirs.head, theirs.width, theirs.args.len()) {
+        return None;
+    }
+    let mut partners = theirs.args.clone();
+    let free = match op {
+        Op::Join => partners.len(),
+        _ if op.commutes() => 2,
+        _ => 0,
+    };
+    // Equal arguments are paired first, then those that look most alike.
+    let mut is_paired = vec![false; free];
+    for threshold in [u32::MAX, 0] {
+        for index in 0..free {
+            let candidates = (0..free).filter(|&other| !is_paired[other]).rev();
+            let best = candidates
+                .map(|other| (likeness(terms, ours.args[index], partners[other], 3), other))
+                .max_by_key(|(score, _)| *score);
+            if let Some((_, other)) = best.filter(|(score, _)| !is_paired[index] && *score >= threshold) {
+                partners.swap(index, other);
+                is_paired[index] = true;
+            }
+        }
+    }
+    let pairs: SmallVec<_> = ours.args.iter().copied().zip(partners).collect();
+    pairs.iter().all(|&(a, b)| terms.width(a) == terms.width(b)).then_some(pairs)
+}
+
+fn likeness(terms: &Terms, a: Id, b: Id, depth: u32) -> u32 {
+    let (ours, theirs) = (terms.term(a), terms.term(b));
+    if a == b {
+        return u32::MAX;
+    }
+    if ours.head != theirs.head || depth == 0 {
+        return 0;
+    }
+    let args = ours.args.iter().zip(&theirs.args).take(4);
+    1 + args.map(|(&a, &b)| likeness(terms, a, b, depth - 1).min(4 << (2 * depth))).sum::<u32>()
+}

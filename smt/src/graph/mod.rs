@@ -1,0 +1,338 @@
+//! One hash-consed term graph for both functions, which normalizes as it builds.
+//!
+//! Every rule here is trusted: two functions that end in the same node are taken to be equal. The tests have Z3
+//! check the rules on random terms. A rule may fail to fire; it may never change a value in any lane.
+
+mod arithmetic;
+mod bitwise;
+mod boolean;
+mod compare;
+mod lanes;
+mod select;
+mod slices;
+
+use std::cell::{Ref, RefCell, RefMut};
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use waveproof_isa::concrete::evaluate;
+use waveproof_isa::value::{Domain, FloatOp, Id, Input, Op, Space, ones};
+
+pub(crate) const FALSE: Id = Id(0);
+pub(crate) const TRUE: Id = Id(1);
+
+pub(crate) type Args = SmallVec<[Id; 4]>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Head {
+    Constant(u64),
+    Input(Input),
+    Op(Op),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Term {
+    pub head: Head,
+    pub width: u32,
+    pub args: Args,
+}
+
+bitflags::bitflags! {
+    /// What is true of a term or of something in it.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(crate) struct Traits: u8 {
+        /// May differ from lane to lane.
+        const VARYING = 1;
+        /// Holds an undefined value or a free sign of zero.
+        const CHOICE = 2;
+        const POISON = 4;
+        const UNMODELLED = 8;
+    }
+}
+
+struct Node {
+    term: Term,
+    traits: Traits,
+    /// How many terms a sum adds up.
+    addends: u8,
+    /// An upper bound on the value.
+    max: u64,
+}
+
+pub(crate) struct Terms {
+    nodes: Vec<Node>,
+    /// Maps each term that has been asked for to the node that it became.
+    table: FxHashMap<Term, Id>,
+    /// The results of [`Terms::assuming`].
+    assumed: FxHashMap<(Id, Id), Id>,
+    /// Terms that were built as another term shifted left by so many bits.
+    shifted: FxHashMap<Id, (Id, u32)>,
+    simplify: bool,
+    pub wave_size: u32,
+    /// Whether a rule has counted on exec not being zero at entry.
+    pub assumed_exec_not_zero: bool,
+}
+
+/// Runs `work` with enough stack for another level of recursion over a deep term.
+pub(crate) fn deeper<R>(work: impl FnOnce() -> R) -> R {
+    stacker::maybe_grow(128 << 10, 4 << 20, work)
+}
+
+impl Terms {
+    pub fn term(&self, id: Id) -> &Term {
+        &self.nodes[id.0 as usize].term
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (Id, &Term)> {
+        (0..).map(Id).zip(self.nodes.iter().map(|node| &node.term))
+    }
+
+    pub fn width(&self, id: Id) -> u32 {
+        self.term(id).width
+    }
+
+    pub fn has(&self, id: Id, traits: Traits) -> bool {
+        self.nodes[id.0 as usize].traits.intersects(traits)
+    }
+
+    pub fn is_uniform(&self, id: Id) -> bool {
+        !self.has(id, Traits::VARYING)
+    }
+
+    pub fn known(&self, id: Id) -> Option<u64> {
+        if let Head::Constant(bits) = self.term(id).head { Some(bits) } else { None }
+    }
+
+    fn max(&self, id: Id) -> u64 {
+        self.nodes[id.0 as usize].max
+    }
+
+    /// The operation of `id` and its first three arguments.
+    pub fn op(&self, id: Id) -> Option<(Op, [Id; 3])> {
+        let Term { head: Head::Op(op), args, .. } = self.term(id) else { return None };
+        Some((*op, [0, 1, 2].map(|index| args.get(index).copied().unwrap_or(FALSE))))
+    }
+
+    /// The arguments of `id`, if its operation is `op`.
+    pub fn args_of(&self, op: Op, id: Id) -> Option<[Id; 3]> {
+        self.op(id).filter(|(found, _)| *found == op).map(|(_, args)| args)
+    }
+
+    pub fn constant(&mut self, width: u32, bits: u64) -> Id {
+        match width {
+            1 => Id((bits & 1) as u32),
+            _ => self.intern(Term { head: Head::Constant(bits & ones(width)), width, args: Args::new() }),
+        }
+    }
+
+    /// `op` on `args`, normalized.
+    pub fn make(&mut self, op: Op, width: u32, args: &[Id]) -> Id {
+        if let Some(bits) = self.fold(op, width, args) {
+            return self.constant(width, bits);
+        }
+        let mut term = Term { head: Head::Op(op), width, args: args.into() };
+        if !self.simplify {
+            return self.intern(term);
+        }
+        // Constants go last.
+        let rank = |id: Id| (self.known(id).is_some(), id);
+        if op.commutes() && rank(args[0]) > rank(args[1]) {
+            term.args.swap(0, 1);
+        }
+        if let Some(&id) = self.table.get(&term) {
+            return id;
+        }
+        match deeper(|| self.rewrite(op, width, &term.args)) {
+            Some(id) => *self.table.entry(term).or_insert(id),
+            None => self.intern(term),
+        }
+    }
+
+    /// `op` on two terms of one width, with a result of that width.
+    pub fn binary(&mut self, op: Op, a: Id, b: Id) -> Id {
+        self.make(op, self.width(a), &[a, b])
+    }
+
+    /// Without the simplifier only control flow is folded, so that the solver sees every operation.
+    fn fold(&self, op: Op, width: u32, args: &[Id]) -> Option<u64> {
+        let mut values = [0; 3];
+        for (value, &arg) in values.iter_mut().zip(args) {
+            *value = self.known(arg)?;
+        }
+        evaluate(op, width, self.width(*args.first()?), values)
+    }
+
+    /// A normal form of `op` on `args`, or `None` if that is one already.
+    fn rewrite(&mut self, op: Op, width: u32, args: &[Id]) -> Option<Id> {
+        let [a, b, c] = [0, 1, 2].map(|index| args.get(index).copied().unwrap_or(FALSE));
+        match op {
+            Op::Not | Op::And | Op::Or | Op::Xor | Op::Ite | Op::Add | Op::Sub | Op::Mul if width == 1 => {
+                Some(self.boolean(op, a, b, c))
+            }
+            Op::Not => self.rewrite_not(a),
+            Op::And | Op::Or | Op::Xor => self.rewrite_bitwise(op, a, b),
+            Op::Add | Op::Sub | Op::Mul => self.rewrite_arithmetic(op, a, b),
+            Op::Shl | Op::Lshr | Op::Ashr => self.rewrite_shift(op, a, b),
+            Op::UMin | Op::UMax | Op::SMin | Op::SMax => self.rewrite_extremum(op, a, b),
+            Op::Eq => self.rewrite_equal(a, b),
+            Op::Ult | Op::Slt => self.rewrite_less(op, a, b),
+            Op::Ite => self.rewrite_select(a, b, c),
+            Op::Extract(low) => self.rewrite_extract(a, low.into(), width),
+            Op::Concat => self.rewrite_concat(a, b),
+            Op::Sext => self.rewrite_sext(a, width),
+            Op::Reverse => self.args_of(Op::Reverse, a).map(|[inner, ..]| inner),
+            Op::Float(op) => self.rewrite_float(op, width, a, b),
+            Op::MaskBit => self.rewrite_mask_bit(a),
+            Op::Ballot => self.rewrite_ballot(a),
+            Op::AtLane => self.rewrite_at_lane(a, b),
+            Op::Poison => (a == FALSE).then_some(b),
+            Op::AnyZeroSign => {
+                let is_settled = self.known(a).is_some_and(|bits| bits & ones(width - 1) != 0);
+                (is_settled || self.args_of(Op::AnyZeroSign, a).is_some()).then_some(a)
+            }
+            Op::Store(_) => (b == FALSE).then_some(a),
+            Op::Join => self.rewrite_join(args),
+            _ => None,
+        }
+    }
+
+    fn rewrite_float(&mut self, op: FloatOp, width: u32, a: Id, b: Id) -> Option<Id> {
+        match op {
+            FloatOp::Less if a == b => Some(FALSE),
+            FloatOp::Equal if a == b => {
+                let is_nan = self.make(Op::Float(FloatOp::IsNan), 1, &[a]);
+                Some(self.not(is_nan))
+            }
+            FloatOp::Convert(_) if width == self.width(a) => {
+                matches!(self.op(a), Some((Op::Float(inner), _)) if inner.makes_nan()).then_some(a)
+            }
+            _ => None,
+        }
+    }
+
+    fn rewrite_join(&mut self, sets: &[Id]) -> Option<Id> {
+        let mut members = Args::new();
+        for &set in sets {
+            match self.term(set) {
+                Term { head: Head::Op(Op::Join), args, .. } => members.extend_from_slice(args),
+                _ => members.push(set),
+            }
+        }
+        members.sort_unstable();
+        members.dedup();
+        Some(if let [only] = members[..] { only } else { self.raw(Op::Join, 64, &members) })
+    }
+
+    /// `op` on `args` as they are.
+    fn raw(&mut self, op: Op, width: u32, args: &[Id]) -> Id {
+        self.intern(Term { head: Head::Op(op), width, args: args.into() })
+    }
+
+    fn intern(&mut self, term: Term) -> Id {
+        if let Some(&id) = self.table.get(&term) {
+            return id;
+        }
+        let id = Id(self.nodes.len() as u32);
+        let (traits, addends, max) = (self.traits_of(&term), self.addends_of(&term), self.max_of(&term));
+        self.table.insert(term.clone(), id);
+        self.nodes.push(Node { term, traits, addends, max });
+        id
+    }
+
+    fn traits_of(&self, term: &Term) -> Traits {
+        let inherited = term.args.iter().map(|arg| self.nodes[arg.0 as usize].traits).collect::<Traits>();
+        let varying = |varies: bool| if varies { inherited | Traits::VARYING } else { inherited - Traits::VARYING };
+        match term.head {
+            Head::Constant(_) => Traits::empty(),
+            Head::Input(input @ Input::Undefined { .. }) => varying(input.is_vector()) | Traits::CHOICE,
+            Head::Input(input) => varying(input.is_vector()),
+            Head::Op(Op::Lane | Op::MaskBit | Op::Load(Space::Private)) => varying(true),
+            Head::Op(Op::Ballot | Op::Store(_) | Op::Join) => varying(false),
+            Head::Op(Op::AtLane) => varying(!self.is_uniform(term.args[1])),
+            Head::Op(Op::Fresh { vector, .. }) => varying(vector),
+            Head::Op(Op::Opaque { vector, .. }) => varying(vector) | Traits::UNMODELLED,
+            Head::Op(Op::Uninterpreted(_)) => inherited | Traits::UNMODELLED,
+            Head::Op(Op::Poison) => inherited | Traits::POISON,
+            Head::Op(Op::AnyZeroSign) => inherited | Traits::CHOICE,
+            Head::Op(_) => inherited,
+        }
+    }
+
+    fn max_of(&self, term: &Term) -> u64 {
+        let (all, max) = (ones(term.width), |index: usize| self.max(term.args[index]));
+        match term.head {
+            Head::Constant(bits) => bits,
+            Head::Op(Op::Concat) => max(0) << self.width(term.args[1]) | max(1),
+            Head::Op(Op::Extract(low)) => (max(0) >> low).min(all),
+            Head::Op(Op::Add) => max(0).saturating_add(max(1)).min(all),
+            Head::Op(Op::Mul) => max(0).saturating_mul(max(1)).min(all),
+            Head::Op(Op::And | Op::UMin) => max(0).min(max(1)),
+            Head::Op(Op::Lshr) => max(0),
+            Head::Op(Op::Ite) => max(1).max(max(2)),
+            _ => all,
+        }
+    }
+}
+
+/// The symbolic domain.
+pub(crate) struct Graph(RefCell<Terms>);
+
+impl Graph {
+    pub fn new(wave_size: u32, simplify: bool) -> Graph {
+        let mut terms = Terms {
+            nodes: Vec::with_capacity(256),
+            table: FxHashMap::with_capacity_and_hasher(400, Default::default()),
+            assumed: FxHashMap::default(),
+            shifted: FxHashMap::default(),
+            simplify,
+            wave_size,
+            assumed_exec_not_zero: false,
+        };
+        for bits in [0, 1] {
+            terms.intern(Term { head: Head::Constant(bits), width: 1, args: Args::new() });
+        }
+        Graph(RefCell::new(terms))
+    }
+
+    pub fn terms(&self) -> Ref<'_, Terms> {
+        self.0.borrow()
+    }
+
+    pub fn terms_mut(&self) -> RefMut<'_, Terms> {
+        self.0.borrow_mut()
+    }
+}
+
+impl Domain for Graph {
+    fn wave_size(&self) -> u32 {
+        self.terms().wave_size
+    }
+
+    fn constant(&self, width: u32, bits: u64) -> Id {
+        self.terms_mut().constant(width, bits)
+    }
+
+    fn input(&self, width: u32, input: Input) -> Id {
+        self.terms_mut().intern(Term { head: Head::Input(input), width, args: Args::new() })
+    }
+
+    fn apply(&self, op: Op, width: u32, args: &[Id]) -> Id {
+        self.terms_mut().make(op, width, args)
+    }
+
+    fn width(&self, value: Id) -> u32 {
+        self.terms().width(value)
+    }
+
+    fn known(&self, value: Id) -> Option<u64> {
+        self.terms().known(value)
+    }
+
+    fn is_uniform(&self, value: Id) -> bool {
+        self.terms().is_uniform(value)
+    }
+
+    fn assuming(&self, condition: Id, value: Id) -> Id {
+        self.terms_mut().assuming(condition, value)
+    }
+}

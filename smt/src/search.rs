@@ -1,0 +1,237 @@
+//! Settles the goals that structure leaves open: by tests first, then by Z3.
+
+use rustc_hash::FxHashMap;
+use waveproof_isa::concrete::EntryState;
+use waveproof_isa::value::{Id, Op};
+
+use crate::Step;
+use crate::choices::Choices;
+use crate::congruence::{Congruence, Oracle};
+use crate::goals::Goal;
+use crate::graph::{TRUE, Terms, Traits};
+use crate::poison::Poison;
+use crate::prover::Check;
+use crate::sampling::Sampler;
+use crate::solver::{Answer, Limits, Precision, Query, Question, solve};
+use crate::testing::Test;
+use crate::witness::Replay;
+
+/// States that are tried before the solver, and after it has given up.
+const EARLY_TESTS: usize = 3;
+const LATE_TESTS: usize = 150;
+/// Queries about parts of goals in one check. Each gets a small share of the resources.
+const PART_QUERIES: u32 = 60;
+const PART_SHARE: u32 = 8;
+/// Whole goals that the solver may give up on before the check does.
+const MAX_UNDECIDED: u32 = 2;
+
+pub(crate) enum Found {
+    Proof { step: Step, uses_exec_not_zero: bool, uses_output_undefined: bool },
+    Counterexample(EntryState, Step),
+    Nothing(&'static str),
+}
+
+pub(crate) struct Search<'a> {
+    check: &'a Check<'a>,
+    replay: &'a Replay<'a>,
+    requirements: &'a [Id],
+    prefers_uniform: bool,
+}
+
+struct Solving<'a, 's> {
+    search: &'a Search<'a>,
+    tests: Vec<Test<'s>>,
+    poison: Poison,
+    aliases: FxHashMap<Id, Id>,
+    part_queries: u32,
+    undecided: u32,
+    step: Step,
+    uses_exec_not_zero: bool,
+    counterexample: Option<EntryState>,
+    reason: &'static str,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(check: &'a Check<'a>, replay: &'a Replay<'a>, requirements: &'a [Id], prefers_uniform: bool) -> Self {
+        Search { check, replay, requirements, prefers_uniform }
+    }
+
+    pub fn run(&mut self, terms: &mut Terms, goals: &[Goal]) -> Found {
+        let simplify = self.check.options.simplify;
+        let mut choices = Choices::imitating(terms, goals);
+        let open: Vec<Goal> =
+            goals.iter().map(|&goal| choices.apply(goal)).filter(|goal| !simplify || !goal.is_met()).collect();
+        let mut sampler = Sampler::new(terms, self.prefers_uniform, 0);
+        let (mut states, mut replays) = (Vec::new(), 0);
+        for _ in 0..EARLY_TESTS {
+            states.push(sampler.state());
+        }
+        let mut tests = Vec::new();
+        for state in &states {
+            let mut test = Test::new(state, terms.wave_size);
+            if test.meets(terms, self.requirements) {
+                if open.iter().any(|&goal| test.breaks(terms, goal, false)) && self.replay.refutes(state) {
+                    return Found::Counterexample(state.clone(), Step::Testing);
+                }
+                tests.push(test);
+            }
+        }
+        let mut solving = Solving {
+            search: self,
+            tests,
+            poison: Poison::default(),
+            aliases: FxHashMap::default(),
+            part_queries: if simplify { PART_QUERIES } else { 0 },
+            undecided: 0,
+            step: Step::Terms,
+            uses_exec_not_zero: false,
+            counterexample: None,
+            reason: "",
+        };
+        // Memory comes first: what is learnt of its stores helps with the loads.
+        let is_memory = |goal: &&Goal| matches!(terms.op(goal.before), Some((Op::Store(_) | Op::Join, _)));
+        let ordered: Vec<Goal> =
+            open.iter().filter(is_memory).chain(open.iter().filter(|goal| !is_memory(goal))).copied().collect();
+        let mut is_proved = true;
+        for goal in ordered {
+            let holds = match simplify {
+                true => Congruence::new(terms, &mut solving).proves(goal),
+                false => false,
+            };
+            is_proved &= holds || solving.whole(terms, goal);
+            if let Some(state) = solving.counterexample {
+                return Found::Counterexample(state, solving.step);
+            }
+        }
+        if is_proved {
+            let uses_output_undefined = open.iter().any(|goal| terms.has(goal.after, Traits::CHOICE));
+            return Found::Proof {
+                step: solving.step,
+                uses_exec_not_zero: solving.uses_exec_not_zero,
+                uses_output_undefined,
+            };
+        }
+        // Large functions get fewer tests, so that an open question costs a bounded time.
+        for _ in 0..LATE_TESTS.min(300_000 / terms.all().count()) {
+            let state = sampler.state();
+            let mut test = Test::new(&state, terms.wave_size);
+            if test.meets(terms, self.requirements) && open.iter().any(|&goal| test.breaks(terms, goal, true)) {
+                if self.replay.refutes(&state) {
+                    return Found::Counterexample(state, Step::Testing);
+                }
+                replays += 1;
+                if replays > 20 {
+                    break;
+                }
+            }
+        }
+        Found::Nothing(solving.reason)
+    }
+}
+
+impl Solving<'_, '_> {
+    /// `goal`, where the input's value is not poison.
+    fn unpoisoned(&mut self, terms: &mut Terms, goal: Goal) -> Goal {
+        let poisoned = self.poison.of(terms, goal.before);
+        let sound = terms.not(poisoned);
+        Goal { lanes: terms.and(goal.lanes, sound), ..goal }
+    }
+
+    fn ask(&mut self, terms: &Terms, goal: Goal, precision: Precision, share: u32) -> Option<(Query, Answer)> {
+        let Search { check, requirements, .. } = self.search;
+        let query = Query::of(terms, &Question { goal, requirements, aliases: &self.aliases, precision })?;
+        if let Some(folder) = &check.options.emit_smt {
+            crate::solver::emit(folder, &check.before.name, &query);
+        }
+        let answer = solve(
+            &query,
+            Limits { resources: (check.options.resource_limit / share).max(1), time: check.options.timeout },
+        );
+        if answer == Answer::Holds {
+            self.step = self.step.max(if precision.all_lanes { Step::AllLanes } else { Step::OneLane });
+            self.uses_exec_not_zero |= query.uses_exec_not_zero;
+        }
+        Some((query, answer))
+    }
+
+    /// Asks at rising precision, and replays each model.
+    fn whole(&mut self, terms: &mut Terms, goal: Goal) -> bool {
+        if self.undecided >= MAX_UNDECIDED {
+            return false;
+        }
+        let is_memory = matches!(terms.op(goal.before), Some((Op::Store(_) | Op::Join, _)));
+        let goal = self.unpoisoned(terms, goal);
+        let mut precision = Precision { whole_terms: true, arithmetic: false, all_lanes: false };
+        loop {
+            let (query, model) = match self.ask(terms, goal, precision, 1) {
+                Some((_, Answer::Holds)) => return true,
+                Some((query, Answer::Model(model))) => (query, model),
+                _ => {
+                    (self.reason, self.undecided) = ("solver limit", self.undecided + 1);
+                    return false;
+                }
+            };
+            if let Some(state) =
+                query.states(&model, terms.wave_size).into_iter().find(|state| self.search.replay.refutes(state))
+            {
+                self.step = if precision.all_lanes { Step::AllLanes } else { Step::OneLane };
+                self.counterexample = Some(state);
+                return false;
+            }
+            if query.loose.arithmetic {
+                precision.arithmetic = true;
+            } else if query.loose.all_lanes {
+                precision.all_lanes = true;
+            } else {
+                let has = |traits| terms.has(goal.before, traits) || terms.has(goal.after, traits);
+                self.undecided += 1;
+                self.reason = if has(Traits::UNMODELLED) {
+                    "a difference that depends on an opaque operation"
+                } else if is_memory {
+                    "the stores differ"
+                } else if has(Traits::CHOICE | Traits::POISON) {
+                    "a difference that depends on an undefined value"
+                } else {
+                    "a difference that depends on memory, a NaN's payload or a loop bound"
+                };
+                return false;
+            }
+        }
+    }
+}
+
+impl Oracle for Solving<'_, '_> {
+    fn refutes(&mut self, terms: &Terms, goal: Goal) -> bool {
+        let is_memory = matches!(terms.op(goal.before), Some((Op::Store(_) | Op::Join, _)));
+        !is_memory && self.tests.iter_mut().any(|test| test.breaks(terms, goal, false))
+    }
+
+    fn proves(&mut self, terms: &mut Terms, goal: Goal) -> bool {
+        let is_unknown = |id| matches!(terms.op(id), Some((Op::Store(_) | Op::Join | Op::Opaque { .. }, _)));
+        if is_unknown(goal.before) && is_unknown(goal.after) {
+            return false;
+        }
+        let goal = self.unpoisoned(terms, goal);
+        let mut precision = Precision { whole_terms: false, arithmetic: false, all_lanes: false };
+        while let Some(left) = self.part_queries.checked_sub(1).filter(|_| self.counterexample.is_none()) {
+            self.part_queries = left;
+            match self.ask(terms, goal, precision, PART_SHARE) {
+                Some((_, Answer::Holds)) => return true,
+                Some((query, Answer::Model(_))) if query.loose.whole_terms => precision.whole_terms = true,
+                Some((query, Answer::Model(_))) if query.loose.arithmetic && !precision.arithmetic => {
+                    precision = Precision { whole_terms: false, arithmetic: true, all_lanes: false };
+                }
+                _ => return false,
+            }
+        }
+        false
+    }
+
+    fn learn(&mut self, terms: &Terms, goal: Goal) {
+        // An equality that owes something to the input's poison holds in one direction only.
+        let is_unknown = matches!(terms.op(goal.after), Some((Op::Store(_) | Op::Join | Op::Opaque { .. }, _)));
+        if is_unknown && goal.path == TRUE && goal.after_path == TRUE && !terms.has(goal.before, Traits::POISON) {
+            self.aliases.entry(goal.after.max(goal.before)).or_insert(goal.after.min(goal.before));
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Checks of the prover against itself.

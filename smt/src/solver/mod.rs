@@ -1,0 +1,100 @@
+//! Puts goals to Z3.
+//!
+//! A query is SMT-LIB text whose names depend only on its shape. The same question about other registers, in another
+//! function, is then the same text, and is answered from a cache.
+
+mod lower;
+mod operators;
+
+use std::cell::RefCell;
+use std::hash::BuildHasher;
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+
+pub(crate) use lower::{Precision, Query, Question};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use z3::ast::BV;
+use z3::{Params, SatResult, Solver};
+
+/// The cache is emptied when the text in it passes this size.
+const CACHE_BYTES: usize = 32 << 20;
+const MAX_SOLVER_MEGABYTES: u32 = 700;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Answer {
+    /// There is no counterexample.
+    Holds,
+    /// The values of the query's variables.
+    Model(Rc<[u64]>),
+    Undecided,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    pub resources: u32,
+    pub time: Duration,
+}
+
+#[derive(Default)]
+struct Cache {
+    answers: FxHashMap<(String, u32), Answer>,
+    bytes: usize,
+}
+
+pub(crate) fn solve(query: &Query, limits: Limits) -> Answer {
+    thread_local!(static CACHE: RefCell<Cache> = RefCell::default());
+    let key = (query.text.clone(), limits.resources);
+    if let Some(answer) = CACHE.with_borrow(|cache| cache.answers.get(&key).cloned()) {
+        return answer;
+    }
+    let answer = ask(query, limits);
+    CACHE.with_borrow_mut(|cache| {
+        cache.bytes += key.0.len();
+        if cache.bytes > CACHE_BYTES {
+            *cache = Cache::default();
+        }
+        cache.answers.insert(key, answer.clone());
+    });
+    answer
+}
+
+/// Writes `query` to `folder` as a script that a solver runs by itself, named by its function and its text.
+pub(crate) fn emit(folder: &Path, function: &str, query: &Query) {
+    let name: String =
+        function.chars().take(100).map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' }).collect();
+    let path = folder.join(format!("{name}-{:016x}.smt2", FxBuildHasher.hash_one(&query.text)));
+    let script =
+        format!("; unsat proves a step of the check\n(set-logic {})\n{}(check-sat)\n", query.logic, query.text);
+    if let Err(error) = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, script)) {
+        eprintln!("warning: cannot write {}: {error}", path.display());
+    }
+}
+
+/// Each query has a context of its own. In a shared one, what Z3 finds depends on what it was asked before, and a
+/// campaign's findings would depend on how its work was divided.
+fn ask(query: &Query, limits: Limits) -> Answer {
+    let (text, widths, logic) = (&query.text, &query.widths, query.logic);
+    let (result, values) = z3::with_z3_config(&z3::Config::new(), || {
+        let solver = Solver::new_for_logic(logic).unwrap_or_default();
+        let mut params = Params::new();
+        params.set_u32("rlimit", limits.resources);
+        params.set_u32("timeout", limits.time.as_millis().clamp(1, u32::MAX.into()) as u32);
+        params.set_u32("max_memory", MAX_SOLVER_MEGABYTES);
+        solver.set_params(&params);
+        solver.from_string(text.as_str());
+        let result = solver.check();
+        let model = (result == SatResult::Sat).then(|| solver.get_model()).flatten();
+        let value = |model: &z3::Model, index: usize| {
+            model.eval(&BV::new_const(format!("x{index}"), widths[index]), true)?.as_u64()
+        };
+        let values =
+            model.and_then(|model| (0..widths.len()).map(|index| value(&model, index)).collect::<Option<Vec<u64>>>());
+        (result, values)
+    });
+    match (result, values) {
+        (SatResult::Unsat, _) => Answer::Holds,
+        (_, Some(values)) => Answer::Model(values.into()),
+        _ => Answer::Undecided,
+    }
+}

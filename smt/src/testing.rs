@@ -1,0 +1,66 @@
+//! Evaluates terms on a concrete entry state.
+
+use rustc_hash::FxHashMap;
+use waveproof_isa::concrete::{Concrete, EntryState};
+use waveproof_isa::value::{Domain, Id, Op};
+
+use crate::goals::Goal;
+use crate::graph::{Args, Head, Terms, deeper};
+use crate::witness::memory_difference;
+
+pub(crate) struct Test<'s> {
+    values: Concrete<'s>,
+    evaluated: FxHashMap<Id, Id>,
+}
+
+impl<'s> Test<'s> {
+    pub fn new(state: &'s EntryState, wave_size: u32) -> Test<'s> {
+        Test { values: Concrete::new(state, wave_size), evaluated: FxHashMap::default() }
+    }
+
+    pub fn evaluate(&mut self, terms: &Terms, id: Id) -> Id {
+        if let Some(&value) = self.evaluated.get(&id) {
+            return value;
+        }
+        let term = terms.term(id);
+        let value = match term.head {
+            Head::Constant(bits) => self.values.constant(term.width, bits),
+            Head::Input(input) => self.values.input(term.width, input),
+            Head::Op(op) => {
+                let args: Args = term.args.iter().map(|&arg| deeper(|| self.evaluate(terms, arg))).collect();
+                self.values.apply(op, term.width, &args)
+            }
+        };
+        self.evaluated.insert(id, value);
+        value
+    }
+
+    /// The lanes in which `condition` holds.
+    fn lanes(&mut self, terms: &Terms, condition: Id) -> u64 {
+        let value = self.evaluate(terms, condition);
+        (0..terms.wave_size).map(|lane| self.values.at(value, lane).value << lane).sum()
+    }
+
+    pub fn meets(&mut self, terms: &Terms, requirements: &[Id]) -> bool {
+        requirements.iter().all(|&requirement| self.lanes(terms, requirement).count_ones() == terms.wave_size)
+    }
+
+    /// Whether the two sides of `goal` differ. With `surely`, no choice or unknown function may be the cause.
+    pub fn breaks(&mut self, terms: &Terms, goal: Goal, surely: bool) -> bool {
+        let mut lanes = u64::MAX;
+        for condition in [goal.path, goal.after_path, goal.lanes] {
+            lanes &= self.lanes(terms, condition);
+            if lanes == 0 {
+                return false;
+            }
+        }
+        let (before, after) = (self.evaluate(terms, goal.before), self.evaluate(terms, goal.after));
+        if [goal.before, goal.after].iter().any(|&id| matches!(terms.op(id), Some((Op::Store(_) | Op::Join, _)))) {
+            return memory_difference((&self.values, before), (&self.values, after)).is_some();
+        }
+        (0..terms.wave_size).filter(|lane| lanes >> lane & 1 != 0).any(|lane| {
+            let (before, after) = (self.values.at(before, lane), self.values.at(after, lane));
+            if surely { before.contradicted_by(after) != 0 } else { (before.value ^ after.value) & !before.free != 0 }
+        })
+    }
+}

@@ -1,0 +1,124 @@
+//! Shrinks a counterexample to few lanes, few inputs and small values.
+
+use waveproof_isa::concrete::{EntryState, Fill, Variable};
+use waveproof_isa::machine::{Settings, Side};
+use waveproof_isa::value::Input;
+
+use super::{LOOP_BOUND, Replay};
+
+/// Instructions that the search may replay in all.
+const BUDGET: usize = 12_000;
+
+const EXEC: Variable = Variable::Input(Input::Exec);
+
+struct Shrinker<'a> {
+    replay: &'a Replay<'a>,
+    state: EntryState,
+    replays_left: usize,
+}
+
+impl Replay<'_> {
+    pub fn minimize(&self, mut state: EntryState) -> EntryState {
+        let found = self.replay(&state, Settings::new(Side::Before, LOOP_BOUND), |replayed| {
+            let read: Vec<Variable> =
+                replayed.domains.iter().flat_map(|domain| domain.variables()).map(|(variable, _)| variable).collect();
+            (read, replayed.contradiction.difference.lane)
+        });
+        let Some((read, lane)) = found else { return state };
+        state.values.retain(|variable, _| read.contains(variable));
+        let replays_left = (BUDGET / self.check.before.instrs().count().max(1)).max(40);
+        let mut shrinker = Shrinker { replay: self, state, replays_left };
+        shrinker.attempt(|state| state.memory = Fill::Zero);
+        shrinker.lanes(lane, self.check.target.wave_size());
+        shrinker.values();
+        shrinker.state
+    }
+}
+
+impl Shrinker<'_> {
+    /// Keeps the edit if the state still refutes.
+    fn attempt(&mut self, edit: impl FnOnce(&mut EntryState)) -> bool {
+        let mut edited = self.state.clone();
+        edit(&mut edited);
+        if edited == self.state || self.replays_left == 0 {
+            return edited == self.state;
+        }
+        self.replays_left -= 1;
+        let refutes = self.replay.refutes(&edited);
+        if refutes {
+            self.state = edited;
+        }
+        refutes
+    }
+
+    fn lanes(&mut self, differing: Option<u32>, wave_size: u32) {
+        let exec = self.state.get(EXEC, wave_size, 0);
+        let suspects = differing.into_iter().chain((0..wave_size).filter(|lane| exec >> lane & 1 != 0));
+        // Most faults show in one lane, whichever it is.
+        let as_lane_zero = |lane: u32| {
+            move |state: &mut EntryState| {
+                state.values.values_mut().for_each(|lanes| *lanes = vec![lanes[lane as usize % lanes.len()]]);
+                state.set(Input::Exec, [1]);
+            }
+        };
+        if suspects.take(if differing.is_some() { 1 } else { 16 }).any(|lane| self.attempt(as_lane_zero(lane))) {
+            return;
+        }
+        self.state.set(Input::Exec, [exec]);
+        for variable in self.variables().into_iter().filter(|variable| variable.is_vector()) {
+            let lane = differing.unwrap_or(exec.trailing_zeros()) as usize;
+            _ = self.attempt(|state| _ = state.values.remove(&variable))
+                || self.attempt(|state| {
+                    _ = state.values.entry(variable).and_modify(|lanes| *lanes = vec![lanes[lane % lanes.len()]])
+                });
+        }
+        if !self.attempt(|state| state.set(Input::Exec, [1])) {
+            self.clear_bits(EXEC, 0, 0, wave_size);
+        }
+    }
+
+    fn variables(&self) -> Vec<Variable> {
+        self.state.values.keys().copied().filter(|variable| *variable != EXEC).collect()
+    }
+
+    fn values(&mut self) {
+        for variable in self.variables() {
+            self.attempt(|state| _ = state.values.remove(&variable));
+        }
+        for variable in self.variables() {
+            let count = self.state.values[&variable].len();
+            self.clear_lanes(variable, 0, count);
+            for lane in 0..count {
+                let set = |value| {
+                    move |state: &mut EntryState| {
+                        _ = state.values.entry(variable).and_modify(|lanes| lanes[lane] = value)
+                    }
+                };
+                if self.state.values[&variable][lane] > 1 && !self.attempt(set(1)) {
+                    self.clear_bits(variable, lane, 0, 32);
+                }
+            }
+        }
+    }
+
+    /// Zeroes as many as it can of `count` lanes from `first`.
+    fn clear_lanes(&mut self, variable: Variable, first: usize, count: usize) {
+        let clear = |state: &mut EntryState| {
+            _ = state.values.entry(variable).and_modify(|lanes| lanes[first..first + count].fill(0))
+        };
+        if !self.attempt(clear) && count > 1 {
+            self.clear_lanes(variable, first + count / 2, count / 2);
+            self.clear_lanes(variable, first, count / 2);
+        }
+    }
+
+    /// Zeroes as many as it can of `count` bits from `low`, the high ones first.
+    fn clear_bits(&mut self, variable: Variable, lane: usize, low: u32, count: u32) {
+        let mask = waveproof_isa::value::ones(count) << low;
+        if !self.attempt(|state| _ = state.values.entry(variable).and_modify(|lanes| lanes[lane] &= !mask)) && count > 1
+        {
+            self.clear_bits(variable, lane, low + count / 2, count / 2);
+            self.clear_bits(variable, lane, low, count / 2);
+        }
+    }
+}
