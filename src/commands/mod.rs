@@ -10,6 +10,7 @@ mod merge;
 mod reduce;
 mod replay;
 mod report;
+mod generate;
 mod stand_in;
 mod validate;
 
@@ -21,6 +22,7 @@ use crate::output::{Exit, Output};
 pub enum Command {
     Check(check::Args),
     Validate(validate::Args),
+    Gen(generate::Args),
     Blame(blame::Args),
     Llc(stand_in::Args),
     Fuzz(fuzz::Args),
@@ -37,6 +39,7 @@ impl Command {
     pub fn run(self, output: &mut Output) -> anyhow::Result<Exit> {
         match self {
             Command::Validate(args) => validate::run(args, output),
+            Command::Gen(args) => generate::run(args, output),
             Command::Blame(args) => blame::run(args, output),
             Command::Llc(args) => stand_in::run(args, output),
             Command::Check(args) => check::run(args, output),

@@ -3,105 +3,94 @@
 //! A function is an *idiom*, which is what a pass rewrites when all is well, crossed with *twists*, which are side
 //! conditions that any rewrite might forget. Its inputs are defined and its results observed.
 
+mod catalog;
+mod check;
+mod constants;
+mod controls;
+mod dice;
+mod draft;
+mod expand;
+mod fill;
+mod finish;
+mod flow;
+mod liveness;
+mod profile;
+mod rules;
+mod shape;
+mod stream;
+mod twist;
+
 use arbitrary::Unstructured;
-use rand::{RngCore, SeedableRng};
-use rand_chacha::ChaCha8Rng;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Block, Function, Instr, Operand};
 
-/// An `llc` pass that has idioms of its own.
-#[derive(Clone, Copy, Debug)]
-pub struct CoveredPass {
-    pub name: &'static str,
-    /// The CPUs on which the pass does something that it does on none of the others listed.
-    pub cpus: &'static [&'static str],
+use catalog::Catalog;
+use draft::{Draft, Form};
+pub use profile::{COVERED_PASSES, CoveredPass, Profile};
+use stream::Favour;
+pub use stream::{Feedback, Generator, Recipe};
+
+/// Drafts that cannot be finished are rare, so this many in a row mean that the target has none of the idioms.
+const ATTEMPTS: usize = 8;
+
+/// Builds a valid function from any bytes, even none. Fewer bytes give a smaller function.
+pub fn generate(bytes: &mut Unstructured, profile: &Profile, target: &Target, name: &str) -> Function {
+    build(bytes, profile, &Catalog::of(target), &Favour::even(), name).0
 }
 
-const MAIN_CPUS: &[&str] = &["gfx900", "gfx1030", "gfx1100", "gfx1200", "gfx942", "gfx803", "gfx90a"];
-const WAVE_CPUS: &[&str] = &["gfx900", "gfx1030", "gfx1200"];
-
-/// What a campaign with no `--pass` spreads over.
-pub const COVERED_PASSES: &[CoveredPass] = &[
-    CoveredPass { name: "si-shrink-instructions", cpus: MAIN_CPUS },
-    CoveredPass { name: "si-fold-operands", cpus: MAIN_CPUS },
-    CoveredPass { name: "peephole-opt", cpus: MAIN_CPUS },
-    CoveredPass { name: "twoaddressinstruction", cpus: MAIN_CPUS },
-    CoveredPass { name: "si-peephole-sdwa", cpus: &["gfx900", "gfx803", "gfx1030", "gfx942"] },
-    CoveredPass { name: "gcn-dpp-combine", cpus: MAIN_CPUS },
-    CoveredPass { name: "prologepilog", cpus: MAIN_CPUS },
-    CoveredPass { name: "postrapseudos", cpus: &["gfx900", "gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1200"] },
-    CoveredPass { name: "si-optimize-exec-masking", cpus: WAVE_CPUS },
-    CoveredPass { name: "si-optimize-exec-masking-pre-ra", cpus: WAVE_CPUS },
-    CoveredPass { name: "si-lower-control-flow", cpus: WAVE_CPUS },
-    CoveredPass { name: "si-pre-emit-peephole", cpus: &["gfx900", "gfx1030", "gfx1200", "gfx950"] },
-    CoveredPass { name: "si-fix-sgpr-copies", cpus: MAIN_CPUS },
-    CoveredPass { name: "machine-cse", cpus: WAVE_CPUS },
-    CoveredPass { name: "machine-cp", cpus: &["gfx900", "gfx1030", "gfx90a"] },
-    CoveredPass { name: "machine-sink", cpus: WAVE_CPUS },
-    CoveredPass { name: "register-coalescer", cpus: &["gfx900", "gfx1030", "gfx90a"] },
-    CoveredPass { name: "machine-scheduler", cpus: WAVE_CPUS },
-    CoveredPass { name: "postmisched", cpus: WAVE_CPUS },
-    CoveredPass { name: "gcn-create-vopd", cpus: &["gfx1100", "gfx1200", "gfx1250"] },
-];
-
-/// The idioms and the register form that suit a pass.
-#[derive(Clone, Debug)]
-pub struct Profile {}
-
-impl Profile {
-    /// `pass` is an `llc` pass name or list, or `builtin:NAME` with or without `+FAULT`. A pass that has no idioms
-    /// of its own gets a general profile.
-    pub fn for_pass(_pass: &str) -> Profile {
-        Profile {}
+/// Applies a few twists to `function`. The result keeps its name, and is as valid as `function` was.
+pub fn mutate(function: &Function, target: &Target, bytes: &mut Unstructured) -> Function {
+    let catalog = Catalog::of(target);
+    let mut draft = Draft::new(function.clone(), Form::of(function), &catalog, bytes);
+    let count = 1 + draft.dice.below(3);
+    let usable = !function.blocks.is_empty() && !function.instrs().any(|instr| instr.in_bundle);
+    if usable && !draft.twist(count, &Favour::even()).is_empty() && draft.finish().is_some() {
+        draft.function
+    } else {
+        function.clone()
     }
 }
 
-/// Builds a valid function from any bytes, even none. Fewer bytes give a smaller function.
-pub fn generate(_bytes: &mut Unstructured, _profile: &Profile, _target: &Target, name: &str) -> Function {
-    let instrs = vec![Instr::new("S_ENDPGM", vec![Operand::Imm(0)])];
-    let blocks = vec![Block { instrs, ..Block::default() }];
+fn empty_function(name: &str) -> Function {
+    let blocks = vec![Block { instrs: vec![Instr::new("S_ENDPGM", vec![Operand::Imm(0)])], ..Block::default() }];
     Function { name: name.to_owned(), tracks_reg_liveness: true, blocks, ..Function::default() }
 }
 
-/// Applies a few twists to `function`. The result keeps its name.
-pub fn mutate(function: &Function, _target: &Target, _bytes: &mut Unstructured) -> Function {
-    function.clone()
-}
-
-/// The idiom and twists that a function was made from.
-#[derive(Clone, Debug, Default)]
-pub struct Recipe {}
-
-/// What became of a generated function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Feedback {
-    Unchanged,
-    /// The pass made a rewrite that it had made before.
-    SeenRewrite,
-    NewRewrite,
-    /// The pass failed in a way that is already on record.
-    KnownFinding,
-}
-
-/// A stream of functions that depends only on its seed and on the feedback that it is given.
-pub struct Generator {
-    profile: Profile,
-    target: Target,
-    rng: ChaCha8Rng,
-}
-
-impl Generator {
-    /// The seed also decides which idioms and twists this stream favours, so use one for each chunk of a campaign.
-    pub fn new(profile: &Profile, target: &Target, seed: u64) -> Generator {
-        Generator { profile: profile.clone(), target: target.clone(), rng: ChaCha8Rng::seed_from_u64(seed) }
+fn build(
+    bytes: &mut Unstructured,
+    profile: &Profile,
+    catalog: &Catalog,
+    favour: &Favour,
+    name: &str,
+) -> (Function, Recipe) {
+    let mut draft = Draft::new(empty_function(name), Form::Ssa, catalog, bytes);
+    draft.uniform_copies = profile.uniform_copies;
+    for _ in 0..ATTEMPTS {
+        if let Some(recipe) = draft.compose(profile, favour) {
+            return (draft.function, recipe);
+        }
+        draft.function = empty_function(name);
+        draft.dice.note_setback();
     }
+    (draft.function, Recipe::default())
+}
 
-    pub fn next(&mut self, name: &str) -> (Function, Recipe) {
-        let mut bytes = [0; 1024];
-        self.rng.fill_bytes(&mut bytes);
-        (generate(&mut Unstructured::new(&bytes), &self.profile, &self.target, name), Recipe {})
+impl Draft<'_, '_> {
+    fn compose(&mut self, profile: &Profile, favour: &Favour) -> Option<Recipe> {
+        self.form = self.dice.pick(profile.forms);
+        let mut recipe = Recipe { idioms: vec![self.append_idiom(profile.idioms, favour)?], twists: Vec::new() };
+        let count = self.dice.pick(&[0, 1, 1, 1, 2, 2, 2, 3]);
+        recipe.twists = self.twist(count, favour);
+        // A second idiom reads the results of the first, so that one rewrite meets the output of another.
+        if self.dice.chance(if self.function.instrs().count() < 6 { 70 } else { 20 }) {
+            recipe.idioms.extend(self.append_idiom(profile.idioms, favour));
+            let count = self.dice.below(3);
+            recipe.twists.extend(self.twist(count, favour));
+        }
+        if profile.returns && self.dice.chance(30) {
+            *self.function.blocks.last_mut()?.instrs.last_mut()? = Instr::new("SI_RETURN", Vec::new());
+        }
+        self.finish()?;
+        Some(recipe)
     }
-
-    /// Steers later functions towards recipes that gave new rewrites.
-    pub fn reward(&mut self, _recipe: &Recipe, _feedback: Feedback) {}
 }
