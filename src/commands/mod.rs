@@ -5,12 +5,12 @@ mod blame;
 mod check;
 mod completions;
 mod fuzz;
+mod generate;
 mod keep;
 mod merge;
 mod reduce;
 mod replay;
 mod report;
-mod generate;
 mod stand_in;
 mod validate;
 

@@ -9,6 +9,7 @@ use super::draft::{Draft, Form, flagged, read};
 use super::flow::{self, Flow, Place, is_exit, places};
 use super::liveness::{Halves, Liveness, RegSet};
 use super::shape::{Bank, Shape};
+use super::webs;
 
 /// Hands out physical registers that the function does not mention.
 pub(super) struct Allocator {
@@ -69,6 +70,9 @@ impl Draft<'_, '_> {
         self.list_live_ins(&liveness);
         let (kills, reserved) = (self.dice.chance(if self.form == Form::Physical { 80 } else { 25 }), self.reserved());
         liveness.set_flags(&mut self.function, kills, &reserved);
+        if self.form == Form::Virtual {
+            webs::separate(&mut self.function, &liveness);
+        }
         let live_scc = |def: &RegOperand| def.reg == PhysReg::SCC.into() && !def.flags.contains(RegFlags::DEAD);
         let reads_garbage = self.function.instrs().any(|instr| is_structured(instr) && instr.regs().any(live_scc));
         (!reads_garbage).then_some(())

@@ -106,7 +106,7 @@ impl RegSet {
 pub(super) struct Liveness {
     /// At the top of each block.
     pub live_in: Vec<RegSet>,
-    flow: Flow,
+    pub flow: Flow,
 }
 
 impl Liveness {

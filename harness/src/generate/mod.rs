@@ -19,6 +19,7 @@ mod rules;
 mod shape;
 mod stream;
 mod twist;
+mod webs;
 
 use arbitrary::Unstructured;
 use waveproof_isa::target::Target;
@@ -32,6 +33,7 @@ pub use stream::{Feedback, Generator, Recipe};
 
 /// Drafts that cannot be finished are rare, so this many in a row mean that the target has none of the idioms.
 const ATTEMPTS: usize = 8;
+const MOST_IDIOMS: usize = 6;
 
 /// Builds a valid function from any bytes, even none. Fewer bytes give a smaller function.
 pub fn generate(bytes: &mut Unstructured, profile: &Profile, target: &Target, name: &str) -> Function {
@@ -78,13 +80,11 @@ fn build(
 impl Draft<'_, '_> {
     fn compose(&mut self, profile: &Profile, favour: &Favour) -> Option<Recipe> {
         self.form = self.dice.pick(profile.forms);
-        let mut recipe = Recipe { idioms: vec![self.append_idiom(profile.idioms, favour)?], twists: Vec::new() };
-        let count = self.dice.pick(&[0, 1, 1, 1, 2, 2, 2, 3]);
-        recipe.twists = self.twist(count, favour);
-        // A second idiom reads the results of the first, so that one rewrite meets the output of another.
-        if self.dice.chance(if self.function.instrs().count() < 6 { 70 } else { 20 }) {
-            recipe.idioms.extend(self.append_idiom(profile.idioms, favour));
-            let count = self.dice.below(3);
+        let (mut recipe, length) = (Recipe::default(), self.dice.pick(&[0, 5, 7, 8, 8, 9, 10, 11]));
+        // Each idiom may read the results of those before it, so that one rewrite meets the output of another.
+        while recipe.idioms.is_empty() || self.function.instrs().count() < length && recipe.idioms.len() < MOST_IDIOMS {
+            recipe.idioms.push(self.append_idiom(profile.idioms, favour)?);
+            let count = self.dice.pick(if recipe.twists.is_empty() { &[0, 1, 1, 1, 2, 2, 3] } else { &[0, 1, 1, 2] });
             recipe.twists.extend(self.twist(count, favour));
         }
         if profile.returns && self.dice.chance(30) {
