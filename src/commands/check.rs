@@ -1,11 +1,11 @@
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use waveproof_harness::explain::explain;
-use waveproof_harness::judge::check_pair;
+use waveproof_harness::judge::{check_pair, refuse_truncated};
 use waveproof_harness::record::Record;
-use waveproof_mir::{Function, Module};
+use waveproof_mir::{Function, Module, read_text};
 use waveproof_smt::Prover;
 
 use crate::args::{TargetArgs, ToolArgs};
@@ -36,7 +36,12 @@ pub fn run(args: Args, output: &mut Output) -> anyhow::Result<Exit> {
     if args.tools.llc.is_some() {
         target = target.with_release(args.tools.llc()?.release());
     }
-    let (before, after) = (Module::read(&args.before)?, Module::read(&args.after)?);
+    let read = |path: &Path| {
+        let (text, name) = (read_text(path)?, path.to_string_lossy());
+        let module = Module::parse(&text, &name)?;
+        refuse_truncated(&text, &module, &name, &target).map(|()| module)
+    };
+    let (before, after) = (read(&args.before)?, read(&args.after)?);
     let mut outputs: HashMap<&str, &Function> = after.functions.iter().map(|f| (f.name.as_str(), f)).collect();
     let unpaired = |function: &Function, here: &PathBuf, there: &PathBuf| {
         format!("{}:{}: function {:?} is not in {}", here.display(), function.line, function.name, there.display())
@@ -44,6 +49,12 @@ pub fn run(args: Args, output: &mut Output) -> anyhow::Result<Exit> {
     let mut pairs = Vec::new();
     for function in &before.functions {
         match outputs.remove(function.name.as_str()) {
+            Some(after) if after.blocks.is_empty() != function.blocks.is_empty() => {
+                let (path, empty) =
+                    if after.blocks.is_empty() { (&args.after, after) } else { (&args.before, function) };
+                let (path, line, name) = (path.display(), empty.line, &empty.name);
+                output.error(format_args!("{path}:{line}: function {name:?} has no body; is the file truncated?"));
+            }
             Some(after) => pairs.push((function, after)),
             None => output.error(unpaired(function, &args.before, &args.after)),
         }

@@ -5,6 +5,7 @@
 
 mod pair;
 mod spec;
+mod truncation;
 
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -13,6 +14,7 @@ use std::sync::Arc;
 pub use pair::check_pair;
 pub(crate) use pair::target_of;
 pub use spec::PassSpec;
+pub use truncation::refuse_truncated;
 use waveproof_isa::target::Target;
 use waveproof_mir::Function;
 use waveproof_smt::{Outcome, Prover, Verdict};

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use waveproof_isa::legality;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, PhysReg, Reg};
 use waveproof_smt::{Outcome, Prover, Verdict};
@@ -24,8 +25,8 @@ pub fn check_pair(prover: &mut Prover, before: &Function, after: &Function, targ
 }
 
 /// Why `function` is not valid MIR, as far as the opcode table can tell.
-pub(super) fn illegality(_function: &Function, _target: &Target) -> Option<String> {
-    None
+pub(super) fn illegality(function: &Function, target: &Target) -> Option<String> {
+    legality::violations(function, target).next().map(|(_, violation)| violation.to_string())
 }
 
 pub(super) fn decide(prover: &mut Prover, before: &Function, result: &Transformed, target: &Target) -> Outcome {

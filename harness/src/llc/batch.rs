@@ -43,6 +43,8 @@ struct Setback {
     kind: Kind,
     reason: String,
     in_pass: bool,
+    /// `llc` dumped its stack, and no pass was on it.
+    outside_pass: bool,
     culprit: Option<usize>,
 }
 
@@ -113,7 +115,7 @@ impl<'a> Batch<'a> {
         Ok(waiting)
     }
 
-    fn blame(&mut self, index: usize, Setback { kind, reason, in_pass, .. }: Setback) -> Result<(), LlcError> {
+    fn blame(&mut self, index: usize, Setback { kind, reason, outside_pass, .. }: Setback) -> Result<(), LlcError> {
         if self.results[index].is_some() {
             return Ok(());
         }
@@ -121,7 +123,7 @@ impl<'a> Batch<'a> {
             Kind::BadOutput => Transformed::Invalid { after: None, reason },
             Kind::BadInput => Transformed::Rejected { reason },
             Kind::Diagnostic => Transformed::Declined { reason },
-            Kind::Crash | Kind::Hang if !in_pass && self.reader_fails(index)? => Transformed::Rejected { reason },
+            Kind::Crash | Kind::Hang if outside_pass && self.reader_fails(index)? => Transformed::Rejected { reason },
             Kind::Crash | Kind::Hang => Transformed::Crashed { reason },
         });
         Ok(())
@@ -183,7 +185,8 @@ impl<'a> Batch<'a> {
         if culprit.is_none() && finished.status.code().is_some() {
             self.check_usage()?;
         }
-        Ok(Some(Setback { kind, reason, in_pass, culprit }))
+        let outside_pass = !in_pass && finished.stderr.contains("Stack dump:");
+        Ok(Some(Setback { kind, reason, in_pass, outside_pass, culprit }))
     }
 
     fn store(&mut self, chunk: &[usize], output: &str) -> Result<(), LlcError> {

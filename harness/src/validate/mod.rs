@@ -16,7 +16,7 @@ use waveproof_mir::{Function, Module, ParseError, Source};
 use waveproof_smt::{Options, Outcome, Prover, Verdict};
 
 use self::stronger::Variant;
-use crate::judge::{Judge, JudgeError, PassSpec, Transformed};
+use crate::judge::{Judge, JudgeError, PassSpec, Transformed, refuse_truncated};
 use crate::llc::{Llc, LlcError, Unit};
 use crate::record::Record;
 
@@ -141,7 +141,9 @@ impl Validator {
 
     /// Checks `text` under `judge`, which runs `pass`.
     pub fn pass(&self, judge: &Judge, pass: &PassSpec, name: &str, text: &str) -> Result<Vec<Checked>, ValidateError> {
-        let checked = self.run(judge, pass, "", &mut TestFile::read(text, name)?);
+        let mut file = TestFile::read(text, name)?;
+        refuse_truncated(text, &file.module, name, judge.target())?;
+        let checked = self.run(judge, pass, "", &mut file);
         checked.map_err(|cause| ValidateError::Judge { file: name.to_owned(), cause })
     }
 

@@ -1,0 +1,135 @@
+use waveproof_mir::{Instr, MemBase, MemFlags, Module, Operand, Reg, StackRef, SubReg, limits};
+
+const SAMPLE: &str = include_str!("sample.mir");
+
+fn parse(text: &str) -> Module {
+    Module::parse(text, "t.mir").unwrap_or_else(|error| panic!("{error}"))
+}
+
+fn error(text: &str) -> String {
+    Module::parse(text, "t.mir").expect_err("the text is bad").to_string()
+}
+
+fn with_body(body: &str) -> String {
+    format!("---\nname: f\nbody: |\n  bb.0:\n    {}\n...\n", body.replace('\n', "\n    "))
+}
+
+#[test]
+fn the_header_and_the_ir_are_read() {
+    let module = parse(SAMPLE);
+    let [kernel, plain] = &module.functions[..] else { panic!("two functions") };
+    let (ir, info) = (kernel.ir.as_ref().unwrap(), kernel.info.as_ref().unwrap());
+    assert_eq!(kernel.name, "a kernel");
+    assert_eq!(ir.calling_convention.unwrap(), "amdgpu_kernel");
+    assert_eq!(ir.attributes["denormal-fp-math-f32"], "preserve-sign,preserve-sign");
+    assert!(info.is_entry_function && !info.mode.ieee && info.mode.dx10_clamp);
+    assert_eq!((kernel.stack[0].size, kernel.stack[0].alignment), (16, Some(8)));
+    assert!(plain.info.is_none() && plain.ir.as_ref().unwrap().calling_convention.is_none());
+}
+
+#[test]
+fn printing_loses_nothing() {
+    let module = parse(SAMPLE);
+    let printed = module.to_string();
+    let again = parse(&printed);
+    assert_eq!(again.to_string(), printed);
+    assert!(module.functions.iter().zip(&again.functions).all(|(a, b)| a.same_instructions(b) && a.info == b.info));
+    for line in SAMPLE.lines().filter(|line| line.contains(" = ") && line.starts_with("    ") && !line.contains(';')) {
+        assert!(printed.contains(line), "{line}");
+    }
+}
+
+#[test]
+fn a_file_as_editors_save_it_reads_the_same() {
+    let clean = parse(SAMPLE).functions.iter().map(ToString::to_string).collect::<String>();
+    for saved in [
+        SAMPLE.replace('\n', "\r\n"),
+        SAMPLE.replace('\n', " \t\n"),
+        format!("\u{feff}{SAMPLE}"),
+        format!("# größer — 注\n{}", SAMPLE.replace("; a comment", "; größer — 注")),
+        SAMPLE.replace("name: plain", "name: \"plain\" # quoted"),
+        SAMPLE.trim_end().trim_end_matches("...").trim_end().to_owned(),
+    ] {
+        assert_eq!(parse(&saved).functions.iter().map(ToString::to_string).collect::<String>(), clean, "{saved}");
+    }
+}
+
+#[test]
+fn no_truncation_panics() {
+    let results = (0..SAMPLE.len()).map(|length| Module::parse(&SAMPLE[..length], "t.mir"));
+    assert!(results.filter(Result::is_err).count() > SAMPLE.len() / 2);
+}
+
+#[test]
+fn errors_name_line_and_cause() {
+    for (text, expected) in [
+        (String::new(), "t.mir: the file is empty"),
+        ("define void @f() {\n  ret void\n}\n".into(), "t.mir:1: this is LLVM IR, not MIR"),
+        (with_body("$vgrp0 = COPY $vgpr1"), "t.mir:5: unknown register '$vgrp0'"),
+        (with_body("$vgpr0_vgpr2 = IMPLICIT_DEF"), "t.mir:5: unknown register"),
+        (with_body("S_NOP 0\nS_NOP 0, implicit %x"), "t.mir:6: the register %x has no class"),
+        (with_body("S_BRANCH %bb.7"), "t.mir:5: block %bb.7 is not defined"),
+        (with_body("S_NOP 1 2"), "t.mir:5: expected ',' or the end of the line, found '2'"),
+        (with_body("S_NOP 18446744073709551616"), "t.mir:5: expected a decimal integer"),
+        (with_body("BUNDLE {"), "t.mir:5: a bundle is not closed"),
+        (with_body("S_NOP 0").repeat(2), "t.mir:8: function 'f' is defined twice"),
+        ("name: f\nbody: |\n  bb.0:\n    $vgpr0 = V_MOV_B32_e32 0, impl".into(), "may be truncated"),
+        ("name: f\nstack:\n  - { id: 0, size: four }\n".into(), "t.mir:2: in 'stack': expected a number"),
+    ] {
+        assert!(error(&text).contains(expected), "{}", error(&text));
+    }
+}
+
+#[test]
+fn limits_are_enforced() {
+    let nested = format!("name: f\nstack: {}{}\n", "[".repeat(100), "]".repeat(100));
+    let long = with_body(&"S_NOP 0\n".repeat(limits::FUNCTION_LINES));
+    let wide = with_body(&format!("S_NOP 0{}", ", 0".repeat(limits::OPERANDS)));
+    for text in [nested, long, wide, with_body("%99999999999:vgpr_32 = IMPLICIT_DEF")] {
+        assert!(error(&text).contains("the limit of"), "{}", error(&text));
+    }
+}
+
+#[test]
+fn names_of_registers_go_both_ways() {
+    for name in ["$sgpr4_sgpr5", "$vgpr3_hi16", "$agpr0", "$vcc_hi", "$exec", "$sgpr_null64", "$m0", "$sp_reg", "%7"] {
+        assert_eq!(name.parse::<Reg>().unwrap().to_string(), name);
+    }
+    for name in ["lo16", "sub3", "sub1_hi16", "sub2_sub3"] {
+        assert_eq!(name.parse::<SubReg>().unwrap().to_string(), name);
+    }
+    assert_eq!("sub1_lo16_sub1_hi16_sub2_lo16_sub2_hi16".parse::<SubReg>(), "sub1_sub2".parse());
+}
+
+#[test]
+fn memory_operands_are_understood() {
+    let instr: Instr = "X :: (volatile store (<2 x s32>) into %stack.1 + 8, align 4, addrspace 5)".parse().unwrap();
+    let mem = &instr.mem[0];
+    assert_eq!(mem.flags, MemFlags::STORE | MemFlags::VOLATILE);
+    assert_eq!((mem.bytes, mem.offset, mem.address_space), (Some(8), 8, Some(5)));
+    assert_eq!(mem.base, MemBase::Stack(StackRef { fixed: false, id: 1 }));
+}
+
+#[test]
+fn large_immediates_wrap() {
+    assert_eq!("S_NOP 18446744073709551615".parse::<Instr>().unwrap().operands, [Operand::Imm(-1)]);
+}
+
+#[test]
+fn an_opcodes_own_vcc_is_printed_whole() {
+    let reprint = |line: &str| line.parse::<Instr>().unwrap().to_string();
+    assert_eq!(reprint("S_CBRANCH_VCCZ %bb.1, implicit $vcc_lo"), "S_CBRANCH_VCCZ %bb.1, implicit $vcc");
+    assert_eq!(reprint("S_NOP 0, implicit $vcc_lo"), "S_NOP 0, implicit $vcc_lo");
+}
+
+#[test]
+fn only_renumbering_and_liveness_leave_a_function_unchanged() {
+    let function = |body: &str| parse(&with_body(body)).functions.remove(0);
+    let original = function("%0:sreg_32 = S_MOV_B32 1\n%1:sreg_32 = S_MOV_B32 2\nS_NOP 0, implicit %0");
+    let is_same = |body| original.same_instructions(&function(body));
+    assert!(is_same("%5:sreg_32 = S_MOV_B32 1\ndead %x:sreg_32 = S_MOV_B32 2\nS_NOP 0, implicit killed %5"));
+    assert!(!is_same("%0:sreg_32 = S_MOV_B32 1\n%1:sreg_32 = S_MOV_B32 2\nS_NOP 0, implicit %1"));
+    assert!(!is_same("%0:sreg_32 = S_MOV_B32 1\n%0:sreg_32 = S_MOV_B32 2\nS_NOP 0, implicit %0"));
+    assert!(!is_same("%0:sreg_32 = S_MOV_B32 1\n%1:sreg_32 = S_MOV_B32 2\nS_NOP 0, implicit undef %0"));
+    assert!(!is_same("%0:vgpr_32 = S_MOV_B32 1\n%1:sreg_32 = S_MOV_B32 2\nS_NOP 0, implicit %0"));
+}

@@ -1,0 +1,78 @@
+use std::process::Stdio;
+use std::time::Duration;
+
+use crate::*;
+
+fn validate_with_mock(folder: &Folder, timeout: &str) -> Command {
+    folder.command(&[&["validate", "t.mir", "--json", "--llc", MOCK_LLC, "--timeout", timeout], &SHRINK[..]].concat())
+}
+
+/// Gives up after a minute.
+fn wait_until(condition: impl Fn() -> bool) {
+    let has_come = (0..3000).any(|_| {
+        std::thread::sleep(Duration::from_millis(20));
+        condition()
+    });
+    assert!(has_come, "the condition never held");
+}
+
+/// Whether the mock that wrote the file `pid` has ended.
+fn has_ended(folder: &Folder) -> bool {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", folder.read("pid").trim()));
+    stat.ok().is_none_or(|stat| stat.contains(") Z "))
+}
+
+#[test]
+fn a_crash_or_a_kill_costs_one_function() {
+    let text = ["a", "crashes", "b", "c", "is_killed"].map(|name| function(name, SUB)).concat();
+    let folder = Folder::with(&[("t.mir", &text)]);
+    let run = Run::of(&mut validate_with_mock(&folder, "60s"));
+    assert_eq!(run.verdicts(), ["proved", "crashed", "proved", "proved", "crashed"]);
+    assert_eq!((run.status, folder.files()), (1, vec!["t.mir".into()]));
+}
+
+#[test]
+fn a_hang_costs_one_function() {
+    let folder = Folder::with(&[("t.mir", &(function("hangs", SUB) + &function("a", SUB)))]);
+    let run = Run::of(&mut validate_with_mock(&folder, "3s"));
+    assert_eq!(run.verdicts(), ["crashed", "proved"]);
+    assert!(has_ended(&folder));
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn llc_does_not_outlive_a_killed_command() {
+    let folder = Folder::with(&[("t.mir", &function("hangs", SUB)), ("pid", "")]);
+    let mut child = validate_with_mock(&folder, "10m").spawn().unwrap();
+    wait_until(|| folder.read("pid").ends_with('\n'));
+    child.kill().and_then(|()| child.wait()).unwrap();
+    wait_until(|| has_ended(&folder));
+    assert_eq!(folder.files(), ["pid", "t.mir"]);
+}
+
+#[test]
+fn a_closed_pipe_is_quiet() {
+    let folder = Folder::with(&[("t.mir", &function("f", SUB))]);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let run = Run::of(folder.command(&["check", "t.mir", "t.mir"]).stdout(Stdio::from(writer)));
+    assert!(matches!(run.status, 0 | 141) && run.stderr.is_empty(), "{run:?}");
+}
+
+#[test]
+fn a_run_line_writes_no_file_and_reaches_no_shell() {
+    let llc = "# RUN: llc -mtriple=amdgcn -mcpu=gfx900 -run-pass=si-shrink-instructions %s";
+    let lines = ["-o written > redirected ; touch touched", "-stats -info-output-file=stats", "`touch quoted`"];
+    let folder =
+        Folder::with(&[("t.mir", &(lines.map(|more| format!("{llc} {more}\n")).concat() + &function("f", SUB)))]);
+    let run = folder.run(&["validate", "t.mir", "--json"]);
+    assert_eq!((run.verdicts(), &run.summary()["skipped"]), (vec!["proved".into()], &2.into()));
+    assert_eq!(folder.files(), ["t.mir"]);
+}
+
+#[test]
+fn a_file_above_the_limit_is_refused_unread() {
+    let folder = Folder::with(&[]);
+    std::fs::File::create(folder.path("t.mir")).unwrap().set_len(waveproof_mir::limits::FILE_BYTES + 1).unwrap();
+    folder.run(&["check", "t.mir", "t.mir"]).assert_error("larger than the limit of 256 MiB");
+}

@@ -1,0 +1,69 @@
+//! Runs each `.mir` file below `tests/verdicts` as a test.
+//!
+//! A file names its targets in comments: `# mcpu: gfx900 gfx1100`, and perhaps `# mattr: +wavefrontsize64`. A
+//! function whose name begins with `before` is an input. Each function after it is a rewrite of that input, and its
+//! name begins with the verdict that it must get: `proved`, `refuted_swapped`, `unsupported_wwm`. A comment such as
+//! `# expect: exec-not-zero` among a rewrite's keys must be part of its JSON result. Every function is also checked
+//! against itself.
+
+use std::path::Path;
+
+use libtest_mimic::{Arguments, Failed, Trial};
+use waveproof_harness::explain::explain;
+use waveproof_harness::judge::check_pair;
+use waveproof_harness::validate::mir_files;
+use waveproof_isa::target::Target;
+use waveproof_mir::{Function, Source, read_text};
+use waveproof_smt::{Options, Outcome, Prover, Verdict};
+
+const STACK_BYTES: usize = 64 << 20;
+
+fn main() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/verdicts");
+    let trials = mir_files(&root).expect("tests/verdicts is readable").into_iter().map(|path| {
+        let name = path.strip_prefix(&root).unwrap_or(&path).with_extension("").display().to_string();
+        Trial::test(name, || {
+            let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || run(&path))?;
+            thread.join().map_err(|_| "panicked")?
+        })
+    });
+    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
+}
+
+fn comments<'a>(text: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
+    text.lines().filter_map(move |line| Some(line.strip_prefix("# ")?.strip_prefix(key)?.strip_prefix(':')?.trim()))
+}
+
+fn run(path: &Path) -> Result<(), Failed> {
+    let (text, name) = (read_text(path)?, path.to_string_lossy());
+    let source = Source::new(&text, &name);
+    let functions = source.module()?.functions;
+    let mut prover = Prover::new(Options::default());
+    for cpu in comments(&text, "mcpu").next().ok_or("no `# mcpu:` line")?.split_whitespace() {
+        let target = Target::new("amdgcn-amd-amdhsa", Some(cpu), comments(&text, "mattr").next().unwrap_or(""))?;
+        let mut before = None;
+        for (function, document) in functions.iter().zip(&source.documents) {
+            let itself = prover.check(function, function, &target);
+            if itself.verdict.is_alarm() {
+                return Err(failure(cpu, "against itself", function, function, &itself));
+            }
+            if function.name.starts_with("before") {
+                before = Some(function);
+                continue;
+            }
+            let before = before.ok_or("the first function's name must begin with `before`")?;
+            let expected: Verdict = serde_json::from_value(function.name.split('_').next().into())?;
+            let outcome = check_pair(&mut prover, before, function, &target);
+            let json = serde_json::to_string(&outcome)?;
+            if outcome.verdict != expected || !comments(document.text, "expect").all(|part| json.contains(part)) {
+                return Err(failure(cpu, &format!("against {}", before.name), before, function, &outcome));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn failure(cpu: &str, what: &str, before: &Function, after: &Function, outcome: &Outcome) -> Failed {
+    let brief = serde_json::to_string(&Outcome { counterexample: None, ..outcome.clone() }).unwrap_or_default();
+    format!("{} {what} on {cpu}: {brief}\n{}", after.name, explain(before, Some(after), outcome, false)).into()
+}
