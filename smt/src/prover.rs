@@ -146,7 +146,8 @@ impl Check<'_> {
                 }
             };
             let mut search = Search::new(self, &replay, &requirements, !uniformity.is_empty());
-            match search.run(&mut graph.terms_mut(), &goals.goals) {
+            let found = search.run(&mut graph.terms_mut(), &goals.goals);
+            match found {
                 Found::Proof { step, uses_exec_not_zero, uses_output_undefined } => {
                     assumes.extend(skip_assumption(index));
                     assumes.extend(uses_exec_not_zero.then_some(Assumption::ExecNotZero));
