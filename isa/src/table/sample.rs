@@ -12,15 +12,15 @@ pub const SAMPLE_REGISTERS: u16 = 8;
 impl Form {
     /// A legal instruction of this form on physical registers, with random operands and fields. It does not keep
     /// the register-bank rules of a dual instruction, which only the assembler checks.
+    ///
+    /// # Panics
+    /// If the form is not `available` on `target`, it may.
     pub fn sample(&self, target: &Target, random: &mut dyn FnMut() -> u64) -> Instr {
-        let mut sampler = Sampler { form: self, target, random };
+        let mut sampler = Sampler { form: self, target, random, literal: 0 };
         let no_registers = Function::default();
-        loop {
-            if let Some(instr) = sampler.attempt().filter(|instr| legality::check(instr, &no_registers, target).is_ok())
-            {
-                return instr;
-            }
-        }
+        let attempts = (0..10_000).filter_map(|_| sampler.attempt());
+        let mut legal = attempts.filter(|instr| legality::check(instr, &no_registers, target).is_ok());
+        legal.next().expect("a form that its target has can be legal")
     }
 }
 
@@ -28,6 +28,8 @@ struct Sampler<'a> {
     form: &'a Form,
     target: &'a Target,
     random: &'a mut dyn FnMut() -> u64,
+    /// An instruction has one literal, however often it is used.
+    literal: u64,
 }
 
 impl Sampler<'_> {
@@ -36,6 +38,7 @@ impl Sampler<'_> {
     }
 
     fn attempt(&mut self) -> Option<Instr> {
+        self.literal = (self.random)();
         let form = self.form;
         let mut instr = form.build_with(|slot| match slot.role.is_value() {
             true => Some(self.value(slot)),
@@ -68,13 +71,13 @@ impl Sampler<'_> {
         let kinds =
             [A::VGPR, A::VGPR, A::VGPR, A::AGPR, A::SGPR, A::INLINE, A::LITERAL, A::CONSTANT, A::SIMM16, A::UIMM16];
         let kinds: Vec<A> = kinds.into_iter().filter(|&kind| slot.accepts.contains(kind)).collect();
-        let (kind, bits) = (kinds[self.below(kinds.len())], (self.random)());
+        let (kind, bits) = (kinds[self.below(kinds.len())], self.literal);
         let floats = inline_floats(slot.ty, self.target);
         let file = match kind {
             A::VGPR => RegFile::Vgpr,
             A::AGPR => RegFile::Agpr,
             A::SGPR => RegFile::Sgpr,
-            A::INLINE if !floats.is_empty() && bits & 1 == 0 => {
+            A::INLINE if !floats.is_empty() && self.below(2) == 0 => {
                 return Operand::Imm(floats[self.below(floats.len())] as i64);
             }
             A::INLINE => return Operand::Imm(self.below(81) as i64 - 16),

@@ -1,5 +1,7 @@
 //! What an explicit operand is for, and what may stand there.
 
+use std::fmt;
+
 use waveproof_mir::Operand;
 
 /// How an operation reads or writes a value.
@@ -226,5 +228,35 @@ impl Slot {
             (_, false) => "sreg_64",
         };
         self.accepts.contains(Accepts::SGPR).then_some(class)
+    }
+}
+
+/// Such as `src0:f32`, or `clamp`.
+impl fmt::Display for Slot {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let name = match self.role {
+            Role::Dst => "dst",
+            Role::SecondDst => "dst1",
+            Role::MaskDst => "mask_out",
+            Role::Src(index) => &format!("src{index}"),
+            Role::MaskSrc => "mask_in",
+            Role::Old => "old",
+            Role::Unread | Role::Placeholder => "unused",
+            Role::Mods(index) => &format!("src{index}_modifiers"),
+            Role::Clamp => "clamp",
+            Role::Omod => "omod",
+            Role::SrcSel(index) => &format!("src{index}_sel"),
+            Role::DstSel => "dst_sel",
+            Role::DstUnused => "dst_unused",
+            Role::DppCtrl => "dpp_ctrl",
+            Role::Dpp8 => "dpp8",
+            Role::RowMask => "row_mask",
+            Role::BankMask => "bank_mask",
+            Role::BoundCtrl => "bound_ctrl",
+            Role::FetchInactive => "fi",
+            Role::Control => "control",
+        };
+        write!(f, "{}{name}", if self.second { "y_" } else { "" })?;
+        if self.role.is_value() { write!(f, ":{}", format!("{:?}", self.ty).to_lowercase()) } else { Ok(()) }
     }
 }
