@@ -11,6 +11,7 @@ mod merge;
 mod reduce;
 mod replay;
 mod report;
+mod run;
 mod stand_in;
 mod validate;
 
@@ -31,6 +32,7 @@ pub enum Command {
     Keep(keep::Args),
     Merge(merge::Args),
     Report(report::Args),
+    Run(run::Args),
     Bench(bench::Args),
     Completions(completions::Args),
 }
@@ -49,6 +51,7 @@ impl Command {
             Command::Keep(args) => keep::run(args, output),
             Command::Merge(args) => merge::run(args, output),
             Command::Report(args) => report::run(args, output),
+            Command::Run(args) => run::run(args, output),
             Command::Bench(args) => bench::run(args, output),
             Command::Completions(args) => completions::run(args, output),
         }

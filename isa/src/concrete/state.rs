@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
+use waveproof_mir::{PhysReg, RegFile};
 
 use super::Location;
 use crate::value::{Input, ones};
@@ -49,6 +50,19 @@ pub struct EntryState {
 impl EntryState {
     pub fn set(&mut self, input: Input, lanes: impl Into<Vec<u64>>) {
         self.values.insert(Variable::Input(input), lanes.into());
+    }
+
+    /// Sets a register of whole dwords, at most two of them, to one value or to one for each lane.
+    pub fn set_register(&mut self, reg: PhysReg, lanes: &[u64], wave_size: u32) {
+        for (index, dword) in (reg.span.start / 2..reg.span.end().div_ceil(2)).take(2).enumerate() {
+            let part = |value: &u64| value >> (32 * index) & ones(32);
+            if reg.file == RegFile::Exec && u32::from(dword) * 32 < wave_size {
+                let (old, at) = (self.get(Variable::Input(Input::Exec), wave_size, 0), dword * 32);
+                self.set(Input::Exec, [old & !(ones(32) << at) | lanes.first().map_or(0, part) << at]);
+            } else {
+                self.set(Input::Reg { file: reg.file, dword }, Vec::from_iter(lanes.iter().map(part)));
+            }
+        }
     }
 
     pub fn get(&self, variable: Variable, width: u32, lane: u32) -> u64 {

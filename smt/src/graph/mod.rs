@@ -118,6 +118,21 @@ impl Terms {
         self.op(id).filter(|(found, _)| *found == op).map(|(_, args)| args)
     }
 
+    /// The top `depth` levels of a term, for a report of a fault.
+    pub fn text(&self, id: Id, depth: u32) -> String {
+        let term = self.term(id);
+        match term.head {
+            Head::Constant(bits) => format!("{bits:#x}:{}", term.width),
+            Head::Input(Input::Reg { file, dword }) => format!("{file:?}{dword}"),
+            Head::Input(input) => format!("{input:?}"),
+            Head::Op(_) if depth == 0 => format!("#{}", id.0),
+            Head::Op(op) => {
+                let args: String = term.args.iter().map(|&arg| format!(" {}", self.text(arg, depth - 1))).collect();
+                format!("({op:?}:{}{args})", term.width)
+            }
+        }
+    }
+
     pub fn constant(&mut self, width: u32, bits: u64) -> Id {
         match width {
             1 => Id((bits & 1) as u32),

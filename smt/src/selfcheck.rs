@@ -1,1 +1,0 @@
-//! Checks of the prover against itself.

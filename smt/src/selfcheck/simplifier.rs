@@ -1,0 +1,159 @@
+//! The simplifier against Z3. A random term is built with and without it, and Z3 must find the two equal.
+//!
+//! No rule depends on a particular width, so words are short and the wave has eight lanes. That keeps each query
+//! small, and makes the coincidences that rules look for common.
+
+use arbitrary::Unstructured;
+use rustc_hash::FxHashMap;
+use waveproof_isa::value::{Domain, Format, Id, Input, Rounding, Val};
+use waveproof_mir::RegFile;
+
+use super::{Agreement, LIMITS, numbers};
+use crate::goals::Goal;
+use crate::graph::{Args, Graph, Head, TRUE, Terms};
+use crate::sampling::Sampler;
+use crate::solver::{Answer, Precision, Query, Question, solve};
+use crate::testing::Test;
+
+const LANES: u32 = 8;
+const STEPS: usize = 24;
+const TESTS: usize = 12;
+
+/// Checks the terms that `bytes` describe: on concrete states, and then with Z3 if `with_solver`.
+pub fn simplifier_agrees(bytes: &[u8], with_solver: bool) -> Result<Agreement, String> {
+    let mut bytes = Unstructured::new(bytes);
+    let draws: Vec<u64> = std::iter::repeat_with(numbers(&mut bytes)).take(STEPS * 6).collect();
+    let (plain, simplified) = (Graph::new(LANES, false), Graph::new(LANES, true));
+    let (originals, results) = (terms(&plain, &draws), terms(&simplified, &draws));
+    let (mut copies, mut differs, mut goals) = (FxHashMap::default(), Val::constant(&plain, 1, 0), Vec::new());
+    for (original, result) in originals.into_iter().zip(results) {
+        let copy = copy(&simplified.terms(), result.id(), &plain, &mut copies);
+        differs = differs | original.ne(Val::of(&plain, copy));
+        goals.push(Goal { path: TRUE, after_path: TRUE, lanes: TRUE, before: original.id(), after: copy });
+    }
+    let terms = &*plain.terms();
+    let wrong = |goal: &Goal| {
+        format!("the simplifier turned\n  {}\ninto\n  {}", terms.text(goal.before, 6), terms.text(goal.after, 6))
+    };
+    let mut sampler = Sampler::new(terms, false, draws[0]);
+    for state in std::iter::repeat_with(|| sampler.state()).take(TESTS) {
+        let mut test = Test::new(&state, LANES);
+        if let Some(goal) = goals.iter().find(|&&goal| test.breaks(terms, goal, false)) {
+            return Err(wrong(goal));
+        }
+    }
+    if !with_solver {
+        return Ok(Agreement::Undecided);
+    }
+    let ask = |goal, arithmetic| {
+        let precision = Precision { whole_terms: true, arithmetic, all_lanes: true };
+        let query = Query::of(terms, &Question { goal, requirements: &[], aliases: &FxHashMap::default(), precision });
+        query.map_or(Answer::Undecided, |query| solve(&query, LIMITS))
+    };
+    let all = Goal { before: differs.id(), after: crate::graph::FALSE, ..goals[0] };
+    match ask(all, false) {
+        Answer::Holds => Ok(Agreement::Shown),
+        Answer::Undecided => Ok(Agreement::Undecided),
+        Answer::Model(_) => goals.iter().filter(|goal| !goal.is_met()).try_fold(Agreement::Shown, |so_far, goal| {
+            match ask(*goal, true) {
+                Answer::Holds => Ok(so_far),
+                Answer::Undecided => Ok(Agreement::Undecided),
+                Answer::Model(_) => Err(wrong(goal)),
+            }
+        }),
+    }
+}
+
+/// Terms that share much, from a few inputs.
+fn terms<'d>(domain: &'d dyn Domain, draws: &[u64]) -> Vec<Val<'d>> {
+    let input = |file, dword, width| Val::input(domain, width, Input::Reg { file, dword });
+    let exec = Val::input(domain, LANES, Input::Exec);
+    let mut words = vec![
+        input(RegFile::Vgpr, 0, 8),
+        input(RegFile::Vgpr, 1, 8),
+        input(RegFile::Sgpr, 0, 8),
+        input(RegFile::Sgpr, 1, 8),
+        exec,
+    ];
+    let mut conditions = vec![exec.mask_bit(), input(RegFile::Scc, 0, 1)];
+    // Each term uses a few kinds of operation, so that rules of one family meet.
+    let (kinds, mut made) = (draws[0].to_le_bytes().map(|byte| byte % 40), Vec::new());
+    for step in draws.chunks_exact(6).skip(1) {
+        let pick = |pool: &[Val<'d>], draw: u64| {
+            pool[if draw & 1 == 0 {
+                (draw >> 1) as usize % pool.len()
+            } else {
+                pool.len() - 1 - (draw >> 1) as usize % 2
+            }]
+        };
+        let constant = exec.lit([0, 1, 2, 0xff, 0x0f, 0xf0, 0x80, 0x7f, 0x3c, step[4] >> 8][step[4] as usize % 10]);
+        let (a, p, q) = (pick(&words, step[1]), pick(&conditions, step[3]), pick(&conditions, step[3] >> 16));
+        let b = if step[5].is_multiple_of(3) { constant } else { pick(&words, step[2]) };
+        let (count, at) = ((step[5] >> 8) as u32 % 9, 1 + (step[5] >> 16) as u32 % 7);
+        let kind =
+            if step[0].is_multiple_of(4) { (step[0] >> 8) as u8 % 40 } else { kinds[(step[0] >> 8) as usize % 8] };
+        let half = a.concat(b);
+        let value = match kind {
+            0 => !a,
+            1 => a & b,
+            2 => a | b,
+            3 => a ^ b,
+            4 | 5 => a + b,
+            6 => a - b,
+            7 => a * b,
+            8 => a << count,
+            9 => a >> count,
+            10 => a.ashr(a.lit(count.into())),
+            11 => [a << b, a >> b, a.ashr(b)][at as usize % 3],
+            12 => [a.umin(b), a.umax(b), a.smin(b), a.smax(b)][at as usize % 4],
+            13 => a.trunc(at).sext(8),
+            14 => a.extract(at, 8 - at).concat(b.trunc(at)),
+            15 => half.extract(count, 8),
+            16 => (half + pick(&words, step[4]).zext(16)).extract(count, 8),
+            17 => (a.trunc(at) + b.trunc(at)).zext(8),
+            18 | 19 => p.select(a, b),
+            20 => p.select(constant, constant.lit([0, 1, 0xff][at as usize % 3])),
+            21 => p.select(a.assuming(p), b.assuming(!p)),
+            22 => p.ballot(),
+            23 => a.at_lane([constant, b, b.first_lane()][at as usize % 3]),
+            24 => a.at_lane(p.ballot().first_lane()),
+            25 => Val::lane(domain).trunc(8),
+            26 => a.reverse_bits(),
+            27 => a.eq(b),
+            28 => [a.ult(b), b.ult(a), a.slt(b), b.slt(a)][at as usize % 4],
+            29 => a.bit(at),
+            30 => a.mask_bit(),
+            31 => a.trunc(4).concat(b.trunc(4)).mask_bit(),
+            32 => !p,
+            33 => p & q,
+            34 => [p | q, p ^ q, p.eq(q)][at as usize % 3],
+            35 => p.any(),
+            36 => p & q.assuming(p),
+            37 => p.any().select(p.select(a, b), b),
+            38 => a.add_with_carry(b, p).1,
+            _ => {
+                let rounded = half.round_to_integral(Rounding::Up);
+                [half.feq(half), half.flt(half), rounded.convert(Format::F16, Rounding::NearestEven).eq(rounded)]
+                    [at as usize % 3]
+            }
+        };
+        if value.width() == 1 { &mut conditions } else { &mut words }.push(value);
+        made.push(value);
+    }
+    made
+}
+
+fn copy(from: &Terms, id: Id, to: &Graph, copies: &mut FxHashMap<Id, Id>) -> Id {
+    if let Some(&done) = copies.get(&id) {
+        return done;
+    }
+    let term = from.term(id);
+    let args: Args = term.args.iter().map(|&arg| copy(from, arg, to, copies)).collect();
+    let copied = match term.head {
+        Head::Constant(bits) => to.constant(term.width, bits),
+        Head::Input(input) => to.input(term.width, input),
+        Head::Op(op) => to.apply(op, term.width, &args),
+    };
+    copies.insert(id, copied);
+    copied
+}
