@@ -52,7 +52,7 @@ impl Compile<'_> {
     /// Checks each machine pass after instruction selection on each function that it changes, in pipeline order.
     /// Each record has the pass's `instance`.
     pub fn check(&self, options: &Options) -> Result<Vec<Checked>, LlcError> {
-        let (steps, invalid, crash) = self.survey()?;
+        let Survey { steps, invalid, crash } = self.survey()?;
         let is_checked = |step: &Step| !ANALYSES.contains(&step.pass.as_str());
         let mut stops = Vec::new();
         let mut pairs = Vec::new();
@@ -74,8 +74,7 @@ impl Compile<'_> {
         Llc::target_args(self.target).into_iter().chain(self.flags.iter().cloned()).chain(more).collect()
     }
 
-    /// The steps that change something, the first whose output the verifier rejects, and a crash.
-    fn survey(&self) -> Result<(Vec<Step>, Option<Invalid>, Option<Checked>), LlcError> {
+    fn survey(&self) -> Result<Survey, LlcError> {
         let dumps = if self.llc.release() >= PRINTS_CHANGES { "-print-changed" } else { "-print-after-all" };
         let compile = |verify| self.llc.compile(&self.args(&[dumps, verify, "-o", "-"]), self.ir);
         let mut finished = compile("-verify-machineinstrs=1")?;
@@ -86,13 +85,14 @@ impl Compile<'_> {
         }
         let Dumps { steps, last } = read_dumps(&finished.stderr);
         if finished.status.success() {
-            return Ok((steps, invalid, None));
+            return Ok(Survey { steps, invalid, crash: None });
         }
         let Some((function, pass, reason)) = finished.crash().filter(|_| last.is_some()) else {
             return Err(self.llc.refused(finished.complaint().replace("<stdin>", self.file)));
         };
         let record = Record::new(self.file, function, self.target, Outcome::because(Verdict::Crashed, reason));
-        Ok((steps, invalid, Some(Checked { record: record.with_pass(pass), before: None, after: None })))
+        let crash = Checked { record: record.with_pass(pass), target: self.target.clone(), before: None, after: None };
+        Ok(Survey { steps, invalid, crash: Some(crash) })
     }
 
     /// The MIR at `stop`, or why there is none.
@@ -124,11 +124,19 @@ impl Compile<'_> {
                 }
             };
             let record = Record::new(self.file, name, self.target, outcome).with_pass(&step.pass);
-            Checked { record: record.with("instance", step.instance), before, after }
+            Checked { record: record.with("instance", step.instance), target: judge.target().clone(), before, after }
         };
         let checked = step.changed.par_iter().map_init(|| Prover::new(options.clone()), check);
         checked.filter(|checked| checked.record.outcome.verdict != Verdict::Unchanged).collect()
     }
+}
+
+struct Survey {
+    /// Those that change something.
+    steps: Vec<Step>,
+    /// The first output that the verifier rejects.
+    invalid: Option<Invalid>,
+    crash: Option<Checked>,
 }
 
 struct Invalid {

@@ -183,7 +183,7 @@ impl Results {
     }
 }
 
-pub fn explanation(Checked { record, before, after }: &Checked, color: bool) -> String {
+pub fn explanation(Checked { record, before, after, .. }: &Checked, color: bool) -> String {
     let text = before.as_ref().map_or(String::new(), |before| explain(before, after.as_ref(), &record.outcome, color));
     if record.extra.contains_key("strengthened") {
         format!("  Strengthened: inputs were defined and uses added before the pass ran.\n\n{text}")

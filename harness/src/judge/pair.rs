@@ -26,7 +26,7 @@ pub fn check_pair(prover: &mut Prover, before: &Function, after: &Function, targ
 
 /// Why `function` is not valid MIR, as far as the opcode table can tell.
 pub(super) fn illegality(function: &Function, target: &Target) -> Option<String> {
-    legality::violations(function, target).next().map(|(_, violation)| violation.to_string())
+    legality::violations(function, target).next().map(|(instr, violation)| format!("{}: {violation}", instr.opcode))
 }
 
 pub(super) fn decide(prover: &mut Prover, before: &Function, result: &Transformed, target: &Target) -> Outcome {

@@ -12,6 +12,7 @@ pub use baseline::{Baseline, BaselineError};
 use rayon::prelude::*;
 pub use run_line::PassRun;
 use serde::Serialize;
+use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Module, ParseError, Source};
 use waveproof_smt::{Options, Outcome, Prover, Verdict};
 
@@ -38,6 +39,7 @@ pub enum ValidateError {
 #[derive(Clone, Debug)]
 pub struct Checked {
     pub record: Record,
+    pub target: Target,
     /// What the verdict is about: the function as written, or strengthened. Absent if the pass changed nothing.
     pub before: Option<Function>,
     pub after: Option<Function>,
@@ -226,6 +228,7 @@ fn decide(
     let record = Record::new(file, &before.name, judge.target(), outcome);
     Checked {
         record: if is_strengthened { record.with("strengthened", true) } else { record },
+        target: judge.target().clone(),
         before: (!is_unchanged).then(|| before.clone()),
         after: result.after().cloned(),
     }

@@ -1,0 +1,152 @@
+//! Shows that the proofs of `validate` are not empty: alters one operand or opcode of a rewritten instruction in each
+//! proved output, and counts how many of those mutants are refuted. The survivors are listed, to be read.
+//!
+//!     cargo run --release --example mutants -- llvm/test/CodeGen/AMDGPU
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use rand::prelude::*;
+use rand_chacha::ChaCha8Rng;
+use rayon::prelude::*;
+use waveproof_harness::judge::check_pair;
+use waveproof_harness::llc::Llc;
+use waveproof_harness::validate::{Checked, Validator, mir_files};
+use waveproof_isa::legality;
+use waveproof_isa::table::{self, Role};
+use waveproof_isa::target::Target;
+use waveproof_mir::{Function, Instr, Operand, Reg, read_text};
+use waveproof_smt::{Options, Prover, Verdict};
+
+/// Parts of opcodes that can be exchanged without a change of operands.
+const SWAPS: [(&str, &str); 12] = [
+    ("_ADD_", "_SUB_"),
+    ("_AND_", "_OR_"),
+    ("_XOR_", "_AND_"),
+    ("_ANDN2_", "_ORN2_"),
+    ("_LSHL", "_LSHR"),
+    ("_MIN_", "_MAX_"),
+    ("_EQ_", "_LT_"),
+    ("_MOV_B", "_NOT_B"),
+    ("_SUBREV_", "_SUB_"),
+    ("_SCC0", "_SCC1"),
+    ("_VCCZ", "_VCCNZ"),
+    ("_BITCMP0", "_BITCMP1"),
+];
+
+fn main() -> anyhow::Result<()> {
+    rayon::ThreadPoolBuilder::new().stack_size(256 << 20).build_global()?;
+    let mut files = Vec::new();
+    for path in std::env::args_os().skip(1) {
+        files.extend(mir_files(&PathBuf::from(path))?);
+    }
+    let llc = Llc::find(None)?;
+    let results: Vec<_> = files.par_iter().map(|file| mutants_of(&llc, file)).collect::<anyhow::Result<_>>()?;
+    let mut counts = BTreeMap::<Verdict, usize>::new();
+    for (verdict, description) in results.into_iter().flatten() {
+        *counts.entry(verdict).or_default() += 1;
+        if verdict != Verdict::Refuted {
+            println!("{} {description}", verdict.name());
+        }
+    }
+    let total: usize = counts.values().sum();
+    for (verdict, count) in counts {
+        println!("{count} of {total} mutants {} ({:.1}%)", verdict.name(), 100.0 * count as f64 / total as f64);
+    }
+    Ok(())
+}
+
+fn mutants_of(llc: &Llc, file: &Path) -> anyhow::Result<Vec<(Verdict, String)>> {
+    let validator = Validator { options: Options::default(), strengthen: true };
+    let report = validator.run_lines(llc, &file.to_string_lossy(), &read_text(file)?)?;
+    let (mut prover, mut rng) = (Prover::new(Options::default()), ChaCha8Rng::seed_from_u64(0));
+    let mut results = Vec::new();
+    for Checked { record, target, before, after } in &report.checked {
+        let (Verdict::Proved, Some(before), Some(after)) = (record.outcome.verdict, before, after) else { continue };
+        let Some((mutant, change)) = mutate(before, after, target, &mut rng) else { continue };
+        let verdict = check_pair(&mut prover, before, &mutant, target).verdict;
+        // Undoing the rewrite is no fault.
+        if verdict != Verdict::Unchanged {
+            results.push((
+                verdict,
+                format!("{} {} [{}]\n{change}", record.file, record.function, target.cpu().unwrap_or("")),
+            ));
+        }
+    }
+    Ok(results)
+}
+
+/// `after` with one legal change to an instruction that `before` does not have, and that change as a diff.
+fn mutate(before: &Function, after: &Function, target: &Target, rng: &mut impl Rng) -> Option<(Function, String)> {
+    let old: HashSet<_> = before.instrs().map(outline).collect();
+    let places = after.blocks.iter().enumerate().flat_map(|(b, block)| (0..block.instrs.len()).map(move |i| (b, i)));
+    let mut places: Vec<_> = places.collect();
+    places.shuffle(rng);
+    // Where a pass only moves, renames or deletes, any instruction will do.
+    places.sort_by_key(|&(block, index)| old.contains(&outline(&after.blocks[block].instrs[index])));
+    places.into_iter().find_map(|(block, index)| {
+        let instr = &after.blocks[block].instrs[index];
+        let mut changed = alterations(instr, after, target);
+        changed.retain(|changed| legality::check(changed, after, target).is_ok());
+        let changed = changed.choose(rng)?;
+        let mut mutant = after.clone();
+        mutant.blocks[block].instrs[index] = changed.clone();
+        Some((mutant, format!("  - {}\n  + {}", after.display_instr(instr), after.display_instr(changed))))
+    })
+}
+
+/// The opcode and operands, without virtual registers' numbers and flags.
+fn outline(instr: &Instr) -> String {
+    let operand = |operand: &Operand| match operand.as_reg().map(|operand| operand.reg) {
+        Some(Reg::Virt(_)) => "%".to_owned(),
+        Some(reg) => reg.to_string(),
+        None => operand.to_string(),
+    };
+    std::iter::once(instr.opcode.to_string()).chain(instr.explicit().iter().map(operand)).collect()
+}
+
+fn alterations(instr: &Instr, function: &Function, target: &Target) -> Vec<Instr> {
+    let mut found = Vec::new();
+    for (from, to) in SWAPS.iter().flat_map(|&(a, b)| [(a, b), (b, a)]).filter(|(from, _)| instr.opcode.contains(from))
+    {
+        let opcode = instr.opcode.replacen(from, to, 1).into();
+        if table::lookup(opcode, target).is_some() || instr.opcode.starts_with("S_CBRANCH") {
+            found.push(Instr { opcode, ..instr.clone() });
+        }
+    }
+    let form = table::lookup(instr.opcode, target);
+    let is_copy = ["COPY", "REG_SEQUENCE"].contains(&instr.opcode.as_str());
+    let is_source = |index| {
+        form.and_then(|form| form.slots.get(index)).is_some_and(|slot: &table::Slot| matches!(slot.role, Role::Src(_)))
+    };
+    for (index, operand) in instr.explicit().iter().enumerate().filter(|(index, _)| is_copy || is_source(*index)) {
+        let replacements: Vec<Operand> = match operand {
+            Operand::Imm(value) => vec![Operand::Imm(value ^ 1)],
+            Operand::Reg(read) if !read.is_def() && !read.is_undef() => {
+                let reads =
+                    function.instrs().take_while(|earlier| !std::ptr::eq(*earlier, instr)).flat_map(Instr::regs);
+                let other =
+                    reads.filter(|other| other.reg != read.reg && is_alike(function, other.reg, read.reg)).last();
+                other
+                    .map(|other| Operand::Reg(waveproof_mir::RegOperand { reg: other.reg, ..*read }))
+                    .into_iter()
+                    .collect()
+            }
+            _ => Vec::new(),
+        };
+        for replacement in replacements {
+            let mut changed = instr.clone();
+            changed.operands[index] = replacement;
+            found.push(changed);
+        }
+    }
+    found
+}
+
+fn is_alike(function: &Function, a: Reg, b: Reg) -> bool {
+    match (a, b) {
+        (Reg::Phys(a), Reg::Phys(b)) => a.file == b.file && a.span.len == b.span.len,
+        (Reg::Virt(a), Reg::Virt(b)) => function.vregs[&a].class == function.vregs[&b].class,
+        _ => false,
+    }
+}
