@@ -1,8 +1,10 @@
 //! What a draft must obey, so that a twist or a random choice that breaks it can be taken back.
 
+use smallvec::SmallVec;
 use waveproof_isa::legality;
-use waveproof_isa::table::{self, Accepts, Form, Role, Slot, Type};
-use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
+use waveproof_isa::table::{self, Accepts, Encoding, Form, Role, Slot, Type};
+use waveproof_isa::target::Feature;
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegOperand, Symbol};
 
 use super::draft::{self, Draft};
 use super::fill::{IMMEDIATES, shape_in};
@@ -24,26 +26,38 @@ pub(super) fn is_structured(instr: &Instr) -> bool {
 }
 
 impl Draft<'_, '_> {
-    /// How many instructions break a rule.
-    pub fn faults(&self) -> usize {
-        let illegal = self.function.instrs().filter(|instr| !self.is_legal(instr)).count();
-        illegal + if self.form == draft::Form::Ssa { self.misplaced_uses() } else { 0 }
+    /// The opcodes of the instructions that break a rule. A function that is being mutated may start with some.
+    pub fn faults(&self) -> Vec<Symbol> {
+        let illegal = self.function.instrs().filter(|instr| !self.is_legal(instr));
+        let mut faults: Vec<Symbol> = illegal.map(|instr| instr.opcode).collect();
+        if self.form == draft::Form::Ssa {
+            self.add_misplaced(&mut faults);
+        }
+        faults
     }
 
-    fn misplaced_uses(&self) -> usize {
+    /// Second defs of a virtual register, and uses that its def does not dominate.
+    fn add_misplaced(&self, faults: &mut Vec<Symbol>) {
         let flow = Flow::of(&self.function);
-        let all = places(&self.function).flat_map(|(at, instr)| instr.regs().map(move |reg| (at, instr, reg)));
-        let operands: Vec<_> = all.filter(|(.., reg)| matches!(reg.reg, Reg::Virt(_))).collect();
-        let defs: Vec<(Reg, Place)> =
-            operands.iter().filter(|(.., reg)| reg.is_def()).map(|(at, _, reg)| (reg.reg, *at)).collect();
-        let misplaced = |&(at, instr, reg): &(Place, &Instr, &RegOperand)| {
-            let def = defs.iter().find(|(defined, _)| *defined == reg.reg).map(|&(_, def)| def);
-            match reg.is_def() {
-                true => def != Some(at) || reg.sub.is_some(),
-                false => !is_phi(instr) && def.is_some_and(|def| !flow.precedes(def, at)),
+        let mut defs: SmallVec<[(Reg, Place); 32]> = SmallVec::new();
+        for (at, instr) in places(&self.function) {
+            defs.extend(instr.regs().filter(|reg| reg.is_def()).map(|reg| (reg.reg, at)));
+        }
+        for (at, instr) in places(&self.function) {
+            for (index, operand) in instr.operands.iter().enumerate() {
+                let Operand::Reg(reg @ RegOperand { reg: Reg::Virt(_), .. }) = operand else { continue };
+                let Some(&(_, def)) = defs.iter().find(|(defined, _)| *defined == reg.reg) else { continue };
+                let is_in_order = match instr.operands.get(index + 1) {
+                    _ if reg.is_def() => def == at && reg.sub.is_none(),
+                    Some(Operand::Block(from)) if is_phi(instr) => {
+                        let from = self.function.blocks.iter().position(|block| block.id == *from);
+                        from.is_some_and(|from| flow.dominates(def.block, from))
+                    }
+                    _ => flow.precedes(def, at),
+                };
+                faults.extend((!is_in_order).then_some(instr.opcode));
             }
-        };
-        operands.into_iter().filter(misplaced).count()
+        }
     }
 
     pub fn is_legal(&self, instr: &Instr) -> bool {
@@ -53,6 +67,7 @@ impl Draft<'_, '_> {
         } else if let Some(form) = table::lookup(instr.opcode, self.target) {
             form.fits(instr)
                 && self.is_sensible(form, instr)
+                && self.scalars_fit(form, instr)
                 && legality::check(instr, &self.function, self.target).is_ok()
         } else if is_generic(instr) {
             self.generic_agrees(instr).unwrap_or(false)
@@ -93,6 +108,29 @@ impl Draft<'_, '_> {
             && form.slots.iter().enumerate().all(slot_agrees)
             && implicit_tie.is_none_or(|index| tied(index, 0))
             && !clobbers_source
+    }
+
+    /// The verifier takes two parts of one virtual register for one scalar, which they are not once allocated.
+    fn scalars_fit(&self, form: &Form, instr: &Instr) -> bool {
+        let sources = || form.slots.iter().zip(&instr.operands).filter(|(slot, _)| !slot.role.is_def());
+        let regs = sources().filter_map(|(_, operand)| operand.as_reg());
+        let scalars: SmallVec<[_; 4]> = regs.filter(|reg| self.shape(reg).is_some_and(Shape::is_scalar)).collect();
+        let split = scalars.iter().any(|a| scalars.iter().any(|b| a.reg == b.reg && a.sub != b.sub));
+        let is_literal = |(slot, operand): (&Slot, &Operand)| {
+            slot.role.is_value() && operand.as_imm().is_some_and(|value| !table::is_inline(value, slot.ty, self.target))
+        };
+        let others = usize::from(sources().any(is_literal)) + usize::from(form.implicit_uses.contains(&PhysReg::VCC));
+        let has_stack = sources().any(|(_, operand)| matches!(operand, Operand::Stack(_)));
+        match form.encoding {
+            Encoding::Scalar => true,
+            Encoding::Sdwa | Encoding::Dpp | Encoding::E64Dpp | Encoding::PackedDpp if has_stack => false,
+            // gfx1250 reads only one dword of a scalar source of these.
+            Encoding::Packed if self.target.has(Feature::GFX1250) && form.slots[0].ty.bits() == 64 => {
+                scalars.is_empty()
+            }
+            _ if form.name.starts_with("AV_MOV") => instr.operands[1].as_imm().is_some_and(|k| (-16..=64).contains(&k)),
+            _ => !split || scalars.len() + others <= legality::constant_bus_limit(form, self.target),
+        }
     }
 
     fn suits(&self, operand: &Operand, slot: &Slot) -> bool {

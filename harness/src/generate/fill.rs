@@ -201,13 +201,14 @@ impl Expansion<'_, '_, '_> {
     }
 
     /// An operand of an opcode that has no slots to go by. `like` is the shape that suits it, if any does.
-    fn loose_source(&mut self, wish: &Wish, like: Option<Shape>) -> Option<Operand> {
+    fn loose_source(&mut self, wish: &Wish, like: Option<Shape>, written_later: bool) -> Option<Operand> {
         let reg = match self.value(wish) {
             Value::Reg(reg) => reg,
             Value::Unset if wish.constant.is_some() => return Some(Operand::Imm(self.draft.any_constant())),
             Value::Unset => {
                 let named = wish.shape.map(|name| name.shape(like.map(|like| like.halves), self.draft.target));
-                self.input(wish, named.or(like).unwrap_or(Shape::V32), false)?
+                let shape = named.or(like).unwrap_or(Shape::V32);
+                if written_later { self.register(wish, shape, false)? } else { self.input(wish, shape, false)? }
             }
             other => return other.operand(),
         };
@@ -234,7 +235,7 @@ impl Expansion<'_, '_, '_> {
             let element = like
                 .filter(|_| is_generic)
                 .map(|like| if opcode == "COPY" || opcode == "PHI" { like } else { like.resized(2) });
-            match (position, self.loose_source(wish, element)?) {
+            match (position, self.loose_source(wish, element, opcode == "PHI")?) {
                 (Position::Implicit, Operand::Reg(reg)) => {
                     implicit.push(Operand::Reg(flagged(reg, RegFlags::IMPLICIT)))
                 }

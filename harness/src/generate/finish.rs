@@ -42,7 +42,9 @@ impl Draft<'_, '_> {
         let file = shape.bank.file();
         let (first, end) = match shape.bank {
             Bank::Scalar => (0, 96),
-            Bank::Agpr => (0, 128),
+            // Where VGPRs and AGPRs share one file, a function has 64 of each by default.
+            Bank::Agpr => (0, 64),
+            _ if self.target.has(Feature::MAI) => (allocator.first_vgpr, 62),
             Bank::Vgpr | Bank::Vector => (allocator.first_vgpr, 256),
         };
         let starts = (first * 2..=end * 2 - shape.halves).step_by(shape.alignment(self.target).into());
@@ -76,6 +78,14 @@ impl Draft<'_, '_> {
         let live_scc = |def: &RegOperand| def.reg == PhysReg::SCC.into() && !def.flags.contains(RegFlags::DEAD);
         let reads_garbage = self.function.instrs().any(|instr| is_structured(instr) && instr.regs().any(live_scc));
         (!reads_garbage).then_some(())
+    }
+
+    /// Removes the flags that [`Draft::finish`] works out anew.
+    pub fn forget_liveness(&mut self) {
+        for reg in self.regs_mut() {
+            let partial = if reg.is_def() { RegFlags::UNDEF } else { RegFlags::empty() };
+            reg.flags -= RegFlags::DEAD | RegFlags::KILLED | partial;
+        }
     }
 
     fn drop_unused_vregs(&mut self) {
@@ -135,7 +145,9 @@ impl Draft<'_, '_> {
             instr.regs().filter_map(|reg| Halves::of(reg, &self.function)).for_each(|halves| touched.insert(halves));
         }
         results.reverse();
-        results.extend(writes_exec.map(|at| (at, RegOperand::new(self.target.exec(), RegFlags::IMPLICIT))));
+        let exec = RegOperand::new(self.target.exec(), RegFlags::IMPLICIT);
+        let is_observed = self.function.instrs().any(|instr| is_exit(instr) && instr.regs().any(|reg| *reg == exec));
+        results.extend(writes_exec.filter(|_| !is_observed).map(|at| (at, exec)));
         results
     }
 

@@ -158,6 +158,9 @@ impl Liveness {
                 let kills = kills && !is_phi(instr);
                 for reg in instr.regs_mut() {
                     let unneeded = whole(reg).is_some_and(|all| !live.meets(all));
+                    if whole(reg).is_none() {
+                        reg.flags -= RegFlags::RENAMABLE;
+                    }
                     if !reg.is_def() {
                         reg.flags.set(RegFlags::KILLED, kills && unneeded && !reg.is_undef());
                     } else if reg.sub.is_some() {

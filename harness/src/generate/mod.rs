@@ -44,6 +44,7 @@ pub fn generate(bytes: &mut Unstructured, profile: &Profile, target: &Target, na
 pub fn mutate(function: &Function, target: &Target, bytes: &mut Unstructured) -> Function {
     let catalog = Catalog::of(target);
     let mut draft = Draft::new(function.clone(), Form::of(function), &catalog, bytes);
+    draft.forget_liveness();
     let count = 1 + draft.dice.below(3);
     let usable = !function.blocks.is_empty() && !function.instrs().any(|instr| instr.in_bundle);
     if usable && !draft.twist(count, &Favour::even()).is_empty() && draft.finish().is_some() {

@@ -63,7 +63,8 @@ impl Draft<'_, '_> {
         for _ in 0..4 * count {
             let weights = TWISTS.iter().zip(&favour.twists).map(|((_, weight), factor)| weight * factor);
             let Some(index) = self.dice.weighted(weights) else { break };
-            if TWISTS[index].0(self).is_some() && self.faults() <= faults {
+            let no_worse = |now: Vec<_>| now.len() <= faults.len() && now.iter().all(|fault| faults.contains(fault));
+            if TWISTS[index].0(self).is_some() && no_worse(self.faults()) {
                 applied.push(index);
                 if applied.len() == count {
                     break;
