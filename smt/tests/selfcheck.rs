@@ -48,7 +48,7 @@ fn z3_and_the_interpreter_agree_on_every_opcode() {
         .chain([target("gfx1200", "+real-true16"), target("gfx1200", "-real-true16")]);
     for target in targets {
         // A dual form is two rows, and each row is checked beside some other.
-        let is_new = |form: &&table::Form| match form.name.split_once("_X_") {
+        let is_new = |form: &&table::Form| match form.name.as_str().split_once("_X_") {
             Some((x, y)) => seen.insert(x) | seen.insert(y),
             None => seen.insert(form.name.as_str()),
         };

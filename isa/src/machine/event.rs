@@ -1,10 +1,10 @@
 //! The points at which a function can be observed.
 
-use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegOperand, StackRef, Symbol};
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegOperand, StackRef, Symbol};
 
 use super::cells::Lanes;
 use super::place::{Cell, Holder};
-use super::run::Machine;
+use super::run::{Machine, Side};
 use super::{Pieces, Result};
 use crate::class::Bank;
 use crate::value::{Op, Val};
@@ -101,7 +101,14 @@ impl<'d> Machine<'d> {
             Bank::Vector(_) => Shape::Vector,
             Bank::LaneBit => Shape::LaneBits,
         };
-        let pieces = self.wave.read_pieces(operand, Some(self.wave.active()))?;
+        let mut pieces = self.wave.read_pieces(operand, Some(self.wave.active()))?;
+        if let (Reg::Phys(reg @ PhysReg { file: RegFile::Vgpr, .. }), Side::Before) = (operand.reg, self.settings.side)
+            && let Some(Reg::Phys(reserved)) = self.frame.copy_register()
+            && reg.span.contains(reserved.span)
+        {
+            let dword = usize::from(reserved.span.start - reg.span.start) / 2;
+            pieces[dword] = self.wave.undefined(&RegOperand::new(reserved, Default::default()), 32)?;
+        }
         Ok(Observed { label: Label::Register(*operand), shape, pieces })
     }
 
@@ -136,8 +143,15 @@ impl<'d> Machine<'d> {
             let place = self.wave.place(def)?;
             let width = if def.reg == Reg::Phys(PhysReg::SCC) { 1 } else { place.span.bits().min(32) };
             let first = defined.len() as u16 * 32;
-            let pieces: Pieces =
+            let mut pieces: Pieces =
                 (first..).zip(place.cells()).map(|(index, _)| result(index, place.is_vector(), width)).collect();
+            if let Holder::File(file @ RegFile::Sgpr) = place.holder {
+                for ((piece, cell), old) in pieces.iter_mut().zip(place.cells()).zip(self.wave.load(place, None)) {
+                    if self.frame.is_anchor(PhysReg::tuple(file, cell.dword, 1)) {
+                        *piece = old;
+                    }
+                }
+            }
             let enabled = (!self.wave.is_fresh(place)).then(|| self.wave.active());
             self.wave.write_pieces(def, &pieces, enabled)?;
             defined.push(def);

@@ -32,6 +32,7 @@ pub struct Frame<'d> {
     addresses: [FxHashMap<StackRef, Val<'d>>; 2],
     slots: [Vec<&'d StackObject>; 2],
     misplaced: Option<StackRef>,
+    anchors: Vec<Reg>,
     requirements: Vec<Val<'d>>,
 }
 
@@ -76,10 +77,25 @@ impl<'d> Frame<'d> {
             addresses: Default::default(),
             slots: Default::default(),
             misplaced: None,
+            anchors: Vec::new(),
             requirements: Vec::new(),
         };
         if !before.stack.is_empty() || frame.is_laid_out(Side::After) {
             frame.place_objects()?;
+        }
+        if frame.is_laid_out_by_pass() {
+            let frame_register = frame.frame_register(Side::After);
+            let has_frame_pointer = mentions(after, frame_register) > mentions(before, frame_register);
+            frame.anchors.extend((!frame.is_bottom).then(|| stack_register(after)));
+            frame.anchors.extend(has_frame_pointer.then_some(frame_register));
+            // `S_NOP` stands for unknown code, which leaves reserved registers alone.
+            let overwrites =
+                |def: &RegOperand| def.is_def() && matches!(def.reg, Reg::Phys(reg) if frame.is_anchor(reg));
+            if uses_stack(before)
+                && before.instrs().any(|instr| Kind::of(instr.opcode) != Kind::Nop && instr.regs().any(overwrites))
+            {
+                return Err(Unsupported::new("the input overwrites the stack or frame register"));
+            }
         }
         Ok(frame)
     }
@@ -148,6 +164,18 @@ impl<'d> Frame<'d> {
         reserved.into_iter().flatten().any(|reserved| matches!(reserved, Reg::Phys(reserved) if reserved.overlaps(reg)))
     }
 
+    /// Whether the frame that the pass lays out depends on `reg`. Nothing in the input may overwrite it.
+    pub(super) fn is_anchor(&self, reg: PhysReg) -> bool {
+        self.is_laid_out_by_pass() && self.anchors.iter().any(|anchor| overlap(*anchor, reg.into()))
+    }
+
+    /// The VGPR that gfx908 reserves for copies between AGPRs, which holds nothing else.
+    pub(super) fn copy_register(&self) -> Option<Reg> {
+        let keys = &self.function(Side::After).info.as_ref()?.other_keys;
+        let (_, name) = keys.iter().find(|(key, _)| *key == "vgprForAGPRCopy")?;
+        Reg::physical(name.trim().trim_matches(['\'', '"', '$']))
+    }
+
     /// log2 of the bytes that the stack register counts for each byte of a lane.
     pub(super) fn scale(&self) -> u32 {
         if self.target.flat_scratch() { 0 } else { self.target.wave_size().ilog2() }
@@ -199,7 +227,7 @@ impl<'d> Frame<'d> {
         } else {
             let flat_scratch = PhysReg::tuple(RegFile::FlatScratch, 0, 2).into();
             let reserved = [Some(stack), Some(frame), Some(flat_scratch), self.scratch_descriptor(side)];
-            for reg in reserved.into_iter().flatten() {
+            for reg in reserved.into_iter().flatten().filter(|reg| *reg != Reg::None) {
                 let is_set = |instr: &Instr| instr.regs().any(|def| def.is_def() && overlap(def.reg, reg));
                 if self.function(Side::After).instrs().any(is_set) {
                     wave.forget(wave.place(&operand(reg))?);
@@ -352,7 +380,12 @@ impl<'d> Frame<'d> {
 }
 
 fn stack_register(function: &Function) -> Reg {
-    function.info.as_ref().and_then(|info| info.stack_pointer).unwrap_or(PhysReg::sgpr(32).into())
+    function
+        .info
+        .as_ref()
+        .and_then(|info| info.stack_pointer)
+        .filter(|reg| *reg != Reg::None)
+        .unwrap_or(PhysReg::sgpr(32).into())
 }
 
 fn overlap(a: Reg, b: Reg) -> bool {

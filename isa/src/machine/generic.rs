@@ -1,7 +1,7 @@
 //! The target-independent opcodes that move values between registers.
 
 use smallvec::smallvec;
-use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, SubReg};
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, Span, SubReg};
 
 use super::cells::Lanes;
 use super::place::{Holder, Place};
@@ -30,9 +30,14 @@ pub(super) fn def(instr: &Instr) -> Result<&RegOperand> {
     register(instr, 0).ok().filter(|reg| reg.is_def()).ok_or_else(|| malformed(instr))
 }
 
-fn subregister(instr: &Instr, index: usize) -> Result<SubReg> {
+pub(super) fn subregister(instr: &Instr, index: usize) -> Result<SubReg> {
     match operand(instr, index)? {
         Operand::SubReg(sub) => Ok(*sub),
+        // Indexes are numbered in the order of their names, and these four come first in every release.
+        Operand::Imm(1) => Ok(SubReg::HI16),
+        Operand::Imm(2) => Ok(SubReg::LO16),
+        Operand::Imm(3) => Ok(SubReg::dword(0)),
+        Operand::Imm(4) => Ok(SubReg(Span::dwords(0, 2))),
         _ => Err(Unsupported::new("a subregister index written as a number")),
     }
 }
@@ -92,7 +97,7 @@ impl<'d> Machine<'d> {
                 let cell = to.cells().next().expect("a place has a cell");
                 Ok(smallvec![self.wave.undefined_for(cell, Lanes::of(to.bank), 16).concat(pieces[0])])
             }
-            _ => Err(Unsupported::new("a copy between registers of different sizes")),
+            _ => Err(Unsupported::Sizes),
         }
     }
 

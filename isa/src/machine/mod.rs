@@ -33,6 +33,8 @@ pub use wave::{Pieces, Wave};
 pub enum Unsupported {
     #[error("a float mode that is not modelled")]
     FloatMode,
+    #[error("a copy between registers of different sizes")]
+    Sizes,
     #[error("{0}")]
     Other(String),
 }

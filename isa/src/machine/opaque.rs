@@ -3,7 +3,7 @@
 use waveproof_mir::{Instr, MemFlags, Operand, PhysReg, Reg, RegFile, RegOperand, Symbol};
 
 use super::cells::Lanes;
-use super::generic::{immediate, operand};
+use super::generic::{immediate, operand, subregister};
 use super::kind::{Effects, ModeWrite};
 use super::run::Machine;
 use super::wave::MODE;
@@ -38,9 +38,12 @@ impl<'d> Machine<'d> {
 
     fn function_of_uses(&mut self, instr: &Instr, name: Symbol, memory: Option<Val<'d>>) -> Result<()> {
         let mut args: Vec<Id> = memory.iter().map(|memory| memory.id()).collect();
-        // Passes add and drop implicit operands that only speak of liveness, but exec is read whatever they say.
-        for operand in &instr.operands {
+        for (index, operand) in instr.operands.iter().enumerate() {
             match operand {
+                Operand::Imm(_) | Operand::SubReg(_) if instr.opcode == "REG_SEQUENCE" => {
+                    let span = subregister(instr, index)?.0;
+                    args.push(self.wave.constant(32, u64::from(span.start) << 16 | u64::from(span.len)).id());
+                }
                 Operand::Reg(reg) if reg.is_def() || reg.reg == Reg::None => {}
                 Operand::Reg(reg) => args.extend(self.wave.read_pieces(reg, None)?.iter().map(|piece| piece.id())),
                 Operand::Imm(bits) if i32::try_from(*bits).is_err() && u32::try_from(*bits).is_err() => {
@@ -49,6 +52,7 @@ impl<'d> Machine<'d> {
                 Operand::Imm(_) | Operand::Stack(_) | Operand::Address(_) if instr.opcode != "INLINEASM" => {
                     args.push(self.wave.read(operand, 32)?.id());
                 }
+                Operand::RegMask(_) | Operand::Block(_) => return Err(Unsupported::new(instr.opcode.as_str())),
                 _ => {}
             }
         }

@@ -4,7 +4,7 @@ use waveproof_mir::{BlockId, Function, Instr, PhysReg, Reg, RegFile, Span};
 
 use super::cells::Cells;
 use super::flow::{Graph, Item};
-use super::kind::{Exit, Kind};
+use super::kind::{Effects, Exit, Kind};
 use super::place::Holder;
 use super::stores::Stores;
 use super::{Event, EventKind, Frame, Pieces, Result, Unsupported, Wave};
@@ -238,9 +238,11 @@ impl<'d> Machine<'d> {
     fn instruction(&mut self, block: usize, position: usize, instr: &'d Instr, kind: Kind) -> Result<()> {
         match kind {
             Kind::Inert | Kind::Phi => Ok(()),
-            Kind::Copy => self.copy(instr),
+            Kind::Copy | Kind::RegSequence => {
+                let moved = if kind == Kind::Copy { self.copy(instr) } else { self.reg_sequence(instr) };
+                if moved == Err(Unsupported::Sizes) { self.opaque(instr, Effects::None) } else { moved }
+            }
             Kind::Kill => self.kill(instr),
-            Kind::RegSequence => self.reg_sequence(instr),
             Kind::InsertSubreg => self.insert_subreg(instr),
             Kind::ExtractSubreg => self.extract_subreg(instr),
             Kind::ImplicitDef => self.implicit_def(instr),
@@ -261,7 +263,8 @@ impl<'d> Machine<'d> {
             Kind::Refused => Err(Unsupported::new(instr.opcode.as_str())),
             Kind::Other(effects) => match table::lookup(instr.opcode, self.wave.target) {
                 Some(form) => match alu::execute(&mut self.wave, instr, form) {
-                    Err(Unsupported::FloatMode) => self.opaque(instr, effects),
+                    // An unusual mode or operand leaves an ALU instruction a function of what it reads.
+                    Err(_) if self.wave.written.is_empty() => self.opaque(instr, Effects::None),
                     done => done,
                 },
                 None => self.opaque(instr, effects),
@@ -270,7 +273,7 @@ impl<'d> Machine<'d> {
     }
 
     fn exit(&mut self, instr: &Instr, exit: Exit) -> Result<()> {
-        let operands = self.observe_uses(instr, matches!(exit, Exit::Jump { .. }))?;
+        let operands = self.observe_uses(instr, matches!(exit, Exit::Jump { .. } | Exit::Epilog))?;
         let mut promises = self.frame.placements(self.settings.side);
         if exit != Exit::EndProgram {
             promises.push(self.observe(&waveproof_mir::RegOperand::new(PhysReg::EXEC, Default::default()))?);
