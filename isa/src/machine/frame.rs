@@ -10,6 +10,7 @@ use waveproof_mir::{
 
 use super::flow::Graph;
 use super::kind::Kind;
+use super::preserved::padding;
 use super::{Label, Observed, Result, Shape, Side, Unsupported, Wave};
 use crate::target::Target;
 use crate::value::{Domain, Input, Val};
@@ -209,6 +210,11 @@ impl<'d> Frame<'d> {
         wave.stack_addresses = self.addresses[side as usize].iter().map(|(&id, address)| (id, address.id())).collect();
         if let Some(stack_pointer) = self.stack_pointer {
             wave.write(&operand(self.stack_register(side)), stack_pointer)?;
+        }
+        for reg in if side == Side::Before { padding(self.function(side)) } else { Vec::new() } {
+            if !self.is_reserved(reg, side) {
+                wave.forget(wave.place(&operand(reg.into()))?);
+            }
         }
         if side == Side::After || !self.is_laid_out_by_pass() {
             return Ok(());

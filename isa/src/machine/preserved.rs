@@ -1,8 +1,9 @@
-//! The registers that the calling convention preserves.
+//! Which physical registers hold something at the edges of a function: at entry, across calls, and at a return.
 
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
 
 use super::cells::{Lanes, at_entry};
+use super::kind::Kind;
 use super::place::{Cell, Holder, file_bank};
 use super::run::{Machine, Side};
 use super::{Label, Observed, Result, Shape, Unsupported};
@@ -29,17 +30,43 @@ impl Convention {
     }
 }
 
+fn singles(reg: Reg) -> impl Iterator<Item = PhysReg> {
+    let tuple = if let Reg::Phys(tuple) = reg { Some(tuple) } else { None };
+    tuple.into_iter().flat_map(|PhysReg { file, span }| {
+        (span.start / 2..span.end().div_ceil(2)).map(move |index| PhysReg::tuple(file, index, 1))
+    })
+}
+
 /// The single registers that make up the physical operands that `keep` selects, in order and without repeats.
 fn dwords<'f>(instrs: impl Iterator<Item = &'f Instr>, keep: impl Fn(&RegOperand) -> bool) -> Vec<PhysReg> {
-    let mut regs = Vec::new();
-    for operand in instrs.flat_map(Instr::regs).filter(|operand| keep(operand)) {
-        if let Reg::Phys(PhysReg { file, span }) = operand.reg {
-            regs.extend((span.start / 2..span.end().div_ceil(2)).map(|index| PhysReg::tuple(file, index, 1)));
-        }
-    }
+    let operands = instrs.flat_map(Instr::regs).filter(|operand| keep(operand));
+    let mut regs: Vec<PhysReg> = operands.flat_map(|operand| singles(operand.reg)).collect();
     regs.sort_unstable();
     regs.dedup();
     regs
+}
+
+/// The registers that are only ever named as the rest of a tuple, and are not live on entry. LLVM lets a tuple be
+/// used while a part of it holds garbage, and passes reuse that part.
+pub(super) fn padding(function: &Function) -> Vec<PhysReg> {
+    let is_tuple = |operand: &RegOperand| matches!(operand.reg, Reg::Phys(PhysReg { file: RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr, span }) if span.len > 2);
+    if !function.tracks_reg_liveness || !function.instrs().flat_map(Instr::regs).any(is_tuple) {
+        return Vec::new();
+    }
+    let mut defined = dwords(function.instrs(), |operand| operand.is_def() && !operand.is_implicit());
+    defined.extend(dwords(function.instrs().filter(|instr| !defs_only_mark_liveness(instr)), RegOperand::is_def));
+    let liveins = function.blocks.iter().take(1).flat_map(|block| &block.liveins).map(|(reg, _)| *reg);
+    defined.extend(liveins.chain(function.liveins.iter().map(|(reg, _)| *reg)).flat_map(singles));
+    defined.sort_unstable();
+    let is_defined = |reg: &PhysReg| defined.binary_search(reg).is_ok();
+    let mut padding =
+        dwords(function.instrs(), |operand| is_tuple(operand) && singles(operand.reg).any(|reg| is_defined(&reg)));
+    padding.retain(|reg| !is_defined(reg));
+    padding
+}
+
+fn defs_only_mark_liveness(instr: &Instr) -> bool {
+    !matches!(Kind::of(instr.opcode), Kind::Nop | Kind::InlineAsm | Kind::Call)
 }
 
 fn convention(function: &Function) -> Option<Convention> {
