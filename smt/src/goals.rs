@@ -58,22 +58,11 @@ pub(crate) fn goals<'d>(
         builder.push(TRUE, before.unfinished.id(), after.unfinished.id());
     }
     let (sources, targets) = (&before.events, &after.events);
-    let is_twin =
-        |(a, b): (&Event, &Event)| a.kind == b.kind && a.path.id() == b.path.id() && a.number.id() == b.number.id();
-    if sources.len() == targets.len() && sources.iter().zip(targets).all(is_twin) {
-        for (source, target) in sources.iter().zip(targets) {
-            builder.path = graph.terms_mut().and(finishes, source.path.id());
-            builder.event(source, target)?;
-        }
-        return Ok(builder.goals);
-    }
-    if sources.len() * targets.len() > MAX_PAIRINGS {
-        return Err(Mismatch("too many side effects to pair"));
-    }
-    // With undefined branch conditions, which events pair up depends on a choice. Position is the obvious one.
     let in_step = sources.len() == targets.len() && sources.iter().zip(targets).all(|(a, b)| a.kind == b.kind);
-    let has_choice = sources.iter().any(|event| graph.terms().has(event.path.id(), Traits::CHOICE));
-    if in_step && has_choice {
+    let is_twin = |(a, b): (&Event, &Event)| a.path.id() == b.path.id() && a.number.id() == b.number.id();
+    // With undefined branch conditions, which events pair up depends on a choice. Position is the obvious one.
+    let has_choice = |event: &Event| graph.terms().has(event.path.id(), Traits::CHOICE);
+    if in_step && (sources.iter().zip(targets).all(is_twin) || sources.iter().any(has_choice)) {
         for (source, target) in sources.iter().zip(targets) {
             builder.path = finishes;
             builder.push(TRUE, source.path.id(), target.path.id());
@@ -82,6 +71,9 @@ pub(crate) fn goals<'d>(
             builder.event(source, target)?;
         }
         return Ok(builder.goals);
+    }
+    if sources.len() * targets.len() > MAX_PAIRINGS {
+        return Err(Mismatch("too many side effects to pair"));
     }
     // Each event of the input must be met by one of the output with its number. The last event of a finished run is
     // an exit, so the output then has no others.
@@ -104,7 +96,7 @@ pub(crate) fn goals<'d>(
             return Err(Mismatch("the side effects differ"));
         }
         (builder.path, builder.after_path) = ((source.path & Val::of(graph, finishes)).id(), after_finishes);
-        builder.push(TRUE, TRUE, met.assuming(source.path).id());
+        builder.push(TRUE, TRUE, met.id());
     }
     Ok(builder.goals)
 }
@@ -134,8 +126,7 @@ impl Builder<'_> {
             let lanes =
                 if source.shape == Shape::Scalar && target.shape == Shape::Scalar { TRUE } else { before.active.id() };
             for (source, target) in pairs {
-                let [source, target] = [source, target].map(|value| value.assuming(before.path).id());
-                self.value(lanes, source, target);
+                self.value(lanes, source.id(), target.id());
             }
         }
         match (before.memory, after.memory) {
@@ -152,6 +143,8 @@ impl Builder<'_> {
     /// Adds the goals for one observed value. Where it is simply undefined, any value will do.
     fn value(&mut self, lanes: Id, before: Id, after: Id) {
         let terms = &mut *self.graph.terms_mut();
+        let (before, after) = narrowed(terms, self.path, before, after);
+        let (before, after) = narrowed(terms, lanes, before, after);
         let (mut pending, goals) = (vec![(lanes, before, after)], &mut self.goals);
         while let Some((mut lanes, mut before, mut after)) = pending.pop() {
             let is_doubtful = terms.has(before, Traits::CHOICE | Traits::POISON);
@@ -170,10 +163,17 @@ impl Builder<'_> {
                 lanes = terms.and(lanes, defined);
             }
             goals.say_something |= lanes != FALSE && self.path != FALSE;
-            let [before, after] = [before, after].map(|value| terms.assuming(lanes, value));
+            let (before, after) = narrowed(terms, lanes, before, after);
             goals.goals.push(Goal { path: self.path, after_path: self.after_path, lanes, before, after });
         }
     }
+}
+
+/// Two values, simplified for where `condition` of the input holds. If that depends on a choice which is yet to be
+/// made, it says nothing about the output.
+fn narrowed(terms: &mut Terms, condition: Id, before: Id, after: Id) -> (Id, Id) {
+    let is_settled = !terms.has(condition, Traits::CHOICE);
+    (terms.assuming(condition, before), if is_settled { terms.assuming(condition, after) } else { after })
 }
 
 /// The pieces of two observed operands, side by side. `None` if their sizes differ.

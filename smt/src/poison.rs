@@ -21,6 +21,8 @@ impl Poison {
         let args = terms.term(value).args.clone();
         let poisoned: Vec<Id> = match op {
             Op::Store(_) | Op::Join | Op::Opaque { .. } | Op::Fresh { .. } | Op::Load(_) => return FALSE,
+            // These stand for a diagram that grew too large, and may hide a select.
+            Op::And | Op::Xor if terms.width(value) == 1 => return FALSE,
             _ => args.iter().map(|&arg| deeper(|| self.of(terms, arg))).collect(),
         };
         let result = match op {

@@ -101,7 +101,8 @@ impl<'d> Machine<'d> {
             Bank::Vector(_) => Shape::Vector,
             Bank::LaneBit => Shape::LaneBits,
         };
-        let mut pieces = self.wave.read_pieces(operand, Some(self.wave.active()))?;
+        // The lanes that count are those of the input function, which need not be active here.
+        let mut pieces = self.wave.read_pieces(operand, None)?;
         if let (Reg::Phys(reg @ PhysReg { file: RegFile::Vgpr, .. }), Side::Before) = (operand.reg, self.settings.side)
             && let Some(Reg::Phys(reserved)) = self.frame.copy_register()
             && reg.span.contains(reserved.span)
