@@ -1,7 +1,9 @@
 //! The command as a user meets it. These tests need an `llc` on `PATH`.
 
 mod blame;
+mod campaign;
 mod check;
+mod findings;
 mod sturdiness;
 mod validate;
 

@@ -1,0 +1,117 @@
+//! Campaigns repeat, whatever the jobs, shards and interruptions.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use super::*;
+
+const FAULTY: [&str; 7] = ["fuzz", "--pass", "builtin:shrink+ignores-clamp", "--seed", "3", "--count", "2750"];
+
+fn fuzz<'a>(more: &[&'a str]) -> Vec<&'a str> {
+    [&FAULTY, more].concat()
+}
+
+/// Every file under a campaign's `findings`.
+fn findings(folder: &Folder, campaign: &str) -> BTreeMap<PathBuf, String> {
+    let root = folder.path(campaign).join("findings");
+    let files = root.read_dir().unwrap().flat_map(|finding| finding.unwrap().path().read_dir().unwrap());
+    let paths = files.map(|file| file.unwrap().path());
+    paths.map(|path| (path.strip_prefix(&root).unwrap().to_owned(), std::fs::read_to_string(&path).unwrap())).collect()
+}
+
+/// A folder with an undisturbed campaign in `whole`, and its summary.
+fn whole() -> (Folder, Value) {
+    let folder = Folder::with(&[]);
+    let run = folder.run(&fuzz(&["--jobs", "1", "--out", "whole", "--json"]));
+    assert!(run.status == 1 && !findings(&folder, "whole").is_empty(), "{run:?}");
+    (folder, run.summary())
+}
+
+#[track_caller]
+fn assert_same(folder: &Folder, summary: &Value, run: &Run) {
+    assert_eq!((run.status, &run.summary()["verdicts"]), (1, &summary["verdicts"]), "{run:?}");
+    assert_eq!(findings(folder, run.summary()["out"].as_str().unwrap()), findings(folder, "whole"));
+}
+
+#[test]
+fn jobs_and_shards_give_the_same_findings() {
+    let (folder, summary) = whole();
+    assert_eq!(summary["functions"], 2750);
+    assert_same(&folder, &summary, &folder.run(&fuzz(&["--jobs", "3", "--json"])));
+
+    let mut parallel = Command::new("parallel");
+    parallel.args(["--will-cite", "--quote", env!("CARGO_BIN_EXE_waveproof")]).current_dir(folder.path(""));
+    parallel.args(fuzz(&["--jobs", "1", "--shard", "{}/4", "--out", "shard-{}", ":::", "1", "2", "3", "4"]));
+    parallel.output().expect("GNU parallel is installed");
+    let merged = folder.run(&["merge", "shard-3", "shard-1", "shard-4", "shard-2", "--out", "all", "--json"]);
+    assert_same(&folder, &summary, &merged);
+
+    let partial = folder.run(&["merge", "shard-1", "shard-2", "--out", "some"]);
+    assert!(partial.stderr.contains("chunks that no shard has"), "{partial:?}");
+    folder.run(&["merge", "shard-1", "--out", "all"]).assert_error("already holds a campaign");
+    folder.run(&["fuzz", "--pass", FAULTY[2], "--count", "1", "--out", "other"]);
+    folder.run(&["merge", "shard-1", "other", "--out", "mixed"]).assert_error("seed 0, not 3");
+}
+
+#[test]
+fn a_campaign_resumes_after_a_kill_a_full_disk_and_a_smaller_count() {
+    let (folder, summary) = whole();
+    let resumed = |out| folder.run(&fuzz(&["--out", out, "--json"]));
+
+    let mut command = folder.command(&fuzz(&["--out", "killed"]));
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stderr.take().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().starts_with("found ")));
+    child.kill().and_then(|()| child.wait()).unwrap();
+    assert_same(&folder, &summary, &resumed("killed"));
+
+    // A limit on the size of files cuts a line of the journal short, as a full disk does.
+    let blocks = folder.read("whole/journal.jsonl").len() / 2 / 512;
+    let mut limited = Command::new("sh");
+    limited.args(["-c", &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\""), "sh", env!("CARGO_BIN_EXE_waveproof")]);
+    Run::of(limited.args(fuzz(&["--out", "full"])).current_dir(folder.path(""))).assert_error("full");
+    assert_same(&folder, &summary, &resumed("full"));
+
+    folder.run(&[&FAULTY[..5], &["--count", "1234", "--out", "short"]].concat());
+    assert_same(&folder, &summary, &resumed("short"));
+}
+
+#[test]
+fn a_folder_of_another_campaign_is_left_alone() {
+    let folder = Folder::with(&[]);
+    let run = |more: &[&str]| folder.run(&[&["fuzz", "--pass", "builtin:shrink", "--out", "out"], more].concat());
+    assert_eq!(run(&["--count", "20"]).status, 0);
+    let journal = folder.read("out/journal.jsonl");
+    run(&["--count", "20", "--seed", "1"]).assert_error("seed 0, not 1");
+    run(&["--count", "10"]).assert_error("more functions than --count");
+    let plan = folder.read("out/campaign.json").replace("\"version\": 1", "\"version\": 9");
+    std::fs::write(folder.path("out/campaign.json"), plan).unwrap();
+    run(&["--count", "20"]).assert_error("has version 9");
+    assert_eq!(folder.read("out/journal.jsonl"), journal);
+}
+
+#[test]
+fn only_new_findings_fail_the_run() {
+    let folder = Folder::with(&[("bad.txt", "# a comment\nnot an id\n")]);
+    let run = |more: &[&str]| folder.run(&[&FAULTY[..5], &["--count", "700", "--json"], more].concat());
+    let first = run(&["--out", "first"]);
+    let ids = first.objects().into_iter().filter_map(|object| Some(format!("{} # seen\r\n", object["id"].as_str()?)));
+    std::fs::write(folder.path("ids.txt"), format!("\u{feff}{}", ids.collect::<String>())).unwrap();
+    assert_eq!([first.status, run(&["--known", "first"]).status, run(&["--known", "ids.txt"]).status], [1, 0, 0]);
+    run(&["--known", "bad.txt"]).assert_error("bad.txt: line 2");
+}
+
+#[test]
+fn an_unknown_pass_leaves_no_folder() {
+    let folder = Folder::with(&[]);
+    folder.run(&["fuzz", "--pass", "no-such-pass", "--mcpu", "gfx900", "--count", "1"]).assert_error("no-such-pass");
+    assert!(folder.files().is_empty());
+}
+
+#[test]
+fn mutants_come_from_the_given_tests() {
+    let folder = Folder::with(&[("test.mir", &function("f", SUB))]);
+    let run = folder.run(&[&["fuzz", "--mutate", "test.mir", "--count", "60", "--json"], &SHRINK[..]].concat());
+    assert!(run.summary()["functions"] == 60 && run.summary()["verdicts"]["proved"].as_u64() > Some(0), "{run:?}");
+}
