@@ -1,8 +1,11 @@
 //! One pass on one target, and the way from a failing function to a finding.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use waveproof_isa::legality;
 use waveproof_isa::target::{Target, TargetError};
-use waveproof_mir::{Function, Module, ParseError, module_text};
-use waveproof_smt::{Options, Outcome, Prover};
+use waveproof_mir::{Function, Instr, Module, ParseError, module_text};
+use waveproof_smt::{Options, Outcome, Prover, Verdict};
 
 use crate::finding::{self, Finding, Record, Release};
 use crate::judge::{Judge, JudgeError, Transformed};
@@ -63,6 +66,51 @@ impl Trial {
         self.judge.transform(functions, 0)
     }
 
+    /// Like [`Trial::transform`], with our own rules in place of `llc`'s verifier. They find fewer invalid outputs, but
+    /// each costs nothing, where the verifier costs a start of `llc`.
+    pub(crate) fn screen(&self, functions: &[Function]) -> Result<Vec<Transformed>, JudgeError> {
+        let results = self.judge.unverified().transform(functions, 0)?;
+        if self.judge.llc().is_none() {
+            return Ok(results);
+        }
+        let check =
+            |(result, before): (Transformed, &Function)| match result.after().and_then(|after| self.violation(after)) {
+                Some((_, reason)) if self.violation(before).is_none() => {
+                    Transformed::Invalid { after: result.into_after(), reason }
+                }
+                _ => result,
+            };
+        Ok(results.into_iter().zip(functions).map(check).collect())
+    }
+
+    /// Screens, and has `llc` verify the changed outputs that pass. It pays where invalid outputs are common.
+    pub(crate) fn screen_and_verify(&self, functions: &[Function]) -> Result<Vec<Transformed>, JudgeError> {
+        let mut results = self.screen(functions)?;
+        let passed = results.iter_mut().zip(functions).filter(|(result, _)| matches!(result, Transformed::Changed(_)));
+        let (slots, passed): (Vec<_>, Vec<_>) = passed.map(|(result, before)| (result, before.clone())).unzip();
+        slots.into_iter().zip(self.transform(&passed)?).for_each(|(slot, verified)| *slot = verified);
+        Ok(results)
+    }
+
+    /// The first instruction that breaks one of our own rules, and the rule.
+    pub(crate) fn violation<'f>(&'f self, function: &'f Function) -> Option<(&'f Instr, String)> {
+        legality::violations(function, self.target()).next().map(|(instr, violation)| (instr, violation.to_string()))
+    }
+
+    /// Whether [`Trial::screen`] is enough to see this failure.
+    pub(crate) fn shows_on_screen(&self, Failure { after, outcome, .. }: &Failure) -> bool {
+        let violation = || after.as_ref().and_then(|after| self.violation(after)).map(|(_, reason)| reason);
+        outcome.verdict == Verdict::Refuted || (outcome.verdict == Verdict::Invalid && violation() == outcome.reason)
+    }
+
+    /// A fault in the prover costs one function, not the campaign.
+    pub(crate) fn decide(&self, prover: &mut Prover, before: &Function, result: &Transformed) -> Outcome {
+        catch_unwind(AssertUnwindSafe(|| self.judge.decide(prover, before, result))).unwrap_or_else(|_| {
+            *prover = self.quick_prover();
+            Outcome::because(Verdict::Unknown, "internal error: the prover panicked")
+        })
+    }
+
     /// A prover that takes the first counterexample it meets.
     pub(crate) fn quick_prover(&self) -> Prover {
         let mut options = self.options.clone();
@@ -73,7 +121,7 @@ impl Trial {
     /// What becomes of one function, which need not be a failure.
     pub(crate) fn attempt(&self, function: &Function) -> Result<Failure, JudgeError> {
         let result = self.transform(std::slice::from_ref(function))?.remove(0);
-        let outcome = self.judge.decide(&mut Prover::new(self.options.clone()), function, &result);
+        let outcome = self.decide(&mut Prover::new(self.options.clone()), function, &result);
         Ok(Failure { before: function.clone(), after: result.into_after(), outcome })
     }
 
@@ -86,7 +134,7 @@ impl Trial {
         functions.iter_mut().for_each(reduce::renumber);
         let (mut prover, mut outcomes) = (self.quick_prover(), Vec::new());
         for (result, before) in whole.transform(&functions)?.into_iter().zip(functions) {
-            let outcome = whole.judge.decide(&mut prover, &before, &result);
+            let outcome = whole.decide(&mut prover, &before, &result);
             if !outcome.verdict.is_alarm() {
                 outcomes.push(outcome);
                 continue;
@@ -101,13 +149,17 @@ impl Trial {
         Ok(Err(outcomes))
     }
 
-    /// The same failure, with the smallest counterexample that the prover finds.
+    /// The same failure, with the smallest counterexample that the prover finds, or in the words of `llc`'s verifier.
     pub(crate) fn polished(&self, failure: Failure) -> Failure {
+        if failure.outcome.verdict == Verdict::Invalid && self.judge.llc().is_some() && self.shows_on_screen(&failure) {
+            let verified = self.attempt(&failure.before).ok();
+            return verified.filter(|verified| verified.outcome.verdict.is_alarm()).unwrap_or(failure);
+        }
         let Some(after) = failure.after.clone().filter(|_| failure.outcome.counterexample.is_some()) else {
             return failure;
         };
         let mut prover = Prover::new(self.options.clone());
-        let outcome = self.judge.decide(&mut prover, &failure.before, &Transformed::Changed(after));
+        let outcome = self.decide(&mut prover, &failure.before, &Transformed::Changed(after));
         if outcome.verdict == failure.outcome.verdict { Failure { outcome, ..failure } } else { failure }
     }
 

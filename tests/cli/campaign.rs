@@ -69,7 +69,12 @@ fn a_campaign_resumes_after_a_kill_a_full_disk_and_a_smaller_count() {
     // A limit on the size of files cuts a line of the journal short, as a full disk does.
     let blocks = folder.read("whole/journal.jsonl").len() / 2 / 512;
     let mut limited = Command::new("sh");
-    limited.args(["-c", &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\""), "sh", env!("CARGO_BIN_EXE_waveproof")]);
+    limited.args([
+        "-c",
+        &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\""),
+        "sh",
+        env!("CARGO_BIN_EXE_waveproof"),
+    ]);
     Run::of(limited.args(fuzz(&["--out", "full"])).current_dir(folder.path(""))).assert_error("full");
     assert_same(&folder, &summary, &resumed("full"));
 

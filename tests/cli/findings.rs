@@ -7,7 +7,10 @@ const NAME: &str = "../<img src=x onerror=alert(1)>```";
 /// Reduces a function that the mock miscompiles, and keeps it as `corpus/findings/sub`.
 fn kept() -> Folder {
     let padded = format!("$vgpr0 = V_NOT_B32_e32 $vgpr0, implicit $exec\n    {SUB}");
-    let folder = Folder::with(&[("big.mir", &(function("fine", "$vgpr1 = COPY $vgpr0") + &function(&format!("'{NAME}'"), &padded)))]);
+    let folder = Folder::with(&[(
+        "big.mir",
+        &(function("fine", "$vgpr1 = COPY $vgpr0") + &function(&format!("'{NAME}'"), &padded)),
+    )]);
     let reduced = mocked(&folder, &[&["reduce", "big.mir", "--out", "found", "--json"], &SHRINK[..]].concat());
     let finding = reduced.objects().remove(0);
     assert_eq!((reduced.status, &finding["function"], &finding["instructions"]), (1, &NAME.into(), &2.into()));

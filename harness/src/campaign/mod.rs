@@ -23,12 +23,12 @@ pub use plan::{Shard, chunk_seed};
 pub use source::Originals;
 use source::Source;
 use waveproof_isa::target::Target;
-use waveproof_mir::{Block, Function, Instr, Operand};
+use waveproof_mir::Function;
 use waveproof_smt::Options;
 use work::{Claims, Tap, Work};
 
-use crate::generate::{COVERED_PASSES, Generator, Profile};
-use crate::judge::{Judge, JudgeError};
+use crate::generate::{COVERED_PASSES, Profile};
+use crate::judge::{Judge, JudgeError, Transformed};
 use crate::llc::LlcError;
 use crate::trial::{Error, Trial};
 
@@ -84,6 +84,7 @@ struct Arm {
     trial: Trial,
     /// The functions to mutate, sorted out when the first chunk needs them.
     originals: OnceLock<Result<Vec<Function>, String>>,
+    is_often_invalid: OnceLock<bool>,
 }
 
 pub struct Campaign {
@@ -95,6 +96,8 @@ pub struct Campaign {
 
 /// The release that knows every covered pass and CPU. A campaign that spreads leaves out what an older one refuses.
 const KNOWS_ALL: u32 = 22;
+/// From about one invalid output in this many, screening is cheaper than letting each of them end a run of `llc`.
+const SAMPLE: u64 = 200;
 
 impl Campaign {
     /// `judge_for` finds a pass by its name.
@@ -116,13 +119,13 @@ impl Campaign {
                 let is_old = judge.llc().is_some_and(|llc| llc.release() < KNOWS_ALL);
                 let version = judge.llc().map(|llc| llc.version().to_owned());
                 let trial = Trial::new(name, judge, options.clone());
-                match (is_old || llc.is_none()).then(|| trial.transform(&[empty_function()])) {
+                match (is_old || llc.is_none()).then(|| trial.judge.probe()) {
                     Some(Err(error @ JudgeError::Llc(LlcError::Refused { .. }))) => refusal = refusal.or(Some(error)),
                     Some(Err(error)) => return Err(error.into()),
                     _ => {
                         llc = version;
                         cpus.push(cpu.to_owned());
-                        trials.push(Arm { trial, originals: OnceLock::new() });
+                        trials.push(Arm { trial, originals: OnceLock::new(), is_often_invalid: OnceLock::new() });
                     }
                 }
             }
@@ -201,24 +204,31 @@ impl Campaign {
         tap: Tap,
     ) -> Result<Option<Entry>, Error> {
         let (profile, arms) = &self.arms[chunk.subject];
-        let (Arm { trial, originals }, pass) = (&arms[chunk.cpu], &self.plan.subjects[chunk.subject].pass);
+        let (Arm { trial, originals, is_often_invalid }, pass) =
+            (&arms[chunk.cpu], &self.plan.subjects[chunk.subject].pass);
         let suited = |tests: &Originals| tests.suited(pass, trial).map_err(|error| error.to_string());
-        let source = match self.mutate.as_ref().map(|tests| originals.get_or_init(|| suited(tests))) {
+        let originals = match self.mutate.as_ref().map(|tests| originals.get_or_init(|| suited(tests))) {
             Some(Err(message)) => return Err(Error::Usage(message.clone())),
-            Some(Ok(originals)) if !originals.is_empty() => Source::mutated(originals, trial.target(), chunk.seed),
-            Some(Ok(_)) if self.arms.len() == 1 && arms.len() == 1 => {
+            Some(Ok(none)) if none.is_empty() && self.arms.len() == 1 && arms.len() == 1 => {
                 return Err(Error::Usage(format!(
                     "none of the functions to mutate is valid input for {pass} on this CPU"
                 )));
             }
-            _ => Source::Generated(Box::new(Generator::new(profile, trial.target(), chunk.seed))),
+            Some(Ok(originals)) => originals.as_slice(),
+            None => &[],
         };
-        Ok(Work { chunk, pass, trial, source, reduce: self.plan.reduce, claims, is_stopped }.run(tap)?)
+        let source = |seed| Source::new(originals, profile, trial.target(), seed);
+        // The sample is the same for every chunk, so the answer does not depend on which one asks first.
+        let sample_has_invalid = || {
+            let sample: Vec<Function> =
+                (0..SAMPLE).map(|number| source(number).next(&format!("f{number}")).0).collect();
+            trial
+                .screen(&sample)
+                .is_ok_and(|results| results.iter().any(|result| matches!(result, Transformed::Invalid { .. })))
+        };
+        let screen =
+            trial.judge.llc().is_some() && (chunk.is_first_look || *is_often_invalid.get_or_init(sample_has_invalid));
+        let (source, reduce) = (source(chunk.seed), self.plan.reduce);
+        Ok(Work { chunk, pass, trial, source, reduce, screen, claims, is_stopped }.run(tap)?)
     }
-}
-
-/// Enough for `llc` to say whether it knows a pass and a CPU.
-fn empty_function() -> Function {
-    let blocks = vec![Block { instrs: vec![Instr::new("S_ENDPGM", vec![Operand::Imm(0)])], ..Block::default() }];
-    Function { name: "empty".to_owned(), tracks_reg_liveness: true, blocks, ..Function::default() }
 }

@@ -81,6 +81,7 @@ pub(super) struct Chunk {
     /// The number of its first function in the whole campaign.
     pub first: u64,
     pub len: u64,
+    pub is_first_look: bool,
 }
 
 impl Plan {
@@ -97,7 +98,7 @@ impl Plan {
         let subject = index.checked_rem(passes)? as usize;
         let cpu = (index / passes).checked_rem(self.subjects[subject].cpus.len() as u64)? as usize;
         let (seed, len) = (chunk_seed(self.seed, index), left.min(if index < looks { FIRST_LOOK } else { CHUNK }));
-        (len > 0).then_some(Chunk { index, subject, cpu, seed, first, len })
+        (len > 0).then_some(Chunk { index, subject, cpu, seed, first, len, is_first_look: index < looks })
     }
 
     /// The first setting in which the plans differ, for an error message.

@@ -10,7 +10,7 @@ use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Module};
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::generate::{self, Feedback, Generator, Recipe};
+use crate::generate::{self, Feedback, Generator, Profile, Recipe};
 use crate::judge::Transformed;
 use crate::reduce::is_legal;
 use crate::store::{At, StoreError};
@@ -23,8 +23,11 @@ pub(super) enum Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// `originals` may not be empty.
-    pub(super) fn mutated(originals: &'a [Function], target: &'a Target, seed: u64) -> Source<'a> {
+    /// Mutates `originals`, if there are any.
+    pub(super) fn new(originals: &'a [Function], profile: &Profile, target: &'a Target, seed: u64) -> Source<'a> {
+        if originals.is_empty() {
+            return Source::Generated(Box::new(Generator::new(profile, target, seed)));
+        }
         Source::Mutated { originals, target, rng: Box::new(ChaCha8Rng::seed_from_u64(seed)) }
     }
 

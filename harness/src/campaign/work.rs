@@ -5,6 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 use waveproof_mir::{Function, Instr};
+use waveproof_smt::Verdict;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::ledger::{Entry, Sighting, Tally};
@@ -47,6 +48,8 @@ pub(super) struct Work<'a> {
     pub trial: &'a Trial,
     pub source: Source<'a>,
     pub reduce: bool,
+    /// Whether invalid outputs are common.
+    pub screen: bool,
     pub claims: &'a Claims,
     pub is_stopped: &'a dyn Fn() -> bool,
 }
@@ -66,14 +69,14 @@ impl Work<'_> {
             let (mut batch, recipes): (Vec<_>, Vec<_>) =
                 numbers.clone().map(|number| self.source.next(&format!("f{number}"))).unzip();
             batch.iter_mut().for_each(reduce::renumber);
-            let results = trial.transform(&batch)?;
+            let results = if self.screen { trial.screen_and_verify(&batch)? } else { trial.transform(&batch)? };
             tap(&batch, &results);
             let results = results.into_iter().zip(batch);
             for (((result, before), recipe), number) in results.zip(recipes).zip(numbers) {
                 if (self.is_stopped)() {
                     return Ok(None);
                 }
-                let outcome = trial.judge.decide(&mut prover, &before, &result);
+                let outcome = trial.decide(&mut prover, &before, &result);
                 tally.note(&outcome);
                 let mut feedback = match result.after() {
                     Some(after) if rewrites.insert(rewrite_hash(&before, after)) => Feedback::NewRewrite,
@@ -111,7 +114,12 @@ impl Work<'_> {
 
     /// Keys change each time the campaign grows eightfold, so that one cause does not hide another with its key for good.
     fn key(&self, Failure { before, after, outcome }: &Failure) -> u64 {
-        let guess = cause::guess(before, after.as_ref(), outcome, self.trial.target());
+        let target = self.trial.target();
+        let guess = match (outcome.verdict, after.as_ref().and_then(|after| self.trial.violation(after))) {
+            (Verdict::Refuted, _) => cause::guess(before, after.as_ref(), outcome, target),
+            (_, Some((instr, rule))) => format!("{}: {rule}", cause::family(instr)),
+            (_, None) => format!("{:?} on {:?}", outcome.reason, target.cpu().filter(|_| self.reduce)),
+        };
         let text = format!("{}\n{}\n{}\n{guess}", self.pass, outcome.verdict.name(), outcome.relies_on.is_empty());
         let era = if self.reduce { (self.chunk.first / 8000).checked_ilog(8).map_or(0, |era| era + 1) } else { 0 };
         xxh3_64_with_seed(text.as_bytes(), era.into())

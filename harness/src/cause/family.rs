@@ -28,7 +28,7 @@ const BY_ANY_WORD: &[(&str, &str)] = &[
     ("VOPD", "DUAL"),
 ];
 
-pub(super) fn family(instr: &Instr) -> String {
+pub(crate) fn family(instr: &Instr) -> String {
     let opcode = instr.opcode.as_str();
     let named = |table: &[(&'static str, &str)], word: &str| {
         table.iter().find(|(_, words)| words.split(' ').any(|listed| listed == word)).map(|(name, _)| *name)

@@ -11,7 +11,8 @@ pub(crate) mod operands;
 use std::collections::BTreeSet;
 
 use diff::{Diff, Placed, same_register};
-use family::{family, is_dpp, sort};
+pub(crate) use family::family;
+use family::{is_dpp, sort};
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, MemFlags, Operand, Reg, RegFile, RegOperand};
 use waveproof_smt::{Outcome, Verdict};

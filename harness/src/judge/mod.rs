@@ -107,6 +107,7 @@ pub struct Judge {
     engine: Engine,
     target: Target,
     is_timing: bool,
+    verifies: bool,
     ir: Option<Arc<str>>,
 }
 
@@ -124,19 +125,30 @@ impl Judge {
     }
 
     pub fn in_process(pass: impl Pass + 'static, target: &Target) -> Judge {
-        Judge { engine: Engine::InProcess(Arc::new(pass)), target: target.clone(), is_timing: false, ir: None }
+        Judge {
+            engine: Engine::InProcess(Arc::new(pass)),
+            target: target.clone(),
+            is_timing: false,
+            verifies: true,
+            ir: None,
+        }
     }
 
     /// `flags` select the passes that `pass` names, and set their options.
     pub(crate) fn of_llc(llc: Llc, pass: &PassSpec, flags: Vec<String>, target: &Target) -> Judge {
         let target = target.with_release(llc.release());
         let args = Llc::target_args(&target).into_iter().chain(flags).collect();
-        Judge { engine: Engine::Llc { llc, args }, target, is_timing: pass.has_timing_pass(), ir: None }
+        Judge { engine: Engine::Llc { llc, args }, target, is_timing: pass.has_timing_pass(), verifies: true, ir: None }
     }
 
     /// For functions that refer to the embedded IR of their [`waveproof_mir::Module`].
     pub fn with_ir(&self, ir: Option<&str>) -> Judge {
         Judge { ir: ir.map(Arc::from), ..self.clone() }
+    }
+
+    /// Leaves out `llc`'s verifier of outputs, which ends the process at each invalid one.
+    pub(crate) fn unverified(&self) -> Judge {
+        Judge { verifies: false, ..self.clone() }
     }
 
     /// With the release of `llc`, if one runs the pass.
@@ -186,7 +198,7 @@ impl Judge {
 
     pub(crate) fn transform_units(&self, units: &[Unit], seed: u64) -> Result<Vec<Transformed>, JudgeError> {
         match &self.engine {
-            Engine::Llc { llc, args } => Ok(Batch::run(llc, args, self.ir.as_deref(), units)?),
+            Engine::Llc { llc, args } => Ok(Batch::run(llc, args, self.ir.as_deref(), units, self.verifies)?),
             Engine::InProcess(pass) => {
                 Ok(units.iter().map(|unit| self.run_in_process(&**pass, unit.function, seed)).collect())
             }

@@ -49,16 +49,17 @@ struct Setback {
 }
 
 impl<'a> Batch<'a> {
-    /// Gives one result for each unit.
+    /// Gives one result for each unit. Without `verify`, no output is found invalid.
     pub fn run(
         llc: &'a Llc,
         args: &'a [String],
         ir: Option<&str>,
         units: &'a [Unit<'a>],
+        verify: bool,
     ) -> Result<Vec<Transformed>, LlcError> {
         let ir = waveproof_mir::ir_document(ir, units.iter().map(|unit| unit.function));
         let mut batch = Batch { llc, args, ir, units, results: units.iter().map(|_| None).collect() };
-        let mut waiting = batch.search((0..units.len()).collect(), true)?;
+        let mut waiting = batch.search((0..units.len()).collect(), verify)?;
         while !waiting.is_empty() {
             waiting = batch.search(waiting.into(), false)?;
         }

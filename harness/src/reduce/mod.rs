@@ -31,26 +31,36 @@ const SIDE_BY_SIDE: usize = 32;
 
 /// Reduces each failure. A result depends on its own failure alone. Once `is_stopped`, it returns what it has.
 pub(crate) fn reduce(trial: &Trial, failures: &mut [Failure], is_stopped: &dyn Fn() -> bool) -> Result<(), JudgeError> {
+    let (screened, verified) = failures.iter_mut().partition(|failure| trial.shows_on_screen(failure));
+    side_by_side(trial, screened, Trial::screen, is_stopped)?;
+    side_by_side(trial, verified, Trial::transform, is_stopped)
+}
+
+fn side_by_side(
+    trial: &Trial,
+    mut failures: Vec<&mut Failure>,
+    transform: fn(&Trial, &[Function]) -> Result<Vec<Transformed>, JudgeError>,
+    is_stopped: &dyn Fn() -> bool,
+) -> Result<(), JudgeError> {
     let mut prover = trial.quick_prover();
     let (mut searches, mut started) = (Vec::new(), 0);
     while !is_stopped() {
         while searches.len() < SIDE_BY_SIDE && started < failures.len() {
-            searches.push((started, Search::new(&failures[started].before, trial.judge.target())));
+            searches.push((started, Search::new(&failures[started].before, trial.target())));
             started += 1;
         }
         if searches.is_empty() {
             break;
         }
         let batch: Vec<Function> = searches.iter().flat_map(|(_, search)| search.candidates()).collect();
-        let mut tried = trial.transform(&batch)?.into_iter().zip(batch);
+        let mut tried = transform(trial, &batch)?.into_iter().zip(batch);
         for (at, search) in &mut searches {
-            let failure = &mut failures[*at];
+            let failure = &mut *failures[*at];
             let mut own: Vec<(Transformed, Function)> = tried.by_ref().take(search.len()).collect();
             let mut outcomes = vec![None; own.len()];
             let best = search.advance(|index| {
                 let (result, before) = &own[index];
-                let outcome =
-                    could_repeat(&failure.outcome, result).then(|| trial.judge.decide(&mut prover, before, result));
+                let outcome = could_repeat(&failure.outcome, result).then(|| trial.decide(&mut prover, before, result));
                 outcomes[index] = outcome.filter(|outcome| repeats(&failure.outcome, outcome));
                 outcomes[index].is_some()
             });
