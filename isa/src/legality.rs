@@ -151,9 +151,14 @@ impl Checker<'_> {
         }
     }
 
-    /// A 16-bit integer is an f16 or a 32-bit value to LLVM in a few opcodes, and so has their inline constants.
+    /// A 16-bit integer is an f16 or a 32-bit value to LLVM in a few opcodes, and so has their inline constants. The
+    /// sources of a scalar f16 compare are integers to it.
     fn is_inline(&self, value: i64, slot: &Slot) -> bool {
-        let types: &[Type] = if slot.ty == Type::B16 { &[Type::B32, Type::F16] } else { &[slot.ty] };
+        let types: &[Type] = match slot.ty {
+            Type::B16 => &[Type::B32, Type::F16],
+            Type::F16 if self.form.encoding == Encoding::Scalar && self.form.result_type().is_none() => &[Type::B16],
+            ty => &[ty],
+        };
         slot.accepts.contains(Accepts::INLINE) && types.iter().any(|&ty| table::is_inline(value, ty, self.target))
     }
 
@@ -182,6 +187,15 @@ impl Checker<'_> {
         };
         if !is_allowed {
             return must_be(&describe(slot));
+        }
+        let selects_high = |source| self.form.mods(self.instr, source).intersects(SrcMods::OP_SEL | SrcMods::OP_SEL_HI);
+        if let (Type::V2F32, Role::Src(source), Operand::Reg(reg)) = (slot.ty, slot.role, operand)
+            && self.target.has(Feature::GFX1250)
+            && self.target.release() != Some(21)
+            && self.register(reg).is_some_and(|register| register.files == Accepts::SGPR)
+            && selects_high(source)
+        {
+            return must_be("a VGPR, as gfx1250 cannot select the high half of a scalar source");
         }
         let def = slot.tied.map(usize::from);
         match (operand.as_reg(), def.and_then(|def| Some((def, self.instr.operands[def].as_reg()?)))) {
@@ -230,8 +244,11 @@ impl Checker<'_> {
         let mut registers: SmallVec<[Reg; 4]> = SmallVec::new();
         let mut literal: Option<&Operand> = None;
         for (slot, operand) in self.form.slots.iter().zip(&self.instr.operands) {
-            // The verifier counts three sources, and of a dual instruction the first two of each half.
+            // The verifier counts three sources, and of a dual instruction the first two of each half and one K.
             let counts = match slot.role {
+                _ if is_k(slot) && !slot.second && self.form.slots.iter().any(|slot| is_k(slot) && slot.second) => {
+                    false
+                }
                 Role::Src(2) if self.form.encoding == Encoding::Dual => !slot.accepts.contains(Accepts::VGPR),
                 Role::MaskSrc => self.form.encoding != Encoding::Dual,
                 role => matches!(role, Role::Src(_)),
@@ -271,8 +288,12 @@ impl Checker<'_> {
 
     /// The verifier does not compare the K of `S_FMAAK_F32` with its other sources.
     fn is_scalar_with_k(&self) -> bool {
-        !self.form.is(Traits::VECTOR) && self.form.slots.iter().any(|slot| slot.accepts.contains(Accepts::CONSTANT))
+        !self.form.is(Traits::VECTOR) && self.form.slots.iter().any(is_k)
     }
+}
+
+fn is_k(slot: &Slot) -> bool {
+    slot.accepts.contains(Accepts::CONSTANT)
 }
 
 fn describe(slot: &Slot) -> String {

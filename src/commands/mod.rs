@@ -8,12 +8,14 @@ mod fuzz;
 mod generate;
 mod keep;
 mod merge;
+mod opcodes;
 mod reduce;
 mod replay;
 mod report;
 mod run;
 mod stand_in;
 mod validate;
+mod verify;
 
 use clap::Subcommand;
 
@@ -25,6 +27,8 @@ pub enum Command {
     Validate(validate::Args),
     Gen(generate::Args),
     Blame(blame::Args),
+    Verify(verify::Args),
+    Opcodes(opcodes::Args),
     Llc(stand_in::Args),
     Fuzz(fuzz::Args),
     Reduce(reduce::Args),
@@ -45,6 +49,8 @@ impl Command {
             Command::Blame(args) => blame::run(args, output),
             Command::Llc(args) => stand_in::run(args, output),
             Command::Check(args) => check::run(args, output),
+            Command::Verify(args) => verify::run(args, output),
+            Command::Opcodes(args) => opcodes::run(args, output),
             Command::Fuzz(args) => fuzz::run(args, output),
             Command::Reduce(args) => reduce::run(args, output),
             Command::Replay(args) => replay::run(args, output),

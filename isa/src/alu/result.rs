@@ -1,6 +1,6 @@
 //! Results: the float mode, fast-math flags, omod and clamp, and which bits of which registers change.
 
-use waveproof_mir::{InstrFlags, Operand, PhysReg, RegFlags, RegOperand};
+use waveproof_mir::{InstrFlags, Operand, PhysReg, Reg, RegFlags, RegOperand};
 
 use super::source::names_high_half;
 use super::{Operands, Outcome, exec_of, register};
@@ -100,7 +100,17 @@ fn write_scalar<'d>(wave: &mut Wave<'d>, operands: Operands, Outcome { value, se
         Some(flag) => wave.set_scc(flag),
         None => {}
     }
-    wave.write(dst, value.zext(value.width().max(32)))
+    let bits = if value.width() == 16 { above_scalar_half(wave, dst)?.concat(value) } else { value };
+    wave.write(dst, bits)
+}
+
+/// Hardware zeroes the rest of a scalar register after an f16 operation. LLVM moves such operations to the vector
+/// unit, which does not, so in a virtual register the rest is undefined.
+fn above_scalar_half<'d>(wave: &mut Wave<'d>, dst: &RegOperand) -> Result<Val<'d>> {
+    match dst.reg {
+        Reg::Virt(_) => Ok(wave.read_pieces(&RegOperand { flags: RegFlags::UNDEF, ..*dst }, None)?[0].trunc(16)),
+        _ => Ok(wave.constant(16, 0)),
+    }
 }
 
 fn write_vector<'d>(wave: &mut Wave<'d>, operands: Operands, outcome: Outcome<'d>) -> Result<()> {
@@ -158,7 +168,8 @@ fn placed<'d>(wave: &mut Wave<'d>, operands: Operands, dst: &RegOperand, value: 
     }
     let around = match operands.get(Role::Old) {
         Some((_, merged)) if row.is(Traits::MIX) => wave.read(merged, 32)?,
-        _ if !wave.is_vector(dst)? || !selects_high && zeroes_high_half(wave, operands) => value.sized(32, 0),
+        _ if !wave.is_vector(dst)? => return Ok(above_scalar_half(wave, dst)?.concat(value)),
+        _ if !selects_high && zeroes_high_half(wave, operands) => value.sized(32, 0),
         _ => wave.kept(dst)?,
     };
     Ok(around.insert(if selects_high || row.is(Traits::HIGH_RESULT) { 16 } else { 0 }, value))

@@ -39,7 +39,8 @@ pub(super) fn rows() -> Vec<Row> {
     };
     let accumulating = |name, factor: Type, operation: Operation| {
         let sum = if factor.is_float() { F32 } else { B32 };
-        Row::short(name, &[sum, factor, factor, sum], operation).with(T::ACCUMULATES | T::MODS | T::CLAMP | T::NO_SDWA)
+        Row::short(name, &[sum, factor, factor, sum], operation)
+            .with(T::DOT | T::ACCUMULATES | T::MODS | T::CLAMP | T::NO_SDWA)
     };
     let half = |name, sum, factor| {
         let row = Row::long(name, &[sum, factor, factor, sum], float_dot);

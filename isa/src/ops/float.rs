@@ -162,7 +162,7 @@ fn multiply_add_rows() -> Vec<Row> {
     let has_fma_legacy: fn(&Target) -> bool = |t| t.has(F::GFX10_3) && !t.has(F::GFX1250);
     let flushing = [
         Row::long("V_MAD_F16", &[F16; 4], mad).on(F::GFX8).before(F::GFX10),
-        Row::long("V_MAD_F16_gfx9", &[F16; 4], mad).op_sel().on(F::GFX9).before(F::GFX10),
+        Row::long("V_MAD_F16_gfx9", &[F16; 4], mad).op_sel().on(F::GFX90A),
         Row::long("V_MAD_F32", &[F32; 4], mad).on(F::MAD_MAC_F32),
         accumulating("V_MAC_F16", F16, mad).on(F::GFX8).before(F::GFX10),
         accumulating("V_MAC_F32", F32, mad).on(F::MAD_MAC_F32),

@@ -51,7 +51,7 @@ pub(super) fn rows() -> Vec<Row> {
         Row::scalar("S_CSELECT_B32", &[B32; 3], select).with(T::FLAG_IN),
         Row::scalar("S_CSELECT_B64", &[B64; 3], select).with(T::FLAG_IN),
         Row::short("V_MOV_B32", &[B32; 2], copy),
-        Row::short("V_MOV_B16", &[B16; 2], copy).halves().on(F::GFX11),
+        Row::short("V_MOV_B16", &[B16; 2], copy).halves().only(|t| t.true16()),
         Row::short("V_MOV_B64", &[B64; 2], copy).only(|t| t.has(F::GFX940) || t.has(F::GFX1250)),
         moving("V_MOV_B64_PSEUDO", B64, A::VGPR, wide).with(T::PSEUDO),
         moving("V_ACCVGPR_READ_B32_e64", B32, A::VGPR, A::AGPR).on(F::MAI),

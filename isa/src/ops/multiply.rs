@@ -87,7 +87,7 @@ fn either<const IS_SIGNED: bool>() -> Vec<Row> {
         mad64_with_carry("V_MAD_@64_@32_gfx11").with(T::EARLY_CLOBBER | T::NO_DPP).only(has_forwarding_bug),
         mad64("V_MAD_NC_@64_@32").on(F::GFX1250).since(22),
         mad16("V_MAD_@16").on(F::GFX8).before(F::GFX10),
-        mad16("V_MAD_@16_gfx9").op_sel().halves().on(F::GFX9),
+        mad16("V_MAD_@16_gfx9").op_sel().halves().only(|t| t.has(F::GFX90A) || t.has(F::GFX10)),
         Row::long(&name("V_MAD_@32_@16"), &[B32, B16, B16, B32], multiply_add::<IS_SIGNED, 16>)
             .op_sel()
             .halves()
@@ -109,7 +109,7 @@ pub(super) fn rows() -> Vec<Row> {
         Row::scalar("S_MUL_I32", &[B32; 3], low),
         Row::scalar("S_MUL_U64", &[B64; 3], low).on(F::GFX12),
         Row::long("V_MUL_LO_U32", &[B32; 3], low).with(T::NO_DPP),
-        Row::long("V_MUL_LO_I32", &[B32; 3], low).with(T::NO_DPP).before(F::GFX11),
+        Row::long("V_MUL_LO_I32", &[B32; 3], low).with(T::NO_DPP).before(F::GFX10_3),
         Row::short("V_MUL_U64", &[B64; 3], low).with(T::NO_DPP).on(F::GFX1250).since(22),
         Row::long("V_MAD_U32", &[B32; 4], |x| x.a * x.b + x.c).with(T::NO_DPP).on(F::GFX1250).since(22),
         // Hardware ignores this one's clamp bit.

@@ -64,7 +64,7 @@ pub(super) fn rows() -> Vec<Row> {
         let plain = Row::long(name, &[B32; 4], operation);
         rows.extend([
             plain.renamed(&format!("{name}_opsel")).op_sel().on(F::GFX9).before(F::GFX11).since(21),
-            plain.before(F::GFX11),
+            plain.before(F::GFX11).renamed_on_gfx10(),
             Row::long(name, &[B32, B32, B32, B16], operation).op_sel().with(T::ONLY_HALVES),
         ]);
     }

@@ -102,6 +102,8 @@ impl Layout<'_> {
         let short = (self.row.short_where)(self.target);
         let encoded = match self.encoding {
             Encoding::E32 => short,
+            Encoding::E64 | Encoding::E64Dpp if self.is(Traits::DOT) => !has(Feature::GFX10) && !self.is_dpp(),
+            Encoding::Dpp if self.is(Traits::DOT) => has(Feature::GFX10),
             Encoding::Sdwa => short && has(Feature::SDWA) && !(self.is(Traits::ACCUMULATES) && has(Feature::GFX9)),
             Encoding::Dpp if self.is_64_bit() => short && has(Feature::DPP64),
             Encoding::Dpp => short && has(if self.is_compare() { Feature::GFX11 } else { Feature::DPP }),

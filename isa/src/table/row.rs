@@ -4,7 +4,7 @@ use waveproof_mir::Symbol;
 
 use super::{Role, Slot, Type};
 use crate::ops::{Operation, SecondResult};
-use crate::target::{Feature, Target};
+use crate::target::{Feature, Generation, Target};
 
 bitflags::bitflags! {
     /// Facts about an operation that hold in each of its encodings.
@@ -82,6 +82,8 @@ bitflags::bitflags! {
         const REPEATS_SOURCE = 1 << 35;
         /// A pseudo that takes all 64 bits of a constant.
         const WHOLE_CONSTANTS = 1 << 36;
+        /// An accumulating dot product, which LLVM can encode as e64 only before gfx10, and with DPP only from it.
+        const DOT = 1 << 37;
     }
 }
 
@@ -264,7 +266,12 @@ impl Row {
     pub fn vop3_from_gfx10(self) -> [Row; 2] {
         let selecting = Row { shape: Shape::Long, ..self.renamed(&format!("{}_opsel", self.name)) };
         let selecting = selecting.op_sel().with(Traits::NO_DPP).on(Feature::GFX10).before(Feature::GFX11).since(21);
-        [self.halves().short_where(|target| !target.has(Feature::GFX10)), selecting]
+        [self.halves().renamed_on_gfx10().short_where(|target| !target.has(Feature::GFX10)), selecting]
+    }
+
+    /// From `llc` 21, gfx10 has this operation only under its `_opsel` name.
+    pub fn renamed_on_gfx10(self) -> Row {
+        self.only(|target| target.generation() != Generation::Gfx10 || target.release().is_some_and(|r| r < 21))
     }
 
     /// `llc` has this name and operand list from `release` on.

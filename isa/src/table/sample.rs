@@ -77,6 +77,8 @@ impl Sampler<'_> {
             A::VGPR => RegFile::Vgpr,
             A::AGPR => RegFile::Agpr,
             A::SGPR => RegFile::Sgpr,
+            // Each half of `AV_MOV_B64_IMM_PSEUDO`'s constant must be inline.
+            _ if self.form.base().starts_with("AV_") => return Operand::Imm(self.below(81) as i64 - 16),
             A::INLINE if !floats.is_empty() && self.below(2) == 0 => {
                 return Operand::Imm(floats[self.below(floats.len())] as i64);
             }
