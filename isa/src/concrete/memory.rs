@@ -1,12 +1,10 @@
 //! Concrete memory: the bytes that a set of stores leaves behind.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Arena, Bits};
-use crate::value::{Id, Op, Space, ones};
+use crate::value::{Id, Space, ones};
 
 /// The place of one byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -30,71 +28,85 @@ pub struct Byte {
     pub bits: Bits,
     /// The lane that wrote it.
     pub lane: u32,
-    store: Id,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Set {
+    /// A bit for each store, by its place in time.
+    members: Vec<u64>,
+    /// Whether it is in doubt where they went.
+    pub doubt: Bits,
+}
+
+impl Set {
+    fn contains(&self, store: usize) -> bool {
+        self.members.get(store / 64).is_some_and(|word| word >> (store % 64) & 1 != 0)
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Stores {
-    sets: FxHashMap<Id, (Op, SmallVec<[Id; 4]>)>,
+    sets: FxHashMap<Id, Set>,
+    /// The value that stands for each store, and for the earlier ones that it is ordered after.
+    tokens: Vec<Id>,
+    /// What each store wrote at each place, oldest first.
+    writes: FxHashMap<Location, SmallVec<[(usize, Byte); 1]>>,
 }
 
+/// A set that was not recorded is an effect that is not modelled.
+static UNKNOWN: Set = Set { members: Vec::new(), doubt: Bits { value: 0, free: 0, opaque: 1 } };
+
 impl Stores {
-    pub(super) fn record(&mut self, id: Id, op: Op, args: &[Id]) {
-        self.sets.insert(id, (op, args.into()));
+    pub(super) fn set(&self, id: Id) -> &Set {
+        self.sets.get(&id).unwrap_or(&UNKNOWN)
     }
 
-    /// Everything in `set`, oldest first. A member that is not recorded is an effect that is not modelled.
-    fn members(&self, set: Id) -> BTreeSet<Id> {
-        let (mut members, mut pending) = (BTreeSet::new(), vec![set]);
-        while let Some(id) = pending.pop() {
-            match self.sets.get(&id) {
-                _ if !members.insert(id) => {}
-                Some((Op::Join, parts)) => pending.extend(parts),
-                Some((_, args)) => pending.push(args[0]),
-                None => {}
-            }
+    pub(super) fn join(&mut self, id: Id, parts: &[Id]) {
+        let mut union = Set { members: vec![0; self.tokens.len().div_ceil(64)], doubt: Bits::exact(0) };
+        for part in parts.iter().map(|&part| self.set(part)) {
+            union.members.iter_mut().zip(&part.members).for_each(|(word, theirs)| *word |= theirs);
+            union.doubt = union.doubt.union(part.doubt);
         }
-        members
+        self.sets.insert(id, union);
     }
 
-    /// Whether it is in doubt where the stores of `set` went.
-    pub(super) fn doubt(&self, arena: &Arena, set: Id, wave_size: u32) -> Bits {
-        let mut doubt = Bits::exact(0);
-        for id in self.members(set) {
-            match self.sets.get(&id) {
-                None => doubt.opaque = 1,
-                Some((Op::Join, _)) => {}
-                Some((_, args)) => {
-                    for lane in (0..wave_size).filter(|&lane| arena.at(args[1], lane) != Bits::exact(0)) {
-                        doubt = doubt.union(arena.at(args[1], lane)).union(arena.at(args[2], lane));
-                    }
+    pub(super) fn store(&mut self, arena: &Arena, id: Id, space: Space, args: &[Id], wave_size: u32) {
+        let (mut set, store) = (self.set(args[0]).clone(), self.tokens.len());
+        set.members.resize(store / 64 + 1, 0);
+        set.members[store / 64] |= 1 << (store % 64);
+        for lane in 0..wave_size {
+            let [active, address, data] = [1, 2, 3].map(|index| arena.at(args[index], lane));
+            set.doubt = set.doubt.union(active).union(if active == Bits::exact(0) { active } else { address });
+            for index in (0..arena.width(args[3]) / 8).filter(|_| active.value == 1) {
+                let byte = Byte { bits: data.map(|bits| bits >> (8 * index) & 0xff), lane };
+                let writes = self.writes.entry(Location::new(space, lane, address.value, index)).or_default();
+                match writes.last_mut() {
+                    Some((by, other)) if *by == store => other.bits = either(other.bits, byte.bits),
+                    _ => writes.push((store, byte)),
                 }
             }
         }
-        doubt
+        self.tokens.push(id);
+        self.sets.insert(id, set);
     }
 
-    pub(super) fn written(&self, arena: &Arena, set: Id, wave_size: u32) -> BTreeMap<Location, Byte> {
-        let mut bytes = BTreeMap::<Location, Byte>::new();
-        for store in self.members(set) {
-            let Some((Op::Store(space), args)) = self.sets.get(&store) else { continue };
-            let (active, address, data) = (args[1], args[2], args[3]);
-            let mut earlier = None;
-            for lane in (0..wave_size).filter(|&lane| arena.at(active, lane).value == 1) {
-                for index in 0..arena.width(data) / 8 {
-                    let location = Location::new(*space, lane, arena.at(address, lane).value, index);
-                    let mut bits = arena.at(data, lane).map(|bits| bits >> (8 * index) & 0xff);
-                    // Nothing says which of two lanes wins, nor which of two stores that promised not to overlap.
-                    if let Some(old) = bytes.get(&location)
-                        && !earlier.get_or_insert_with(|| self.members(args[0])).contains(&old.store)
-                    {
-                        bits.opaque |= old.bits.opaque | (old.bits.value ^ bits.value);
-                        bits.free |= old.bits.free;
-                    }
-                    bytes.insert(location, Byte { bits, lane, store });
-                }
-            }
+    /// The last byte that `set` wrote at `location`.
+    pub(super) fn byte(&self, set: &Set, location: Location) -> Option<Byte> {
+        let mut writes = self.writes.get(&location)?.iter().rev().filter(|(store, _)| set.contains(*store));
+        let &(last, mut byte) = writes.next()?;
+        let before_last = self.set(self.tokens[last]);
+        for (_, other) in writes.filter(|(store, _)| !before_last.contains(*store)) {
+            byte.bits = either(byte.bits, other.bits);
         }
-        bytes
+        Some(byte)
     }
+
+    pub(super) fn written(&self, set: Id) -> impl Iterator<Item = (Location, Byte)> {
+        self.writes.keys().filter_map(move |&location| Some((location, self.byte(self.set(set), location)?)))
+    }
+}
+
+/// Nothing says which of two lanes wins, nor which of two stores that promised not to overlap.
+fn either(a: Bits, b: Bits) -> Bits {
+    Bits { value: a.value, free: a.free | b.free, opaque: a.opaque | b.opaque | (a.value ^ b.value) }
 }

@@ -6,6 +6,7 @@ mod scalar;
 mod state;
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 pub use bits::Bits;
@@ -30,7 +31,6 @@ struct Arena {
     bits: Vec<Bits>,
     /// The variables that have been read, with their widths.
     read: Vec<(Variable, u32)>,
-    memory: memory::Stores,
 }
 
 impl Arena {
@@ -69,11 +69,12 @@ pub struct Concrete<'s> {
     wave_size: u32,
     free_is_unknown: bool,
     arena: RefCell<Arena>,
+    memory: RefCell<memory::Stores>,
 }
 
 impl<'s> Concrete<'s> {
     pub fn new(state: &'s EntryState, wave_size: u32) -> Concrete<'s> {
-        Concrete { state, wave_size, free_is_unknown: false, arena: RefCell::default() }
+        Concrete { state, wave_size, free_is_unknown: false, arena: RefCell::default(), memory: RefCell::default() }
     }
 
     /// A domain in which a branch on a free choice goes both ways, as a run of the input function needs.
@@ -91,15 +92,13 @@ impl<'s> Concrete<'s> {
     }
 
     /// What the set `stores` leaves in memory, in the order of addresses.
-    pub fn written(&self, stores: Id) -> Vec<(Location, Byte)> {
-        let arena = self.arena.borrow();
-        arena.memory.written(&arena, stores, self.wave_size).into_iter().collect()
+    pub fn written(&self, stores: Id) -> BTreeMap<Location, Byte> {
+        self.memory.borrow().written(stores).collect()
     }
 
     /// Whether it is in doubt where the set `stores` has written.
     pub fn is_in_doubt(&self, stores: Id) -> bool {
-        let arena = self.arena.borrow();
-        let doubt = arena.memory.doubt(&arena, stores, self.wave_size);
+        let doubt = self.memory.borrow().set(stores).doubt;
         doubt.opaque != 0 || (doubt.free != 0 && self.free_is_unknown)
     }
 
@@ -156,20 +155,24 @@ impl Domain for Concrete<'_> {
             Op::Opaque { result, .. } => arena.push(width, 1, |_, _| unknown(FxBuildHasher.hash_one(result))),
             Op::Store(_) | Op::Join => {
                 let id = arena.push(width, 1, |_, _| Bits::exact(0));
-                arena.memory.record(id, op, args);
+                match op {
+                    Op::Store(space) => self.memory.borrow_mut().store(arena, id, space, args, wave),
+                    _ => self.memory.borrow_mut().join(id, args),
+                }
                 id
             }
             Op::Load(space) => {
-                let written = arena.memory.written(arena, args[0], wave);
+                let memory = self.memory.borrow();
+                let seen = memory.set(args[0]);
                 arena.push(width, wave, |arena, lane| {
                     let address = arena.at(args[1], lane);
                     let bytes = (0..width / 8).map(|index| {
                         let location = Location::new(space, lane, address.value, index);
-                        let byte = written.get(&location).map_or(self.initial(location), |byte| byte.bits);
+                        let byte = memory.byte(seen, location).map_or(self.initial(location), |byte| byte.bits);
                         byte.map(|bits| bits << (8 * index))
                     });
                     let loaded = bytes.fold(Bits::exact(0), Bits::union).doubted_by(address, width);
-                    loaded.doubted_by(arena.memory.doubt(arena, args[0], wave), width)
+                    loaded.doubted_by(seen.doubt, width)
                 })
             }
             _ => {

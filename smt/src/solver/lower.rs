@@ -15,8 +15,8 @@ use super::operators::{self, literal, resize, slice};
 use crate::goals::Goal;
 use crate::graph::{Head, Terms, deeper};
 
-/// A query of more terms than this is not written.
-const MAX_TERMS: usize = 60_000;
+/// A query of more bytes than this is not written.
+const MAX_TEXT: usize = 1 << 20;
 /// Pairs of a lane and a mask that are tied together when the lanes are not expanded.
 const MAX_INSTANCES: usize = 600;
 
@@ -79,7 +79,10 @@ struct Lowering<'a> {
     /// The lanes at which each free vector has a variable.
     instances: FxHashMap<Id, Vec<(usize, Expr)>>,
     functions: FxHashMap<(Op, u32, Vec<u32>), usize>,
+    /// Nested `let`s, left open. Z3 4.8 takes quadratic time to read as many `define-fun`s.
+    bindings: String,
     definitions: usize,
+    assertions: String,
     has_floats: bool,
 }
 
@@ -108,7 +111,9 @@ impl Query {
             ballots: Vec::new(),
             instances: FxHashMap::default(),
             functions: FxHashMap::default(),
+            bindings: String::new(),
             definitions: 0,
+            assertions: String::new(),
             has_floats: false,
         };
         let lane = lowering.new_lane();
@@ -206,11 +211,13 @@ impl Lowering<'_> {
             (false, true) => "QF_BV",
             (false, false) => "QF_UFBV",
         };
+        let close = ")".repeat(self.definitions);
+        _ = writeln!(self.query.text, "(assert\n{} (and\n{} ){close})", self.bindings, self.assertions);
         Some(self.query)
     }
 
     fn assert(&mut self, formula: std::fmt::Arguments<'_>) {
-        _ = writeln!(self.query.text, "(assert {formula})");
+        _ = writeln!(self.assertions, "  {formula}");
     }
 
     fn require(&mut self, condition: Id, lane: usize) -> Option<()> {
@@ -228,9 +235,9 @@ impl Lowering<'_> {
         (index, Expr { text: format!("x{index}").into(), known: None })
     }
 
-    fn define(&mut self, width: u32, text: &str) -> Expr {
+    fn define(&mut self, text: &str) -> Expr {
         self.definitions += 1;
-        _ = writeln!(self.query.text, "(define-fun t{} () (_ BitVec {width}) {text})", self.definitions);
+        _ = writeln!(self.bindings, " (let ((t{} {text}))", self.definitions);
         Expr { text: format!("t{}", self.definitions).into(), known: None }
     }
 
@@ -263,9 +270,10 @@ impl Lowering<'_> {
         let (size, lane) = (self.terms.wave_size, self.lanes[lane].clone());
         match (mask.known, lane.known) {
             (Some(mask), Some(lane)) => constant(1, mask >> lane & 1),
-            (_, Some(lane)) => self.define(1, &slice(&mask.text, lane as u32, 1)),
-            _ => self
-                .define(1, &slice(&format!("(bvlshr {} {})", mask.text, resize(&lane.text, size.ilog2(), size)), 0, 1)),
+            (_, Some(lane)) => self.define(&slice(&mask.text, lane as u32, 1)),
+            _ => {
+                self.define(&slice(&format!("(bvlshr {} {})", mask.text, resize(&lane.text, size.ilog2(), size)), 0, 1))
+            }
         }
     }
 
@@ -278,7 +286,6 @@ impl Lowering<'_> {
             for (other, theirs) in &others {
                 let (a, b) = (self.lanes[lane].clone(), self.lanes[*other].clone());
                 if a.known.is_none() || b.known.is_none() {
-                    self.definitions += 1;
                     self.assert(format_args!("(=> (= {} {}) (= {} {}))", a.text, b.text, value.text, theirs.text));
                 }
             }
@@ -305,7 +312,7 @@ impl Lowering<'_> {
         if let Some(done) = self.lowered.get(&key) {
             return Some(done.clone());
         }
-        if self.definitions > MAX_TERMS {
+        if self.bindings.len() + self.assertions.len() > MAX_TEXT {
             return None;
         }
         let expr = deeper(|| self.lower_new(id, lane, key.1))?;
@@ -392,7 +399,7 @@ impl Lowering<'_> {
                 operators::text(op, width, arg_width, &args.iter().map(|arg| &*arg.text).collect::<Vec<_>>())
             }
         };
-        Some(self.define(width, &text))
+        Some(self.define(&text))
     }
 
     /// An unknown function that keeps the one thing that is cheap to keep: the order of its factors does not matter.
@@ -401,20 +408,21 @@ impl Lowering<'_> {
         let sorted: [Expr; 2];
         if op.commutes() {
             let pair = [&*args[0].1.text, &*args[1].1.text];
-            sorted = [Op::UMin, Op::UMax].map(|order| self.define(width, &operators::text(order, width, width, &pair)));
+            sorted = [Op::UMin, Op::UMax].map(|order| self.define(&operators::text(order, width, width, &pair)));
             (args[0].1, args[1].1) = (&sorted[0], &sorted[1]);
         }
         let call = self.call(op, width, &args);
-        self.define(width, &call)
+        self.define(&call)
     }
 
     /// `value`, which stands for the result of float arithmetic, with the only NaN that arithmetic gives.
     fn with_one_nan(&mut self, value: &str, width: u32) -> Expr {
         let format = Format::of_width(width);
-        self.define(
-            width,
-            &format!("(ite {} {} {value})", operators::is_nan(value, format), literal(width, format.quiet_nan())),
-        )
+        self.define(&format!(
+            "(ite {} {} {value})",
+            operators::is_nan(value, format),
+            literal(width, format.quiet_nan())
+        ))
     }
 
     fn ballot(&mut self, condition: Id) -> Option<Expr> {
@@ -429,7 +437,7 @@ impl Lowering<'_> {
             let lane = self.lane(constant(size.ilog2(), number.into()));
             bits.push(self.lower(condition, lane)?.text);
         }
-        Some(self.define(size, &format!("(concat {})", bits.join(" "))))
+        Some(self.define(&format!("(concat {})", bits.join(" "))))
     }
 }
 

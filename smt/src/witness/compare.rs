@@ -1,7 +1,5 @@
 //! Finds the first thing that a concrete run of the output does and the input cannot.
 
-use std::collections::BTreeMap;
-
 use waveproof_isa::concrete::{Bits, Concrete, Location};
 use waveproof_isa::machine::{Event, EventKind, Label, Observed, Run, Shape};
 use waveproof_isa::value::{Domain, Id, Space};
@@ -149,8 +147,8 @@ pub(crate) fn memory_difference(
     if before.0.is_in_doubt(before.1) || after.0.is_in_doubt(after.1) {
         return None;
     }
-    let source = BTreeMap::from_iter(before.0.written(before.1));
-    let target = BTreeMap::from_iter(after.0.written(after.1));
+    let source = before.0.written(before.1);
+    let target = after.0.written(after.1);
     source.iter().chain(&target).find_map(|(location, byte)| {
         let [old, new] =
             [&source, &target].map(|bytes| bytes.get(location).map_or(before.0.initial(*location), |byte| byte.bits));
