@@ -63,7 +63,8 @@ pub(crate) struct Footprint {
 const COPIES: [&str; 5] = ["COPY", "REG_SEQUENCE", "INSERT_SUBREG", "EXTRACT_SUBREG", "IMPLICIT_DEF"];
 /// These have no rows in the opcode table, and touch nothing but their operands.
 const MATRIX: [&str; 4] = ["V_WMMA_", "V_SWMMAC_", "V_MFMA_", "V_SMFMAC_"];
-const MEMORY: [&str; 8] = ["DS_READ", "DS_WRITE", "BUFFER_", "GLOBAL_", "FLAT_", "SCRATCH_", "S_LOAD_", "S_BUFFER_LOAD_"];
+const MEMORY: [&str; 8] =
+    ["DS_READ", "DS_WRITE", "BUFFER_", "GLOBAL_", "FLAT_", "SCRATCH_", "S_LOAD_", "S_BUFFER_LOAD_"];
 
 fn is_among(instr: &Instr, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| instr.opcode.starts_with(prefix))
@@ -103,7 +104,9 @@ impl Footprint {
                 Reg::None => {}
                 _ if !operand.is_def() => this.reads.push(narrow(index, lanes)),
                 // An `undef` def ends the life of the register's other parts.
-                _ if operand.is_undef() => this.writes.push(Lanes::named_by(&RegOperand { sub: None, ..*operand }, function)),
+                _ if operand.is_undef() => {
+                    this.writes.push(Lanes::named_by(&RegOperand { sub: None, ..*operand }, function))
+                }
                 _ => this.writes.push(lanes),
             }
             if operand.is_def() && form.is_some_and(|form| form.is(Traits::READS_DST)) {
@@ -148,7 +151,8 @@ pub fn depends_on_exec(instr: &Instr, function: &Function, target: &Target) -> b
     if needs_exec_use(instr.opcode, target) || instr.regs().any(|operand| is_in(operand, RegFile::Exec)) {
         return true;
     }
-    let is_scalar = |operand: &RegOperand| operand.reg == Reg::None || bank(operand.reg, function) == Some(Bank::Scalar);
+    let is_scalar =
+        |operand: &RegOperand| operand.reg == Reg::None || bank(operand.reg, function) == Some(Bank::Scalar);
     match alu_form(instr, target) {
         Some(form) if form.is(Traits::IGNORES_EXEC) => false,
         // A scalar pseudo's carry is a lane mask.

@@ -21,7 +21,8 @@ pub(crate) fn is_scc_live(function: &Function, block: usize, index: usize, targe
             return false;
         }
     }
-    successors(function, block).any(|next| !function.tracks_reg_liveness || next.liveins.iter().any(|live| live.0 == SCC))
+    successors(function, block)
+        .any(|next| !function.tracks_reg_liveness || next.liveins.iter().any(|live| live.0 == SCC))
 }
 
 fn successors(function: &Function, index: usize) -> impl Iterator<Item = &Block> {

@@ -9,6 +9,7 @@ mod generate;
 mod keep;
 mod merge;
 mod opcodes;
+mod passes;
 mod reduce;
 mod replay;
 mod report;
@@ -38,6 +39,7 @@ pub enum Command {
     Report(report::Args),
     Run(run::Args),
     Bench(bench::Args),
+    Passes(passes::Args),
     Completions(completions::Args),
 }
 
@@ -59,6 +61,7 @@ impl Command {
             Command::Report(args) => report::run(args, output),
             Command::Run(args) => run::run(args, output),
             Command::Bench(args) => bench::run(args, output),
+            Command::Passes(args) => passes::run(args, output),
             Command::Completions(args) => completions::run(args, output),
         }
     }

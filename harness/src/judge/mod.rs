@@ -17,6 +17,7 @@ pub use spec::PassSpec;
 pub use truncation::refuse_truncated;
 use waveproof_isa::target::Target;
 use waveproof_mir::Function;
+use waveproof_passes::Builtin;
 use waveproof_smt::{Outcome, Prover, Verdict};
 
 use crate::llc::{Batch, Llc, LlcError, Unit};
@@ -30,6 +31,12 @@ pub trait Pass: Send + Sync {
 impl<F: Fn(&mut Function, &Target, u64) + Send + Sync> Pass for F {
     fn run(&self, function: &mut Function, target: &Target, seed: u64) {
         self(function, target, seed);
+    }
+}
+
+impl Pass for Builtin {
+    fn run(&self, function: &mut Function, target: &Target, seed: u64) {
+        Builtin::run(self, function, target, seed);
     }
 }
 
@@ -120,7 +127,10 @@ impl Judge {
     ) -> Result<Judge, JudgeError> {
         match pass {
             PassSpec::Llc(list) => Ok(Judge::of_llc(llc()?, pass, vec![format!("-run-pass={list}")], target)),
-            PassSpec::Builtin(name) => Err(JudgeError::Builtin(format!("unknown built-in pass `{name}`"))),
+            PassSpec::Builtin(name) => match name.parse::<Builtin>() {
+                Ok(pass) => Ok(Judge::in_process(pass, target)),
+                Err(error) => Err(JudgeError::Builtin(error.to_string())),
+            },
         }
     }
 

@@ -34,7 +34,11 @@ fn run(rules: &Rules, function: &mut Function, target: &Target) {
         let node = |instr: Instr| {
             let may_move = !(rules.depends_on_exec)(&instr, function, target);
             let footprint = Footprint::of(&instr, function, target);
-            Node { footprint: if may_move { footprint.map(Footprint::without_exec_read) } else { footprint }, instr, may_move }
+            Node {
+                footprint: if may_move { footprint.map(Footprint::without_exec_read) } else { footprint },
+                instr,
+                may_move,
+            }
         };
         let mut nodes: Vec<Node> = function.blocks[block].instrs.iter().cloned().map(node).collect();
         let (mut index, mut changed) = (0, false);

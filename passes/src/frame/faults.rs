@@ -16,7 +16,9 @@ pub(super) const ALL: &[Fault] = &[
         mcpu: "gfx900",
         run: |function, target, _| {
             let rules = Rules {
-                kept_flags: |instr| if instr.opcode == "S_OR_B32" { instr.flags | InstrFlags::DISJOINT } else { instr.flags },
+                kept_flags: |instr| {
+                    if instr.opcode == "S_OR_B32" { instr.flags | InstrFlags::DISJOINT } else { instr.flags }
+                },
                 ..CORRECT
             };
             run(&rules, function, target)

@@ -24,9 +24,15 @@ impl Site<'_> {
         let is_disjoint = instr.flags.contains(InstrFlags::DISJOINT);
         match (form.base(), other) {
             ("S_MOV_B32", None) if !self.keeps_scc && offset != 0 => self.add_to_base("S_ADD_I32", def, offset),
-            ("S_ADD_I32" | "S_ADD_U32", Some(&Operand::Imm(addend))) => self.fold_add(form.base(), def, addend as u32, offset),
-            ("S_OR_B32", Some(&Operand::Imm(bits))) if is_disjoint => self.fold_or(def, offset.wrapping_add(bits as u32)),
-            ("S_OR_B32", Some(sgpr @ Operand::Reg(_))) if is_disjoint && offset != 0 => self.split_or(def, sgpr, offset),
+            ("S_ADD_I32" | "S_ADD_U32", Some(&Operand::Imm(addend))) => {
+                self.fold_add(form.base(), def, addend as u32, offset)
+            }
+            ("S_OR_B32", Some(&Operand::Imm(bits))) if is_disjoint => {
+                self.fold_or(def, offset.wrapping_add(bits as u32))
+            }
+            ("S_OR_B32", Some(sgpr @ Operand::Reg(_))) if is_disjoint && offset != 0 => {
+                self.split_or(def, sgpr, offset)
+            }
             _ => None,
         }
     }
@@ -39,7 +45,8 @@ impl Site<'_> {
     /// The carry or overflow in SCC stays the same as long as the sum of the two constants has none.
     fn fold_add(&mut self, opcode: &str, def: Operand, addend: u32, offset: u32) -> Option<()> {
         let (sum, carries) = addend.overflowing_add(offset);
-        let wraps = if opcode == "S_ADD_U32" { carries } else { (addend as i32).checked_add_unsigned(offset).is_none() };
+        let wraps =
+            if opcode == "S_ADD_U32" { carries } else { (addend as i32).checked_add_unsigned(offset).is_none() };
         if wraps && self.is_scc_live_after {
             return None;
         }
@@ -58,7 +65,9 @@ impl Site<'_> {
         match result {
             _ if !self.is_scc_live_after => Some(()),
             // An OR sets SCC if its result is not zero, and an add does not.
-            Reg::Phys(PhysReg { file: RegFile::Sgpr, .. }) => self.emit("S_CMP_LG_U32", [register(result), constant(0)]),
+            Reg::Phys(PhysReg { file: RegFile::Sgpr, .. }) => {
+                self.emit("S_CMP_LG_U32", [register(result), constant(0)])
+            }
             _ => None,
         }
     }

@@ -77,11 +77,14 @@ fn needs_prologue(function: &Function, stack_register: Option<PhysReg>) -> bool 
     }
     let Some(stack_register) = stack_register else { return false };
     let returns = function.instrs().any(|instr| instr.opcode.contains("RETURN") || instr.opcode.starts_with("S_SETPC"));
-    let is_callee_saved = |reg: PhysReg| FIRST_CALLEE_SAVED.iter().any(|&(file, first)| reg.file == file && reg.span.end() > 2 * first);
+    let is_callee_saved =
+        |reg: PhysReg| FIRST_CALLEE_SAVED.iter().any(|&(file, first)| reg.file == file && reg.span.end() > 2 * first);
     let must_survive = |reg: PhysReg| reg.overlaps(stack_register) || (returns && is_callee_saved(reg));
     let mut defs = function.instrs().flat_map(Instr::regs).filter(|operand| operand.is_def());
-    let mut alignments = function.stack.iter().filter_map(|object| object.alignment).chain(function.frame.max_alignment);
-    alignments.any(|alignment| alignment > STACK_ALIGNMENT) || defs.any(|def| matches!(def.reg, Reg::Phys(reg) if must_survive(reg)))
+    let mut alignments =
+        function.stack.iter().filter_map(|object| object.alignment).chain(function.frame.max_alignment);
+    alignments.any(|alignment| alignment > STACK_ALIGNMENT)
+        || defs.any(|def| matches!(def.reg, Reg::Phys(reg) if must_survive(reg)))
 }
 
 /// The offsets, and the size of the frame. Local objects follow the fixed ones, in the order of their list.

@@ -75,7 +75,9 @@ impl Site<'_> {
         let address_file = match () {
             _ if instr.in_bundle || opcode.ends_with("_SVS") => return false,
             _ if opcode.starts_with("SCRATCH_") && opcode.ends_with("_SADDR") => Accepts::SGPR,
-            _ if opcode.starts_with("SCRATCH_") || opcode.starts_with("BUFFER_") && opcode.ends_with("_OFFEN") => Accepts::VGPR,
+            _ if opcode.starts_with("SCRATCH_") || opcode.starts_with("BUFFER_") && opcode.ends_with("_OFFEN") => {
+                Accepts::VGPR
+            }
             _ => return false,
         };
         file == address_file

@@ -97,7 +97,8 @@ impl Remat<'_> {
         let mut readers = Vec::new();
         for (at, instr) in self.function.blocks[block].instrs.iter().enumerate().skip(index + 1) {
             let Some(footprint) = Footprint::of(instr, self.function, self.target) else {
-                let reads = |read: &RegOperand| !read.is_def() && Lanes::named_by(read, self.function).overlaps(def.lanes);
+                let reads =
+                    |read: &RegOperand| !read.is_def() && Lanes::named_by(read, self.function).overlaps(def.lanes);
                 readers.extend((instr.regs().any(reads) && !instr.opcode.starts_with("DBG_")).then_some(at));
                 break;
             };
@@ -180,12 +181,11 @@ impl Remat<'_> {
     /// Gives a reader its own copy of the def, if it reads only what the def writes, and only in its own lane.
     fn copy_to(&mut self, def: &CheapDef, (home, index): (usize, usize), (block, at): (usize, usize)) {
         let reader = &self.function.blocks[block].instrs[at];
-        let is_covered = |read: &RegOperand| {
-            !read.is_def() && def.lanes.span.contains(Lanes::named_by(read, self.function).span)
-        };
+        let is_covered =
+            |read: &RegOperand| !read.is_def() && def.lanes.span.contains(Lanes::named_by(read, self.function).span);
         let is_plain = alu_form(reader, self.target).is_some_and(|form| {
-            let crosses_lanes =
-                form.is(Traits::CROSS_LANE) || matches!(form.encoding, Encoding::Dpp | Encoding::E64Dpp | Encoding::PackedDpp);
+            let crosses_lanes = form.is(Traits::CROSS_LANE)
+                || matches!(form.encoding, Encoding::Dpp | Encoding::E64Dpp | Encoding::PackedDpp);
             !(form.is(Traits::TERMINATOR) || (def.is_vector && crosses_lanes))
         });
         let mut mentions = self.mentions(def, block, at).peekable();

@@ -18,7 +18,8 @@ pub(super) const ALL: &[Fault] = &[
         about: "takes a dot product to obey op_sel",
         mcpu: "gfx1100",
         run: |function, target, seed| {
-            let rules = Rules { obeys_op_sel: |form| !form.is(Traits::WHOLE) || form.base().contains("DOT"), ..CORRECT };
+            let rules =
+                Rules { obeys_op_sel: |form| !form.is(Traits::WHOLE) || form.base().contains("DOT"), ..CORRECT };
             run(&rules, function, target, seed)
         },
     },

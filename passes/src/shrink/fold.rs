@@ -21,7 +21,8 @@ impl Context<'_> {
     fn fold_first(self, instr: &Instr, form: &Form, earlier: &[Instr]) -> Option<(Instr, Reg)> {
         // The constants of other types are not simply the register's bits.
         let index = form.index(Role::Src(0)).filter(|&index| matches!(form.slots[index].ty, Type::B32 | Type::F32))?;
-        let (source, value) = (instr.operands[index].as_reg()?.reg, self.moved_constant(&instr.operands[index], earlier)?);
+        let (source, value) =
+            (instr.operands[index].as_reg()?.reg, self.moved_constant(&instr.operands[index], earlier)?);
         let mut new = instr.clone();
         new.operands[index] = constant(value);
         let keeps_vgpr = form.operand(&new, Role::Src(1)).is_none_or(|second| is_vgpr(second, self.function));
@@ -37,7 +38,8 @@ impl Context<'_> {
                 let is_move = matches!(instr.opcode.as_str(), "S_MOV_B32" | "S_MOVK_I32" | "V_MOV_B32_e32");
                 let [def, Operand::Imm(value)] = instr.explicit() else { return None };
                 let slot = alu_form(instr, self.target)?.slot(Role::Src(0))?;
-                return (is_move && is_same_register(def, source)).then(|| slot.constant_bits(*value, self.target) as u32);
+                return (is_move && is_same_register(def, source))
+                    .then(|| slot.constant_bits(*value, self.target) as u32);
             }
             if footprint.writes(Lanes::EXEC) && is_vgpr(source, self.function) {
                 return None;

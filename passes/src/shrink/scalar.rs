@@ -23,7 +23,8 @@ impl Context<'_> {
 
     /// For an instruction whose last source is the literal.
     fn without_literal(self, instr: &Instr, form: &Form, is_scc_dead: impl Fn() -> bool) -> Option<Instr> {
-        let literal = instr.explicit().last()?.as_imm().filter(|&value| !is_inline(value, Type::B32, self.target))? as u32;
+        let literal =
+            instr.explicit().last()?.as_imm().filter(|&value| !is_inline(value, Type::B32, self.target))? as u32;
         let signed = i16::try_from(literal as i32).ok().map(|k| Operand::Imm(k.into()));
         let source = form.operand(instr, Role::Src(0))?;
         if let Some(predicate) = form.base().strip_prefix("S_CMP_") {

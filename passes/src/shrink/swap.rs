@@ -44,7 +44,9 @@ fn vgpr_move(instr: &Instr) -> Option<(PhysReg, PhysReg)> {
     };
     match (instr.opcode.as_str(), instr.operands.as_slice()) {
         _ if instr.in_bundle => None,
-        ("COPY", [to, from]) | ("V_MOV_B32_e32", [to, from, _]) => vgpr(to).zip(vgpr(from)).filter(|(to, from)| to != from),
+        ("COPY", [to, from]) | ("V_MOV_B32_e32", [to, from, _]) => {
+            vgpr(to).zip(vgpr(from)).filter(|(to, from)| to != from)
+        }
         _ => None,
     }
 }

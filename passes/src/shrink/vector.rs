@@ -49,7 +49,8 @@ impl Context<'_> {
 
     /// `instr` with its first two sources exchanged, and its new form.
     pub(super) fn commuted(self, instr: &Instr, form: &'static Form) -> Option<(Instr, &'static Form)> {
-        let commuted = (self.rules.commuted)(form, self.target).filter(|other| other.slots.len() == form.slots.len())?;
+        let commuted =
+            (self.rules.commuted)(form, self.target).filter(|other| other.slots.len() == form.slots.len())?;
         let mut new = Instr { opcode: commuted.name, ..instr.clone() };
         new.operands.swap(form.index(Role::Src(0))?, form.index(Role::Src(1))?);
         match (form.index(Role::Mods(0)), form.index(Role::Mods(1))) {
@@ -67,6 +68,7 @@ impl Context<'_> {
             Some(Reg::Virt(reg)) => self.function.vregs[&reg].class.ends_with("_lo128"),
             _ => false,
         };
-        form.slots.iter().zip(&instr.operands).all(is_in_reach) && legality::check(instr, self.function, self.target).is_ok()
+        form.slots.iter().zip(&instr.operands).all(is_in_reach)
+            && legality::check(instr, self.function, self.target).is_ok()
     }
 }
