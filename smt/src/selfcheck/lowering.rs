@@ -28,12 +28,28 @@ const CPUS: [&str; 9] = ["gfx600", "gfx803", "gfx900", "gfx90a", "gfx950", "gfx1
 
 /// Checks the instruction and the state that `bytes` describe.
 pub fn lowering_agrees(bytes: &[u8]) -> Result<Agreement, String> {
+    described(bytes, |form, target, random| instruction_agrees(&[form], target, random))
+}
+
+/// The same check with a seeded fault: the interpreter answers for the neighbouring lane.
+pub fn faulty_lowering_agrees(bytes: &[u8]) -> Result<Agreement, String> {
+    described(bytes, |form, target, random| samples_agree(&[form], target, random, |lane| lane ^ 1))
+}
+
+/// The instruction that `bytes` describe.
+pub fn instruction_text(bytes: &[u8]) -> String {
+    described(bytes, |form, target, random| {
+        format!("{} on {}", form.sample(target, random), target.cpu().unwrap_or(""))
+    })
+}
+
+fn described<T>(bytes: &[u8], then: impl FnOnce(&Form, &Target, &mut dyn FnMut() -> u64) -> T) -> T {
     let mut bytes = Unstructured::new(bytes);
     let cpu = bytes.choose(&CPUS).unwrap_or(&CPUS[0]);
-    let target = Target::new("amdgcn-amd-amdhsa", Some(cpu), "").map_err(|error| error.to_string())?;
+    let target = Target::new("amdgcn-amd-amdhsa", Some(cpu), "").expect("a known CPU");
     let forms = table::forms(&target);
     let form = bytes.choose(forms).unwrap_or(&forms[0]);
-    instruction_agrees(&[form], &target, &mut numbers(&mut bytes))
+    then(form, &target, &mut numbers(&mut bytes))
 }
 
 /// Checks one random instruction of each form, all from one random state.
@@ -41,6 +57,15 @@ pub fn instruction_agrees(
     forms: &[&Form],
     target: &Target,
     random: &mut dyn FnMut() -> u64,
+) -> Result<Agreement, String> {
+    samples_agree(forms, target, random, |lane| lane)
+}
+
+fn samples_agree(
+    forms: &[&Form],
+    target: &Target,
+    random: &mut dyn FnMut() -> u64,
+    interpreted_lane: fn(u32) -> u32,
 ) -> Result<Agreement, String> {
     let functions: Vec<Function> = (forms.iter().map(|form| form.sample(target, random)))
         .map(|instr| function([instr.clone()].into_iter().chain(observing_results(&instr, target)).collect()))
@@ -59,13 +84,14 @@ pub fn instruction_agrees(
     let exec = state.get(Variable::Input(Input::Exec), target.wave_size(), 0);
     let lane = (random() % u64::from(target.wave_size())) as u32;
     state.set(Input::Exec, [if random().is_multiple_of(4) { exec } else { exec | 1 << lane }]);
-    agree(&functions, target, &state, lane)
-        .or_else(|_| functions.chunks(1).try_fold(Agreement::Shown, |_, one| agree(one, target, &state, lane)))
+    let lanes = (lane, interpreted_lane(lane));
+    agree(&functions, target, &state, lanes)
+        .or_else(|_| functions.chunks(1).try_fold(Agreement::Shown, |_, one| agree(one, target, &state, lanes)))
 }
 
 /// Checks what `function` observes in lane 0, when run from `state`.
 pub fn pinned_run_agrees(function: &Function, target: &Target, state: &EntryState) -> Result<Agreement, String> {
-    agree(std::slice::from_ref(function), target, state, 0)
+    agree(std::slice::from_ref(function), target, state, (0, 0))
 }
 
 fn observed(
@@ -85,13 +111,18 @@ fn observed(
         .collect())
 }
 
-fn agree(functions: &[Function], target: &Target, state: &EntryState, lane: u32) -> Result<Agreement, String> {
+fn agree(
+    functions: &[Function],
+    target: &Target,
+    state: &EntryState,
+    (lane, interpreted_lane): (u32, u32),
+) -> Result<Agreement, String> {
     let (graph, concrete) = (Graph::new(target.wave_size(), false), Concrete::new(state, target.wave_size()));
     let mut differs = Val::of(&graph, FALSE);
     for function in functions {
         for (term, value) in observed(&graph, target, function)?.into_iter().zip(observed(&concrete, target, function)?)
         {
-            let (term, bits) = (Val::of(&graph, term), concrete.at(value, lane));
+            let (term, bits) = (Val::of(&graph, term), concrete.at(value, interpreted_lane));
             differs = differs | ((term ^ bits.value) & !(bits.free | bits.opaque)).ne(0);
         }
     }

@@ -4,8 +4,10 @@ mod lowering;
 mod simplifier;
 
 use arbitrary::Unstructured;
-pub use lowering::{Agreement, instruction_agrees, lowering_agrees, pinned_run_agrees};
-pub use simplifier::simplifier_agrees;
+pub use lowering::{
+    Agreement, faulty_lowering_agrees, instruction_agrees, instruction_text, lowering_agrees, pinned_run_agrees,
+};
+pub use simplifier::{faulty_simplifier_agrees, simplifier_agrees, terms_text};
 use waveproof_isa::target::Target;
 use waveproof_mir::{Block, Function, Instr, Operand, PhysReg, RegFile, RegFlags, RegOperand};
 

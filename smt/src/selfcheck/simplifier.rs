@@ -19,12 +19,34 @@ const LANES: u32 = 8;
 const STEPS: usize = 24;
 const TESTS: usize = 12;
 
+type Shift = for<'d> fn(Val<'d>, u32) -> Val<'d>;
+const SHIFT_RIGHT: Shift = |a, count| a >> count;
+
 /// Checks the terms that `bytes` describe: on concrete states, and then with Z3 if `with_solver`.
 pub fn simplifier_agrees(bytes: &[u8], with_solver: bool) -> Result<Agreement, String> {
-    let mut bytes = Unstructured::new(bytes);
-    let draws: Vec<u64> = std::iter::repeat_with(numbers(&mut bytes)).take(STEPS * 6).collect();
+    agrees(bytes, with_solver, SHIFT_RIGHT)
+}
+
+/// The same check with a seeded fault: the simplified side takes a logical shift for an arithmetic one.
+pub fn faulty_simplifier_agrees(bytes: &[u8]) -> Result<Agreement, String> {
+    agrees(bytes, true, |a, count| a.ashr(a.lit(count.into())))
+}
+
+/// The terms that `bytes` describe, one to a line.
+pub fn terms_text(bytes: &[u8]) -> String {
+    let plain = Graph::new(LANES, false);
+    let made = terms(&plain, &draws(bytes), SHIFT_RIGHT);
+    made.iter().map(|term| plain.terms().text(term.id(), 3) + "\n").collect()
+}
+
+fn draws(bytes: &[u8]) -> Vec<u64> {
+    std::iter::repeat_with(numbers(&mut Unstructured::new(bytes))).take(STEPS * 6).collect()
+}
+
+fn agrees(bytes: &[u8], with_solver: bool, shift_right: Shift) -> Result<Agreement, String> {
+    let draws = draws(bytes);
     let (plain, simplified) = (Graph::new(LANES, false), Graph::new(LANES, true));
-    let (originals, results) = (terms(&plain, &draws), terms(&simplified, &draws));
+    let (originals, results) = (terms(&plain, &draws, SHIFT_RIGHT), terms(&simplified, &draws, shift_right));
     let (mut copies, mut differs, mut goals) = (FxHashMap::default(), Val::constant(&plain, 1, 0), Vec::new());
     for (original, result) in originals.into_iter().zip(results) {
         let copy = copy(&simplified.terms(), result.id(), &plain, &mut copies);
@@ -65,7 +87,7 @@ pub fn simplifier_agrees(bytes: &[u8], with_solver: bool) -> Result<Agreement, S
 }
 
 /// Terms that share much, from a few inputs.
-fn terms<'d>(domain: &'d dyn Domain, draws: &[u64]) -> Vec<Val<'d>> {
+fn terms<'d>(domain: &'d dyn Domain, draws: &[u64], shift_right: Shift) -> Vec<Val<'d>> {
     let input = |file, dword, width| Val::input(domain, width, Input::Reg { file, dword });
     let exec = Val::input(domain, LANES, Input::Exec);
     let mut words = vec![
@@ -102,7 +124,7 @@ fn terms<'d>(domain: &'d dyn Domain, draws: &[u64]) -> Vec<Val<'d>> {
             6 => a - b,
             7 => a * b,
             8 => a << count,
-            9 => a >> count,
+            9 => shift_right(a, count),
             10 => a.ashr(a.lit(count.into())),
             11 => [a << b, a >> b, a.ashr(b)][at as usize % 3],
             12 => [a.umin(b), a.umax(b), a.smin(b), a.smax(b)][at as usize % 4],
