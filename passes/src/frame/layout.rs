@@ -17,6 +17,8 @@ const FIRST_FREE_SGPR: u16 = 4;
 pub(super) struct Layout {
     offsets: BTreeMap<StackRef, u32>,
     size: u64,
+    /// The base is rounded up to this, where an object needs more than the stack has.
+    pub realignment: Option<u32>,
     /// `None` in an entry function.
     pub stack_register: Option<PhysReg>,
     /// Caller-saved registers that the function never names.
@@ -45,13 +47,23 @@ impl Layout {
         if needs_prologue(function, stack_register) {
             return None;
         }
-        let (offsets, size) = place_objects(function, target)?;
+        let (offsets, end) = place_objects(function)?;
+        let locals = function.stack.iter().filter(|object| !object.id.fixed);
+        let alignment = locals.filter_map(|object| object.alignment).chain(function.frame.max_alignment).max();
+        let realignment = alignment.filter(|&alignment| alignment > STACK_ALIGNMENT && stack_register.is_some());
+        let size = end.checked_add(realignment.unwrap_or(0))?;
+        // Fixed objects would need a second base, the one before rounding.
+        let has_two_bases = realignment.is_some() && offsets.keys().any(|object| object.fixed);
+        if has_two_bases || size >= 1 << (32 - target.frame_high_zero_bits()) {
+            return None;
+        }
+        let realignment = realignment.map(|alignment| alignment as u32);
         let [free_sgprs, free_vgprs, _] = FIRST_CALLEE_SAVED.map(|(file, end)| {
             let first = if file == RegFile::Sgpr { FIRST_FREE_SGPR } else { 0 };
             let candidates = (first..end).map(|index| PhysReg::tuple(file, index, 1));
             candidates.filter(|&reg| !is_named(function, reg)).take(4).collect()
         });
-        Some(Layout { offsets, size, stack_register, free_sgprs, free_vgprs })
+        Some(Layout { offsets, size, realignment, stack_register, free_sgprs, free_vgprs })
     }
 
     pub fn offset(&self, operand: &Operand) -> Option<u32> {
@@ -68,7 +80,7 @@ impl Layout {
     }
 }
 
-/// Calls, a realigned or growing frame and callee-saved registers all need code at the entry and the exits.
+/// Calls, a growing frame and callee-saved registers all need code at the entry and the exits.
 fn needs_prologue(function: &Function, stack_register: Option<PhysReg>) -> bool {
     let is_call = |instr: &Instr| instr.operands.iter().any(|operand| matches!(operand, Operand::RegMask(_)));
     let grows = function.stack.iter().any(|object| object.kind == StackKind::VariableSized);
@@ -81,14 +93,11 @@ fn needs_prologue(function: &Function, stack_register: Option<PhysReg>) -> bool 
         |reg: PhysReg| FIRST_CALLEE_SAVED.iter().any(|&(file, first)| reg.file == file && reg.span.end() > 2 * first);
     let must_survive = |reg: PhysReg| reg.overlaps(stack_register) || (returns && is_callee_saved(reg));
     let mut defs = function.instrs().flat_map(Instr::regs).filter(|operand| operand.is_def());
-    let mut alignments =
-        function.stack.iter().filter_map(|object| object.alignment).chain(function.frame.max_alignment);
-    alignments.any(|alignment| alignment > STACK_ALIGNMENT)
-        || defs.any(|def| matches!(def.reg, Reg::Phys(reg) if must_survive(reg)))
+    defs.any(|def| matches!(def.reg, Reg::Phys(reg) if must_survive(reg)))
 }
 
 /// The offsets, and the size of the frame. Local objects follow the fixed ones, in the order of their list.
-fn place_objects(function: &Function, target: &Target) -> Option<(BTreeMap<StackRef, u32>, u64)> {
+fn place_objects(function: &Function) -> Option<(BTreeMap<StackRef, u32>, u64)> {
     let (fixed, local): (Vec<_>, Vec<_>) = function.stack.iter().partition(|object| object.id.fixed);
     let (mut offsets, mut end) = (BTreeMap::new(), 0u64);
     for object in fixed.into_iter().chain(local) {
@@ -103,7 +112,7 @@ fn place_objects(function: &Function, target: &Target) -> Option<(BTreeMap<Stack
         offsets.insert(object.id, u32::try_from(offset).ok()?);
         end = end.max(offset.checked_add(object.size)?);
     }
-    (end < 1 << (32 - target.frame_high_zero_bits())).then(|| (offsets, end.max(1).next_multiple_of(4)))
+    Some((offsets, end.max(1).checked_next_multiple_of(4)?))
 }
 
 fn is_named(function: &Function, reg: PhysReg) -> bool {

@@ -13,15 +13,19 @@ impl Site<'_> {
         Some(())
     }
 
-    /// The frame base as a source. Under MUBUF scratch this writes `temporary` and SCC.
+    /// The frame base as a source. This may write `temporary` and SCC.
     pub(super) fn base(&mut self, temporary: PhysReg) -> Option<Operand> {
         let Some(stack_register) = self.layout.stack_register else { return Some(constant(0)) };
-        if self.target.flat_scratch() {
-            return Some(register(stack_register));
+        let shift = if self.target.flat_scratch() { 0 } else { (self.rules.wave_shift)(self.target) };
+        let rounding = self.layout.realignment.into_iter().flat_map(|alignment| {
+            [("S_ADD_I32", (alignment - 1) << shift), ("S_AND_B32", (alignment << shift).wrapping_neg())]
+        });
+        let mut base = stack_register;
+        for (opcode, value) in rounding.chain((shift > 0).then_some(("S_LSHR_B32", shift))) {
+            self.emit(opcode, [register(temporary), register(base), constant(value)])?;
+            base = temporary;
         }
-        let shift = constant((self.rules.wave_shift)(self.target));
-        self.emit("S_LSHR_B32", [register(temporary), register(stack_register), shift])?;
-        Some(register(temporary))
+        Some(register(base))
     }
 
     /// Emits the instruction with a register for each frame index.
