@@ -6,6 +6,7 @@ pub mod campaign;
 mod cause;
 pub mod corpus;
 pub mod finding;
+pub mod fuzzing;
 pub mod generate;
 mod reduce;
 pub mod report;

@@ -1,0 +1,119 @@
+use std::path::Path;
+
+use arbitrary::{Arbitrary, Unstructured};
+use rand::{RngCore, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use waveproof_isa::table;
+use waveproof_isa::target::Target;
+use waveproof_mir::Function;
+use waveproof_passes::{PASSES, depends_on_exec};
+use waveproof_smt::selfcheck::ignores_exec;
+
+use super::*;
+
+const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../corpus");
+
+fn random<T: for<'a> Arbitrary<'a>>(count: usize) -> impl Iterator<Item = T> {
+    let (mut rng, mut bytes) = (ChaCha8Rng::seed_from_u64(1), [0; 768]);
+    (0..count).map(move |_| {
+        rng.fill_bytes(&mut bytes);
+        T::arbitrary_take_rest(Unstructured::new(&bytes)).unwrap()
+    })
+}
+
+fn assert_clean(results: impl IntoIterator<Item = Result<(), String>>) {
+    results.into_iter().collect::<Result<(), _>>().unwrap_or_else(|explanation| panic!("{explanation}"));
+}
+
+fn is_clean_and_each_fault_shows<S: Subject>() {
+    assert_clean(random::<Case<S>>(300).map(|case| case.check(None)));
+    let pass = PASSES.iter().find(|pass| [pass.name] == S::PASSES).unwrap();
+    for fault in pass.faults {
+        let name = format!("{}+{}", pass.name, fault.name);
+        let found = random::<Case<S>>(20_000)
+            .find_map(|case| case.check(Some(&name)).err().filter(|why| why.starts_with("refuted")));
+        let explanation = found.unwrap_or_else(|| panic!("{name} was not refuted"));
+        assert!(explanation.contains(&name), "{explanation}");
+    }
+}
+
+#[test]
+fn shrink() {
+    is_clean_and_each_fault_shows::<Shrink>();
+}
+
+#[test]
+fn fold_frame_or() {
+    is_clean_and_each_fault_shows::<FoldFrameOr>();
+}
+
+#[test]
+fn schedule() {
+    is_clean_and_each_fault_shows::<Schedule>();
+}
+
+#[test]
+fn remat() {
+    is_clean_and_each_fault_shows::<Remat>();
+}
+
+#[test]
+fn exec_uses() {
+    is_clean_and_each_fault_shows::<ExecUses>();
+}
+
+#[test]
+fn pipelines_are_clean_and_name_a_guilty_pass() {
+    assert!(PASSES.iter().map(|pass| &pass.name).eq(Pipeline::PASSES));
+    assert_clean(random::<Case<Pipeline>>(300).map(|case| case.check(None)));
+    let found = random::<Case<Pipeline>>(2000).find_map(|case| case.check(Some("schedule+crosses-exec-write")).err());
+    assert!(found.unwrap().contains("builtin:schedule+crosses-exec-write"));
+}
+
+#[test]
+fn shrink_and_llc_are_both_checked() {
+    assert_clean(random::<Case<Shrink>>(8).map(|case| case.check_with_llc(None, Path::new(CORPUS))));
+}
+
+#[test]
+fn a_fault_that_a_target_lacks_is_an_error() {
+    let case = random::<Case<Shrink>>(1).next().unwrap();
+    for name in ["remat+other-exec", "shrink", "shrink+nothing"] {
+        assert!(case.check(Some(name)).unwrap_err().starts_with(FAULT_VARIABLE));
+    }
+}
+
+#[test]
+fn a_case_prints_as_text_that_survives_the_reader() {
+    let texts = || random::<Case<Remat>>(100).map(|case| format!("{case:?}"));
+    let check = |text: String, fault| MirText::arbitrary(&mut Unstructured::new(text.as_bytes())).unwrap().check(fault);
+    assert_clean(texts().map(|text| check(text, None)));
+    assert!(texts().any(|text| check(text, Some("reader+drops-undef")).is_err()));
+}
+
+#[test]
+fn self_checks_are_clean_and_their_faults_show() {
+    assert_clean(random::<Instruction>(10).map(|instruction| instruction.check(None)));
+    assert_clean(random::<Terms>(10).map(|terms| terms.check(None)));
+    assert!(random::<Instruction>(200).any(|instruction| instruction.check(Some("interpreter+wrong-lane")).is_err()));
+    assert!(random::<Terms>(200).any(|terms| terms.check(Some("simplifier+signed-shift")).is_err()));
+}
+
+#[test]
+fn z3_confirms_each_opcode_that_is_moved_across_exec_writes() {
+    let (mut rng, mut confirmed) = (ChaCha8Rng::seed_from_u64(1), std::collections::HashSet::new());
+    for cpu in ["gfx900", "gfx1200", "gfx1250", "gfx600", "gfx803", "gfx1030", "gfx1100", "gfx950"] {
+        let target = Target::new("amdgcn-amd-amdhsa", Some(cpu), "").unwrap();
+        let samples = table::forms(&target).iter().map(|form| form.sample(&target, &mut || rng.next_u64()));
+        let copy = "$sgpr0_sgpr1 = COPY $sgpr2_sgpr3".parse().unwrap();
+        for instr in samples.chain([copy]).filter(|instr| !depends_on_exec(instr, &Function::default(), &target)) {
+            assert!(!confirmed.insert(instr.opcode) || ignores_exec(&instr, &target), "{} on {cpu}", instr.opcode);
+        }
+    }
+    assert!(confirmed.contains(&"V_READLANE_B32".into()) && confirmed.len() > 150, "{}", confirmed.len());
+    let target = Target::new("amdgcn-amd-amdhsa", Some("gfx900"), "").unwrap();
+    for text in ["$sgpr0 = V_READFIRSTLANE_B32 $vgpr0, implicit $exec", "$vgpr0 = COPY $vgpr1"] {
+        let instr = text.parse().unwrap();
+        assert!(depends_on_exec(&instr, &Function::default(), &target) && !ignores_exec(&instr, &target), "{text}");
+    }
+}
