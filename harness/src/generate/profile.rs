@@ -84,10 +84,10 @@ impl Profile {
     pub fn for_pass(pass: &str) -> Profile {
         // The first pass of a list is the one that reads the generated function.
         match pass.split([',', '+']).next().unwrap_or(pass).trim() {
-            "builtin:shrink" => profile("shrink", &[Physical]),
+            "builtin:shrink" => profile("builtin-shrink", &[Physical]),
             "builtin:fold-frame-or" => profile("frame-or", &[Physical]),
-            "builtin:schedule" => profile("schedule", &[Physical]),
-            "builtin:remat" => profile("remat", &[Virtual]),
+            "builtin:schedule" => profile("builtin-schedule", &[Physical]),
+            "builtin:remat" => profile("builtin-remat", &[Virtual]),
             "builtin:exec-uses" => profile("exec-uses", &[Physical]),
             "simple-register-coalescing" => Profile::for_pass("register-coalescer"),
             "two-address-instruction" => Profile::for_pass("twoaddressinstruction"),

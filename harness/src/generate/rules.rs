@@ -11,7 +11,7 @@ use super::constants::Kind;
 use super::draft::Form;
 use super::shape::ShapeName;
 
-const FILES: [&str; 9] = [
+const FILES: [&str; 10] = [
     include_str!("idioms/opcodes.rules"),
     include_str!("idioms/common.rules"),
     include_str!("idioms/shrink.rules"),
@@ -21,6 +21,7 @@ const FILES: [&str; 9] = [
     include_str!("idioms/exec.rules"),
     include_str!("idioms/copies.rules"),
     include_str!("idioms/motion.rules"),
+    include_str!("idioms/builtin.rules"),
 ];
 
 /// The files are part of the program, so a fault in one is a bug, which any test of the generator shows.
@@ -191,6 +192,7 @@ fn call(text: Text) -> Option<(Text, Vec<Text>)> {
 fn role(name: Text) -> Option<Role> {
     Some(match name {
         "clamp" => Role::Clamp,
+        "mods0" => Role::Mods(0),
         "mask" => Role::MaskSrc,
         "old" => Role::Old,
         "dst_sel" => Role::DstSel,
