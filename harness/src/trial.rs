@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use waveproof_isa::legality;
 use waveproof_isa::target::{Target, TargetError};
 use waveproof_mir::{Function, Instr, Module, ParseError, module_text};
-use waveproof_smt::{Options, Outcome, Prover, Verdict};
+use waveproof_smt::{Options, Outcome, Prover, Step, Verdict};
 
 use crate::finding::{self, Finding, Record, Release};
 use crate::judge::{Judge, JudgeError, Transformed};
@@ -115,6 +115,17 @@ impl Trial {
     pub(crate) fn quick_prover(&self) -> Prover {
         let mut options = self.options.clone();
         options.minimize = false;
+        Prover::new(options)
+    }
+
+    /// A prover for the smaller forms of a failure. Where random tests found the failure they find it in those too, and
+    /// the solver would only spend its time proving the forms that have lost it.
+    pub(crate) fn prover_for(&self, failure: &Outcome) -> Prover {
+        let mut options = self.options.clone();
+        options.minimize = false;
+        if failure.verdict != Verdict::Refuted || failure.step == Some(Step::Testing) {
+            options.resource_limit = 0;
+        }
         Prover::new(options)
     }
 

@@ -43,7 +43,7 @@ fn is_same(a: &Instr, b: &Instr) -> bool {
         && a.explicit().iter().zip(b.explicit()).all(same_operand)
 }
 
-fn same_result(a: &Instr, b: &Instr) -> bool {
+pub(super) fn same_result(a: &Instr, b: &Instr) -> bool {
     let result = |instr: &Instr| instr.regs().find(|reg| reg.is_def()).copied();
     result(a).zip(result(b)).is_some_and(|(a, b)| same_register(&a, &b))
 }

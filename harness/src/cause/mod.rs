@@ -4,13 +4,15 @@
 //! the input is needed for the failure, so the cause can be read off: what the pass did, without registers, constants,
 //! types or encodings, and which side conditions are still there.
 
+mod conditions;
 mod diff;
 mod family;
 pub(crate) mod operands;
 
 use std::collections::BTreeSet;
 
-use diff::{Diff, Placed, same_register};
+use conditions::{conditions, particulars};
+use diff::{Diff, Placed, same_register, same_result};
 pub(crate) use family::family;
 use family::{is_dpp, sort};
 use waveproof_isa::target::Target;
@@ -25,7 +27,9 @@ pub(crate) fn describe(before: &Function, after: Option<&Function>, outcome: &Ou
     let Some(after) = after else { return reason.to_owned() };
     let diff = Diff::new(before, after);
     let list = |words: BTreeSet<String>| words.into_iter().collect::<Vec<_>>().join(", ");
-    let (rewrite, conditions) = (list(rewrite(&diff, target)), list(conditions(before, &diff, target)));
+    let conditions = Some(conditions(before, &diff, target)).filter(|found| !found.is_empty());
+    let conditions = list(conditions.unwrap_or_else(|| particulars(before, &diff, target)));
+    let rewrite = list(rewrite(&diff, target));
     match outcome.verdict {
         Verdict::Refuted if conditions.is_empty() => rewrite,
         Verdict::Refuted => format!("{rewrite}; with {conditions}"),
@@ -74,12 +78,14 @@ enum Weight {
     Slight,
     Plain,
     Telling,
+    /// Says all, whichever of several idioms the pass took it from.
+    Defining,
 }
 
 fn replacement(old: &Instr, new: &Instr, target: &Target) -> (Weight, String) {
     let (from, to) = (family(old), family(new));
     let gained = &operands::modifiers(new, target) - &operands::modifiers(old, target);
-    let constants = |instr| operands::sources(instr, target).filter(|source| source.as_reg().is_none()).count();
+    let constants = |instr| operands::constants(instr, target);
     let has_frame_index = |instr: &Instr| instr.operands.iter().any(|operand| matches!(operand, Operand::Stack(_)));
     let is_new = |read: &RegOperand| !read.is_implicit() && !reads(old).any(|other| same_register(read, other));
     let (weight, words) = match () {
@@ -88,10 +94,13 @@ fn replacement(old: &Instr, new: &Instr, target: &Target) -> (Weight, String) {
             let user = if matches!(from.as_str(), "add" | "move" | "logic") { from } else { sort(old) };
             return (Weight::Telling, format!("frame index of {user} replaced"));
         }
-        () if new.opcode.ends_with("_sdwa") => (Weight::Telling, "SDWA select folded in"),
-        () if is_dpp(new) && !is_dpp(old) => (Weight::Telling, "DPP folded in"),
-        () if gained.contains("clamp") => (Weight::Telling, "clamp folded in"),
-        () if gained.contains("omod") => (Weight::Telling, "omod folded in"),
+        () if new.opcode.ends_with("_sdwa") && same_result(old, new) => {
+            (Weight::Defining, "SDWA source select folded in")
+        }
+        () if new.opcode.ends_with("_sdwa") => (Weight::Defining, "SDWA result select folded in"),
+        () if is_dpp(new) && !is_dpp(old) => (Weight::Defining, "DPP folded in"),
+        () if gained.contains("clamp") => (Weight::Defining, "clamp folded in"),
+        () if gained.contains("omod") => (Weight::Defining, "omod folded in"),
         () if !old.flags.contains(new.flags) => (Weight::Telling, "flag added"),
         () if constants(new) > constants(old) => (Weight::Plain, "constant folded in"),
         () if reads(new).any(is_new) => (Weight::Plain, "source replaced"),
@@ -150,31 +159,4 @@ fn conflict(first: Placed, second: Placed) -> Option<String> {
         let both = !first.mem.is_empty() && !second.mem.is_empty();
         (both && (stores(first) || stores(second))).then(|| "memory accesses swapped".to_owned())
     }
-}
-
-fn conditions(before: &Function, diff: &Diff, target: &Target) -> BTreeSet<String> {
-    let mut found: BTreeSet<&str> = diff.old().flat_map(|instr| operands::modifiers(instr, target)).collect();
-    let touches =
-        |instr: &Instr, wanted, is_def| instr.regs().any(|reg| reg.is_def() == is_def && file(reg) == Some(wanted));
-    let kept = || diff.kept.iter().map(|(old, _)| old.instr);
-    let is_live = |wanted| {
-        kept().any(|instr| touches(instr, wanted, false))
-            && diff.old().chain(diff.made()).any(|instr| touches(instr, wanted, true))
-    };
-    let overlaps_itself = |instr: &Instr| {
-        let is_partial = |def: &RegOperand| reads(instr).any(|read| overlaps(def, read) && !same_register(def, read));
-        instr.regs().filter(|def| def.is_def() && !def.is_implicit()).any(is_partial)
-    };
-    let is_rewritten = diff.old().chain(diff.made()).next().is_some();
-    let has_loop = crate::reduce::has_loop(before);
-    let tests = [
-        ("live SCC", is_live(RegFile::Scc)),
-        ("live VCC", is_live(RegFile::Vcc)),
-        ("a write of exec", is_rewritten && !has_loop && kept().any(|instr| touches(instr, RegFile::Exec, true))),
-        ("a loop", has_loop),
-        ("a subregister", diff.old().flat_map(Instr::regs).any(|reg| reg.sub.is_some())),
-        ("overlapping operands", diff.old().any(overlaps_itself)),
-    ];
-    found.extend(tests.into_iter().filter(|(_, holds)| *holds).map(|(name, _)| name));
-    found.into_iter().map(str::to_owned).collect()
 }

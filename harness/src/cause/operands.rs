@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use waveproof_isa::table::{self, Role, SrcMods};
 use waveproof_isa::target::Target;
-use waveproof_mir::{Instr, Operand};
+use waveproof_mir::Instr;
 
 /// The value of operand `at` that does least.
 pub(crate) fn plain_value(instr: &Instr, at: usize, target: &Target) -> i64 {
@@ -25,10 +25,17 @@ pub(crate) fn is_field(instr: &Instr, at: usize, target: &Target) -> bool {
     table::form_of(instr, target).and_then(|form| form.slots.get(at)).is_some_and(|slot| !slot.role.is_value())
 }
 
-pub(super) fn sources<'a>(instr: &'a Instr, target: &Target) -> impl Iterator<Item = &'a Operand> + use<'a> {
+/// Whether operand `at` makes SDWA keep the rest of the destination, which an implicit operand then supplies.
+pub(crate) fn preserves(instr: &Instr, at: usize, target: &Target) -> bool {
+    let form = table::form_of(instr, target).filter(|form| form.index(Role::DstUnused) == Some(at));
+    form.is_some_and(|form| form.field(instr, Role::DstUnused) == 2)
+}
+
+/// How many sources are not registers.
+pub(super) fn constants(instr: &Instr, target: &Target) -> usize {
     let slots = table::form_of(instr, target).map(|form| &form.slots);
-    let is_source = move |at: usize| slots.is_none_or(|slots| matches!(slots[at].role, Role::Src(_)));
-    instr.explicit().iter().enumerate().filter(move |(at, _)| is_source(*at)).map(|(_, operand)| operand)
+    let is_source = |at: usize| slots.is_none_or(|slots| matches!(slots[at].role, Role::Src(_)));
+    instr.explicit().iter().enumerate().filter(|(at, operand)| is_source(*at) && operand.as_reg().is_none()).count()
 }
 
 /// The names of the fields that do something.

@@ -11,7 +11,7 @@ use super::flow::{self, is_branch, is_exit, is_observer, is_phi};
 use super::inputs::{class, is_input, part_class};
 use super::liveness::reads;
 use super::repair::{drop_unused_liveins, sweep};
-use crate::cause::operands::{is_field, is_number, plain_value};
+use crate::cause::operands::{is_field, is_number, plain_value, preserves};
 
 /// Names an instruction across edits. The reducer keeps it in `Instr::line`.
 pub(super) type Id = u32;
@@ -44,15 +44,25 @@ pub(super) enum Edit {
     },
     MergeNext(usize),
     SetImm(Id, usize, i64),
+    /// Clears SDWA's `dst_unused`, which is at this index, and drops the operand that it preserved.
+    StopPreserving(Id, usize),
     /// Reads a whole new input where the operand read a subregister.
     Narrow(Id, usize),
     DropFlag(Id, InstrFlags),
     DropHints(Id),
     DropLiveins,
     DropStackObject(StackRef),
-    DefaultMode,
+    /// Resets one group of the float mode's flags.
+    DefaultMode(ModeFlag),
     /// The readers of the first input read the second.
     ShareInput(Id, Id),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum ModeFlag {
+    Ieee,
+    Dx10Clamp,
+    Denormals,
 }
 
 const HINTS: RegFlags = RegFlags::KILLED.union(RegFlags::RENAMABLE);
@@ -78,6 +88,7 @@ pub(super) fn list(function: &Function, target: &Target, stage: Stage) -> Vec<Ed
             }
             Stage::Operands => {
                 for (at, value) in instr.operands.iter().enumerate().filter_map(|(at, op)| Some((at, op.as_imm()?))) {
+                    edits.extend(preserves(instr, at, target).then_some(Edit::StopPreserving(id, at)));
                     let plain = plain_value(instr, at, target);
                     let values = if is_field(instr, at, target) {
                         let odd = Some(value ^ plain).filter(|odd| (1..32).contains(odd) && plain % 8 == 0);
@@ -90,8 +101,7 @@ pub(super) fn list(function: &Function, target: &Target, stage: Stage) -> Vec<Ed
                     } else {
                         Vec::new()
                     };
-                    let values = values.into_iter();
-                    let simpler = values.filter(|new| oddness(*new, plain) < oddness(value, plain));
+                    let simpler = values.into_iter().filter(|new| oddness(*new, plain) < oddness(value, plain));
                     edits.extend(simpler.map(|new| Edit::SetImm(id, at, new)));
                 }
                 edits.extend(sources().map(|at| Edit::Narrow(id, at)));
@@ -119,7 +129,8 @@ pub(super) fn list(function: &Function, target: &Target, stage: Stage) -> Vec<Ed
             }
         }
         Stage::Operands => {
-            edits.extend([Edit::DropLiveins, Edit::DefaultMode]);
+            edits.push(Edit::DropLiveins);
+            edits.extend([ModeFlag::Ieee, ModeFlag::Dx10Clamp, ModeFlag::Denormals].map(Edit::DefaultMode));
             edits.extend(function.stack.iter().map(|object| Edit::DropStackObject(object.id)));
         }
     }
@@ -143,7 +154,7 @@ fn droppable(instr: &Instr) -> impl Iterator<Item = &RegOperand> {
     instr.regs().filter(move |operand| {
         let is_special =
             matches!(operand.reg, Reg::Phys(reg) if !matches!(reg.file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr));
-        operand.is_implicit() && (is_observer(instr) || !is_special)
+        operand.is_implicit() && operand.tied_def.is_none() && (is_observer(instr) || !is_special)
     })
 }
 
@@ -207,7 +218,23 @@ impl Edit {
             Edit::DropHints(id) => find(function, id)?.regs_mut().for_each(|reg| reg.flags.remove(HINTS)),
             Edit::DropLiveins => drop_unused_liveins(function),
             Edit::DropStackObject(object) => drop_stack_object(function, object)?,
-            Edit::DefaultMode => function.info.as_mut()?.mode = ModeInfo::default(),
+            Edit::DefaultMode(flag) => {
+                let mode = &mut function.info.as_mut()?.mode;
+                *mode = match flag {
+                    ModeFlag::Ieee => ModeInfo { ieee: true, ..*mode },
+                    ModeFlag::Dx10Clamp => ModeInfo { dx10_clamp: true, ..*mode },
+                    ModeFlag::Denormals => {
+                        ModeInfo { ieee: mode.ieee, dx10_clamp: mode.dx10_clamp, ..ModeInfo::default() }
+                    }
+                };
+            }
+            Edit::StopPreserving(id, at) => {
+                let operands = &mut find(function, id)?.operands;
+                *operands.get_mut(at)? = Operand::Imm(0);
+                operands
+                    .retain(|operand| !operand.as_reg().is_some_and(|reg| reg.is_implicit() && reg.tied_def.is_some()));
+                sweep_inputs(function);
+            }
         }
         Some(())
     }
@@ -319,12 +346,20 @@ pub(super) fn weight(function: &Function, target: &Target) -> [usize; 4] {
         (instr.operands.iter().enumerate().map(operand).sum::<u32>() + instr.flags.bits().count_ones()) as usize
     };
     let is_part = |reg: &&RegOperand| reg.sub.is_some();
-    let odd_mode = function.info.as_ref().is_some_and(|info| info.mode != ModeInfo::default());
+    let mode = function.info.as_ref().map_or_else(ModeInfo::default, |info| info.mode);
+    let odd_mode = [
+        !mode.ieee,
+        !mode.dx10_clamp,
+        mode != ModeInfo { ieee: mode.ieee, dx10_clamp: mode.dx10_clamp, ..ModeInfo::default() },
+    ];
     let liveins: usize = function.blocks.iter().map(|block| block.liveins.len()).sum();
     [
         function.instrs().filter(|instr| !is_input(instr)).count() + function.blocks.len(),
         function.instrs().map(|instr| droppable(instr).count() + instr.regs().filter(is_part).count()).sum(),
         function.instrs().count(),
-        function.instrs().map(detail).sum::<usize>() + liveins + function.stack.len() + usize::from(odd_mode),
+        function.instrs().map(detail).sum::<usize>()
+            + liveins
+            + function.stack.len()
+            + odd_mode.map(usize::from).iter().sum::<usize>(),
     ]
 }

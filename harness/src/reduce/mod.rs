@@ -42,7 +42,6 @@ fn side_by_side(
     transform: fn(&Trial, &[Function]) -> Result<Vec<Transformed>, JudgeError>,
     is_stopped: &dyn Fn() -> bool,
 ) -> Result<(), JudgeError> {
-    let mut prover = trial.quick_prover();
     let (mut searches, mut started) = (Vec::new(), 0);
     while !is_stopped() {
         while searches.len() < SIDE_BY_SIDE && started < failures.len() {
@@ -57,7 +56,7 @@ fn side_by_side(
         for (at, search) in &mut searches {
             let failure = &mut *failures[*at];
             let mut own: Vec<(Transformed, Function)> = tried.by_ref().take(search.len()).collect();
-            let mut outcomes = vec![None; own.len()];
+            let (mut outcomes, mut prover) = (vec![None; own.len()], trial.prover_for(&failure.outcome));
             let best = search.advance(|index| {
                 let (result, before) = &own[index];
                 let outcome = could_repeat(&failure.outcome, result).then(|| trial.decide(&mut prover, before, result));

@@ -43,6 +43,9 @@ struct Cache {
 }
 
 pub(crate) fn solve(query: &Query, limits: Limits) -> Answer {
+    if limits.resources == 0 {
+        return Answer::Undecided;
+    }
     thread_local!(static CACHE: RefCell<Cache> = RefCell::default());
     let key = (query.text.clone(), limits.resources);
     if let Some(answer) = CACHE.with_borrow(|cache| cache.answers.get(&key).cloned()) {
