@@ -55,7 +55,7 @@ impl Page {
     }
 
     fn diff(&mut self, before: &Function, after: &Function) -> fmt::Result {
-        let (before, after) = (before.display_body().to_string(), after.display_body().to_string());
+        let (before, after) = (code(before), code(after));
         let diff = TextDiff::from_lines(&before, &after);
         for (index, group) in diff.grouped_ops(CONTEXT).iter().enumerate() {
             if index > 0 {
@@ -104,6 +104,16 @@ impl Page {
         let results: Vec<String> = step.results.iter().map(assignment).collect();
         self.line(AnsiColor::Cyan.on_default(), format_args!("; {}", results.join(", ")))
     }
+}
+
+/// The body without its lists of successors, which `llc` prints or leaves out as it likes.
+fn code(function: &Function) -> String {
+    function
+        .display_body()
+        .to_string()
+        .split_inclusive('\n')
+        .filter(|line| !line.starts_with("    successors:"))
+        .collect()
 }
 
 fn assignment(value: &NamedValue) -> String {

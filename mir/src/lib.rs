@@ -10,6 +10,7 @@ mod names;
 mod print;
 mod read;
 mod reg;
+mod renumber;
 
 pub use function::*;
 pub use instr::*;

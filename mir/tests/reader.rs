@@ -133,3 +133,19 @@ fn only_renumbering_and_liveness_leave_a_function_unchanged() {
     assert!(!is_same("%0:sreg_32 = S_MOV_B32 1\n%1:sreg_32 = S_MOV_B32 2\nS_NOP 0, implicit undef %0"));
     assert!(!is_same("%0:vgpr_32 = S_MOV_B32 1\n%1:sreg_32 = S_MOV_B32 2\nS_NOP 0, implicit %0"));
 }
+
+#[test]
+fn implicit_operands_come_last() {
+    let instr: Instr = "X $vgpr0, implicit $vcc, 0".parse().unwrap();
+    assert_eq!(instr.to_string(), "X $vgpr0, 0, implicit $vcc");
+}
+
+#[test]
+fn the_numbers_of_the_input_are_restored() {
+    let function = |body: &str| parse(&with_body(body)).functions.remove(0);
+    let input = function("%7:sreg_32 = S_MOV_B32 1\n%0:sreg_32 = COPY %7");
+    let mut output = function("%0:sreg_32 = S_MOV_B32 1\n%2:vgpr_32 = COPY %0\n%1:sreg_32 = COPY %2");
+    output.restore_numbers(&input);
+    let expected = function("%7:sreg_32 = S_MOV_B32 1\n%8:vgpr_32 = COPY %7\n%0:sreg_32 = COPY %8");
+    assert_eq!(output.to_string(), expected.to_string());
+}

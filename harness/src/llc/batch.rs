@@ -202,7 +202,10 @@ impl<'a> Batch<'a> {
                 self.results[index] = Some(Transformed::Unchanged);
                 continue;
             }
-            let parsed = source.parse(document);
+            let mut parsed = source.parse(document);
+            if let Some(after) = parsed.as_mut().ok().filter(|_| !text.contains("\nregisters:")) {
+                after.restore_numbers(before);
+            }
             self.results[index] = Some(match (self.results[index].take(), parsed) {
                 (Some(Transformed::Invalid { reason, .. }), after) => {
                     Transformed::Invalid { after: after.ok(), reason }

@@ -7,10 +7,13 @@
 mod inputs;
 mod paths;
 mod results;
+mod sequences;
 mod spills;
 
 use waveproof_isa::target::Target;
 use waveproof_mir::{Block, Function, Instr, Operand, Reg, RegFlags, RegOperand};
+
+use crate::judge::PassSpec;
 
 /// Which results get a use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,11 +42,18 @@ pub(crate) const RECIPES: [Recipe; 5] = [
 ];
 
 impl Recipe {
+    /// Those that suit `pass`. si-fix-sgpr-copies may count on its input being what instruction selection makes, where
+    /// the SCC of an addition has no use but as a carry.
+    pub fn for_pass(pass: &PassSpec) -> &'static [Recipe] {
+        &RECIPES[usize::from(pass.to_string().contains("si-fix-sgpr-copies"))..]
+    }
+
     pub fn apply(self, function: &Function, target: &Target) -> Function {
         let mut function = function.clone();
         if target.wave_size() == 32 {
             function.narrow_implicit_vcc();
         }
+        sequences::name_indices(&mut function);
         paths::end_exits(&mut function);
         if self.define_inputs {
             spills::pair(&mut function);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use waveproof_isa::target::Target;
-use waveproof_mir::{Block, Function, Instr, Operand, Reg, RegFile, RegFlags, RegOperand};
+use waveproof_mir::{Block, Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
 use super::{Observe, bundle_start, covers, end_of, is_barrier, is_debug, is_phi, observer, overlap};
 
@@ -19,6 +19,28 @@ pub(super) fn is_call(instr: &Instr) -> bool {
 }
 
 pub(super) fn observe(function: &mut Function, target: &Target, what: Observe) {
+    add_uses(function, target, what);
+    if !function.vregs.is_empty() {
+        select_on_scc(function);
+    }
+}
+
+/// Before allocation, real code reads SCC only by instructions that a pass knows how to rewrite.
+fn select_on_scc(function: &mut Function) {
+    let is_scc_use = |operand: &RegOperand| operand.reg == PhysReg::SCC.into() && !operand.is_def();
+    for index in 0..function.blocks.len() {
+        let block = &function.blocks[index];
+        let is_added = |instr: &Instr| instr.line == 0 && instr.opcode == "S_NOP" && instr.regs().any(is_scc_use);
+        let Some(at) = block.instrs.iter().rposition(is_added) else { continue };
+        let result = function.new_vreg("sreg_32");
+        let select = format!("{result} = S_CSELECT_B32 1, 0, implicit $scc").parse().expect("a valid instruction");
+        let instrs = &mut function.blocks[index].instrs;
+        instrs[at].regs_mut().filter(|operand| is_scc_use(operand)).for_each(|operand| operand.reg = result.into());
+        instrs.insert(at, select);
+    }
+}
+
+fn add_uses(function: &mut Function, target: &Target, what: Observe) {
     let is_exec_write = |operand: &RegOperand| operand.is_def() && overlap(operand.reg, target.exec().into());
     let writes_exec = function.instrs().flat_map(Instr::regs).any(is_exec_write);
     let mut readers = HashMap::<Reg, Vec<usize>>::new();

@@ -18,7 +18,8 @@ fn virtual_inputs_are_defined_and_results_used() {
         "S_NOP 0, implicit-def %2:sreg_32",
         "S_NOP 0, implicit-def %0:sreg_32",
         "%1:sreg_32 = S_ADD_U32 %0, %2, implicit-def $scc",
-        "S_NOP 0, implicit %1, implicit $scc",
+        "%3:sreg_32 = S_CSELECT_B32 1, 0, implicit $scc",
+        "S_NOP 0, implicit %1, implicit %3",
         "S_ENDPGM 0",
     ];
     assert_eq!(strengthened(0, body), expected);
@@ -46,4 +47,10 @@ fn a_lone_save_is_restored() {
     let restore = "$vgpr0 = SI_SPILL_V32_RESTORE %stack.0, $sgpr32, 0, implicit $exec :: (load (s32) from %stack.0)";
     let expected = [save, "S_NOP 0, implicit-def $vgpr0", restore, "S_NOP 0, implicit $vgpr0"];
     assert_eq!(strengthened(0, &format!("bb.0:\n{save}"))[1..5], expected);
+}
+
+#[test]
+fn numbered_subregister_indices_get_names() {
+    let lines = strengthened(0, "bb.0:\n%0:vgpr_32 = COPY $vgpr0\n%1:vreg_64 = REG_SEQUENCE %0, 1, %0, 2");
+    assert_eq!(lines[2], "%1:vreg_64 = REG_SEQUENCE %0, %subreg.sub0, %0, %subreg.sub1");
 }

@@ -183,7 +183,7 @@ impl Validator {
         let pairs: Vec<_> =
             fresh.iter().filter_map(|&index| Some((&functions[index], results[index].after()?))).collect();
         let variants: Result<Vec<_>, _> =
-            pairs.par_chunks(BATCH).map(|pairs| stronger::variants(&judge, pairs, SEED)).collect();
+            pairs.par_chunks(BATCH).map(|pairs| stronger::variants(&judge, pass, pairs, SEED)).collect();
         let variants: HashMap<usize, Option<Variant>> =
             fresh.into_iter().zip(variants?.into_iter().flatten()).collect();
 

@@ -5,8 +5,8 @@ use std::mem::{Discriminant, discriminant};
 
 use waveproof_mir::{Function, Instr, Operand, Symbol};
 
-use crate::judge::{Judge, JudgeError, Transformed, target_of};
-use crate::strengthen::RECIPES;
+use crate::judge::{Judge, JudgeError, PassSpec, Transformed, target_of};
+use crate::strengthen::Recipe;
 
 /// A strengthened function and what the pass made of it.
 pub(super) struct Variant {
@@ -46,13 +46,14 @@ struct Search<'a> {
 /// strengthening, or of which no variant is valid and still changed.
 pub(super) fn variants(
     judge: &Judge,
+    pass: &PassSpec,
     pairs: &[(&Function, &Function)],
     seed: u64,
 ) -> Result<Vec<Option<Variant>>, JudgeError> {
     let start =
         |&(original, after)| Search { original, wanted: introduced(original, after), tried: Vec::new(), best: None };
     let mut searches: Vec<Search> = pairs.iter().map(start).collect();
-    for recipe in RECIPES {
+    for recipe in Recipe::for_pass(pass) {
         let (mut open, mut candidates) = (Vec::new(), Vec::new());
         for search in searches.iter_mut().filter(|search| search.best.as_ref().is_none_or(|best| best.missing > 0)) {
             let candidate = recipe.apply(search.original, &target_of(search.original, judge.target()));

@@ -140,6 +140,10 @@ impl<'a> InstrReader<'a> {
         if !matches!(cursor.peek(), None | Some(b'{' | b'}')) {
             return Err(cursor.expected("',' or the end of the line"));
         }
+        // As `llc` does, wherever the text has them.
+        if !free_form && !operands.is_sorted_by_key(Operand::is_implicit) {
+            operands.sort_by_key(Operand::is_implicit);
+        }
         Ok(Instr { flags, mem, trailer, ..Instr::new(opcode, operands.into_vec()) })
     }
 
