@@ -14,37 +14,73 @@ use crate::graph::{Args, Head, Terms, Traits, deeper};
 /// Pairs of terms that one search looks at.
 const BUDGET: usize = 50_000;
 
-pub(crate) struct Choices<'t> {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Strategy {
+    /// A value that the output has under the same name stays itself.
+    ByName,
+    ByPosition,
+}
+
+impl Strategy {
+    /// The strategies that are worth trying on `goals`.
+    pub fn all(terms: &Terms, goals: &[Goal]) -> &'static [Strategy] {
+        let has_choice = |side: fn(&Goal) -> Id| goals.iter().any(|goal| terms.has(side(goal), Traits::CHOICE));
+        let count = if has_choice(|goal| goal.before) && has_choice(|goal| goal.after) { 2 } else { 1 };
+        &[Strategy::ByName, Strategy::ByPosition][..count]
+    }
+}
+
+/// `goals`, with the input's choices made.
+pub(crate) fn choose(terms: &mut Terms, goals: &[Goal], strategy: Strategy) -> Vec<Goal> {
+    let mut choices = Choices::imitating(terms, goals, strategy);
+    goals.iter().map(|&goal| choices.apply(goal)).collect()
+}
+
+struct Choices<'t> {
     terms: &'t mut Terms,
     /// For an undefined value: what it becomes, and the bits of that which are settled.
     values: FxHashMap<Id, (Id, u64)>,
     /// For a zero of free sign: the term whose sign it takes.
     signs: FxHashMap<Id, Id>,
+    /// The terms with choices in them that the output shows.
+    in_output: FxHashSet<Id>,
+    /// For the undefined lanes of a masked write: what the active lanes got.
+    beside: FxHashMap<Id, Id>,
+    /// Set while an undefined value may only be matched with another.
+    is_strict: bool,
     visited: FxHashSet<(Id, Id)>,
     substituted: FxHashMap<Id, Id>,
 }
 
 impl<'t> Choices<'t> {
-    pub fn imitating(terms: &'t mut Terms, goals: &[Goal]) -> Choices<'t> {
-        let mut choices = Choices {
-            terms,
-            values: FxHashMap::default(),
-            signs: FxHashMap::default(),
-            visited: FxHashSet::default(),
-            substituted: FxHashMap::default(),
-        };
-        // What is already equal stays so.
-        for goal in goals.iter().filter(|goal| goal.before == goal.after).chain(goals) {
-            choices.unify(goal.before, goal.after);
+    fn imitating(terms: &'t mut Terms, goals: &[Goal], strategy: Strategy) -> Choices<'t> {
+        let in_output = with_choices(terms, goals.iter().flat_map(|goal| [goal.after, goal.after_path]));
+        let mut in_input = Vec::from_iter(with_choices(terms, goals.iter().map(|goal| goal.before)));
+        in_input.sort_unstable();
+        let (mut beside, mut values) = (FxHashMap::default(), FxHashMap::default());
+        for &id in &in_input {
+            if let Some([_, yes, no]) = terms.args_of(Op::Ite, id) {
+                for (arm, other) in [(yes, no), (no, yes)].into_iter().filter(|&(arm, _)| is_undefined(terms, arm)) {
+                    beside.entry(arm).or_insert(other);
+                }
+            } else if strategy == Strategy::ByName && is_undefined(terms, id) && in_output.contains(&id) {
+                values.insert(id, (id, u64::MAX));
+            }
         }
-        for goal in goals {
-            choices.unify(goal.path, goal.path);
-            choices.unify(goal.lanes, goal.lanes);
+        let (signs, visited, substituted) = Default::default();
+        let mut choices = Choices { terms, values, signs, in_output, beside, is_strict: true, visited, substituted };
+        for is_strict in [true, false].into_iter().filter(|_| !in_input.is_empty()) {
+            choices.is_strict = is_strict;
+            choices.visited.clear();
+            // What is already equal stays so.
+            for goal in goals.iter().filter(|goal| goal.before == goal.after).chain(goals) {
+                choices.unify(goal.before, goal.after);
+            }
         }
         choices
     }
 
-    pub fn apply(&mut self, goal: Goal) -> Goal {
+    fn apply(&mut self, goal: Goal) -> Goal {
         let (path, lanes, before) =
             (self.substitute(goal.path), self.substitute(goal.lanes), self.substitute(goal.before));
         let [before, after] = [before, goal.after].map(|value| self.terms.assuming(lanes, value));
@@ -96,11 +132,9 @@ impl<'t> Choices<'t> {
                 let mask = terms.ballot(after);
                 self.unify(a, mask);
             }
+            Op::AtLane if terms.args_of(op, after).is_none() && terms.is_uniform(after) => self.unify(a, after),
             Op::Poison if terms.args_of(op, after).is_none() => self.unify(b, after),
             _ => {
-                if before == after && op == Op::AnyZeroSign {
-                    self.signs.entry(before).or_insert(after);
-                }
                 for (before, after) in paired_args(self.terms, before, after).into_iter().flatten() {
                     self.unify(before, after);
                 }
@@ -141,8 +175,21 @@ impl<'t> Choices<'t> {
     fn choose(&mut self, undefined: Id, low: u32, value: Id) {
         let terms = &mut *self.terms;
         let (width, size) = (terms.width(undefined), terms.width(value));
-        let zero = terms.constant(width, 0);
-        let (old, settled) = self.values.get(&undefined).copied().unwrap_or((zero, 0));
+        if self.is_strict {
+            let whole = if size == width {
+                Some(value)
+            } else {
+                terms.args_of(Op::Extract(low as u8), value).map(|[whole, ..]| whole)
+            };
+            let fits = |whole: &Id| is_undefined(terms, *whole) && terms.width(*whole) == width;
+            if let Some(whole) =
+                whole.filter(fits).filter(|&whole| terms.is_uniform(whole) || !terms.is_uniform(undefined))
+            {
+                self.values.entry(undefined).or_insert((whole, u64::MAX));
+            }
+            return;
+        }
+        let (old, settled) = self.values.get(&undefined).copied().unwrap_or((undefined, 0));
         if settled & ones(size) << low != 0 || (terms.is_uniform(undefined) && !terms.is_uniform(value)) {
             return;
         }
@@ -158,8 +205,8 @@ impl<'t> Choices<'t> {
         self.values.insert(undefined, (new, settled | ones(size) << low));
     }
 
-    /// A term of the input function, with the choices made. A value that nothing stood opposite becomes 0.
-    pub fn substitute(&mut self, id: Id) -> Id {
+    /// A term of the input function, with the choices made.
+    fn substitute(&mut self, id: Id) -> Id {
         if !self.terms.has(id, Traits::CHOICE) {
             return id;
         }
@@ -173,20 +220,39 @@ impl<'t> Choices<'t> {
                 match self.signs.get(&id) {
                     _ if op != Op::AnyZeroSign => self.terms.make(op, term.width, &args),
                     Some(&model) => self.with_sign_of(args[0], model),
+                    None if self.in_output.contains(&id) => self.terms.make(op, term.width, &args),
                     None => args[0],
                 }
             }
-            _ => self.values.get(&id).map_or_else(|| self.terms.constant(term.width, 0), |(value, _)| *value),
+            _ => self.values.get(&id).map(|(value, _)| *value).unwrap_or_else(|| self.unmatched(id)),
         };
         self.substituted.insert(id, result);
         result
     }
 
+    /// For an undefined value that nothing stood opposite.
+    fn unmatched(&mut self, undefined: Id) -> Id {
+        if self.in_output.contains(&undefined) {
+            return undefined;
+        }
+        let zero = self.terms.constant(self.terms.width(undefined), 0);
+        // What stands beside it may be made from it.
+        self.substituted.insert(undefined, zero);
+        let beside = self.beside.get(&undefined).copied().filter(|_| self.terms.width(undefined) > 1);
+        beside
+            .map(|other| self.substitute(other))
+            .filter(|&other| self.terms.is_uniform(other) || !self.terms.is_uniform(undefined))
+            .unwrap_or(zero)
+    }
+
     /// `value`, but with the sign of `model` if it is zero.
     fn with_sign_of(&mut self, value: Id, model: Id) -> Id {
         let terms = &mut *self.terms;
-        if model == value || terms.args_of(Op::AnyZeroSign, model).is_some_and(|[inner, ..]| inner == value) {
+        if model == value {
             return model;
+        }
+        if terms.args_of(Op::AnyZeroSign, model).is_some() {
+            return terms.make(Op::AnyZeroSign, terms.width(value), &[value]);
         }
         if terms.is_uniform(value) && !terms.is_uniform(model) {
             return value;
@@ -202,4 +268,15 @@ impl<'t> Choices<'t> {
 
 fn is_undefined(terms: &Terms, id: Id) -> bool {
     matches!(terms.term(id).head, Head::Input(Input::Undefined { .. }))
+}
+
+/// The terms under `roots` that have choices in them.
+fn with_choices(terms: &Terms, roots: impl Iterator<Item = Id>) -> FxHashSet<Id> {
+    let (mut found, mut pending) = (FxHashSet::default(), Vec::from_iter(roots));
+    while let Some(id) = pending.pop() {
+        if terms.has(id, Traits::CHOICE) && found.insert(id) {
+            pending.extend_from_slice(&terms.term(id).args);
+        }
+    }
+    found
 }

@@ -9,7 +9,7 @@ use waveproof_isa::target::Target;
 use waveproof_isa::value::Id;
 use waveproof_mir::{BlockId, Function};
 
-use crate::choices::Choices;
+use crate::choices::{Strategy, choose};
 use crate::congruence::{Congruence, NoSolver};
 use crate::goals::{Goal, Goals, Mismatch, goals};
 use crate::graph::{Graph, Traits};
@@ -171,13 +171,12 @@ impl Check<'_> {
             return false;
         }
         let terms = &mut *graph.terms_mut();
-        goals.iter().all(Goal::is_met) || {
-            let mut choices = Choices::imitating(terms, goals);
-            let chosen: Vec<Goal> = goals.iter().map(|&goal| choices.apply(goal)).collect();
-            let mut no_solver = NoSolver;
-            let mut congruence = Congruence::new(terms, &mut no_solver);
-            chosen.into_iter().all(|goal| congruence.proves(goal))
-        }
+        goals.iter().all(Goal::is_met)
+            || Strategy::all(terms, goals).iter().any(|&strategy| {
+                let (chosen, mut no_solver) = (choose(terms, goals, strategy), NoSolver);
+                let mut congruence = Congruence::new(terms, &mut no_solver);
+                chosen.into_iter().all(|goal| congruence.proves(goal))
+            })
     }
 
     fn accepted(

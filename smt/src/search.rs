@@ -5,7 +5,7 @@ use waveproof_isa::concrete::EntryState;
 use waveproof_isa::value::{Id, Op};
 
 use crate::Step;
-use crate::choices::Choices;
+use crate::choices::{Strategy, choose};
 use crate::congruence::{Congruence, Oracle};
 use crate::goals::Goal;
 use crate::graph::{TRUE, Terms, Traits};
@@ -18,7 +18,7 @@ use crate::witness::Replay;
 
 /// States that are tried before the solver, and after it has given up.
 const EARLY_TESTS: usize = 3;
-const LATE_TESTS: usize = 150;
+const LATE_TESTS: usize = 40;
 /// Queries about parts of goals in one check. Each gets a small share of the resources.
 const PART_QUERIES: u32 = 60;
 const PART_SHARE: u32 = 8;
@@ -58,24 +58,30 @@ impl<'a> Search<'a> {
 
     pub fn run(&mut self, terms: &mut Terms, goals: &[Goal]) -> Found {
         let simplify = self.check.options.simplify;
-        let mut choices = Choices::imitating(terms, goals);
-        let open: Vec<Goal> =
-            goals.iter().map(|&goal| choices.apply(goal)).filter(|goal| !simplify || !goal.is_met()).collect();
         let mut sampler = Sampler::new(terms, self.prefers_uniform, 0);
-        let (mut states, mut replays) = (Vec::new(), 0);
-        for _ in 0..EARLY_TESTS {
-            states.push(sampler.state());
-        }
-        let mut tests = Vec::new();
-        for state in &states {
-            let mut test = Test::new(state, terms.wave_size);
-            if test.meets(terms, self.requirements) {
-                if open.iter().any(|&goal| test.breaks(terms, goal, false)) && self.replay.refutes(state) {
-                    return Found::Counterexample(state.clone(), Step::Testing);
+        let states: Vec<EntryState> = (0..EARLY_TESTS).map(|_| sampler.state()).collect();
+        let mut tests: Vec<(&EntryState, Test)> =
+            states.iter().map(|state| (state, Test::new(state, terms.wave_size))).collect();
+        tests.retain_mut(|(_, test)| test.meets(terms, self.requirements));
+        // The strategy to go on with is the first under which no test fails.
+        let (mut open, mut is_hopeless, mut replayed) = (Vec::new(), true, [false; EARLY_TESTS]);
+        for &strategy in Strategy::all(terms, goals) {
+            open = choose(terms, goals, strategy);
+            open.retain(|goal| !simplify || !goal.is_met());
+            is_hopeless = false;
+            for ((state, test), replayed) in tests.iter_mut().zip(&mut replayed) {
+                if open.iter().any(|&goal| test.breaks(terms, goal, false)) {
+                    if !std::mem::replace(replayed, true) && self.replay.refutes(state) {
+                        return Found::Counterexample(state.clone(), Step::Testing);
+                    }
+                    is_hopeless = true;
                 }
-                tests.push(test);
+            }
+            if !is_hopeless {
+                break;
             }
         }
+        let tests = tests.into_iter().map(|(_, test)| test).collect();
         let mut solving = Solving {
             search: self,
             tests,
@@ -89,11 +95,15 @@ impl<'a> Search<'a> {
             reason: "",
         };
         // Memory comes first: what is learnt of its stores helps with the loads.
-        let is_memory = |goal: &&Goal| matches!(terms.op(goal.before), Some((Op::Store(_) | Op::Join, _)));
-        let ordered: Vec<Goal> =
-            open.iter().filter(is_memory).chain(open.iter().filter(|goal| !is_memory(goal))).copied().collect();
+        let mut ordered = open.clone();
+        ordered.sort_by_key(|&goal| !is_memory(terms, goal));
         let mut is_proved = true;
         for goal in ordered {
+            // No proof can succeed, and the solver cannot tell a model that replays from one that does not.
+            if is_hopeless && solving.tests.iter_mut().any(|test| test.breaks(terms, goal, false)) {
+                (is_proved, solving.reason) = (false, why_open(terms, goal));
+                continue;
+            }
             let holds = match simplify {
                 true => Congruence::new(terms, &mut solving).proves(goal),
                 false => false,
@@ -111,8 +121,9 @@ impl<'a> Search<'a> {
                 uses_output_undefined,
             };
         }
+        let mut replays = 0;
         // Large functions get fewer tests, so that an open question costs a bounded time.
-        for _ in 0..LATE_TESTS.min(300_000 / terms.all().count()) {
+        for _ in 0..LATE_TESTS.min(60_000 / terms.all().count()) {
             let state = sampler.state();
             let mut test = Test::new(&state, terms.wave_size);
             if test.meets(terms, self.requirements) && open.iter().any(|&goal| test.breaks(terms, goal, true)) {
@@ -120,7 +131,7 @@ impl<'a> Search<'a> {
                     return Found::Counterexample(state, Step::Testing);
                 }
                 replays += 1;
-                if replays > 20 {
+                if replays > 8 {
                     break;
                 }
             }
@@ -159,7 +170,6 @@ impl Solving<'_, '_> {
         if self.undecided >= MAX_UNDECIDED {
             return false;
         }
-        let is_memory = matches!(terms.op(goal.before), Some((Op::Store(_) | Op::Join, _)));
         let goal = self.unpoisoned(terms, goal);
         let mut precision = Precision { whole_terms: true, arithmetic: false, all_lanes: false };
         loop {
@@ -183,17 +193,7 @@ impl Solving<'_, '_> {
             } else if query.loose.all_lanes {
                 precision.all_lanes = true;
             } else {
-                let has = |traits| terms.has(goal.before, traits) || terms.has(goal.after, traits);
-                self.undecided += 1;
-                self.reason = if has(Traits::UNMODELLED) {
-                    "a difference that depends on an opaque operation"
-                } else if is_memory {
-                    "the stores differ"
-                } else if has(Traits::CHOICE | Traits::POISON) {
-                    "a difference that depends on an undefined value"
-                } else {
-                    "a difference that depends on memory, a NaN's payload or a loop bound"
-                };
+                (self.reason, self.undecided) = (why_open(terms, goal), self.undecided + 1);
                 return false;
             }
         }
@@ -202,8 +202,7 @@ impl Solving<'_, '_> {
 
 impl Oracle for Solving<'_, '_> {
     fn refutes(&mut self, terms: &Terms, goal: Goal) -> bool {
-        let is_memory = matches!(terms.op(goal.before), Some((Op::Store(_) | Op::Join, _)));
-        !is_memory && self.tests.iter_mut().any(|test| test.breaks(terms, goal, false))
+        !is_memory(terms, goal) && self.tests.iter_mut().any(|test| test.breaks(terms, goal, false))
     }
 
     fn proves(&mut self, terms: &mut Terms, goal: Goal) -> bool {
@@ -233,5 +232,23 @@ impl Oracle for Solving<'_, '_> {
         if is_unknown && goal.path == TRUE && goal.after_path == TRUE && !terms.has(goal.before, Traits::POISON) {
             self.aliases.entry(goal.after.max(goal.before)).or_insert(goal.after.min(goal.before));
         }
+    }
+}
+
+fn is_memory(terms: &Terms, goal: Goal) -> bool {
+    matches!(terms.op(goal.before), Some((Op::Store(_) | Op::Join, _)))
+}
+
+/// What keeps a difference between the terms of `goal` from being a counterexample.
+fn why_open(terms: &Terms, goal: Goal) -> &'static str {
+    let has = |traits| terms.has(goal.before, traits) || terms.has(goal.after, traits);
+    if has(Traits::UNMODELLED) {
+        "a difference that depends on an opaque operation"
+    } else if is_memory(terms, goal) {
+        "the stores differ in order or shape"
+    } else if has(Traits::CHOICE | Traits::POISON) {
+        "a difference that depends on an undefined value"
+    } else {
+        "a difference that depends on a free choice, memory or a loop bound"
     }
 }

@@ -166,7 +166,7 @@ impl<'d> Machine<'d> {
         self.clobber_scc()
     }
 
-    fn clobber_scc(&mut self) -> Result<()> {
+    pub(super) fn clobber_scc(&mut self) -> Result<()> {
         let undefined =
             self.wave.read(&Operand::Reg(RegOperand::new(PhysReg::SCC, waveproof_mir::RegFlags::UNDEF)), 1)?;
         self.wave.set_scc(undefined);

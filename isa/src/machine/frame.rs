@@ -5,11 +5,12 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_mir::{
-    Function, Instr, InstrFlags, Operand, PhysReg, Reg, RegFile, RegOperand, StackKind, StackObject, StackRef,
+    Function, Instr, InstrFlags, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, StackKind, StackObject, StackRef,
 };
 
 use super::flow::Graph;
 use super::kind::Kind;
+use super::numbering::renumbering;
 use super::preserved::padding;
 use super::{Label, Observed, Result, Shape, Side, Unsupported, Wave};
 use crate::target::Target;
@@ -170,6 +171,26 @@ impl<'d> Frame<'d> {
         self.is_laid_out_by_pass() && self.anchors.iter().any(|anchor| overlap(*anchor, reg.into()))
     }
 
+    /// Whether the pass has added a prologue or epilogue that writes SCC. No convention passes anything in it.
+    pub(super) fn prologue_clobbers_scc(&self) -> bool {
+        let is_marked = |instr: &&Instr| instr.flags.intersects(InstrFlags::FRAME_SETUP | InstrFlags::FRAME_DESTROY);
+        let count = |side| {
+            let writes_scc = |instr: &&Instr| instr.regs().any(|def| def.is_def() && def.reg == PhysReg::SCC.into());
+            self.function(side)
+                .instrs()
+                .filter(|instr| is_marked(instr) || instr.opcode.contains("_SAVEEXEC_"))
+                .filter(writes_scc)
+                .count()
+        };
+        self.is_laid_out_by_pass() && count(Side::After) > count(Side::Before)
+    }
+
+    fn sets_up_scratch(&self) -> bool {
+        let reserved = [self.scratch_descriptor(Side::After), Some(PhysReg::tuple(RegFile::FlatScratch, 0, 2).into())];
+        let mut defs = self.function(Side::After).instrs().flat_map(Instr::regs).filter(|operand| operand.is_def());
+        defs.any(|def| reserved.iter().flatten().any(|reg| overlap(def.reg, *reg)))
+    }
+
     /// The VGPR that gfx908 reserves for copies between AGPRs, which holds nothing else.
     pub(super) fn copy_register(&self) -> Option<Reg> {
         let keys = &self.function(Side::After).info.as_ref()?.other_keys;
@@ -210,6 +231,13 @@ impl<'d> Frame<'d> {
         wave.stack_addresses = self.addresses[side as usize].iter().map(|(&id, address)| (id, address.id())).collect();
         if let Some(stack_pointer) = self.stack_pointer {
             wave.write(&operand(self.stack_register(side)), stack_pointer)?;
+        }
+        if side == Side::Before {
+            wave.numbers = renumbering(self.functions[0], self.functions[1]);
+            if self.prologue_clobbers_scc() || (self.trusts_scratch_setup() && self.sets_up_scratch()) {
+                let undefined = wave.read_pieces(&RegOperand::new(PhysReg::SCC, RegFlags::UNDEF), None)?[0];
+                wave.set_scc(undefined);
+            }
         }
         for reg in if side == Side::Before { padding(self.function(side)) } else { Vec::new() } {
             if !self.is_reserved(reg, side) {

@@ -7,7 +7,7 @@ use super::access::{Addressing, BufferAddress, Data, MemoryOp, Part};
 use super::generic::{immediate, operand, register};
 use super::kind::Effects;
 use super::place::{Holder, Place};
-use super::run::Machine;
+use super::run::{Machine, Side};
 use super::stores::Access;
 use super::{EventKind, Label, Observed, Pieces, Result, Shape, Unsupported};
 use crate::class::{Bank, VectorKind};
@@ -291,6 +291,12 @@ impl<'d> Machine<'d> {
                 Ok(Some(slot_place(slot, Span { start: (offset / 2) as u16, len: (access.bytes / 2) as u16 }, false)))
             }
             Some(_) => Err(Unsupported::new("an unaligned access to a spill slot")),
+            None if self.frame.is_laid_out_by_pass()
+                && self.frame.slot_at(Side::After, address, 1).is_some()
+                && self.settings.side == Side::Before =>
+            {
+                Err(Unsupported::new("the input reaches outside its stack objects"))
+            }
             None => Ok(None),
         }
     }

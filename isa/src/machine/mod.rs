@@ -14,6 +14,7 @@ mod generic;
 mod kind;
 mod memory;
 mod mode;
+mod numbering;
 mod opaque;
 mod place;
 mod preserved;

@@ -1,5 +1,6 @@
 //! Where an operand's bits live.
 
+use rustc_hash::FxHashMap;
 use waveproof_mir::{Function, Reg, RegFile, RegOperand, Span, StackRef, Symbol, VReg};
 
 use super::Unsupported;
@@ -66,7 +67,17 @@ impl Place {
         }
     }
 
-    pub fn of_virtual(reg: VReg, function: &Function, wave_size: u32) -> Result<Place, Unsupported> {
+    /// The same place, if its register has another number in `numbers`.
+    pub fn renumbered(self, numbers: &FxHashMap<VReg, VReg>) -> Place {
+        match self.holder {
+            Holder::Virtual(reg) => {
+                Place { holder: Holder::Virtual(numbers.get(&reg).copied().unwrap_or(reg)), ..self }
+            }
+            _ => self,
+        }
+    }
+
+    fn of_virtual(reg: VReg, function: &Function, wave_size: u32) -> Result<Place, Unsupported> {
         let name = function.vregs.get(&reg).map(|info| info.class);
         let mask = Span::dwords(0, (wave_size / 32) as u16);
         let (span, bank) = match name.map(|name| (name, RegClass::of(name))) {

@@ -3,7 +3,7 @@
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
 
 use super::cells::{Lanes, at_entry};
-use super::kind::Kind;
+use super::kind::{Exit, Kind};
 use super::place::{Cell, Holder, file_bank};
 use super::run::{Machine, Side};
 use super::{Label, Observed, Result, Shape, Unsupported};
@@ -78,6 +78,25 @@ fn convention(function: &Function) -> Option<Convention> {
 }
 
 impl<'d> Machine<'d> {
+    /// Makes undefined, in the input, what the epilogue that the pass adds is entitled to overwrite.
+    pub(super) fn apply_epilogue(&mut self, instr: &Instr, exit: Exit) -> Result<()> {
+        if self.settings.side == Side::After || !self.frame.is_laid_out_by_pass() || self.frame.is_bottom {
+            return Ok(());
+        }
+        if self.frame.prologue_clobbers_scc() {
+            self.clobber_scc()?;
+        }
+        if let (Exit::EndProgram, Some(convention)) = (exit, convention(self.wave.function)) {
+            for reg in dwords([instr].into_iter(), |_| true)
+                .into_iter()
+                .filter(|reg| convention.preserves(*reg, self.wave.target))
+            {
+                self.wave.forget(self.wave.place(&RegOperand::new(reg, Default::default()))?);
+            }
+        }
+        Ok(())
+    }
+
     /// What a caller may rely on after `exit`.
     pub(super) fn preserved_registers(&mut self, exit: &Instr, promises: &mut Vec<Observed<'d>>) -> Result<()> {
         let (frame, domain) = (self.frame, self.wave.domain);

@@ -273,6 +273,7 @@ impl<'d> Machine<'d> {
     }
 
     fn exit(&mut self, instr: &Instr, exit: Exit) -> Result<()> {
+        self.apply_epilogue(instr, exit)?;
         let operands = self.observe_uses(instr, matches!(exit, Exit::Jump { .. } | Exit::Epilog))?;
         let mut promises = self.frame.placements(self.settings.side);
         if exit != Exit::EndProgram {

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use waveproof_mir::{Function, Operand, PhysReg, Reg, RegFile, RegOperand, StackRef, Symbol};
+use waveproof_mir::{Function, Operand, PhysReg, Reg, RegFile, RegOperand, StackRef, Symbol, VReg};
 
 use super::cells::{Cells, Lanes};
 use super::mode::{self, FloatMode};
@@ -33,6 +33,8 @@ pub struct Wave<'d> {
     /// The places that the current instruction has written.
     pub(super) written: SmallVec<[(Reg, Place); 2]>,
     pub(super) no_signed_zeros: bool,
+    /// The numbers under which virtual registers are kept, where those differ from the text.
+    pub(super) numbers: FxHashMap<VReg, VReg>,
     undefined_counts: FxHashMap<u64, u64>,
     exec: Val<'d>,
     active: Val<'d>,
@@ -56,6 +58,7 @@ impl<'d> Wave<'d> {
             forget_inactive: false,
             written: SmallVec::new(),
             no_signed_zeros: false,
+            numbers: FxHashMap::default(),
             undefined_counts: FxHashMap::default(),
             exec,
             active: exec.mask_bit(),
@@ -215,15 +218,17 @@ impl<'d> Wave<'d> {
         if pieces.iter().map(|piece| piece.width()).sum::<u32>() != place.span.bits() {
             return Err(Unsupported::new("a destination of the wrong size"));
         }
-        if let (Reg::Virt(reg), true) = (operand.reg, operand.is_undef() && operand.sub.is_some()) {
-            self.forget(Place::of_virtual(reg, self.function, self.target.wave_size())?);
+        // An instruction that defines two parts of one register may mark both `undef`.
+        let is_first = || self.written.iter().all(|(reg, _)| *reg != operand.reg);
+        if matches!(operand.reg, Reg::Virt(_)) && operand.is_undef() && operand.sub.is_some() && is_first() {
+            self.forget(self.place(&RegOperand { sub: None, ..*operand })?);
         }
         self.store(operand.reg, place, pieces, enabled);
         Ok(())
     }
 
     pub(super) fn place(&self, operand: &RegOperand) -> Result<Place> {
-        Place::of(operand, self.function, self.target.wave_size())
+        Ok(Place::of(operand, self.function, self.target.wave_size())?.renumbered(&self.numbers))
     }
 
     pub(super) fn load(&self, place: Place, needed: Option<Val<'d>>) -> Pieces<'d> {
