@@ -4,6 +4,9 @@ use std::os::unix::process::ExitStatusExt;
 
 use super::Finished;
 
+/// The reason that a hang is given.
+pub(crate) const HANG: &str = "llc hangs";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     /// The reader or its verifier refused a function.
@@ -73,7 +76,7 @@ impl Finished {
         };
         let place = pass.map_or(String::new(), |pass| format!(" in {pass}"));
         (failure.kind, failure.reason) = if self.timed_out {
-            (Kind::Hang, "llc hangs".to_owned())
+            (Kind::Hang, HANG.to_owned())
         } else if let Some(complaint) = after(text, "*** Bad machine code: ") {
             failure.function = after(text, "- function: ");
             failure.in_pass |= text.contains("# After ") || text.contains("after pass");

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub(crate) use batch::{Batch, Unit};
+pub(crate) use failure::HANG;
 pub(crate) use process::Finished;
 #[doc(hidden)]
 pub use process::end_with_us;
@@ -88,7 +89,7 @@ impl Llc {
 
     /// Runs `llc` once, with `input` on its standard input.
     pub(crate) fn run(&self, args: &[impl AsRef<std::ffi::OsStr>], input: &str) -> Result<Finished, LlcError> {
-        // The allowance is some twenty times what `llc` needs, so that a busy machine does not look like a hang.
+        // The allowance for the input is some ten times what `llc` needs for it.
         let limit = self.timeout.saturating_add(Duration::from_micros(10 * input.len() as u64));
         process::run(&self.path, args, input, limit).map_err(|cause| LlcError::Start { path: self.path.clone(), cause })
     }

@@ -8,8 +8,8 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-/// How long `llc` gets to say where it was, after it is told to abort.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+/// How long `llc` gets to show that it is at work, and to say where it was once it is told to abort.
+const GRACE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Finished {
     pub status: ExitStatus,
@@ -34,10 +34,15 @@ pub(super) fn run(program: &Path, args: &[impl AsRef<OsStr>], input: &str, limit
         scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
         let watchdog = scope.spawn(move || {
             let expired = |limit| is_done.recv_timeout(limit) == Err(RecvTimeoutError::Timeout);
-            let timed_out = expired(limit);
+            let mut timed_out = expired(limit);
+            // On a busy machine, a child that is still at work gets its limit in processor time.
+            let mut used = Duration::ZERO;
+            while let Some(now) = processor_time(group).filter(|now| timed_out && used < *now && *now < limit) {
+                (used, timed_out) = (now, expired(GRACE));
+            }
             if timed_out {
                 signal(group, libc::SIGABRT);
-                expired(LAST_WORDS);
+                expired(GRACE);
                 signal(group, libc::SIGKILL);
             }
             timed_out
@@ -56,6 +61,20 @@ pub fn end_with_us(command: &mut Command) {
     let parent = std::process::id() as libc::pid_t;
     // SAFETY: `bind_to` makes only system calls, which is allowed between fork and exec.
     unsafe { command.pre_exec(move || bind_to(parent)) };
+}
+
+#[cfg(target_os = "linux")]
+fn processor_time(process: libc::pid_t) -> Option<Duration> {
+    let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    // SAFETY: both pointers are to live locals.
+    let is_known =
+        unsafe { libc::clock_getcpuclockid(process, &mut clock) == 0 && libc::clock_gettime(clock, &mut time) == 0 };
+    is_known.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn processor_time(_: libc::pid_t) -> Option<Duration> {
+    None
 }
 
 fn signal(group: libc::pid_t, signal: libc::c_int) {

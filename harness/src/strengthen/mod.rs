@@ -22,7 +22,8 @@ enum Observe {
     Everything,
     /// The main result of each instruction, if it lasts to the end of its block.
     MainResults,
-    Nothing,
+    /// No result, but exec at the exits if the function writes it.
+    Exec,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -37,7 +38,7 @@ pub(crate) const RECIPES: [Recipe; 5] = [
     Recipe { define_inputs: true, observe: Observe::Everything, mark_paths: true },
     Recipe { define_inputs: true, observe: Observe::MainResults, mark_paths: true },
     Recipe { define_inputs: false, observe: Observe::MainResults, mark_paths: true },
-    Recipe { define_inputs: true, observe: Observe::Nothing, mark_paths: true },
+    Recipe { define_inputs: true, observe: Observe::Exec, mark_paths: true },
     Recipe { define_inputs: true, observe: Observe::MainResults, mark_paths: false },
 ];
 
@@ -59,9 +60,7 @@ impl Recipe {
             spills::pair(&mut function);
             inputs::define(&mut function);
         }
-        if self.observe != Observe::Nothing {
-            results::observe(&mut function, target, self.observe);
-        }
+        results::observe(&mut function, target, self.observe);
         if self.mark_paths {
             paths::mark(&mut function);
         }

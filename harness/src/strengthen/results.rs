@@ -68,7 +68,11 @@ fn add_uses(function: &mut Function, target: &Target, what: Observe) {
                 defs.for_each(|def| def.flags.remove(RegFlags::DEAD));
             }
         }
-        if is_exit && writes_exec {
+        if is_exit && writes_exec && block.instrs.last().is_some_and(|last| last.opcode == "S_ENDPGM") {
+            // On the exit itself, the use follows any terminator that writes exec.
+            let exec = Operand::Reg(RegOperand::new(target.exec(), RegFlags::IMPLICIT));
+            block.instrs.last_mut().into_iter().for_each(|exit| exit.operands.push(exec.clone()));
+        } else if is_exit && writes_exec {
             uses.entry(end_of(block)).or_default().push(Unread { reg: target.exec().into(), instr: 0 });
         }
         for (at, unread) in uses.into_iter().rev().filter(|(_, unread)| !unread.is_empty()) {
@@ -124,7 +128,8 @@ fn is_real_write(instr: &Instr, def: &RegOperand) -> bool {
 }
 
 fn results(instr: &Instr, what: Observe) -> impl Iterator<Item = Reg> {
-    let computes = !["IMPLICIT_DEF", "S_NOP", "KILL"].contains(&instr.opcode.as_str()) && !is_call(instr);
+    let computes =
+        what != Observe::Exec && !["IMPLICIT_DEF", "S_NOP", "KILL"].contains(&instr.opcode.as_str()) && !is_call(instr);
     let defs = instr.regs().filter(move |def| computes && def.is_def() && (!def.is_implicit() || is_flag(def.reg)));
     let is_chosen = move |(index, def): &(usize, &RegOperand)| match def.flags.contains(RegFlags::DEAD) {
         true => *index == 0 && !def.is_implicit(),

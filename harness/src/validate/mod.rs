@@ -184,14 +184,13 @@ impl Validator {
             fresh.iter().filter_map(|&index| Some((&functions[index], results[index].after()?))).collect();
         let variants: Result<Vec<_>, _> =
             pairs.par_chunks(BATCH).map(|pairs| stronger::variants(&judge, pass, pairs, SEED)).collect();
-        let variants: HashMap<usize, Option<Variant>> =
-            fresh.into_iter().zip(variants?.into_iter().flatten()).collect();
+        let variants: HashMap<usize, Vec<Variant>> = fresh.into_iter().zip(variants?.into_iter().flatten()).collect();
 
         let check = |prover: &mut Prover, index: usize| {
             let mut checked =
                 keys[index].as_ref().and_then(|key| file.settled.get(key)).cloned().unwrap_or_else(|| {
-                    let variant = variants.get(&index).and_then(Option::as_ref);
-                    decide(&judge, prover, file.name, (&functions[index], &results[index]), variant)
+                    let variants = variants.get(&index).map_or(&[][..], Vec::as_slice);
+                    decide(&judge, prover, file.name, (&functions[index], &results[index]), variants)
                 });
             checked.record.pass = Some(pass.to_string());
             checked
@@ -214,13 +213,16 @@ fn decide(
     prover: &mut Prover,
     file: &str,
     written: (&Function, &Transformed),
-    variant: Option<&Variant>,
+    variants: &[Variant],
 ) -> Checked {
     let mut chosen = (written, judge.decide(prover, written.0, written.1), false);
-    if let Some(Variant { before, result, .. }) = variant.filter(|_| !chosen.1.verdict.is_alarm()) {
+    for Variant { before, result, .. } in if chosen.1.verdict.is_alarm() { &[] } else { variants } {
         let outcome = judge.decide(prover, before, result);
-        if says_more(&outcome, &chosen.1) {
-            chosen = ((before, result), outcome, true);
+        if outcome.verdict != Verdict::Vacuous {
+            if says_more(&outcome, &chosen.1) {
+                chosen = ((before, result), outcome, true);
+            }
+            break;
         }
     }
     let ((before, result), outcome, is_strengthened) = chosen;

@@ -6,6 +6,7 @@ use std::mem::{Discriminant, discriminant};
 use waveproof_mir::{Function, Instr, Operand, Symbol};
 
 use crate::judge::{Judge, JudgeError, PassSpec, Transformed, target_of};
+use crate::llc::HANG;
 use crate::strengthen::Recipe;
 
 /// A strengthened function and what the pass made of it.
@@ -39,23 +40,29 @@ struct Search<'a> {
     original: &'a Function,
     wanted: HashMap<Shape, usize>,
     tried: Vec<Function>,
-    best: Option<Variant>,
+    found: Vec<Variant>,
+    is_over: bool,
 }
 
-/// Takes functions with what the pass made of them as written. `None` stands for a function that needs no
-/// strengthening, or of which no variant is valid and still changed.
+/// Takes functions with what the pass made of them as written. Gives the variants of each that are valid and still
+/// changed, those closest to the original rewrite first.
 pub(super) fn variants(
     judge: &Judge,
     pass: &PassSpec,
     pairs: &[(&Function, &Function)],
     seed: u64,
-) -> Result<Vec<Option<Variant>>, JudgeError> {
-    let start =
-        |&(original, after)| Search { original, wanted: introduced(original, after), tried: Vec::new(), best: None };
+) -> Result<Vec<Vec<Variant>>, JudgeError> {
+    let start = |&(original, after)| Search {
+        original,
+        wanted: introduced(original, after),
+        tried: Vec::new(),
+        found: Vec::new(),
+        is_over: false,
+    };
     let mut searches: Vec<Search> = pairs.iter().map(start).collect();
     for recipe in Recipe::for_pass(pass) {
         let (mut open, mut candidates) = (Vec::new(), Vec::new());
-        for search in searches.iter_mut().filter(|search| search.best.as_ref().is_none_or(|best| best.missing > 0)) {
+        for search in searches.iter_mut().filter(|search| !search.is_over) {
             let candidate = recipe.apply(search.original, &target_of(search.original, judge.target()));
             if !search.tried.iter().chain([search.original]).any(|tried| tried.same_instructions(&candidate)) {
                 open.push(search);
@@ -65,6 +72,8 @@ pub(super) fn variants(
         let results = judge.transform(&candidates, seed)?;
         for ((search, before), result) in open.into_iter().zip(candidates).zip(results) {
             search.tried.push(before.clone());
+            // Another variant would take as long.
+            search.is_over = matches!(&result, Transformed::Crashed { reason } if reason == HANG);
             let Some(after) = result.after() else { continue };
             let made = introduced(&before, after);
             let lacking =
@@ -75,10 +84,12 @@ pub(super) fn variants(
             } else {
                 usize::MAX
             };
-            if search.best.as_ref().is_none_or(|best| missing < best.missing) {
-                search.best = Some(Variant { before, result, missing });
-            }
+            search.is_over = missing == 0;
+            search.found.insert(
+                search.found.partition_point(|found| found.missing <= missing),
+                Variant { before, result, missing },
+            );
         }
     }
-    Ok(searches.into_iter().map(|search| search.best).collect())
+    Ok(searches.into_iter().map(|search| search.found).collect())
 }
