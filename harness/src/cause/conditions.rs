@@ -92,5 +92,8 @@ pub(super) fn particulars(before: &Function, diff: &Diff, target: &Target) -> BT
             Some(format!("{user} user"))
         }
     };
-    diff.replaced.iter().filter_map(|(old, new)| particular(old.instr, new.instr)).collect()
+    // Each kind of move is expanded by code of its own.
+    let is_expansion = !diff.added.is_empty() && diff.old().chain(diff.made()).all(|instr| family(instr) == "move");
+    let expanded = diff.old().filter(|_| is_expansion).map(|instr| instr.opcode.to_string());
+    diff.replaced.iter().filter_map(|(old, new)| particular(old.instr, new.instr)).chain(expanded).collect()
 }

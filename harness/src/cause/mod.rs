@@ -89,10 +89,11 @@ fn replacement(old: &Instr, new: &Instr, target: &Target) -> (Weight, String) {
     let has_frame_index = |instr: &Instr| instr.operands.iter().any(|operand| matches!(operand, Operand::Stack(_)));
     let is_new = |read: &RegOperand| !read.is_implicit() && !reads(old).any(|other| same_register(read, other));
     let (weight, words) = match () {
-        () if from != to => return (Weight::Telling, format!("{from} to {to}")),
+        () if from != to && !has_frame_index(old) => return (Weight::Telling, format!("{from} to {to}")),
+        () if from != to && from != "move" => return (Weight::Defining, format!("{from} of a frame index to {to}")),
         () if has_frame_index(old) && !has_frame_index(new) => {
             let user = if matches!(from.as_str(), "add" | "move" | "logic") { from } else { sort(old) };
-            return (Weight::Telling, format!("frame index of {user} replaced"));
+            return (Weight::Defining, format!("frame index of {user} replaced"));
         }
         () if new.opcode.ends_with("_sdwa") && same_result(old, new) => {
             (Weight::Defining, "SDWA source select folded in")

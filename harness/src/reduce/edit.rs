@@ -4,7 +4,8 @@
 use waveproof_isa::class::Bank;
 use waveproof_isa::target::Target;
 use waveproof_mir::{
-    Function, Instr, InstrFlags, MemBase, ModeInfo, Operand, Reg, RegFile, RegFlags, RegOperand, StackRef, SubReg,
+    Function, Instr, InstrFlags, MemBase, ModeInfo, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, StackRef,
+    SubReg,
 };
 
 use super::flow::{self, is_branch, is_exit, is_observer, is_phi};
@@ -248,6 +249,16 @@ fn drop_observations(function: &mut Function) {
 
 fn cut(function: &mut Function, id: Id) -> Option<()> {
     let (block, at) = locate(function, id)?;
+    // An epilogue rightly restores a callee-saved register, so a new look at one would be a false alarm.
+    let may_be_saved = |def: &RegOperand| match def.reg {
+        Reg::Phys(PhysReg { file: RegFile::Sgpr, span }) => span.end() > 2 * 30,
+        Reg::Phys(PhysReg { file: RegFile::Vgpr | RegFile::Agpr, span }) => span.end() > 2 * 32,
+        _ => false,
+    };
+    let has_epilogue = function.info.as_ref().is_some_and(|info| !info.is_entry_function);
+    if has_epilogue && function.blocks[block].instrs[at].regs().any(|def| def.is_def() && may_be_saved(def)) {
+        return None;
+    }
     drop_observations(function);
     let mut exit = function.instrs().find(|instr| is_exit(instr))?.clone();
     exit.line = 0;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use waveproof_smt::{Counterexample, TraceStep, Verdict};
 
-use super::{Change, NOT_ON_A_GPU, diff, difference, heading, releases, reliance};
+use super::{Change, NOT_ON_A_GPU, complaint, diff, difference, heading, releases, reliance};
 use crate::campaign::Ledger;
 use crate::finding::{Finding, count_kinds};
 
@@ -121,7 +121,7 @@ fn index(findings: &[&Finding]) -> Markup {
             @for (at, finding) in findings.iter().enumerate() {
                 tr {
                     td { code { (finding.record.pass) } }
-                    td { a href={ "#finding-" (at + 1) } { (finding.title()) } }
+                    td.wrap { a href={ "#finding-" (at + 1) } { (finding.title()) } }
                     td { (finding.kind().name()) }
                     td { (finding.cpu()) }
                 }
@@ -140,7 +140,7 @@ fn article(at: usize, finding: &Finding) -> Markup {
                 @if record.hits > 1 { " · met " (record.hits) " times" }
                 @if let Some(releases) = releases(finding) { " · " (releases) }
             }
-            @if let Some(reason) = &record.outcome.reason { p { "Reason: " (reason) } }
+            @if let Some(reason) = complaint(finding) { p { "Reason: " (reason) } }
             pre {
                 @for (change, line) in diff(finding) {
                     span.removed[change == Change::Removed].added[change == Change::Added] { (change.sign()) (line) }

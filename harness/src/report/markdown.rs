@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use waveproof_smt::{Counterexample, NamedValue, TraceStep};
 
-use super::{Change, NOT_ON_A_GPU, difference, heading, releases, reliance};
+use super::{Change, NOT_ON_A_GPU, complaint, difference, heading, releases, reliance};
 use crate::finding::Finding;
 
 fn longest_backticks(text: &str) -> usize {
@@ -60,7 +60,7 @@ pub fn markdown(finding: &Finding) -> String {
     let record = &finding.record;
     let mut out = format!("# \\[AMDGPU\\] {}\n\n", escaped(&heading(finding)));
     let _ = write!(out, "{} on {} {}.", code(&record.pass), code(finding.cpu()), finding.kind().predicate());
-    if let Some(reason) = &record.outcome.reason {
+    if let Some(reason) = complaint(finding) {
         let _ = write!(out, " Reason: {}.", code(reason));
     }
     if let Some(releases) = releases(finding) {

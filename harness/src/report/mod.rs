@@ -32,6 +32,11 @@ fn heading(finding: &Finding) -> String {
     format!("{}: {}", finding.record.pass, finding.title())
 }
 
+/// What the verifier or the crash said. For a refutation, the counterexample says it better.
+fn complaint(finding: &Finding) -> Option<&str> {
+    finding.record.outcome.reason.as_deref().filter(|_| finding.record.outcome.counterexample.is_none())
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Change {
     Kept,
