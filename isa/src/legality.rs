@@ -11,6 +11,7 @@ use crate::target::{Feature, Target};
 
 /// Operands are counted from 0, defs first, as `llc` counts them.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum Violation {
     #[error("it must have an implicit use of $exec")]
     MissingExecUse,
@@ -24,6 +25,8 @@ pub enum Violation {
     ConstantBus { used: usize, limit: usize },
     #[error("it has two different literals")]
     TwoLiterals,
+    #[error("its first source must be the same as its second or third")]
+    UnrepeatedSource,
 }
 
 type Result = std::result::Result<(), Violation>;
@@ -52,6 +55,7 @@ pub fn check(instr: &Instr, function: &Function, target: &Target) -> Result {
     }
     let checker = Checker { instr, form, function, target };
     (0..found).try_for_each(|index| checker.operand(index))?;
+    checker.repeated_source()?;
     checker.scalar_values()
 }
 
@@ -151,11 +155,11 @@ impl Checker<'_> {
         }
     }
 
-    /// A 16-bit integer is an f16 or a 32-bit value to LLVM in a few opcodes, and so has their inline constants. The
+    /// The 16-bit integer of a float operation may be an f16 or a 32-bit value to LLVM, with their constants. The
     /// sources of a scalar f16 compare are integers to it.
     fn is_inline(&self, value: i64, slot: &Slot) -> bool {
         let types: &[Type] = match slot.ty {
-            Type::B16 => &[Type::B32, Type::F16],
+            Type::B16 if self.form.is_float() => &[Type::B32, Type::F16],
             Type::F16 if self.form.encoding == Encoding::Scalar && self.form.result_type().is_none() => &[Type::B16],
             ty => &[ty],
         };
@@ -175,6 +179,7 @@ impl Checker<'_> {
         }
         let slot = &Slot { accepts, ..*slot };
         let is_allowed = match operand {
+            Operand::Reg(_) if self.form.is(Traits::PSEUDO) && !slot.role.is_def() => true,
             Operand::Reg(reg) => self.register(reg).is_none_or(|register| self.takes(slot, &register)),
             Operand::Imm(value) if accepts.contains(Accepts::SIMM16) => i16::try_from(*value).is_ok(),
             Operand::Imm(value) if accepts.contains(Accepts::UIMM16) => u16::try_from(*value).is_ok(),
@@ -215,7 +220,7 @@ impl Checker<'_> {
             _ => register.bits == slot.scalar_bits(),
         };
         let needs_alignment = slot.accepts.contains(Accepts::ALIGNED) && !is_scalar && !self.form.is(Traits::PSEUDO);
-        let bars_exec = slot.role == Role::MaskSrc && !self.form.is(Traits::PSEUDO);
+        let bars_exec = slot.role == Role::MaskSrc;
         slot.accepts.intersects(register.files)
             && has_size
             && (register.aligned || !needs_alignment)
@@ -237,6 +242,18 @@ impl Checker<'_> {
             _ => return None,
         };
         (!is_allowed).then_some(expected)
+    }
+
+    fn repeated_source(&self) -> Result {
+        let register = |index| self.form.operand(self.instr, Role::Src(index))?.as_reg().map(|reg| (reg.reg, reg.sub));
+        if self.form.is(Traits::REPEATS_SOURCE)
+            && let [Some(first), Some(second), Some(third)] = [0, 1, 2].map(register)
+            && first != second
+            && first != third
+        {
+            return Err(Violation::UnrepeatedSource);
+        }
+        Ok(())
     }
 
     /// One literal in all, and no more scalar values than the constant bus carries.

@@ -61,6 +61,7 @@ fn encodings(forms: &[&Form]) -> String {
         return format!("{} pairs", forms.len());
     }
     let stem = forms[0].base().trim_end_matches("_nosdst");
-    let endings: Vec<&str> = forms.iter().map(|form| form.name[stem.len()..].trim_start_matches('_')).collect();
+    let ending = |form: &&Form| form.name[stem.len()..].replace("_nosdst", "").trim_start_matches('_').to_owned();
+    let endings: Vec<String> = forms.iter().map(ending).collect();
     endings.join(" ") + remark(forms[0])
 }

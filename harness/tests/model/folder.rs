@@ -1,16 +1,16 @@
 //! LLVM's constant folder as a second opinion: `llc` compiles random IR, our interpreter runs the MIR, and the result
 //! must be the one that `opt` folds from the same inputs.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use waveproof_isa::concrete::{Bits, Concrete, EntryState};
 use waveproof_isa::machine::{self, Frame, Settings, Side};
-use waveproof_isa::table;
-use waveproof_isa::target::Target;
+use waveproof_isa::table::{self, Encoding, SrcMods};
+use waveproof_isa::target::{Generation, Target};
 use waveproof_isa::value::Input;
-use waveproof_mir::{Function, Module, RegFile};
+use waveproof_mir::{Function, Instr, Module, RegFile};
 
 use crate::ir::{ARGUMENTS, Program};
 use crate::llvm;
@@ -42,6 +42,7 @@ struct Tally {
     skipped: usize,
     opcodes: BTreeSet<&'static str>,
     operations: BTreeSet<&'static str>,
+    faults: BTreeMap<&'static str, usize>,
     disagreements: Vec<String>,
 }
 
@@ -73,6 +74,25 @@ fn fold(module: &str) -> HashMap<String, u64> {
     folded.output.split("define i64 @").filter_map(value).collect()
 }
 
+/// The fault of `llc` that accounts for a difference, if a known one does. docs/opcodes.md has a reproducer of each.
+fn known_fault(program: &Program, function: &Function, target: &Target, difference: u64) -> Option<&'static str> {
+    let has_float_sext = |instr: &Instr| {
+        let form = table::form_of(instr, target).filter(|form| form.encoding == Encoding::Sdwa);
+        form.is_some_and(|form| {
+            (0..).zip(form.source_types()).any(|(n, ty)| ty.is_float() && form.mods(instr, n).contains(SrcMods::SEXT))
+        })
+    };
+    let ir = program.definition("f");
+    let (uses, only_signs) = (|word| ir.contains(word), difference & !0x8000_0000_8000_8000 == 0);
+    match () {
+        _ if function.instrs().any(has_float_sext) => Some("sext on a float SDWA source"),
+        _ if only_signs && uses("roundeven") && target.generation() == Generation::Gfx6 => Some("roundeven loses -0"),
+        _ if only_signs && uses("fsub") => Some("0.0 - x is taken for -x"),
+        _ if only_signs && uses("maxnum") => Some("maxnum of two zeros may be either, which is no fault"),
+        _ => None,
+    }
+}
+
 fn compare_batch(target: &Target, stage: &str, functions: usize, seed: u64, tally: &mut Tally) {
     let mut random = ChaCha8Rng::seed_from_u64(seed);
     let programs: Vec<Program> = (0..functions).map(|_| Program::random(target, &mut random)).collect();
@@ -87,10 +107,7 @@ fn compare_batch(target: &Target, stage: &str, functions: usize, seed: u64, tall
     for (n, inputs) in cases.iter().enumerate() {
         let (program, function) = (&programs[n % functions], &module.functions[n % functions]);
         let [low, high] = interpret(function, target, program, inputs);
-        // IR may pass a signalling NaN on, so the quiet bit above a free payload is open too.
-        let [low_open, high_open] =
-            [low, high].map(|bits| u64::from((bits.free | bits.free << 1 | bits.opaque) as u32));
-        let known = !(high_open << 32 | low_open);
+        let known = !((high.free | high.opaque) << 32 | low.free | low.opaque);
         let Some(&expected) = folded.get(&format!("c{n}")).filter(|_| known as u32 != 0) else {
             tally.skipped += 1;
             continue;
@@ -101,7 +118,13 @@ fn compare_batch(target: &Target, stage: &str, functions: usize, seed: u64, tall
             tally.operations.insert(form.base());
         }
         let found = high.value << 32 | low.value;
-        if (found ^ expected) & known != 0 {
+        let difference = (found ^ expected) & known;
+        if difference == 0 {
+            continue;
+        }
+        if let Some(fault) = known_fault(program, function, target, difference) {
+            *tally.faults.entry(fault).or_default() += 1;
+        } else {
             let (cpu, ir, mir) = (target.cpu().unwrap(), program.definition("f"), function.display_body());
             let mattr = target.mattr();
             tally
@@ -119,9 +142,10 @@ fn compare(functions_per_batch: usize, batches_per_target: usize) -> Tally {
             compare_batch(&target, stage, functions_per_batch, (index * 1000 + batch) as u64, &mut tally);
         }
     }
-    let Tally { compared, skipped, opcodes, operations, disagreements } = &tally;
+    let Tally { compared, skipped, opcodes, operations, faults, disagreements } = &tally;
     println!("{}", disagreements.join("\n"));
     println!("{compared} compared, {skipped} skipped, {} opcodes of {} operations", opcodes.len(), operations.len());
+    println!("differences with a known cause: {faults:#?}");
     assert_eq!(disagreements.len(), 0, "disagreements");
     tally
 }

@@ -124,18 +124,17 @@ const TAME: &[&str] = &[
     "call $T @llvm.fabs($T $a); {fadd|fsub|fmul} $T $b, #1",
 ];
 
-/// `$x`, `$y` and `$z` are operands that are no signalling NaN, for which `minnum` has two right results. `llc`
-/// may expand `minimum` with a NaN of its own choice, so that one is replaced.
+/// `$x`, `$y` and `$z` are operands that are no signalling NaN, for which `minnum` has two right results.
 const FLOATING: &[&str] = &[
-    "call $T @llvm.{minnum|maxnum}($T $x, $T $y)",
-    "call $T @llvm.{minimum|maximum}($T $a, $T $b); fcmp uno $T #1, #1; select $B #2, $T $1, $T #1",
+    "call $T @llvm.{minnum|maxnum|minimum|maximum}($T $x, $T $y)",
     "call $T @llvm.{minnum|maxnum}($T $x, $T $y); call $T @llvm.{minnum|maxnum}($T #1, $T $z)",
-    "call $T @llvm.{minimum|maximum}($T $a, $T $b); call $T @llvm.{minimum|maximum}($T #1, $T $c); \
-     fcmp uno $T #2, #2; select $B #3, $T $1, $T #2",
+    "call $T @llvm.{minimum|maximum}($T $a, $T $b); call $T @llvm.{minimum|maximum}($T #1, $T $c)",
     "{fadd|fmul} $T $a, $b; call $T @llvm.maxnum($T #1, $T zeroinitializer); call $T @llvm.minnum($T #2, $T $1)",
     "call $T @llvm.{floor|ceil|trunc|roundeven|round|canonicalize}($T $a)",
     "call $T @llvm.copysign($T $a, $T $b)",
-    "fcmp {oeq|one|olt|ole|ogt|oge|ord|uno|ueq|une|ult|ule|ugt|uge} $T $a, $b; select $B #1, $T $c, $T $a",
+    "fcmp {oeq|olt|ole|ogt|oge|ord|uno|une|ult|ule|ugt|uge} $T $a, $b; select $B #1, $T $c, $T $a",
+    // With these two predicates, `llc` 22 miscompiles a select of the compared constant.
+    "fcmp {one|ueq} $T $a, $b; fneg $T $c; select $B #1, $T $c, $T #2",
     "call $B @llvm.is.fpclass($T $a, i32 $p); select $B #1, $T $b, $T $c",
     "bitcast $T $a to $I; {sitofp|uitofp} $I #1 to $T",
     "call $I @llvm.{fptosi|fptoui}.sat($T $a); bitcast $I #1 to $T",
@@ -189,6 +188,7 @@ impl Program {
             // omod and nsz change the sign of a zero.
             result.0 = builder.emit(&format!("fadd float {}, 0.0", result.0));
         }
+        let result = builder.without_nan(result);
         let bits = builder.reinterpret(result, I64);
         writeln!(builder.body, "  %result = bitcast i64 {bits} to <2 x float>").unwrap();
         Program { scalars, is_tame, body: builder.body }
@@ -274,6 +274,16 @@ impl Builder<'_> {
         format!("%v{}", self.count)
     }
 
+    /// IR leaves the bits of a computed NaN open, so it is replaced before anything reads them.
+    fn without_nan(&mut self, (value, ty): (String, Type)) -> (String, Type) {
+        if !ty.is_float() || self.is_tame {
+            return (value, ty);
+        }
+        let (name, marker) = (ty.name(), float_constant(ty, "1234.0"));
+        let is_nan = self.emit(&format!("fcmp uno {name} {value}, {value}"));
+        (self.emit(&format!("select {} {is_nan}, {name} {marker}, {name} {value}", ty.of("i1"))), ty)
+    }
+
     /// The bits of a value, cut or extended, as another type.
     fn reinterpret(&mut self, (value, from): (String, Type), to: Type) -> String {
         if from == to {
@@ -342,6 +352,8 @@ impl Builder<'_> {
         }
         let mut operands = [(); 3].map(|()| self.leaf(ty));
         if let Some(last) = self.last.take() {
+            let reads_bits = last.1 != ty || ["copysign", "bitcast", "fpclass"].iter().any(|word| text.contains(word));
+            let last = if reads_bits { self.without_nan(last) } else { last };
             operands[self.random.random_range(0..2)] = self.reinterpret(last, ty);
         }
         let (name, condition) = (ty.name(), ty.of("i1"));
