@@ -273,9 +273,8 @@ impl Checker<'_> {
             match operand {
                 _ if !counts || slot.accepts.intersects(Accepts::SIMM16 | Accepts::UIMM16) => {}
                 Operand::Reg(reg) if self.register(reg).is_some_and(|register| register.files == Accepts::SGPR) => {
-                    if !registers.contains(&reg.reg) {
-                        registers.push(reg.reg);
-                    }
+                    registers.retain(|earlier| *earlier != reg.reg);
+                    registers.push(reg.reg);
                 }
                 Operand::Imm(value) if self.is_inline(*value, slot) || slot.role == Role::MaskSrc => {}
                 Operand::Imm(_) | Operand::Address(_) => {

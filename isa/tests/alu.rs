@@ -169,3 +169,17 @@ fn legality_names_the_broken_rule() {
     let unaligned = check("gfx90a", "%0:vreg_64 = V_FRACT_F64_e32 0, implicit $exec");
     assert_eq!(unaligned, Err("operand 0 must be an even-aligned 64-bit VGPR".into()));
 }
+
+#[test]
+fn a_constant_that_a_pass_made_too_wide_loses_bits() {
+    let [before, after] = ["S_MOV_B64_IMM_PSEUDO", "S_MOV_B64"]
+        .map(|opcode| function("", &format!("$sgpr0_sgpr1 = {opcode} 34359738368"), &["$sgpr1".into()]));
+    let (target, state) = (target("gfx900"), EntryState::default());
+    let domain = Concrete::new(&state, 64);
+    let frame = Frame::new(&domain, &target, &before, &after).unwrap();
+    let high_halves = [Side::Before, Side::After].map(|side| {
+        let run = machine::run(&frame, Settings::new(side, 1)).unwrap();
+        run.events[0].operands[0].pieces[0].known()
+    });
+    assert_eq!(high_halves, [Some(8), Some(0)]);
+}

@@ -82,13 +82,15 @@ fn known_fault(program: &Program, function: &Function, target: &Target, differen
             (0..).zip(form.source_types()).any(|(n, ty)| ty.is_float() && form.mods(instr, n).contains(SrcMods::SEXT))
         })
     };
-    let ir = program.definition("f");
+    let (ir, mir) = (program.definition("f"), function.display_body().to_string());
     let (uses, only_signs) = (|word| ir.contains(word), difference & !0x8000_0000_8000_8000 == 0);
     match () {
         _ if function.instrs().any(has_float_sext) => Some("sext on a float SDWA source"),
+        _ if uses(", 16777215") && mir.contains("V_MAD_U64_U32") && !mir.contains("16777215") => {
+            Some("a 64-bit mad drops 24-bit masks")
+        }
         _ if only_signs && uses("roundeven") && target.generation() == Generation::Gfx6 => Some("roundeven loses -0"),
         _ if only_signs && uses("fsub") => Some("0.0 - x is taken for -x"),
-        _ if only_signs && uses("maxnum") => Some("maxnum of two zeros may be either, which is no fault"),
         _ => None,
     }
 }

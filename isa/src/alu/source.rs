@@ -5,7 +5,7 @@ use waveproof_mir::Operand;
 use super::{Operands, register};
 use crate::machine::{Result, Wave};
 use crate::ops::Args;
-use crate::table::{Accepts, Encoding, Role, Shape, SrcMods, Traits, Type, inline_floats};
+use crate::table::{self, Accepts, Encoding, Role, Shape, SrcMods, Traits, Type, inline_floats};
 use crate::target::Feature;
 use crate::value::{Format, Rounding, Val};
 
@@ -21,6 +21,9 @@ pub(super) fn read<'d>(wave: &mut Wave<'d>, operands: Operands, index: u8) -> Re
     }
     let from_other_lanes = operands.row.is(Traits::CROSS_LANE) || index == 0 && operands.has(Role::DppCtrl);
     let value = match operand {
+        Operand::Imm(value) if slot.overflows(*value, wave.target()) && input_overflows(wave) => {
+            wave.constant(width, *value as u64)
+        }
         Operand::Imm(value) => wave.constant(width, slot.constant_bits(*value, wave.target())),
         _ if !slot.accepts.intersects(Accepts::VGPR | Accepts::AGPR) => wave.read_scalar(operand, width)?,
         _ if from_other_lanes => wave.read_all_lanes(operand, width)?,
@@ -31,6 +34,18 @@ pub(super) fn read<'d>(wave: &mut Wave<'d>, operands: Operands, index: u8) -> Re
         return Ok(value.trunc(32).concat(value.trunc(32)));
     }
     Ok(value)
+}
+
+/// LLVM's tests have constants that cannot be encoded, and its passes take all their bits. So does the model, if the
+/// input function has one. If only the output has, the pass made it, and it loses bits as it would in the object file.
+fn input_overflows(wave: &Wave) -> bool {
+    let target = wave.target();
+    wave.input.instrs().any(|instr| {
+        let slots = table::form_of(instr, target).into_iter().flat_map(|form| &form.slots);
+        slots
+            .zip(&instr.operands)
+            .any(|(slot, operand)| operand.as_imm().is_some_and(|value| slot.overflows(value, target)))
+    })
 }
 
 /// SCC, or each lane's bit of the mask.

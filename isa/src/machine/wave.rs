@@ -22,6 +22,8 @@ pub struct Wave<'d> {
     pub(super) domain: &'d dyn Domain,
     pub(super) target: &'d Target,
     pub(super) function: &'d Function,
+    /// The function that went into the pass, which may be this one.
+    pub(crate) input: &'d Function,
     pub(super) cells: Cells,
     /// The condition under which control is here.
     pub(super) path: Val<'d>,
@@ -51,6 +53,7 @@ impl<'d> Wave<'d> {
             domain,
             target,
             function,
+            input: function,
             cells: Cells::default(),
             path: exec.sized(1, 1),
             uniformity: Vec::new(),
@@ -67,7 +70,8 @@ impl<'d> Wave<'d> {
         wave
     }
 
-    pub(super) fn take_mode_of(&mut self, function: &Function) {
+    pub(super) fn take_mode_of(&mut self, function: &'d Function) {
+        self.input = function;
         self.cells.set(MODE, Lanes::One, self.constant(32, mode::register_at_entry(function)));
         self.no_signed_zeros = mode::no_signed_zeros(function);
     }

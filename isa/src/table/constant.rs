@@ -44,6 +44,13 @@ pub fn is_inline(value: i64, ty: Type, target: &Target) -> bool {
 }
 
 impl Slot {
+    /// Whether `value` is a 64-bit constant that no literal in this slot can hold. The verifier lets that pass.
+    pub(crate) fn overflows(&self, value: i64, target: &Target) -> bool {
+        let fits_32_bits = self.ty != Type::F64 && (i64::from(i32::MIN)..=i64::from(u32::MAX)).contains(&value);
+        let is_wide = matches!(self.ty, Type::B64 | Type::I64 | Type::F64);
+        is_wide && !fits_32_bits && self.constant_bits(value, target) != value as u64
+    }
+
     /// The bits that the hardware sees for the immediate `value` in this slot, at least 32 of them.
     ///
     /// A literal has 32 bits. They are the top half of an f64, and are zero-extended for any other 64-bit operand

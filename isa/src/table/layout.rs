@@ -85,7 +85,7 @@ impl Layout<'_> {
         match self.encoding {
             Encoding::Sdwa => !self.is(Traits::NO_SDWA) && !self.is_64_bit() && self.spelling == Spelling::Plain,
             Encoding::PackedDpp => self.is(Traits::WHOLE | Traits::MODE) || self.is(Traits::MIX),
-            Encoding::Dpp | Encoding::E64Dpp => !self.is(Traits::NO_DPP) && !(self.is_compare() && self.is_64_bit()),
+            Encoding::Dpp | Encoding::E64Dpp => !(self.is(Traits::NO_DPP) || self.is_compare() && self.is_64_bit()),
             _ => true,
         }
     }
