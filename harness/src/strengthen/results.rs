@@ -46,7 +46,7 @@ fn add_uses(function: &mut Function, target: &Target, what: Observe) {
     let mut readers = HashMap::<Reg, Vec<usize>>::new();
     for (index, block) in function.blocks.iter().enumerate() {
         for instr in block.instrs.iter().filter(|instr| !is_debug(instr)) {
-            for operand in instr.regs().filter(|operand| reads(operand) && matches!(operand.reg, Reg::Virt(_))) {
+            for operand in instr.regs().filter(|operand| reads(operand)) {
                 readers.entry(operand.reg).or_default().push(if is_phi(instr) { usize::MAX } else { index });
             }
         }
@@ -55,10 +55,14 @@ fn add_uses(function: &mut Function, target: &Target, what: Observe) {
         function.blocks.iter().skip(1).flat_map(|block| &block.liveins).map(|live| live.0).collect();
     for (index, block) in function.blocks.iter_mut().enumerate() {
         let is_exit = block.instrs.last().is_some_and(|last| is_barrier(last) && last.opcode != "S_BRANCH");
+        let is_elsewhere = |blocks: &Vec<usize>| blocks.iter().any(|reader| *reader != index);
         let is_read_later = |reg: Reg| match reg {
             _ if is_exit => false,
-            Reg::Virt(_) => readers.get(&reg).is_some_and(|blocks| blocks.iter().any(|reader| *reader != index)),
-            _ => liveins.iter().any(|live| covers(*live, reg)),
+            Reg::Virt(_) => readers.get(&reg).is_some_and(is_elsewhere),
+            _ => {
+                liveins.iter().any(|live| covers(*live, reg))
+                    && readers.iter().any(|(read, blocks)| covers(*read, reg) && is_elsewhere(blocks))
+            }
         };
         let mut uses = unread_results(block, what, is_read_later);
         for unread in uses.values().flatten() {

@@ -54,3 +54,9 @@ fn numbered_subregister_indices_get_names() {
     let lines = strengthened(0, "bb.0:\n%0:vgpr_32 = COPY $vgpr0\n%1:vreg_64 = REG_SEQUENCE %0, 1, %0, 2");
     assert_eq!(lines[2], "%1:vreg_64 = REG_SEQUENCE %0, %subreg.sub0, %0, %subreg.sub1");
 }
+
+#[test]
+fn a_live_in_that_nothing_reads_is_no_use() {
+    let lines = strengthened(0, "bb.0:\n$sgpr0 = S_MOV_B32 1\nbb.1:\nliveins: $sgpr0");
+    assert_eq!(lines[2], "S_NOP 0, implicit $sgpr0");
+}
