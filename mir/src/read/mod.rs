@@ -56,7 +56,7 @@ impl Fault {
     }
 }
 
-/// Reads a text file of at most [`limits::FILE_BYTES`].
+/// Reads a text file of at most [`limits::FILE_BYTES`]. Every kind of line break becomes `\n`.
 pub fn read_text(path: &Path) -> Result<String, ParseError> {
     let fail = |message: String| Fault::at(0, message).in_file(&path.to_string_lossy());
     let too_large = || fail(format!("the file is larger than the limit of {} MiB", limits::FILE_BYTES >> 20));
@@ -73,7 +73,7 @@ pub fn read_text(path: &Path) -> Result<String, ParseError> {
     if text.contains('\0') {
         return Err(fail("this is a binary file, not text".to_owned()));
     }
-    Ok(text.into_owned())
+    Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() })
 }
 
 /// The text of one function.
