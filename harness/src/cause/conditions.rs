@@ -16,9 +16,11 @@ pub(super) fn conditions(before: &Function, diff: &Diff, target: &Target) -> BTr
     let touches =
         |instr: &Instr, wanted, is_def| instr.regs().any(|reg| reg.is_def() == is_def && file(reg) == Some(wanted));
     let kept = || diff.kept.iter().map(|(old, _)| old.instr);
+    // The flag that a compare writes is its result, not a side condition.
+    let has_other_result = |instr: &Instr| instr.regs().any(|reg| reg.is_def() && !reg.is_implicit());
     let is_live = |wanted| {
         kept().any(|instr| touches(instr, wanted, false))
-            && diff.old().chain(diff.made()).any(|instr| touches(instr, wanted, true))
+            && diff.old().chain(diff.made()).any(|instr| touches(instr, wanted, true) && has_other_result(instr))
     };
     let overlaps_itself = |instr: &Instr| {
         let is_partial = |def: &RegOperand| reads(instr).any(|read| overlaps(def, read) && !same_register(def, read));
@@ -36,7 +38,7 @@ pub(super) fn conditions(before: &Function, diff: &Diff, target: &Target) -> BTr
         ("a write of exec", is_rewritten && !has_loop && kept().any(|instr| touches(instr, RegFile::Exec, true))),
         ("a loop", has_loop),
         ("a subregister", diff.old().flat_map(Instr::regs).any(|reg| reg.sub.is_some())),
-        ("overlapping operands", diff.old().any(overlaps_itself)),
+        ("overlapping operands", !diff.added.is_empty() && diff.old().any(overlaps_itself)),
     ];
     found.extend(tests.into_iter().filter(|(_, holds)| *holds).map(|(name, _)| name));
     found.into_iter().map(str::to_owned).collect()

@@ -92,7 +92,7 @@ fn replacement(old: &Instr, new: &Instr, target: &Target) -> (Weight, String) {
         () if from != to && !has_frame_index(old) => return (Weight::Telling, format!("{from} to {to}")),
         () if from != to && from != "move" => return (Weight::Defining, format!("{from} of a frame index to {to}")),
         () if has_frame_index(old) && !has_frame_index(new) => {
-            let user = if matches!(from.as_str(), "add" | "move" | "logic") { from } else { sort(old) };
+            let user = if matches!(from.as_str(), "add" | "move") { from } else { sort(old) };
             return (Weight::Defining, format!("frame index of {user} replaced"));
         }
         () if new.opcode.ends_with("_sdwa") && same_result(old, new) => {
@@ -104,9 +104,10 @@ fn replacement(old: &Instr, new: &Instr, target: &Target) -> (Weight, String) {
         () if gained.contains("omod") => (Weight::Defining, "omod folded in"),
         () if !old.flags.contains(new.flags) => (Weight::Telling, "flag added"),
         () if constants(new) > constants(old) => (Weight::Plain, "constant folded in"),
-        () if reads(new).any(is_new) => (Weight::Plain, "source replaced"),
-        () if old.opcode == new.opcode => (Weight::Plain, "operands changed"),
-        () => return (Weight::Plain, format!("{from} re-encoded")),
+        () if reads(new).any(is_new) || old.opcode == new.opcode => (Weight::Plain, "operands replaced"),
+        // Each scalar family has a short form, and code, of its own. Vector operations share theirs.
+        () if new.opcode.starts_with("S_") => return (Weight::Plain, format!("scalar {from} re-encoded")),
+        () => (Weight::Plain, "re-encoded"),
     };
     (weight, words.to_owned())
 }
@@ -151,7 +152,11 @@ fn conflict(first: Placed, second: Placed) -> Option<String> {
     let stores = |instr: &Instr| instr.mem.iter().any(|mem| mem.flags.contains(MemFlags::STORE));
     if writes_exec(first) != writes_exec(second) {
         let mover = if writes_exec(first) { second } else { first };
-        let name = if mover.opcode == "COPY" { "copy".to_owned() } else { sort(mover) };
+        let name = match family(mover).as_str() {
+            _ if mover.opcode == "COPY" => "copy",
+            "lane read" => "lane read",
+            _ => "operation",
+        };
         Some(format!("{name} moved across a write of exec"))
     } else if let Some((a, b)) = pairs.find(|(a, b)| (a.is_def() || b.is_def()) && overlaps(a, b)) {
         let access = |operand: &RegOperand| if operand.is_def() { "write" } else { "read" };

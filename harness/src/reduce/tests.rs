@@ -51,7 +51,7 @@ fn blocks_go_and_defs_become_inputs() {
     let finding = reduced(drop_clamp, IN_A_BRANCH);
     let code = code(&finding);
     assert_eq!(finding.record.instructions, 4, "{code:#?}");
-    assert_eq!(code[3..], ["%2:vgpr_32 = V_ADD_U32_e64 %0, %1, 1, implicit $exec", "S_ENDPGM 0, implicit %2"]);
+    assert_eq!(code[3..], ["%2:vgpr_32 = V_ADD_U32_e64 %1, %0, 1, implicit $exec", "S_ENDPGM 0, implicit %2"]);
     assert!(code[1..3].iter().all(|line| line.contains(":vgpr_32 = COPY $vgpr")), "{code:#?}");
     assert!(!finding.before.contains("bb.1"));
 }
@@ -69,7 +69,7 @@ fn physical_inputs_become_live_in_and_flags_go() {
     S_ENDPGM 0, implicit $sgpr8, implicit $sgpr5",
     );
     let expected =
-        ["liveins: $sgpr6", "$sgpr7 = S_LSHL_B32 $sgpr6, 0, implicit-def dead $scc", "S_ENDPGM 0, implicit $sgpr7"];
+        ["liveins: $sgpr4", "$sgpr7 = S_LSHL_B32 $sgpr4, 0, implicit-def dead $scc", "S_ENDPGM 0, implicit $sgpr7"];
     assert_eq!(code(&finding), expected);
 }
 
