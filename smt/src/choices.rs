@@ -16,17 +16,18 @@ const BUDGET: usize = 50_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Strategy {
-    /// A value that the output has under the same name stays itself.
+    /// A value that the output has under the same name stays itself, and the inactive lanes of a write get
+    /// what the active ones do.
     ByName,
+    /// Each value becomes what stands opposite it.
     ByPosition,
 }
 
 impl Strategy {
     /// The strategies that are worth trying on `goals`.
     pub fn all(terms: &Terms, goals: &[Goal]) -> &'static [Strategy] {
-        let has_choice = |side: fn(&Goal) -> Id| goals.iter().any(|goal| terms.has(side(goal), Traits::CHOICE));
-        let count = if has_choice(|goal| goal.before) && has_choice(|goal| goal.after) { 2 } else { 1 };
-        &[Strategy::ByName, Strategy::ByPosition][..count]
+        let has_choice = goals.iter().any(|goal| terms.has(goal.before, Traits::CHOICE));
+        &[Strategy::ByName, Strategy::ByPosition][..1 + usize::from(has_choice)]
     }
 }
 
@@ -46,6 +47,7 @@ struct Choices<'t> {
     in_output: FxHashSet<Id>,
     /// For the undefined lanes of a masked write: what the active lanes got.
     beside: FxHashMap<Id, Id>,
+    strategy: Strategy,
     /// Set while an undefined value may only be matched with another.
     is_strict: bool,
     visited: FxHashSet<(Id, Id)>,
@@ -55,11 +57,10 @@ struct Choices<'t> {
 impl<'t> Choices<'t> {
     fn imitating(terms: &'t mut Terms, goals: &[Goal], strategy: Strategy) -> Choices<'t> {
         let in_output = with_choices(terms, goals.iter().flat_map(|goal| [goal.after, goal.after_path]));
-        let mut in_input = Vec::from_iter(with_choices(terms, goals.iter().map(|goal| goal.before)));
-        in_input.sort_unstable();
+        let in_input = with_choices(terms, goals.iter().map(|goal| goal.before));
         let (mut beside, mut values) = (FxHashMap::default(), FxHashMap::default());
-        for &id in &in_input {
-            if let Some([_, yes, no]) = terms.args_of(Op::Ite, id) {
+        for (id, _) in terms.all().filter(|(id, _)| !in_input.is_empty() && terms.has(*id, Traits::CHOICE)) {
+            if let Some([_, yes, no]) = terms.args_of(Op::Ite, id).filter(|_| terms.width(id) > 1) {
                 for (arm, other) in [(yes, no), (no, yes)].into_iter().filter(|&(arm, _)| is_undefined(terms, arm)) {
                     beside.entry(arm).or_insert(other);
                 }
@@ -68,7 +69,8 @@ impl<'t> Choices<'t> {
             }
         }
         let (signs, visited, substituted) = Default::default();
-        let mut choices = Choices { terms, values, signs, in_output, beside, is_strict: true, visited, substituted };
+        let mut choices =
+            Choices { terms, values, signs, in_output, beside, strategy, is_strict: true, visited, substituted };
         for is_strict in [true, false].into_iter().filter(|_| !in_input.is_empty()) {
             choices.is_strict = is_strict;
             choices.visited.clear();
@@ -175,7 +177,7 @@ impl<'t> Choices<'t> {
     fn choose(&mut self, undefined: Id, low: u32, value: Id) {
         let terms = &mut *self.terms;
         let (width, size) = (terms.width(undefined), terms.width(value));
-        if self.is_strict {
+        if self.is_strict || (self.strategy == Strategy::ByName && self.beside.contains_key(&undefined)) {
             let whole = if size == width {
                 Some(value)
             } else {
@@ -238,7 +240,7 @@ impl<'t> Choices<'t> {
         let zero = self.terms.constant(self.terms.width(undefined), 0);
         // What stands beside it may be made from it.
         self.substituted.insert(undefined, zero);
-        let beside = self.beside.get(&undefined).copied().filter(|_| self.terms.width(undefined) > 1);
+        let beside = self.beside.get(&undefined).copied();
         beside
             .map(|other| self.substitute(other))
             .filter(|&other| self.terms.is_uniform(other) || !self.terms.is_uniform(undefined))

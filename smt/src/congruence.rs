@@ -39,13 +39,15 @@ impl Oracle for NoSolver {
 pub(crate) struct Congruence<'a, O> {
     terms: &'a mut Terms,
     oracle: &'a mut O,
-    settled: FxHashMap<[Id; 5], bool>,
+    settled: FxHashMap<[Id; 6], bool>,
     budget: u32,
+    /// Off while a select is split that the other side does not have: the solver does better with it whole.
+    may_ask: bool,
 }
 
 impl<'a, O: Oracle> Congruence<'a, O> {
     pub fn new(terms: &'a mut Terms, oracle: &'a mut O) -> Self {
-        Congruence { terms, oracle, settled: FxHashMap::default(), budget: 0 }
+        Congruence { terms, oracle, settled: FxHashMap::default(), budget: 0, may_ask: true }
     }
 
     pub fn proves(&mut self, goal: Goal) -> bool {
@@ -60,14 +62,14 @@ impl<'a, O: Oracle> Congruence<'a, O> {
         for condition in [goal.path, goal.after_path, goal.lanes] {
             [goal.before, goal.after] = [goal.before, goal.after].map(|value| self.terms.assuming(condition, value));
         }
-        let key = [goal.path, goal.after_path, goal.lanes, goal.before, goal.after];
+        let key = [goal.path, goal.after_path, goal.lanes, goal.before, goal.after, Id(self.may_ask.into())];
         match self.settled.get(&key) {
             _ if goal.is_met() => return true,
             Some(&holds) => return holds,
             _ if self.budget == 0 || self.oracle.refutes(self.terms, goal) => return false,
             _ => self.budget -= 1,
         }
-        let holds = deeper(|| self.by_structure(goal)) || self.oracle.proves(self.terms, goal);
+        let holds = deeper(|| self.by_structure(goal)) || (self.may_ask && self.oracle.proves(self.terms, goal));
         if holds && goal.lanes == TRUE {
             self.oracle.learn(self.terms, goal);
         }
@@ -102,10 +104,10 @@ impl<'a, O: Oracle> Congruence<'a, O> {
                 let opposite = terms.not(their_test);
                 (self.part(goal, test, their_test) && self.arms(goal, their_test, (yes, their_yes), (no, their_no)))
                     || (self.part(goal, test, opposite) && self.arms(goal, opposite, (yes, their_no), (no, their_yes)))
-                    || self.arms(goal, test, (yes, after), (no, after))
+                    || self.cases(goal, test, (yes, after), (no, after))
             }
-            (Some((Op::Ite, [test, yes, no])), _) => self.arms(goal, test, (yes, after), (no, after)),
-            (_, Some((Op::Ite, [test, yes, no]))) => self.arms(goal, test, (before, yes), (before, no)),
+            (Some((Op::Ite, [test, yes, no])), _) => self.cases(goal, test, (yes, after), (no, after)),
+            (_, Some((Op::Ite, [test, yes, no]))) => self.cases(goal, test, (before, yes), (before, no)),
             (Some((Op::Concat, [high, low, _])), Some((Op::Concat, _))) => {
                 let theirs = terms.split(after, terms.width(low));
                 self.part(goal, high, theirs.0) && self.part(goal, low, theirs.1)
@@ -117,6 +119,13 @@ impl<'a, O: Oracle> Congruence<'a, O> {
             }
             _ => false,
         }
+    }
+
+    fn cases(&mut self, goal: Goal, test: Id, yes: (Id, Id), no: (Id, Id)) -> bool {
+        let may_ask = std::mem::replace(&mut self.may_ask, false);
+        let holds = self.arms(goal, test, yes, no);
+        self.may_ask = may_ask;
+        holds
     }
 
     fn arms(&mut self, goal: Goal, test: Id, yes: (Id, Id), no: (Id, Id)) -> bool {

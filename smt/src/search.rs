@@ -19,9 +19,9 @@ use crate::witness::Replay;
 /// States that are tried before the solver, and after it has given up.
 const EARLY_TESTS: usize = 3;
 const LATE_TESTS: usize = 40;
-/// Queries about parts of goals in one check. Each gets a small share of the resources.
-const PART_QUERIES: u32 = 60;
-const PART_SHARE: u32 = 8;
+/// Queries about parts of goals that may fail in one check. Each gets a small share of the resources.
+const PART_QUERIES: u32 = 8;
+const PART_SHARE: u32 = 20;
 /// Whole goals that the solver may give up on before the check does.
 const MAX_UNDECIDED: u32 = 2;
 
@@ -212,15 +212,14 @@ impl Oracle for Solving<'_, '_> {
         }
         let goal = self.unpoisoned(terms, goal);
         let mut precision = Precision { whole_terms: false, arithmetic: false, all_lanes: false };
-        while let Some(left) = self.part_queries.checked_sub(1).filter(|_| self.counterexample.is_none()) {
-            self.part_queries = left;
+        while self.part_queries > 0 {
             match self.ask(terms, goal, precision, PART_SHARE) {
                 Some((_, Answer::Holds)) => return true,
-                Some((query, Answer::Model(_))) if query.loose.whole_terms => precision.whole_terms = true,
-                Some((query, Answer::Model(_))) if query.loose.arithmetic && !precision.arithmetic => {
-                    precision = Precision { whole_terms: false, arithmetic: true, all_lanes: false };
+                Some((query, Answer::Model(_))) if query.loose.arithmetic => precision.arithmetic = true,
+                _ => {
+                    self.part_queries -= 1;
+                    break;
                 }
-                _ => return false,
             }
         }
         false

@@ -105,6 +105,8 @@ fn affected(op: Op, width: u32, arg_width: u32, values: [u64; 3], masks: [u64; 3
         Op::Eq if (a ^ b) & !(ma | mb) != 0 => 0,
         Op::Ult => on([a & !ma, b | mb, 0]) ^ on([a | ma, b & !mb, 0]),
         Op::Float(FloatOp::FromInt { .. }) => u64::MAX,
+        Op::Float(FloatOp::Flush) if ma & Format::of_width(width).infinity() == 0 => ma,
+        Op::Float(FloatOp::Flush) => ma | ones(width - 1),
         Op::Float(FloatOp::Ldexp) if !is_sure_nan(a, ma) => u64::MAX,
         Op::Float(_) if is_sure_nan(a, ma) || is_sure_nan(b, mb) || is_sure_nan(c, mc) => 0,
         _ => u64::MAX,

@@ -102,7 +102,7 @@ impl<'d> Val<'d> {
 
     /// A denormal becomes the zero of its sign.
     pub fn flush_denormal(self) -> Val<'d> {
-        self.exponent().eq(0).select(self & self.format().sign_bit(), self)
+        self.unary(Op::Float(FloatOp::Flush))
     }
 
     /// This float, with the sign of a zero left to free choice.

@@ -86,6 +86,8 @@ pub enum FloatOp {
     ToInt {
         signed: bool,
     },
+    /// A denormal becomes the zero of its sign. All else, a NaN included, stays as it is.
+    Flush,
     IsNan,
     Less,
     Equal,

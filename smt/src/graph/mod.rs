@@ -7,6 +7,7 @@ mod arithmetic;
 mod bitwise;
 mod boolean;
 mod compare;
+mod floats;
 mod lanes;
 mod select;
 mod slices;
@@ -16,7 +17,7 @@ use std::cell::{Ref, RefCell, RefMut};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use waveproof_isa::concrete::evaluate;
-use waveproof_isa::value::{Domain, FloatOp, Id, Input, Op, Space, ones};
+use waveproof_isa::value::{Domain, Id, Input, Op, Space, ones};
 
 pub(crate) const FALSE: Id = Id(0);
 pub(crate) const TRUE: Id = Id(1);
@@ -196,31 +197,14 @@ impl Terms {
             Op::Concat => self.rewrite_concat(a, b),
             Op::Sext => self.rewrite_sext(a, width),
             Op::Reverse => self.args_of(Op::Reverse, a).map(|[inner, ..]| inner),
-            Op::Float(op) => self.rewrite_float(op, width, a, b),
+            Op::Float(op) => self.rewrite_float(op, width, args),
             Op::MaskBit => self.rewrite_mask_bit(a),
             Op::Ballot => self.rewrite_ballot(a),
             Op::AtLane => self.rewrite_at_lane(a, b),
             Op::Poison => (a == FALSE).then_some(b),
-            Op::AnyZeroSign => {
-                let is_settled = self.known(a).is_some_and(|bits| bits & ones(width - 1) != 0);
-                (is_settled || self.args_of(Op::AnyZeroSign, a).is_some()).then_some(a)
-            }
+            Op::AnyZeroSign => self.rewrite_any_zero_sign(a),
             Op::Store(_) => (b == FALSE).then_some(a),
             Op::Join => self.rewrite_join(args),
-            _ => None,
-        }
-    }
-
-    fn rewrite_float(&mut self, op: FloatOp, width: u32, a: Id, b: Id) -> Option<Id> {
-        match op {
-            FloatOp::Less if a == b => Some(FALSE),
-            FloatOp::Equal if a == b => {
-                let is_nan = self.make(Op::Float(FloatOp::IsNan), 1, &[a]);
-                Some(self.not(is_nan))
-            }
-            FloatOp::Convert(_) if width == self.width(a) => {
-                matches!(self.op(a), Some((Op::Float(inner), _)) if inner.makes_nan()).then_some(a)
-            }
             _ => None,
         }
     }

@@ -154,9 +154,20 @@ fn terms<'d>(domain: &'d dyn Domain, draws: &[u64], shift_right: Shift) -> Vec<V
             37 => p.any().select(p.select(a, b), b),
             38 => a.add_with_carry(b, p).1,
             _ => {
-                let rounded = half.round_to_integral(Rounding::Up);
-                [half.feq(half), half.flt(half), rounded.convert(Format::F16, Rounding::NearestEven).eq(rounded)]
-                    [at as usize % 3]
+                let quiet = |value: Val<'d>| value.convert(Format::F16, Rounding::NearestEven);
+                let steps: [&dyn Fn(Val<'d>) -> Val<'d>; 8] = [
+                    &quiet,
+                    &|value| value.flush_denormal(),
+                    &|value| value.fadd(value),
+                    &|value| value.round_to_integral(Rounding::Up),
+                    &|value| p.select(value, [0x7e00, 0x7c01, 1, 0][count as usize % 4]),
+                    &|value| value.trunc(8).int_to_float(true, Format::F16),
+                    &|value| value.is_nan().select(value.lit(0x7e00), value),
+                    &|value| value,
+                ];
+                let float = (0..3).fold(half, |value, index| steps[(step[4] >> (3 * index)) as usize % 8](value));
+                made.push(float);
+                [float.feq(float), float.flt(half), float.is_nan()][at as usize % 3]
             }
         };
         if value.width() == 1 { &mut conditions } else { &mut words }.push(value);

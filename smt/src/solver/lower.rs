@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::concrete::{EntryState, Variable, evaluate};
-use waveproof_isa::value::{Format, Id, Input, Op, Space};
+use waveproof_isa::value::{FloatOp, Format, Id, Input, Op, Space};
 
 use super::operators::{self, literal, resize, slice};
 use crate::goals::Goal;
@@ -160,6 +160,7 @@ fn shared(terms: &Terms, goal: Goal) -> FxHashSet<Id> {
     };
     let is_computation = |id: &Id| match terms.op(*id) {
         None | Some((Op::Extract(_) | Op::Concat | Op::Sext | Op::Not | Op::Lane, _)) => false,
+        Some((Op::Float(FloatOp::Flush) | Op::AnyZeroSign, _)) => false,
         Some((Op::Ballot | Op::FirstLane | Op::AtLane, _)) => false,
         Some(_) => terms.width(*id) > 1,
     };

@@ -68,7 +68,7 @@ pub(super) fn text(op: Op, width: u32, arg_width: u32, args: &[&str]) -> String 
 
 /// Whether `op` needs Z3's theory of floats. Comparisons are cheaper on the bits.
 pub(super) fn needs_floats(op: Op) -> bool {
-    matches!(op, Op::Float(op) if !matches!(op, FloatOp::IsNan | FloatOp::Less | FloatOp::Equal))
+    matches!(op, Op::Float(op) if !matches!(op, FloatOp::Flush | FloatOp::IsNan | FloatOp::Less | FloatOp::Equal))
 }
 
 pub(super) fn is_nan(value: &str, format: Format) -> String {
@@ -91,6 +91,11 @@ fn float(op: FloatOp, width: u32, arg_width: u32, args: &[&str]) -> String {
         format!("(ite (= {} #b1) (bvneg {magnitude}) {magnitude})", slice(value, arg_width - 1, 1))
     };
     let result = match op {
+        FloatOp::Flush => {
+            let (a, exponent) = (args[0], slice(args[0], from.fraction_bits(), from.exponent_bits()));
+            let (zero, sign) = (literal(from.exponent_bits(), 0), literal(width, from.sign_bit()));
+            return format!("(ite (= {exponent} {zero}) (bvand {a} {sign}) {a})");
+        }
         FloatOp::IsNan => return bit(&is_nan(args[0], from)),
         FloatOp::Less => return bit(&format!("(and {} (bvslt {} {}))", ordered(), key(args[0]), key(args[1]))),
         FloatOp::Equal => return bit(&format!("(and {} (= {} {}))", ordered(), key(args[0]), key(args[1]))),
