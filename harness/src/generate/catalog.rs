@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use waveproof_isa::table::{self, Form};
+use rustc_hash::FxHashMap;
+use waveproof_isa::table::{self, Form, Traits};
 use waveproof_isa::target::Target;
-use waveproof_mir::Instr;
+use waveproof_mir::{Instr, Symbol};
 
 use super::dice::Dice;
 use super::draft;
@@ -46,6 +47,7 @@ pub(super) struct Catalog {
     /// Sorted by family.
     opcodes: Vec<Opcode>,
     patterns: Vec<OnceLock<Vec<Matches>>>,
+    siblings: FxHashMap<Symbol, OnceLock<Vec<&'static Form>>>,
 }
 
 impl Catalog {
@@ -63,7 +65,8 @@ impl Catalog {
 
     fn new(target: &Target) -> Catalog {
         let patterns = LIBRARY.patterns.iter().map(|_| OnceLock::new()).collect();
-        let mut catalog = Catalog { target: target.clone(), opcodes: Vec::new(), patterns };
+        let siblings = table::forms(target).iter().map(|form| (form.name, OnceLock::new())).collect();
+        let mut catalog = Catalog { target: target.clone(), opcodes: Vec::new(), patterns, siblings };
         let declared = LIBRARY.declared.iter().filter(|declared| catalog.allows(&declared.when, None));
         let forms = table::forms(target).iter().map(|form| Opcode::Form(form));
         catalog.opcodes = forms.chain(declared.map(|declared| Opcode::Declared(&declared.instr))).collect();
@@ -86,8 +89,28 @@ impl Catalog {
     /// `None` if the target has no opcode that matches.
     pub fn draw(&self, pattern: usize, dice: &mut Dice) -> Option<Opcode> {
         let matches = dice.choose(self.resolved(pattern).iter())?;
-        let family = dice.choose(matches.tickets.iter())?;
-        Some(dice.pick(&matches.opcodes[family.clone()]))
+        loop {
+            let family = matches.tickets[dice.below(matches.tickets.len())].clone();
+            let opcode = dice.pick(&matches.opcodes[family]);
+            // A wrong rewrite around an uninterpreted function has no counterexample, so these are rare.
+            if !matches!(opcode, Opcode::Form(form) if form.is(Traits::APPROXIMATE)) || !dice.chance(90) {
+                return Some(opcode);
+            }
+        }
+    }
+
+    /// The forms like `form` whose names differ from its name in one word, as `V_SUB_U32` does from `V_ADD_U32`.
+    pub fn siblings(&self, form: &Form) -> &[&'static Form] {
+        let words = |form: &Form| form.base().split('_');
+        let kind = Traits::VECTOR | Traits::TERMINATOR | Traits::WRITES_EXEC | Traits::APPROXIMATE;
+        let is_sibling = |other: &&Form| {
+            (other.encoding, other.slots.len()) == (form.encoding, form.slots.len())
+                && kind.iter().all(|fact| other.is(fact) == form.is(fact))
+                && words(other).count() == words(form).count()
+                && words(other).zip(words(form)).filter(|(a, b)| a != b).count() == 1
+        };
+        let find = || table::forms(&self.target).iter().copied().filter(is_sibling).collect();
+        self.siblings.get(&form.name).map_or(&[], |known| known.get_or_init(find))
     }
 
     fn resolved(&self, pattern: usize) -> &[Matches] {

@@ -70,7 +70,7 @@ impl Draft<'_, '_> {
         flow::renumber(&mut self.function);
         let liveness = self.define_inputs()?;
         self.list_live_ins(&liveness);
-        let (kills, reserved) = (self.dice.chance(if self.form == Form::Physical { 80 } else { 25 }), self.reserved());
+        let (kills, reserved) = (self.dice.chance(if self.form == Form::Physical { 80 } else { 12 }), self.reserved());
         liveness.set_flags(&mut self.function, kills, &reserved);
         if self.form == Form::Virtual {
             webs::separate(&mut self.function, &liveness);

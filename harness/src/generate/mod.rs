@@ -90,6 +90,8 @@ impl Draft<'_, '_> {
         }
         if profile.returns && self.dice.chance(30) {
             *self.function.blocks.last_mut()?.instrs.last_mut()? = Instr::new("SI_RETURN", Vec::new());
+        } else if profile.returns && self.dice.chance(25) {
+            self.info().is_entry_function = true;
         }
         self.finish()?;
         Some(recipe)

@@ -18,7 +18,7 @@ pub struct Profile {
     pub(super) idioms: &'static str,
     pub(super) forms: &'static [Form],
     pub(super) uniform_copies: bool,
-    /// Whether the function may end in a return, which makes callee-saved registers matter.
+    /// Whether the function may be a kernel, or end in a return, which makes callee-saved registers matter.
     pub(super) returns: bool,
 }
 

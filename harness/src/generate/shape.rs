@@ -1,7 +1,9 @@
 //! What kind of register a value needs.
 
+use std::sync::LazyLock;
+
 use waveproof_isa::class::{self, RegClass, VectorKind};
-use waveproof_isa::target::Target;
+use waveproof_isa::target::{Feature, Target};
 use waveproof_mir::{Function, Reg, RegFile, RegOperand, Span, SubReg, Symbol};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,27 +42,39 @@ impl Shape {
 
     /// `None` for a register that cannot stand in for another of its size, such as SCC or a `vreg_1`.
     pub fn of(reg: Reg, function: &Function) -> Option<Shape> {
-        let (bank, halves) = match reg {
+        // Reading a class's name costs more than all else that is asked of a register.
+        static COMMON: LazyLock<[(Symbol, Option<Shape>); 7]> = LazyLock::new(|| {
+            let names = ["vgpr_32", "sreg_32", "sreg_64_xexec", "sreg_32_xm0_xexec", "sreg_64", "vreg_64", "vgpr_16"];
+            names.map(|name| (name.into(), Shape::of_class(name.into())))
+        });
+        match reg {
             Reg::Virt(reg) => {
-                let class = RegClass::of(function.vregs.get(&reg)?.class)?;
-                let bank = match class.bank {
-                    class::Bank::Scalar => Bank::Scalar,
-                    class::Bank::Vector(VectorKind::Vgpr) => Bank::Vgpr,
-                    class::Bank::Vector(VectorKind::Agpr) => Bank::Agpr,
-                    class::Bank::Vector(VectorKind::Either) => Bank::Vector,
-                    class::Bank::LaneBit => return None,
-                };
-                (bank, class.halves)
+                let class = function.vregs.get(&reg)?.class;
+                COMMON.iter().find(|(name, _)| *name == class).map_or_else(|| Shape::of_class(class), |known| known.1)
             }
-            Reg::Phys(reg) => match reg.file {
-                RegFile::Vgpr => (Bank::Vgpr, reg.span.len),
-                RegFile::Agpr => (Bank::Agpr, reg.span.len),
-                RegFile::Sgpr | RegFile::Vcc | RegFile::Exec | RegFile::M0 => (Bank::Scalar, reg.span.len),
-                _ => return None,
-            },
-            Reg::Named(_) | Reg::None => return None,
+            Reg::Phys(reg) => {
+                let bank = match reg.file {
+                    RegFile::Vgpr => Bank::Vgpr,
+                    RegFile::Agpr => Bank::Agpr,
+                    RegFile::Sgpr | RegFile::Vcc | RegFile::Exec | RegFile::M0 => Bank::Scalar,
+                    _ => return None,
+                };
+                Some(Shape { bank, halves: reg.span.len })
+            }
+            Reg::Named(_) | Reg::None => None,
+        }
+    }
+
+    fn of_class(name: Symbol) -> Option<Shape> {
+        let class = RegClass::of(name)?;
+        let bank = match class.bank {
+            class::Bank::Scalar => Bank::Scalar,
+            class::Bank::Vector(VectorKind::Vgpr) => Bank::Vgpr,
+            class::Bank::Vector(VectorKind::Agpr) => Bank::Agpr,
+            class::Bank::Vector(VectorKind::Either) => Bank::Vector,
+            class::Bank::LaneBit => return None,
         };
-        Some(Shape { bank, halves })
+        Some(Shape { bank, halves: class.halves })
     }
 
     pub fn of_operand(operand: &RegOperand, function: &Function) -> Option<Shape> {
@@ -124,7 +138,7 @@ impl Shape {
         match (self.bank, self.halves) {
             (Bank::Vgpr, 1) => target.true16(),
             (_, halves) if halves % 2 == 1 || halves > 16 => false,
-            (Bank::Agpr | Bank::Vector, _) => target.has(waveproof_isa::target::Feature::MAI),
+            (Bank::Agpr | Bank::Vector, _) => target.has(Feature::MAI),
             _ => true,
         }
     }

@@ -59,7 +59,8 @@ pub(super) fn overwrite(draft: &mut Draft) -> Option<()> {
 pub(super) fn exec_change(draft: &mut Draft) -> Option<()> {
     let (first, last) = draft.span()?;
     let saved = [Value::Reg(draft.fresh_mask())];
-    if !draft.dice.chance(10) {
+    // Once exec is restored, a virtual vector register that was first written in between has undefined lanes.
+    if !draft.dice.chance(if draft.form == Form::Ssa { 80 } else { 10 }) {
         draft.expand_at(last, "restore-exec", &saved)?;
     }
     draft.expand_at(first, "narrow-exec", &saved).map(drop)

@@ -104,14 +104,6 @@ pub(super) fn constant_source(draft: &mut Draft) -> Option<()> {
     Some(())
 }
 
-/// Whether the names differ in one word only, as `V_ADD_U32` and `V_SUB_U32` or `V_ADD_F32` do.
-fn are_siblings(first: &str, second: &str) -> bool {
-    let words = |name| str::split(name, '_');
-    first[..1] == second[..1]
-        && words(first).count() == words(second).count()
-        && words(first).zip(words(second)).filter(|(a, b)| a != b).count() == 1
-}
-
 /// Gives an instruction another encoding, or a like opcode with the same operands.
 pub(super) fn sibling_opcode(draft: &mut Draft) -> Option<()> {
     let (site, old) = slot_site(draft, |slot, _| slot.role == Role::Src(0))?;
@@ -121,20 +113,14 @@ pub(super) fn sibling_opcode(draft: &mut Draft) -> Option<()> {
     };
     let new = match old.sibling(encoding, draft.target).filter(|_| encoding != old.encoding && draft.dice.chance(50)) {
         Some(new) => new,
-        None => {
-            let kind = Traits::TERMINATOR | Traits::WRITES_EXEC;
-            let like = |new: &&&Form| {
-                new.encoding == old.encoding
-                    && new.slots.len() == old.slots.len()
-                    && are_siblings(old.base(), new.base())
-                    && kind.iter().all(|fact| new.is(fact) == old.is(fact))
-            };
-            let siblings: Vec<&Form> = table::forms(draft.target).iter().filter(like).copied().collect();
-            draft.dice.choose(siblings.into_iter())?
-        }
+        None => *draft.dice.choose(draft.catalog.siblings(old).iter())?,
     };
     let before = draft.instr(site.at).clone();
     let mut instr = new.build_with(|slot| match (old.operand(&before, slot.role), slot.role) {
+        (Some(Operand::Imm(bits)), Role::Mods(source)) => {
+            let free = draft.modifier_bits(new, source).bits();
+            Some(Operand::Imm(bits & free | i64::from(slot.default) & !free))
+        }
         (Some(operand), _) => Some(operand.clone()),
         (None, Role::MaskDst | Role::MaskSrc) => Some(Operand::Reg(crate::generate::draft::read(draft.target.vcc()))),
         (None, Role::Old | Role::Unread) if draft.may_redefine().is_some() => before.operands.first().cloned(),

@@ -26,7 +26,10 @@ pub(super) fn part_of_wider(draft: &mut Draft) -> Option<()> {
     let factor = if constant.is_none() && shape.halves == 2 && draft.dice.chance(20) { 4 } else { 2 };
     let wide_shape = Some(shape.resized(shape.halves * factor)).filter(|wide| wide.exists(draft.target))?;
     let wide = draft.fresh(wide_shape, false);
-    let sub = draft.dice.choose(wide_shape.parts(shape.halves, draft.target))?;
+    let sub = draft.dice.choose(wide_shape.parts(shape.halves, draft.target).filter(|sub| {
+        // The elements of a REG_SEQUENCE do not overlap.
+        def.is_none() || draft.form != Form::Ssa || sub.0.start % shape.halves == 0
+    }))?;
     draft.rename(reg, part(wide, sub)?)?;
     match (def, constant) {
         (Some(def), Some(value)) => {
@@ -42,7 +45,7 @@ pub(super) fn part_of_wider(draft: &mut Draft) -> Option<()> {
                 draft.instr_mut(def).regs_mut().find(|written| written.is_def() && written.reg == wide.reg)?;
             (written.reg, written.sub) = (reg, None);
             let mut operands = vec![Operand::Reg(flagged(wide, RegFlags::DEF))];
-            for index in wide_shape.parts(shape.halves, draft.target) {
+            for index in (0..factor).map(|index| SubReg(Span { start: index * shape.halves, len: shape.halves })) {
                 let element = if index == sub { read(reg) } else { draft.fresh(shape, false) };
                 operands.extend([Operand::Reg(element), Operand::SubReg(index)]);
             }
@@ -151,7 +154,9 @@ pub(super) fn special_register(draft: &mut Draft) -> Option<()> {
     draft.rename(reg, read(to))
 }
 
+/// Rare, since a difference that follows from an undefined value often has no verdict.
 pub(super) fn undefined(draft: &mut Draft) -> Option<()> {
+    draft.dice.chance(30).then_some(())?;
     let (site, reg) = draft.use_site()?;
     let shape = draft.shape(&reg)?;
     let undefined = draft.fresh(shape, true);
