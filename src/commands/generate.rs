@@ -1,3 +1,4 @@
+use waveproof_harness::campaign::chunk_seed;
 use waveproof_harness::generate::{Generator, Profile};
 use waveproof_harness::judge::PassSpec;
 use waveproof_mir::module_text;
@@ -6,7 +7,7 @@ use crate::args::TargetArgs;
 use crate::output::{Exit, Output};
 
 /// As in a campaign, each run of this many functions favours idioms and twists of its own.
-const SWARM: u64 = 100;
+const SWARM: u64 = 1000;
 
 /// Print random MIR functions from the generator that `fuzz` uses
 #[derive(clap::Args)]
@@ -33,9 +34,9 @@ pub fn run(args: Args, output: &mut Output) -> anyhow::Result<Exit> {
     let target = args.release.map_or(target.clone(), |release| target.with_release(release));
     let profile = Profile::for_pass(&args.pass.to_string());
     for first in (0..args.count).step_by(SWARM as usize) {
-        let mut generator = Generator::new(&profile, &target, args.seed.rotate_left(32) ^ first);
+        let mut generator = Generator::new(&profile, &target, chunk_seed(args.seed, first / SWARM));
         for index in first..args.count.min(first.saturating_add(SWARM)) {
-            let (function, _) = generator.next(&format!("f{index}"));
+            let (function, _) = generator.next(&format!("f{}", index + 1));
             let text = module_text(None, std::iter::once(&function));
             output.text(text.trim_end());
             output.object(&serde_json::json!({ "function": function.name, "mir": text }));

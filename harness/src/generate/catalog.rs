@@ -42,6 +42,11 @@ struct Matches {
 
 const MOST_TICKETS: usize = 6;
 
+/// LLVM never makes the conditional moves, and does not know that they read their destination.
+fn is_usable(form: &Form) -> bool {
+    !form.is(Traits::READS_DST)
+}
+
 pub(super) struct Catalog {
     pub target: Target,
     /// Sorted by family.
@@ -68,7 +73,7 @@ impl Catalog {
         let siblings = table::forms(target).iter().map(|form| (form.name, OnceLock::new())).collect();
         let mut catalog = Catalog { target: target.clone(), opcodes: Vec::new(), patterns, siblings };
         let declared = LIBRARY.declared.iter().filter(|declared| catalog.allows(&declared.when, None));
-        let forms = table::forms(target).iter().map(|form| Opcode::Form(form));
+        let forms = table::forms(target).iter().filter(|form| is_usable(form)).map(|form| Opcode::Form(form));
         catalog.opcodes = forms.chain(declared.map(|declared| Opcode::Declared(&declared.instr))).collect();
         catalog.opcodes.sort_by_cached_key(|opcode| opcode.family());
         catalog
@@ -106,6 +111,7 @@ impl Catalog {
         let is_sibling = |other: &&Form| {
             (other.encoding, other.slots.len()) == (form.encoding, form.slots.len())
                 && kind.iter().all(|fact| other.is(fact) == form.is(fact))
+                && is_usable(other)
                 && words(other).count() == words(form).count()
                 && words(other).zip(words(form)).filter(|(a, b)| a != b).count() == 1
         };

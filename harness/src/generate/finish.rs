@@ -60,6 +60,8 @@ impl Draft<'_, '_> {
         if self.target.has(Feature::WAVE32) {
             self.function.narrow_implicit_vcc();
         }
+        self.define_scc()?;
+        self.widen_stack_objects();
         self.drop_unused_vregs();
         if self.form == Form::Physical {
             self.assign_registers()?;
@@ -154,13 +156,18 @@ impl Draft<'_, '_> {
     fn observe_results(&mut self) {
         let flow = Flow::of(&self.function);
         let exit = places(&self.function).rev().find(|(_, instr)| is_exit(instr)).map(|(at, _)| at.block);
+        // An epilogue may come before the exit, and may write SCC and callee-saved registers.
+        let has_frame = self.form == Form::Physical && !self.function.stack.is_empty();
+        let mut before_exit = vec![Operand::Imm(0)];
         for (def, result) in self.results() {
             let reaches = |&exit: &usize| match result.reg {
                 _ if self.form == Form::Physical => true,
                 Reg::Phys(reg) => reg.file == RegFile::Exec || def.block == exit,
                 _ => flow.dominates(def.block, exit),
             };
-            if let Some(exit) = exit.filter(reaches) {
+            if has_frame && exit.is_some() {
+                before_exit.push(Operand::Reg(result));
+            } else if let Some(exit) = exit.filter(reaches) {
                 self.function.blocks[exit]
                     .instrs
                     .last_mut()
@@ -174,6 +181,27 @@ impl Draft<'_, '_> {
                 }
             }
         }
+        if let Some(block) = exit.filter(|_| before_exit.len() > 1) {
+            let index = *flow::body(&self.function.blocks[block]).end();
+            self.insert(Place { block, index }, Instr::new("S_NOP", before_exit));
+        }
+    }
+
+    /// No calling convention passes a value in SCC.
+    fn define_scc(&mut self) -> Option<()> {
+        let first = self.function.instrs().find(|instr| instr.regs().any(|reg| reg.reg == PhysReg::SCC.into()));
+        if first.is_some_and(|instr| instr.regs().any(|reg| reg.reg == PhysReg::SCC.into() && !reg.is_def())) {
+            self.expand_at(Place { block: 0, index: 0 }, "first-scc", &[])?;
+        }
+        Some(())
+    }
+
+    /// An access beyond the end of a stack object has no meaning.
+    fn widen_stack_objects(&mut self) {
+        let accesses = self.function.instrs().filter(|instr| instr.mem.iter().any(|mem| mem.address_space == Some(5)));
+        let offsets = accesses.flat_map(|instr| instr.operands.iter().filter_map(Operand::as_imm));
+        let Some(offset) = offsets.max().and_then(|offset| u64::try_from(offset).ok()) else { return };
+        self.function.stack.iter_mut().for_each(|object| object.size = object.size.max(offset + 4));
     }
 
     /// Copies each virtual register that is read before it is written from a physical one.
