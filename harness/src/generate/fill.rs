@@ -167,7 +167,7 @@ impl Expansion<'_, '_, '_> {
 
     /// A register to read for a wish that names none yet.
     fn input(&mut self, wish: &Wish, shape: Shape, plain: bool) -> Option<RegOperand> {
-        let reuse = self.draft.dice.chance(if wish.cell.is_some() { 12 } else { 30 });
+        let reuse = self.draft.dice.chance(if wish.cell.is_some() || wish.shape.is_some() { 8 } else { 30 });
         let Some(reg) = reuse.then(|| self.existing(shape)).flatten() else { return self.register(wish, shape, plain) };
         self.bind(wish, reg);
         Some(reg)
