@@ -78,7 +78,7 @@ pub(super) fn rows() -> Vec<Row> {
             Row::scalar(&name("FF1_I32_B"), &[B32, ty], |x| lowest_one(x.a)),
             Row::scalar(&name("FLBIT_I32_B"), &[B32, ty], |x| highest_one(x.a)),
             Row::scalar(&name("WQM_B"), &[ty; 2], whole_quads).nonzero(),
-            Row::scalar(&name("QUADMASK_B"), &[ty; 2], quad_mask).nonzero(),
+            Row::scalar(&name("QUADMASK_B"), &[ty; 2], quad_mask).nonzero().since(22),
         ]);
     }
     rows.extend([

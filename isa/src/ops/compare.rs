@@ -114,7 +114,8 @@ pub(super) fn rows() -> Vec<Row> {
     family(&FLOAT_PREDICATES, 'F', [F16, F32, F64], &mut rows);
     for srcs in [[F16, B16], [F32, B32], [F64, B32]] {
         let class = vector("V_CMP", &format!("CLASS_F{}", srcs[0].bits()), None, srcs, class);
-        rows.extend(class.map(|row| row.with(T::CLASS | T::RAW).without(T::CLAMP | T::MODE)));
+        let dated = class.map(|row| if row.is(T::NO_MASK_DST) { row.since(21) } else { row });
+        rows.extend(dated.map(|row| row.with(T::CLASS | T::RAW).without(T::CLAMP | T::MODE)));
     }
     rows
 }

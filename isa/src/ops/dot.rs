@@ -35,7 +35,11 @@ fn float_dot<'d>(x: &Args<'d>) -> Val<'d> {
 pub(super) fn rows() -> Vec<Row> {
     let packed = |name, factor: Type, operation: Operation| {
         let sum = if factor.is_float() { F32 } else { B32 };
-        Row::packed(name, &[sum, factor, factor, sum], operation).with(T::WHOLE)
+        Row::packed(name, &[sum, factor, factor, sum], operation).with(T::WHOLE).since(if factor == B32 {
+            21
+        } else {
+            0
+        })
     };
     let accumulating = |name, factor: Type, operation: Operation| {
         let sum = if factor.is_float() { F32 } else { B32 };

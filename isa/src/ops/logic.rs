@@ -12,8 +12,11 @@ fn and<'d>(x: &Args<'d>) -> Val<'d> {
     x.a & x.b
 }
 
+/// Where a disjoint OR is not poison it is a sum, which is how passes treat one that adds an offset to an address.
 fn or<'d>(x: &Args<'d>) -> Val<'d> {
-    x.promising(InstrFlags::DISJOINT, x.a | x.b, || (x.a & x.b).ne(0))
+    let adds_offset = x.flags.contains(InstrFlags::DISJOINT) && x.a.known().or(x.b.known()).is_some();
+    let value = if adds_offset { x.a + x.b } else { x.a | x.b };
+    x.promising(InstrFlags::DISJOINT, value, || (x.a & x.b).ne(0))
 }
 
 fn xor<'d>(x: &Args<'d>) -> Val<'d> {
