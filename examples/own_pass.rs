@@ -1,12 +1,12 @@
 //! A pass of your own, fuzzed and proved: `cargo run --release --example own_pass`.
 //!
-//! The pass exchanges the sources of some scalar operations. Its first draft forgets that a signed minimum sets SCC to
-//! `src0 < src1`, which the exchange turns around.
+//! The pass exchanges the sources of some scalar operations. Its first draft takes `S_ANDN2_B32` for
+//! commutative, although it inverts only its second source.
 
 use waveproof::mir::Function;
 use waveproof::{Error, Fuzz, Report, Target, Verdict};
 
-const DRAFT: &[&str] = &["S_AND_B32", "S_OR_B32", "S_XOR_B32", "S_ADD_I32", "S_MIN_I32"];
+const DRAFT: &[&str] = &["S_AND_B32", "S_OR_B32", "S_XOR_B32", "S_ADD_I32", "S_ANDN2_B32"];
 const FIXED: &[&str] = &["S_AND_B32", "S_OR_B32", "S_XOR_B32", "S_ADD_I32"];
 
 fn commute(function: &mut Function, opcodes: &[&str]) {
@@ -28,7 +28,7 @@ fn main() -> Result<(), Error> {
     println!("{}", waveproof::markdown(draft.findings.first().expect("the draft is wrong")));
 
     let fixed = fuzz(FIXED)?;
-    println!("Without S_MIN_I32: {:?}", fixed.verdicts);
+    println!("Without S_ANDN2_B32: {:?}", fixed.verdicts);
     assert!(fixed.findings.is_empty() && fixed.verdicts.contains_key(&Verdict::Proved));
     Ok(())
 }

@@ -28,6 +28,8 @@ const CPU: &str = "gfx900";
 const SHRINK: &str = "si-shrink-instructions";
 const FOLD: &str = "si-fold-operands";
 const BATCH: usize = 500;
+/// The exit status of `check` when a pair gets no verdict.
+const UNDECIDED: i32 = 3;
 
 /// One measurement.
 #[derive(Clone, Debug, Serialize)]
@@ -46,6 +48,15 @@ pub struct Figure {
 fn figure(name: impl Into<String>, [ours, base]: [f64; 2], unit: &str, goal: &'static str) -> Figure {
     let detail = format!("{ours:.3} against {base:.3} {unit}");
     Figure { name: name.into(), ratio: ours / base, goal, detail, steps: BTreeMap::new() }
+}
+
+impl Figure {
+    fn noting(mut self, check: Usage) -> Figure {
+        if check.exit == Some(UNDECIDED) {
+            self.detail += "; some pairs stayed undecided";
+        }
+        self
+    }
 }
 
 pub struct Bench {
@@ -74,11 +85,11 @@ impl Bench {
     /// `check` on pairs of 12-instruction integer functions, against `llc` running a pass on the first of each pair.
     pub fn check(&self) -> Result<Vec<Figure>, Error> {
         let batches = (self.count as usize).div_ceil(BATCH);
-        let ours = self.check_pairs(batches * BATCH, 12)?.cpu;
+        let ours = self.check_pairs(batches * BATCH, 12)?;
         let [batch, _] = pairs::pairs(BATCH, 12);
         let base = (0..batches).map(|_| self.llc_alone(SHRINK, &batch)).sum::<Result<f64, _>>()?;
-        let each = [ours, base].map(|seconds| 1e3 * seconds / (batches * BATCH) as f64);
-        Ok(vec![figure("check, 12 instructions", each, "ms a function", "at most 1")])
+        let each = [ours.cpu, base].map(|seconds| 1e3 * seconds / (batches * BATCH) as f64);
+        Ok(vec![figure("check, 12 instructions", each, "ms a function", "at most 1").noting(ours)])
     }
 
     /// `check` on ten times the functions, and on functions ten times as long.
@@ -91,7 +102,9 @@ impl Bench {
         let mut figures = Vec::new();
         for (what, [large, small]) in sizes {
             let (small, large) = (self.check_pairs(small.0, small.1)?, self.check_pairs(large.0, large.1)?);
-            figures.push(figure(format!("ten times the {what}, time"), [large.cpu, small.cpu], "s", "at most 12"));
+            figures.push(
+                figure(format!("ten times the {what}, time"), [large.cpu, small.cpu], "s", "at most 12").noting(large),
+            );
             figures.push(figure(
                 format!("ten times the {what}, memory"),
                 [large.memory, small.memory],
@@ -164,7 +177,10 @@ impl Bench {
         for (path, text) in paths.iter().zip(pairs::pairs(count, length)) {
             fs::write(path, text).at(path)?;
         }
-        self.measure(Command::new(&self.waveproof).args(["check", "--jobs=1", "--mcpu", CPU]).args(paths), &[0])
+        self.measure(
+            Command::new(&self.waveproof).args(["check", "--jobs=1", "--mcpu", CPU]).args(paths),
+            &[0, UNDECIDED],
+        )
     }
 
     fn llc_alone(&self, pass: &str, batch: &str) -> Result<f64, Error> {
