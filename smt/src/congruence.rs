@@ -19,6 +19,10 @@ pub(crate) trait Oracle {
     /// Whether some test shows the goal to fail.
     fn refutes(&mut self, terms: &Terms, goal: Goal) -> bool;
     fn proves(&mut self, terms: &mut Terms, goal: Goal) -> bool;
+    /// As `proves`, for an operand of a store or opaque instruction, which nothing above it can make up for.
+    fn proves_operand(&mut self, _terms: &mut Terms, _goal: Goal) -> bool {
+        false
+    }
     /// Two terms have been found equal in all lanes wherever `path` holds.
     fn learn(&mut self, _terms: &Terms, _goal: Goal) {}
 }
@@ -114,8 +118,12 @@ impl<'a, O: Oracle> Congruence<'a, O> {
             }
             (Some((op, _)), _) => {
                 let goal = if op.crosses_lanes() { Goal { lanes: TRUE, ..goal } } else { goal };
-                paired_args(terms, before, after)
-                    .is_some_and(|pairs| pairs.into_iter().all(|(a, b)| self.part(goal, a, b)))
+                let is_last_resort = self.may_ask && matches!(op, Op::Store(_) | Op::Opaque { .. });
+                let Some(pairs) = paired_args(terms, before, after) else { return false };
+                pairs.into_iter().all(|(before, after)| {
+                    self.part(goal, before, after)
+                        || (is_last_resort && self.oracle.proves_operand(self.terms, Goal { before, after, ..goal }))
+                })
             }
             _ => false,
         }

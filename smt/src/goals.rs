@@ -57,6 +57,14 @@ pub(crate) fn goals<'d>(
     if !loops_differ {
         builder.push(TRUE, before.unfinished.id(), after.unfinished.id());
     }
+    // A vector that the output newly reads as a scalar has to be uniform.
+    for condition in
+        after.uniformity.iter().filter(|ours| before.uniformity.iter().all(|theirs| theirs.id() != ours.id()))
+    {
+        if !graph.terms().has(condition.id(), Traits::CHOICE) {
+            builder.push(TRUE, TRUE, condition.id());
+        }
+    }
     let (sources, targets) = (&before.events, &after.events);
     let in_step = sources.len() == targets.len() && sources.iter().zip(targets).all(|(a, b)| a.kind == b.kind);
     let is_twin = |(a, b): (&Event, &Event)| a.path.id() == b.path.id() && a.number.id() == b.number.id();
@@ -123,8 +131,7 @@ impl Builder<'_> {
             before.operands.iter().zip(&after.operands).chain(before.promises.iter().zip(&after.promises))
         {
             let pairs = comparable(source, target).ok_or(Mismatch("the observed operands differ in size"))?;
-            let lanes =
-                if source.shape == Shape::Scalar && target.shape == Shape::Scalar { TRUE } else { before.active.id() };
+            let lanes = if counts_in_active_lanes(source, target) { before.active.id() } else { TRUE };
             for (source, target) in pairs {
                 self.value(lanes, source.id(), target.id());
             }
@@ -176,6 +183,10 @@ fn narrowed(terms: &mut Terms, condition: Id, before: Id, after: Id) -> (Id, Id)
     (terms.assuming(condition, before), if is_settled { terms.assuming(condition, after) } else { after })
 }
 
+pub(crate) fn counts_in_active_lanes(before: &Observed<'_>, after: &Observed<'_>) -> bool {
+    [before.shape, after.shape].iter().any(|shape| matches!(shape, Shape::Vector | Shape::LaneBits))
+}
+
 /// The pieces of two observed operands, side by side. `None` if their sizes differ.
 pub(crate) fn comparable<'a, 'b>(before: &Observed<'a>, after: &Observed<'b>) -> Option<Vec<(Val<'a>, Val<'b>)>> {
     fn whole<'d>(observed: &Observed<'d>) -> Option<Val<'d>> {
@@ -193,10 +204,10 @@ pub(crate) fn comparable<'a, 'b>(before: &Observed<'a>, after: &Observed<'b>) ->
     if before.shape == Shape::LaneBits || after.shape == Shape::LaneBits {
         return Some(vec![(bit(before)?, bit(after)?)]);
     }
-    let pairs: Vec<_> = match (before.shape, after.shape, before.pieces.len(), after.pieces.len()) {
-        // Two dwords of a scalar may be a lane mask, which is best kept whole.
-        (Shape::Scalar, Shape::Scalar, 2, 2) => vec![(whole(before)?, whole(after)?)],
-        (.., a, b) if a == b => before.pieces.iter().copied().zip(after.pieces.iter().copied()).collect(),
+    let pairs: Vec<_> = match (before.pieces.len(), after.pieces.len()) {
+        // Two dwords may be a lane mask or a double, which is best kept whole.
+        (2, 2) => vec![(whole(before)?, whole(after)?)],
+        (a, b) if a == b => before.pieces.iter().copied().zip(after.pieces.iter().copied()).collect(),
         _ => return None,
     };
     pairs.iter().all(|(a, b)| a.width() == b.width()).then_some(pairs)

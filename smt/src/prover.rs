@@ -52,6 +52,8 @@ impl Default for Options {
 const COUNTED_LOOP_BOUND: u32 = 130;
 /// States on which functions whose events cannot be paired are run.
 const BLIND_TESTS: usize = 12;
+/// States on which a bounded proof is tested beyond its bound.
+const LONG_RUNS: usize = 2;
 
 /// Checks pairs of functions. It is cheap to make and stays on one thread.
 pub struct Prover {
@@ -81,11 +83,29 @@ impl Prover {
 impl Check<'_> {
     fn decide(&self) -> machine::Result<Outcome> {
         let graph = Graph::new(self.target.wave_size(), self.options.simplify);
+        let outcome = self.within_bound(&graph)?;
+        if outcome.verdict != Verdict::Bounded {
+            return Ok(outcome);
+        }
+        // The bound may have cut off every state that enters a loop, so a few are run much further.
+        let (mut sampler, replay) = (Sampler::new(&graph.terms(), false, 0), Replay::new(self, &[]));
+        for state in (0..LONG_RUNS).map(|_| sampler.state()) {
+            if replay.refutes(&state) {
+                return Ok(self.refuted(&replay, state, Step::Testing));
+            }
+            if replay.outlasts(&state) {
+                return Ok(Outcome::because(Verdict::Unknown, "a loop of the output may not end"));
+            }
+        }
+        Ok(outcome)
+    }
+
+    fn within_bound(&self, graph: &Graph) -> machine::Result<Outcome> {
         let kept_skips: Vec<BlockId>;
-        let frame = Frame::new(&graph, self.target, self.before, self.after)?;
+        let frame = Frame::new(graph, self.target, self.before, self.after)?;
         let mut bound = self.options.loop_bound;
         let mut before = machine::run(&frame, Settings::new(Side::Before, bound))?;
-        if before.unfinished.known() == Some(1)
+        if before.unfinished.known() != Some(0)
             && let Ok(counted) = machine::run(
                 &frame,
                 Settings { counted_loops_only: true, ..Settings::new(Side::Before, COUNTED_LOOP_BOUND) },
@@ -115,13 +135,14 @@ impl Check<'_> {
                 after = machine::run(&frame, Settings { copy_all_lanes: true, ..settings(Side::After) })?;
             }
             for (index, before) in runs().enumerate() {
-                if let Ok(goals) = goals(&graph, before, &after, self.loops_differ(&frame))
-                    && self.structure_proves(&graph, &goals.goals)
+                if let Ok(goals) = goals(graph, before, &after, before.loops != after.loops)
+                    && self.structure_proves(graph, &goals.goals)
                 {
                     assumes.extend(
                         skip_assumption(index).into_iter().chain(copies_all_lanes.then_some(Assumption::CopyAllLanes)),
                     );
-                    return Ok(self.accepted(&graph, &goals, (before, &after), assumes, Step::Terms));
+                    assumes.extend((!before.uniformity.is_empty()).then_some(Assumption::UniformCopy));
+                    return Ok(self.accepted(graph, &goals, (before, &after), assumes, Step::Terms));
                 }
             }
         }
@@ -134,7 +155,7 @@ impl Check<'_> {
             let uniformity: Vec<Id> =
                 before.uniformity.iter().map(|condition| condition.id()).filter(is_usable).collect();
             requirements.extend(&uniformity);
-            let goals = match goals(&graph, before, &after, self.loops_differ(&frame)) {
+            let goals = match goals(graph, before, &after, before.loops != after.loops) {
                 Ok(goals) => goals,
                 Err(Mismatch(why)) => {
                     let mut sampler = Sampler::new(&graph.terms(), !uniformity.is_empty(), 0);
@@ -153,17 +174,13 @@ impl Check<'_> {
                     assumes.extend(uses_exec_not_zero.then_some(Assumption::ExecNotZero));
                     assumes.extend((!uniformity.is_empty()).then_some(Assumption::UniformCopy));
                     assumes.extend((uses_output_undefined && after.has_fresh_copy).then_some(Assumption::CopyAllLanes));
-                    return Ok(self.accepted(&graph, &goals, (before, &after), assumes, step));
+                    return Ok(self.accepted(graph, &goals, (before, &after), assumes, step));
                 }
                 Found::Counterexample(state, step) => return Ok(self.refuted(&replay, state, step)),
                 Found::Nothing(why) => reason = why.into(),
             }
         }
         Ok(Outcome::because(Verdict::Unknown, reason))
-    }
-
-    fn loops_differ(&self, frame: &Frame<'_>) -> bool {
-        frame.loop_count(Side::After) != frame.loop_count(Side::Before)
     }
 
     fn structure_proves(&self, graph: &Graph, goals: &[Goal]) -> bool {

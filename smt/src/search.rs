@@ -108,7 +108,7 @@ impl<'a> Search<'a> {
                 true => Congruence::new(terms, &mut solving).proves(goal),
                 false => false,
             };
-            is_proved &= holds || solving.whole(terms, goal);
+            is_proved &= holds || (solving.counterexample.is_none() && solving.whole(terms, goal));
             if let Some(state) = solving.counterexample {
                 return Found::Counterexample(state, solving.step);
             }
@@ -223,6 +223,10 @@ impl Oracle for Solving<'_, '_> {
             }
         }
         false
+    }
+
+    fn proves_operand(&mut self, terms: &mut Terms, goal: Goal) -> bool {
+        !is_memory(terms, goal) && self.counterexample.is_none() && self.whole(terms, goal)
     }
 
     fn learn(&mut self, terms: &Terms, goal: Goal) {

@@ -44,6 +44,8 @@ pub enum Fill {
 pub struct EntryState {
     /// One number for all lanes, or one for each.
     pub values: BTreeMap<Variable, Vec<u64>>,
+    /// The bytes that differ from `memory`.
+    pub bytes: BTreeMap<Location, u8>,
     pub memory: Fill,
 }
 
@@ -72,9 +74,11 @@ impl EntryState {
     }
 
     pub(super) fn byte(&self, location: Location) -> u8 {
-        match self.memory {
-            Fill::Zero => 0,
-            Fill::Noise(seed) => (FxBuildHasher.hash_one((seed, location)) >> 40) as u8,
-        }
+        let Fill::Noise(seed) = self.memory else { return self.bytes.get(&location).copied().unwrap_or(0) };
+        // Whole dwords are corner cases now and then.
+        let noise = FxBuildHasher.hash_one((seed, location.space, location.lane, location.address / 4));
+        let dword =
+            [u32::MAX, u32::MAX, 0, 1 << 31].get((noise >> 8) as usize % 12).copied().unwrap_or((noise >> 24) as u32);
+        self.bytes.get(&location).copied().unwrap_or(dword.to_le_bytes()[location.address as usize % 4])
     }
 }

@@ -1,5 +1,9 @@
 //! Reads a load's or store's opcode: what moves, and how its operands form the address.
 
+use waveproof_mir::{Instr, Operand};
+
+use crate::target::{Generation, Target};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct MemoryOp {
     pub is_store: bool,
@@ -56,6 +60,26 @@ pub(super) enum BufferAddress {
 }
 
 impl MemoryOp {
+    /// Whether the offset of `instr` fits its field.
+    pub fn can_encode(self, instr: &Instr, target: &Target) -> bool {
+        let generation = target.generation();
+        let signed = |bits: u32| -(1 << (bits - 1))..1 << (bits - 1);
+        let (range, count, after) = match self.addressing {
+            Addressing::Scalar { .. } => return true,
+            Addressing::Local => (0..1 << 16, 1, 1),
+            Addressing::LocalPair { .. } => (0..1 << 8, 2, 1),
+            // Up to LLVM 14 one more flag follows, and the test then falls on a flag.
+            Addressing::Buffer(_) => (0..if generation >= Generation::Gfx12 { 1 << 23 } else { 1 << 12 }, 1, 2),
+            Addressing::Flat { .. } | Addressing::Scratch { .. } => match generation {
+                Generation::Gfx12 => (signed(24), 1, 1),
+                Generation::Gfx10 => (signed(12), 1, 1),
+                _ => (signed(13), 1, 1),
+            },
+        };
+        let immediates = instr.explicit().iter().rev().filter_map(Operand::as_imm);
+        immediates.skip(after).take(count).all(|offset| range.contains(&offset))
+    }
+
     /// `None` for anything but a plain load or store.
     pub fn from_name(name: &str) -> Option<MemoryOp> {
         let ignored = ["exact", "gfx9", "VBUFFER", "ci", "ec", "t16"];

@@ -58,6 +58,8 @@ pub enum Shape {
     Scalar,
     /// Counts in the active lanes.
     Vector,
+    /// Counts in all lanes.
+    WholeWave,
     /// A mask whose bits count in the active lanes.
     LaneBits,
 }

@@ -71,7 +71,19 @@ impl Graph {
 
     /// Whether a branch on an empty exec only jumps over code, as opposed to leaving or repeating a loop.
     pub fn is_optional_skip(&self, from: usize, to: usize) -> bool {
-        !(self.is_loop_head[to] && to <= from) && (self.in_loop[from] == self.in_loop[to] || self.is_loop_head[to])
+        let (mut seen, mut pending) = (
+            vec![false; self.successors.len()],
+            Vec::from_iter(self.successors[from].iter().copied().filter(|&next| next != to)),
+        );
+        seen[to] = pending.is_empty();
+        while let Some(block) = pending.pop().filter(|_| !seen[to]) {
+            if !std::mem::replace(&mut seen[block], true) {
+                pending.extend(&self.successors[block]);
+            }
+        }
+        seen[to]
+            && !(self.is_loop_head[to] && to <= from)
+            && (self.in_loop[from] == self.in_loop[to] || self.is_loop_head[to])
     }
 
     /// Keeps to the order of the text where the edges allow, so that two versions of a function run alike.

@@ -46,12 +46,6 @@ impl<'d> Frame<'d> {
         after: &'d Function,
     ) -> Result<Frame<'d>> {
         let uses_stack = |function| referenced(function, |_| true).next().is_some();
-        let is_marked = |function: &Function| {
-            let is_valid = |(key, value): &(_, Box<str>)| *key == "isCalleeSavedInfoValid" && value.trim() == "true";
-            function.frame.other_keys.iter().any(is_valid)
-                || function.frame.stack_size > 0
-                || function.instrs().any(|instr| instr.flags.contains(InstrFlags::FRAME_SETUP))
-        };
         // A hand-written output may show its layout by nothing but having replaced the frame indexes.
         let was_replaced = uses_stack(before) && {
             let stack_register = stack_register(after);
@@ -112,7 +106,7 @@ impl<'d> Frame<'d> {
         self.is_bottom && self.is_laid_out_by_pass()
     }
 
-    pub fn loop_count(&self, side: Side) -> usize {
+    pub(super) fn loop_count(&self, side: Side) -> usize {
         self.graph(side).is_loop_head.iter().filter(|is_head| **is_head).count()
     }
 
@@ -185,6 +179,18 @@ impl<'d> Frame<'d> {
         self.is_laid_out_by_pass() && count(Side::After) > count(Side::Before)
     }
 
+    /// Whether a spill in the output may use `pieces` as its descriptor.
+    pub(super) fn is_scratch_descriptor(&self, pieces: &[Val<'d>]) -> bool {
+        let Some(Reg::Phys(reg)) =
+            self.scratch_descriptor(Side::After).filter(|_| !self.is_bottom && self.is_laid_out_by_pass())
+        else {
+            return true;
+        };
+        let at_entry = |dword| Val::input(self.domain, 32, Input::Reg { file: reg.file, dword });
+        pieces.iter().zip(reg.span.start / 2..).all(|(piece, dword)| piece.eq(at_entry(dword)).known() == Some(1))
+            || self.functions[0].instrs().flat_map(Instr::regs).any(|def| def.is_def() && overlap(def.reg, reg.into()))
+    }
+
     fn sets_up_scratch(&self) -> bool {
         let reserved = [self.scratch_descriptor(Side::After), Some(PhysReg::tuple(RegFile::FlatScratch, 0, 2).into())];
         let mut defs = self.function(Side::After).instrs().flat_map(Instr::regs).filter(|operand| operand.is_def());
@@ -251,10 +257,8 @@ impl<'d> Frame<'d> {
         let (stack, frame) = (self.stack_register(side), self.frame_register(side));
         let prologue =
             || self.function(Side::After).instrs().filter(|instr| instr.flags.contains(InstrFlags::FRAME_SETUP));
-        let sets = |instr: &Instr, reg| instr.regs().next().is_some_and(|def| def.is_def() && def.reg == reg);
         if let (Some(entry), Some(base)) = (self.stack_pointer, self.base) {
-            let growth = prologue().filter(|instr| sets(instr, stack)).find_map(|add| add.operands.get(2)?.as_imm());
-            wave.write(&operand(stack), entry + growth.unwrap_or(0) as u64)?;
+            wave.write(&operand(stack), entry + stack_growth(self.function(Side::After)) as u64)?;
             if prologue().any(|instr| sets(instr, frame)) {
                 wave.write(&operand(frame), base << self.scale())?;
             }
@@ -353,11 +357,21 @@ impl<'d> Frame<'d> {
                 && original.is_none_or(|(old, _)| used.contains(&old.id))
         };
         let live: Vec<&StackObject> = self.functions[1].stack.iter().filter(is_live).collect();
-        let range = |object: &StackObject| object.offset..object.offset.saturating_add_unsigned(object.size);
+        let original =
+            |object: &StackObject| counterparts.iter().find(|(_, new)| new.id == object.id).map(|(old, _)| *old);
+        let size = |object: &StackObject| object.size.max(original(object).map_or(0, |old| old.size));
+        let alignment =
+            |object: &StackObject| object.alignment.max(original(object).and_then(|old| old.alignment)).unwrap_or(1);
+        let range = |object: &StackObject| object.offset..object.offset.saturating_add_unsigned(size(object));
+        // A callee's frame starts at the stack register.
+        let has_call = !self.is_bottom && self.functions[1].instrs().any(|instr| Kind::of(instr.opcode) == Kind::Call);
+        let top = if has_call { stack_growth(self.functions[1]) >> self.scale() } else { i64::MAX };
+        let top = top.min(Some(self.functions[1].frame.stack_size as i64).filter(|size| *size > 0).unwrap_or(i64::MAX));
         let is_misplaced = |object: &&&StackObject| {
             let collides = |other: &&StackObject| other.id != object.id && range(other).contains(&object.offset);
             object.offset < 0
-                || !(object.offset as u64).is_multiple_of(object.alignment.unwrap_or(1))
+                || range(object).end > top
+                || !(object.offset as u64).is_multiple_of(alignment(object))
                 || live.iter().any(collides)
         };
         self.misplaced = live.iter().find(is_misplaced).map(|object| object.id).filter(|_| self.is_laid_out_by_pass());
@@ -411,6 +425,33 @@ impl<'d> Frame<'d> {
         }
         Ok(())
     }
+}
+
+/// Whether the text says that the frame is laid out.
+fn is_marked(function: &Function) -> bool {
+    let key =
+        |name: &str| function.frame.other_keys.iter().find(|(key, _)| *key == name).map(|(_, value)| value.trim());
+    // SGPR spilling sets the first key too, long before layout. Only layout sets both.
+    match key("isCalleeSavedInfoValid") {
+        Some("true") => key("maxCallFrameSize").is_some_and(|size| size != "4294967295"),
+        _ => {
+            function.frame.stack_size > 0
+                || function.instrs().any(|instr| instr.flags.contains(InstrFlags::FRAME_SETUP))
+        }
+    }
+}
+
+/// The bytes by which the prologue raises the stack register.
+fn stack_growth(function: &Function) -> i64 {
+    let prologue = function.instrs().filter(|instr| instr.flags.contains(InstrFlags::FRAME_SETUP));
+    prologue
+        .filter(|instr| sets(instr, stack_register(function)))
+        .find_map(|add| add.operands.get(2)?.as_imm())
+        .unwrap_or(0)
+}
+
+fn sets(instr: &Instr, reg: Reg) -> bool {
+    instr.regs().next().is_some_and(|def| def.is_def() && def.reg == reg)
 }
 
 fn stack_register(function: &Function) -> Reg {

@@ -137,7 +137,6 @@ impl Kind {
             | "CFI_INSTRUCTION"
             | "EH_LABEL"
             | "PSEUDO_PROBE"
-            | "WAVE_BARRIER"
             | "IGLP_OPT"
             | "S_CLAUSE"
             | "S_DELAY_ALU"

@@ -12,7 +12,7 @@ use super::stores::Access;
 use super::{EventKind, Label, Observed, Pieces, Result, Shape, Unsupported};
 use crate::class::{Bank, VectorKind};
 use crate::target::{Feature, Generation};
-use crate::value::{Space, Val};
+use crate::value::{Op, Space, Val};
 
 const PRIVATE_ADDRESS_SPACE: u32 = 5;
 /// In the cache-policy operand on gfx1250: the register offset counts in elements.
@@ -75,17 +75,21 @@ struct Decoded<'d> {
 impl<'d> Machine<'d> {
     pub(super) fn access(&mut self, instr: &'d Instr, op: MemoryOp) -> Result<()> {
         let has = |flags| instr.mem.iter().any(|mem| mem.flags.intersects(flags));
-        let decoded = if has(MemFlags::ATOMIC) { None } else { self.decode(instr, op)? };
+        let decoded = if has(MemFlags::ATOMIC) || !op.can_encode(instr, self.wave.target) {
+            None
+        } else {
+            self.decode(instr, op)?
+        };
         let Some(Decoded { starts, data, kept }) = decoded else { return self.opaque(instr, Effects::Any) };
         let (Data { bytes, signed, part }, active) = (op.data, self.wave.active());
         let mut accesses = SmallVec::<[Access<'d>; 4]>::new();
         for start in &starts {
             accesses.extend((0..bytes).step_by(4).map(|offset| self.locate(instr, start, offset, bytes.min(4))));
         }
-        if has(MemFlags::VOLATILE) {
+        let event = has(MemFlags::VOLATILE).then(|| {
             let address = Observed::new(Label::Address, Shape::Vector, accesses[0].address);
-            self.record(EventKind::Volatile, vec![address], false);
-        }
+            self.record(EventKind::Volatile, vec![address], false)
+        });
         if op.is_store {
             let mut pieces = Pieces::new();
             for source in data {
@@ -101,6 +105,13 @@ impl<'d> Machine<'d> {
             return Ok(());
         }
         let mut pieces = accesses.iter().map(|access| self.load(access)).collect::<Result<Pieces>>()?;
+        // Volatile memory may have changed since it was last read or written.
+        for (piece, result) in pieces.iter_mut().zip(0..) {
+            if let Some(number) = event {
+                let change = Val::apply(self.wave.domain, Op::Fresh { result, vector: false }, 32, &[number.id()]);
+                *piece = *piece ^ change.trunc(piece.width());
+            }
+        }
         let width = if part == Part::Whole { self.wave.bits(data[0])?.min(32) } else { 16 };
         if bytes < 4 {
             pieces[0] = if signed { pieces[0].sext(width) } else { pieces[0].zext(width) };
@@ -213,7 +224,10 @@ impl<'d> Machine<'d> {
             let is_replaced = is_object && soffset.as_reg().is_some_and(|reg| frame_registers.contains(&reg.reg));
             let wave_offset = if is_replaced { zero } else { self.wave.read_scalar(soffset, 32)? };
             let address = (wave_offset >> self.wave.target.wave_size().ilog2()) + vector + offset;
-            return Ok(Start::Linear { space: Space::Private, generic: false, address });
+            let is_spill = side == Side::After && self.frame.slot_at(side, address, 1).is_some();
+            if !is_spill || self.frame.is_scratch_descriptor(&self.descriptor(resource)?) {
+                return Ok(Start::Linear { space: Space::Private, generic: false, address });
+            }
         }
         let soffset = self.wave.read(soffset, 32)?;
         let (index, offset, pointer) = match mode {
@@ -256,18 +270,24 @@ impl<'d> Machine<'d> {
     }
 
     fn locate(&self, instr: &'d Instr, start: &Start<'d>, offset: u32, bytes: u32) -> Access<'d> {
-        let promise = instr.mem.first().filter(|_| instr.mem.len() == 1);
+        // The output is held to the promises of the input, and cannot make new ones.
+        let promise = instr.mem.first().filter(|mem| instr.mem.len() == 1 && self.stores.is_promised(mem));
+        let lost_promise = promise.is_none() && !instr.mem.is_empty();
         match start {
             &Start::Linear { space, generic, address } => {
                 let address = address + u64::from(offset);
-                Access { space, generic, address, position: address, bytes, promise }
+                Access { space, generic, address, position: address, bytes, promise, lost_promise }
             }
             // Strides, swizzles and range checks are not modelled: they give an unknown address.
             Start::Described { descriptor, is_plain, linear, others } => {
                 let position = *linear + u64::from(offset);
                 let args: SmallVec<[Val; 8]> = descriptor.iter().chain(others).copied().chain([position]).collect();
                 let address = is_plain.select(position, Val::uninterpreted("buffer address", 64, &args));
-                Access { space: Space::Global, generic: false, address, position, bytes, promise }
+                // Offsets tell two accesses apart only within one element.
+                let position = others.get(2).map_or(position, |index| {
+                    position + Val::uninterpreted("buffer element", 64, &[*index, descriptor[1]])
+                });
+                Access { space: Space::Global, generic: false, address, position, bytes, promise, lost_promise }
             }
         }
     }

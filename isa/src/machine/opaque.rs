@@ -7,7 +7,7 @@ use super::generic::{immediate, operand, subregister};
 use super::kind::{Effects, ModeWrite};
 use super::run::Machine;
 use super::wave::MODE;
-use super::{EventKind, Label, Observed, Result, Unsupported};
+use super::{EventKind, Observed, Result, Unsupported};
 use crate::value::{Id, Op, Val};
 
 /// Bits of the flag word of `INLINEASM`.
@@ -45,11 +45,16 @@ impl<'d> Machine<'d> {
                     args.push(self.wave.constant(32, u64::from(span.start) << 16 | u64::from(span.len)).id());
                 }
                 Operand::Reg(reg) if reg.is_def() || reg.reg == Reg::None => {}
+                // LLVM marks the base of an indexed move `undef`, though it says which register is meant.
+                Operand::Reg(reg) if instr.opcode.contains("MOVREL") => {
+                    let base = RegOperand { flags: Default::default(), ..*reg };
+                    args.extend(self.wave.read_pieces(&base, None)?.iter().map(|piece| piece.id()));
+                }
                 Operand::Reg(reg) => args.extend(self.wave.read_pieces(reg, None)?.iter().map(|piece| piece.id())),
                 Operand::Imm(bits) if i32::try_from(*bits).is_err() && u32::try_from(*bits).is_err() => {
                     args.push(self.wave.read(operand, 64)?.id());
                 }
-                Operand::Imm(_) | Operand::Stack(_) | Operand::Address(_) if instr.opcode != "INLINEASM" => {
+                Operand::Imm(_) | Operand::Stack(_) | Operand::Address(_) => {
                     args.push(self.wave.read(operand, 32)?.id());
                 }
                 Operand::RegMask(_) | Operand::Block(_) => return Err(Unsupported::new(instr.opcode.as_str())),
@@ -77,13 +82,11 @@ impl<'d> Machine<'d> {
         let (Operand::Address(text), flags) = (operand(instr, 0)?, immediate(instr, 1)?) else {
             return Err(Unsupported::new("operands of INLINEASM"));
         };
-        let name = Symbol::from(text);
+        let (name, instr) = (Symbol::from(text), &asm_values(instr));
         if flags & (ASM_SIDE_EFFECTS | ASM_MAY_LOAD_OR_STORE) == 0 {
             return self.function_of_uses(instr, name, None);
         }
-        let mut uses = self.observe_uses(instr, true)?;
-        // The immediates describe the constraints, in numbers that change with the register classes.
-        uses.retain(|used| used.label != Label::Immediate);
+        let uses = self.observe_uses(instr, true)?;
         if flags & ASM_MAY_LOAD_OR_STORE != 0 {
             return self.effect(instr, name, uses, true);
         }
@@ -92,7 +95,8 @@ impl<'d> Machine<'d> {
     }
 
     pub(super) fn call(&mut self, instr: &Instr) -> Result<()> {
-        let uses = self.observe_uses(instr, true)?;
+        let mut uses = vec![self.observe(&RegOperand::new(PhysReg::EXEC, Default::default()))?, self.denormal_mode()];
+        uses.extend(self.observe_uses(instr, true)?);
         self.clobber_caller_saved(instr)?;
         self.effect(instr, instr.opcode, uses, true)
     }
@@ -120,6 +124,22 @@ impl<'d> Machine<'d> {
         self.wave.cells.set(MODE, Lanes::One, mode.insert(low, value));
         Ok(())
     }
+}
+
+/// Inline assembly with just its values. Each group of them has a word before it that counts them and names a
+/// register class, in numbers that passes change.
+fn asm_values(asm: &Instr) -> Instr {
+    let (mut values, mut left) = (Vec::new(), 0);
+    for operand in asm.operands.iter().skip(2) {
+        match operand {
+            Operand::Imm(word) if left == 0 => left = word >> 3 & 0x1fff,
+            _ => {
+                values.push(operand.clone());
+                left = (left - 1).max(0);
+            }
+        }
+    }
+    Instr::new(asm.opcode, values)
 }
 
 /// The name without what only says how the accumulator of a matrix instruction is allocated.

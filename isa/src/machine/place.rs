@@ -62,6 +62,9 @@ impl Place {
         };
         let span = operand.sub.map_or(Some(whole.span), |sub| whole.span.select(sub));
         match span {
+            Some(_) if whole.bank == Bank::LaneBit && operand.sub.is_some() => {
+                Err(Unsupported::new("a part of a vreg_1"))
+            }
             Some(span) if span.len == 1 || (span.start | span.len) % 2 == 0 => Ok(Place { span, ..whole }),
             _ => Err(Unsupported::new("a subregister that its register does not have")),
         }

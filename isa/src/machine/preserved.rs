@@ -1,11 +1,12 @@
 //! Which physical registers hold something at the edges of a function: at entry, across calls, and at a return.
 
-use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
+use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
 use super::cells::{Lanes, at_entry};
 use super::kind::{Exit, Kind};
 use super::place::{Cell, Holder, file_bank};
 use super::run::{Machine, Side};
+use super::wave::MODE;
 use super::{Label, Observed, Result, Shape, Unsupported};
 use crate::target::{Feature, Target};
 
@@ -97,6 +98,18 @@ impl<'d> Machine<'d> {
         Ok(())
     }
 
+    /// `SI_RETURN` names none, and is later expanded with an `undef` one. Its address is a callee-saved register.
+    pub(super) fn return_address(&mut self, exit: &Instr) -> Result<Observed<'d>> {
+        let named = exit.explicit().first().and_then(Operand::as_reg).filter(|operand| !operand.is_undef());
+        let flags = if self.settings.side == Side::Before { RegFlags::UNDEF } else { RegFlags::empty() };
+        self.observe(named.unwrap_or(&RegOperand::new(PhysReg::tuple(RegFile::Sgpr, 30, 2), flags)))
+    }
+
+    pub(super) fn denormal_mode(&self) -> Observed<'d> {
+        let mode = self.wave.cells.get(self.wave.domain, MODE, Lanes::One);
+        Observed::new(Label::of(PhysReg::MODE), Shape::Scalar, mode & 0xf0)
+    }
+
     /// What a caller may rely on after `exit`.
     pub(super) fn preserved_registers(&mut self, exit: &Instr, promises: &mut Vec<Observed<'d>>) -> Result<()> {
         let (frame, domain) = (self.frame, self.wave.domain);
@@ -128,11 +141,16 @@ impl<'d> Machine<'d> {
                     if is_owed { entry.sized(1, u64::from(!returned.contains(&reg))) } else { value.eq(entry) };
                 value = is_kept.select(entry, free);
             }
-            promises.push(Observed::new(
-                Label::of(reg),
-                if lanes == Lanes::Each { Shape::Vector } else { Shape::Scalar },
-                value,
-            ));
+            // A register for SGPR spills is written in lanes that are off, so it has to be saved in all.
+            let is_whole_wave = before.info.as_ref().is_some_and(|info| info.wwm_reserved.contains(&reg));
+            let shape = if is_whole_wave {
+                Shape::WholeWave
+            } else if lanes == Lanes::Each {
+                Shape::Vector
+            } else {
+                Shape::Scalar
+            };
+            promises.push(Observed::new(Label::of(reg), shape, value));
         }
         Ok(())
     }
@@ -150,9 +168,11 @@ impl<'d> Machine<'d> {
             }
             Some(_) => return Err(Unsupported::new("a call with an unusual register mask")),
         };
+        self.clobber_scc()?;
         let (function, target) = (self.wave.function, self.wave.target);
         for reg in dwords(function.instrs(), |operand| !operand.is_def()) {
-            let is_allocatable = matches!(reg.file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr | RegFile::Vcc);
+            let is_allocatable =
+                matches!(reg.file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr | RegFile::Vcc | RegFile::M0);
             if is_allocatable && !convention.preserves(reg, target) && !self.frame.is_reserved(reg, self.settings.side)
             {
                 let place = self.wave.place(&RegOperand::new(reg, Default::default()))?;

@@ -1,6 +1,6 @@
 //! Walks the blocks of a function, and hands each instruction to the code that runs it.
 
-use waveproof_mir::{BlockId, Function, Instr, PhysReg, Reg, RegFile, Span};
+use waveproof_mir::{BlockId, Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, Span};
 
 use super::cells::Cells;
 use super::flow::{Graph, Item};
@@ -68,7 +68,7 @@ pub struct Run<'d> {
     pub skip_blocks: Vec<BlockId>,
     /// Whether `copy_all_lanes` makes a difference to some instruction.
     pub has_fresh_copy: bool,
-    pub has_loops: bool,
+    pub loops: usize,
     pub trace: Vec<Step<'d>>,
 }
 
@@ -114,13 +114,14 @@ pub fn run<'d>(frame: &'d Frame<'d>, settings: Settings<'d>) -> Result<Run<'d>> 
     let mut wave = Wave::new(domain, target, function);
     wave.take_mode_of(frame.function(Side::Before));
     wave.forget_inactive = settings.forget_inactive;
+
     frame.enter(&mut wave, settings.side)?;
     let mut machine = Machine {
         settings,
         frame,
         graph,
         events: Vec::new(),
-        stores: Stores::new(domain, settings.distinct_ir_values),
+        stores: Stores::new(domain, frame.function(Side::Before), function, settings.distinct_ir_values),
         skip_blocks: Vec::new(),
         has_fresh_copy: false,
         pending: vec![None; function.blocks.len()],
@@ -136,7 +137,7 @@ pub fn run<'d>(frame: &'d Frame<'d>, settings: Settings<'d>) -> Result<Run<'d>> 
     let Machine { events, unfinished, skip_blocks, has_fresh_copy, trace, wave, .. } = machine;
     let uniformity = wave.uniformity.iter().map(|&id| Val::of(domain, id)).collect();
     Ok(Run {
-        has_loops: frame.loop_count(settings.side) > 0,
+        loops: frame.loop_count(settings.side),
         events,
         unfinished,
         uniformity,
@@ -262,7 +263,7 @@ impl<'d> Machine<'d> {
             Kind::Call => self.call(instr),
             Kind::Refused => Err(Unsupported::new(instr.opcode.as_str())),
             Kind::Other(effects) => match table::lookup(instr.opcode, self.wave.target) {
-                Some(form) => match alu::execute(&mut self.wave, instr, form) {
+                Some(form) => match self.alu(instr, form) {
                     // An unusual mode or operand leaves an ALU instruction a function of what it reads.
                     Err(_) if self.wave.written.is_empty() => self.opaque(instr, Effects::None),
                     done => done,
@@ -272,12 +273,32 @@ impl<'d> Machine<'d> {
         }
     }
 
+    /// In the output, `undef` on a tied physical use only speaks of liveness: the bits that are not written stay.
+    fn alu(&mut self, instr: &Instr, form: &table::Form) -> Result<()> {
+        let is_kept = |(index, operand): (usize, &Operand)| {
+            let Some(used @ RegOperand { reg: Reg::Phys(_), .. }) = operand.as_reg().filter(|used| used.is_undef())
+            else {
+                return false;
+            };
+            !used.is_def() && (used.tied_def.is_some() || form.slots.get(index).is_some_and(|slot| slot.tied.is_some()))
+        };
+        let kept = instr.operands.iter().enumerate().position(is_kept).filter(|_| self.settings.side == Side::After);
+        let Some(kept) = kept else { return alu::execute(&mut self.wave, instr, form) };
+        let mut instr = instr.clone();
+        instr.operands[kept].as_reg_mut().into_iter().for_each(|used| used.flags -= RegFlags::UNDEF);
+        alu::execute(&mut self.wave, &instr, form)
+    }
+
     fn exit(&mut self, instr: &Instr, exit: Exit) -> Result<()> {
         self.apply_epilogue(instr, exit)?;
         let operands = self.observe_uses(instr, matches!(exit, Exit::Jump { .. } | Exit::Epilog))?;
         let mut promises = self.frame.placements(self.settings.side);
         if exit != Exit::EndProgram {
-            promises.push(self.observe(&waveproof_mir::RegOperand::new(PhysReg::EXEC, Default::default()))?);
+            promises.push(self.observe(&RegOperand::new(PhysReg::EXEC, Default::default()))?);
+        }
+        if exit == Exit::Return {
+            promises.push(self.return_address(instr)?);
+            promises.push(self.denormal_mode());
         }
         if matches!(exit, Exit::Return | Exit::Jump { preserves: true }) {
             self.preserved_registers(instr, &mut promises)?;

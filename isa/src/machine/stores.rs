@@ -3,7 +3,8 @@
 //! A load or store depends on just the earlier stores that may overlap it. So two runs that order independent
 //! accesses differently build the same terms.
 
-use waveproof_mir::{Instr, MemBase, MemFlags, MemOperand};
+use rustc_hash::FxHashSet;
+use waveproof_mir::{Function, Instr, MemBase, MemFlags, MemOperand};
 
 use crate::value::{Domain, Id, Op, Space, Val, signed};
 
@@ -20,6 +21,8 @@ pub(super) struct Access<'d> {
     pub position: Val<'d>,
     pub bytes: u32,
     pub promise: Option<&'d MemOperand>,
+    /// It has memory operands that cannot be used, and may have been made from accesses that promised more.
+    pub lost_promise: bool,
 }
 
 struct Store<'d> {
@@ -34,12 +37,41 @@ struct Store<'d> {
 pub(super) struct Stores<'d> {
     domain: &'d dyn Domain,
     distinct_ir_values: bool,
+    /// Those of the input function.
+    promises: FxHashSet<Promise<'d>>,
+    /// The function that runs has lost one of them.
+    is_weakened: bool,
     made: Vec<Store<'d>>,
 }
 
+/// What a memory operand says, short of its offset and size.
+type Promise<'d> = (&'d MemBase, bool, Option<u32>, Option<&'d str>, Option<&'d str>);
+
+fn promise(mem: &MemOperand) -> Promise<'_> {
+    (
+        &mem.base,
+        mem.flags.contains(MemFlags::INVARIANT),
+        mem.address_space,
+        mem.alias_scope.as_deref(),
+        mem.noalias.as_deref(),
+    )
+}
+
 impl<'d> Stores<'d> {
-    pub fn new(domain: &'d dyn Domain, distinct_ir_values: bool) -> Stores<'d> {
-        Stores { domain, distinct_ir_values, made: Vec::new() }
+    pub fn new(
+        domain: &'d dyn Domain,
+        input: &'d Function,
+        function: &'d Function,
+        distinct_ir_values: bool,
+    ) -> Stores<'d> {
+        let [promises, kept]: [FxHashSet<Promise>; 2] =
+            [input, function].map(|function| function.instrs().flat_map(|instr| &instr.mem).map(promise).collect());
+        Stores { domain, distinct_ir_values, is_weakened: !promises.is_subset(&kept), promises, made: Vec::new() }
+    }
+
+    /// Whether the input function says as much as `mem` does.
+    pub fn is_promised(&self, mem: &'d MemOperand) -> bool {
+        self.promises.contains(&promise(mem)) || (matches!(mem.base, MemBase::Stack(_)) && !is_constant(mem))
     }
 
     pub fn all(&self, path: Val<'d>) -> Val<'d> {
@@ -47,10 +79,19 @@ impl<'d> Stores<'d> {
     }
 
     pub fn load(&self, access: &Access<'d>, path: Val<'d>) -> Val<'d> {
-        let can_change = !access.promise.is_some_and(is_constant);
-        let (seen, _) =
-            self.set_of(path, |store| can_change && store.is_none_or(|store| self.may_overlap(access, store)));
-        Val::apply(self.domain, Op::Load(access.space), access.bytes * 8, &[seen.id(), access.address.id()])
+        let load = |matters: &dyn Fn(&Access<'d>) -> bool| {
+            let can_change = !access.promise.is_some_and(is_constant);
+            let (seen, _) = self.set_of(path, |store| store.map_or(can_change, matters));
+            Val::apply(self.domain, Op::Load(access.space), access.bytes * 8, &[seen.id(), access.address.id()])
+        };
+        let value = load(&|store| self.may_overlap(access, store));
+        let is_lost = |store: &Access| self.is_weakened || access.lost_promise || store.lost_promise;
+        if !self.distinct_ir_values || !self.made.iter().any(|store| store.access.as_ref().is_some_and(is_lost)) {
+            return value;
+        }
+        // The input may have promised that these stores are elsewhere, so a state in which they are not proves nothing.
+        let promised = load(&|store| !is_lost(store) && self.may_overlap(access, store));
+        value.eq(promised).select(value, Val::uninterpreted("overlap", value.width(), &[value]))
     }
 
     pub fn seen_by_opaque_load(&self, instr: &Instr, path: Val<'d>) -> Val<'d> {
@@ -90,14 +131,18 @@ impl<'d> Stores<'d> {
 
     /// As in LLVM, lanes are threads: two accesses that are apart in each lane do not conflict.
     fn may_overlap(&self, a: &Access<'d>, b: &Access<'d>) -> bool {
-        if a.promise.zip(b.promise).is_some_and(|(a, b)| self.promised_apart(a, b)) {
-            return false;
-        }
+        let is_promised_apart = a.promise.is_some_and(is_constant)
+            || a.promise.zip(b.promise).is_some_and(|(a, b)| self.promised_apart(a, b));
         if a.space != b.space {
-            return a.generic || b.generic;
+            return (a.generic || b.generic) && !is_promised_apart;
         }
         let distance = (a.position - b.position).known().map(|bits| signed(bits, a.position.width()));
-        distance.is_none_or(|distance| -i64::from(a.bytes) < distance && distance < i64::from(b.bytes))
+        let overlaps = distance.map(|distance| -i64::from(a.bytes) < distance && distance < i64::from(b.bytes));
+        // No promise holds against addresses that are equal in every state. In a replay they may be so by chance.
+        match overlaps {
+            Some(true) if !self.distinct_ir_values => true,
+            _ => overlaps != Some(false) && !is_promised_apart,
+        }
     }
 
     fn promised_apart(&self, a: &MemOperand, b: &MemOperand) -> bool {

@@ -34,6 +34,7 @@ pub struct Wave<'d> {
     pub(super) forget_inactive: bool,
     /// The places that the current instruction has written.
     pub(super) written: SmallVec<[(Reg, Place); 2]>,
+
     pub(super) no_signed_zeros: bool,
     /// The numbers under which virtual registers are kept, where those differ from the text.
     pub(super) numbers: FxHashMap<VReg, VReg>,
@@ -60,6 +61,7 @@ impl<'d> Wave<'d> {
             stack_addresses: FxHashMap::default(),
             forget_inactive: false,
             written: SmallVec::new(),
+
             no_signed_zeros: false,
             numbers: FxHashMap::default(),
             undefined_counts: FxHashMap::default(),
@@ -190,7 +192,7 @@ impl<'d> Wave<'d> {
     pub fn kept(&mut self, operand: &RegOperand) -> Result<Val<'d>> {
         let width = self.bits(operand)?;
         match operand.reg {
-            Reg::Virt(_) => self.undefined(operand, width),
+            reg if matches!(reg, Reg::Virt(_)) || self.forget_inactive => self.undefined(operand, width),
             reg => self.read(&Operand::Reg(RegOperand::new(reg, Default::default())), width),
         }
     }

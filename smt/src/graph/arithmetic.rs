@@ -28,6 +28,8 @@ impl Terms {
     pub(super) fn rewrite_arithmetic(&mut self, op: Op, a: Id, b: Id) -> Option<Id> {
         let mut sum = Sum::default();
         match op {
+            Op::Add if a == b => return Some(self.shift_left(a, 1)),
+            Op::Mul if self.known(b)?.is_power_of_two() => return Some(self.shift_left(a, self.known(b)?.ilog2())),
             Op::Mul => self.gather(&mut sum, a, self.known(b)?, 2),
             _ => {
                 self.gather(&mut sum, a, 1, 2);

@@ -8,7 +8,7 @@ use std::fmt::Write;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use waveproof_isa::concrete::{EntryState, Variable, evaluate};
+use waveproof_isa::concrete::{EntryState, Location, Variable, evaluate};
 use waveproof_isa::value::{FloatOp, Format, Id, Input, Op, Space};
 
 use super::operators::{self, literal, resize, slice};
@@ -58,6 +58,8 @@ pub(crate) struct Query {
     lanes: Vec<Readable>,
     /// Each input's variable at a lane.
     inputs: Vec<(Variable, Option<usize>, usize)>,
+    /// Each load's space, lane, and the variables that copy its address and value.
+    loads: Vec<(Space, usize, [usize; 2])>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -98,6 +100,7 @@ impl Query {
             loose: exact,
             lanes: Vec::new(),
             inputs: Vec::new(),
+            loads: Vec::new(),
         };
         let goal = question.goal;
         let mut lowering = Lowering {
@@ -136,6 +139,12 @@ impl Query {
             let lanes = if lane.is_some() { wave_size as usize } else { 1 };
             let values = state.values.entry(variable).or_insert_with(|| vec![model[index]; lanes]);
             values[lane.map_or(0, lane_of) as usize] = model[index];
+        }
+        for &(space, lane, [address, value]) in &self.loads {
+            let bytes = (0..self.widths[value] / 8).zip(model[value].to_le_bytes());
+            state.bytes.extend(
+                bytes.map(|(index, byte)| (Location::new(space, lane_of(lane) as u32, model[address], index), byte)),
+            );
         }
         let named = (0..self.lanes.len()).fold(0, |mask, lane| mask | 1 << lane_of(lane));
         let exec = state.get(Variable::Input(Input::Exec), wave_size, 0);
@@ -254,14 +263,9 @@ impl Lowering<'_> {
         if let Some(lane) = self.lanes.iter().position(|lane| *lane == number) {
             return lane;
         }
-        let readable = number.known.map_or_else(
-            || {
-                let (index, copy) = self.variable(self.terms.wave_size.ilog2());
-                self.assert(format_args!("(= {} {})", copy.text, number.text));
-                Readable::Variable(index)
-            },
-            Readable::Constant,
-        );
+        let readable = number
+            .known
+            .map_or_else(|| Readable::Variable(self.copy(&number, self.terms.wave_size.ilog2())), Readable::Constant);
         self.query.lanes.push(readable);
         self.lanes.push(number);
         self.lanes.len() - 1
@@ -400,7 +404,19 @@ impl Lowering<'_> {
                 operators::text(op, width, arg_width, &args.iter().map(|arg| &*arg.text).collect::<Vec<_>>())
             }
         };
-        Some(self.define(&text))
+        let value = self.define(&text);
+        if let (Op::Load(space), true) = (op, precision.whole_terms) {
+            let copies = [self.copy(&args[1], terms.width(term.args[1])), self.copy(&value, width)];
+            self.query.loads.push((space, lane, copies));
+        }
+        Some(value)
+    }
+
+    /// A variable that equals `value`, so that a model shows it.
+    fn copy(&mut self, value: &Expr, width: u32) -> usize {
+        let (index, copy) = self.variable(width);
+        self.assert(format_args!("(= {} {})", copy.text, value.text));
+        index
     }
 
     /// An unknown function that keeps the one thing that is cheap to keep: the order of its factors does not matter.

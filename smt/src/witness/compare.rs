@@ -7,7 +7,7 @@ use waveproof_mir::Operand;
 
 use super::show;
 use crate::Difference;
-use crate::goals::comparable;
+use crate::goals::{comparable, counts_in_active_lanes};
 
 pub(super) struct Contradiction {
     pub reason: &'static str,
@@ -27,6 +27,12 @@ pub(super) fn runs(before: Traced<'_, '_>, after: Traced<'_, '_>) -> Option<Cont
         if source.kind != target.kind {
             return effects(before.1, after.1, active);
         }
+        // A waterfall loop splits an effect, and passes may reorder opaque accesses that they know to be apart.
+        let is_movable =
+            source.memory.is_some() && before.1.events.iter().filter(|other| other.kind == source.kind).count() > 1;
+        if !matches!(source.kind, EventKind::Use | EventKind::Exit) && (is_movable || after.1.loops > before.1.loops) {
+            return None;
+        }
         let sides = Sides { before: before.0, after: after.0, active };
         // What an opaque instruction does with its operands depends on its immediates in ways that are not known.
         let immediates = |event: &Event| {
@@ -40,7 +46,9 @@ pub(super) fn runs(before: Traced<'_, '_>, after: Traced<'_, '_>) -> Option<Cont
         if matches!(source.kind, EventKind::Effect(_)) && immediates(source) != immediates(target) {
             return None;
         }
-        let pairs = source.operands.iter().zip(&target.operands).chain(source.promises.iter().zip(&target.promises));
+        let operands =
+            source.operands.iter().zip(&target.operands).filter(|_| target.operands.len() >= source.operands.len());
+        let pairs = operands.chain(source.promises.iter().zip(&target.promises));
         let found = pairs.into_iter().find_map(|(source, target)| sides.operand(source, target));
         // Passes may move an access across an effect where LLVM knows that they are apart.
         let memory = || source.memory.zip(target.memory).filter(|_| source.kind == EventKind::Exit);
@@ -72,7 +80,7 @@ fn effects(before: &Run<'_>, after: &Run<'_>, active_lanes: Vec<u32>) -> Option<
         format!("[{}]", effects.iter().map(|name| name.trim_matches('_')).collect::<Vec<_>>().join(", "))
     };
     // A waterfall loop repeats an effect for each group of lanes.
-    let is_repeated = after.has_loops && target.len() > source.len();
+    let is_repeated = after.loops > before.loops && target.len() > source.len();
     (source != target && !is_repeated && !active_lanes.is_empty()).then(|| Contradiction {
         reason: "the side effects differ",
         difference: Difference {
@@ -99,7 +107,9 @@ impl Sides<'_, '_, '_> {
         let differs = |lane: &u32| {
             pairs.iter().any(|(a, b)| self.before.at(a.id(), *lane).contradicted_by(self.after.at(b.id(), *lane)) != 0)
         };
-        let lanes: Vec<u32> = if is_scalar { &[0] } else { &self.active[..] }.iter().copied().filter(differs).collect();
+        let all = 0..if is_scalar { 1 } else { self.before.wave_size() };
+        let counts = |lane: &u32| !counts_in_active_lanes(source, target) || self.active.contains(lane);
+        let lanes: Vec<u32> = all.filter(counts).filter(differs).collect();
         let &lane = lanes.first()?;
         let (place, reason) = match source.label {
             Label::Register(operand) => (show::register(operand.reg, operand.sub), "a register differs"),

@@ -28,6 +28,7 @@ impl Replay<'_> {
         state.values.retain(|variable, _| read.contains(variable));
         let replays_left = (BUDGET / self.check.before.instrs().count().max(1)).max(40);
         let mut shrinker = Shrinker { replay: self, state, replays_left };
+        shrinker.attempt(|state| state.bytes.clear());
         shrinker.attempt(|state| state.memory = Fill::Zero);
         shrinker.lanes(lane, self.check.target.wave_size());
         shrinker.values();

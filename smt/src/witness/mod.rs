@@ -41,6 +41,17 @@ impl<'a> Replay<'a> {
         self.replay(state, Settings::new(Side::Before, LOOP_BOUND), |_| ()).is_some()
     }
 
+    /// Whether, from `state`, the input comes to an end and the output is still in a loop.
+    pub fn outlasts(&self, state: &EntryState) -> bool {
+        let Check { before, after, target, .. } = *self.check;
+        let domain = Concrete::new(state, target.wave_size());
+        let Ok(frame) = Frame::new(&domain, target, before, after) else { return false };
+        let unfinished =
+            |side, bound| machine::run(&frame, Settings::new(side, bound)).ok().and_then(|run| run.unfinished.known());
+        unfinished(Side::Before, self.check.options.loop_bound) == Some(0)
+            && unfinished(Side::After, LOOP_BOUND) == Some(1)
+    }
+
     /// The refutation that `state` gives, written out for a person.
     pub fn explain(&self, state: &EntryState) -> Option<Outcome> {
         let settings = Settings::new(Side::Before, LOOP_BOUND);

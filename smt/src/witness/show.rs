@@ -139,7 +139,7 @@ impl Replay<'_> {
                 named(if lanes.len() == 1 { name.clone() } else { format!("{name}[{lane}]") }, value)
             }));
         }
-        if state.memory != Fill::Zero {
+        if state.memory != Fill::Zero || !state.bytes.is_empty() {
             inputs.push(NamedValue { name: "memory".into(), value: "as the loads below show".into() });
         }
         inputs
