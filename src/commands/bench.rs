@@ -68,7 +68,7 @@ pub fn run(args: Args, output: &mut Output) -> Result<Exit> {
 fn show(figure: &Figure, output: &Output) -> Result<()> {
     let Figure { name, ratio, goal, detail, steps } = figure;
     output.object(figure);
-    output.text(format_args!("{name:36}{ratio:6.2}x  {:20}{detail}", format!("(goal: {goal})")));
+    output.text(format_args!("{name:36}{ratio:6.2}x  {:22}{detail}", format!("(goal: {goal})")));
     let (total, mut shares) = (steps.values().sum::<u64>() as f64, Vec::new());
     for (step, count) in steps {
         let step = serde_json::to_value(step)?;

@@ -130,6 +130,9 @@ impl Bench {
             let quarter = &mut peaks[((4.0 * ledger.seconds / time.as_secs_f64()) as usize).min(3)];
             *quarter = quarter.max(usage::resident().unwrap_or(f64::NAN));
         })?;
+        if peaks.contains(&0.0) {
+            return Err(Error::Usage("no chunk ended in some quarter of the run; give a longer --time".to_owned()));
+        }
         let mut figure = figure("memory, late against early", [peaks[3], peaks[1]], "MB", "about 1");
         let (functions, findings) = (ledger.total().functions(), ledger.groups.len());
         figure.detail =
