@@ -109,6 +109,10 @@ impl Draft<'_, '_> {
     /// Changes which register an operand names, and keeps its role.
     fn retarget(&mut self, site: Site, to: RegOperand) -> Option<()> {
         let old = *self.operand(site).as_reg()?;
+        // These read the mask that their own region saved.
+        if matches!(self.instr(site.at).opcode.as_str(), "SI_ELSE" | "SI_LOOP" | "SI_END_CF") {
+            return None;
+        }
         if is_rigid(self.instr(site.at), self) {
             self.stands_in(to, old.reg, self.shape(&old)).then_some(())?;
         }
