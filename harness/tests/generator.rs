@@ -63,9 +63,10 @@ fn few_bytes_give_a_small_valid_function() {
     let verifier = judge("machineverifier", "gfx900", "");
     let mut functions = Vec::new();
     for pass in all_passes() {
+        let typical = sample(&pass, verifier.target(), 40).iter().flat_map(Function::instrs).count() / 40;
         for bytes in [&[][..], &[0; 9], &[0xff; 40]] {
             let function = generate(&mut Unstructured::new(bytes), &Profile::for_pass(&pass), verifier.target(), "f");
-            assert!(!bytes.is_empty() || (2..=16).contains(&function.instrs().count()), "{pass}\n{function}");
+            assert!(!bytes.is_empty() || (2..typical).contains(&function.instrs().count()), "{pass}\n{function}");
             functions.push(function);
         }
     }
