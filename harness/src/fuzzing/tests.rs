@@ -6,10 +6,13 @@ use rand_chacha::ChaCha8Rng;
 use waveproof_isa::table;
 use waveproof_isa::target::Target;
 use waveproof_mir::Function;
-use waveproof_passes::{PASSES, depends_on_exec};
+use waveproof_passes::{Builtin, PASSES, depends_on_exec};
 use waveproof_smt::selfcheck::ignores_exec;
 
 use super::*;
+use crate::generate::{Generator, Profile};
+use crate::judge::{Judge, PassSpec, Transformed};
+use crate::llc::Llc;
 
 const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../corpus");
 
@@ -115,5 +118,32 @@ fn z3_confirms_each_opcode_that_is_moved_across_exec_writes() {
     for text in ["$sgpr0 = V_READFIRSTLANE_B32 $vgpr0, implicit $exec", "$vgpr0 = COPY $vgpr1"] {
         let instr = text.parse().unwrap();
         assert!(depends_on_exec(&instr, &Function::default(), &target) && !ignores_exec(&instr, &target), "{text}");
+    }
+}
+
+#[test]
+fn passes_change_most_functions_and_llc_accepts_the_outputs() {
+    const COUNT: usize = 150;
+    let ors = |function: &Function| function.instrs().filter(|instr| instr.opcode == "S_OR_B32").count();
+    for cpu in ["gfx900", "gfx942", "gfx1030", "gfx1100"] {
+        let target = Target::new("amdgcn-amd-amdhsa", Some(cpu), "").unwrap();
+        let verifier = Judge::new(&PassSpec::Llc("machineverifier".into()), &target, || Llc::find(None)).unwrap();
+        for &pass in PASSES {
+            let target = verifier.target();
+            let mut generator = Generator::new(&Profile::for_pass(&format!("builtin:{}", pass.name)), target, 1);
+            let (mut outputs, mut folded_ors) = (Vec::new(), 0);
+            for before in (0..COUNT).map(|index| generator.next(&format!("f{index}")).0) {
+                let mut after = before.clone();
+                Builtin::from(pass).run(&mut after, target, 0);
+                folded_ors += usize::from(ors(&after) != ors(&before));
+                outputs.extend((!before.same_instructions(&after)).then_some(after));
+            }
+            println!("{} on {cpu}: {} of {COUNT} changed, {folded_ors} with a folded OR", pass.name, outputs.len());
+            assert!(outputs.len() * 2 >= COUNT && (pass.name != "fold-frame-or" || folded_ors * 4 >= COUNT));
+            for (result, output) in verifier.transform(&outputs, 0).unwrap().iter().zip(&outputs) {
+                let is_accepted = matches!(result, Transformed::Unchanged | Transformed::Changed(_));
+                assert!(is_accepted, "{} on {cpu}: {result:?}\n{output}", pass.name);
+            }
+        }
     }
 }
