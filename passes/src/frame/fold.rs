@@ -60,8 +60,9 @@ impl Site<'_> {
             let base = self.base(*self.layout.free_sgprs.first()?)?;
             return self.emit_or([def, constant(sum), base], InstrFlags::DISJOINT);
         }
-        let result = def.as_reg()?.reg;
-        self.add_to_base("S_ADD_I32", def, sum)?;
+        let result = def.as_reg().filter(|def| def.sub.is_none())?.reg;
+        // The compare below may be the result's only reader, so the def keeps no `dead` flag.
+        self.add_to_base("S_ADD_I32", register(result), sum)?;
         match result {
             _ if !self.is_scc_live_after => Some(()),
             // An OR sets SCC if its result is not zero, and an add does not.
