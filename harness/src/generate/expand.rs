@@ -169,9 +169,9 @@ impl Expansion<'_, '_, '_> {
                 self.items.push(Item::Label(id));
             }
             Action::Mark(label) => {
-                let labels =
+                let mut labels =
                     self.items.iter().filter_map(|item| if let Item::Label(id) = item { Some(*id) } else { None });
-                self.cells[scope[*label]] = Value::Label(labels.last().unwrap_or(self.first_block));
+                self.cells[scope[*label]] = Value::Label(labels.next_back().unwrap_or(self.first_block));
             }
             Action::Let(variable, choice) => {
                 let cell = self.argument(choice, scope)?;

@@ -97,13 +97,12 @@ impl Expansion<'_, '_, '_> {
             let def = self.destination(defs.get(index).unwrap_or(&Wish::FREE), slot, &operands)?;
             operands[index] = Some(Operand::Reg(def));
             let tied = slots.iter().position(|slot| slot.tied == Some(index as u8));
-            if let Some(tied) = tied.filter(|_| self.draft.form != Form::Ssa) {
-                if let Some(Operand::Reg(source)) =
-                    operands[tied].replace(Operand::Reg(def)).filter(|old| *old != Operand::Reg(def))
-                {
-                    let copy = vec![Operand::Reg(flagged(def, RegFlags::DEF)), Operand::Reg(source)];
-                    self.items.push(Item::Instr(Instr::new("COPY", copy)));
-                }
+            if let Some(tied) = tied.filter(|_| self.draft.form != Form::Ssa)
+                && let Some(Operand::Reg(source)) = operands[tied].replace(Operand::Reg(def))
+                && source != def
+            {
+                let copy = vec![Operand::Reg(flagged(def, RegFlags::DEF)), Operand::Reg(source)];
+                self.items.push(Item::Instr(Instr::new("COPY", copy)));
             }
         }
         let mut operands = operands.into_iter();
