@@ -101,7 +101,8 @@ impl Check<'_> {
     }
 
     fn within_bound(&self, graph: &Graph) -> machine::Result<Outcome> {
-        let kept_skips: Vec<BlockId>;
+        // The runs borrow this, so it has to outlive them.
+        let mut kept_skips = Vec::<BlockId>::new();
         let frame = Frame::new(graph, self.target, self.before, self.after)?;
         let mut bound = self.options.loop_bound;
         let mut before = machine::run(&frame, Settings::new(Side::Before, bound))?;
@@ -120,7 +121,7 @@ impl Check<'_> {
         let mut assumes = Vec::from_iter(frame.trusts_scratch_setup().then_some(Assumption::EntryScratchSetup));
 
         // The input may leave out the skip branches that the output has lost.
-        kept_skips = after.skip_blocks.clone();
+        kept_skips.clone_from(&after.skip_blocks);
         let mut rivals = Vec::new();
         if !before.skip_blocks.is_empty() && before.skip_blocks != kept_skips {
             rivals.push(machine::run(&frame, Settings { skips: Skips::In(&kept_skips), ..settings(Side::Before) })?);

@@ -32,3 +32,23 @@ fn bad_ir_is_an_error() {
     folder.run(&["blame", "f.ll", "--mcpu", "gfx900"]).assert_error("f.ll:4:");
     folder.run(&["blame", "f.mir", "--mcpu", "gfx900"]).assert_error("this is MIR");
 }
+
+#[test]
+fn it_is_named_in_a_kernel_too() {
+    let kernel = "\
+declare i32 @llvm.uadd.sat.i32(i32, i32)
+declare i32 @llvm.amdgcn.workitem.id.x()
+define amdgpu_kernel void @k(ptr addrspace(1) %p) {
+  %i = call i32 @llvm.amdgcn.workitem.id.x()
+  %q = getelementptr i32, ptr addrspace(1) %p, i32 %i
+  %x = load i32, ptr addrspace(1) %q
+  %r = call i32 @llvm.uadd.sat.i32(i32 %x, i32 1000)
+  store i32 %r, ptr addrspace(1) %q
+  ret void
+}
+";
+    if llc().release() == 22 {
+        let run = Folder::with(&[("k.ll", kernel)]).run(&["blame", "k.ll", "--mcpu", "gfx803", "--json"]);
+        assert_eq!(run.summary()["blamed"][0]["pass"], "si-fold-operands", "{run:?}");
+    }
+}

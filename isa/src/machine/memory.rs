@@ -20,6 +20,7 @@ const SCALE_OFFSET: i64 = 1 << 11;
 
 /// Where an instruction's data starts.
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "it lives on the stack for one instruction")]
 enum Start<'d> {
     Linear {
         space: Space,
