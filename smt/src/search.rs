@@ -99,14 +99,6 @@ impl<'a> Search<'a> {
         ordered.sort_by_key(|&goal| !is_memory(terms, goal));
         let mut is_proved = true;
         for goal in ordered {
-            if std::env::var("WPD").is_ok() {
-                eprintln!(
-                    "OPEN path {} lanes {}\n  B {}\n  A {}",
-                    terms.text(goal.path, 3),
-                    terms.text(goal.lanes, 3),
-                    terms.text(goal.before, std::env::var("WPD").unwrap().parse().unwrap()),
-                    terms.text(goal.after, std::env::var("WPD").unwrap().parse().unwrap())
-                );
             // No proof can succeed, and the solver cannot tell a model that replays from one that does not.
             if is_hopeless && solving.tests.iter_mut().any(|test| test.breaks(terms, goal, false)) {
                 (is_proved, solving.reason) = (false, why_open(terms, goal));
@@ -166,22 +158,6 @@ impl Solving<'_, '_> {
             &query,
             Limits { resources: (check.options.resource_limit / share).max(1), time: check.options.timeout },
         );
-        if std::env::var("WPQ").is_ok() {
-            eprintln!(
-                "ASK {} {:?} {} {} len {} lanes {}\n  B {}\n  A {}",
-                check.before.name,
-                precision,
-                share,
-                match answer {
-                    Answer::Holds => "holds",
-                    Answer::Undecided => "undecided",
-                    _ => "sat",
-                },
-                query.text.len(),
-                terms.text(goal.lanes, 2),
-                terms.text(goal.before, 4),
-                terms.text(goal.after, 4)
-            );
         if answer == Answer::Holds {
             self.step = self.step.max(if precision.all_lanes { Step::AllLanes } else { Step::OneLane });
             self.uses_exec_not_zero |= query.uses_exec_not_zero;
