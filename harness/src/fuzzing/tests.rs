@@ -131,18 +131,26 @@ fn passes_change_most_functions_and_llc_accepts_the_outputs() {
         for &pass in PASSES {
             let target = verifier.target();
             let mut generator = Generator::new(&Profile::for_pass(&format!("builtin:{}", pass.name)), target, 1);
-            let (mut outputs, mut folded_ors) = (Vec::new(), 0);
+            let (mut inputs, mut outputs, mut folded_ors) = (Vec::new(), Vec::new(), 0);
             for before in (0..COUNT).map(|index| generator.next(&format!("f{index}")).0) {
                 let mut after = before.clone();
                 Builtin::from(pass).run(&mut after, target, 0);
                 folded_ors += usize::from(ors(&after) != ors(&before));
-                outputs.extend((!before.same_instructions(&after)).then_some(after));
+                if !before.same_instructions(&after) {
+                    inputs.push(before);
+                    outputs.push(after);
+                }
             }
             println!("{} on {cpu}: {} of {COUNT} changed, {folded_ors} with a folded OR", pass.name, outputs.len());
             assert!(outputs.len() * 2 >= COUNT && (pass.name != "fold-frame-or" || folded_ors * 4 >= COUNT));
-            for (result, output) in verifier.transform(&outputs, 0).unwrap().iter().zip(&outputs) {
-                let is_accepted = matches!(result, Transformed::Unchanged | Transformed::Changed(_));
-                assert!(is_accepted, "{} on {cpu}: {result:?}\n{output}", pass.name);
+            let is_valid = |result: &Transformed| matches!(result, Transformed::Unchanged | Transformed::Changed(_));
+            let results = verifier.transform(&outputs, 0).unwrap();
+            assert!(results.iter().filter(|result| is_valid(result)).count() * 2 >= COUNT);
+            for (index, result) in results.iter().enumerate().filter(|(_, result)| !is_valid(result)) {
+                // A pass is not to blame for an input that `llc` refuses too.
+                let of_input = verifier.transform(&inputs[index..=index], 0).unwrap();
+                assert!(!is_valid(&of_input[0]), "{} on {cpu}: {result:?}\n{}", pass.name, outputs[index]);
+                println!("  the input was refused too: {result:?}");
             }
         }
     }
