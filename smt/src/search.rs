@@ -22,6 +22,8 @@ const LATE_TESTS: usize = 40;
 /// Queries about parts of goals that may fail in one check. Each gets a small share of the resources.
 const PART_QUERIES: u32 = 8;
 const PART_SHARE: u32 = 20;
+/// A test keeps every term in every lane, so beyond this many terms it would take too much memory.
+const MAX_TERMS: usize = 120_000;
 /// Whole goals that the solver may give up on before the check does.
 const MAX_UNDECIDED: u32 = 2;
 
@@ -57,6 +59,9 @@ impl<'a> Search<'a> {
     }
 
     pub fn run(&mut self, terms: &mut Terms, goals: &[Goal]) -> Found {
+        if terms.len() > MAX_TERMS {
+            return Found::Nothing("too large to test or solve");
+        }
         let simplify = self.check.options.simplify;
         let mut sampler = Sampler::new(terms, self.prefers_uniform, 0);
         let states: Vec<EntryState> = (0..EARLY_TESTS).map(|_| sampler.state()).collect();
@@ -123,7 +128,7 @@ impl<'a> Search<'a> {
         }
         let mut replays = 0;
         // Large functions get fewer tests, so that an open question costs a bounded time.
-        for _ in 0..LATE_TESTS.min(60_000 / terms.all().count()) {
+        for _ in 0..LATE_TESTS.min(60_000 / terms.len()) {
             let state = sampler.state();
             let mut test = Test::new(&state, terms.wave_size);
             if test.meets(terms, self.requirements) && open.iter().any(|&goal| test.breaks(terms, goal, true)) {

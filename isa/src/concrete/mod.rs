@@ -17,6 +17,9 @@ pub use state::{EntryState, Fill, Variable};
 
 use crate::value::{Domain, Id, Input, Op, ones};
 
+/// About 200 MB.
+const MAX_LANE_VALUES: usize = 8 << 20;
+
 /// Where a value's lanes are. A uniform value has one.
 #[derive(Clone, Copy)]
 struct Stored {
@@ -198,6 +201,19 @@ impl Domain for Concrete<'_> {
 
     fn is_uniform(&self, value: Id) -> bool {
         self.arena.borrow().lanes(value).len() == 1
+    }
+
+    fn distance(&self, a: Id, b: Id) -> Option<u64> {
+        let arena = self.arena.borrow();
+        let at = |lane| {
+            let (x, y) = (arena.at(a, lane), arena.at(b, lane));
+            (x.is_exact() && y.is_exact()).then_some(x.value.wrapping_sub(y.value) & ones(arena.width(a)))
+        };
+        at(0).filter(|&first| (1..self.wave_size).all(|lane| at(lane) == Some(first)))
+    }
+
+    fn is_full(&self) -> bool {
+        self.arena.borrow().bits.len() > MAX_LANE_VALUES
     }
 
     fn assuming(&self, _condition: Id, value: Id) -> Id {

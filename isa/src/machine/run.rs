@@ -212,6 +212,9 @@ impl<'d> Machine<'d> {
                 self.feed_phis(index, true)?;
             }
             let (kind, exec) = (Kind::of(instr.opcode), self.wave.exec());
+            if self.wave.domain.is_full() {
+                return Err(Unsupported::new("a function that is too large"));
+            }
             self.wave.written.clear();
             self.instruction(index, position, instr, kind)?;
             if self.settings.trace {

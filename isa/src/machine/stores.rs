@@ -136,7 +136,8 @@ impl<'d> Stores<'d> {
         if a.space != b.space {
             return (a.generic || b.generic) && !is_promised_apart;
         }
-        let distance = (a.position - b.position).known().map(|bits| signed(bits, a.position.width()));
+        let distance =
+            self.domain.distance(a.position.id(), b.position.id()).map(|bits| signed(bits, a.position.width()));
         let overlaps = distance.map(|distance| -i64::from(a.bytes) < distance && distance < i64::from(b.bytes));
         // No promise holds against addresses that are equal in every state. In a replay they may be so by chance.
         match overlaps {

@@ -28,6 +28,10 @@ pub trait Domain {
     fn known(&self, value: Id) -> Option<u64>;
     /// Whether `value` is known to be the same in every lane.
     fn is_uniform(&self, value: Id) -> bool;
+    /// `a - b`, if it is known. This makes no new values, since it is asked of every pair of addresses.
+    fn distance(&self, a: Id, b: Id) -> Option<u64>;
+    /// Whether the domain has grown so large that the run should stop.
+    fn is_full(&self) -> bool;
     /// Any value that equals `value` in the lanes where `condition` holds.
     fn assuming(&self, condition: Id, value: Id) -> Id;
 }

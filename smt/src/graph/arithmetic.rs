@@ -39,6 +39,21 @@ impl Terms {
         Some(self.build(sum, self.width(a)))
     }
 
+    /// `value` as a term and a constant that is added to it.
+    pub(super) fn base_and_offset(&mut self, value: Id) -> (Id, u64) {
+        if let Some(&known) = self.bases.get(&value) {
+            return known;
+        }
+        let mut sum = Sum::default();
+        if self.simplify {
+            self.gather(&mut sum, value, 1, 2);
+        }
+        let offset = self.constant(self.width(value), sum.constant);
+        let split = (if self.simplify { self.binary(Op::Sub, value, offset) } else { value }, sum.constant);
+        self.bases.insert(value, split);
+        split
+    }
+
     /// Adds `value * factor` to `sum`. It looks through `depth` shifts and extensions.
     fn gather(&mut self, sum: &mut Sum, value: Id, factor: u64, depth: u32) {
         if let Some(bits) = self.known(value) {

@@ -22,6 +22,9 @@ use waveproof_isa::value::{Domain, Id, Input, Op, Space, ones};
 pub(crate) const FALSE: Id = Id(0);
 pub(crate) const TRUE: Id = Id(1);
 
+/// About 300 MB.
+const MAX_TERMS: usize = 1_500_000;
+
 pub(crate) type Args = SmallVec<[Id; 4]>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -68,6 +71,8 @@ pub(crate) struct Terms {
     assumed: FxHashMap<(Id, Id), Id>,
     /// Terms that were built as another term shifted left by so many bits.
     shifted: FxHashMap<Id, (Id, u32)>,
+    /// The results of [`Terms::base_and_offset`].
+    bases: FxHashMap<Id, (Id, u64)>,
     simplify: bool,
     pub wave_size: u32,
     /// Whether a rule has counted on exec not being zero at entry.
@@ -86,6 +91,10 @@ impl Terms {
 
     pub fn all(&self) -> impl Iterator<Item = (Id, &Term)> {
         (0..).map(Id).zip(self.nodes.iter().map(|node| &node.term))
+    }
+
+    pub fn len(&self) -> usize {
+        self.nodes.len()
     }
 
     pub fn width(&self, id: Id) -> u32 {
@@ -283,6 +292,7 @@ impl Graph {
             table: FxHashMap::with_capacity_and_hasher(400, Default::default()),
             assumed: FxHashMap::default(),
             shifted: FxHashMap::default(),
+            bases: FxHashMap::default(),
             simplify,
             wave_size,
             assumed_exec_not_zero: false,
@@ -329,6 +339,16 @@ impl Domain for Graph {
 
     fn is_uniform(&self, value: Id) -> bool {
         self.terms().is_uniform(value)
+    }
+
+    fn distance(&self, a: Id, b: Id) -> Option<u64> {
+        let terms = &mut *self.terms_mut();
+        let ((a_base, a_offset), (b_base, b_offset)) = (terms.base_and_offset(a), terms.base_and_offset(b));
+        (a_base == b_base).then_some(a_offset.wrapping_sub(b_offset) & ones(terms.width(a)))
+    }
+
+    fn is_full(&self) -> bool {
+        self.terms().len() > MAX_TERMS
     }
 
     fn assuming(&self, condition: Id, value: Id) -> Id {

@@ -100,7 +100,7 @@ impl<'d> Frame<'d> {
             |object: &StackObject| object.alignment.max(original(object).and_then(|old| old.alignment)).unwrap_or(1);
         let range = |object: &StackObject| object.offset..object.offset.saturating_add_unsigned(size(object));
         // A callee's frame starts at the stack register.
-        let has_call = !self.is_bottom && self.functions[1].instrs().any(|instr| Kind::of(instr.opcode) == Kind::Call);
+        let has_call = !self.is_bottom && self.functions.iter().any(|function| function.frame.has_calls);
         let top = if has_call { stack_growth(self.functions[1]) >> self.scale() } else { i64::MAX };
         let top = top.min(Some(self.functions[1].frame.stack_size as i64).filter(|size| *size > 0).unwrap_or(i64::MAX));
         let is_misplaced = |object: &&&StackObject| {
