@@ -35,7 +35,7 @@ impl<'d> Frame<'d> {
         if !self.is_bottom && (is_placed || before.stack.iter().any(|object| object.id.fixed)) {
             let alignment =
                 locals(after).filter_map(|object| object.alignment).chain(after.frame.max_alignment).max().unwrap_or(1);
-            let padding = if alignment > STACK_ALIGNMENT { alignment - STACK_ALIGNMENT } else { 0 };
+            let padding = alignment.saturating_sub(STACK_ALIGNMENT);
             let end = after.stack.iter().map(|object| object.size.saturating_add(object.offset.max(0) as u64)).max();
             incoming =
                 self.symbolic_address(Input::StackPointer, STACK_ALIGNMENT, end.unwrap_or(0).saturating_add(padding))?;
