@@ -8,6 +8,7 @@ use waveproof_harness::judge::{Judge, Transformed};
 use waveproof_harness::llc::Llc;
 use waveproof_isa::target::Target;
 use waveproof_mir::Function;
+use waveproof_smt::{Options, Prover};
 
 const BUILTINS: [&str; 5] = ["shrink", "fold-frame-or", "schedule", "remat", "exec-uses"];
 
@@ -91,4 +92,18 @@ fn most_mutants_differ_from_their_original() {
     };
     let originals = [sample("si-fold-operands", &target, 50), sample("machine-cp", &target, 50)].concat();
     assert!(originals.iter().filter(differs).count() > 70);
+}
+
+#[test]
+fn each_function_refines_itself_without_the_simplifier() {
+    let mut options = Options::default();
+    options.simplify = false;
+    let mut prover = Prover::new(options);
+    for pass in COVERED_PASSES {
+        let target = Target::new("amdgcn-amd-amdhsa", Some(pass.cpus[0]), "").unwrap();
+        for function in sample(pass.name, &target, 5) {
+            let outcome = prover.check(&function, &function, &target);
+            assert!(outcome.verdict.is_accepted(), "{outcome:?}\n{function}");
+        }
+    }
 }

@@ -263,6 +263,10 @@ impl<'t> Choices<'t> {
         let ((sign, magnitude), (their_sign, _), zero) =
             (terms.split(value, at), terms.split(model, at), terms.constant(at, 0));
         let is_zero = terms.equal(magnitude, zero);
+        let positive_zero = terms.constant(at + 1, 0);
+        if terms.select(is_zero, positive_zero, value) == model {
+            return model;
+        }
         let sign = terms.select(is_zero, their_sign, sign);
         terms.concat(sign, magnitude)
     }

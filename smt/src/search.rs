@@ -105,7 +105,8 @@ impl<'a> Search<'a> {
         let mut is_proved = true;
         for goal in ordered {
             // No proof can succeed, and the solver cannot tell a model that replays from one that does not.
-            if is_hopeless && solving.tests.iter_mut().any(|test| test.breaks(terms, goal, false)) {
+            let is_poisoned = terms.has(goal.before, Traits::POISON) || terms.has(goal.lanes, Traits::POISON);
+            if is_hopeless && !is_poisoned && solving.tests.iter_mut().any(|test| test.breaks(terms, goal, false)) {
                 (is_proved, solving.reason) = (false, why_open(terms, goal));
                 continue;
             }
@@ -146,9 +147,10 @@ impl<'a> Search<'a> {
 }
 
 impl Solving<'_, '_> {
-    /// `goal`, where the input's value is not poison.
+    /// `goal`, where neither the input's value nor its being observed is poison.
     fn unpoisoned(&mut self, terms: &mut Terms, goal: Goal) -> Goal {
-        let poisoned = self.poison.of(terms, goal.before);
+        let (value, lanes) = (self.poison.of(terms, goal.before), self.poison.of(terms, goal.lanes));
+        let poisoned = terms.or(value, lanes);
         let sound = terms.not(poisoned);
         Goal { lanes: terms.and(goal.lanes, sound), ..goal }
     }

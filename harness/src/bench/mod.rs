@@ -15,6 +15,7 @@ use std::time::Duration;
 use serde::Serialize;
 use tempfile::TempDir;
 use usage::Usage;
+use waveproof_isa::target::Target;
 use waveproof_mir::module_text;
 use waveproof_smt::Step;
 
@@ -157,7 +158,12 @@ impl Bench {
             Settings { pass: Some(pass.into()), mcpu: Some(CPU.into()), reduce: false, ..Settings::default() };
         let mut times = Vec::new();
         // A function that stops `llc` would take the rest of its batch along.
+        let target =
+            Target::new("amdgcn-amd-amdhsa", Some(CPU), "").map_err(|error| Error::Usage(error.to_string()))?;
+        let llc = Judge::new(&llc_pass.parse().map_err(Error::Usage)?, &target, || Ok(self.llc.clone()))?;
         self.plan(settings)?.inputs(self.count, &mut |batch, results| {
+            let under_llc = (pass != llc_pass).then(|| llc.transform(batch, 0).ok()).flatten();
+            let results = under_llc.as_deref().unwrap_or(results);
             let is_sound = |result: &Transformed| matches!(result, Transformed::Unchanged | Transformed::Changed(_));
             let sound = batch.iter().zip(results).filter(|(_, result)| is_sound(result)).map(|(function, _)| function);
             times.push(self.llc_alone(llc_pass, &module_text(None, sound)));

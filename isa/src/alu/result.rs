@@ -57,8 +57,8 @@ fn output_modifier<'d>(x: &Args<'d>, mode: FloatMode, omod: i64, value: Val<'d>)
         return value;
     }
     let factor = value.lit(format.power_of_two([1, 2, -1][(omod & 3) as usize - 1]));
-    let scaled = x.flush_input(value).fmul(factor);
-    scaled.exponent().eq(0).select(scaled.lit(0), scaled)
+    let scaled = x.flush_input(value).fmul(factor).flush_denormal();
+    scaled.is_zero().select(scaled.lit(0), scaled)
 }
 
 /// To [+0, 1]. A NaN becomes 0 in DX10-clamp mode, and always on gfx12.

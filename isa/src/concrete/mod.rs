@@ -153,7 +153,8 @@ impl Domain for Concrete<'_> {
             // The values are arbitrary, but equal arguments give equal ones, as a real function's would.
             Op::Uninterpreted(name) => arena.push(width, lanes, |arena, lane| {
                 let hash = |hash: u64, &arg: &Id| FxBuildHasher.hash_one((hash, arena.at(arg, lane).value));
-                unknown(args.iter().fold(FxBuildHasher.hash_one(name.as_str()), hash))
+                let result = unknown(args.iter().fold(FxBuildHasher.hash_one(name.as_str()), hash));
+                args.iter().fold(result, |result, &arg| result.doubted_by(arena.at(arg, lane), width))
             }),
             Op::Opaque { result, .. } => arena.push(width, 1, |_, _| unknown(FxBuildHasher.hash_one(result))),
             Op::Store(_) | Op::Join => {
