@@ -85,8 +85,13 @@ fn samples_agree(
     let lane = (random() % u64::from(target.wave_size())) as u32;
     state.set(Input::Exec, [if random().is_multiple_of(4) { exec } else { exec | 1 << lane }]);
     let lanes = (lane, interpreted_lane(lane));
-    agree(&functions, target, &state, lanes)
-        .or_else(|_| functions.chunks(1).try_fold(Agreement::Shown, |_, one| agree(one, target, &state, lanes)))
+    if agree(&functions, target, &state, lanes) == Ok(Agreement::Shown) {
+        return Ok(Agreement::Shown);
+    }
+    // One at a time, the queries are smaller and a fault has a name.
+    functions.chunks(1).try_fold(Agreement::Shown, |so_far, one| {
+        Ok(if agree(one, target, &state, lanes)? == Agreement::Shown { so_far } else { Agreement::Undecided })
+    })
 }
 
 /// Checks what `function` observes in lane 0, when run from `state`.
