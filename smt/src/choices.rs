@@ -100,13 +100,19 @@ impl<'t> Choices<'t> {
         let Some((op, [a, b, c])) = self.terms.op(before) else { return self.choose(before, 0, after) };
         let terms = &mut *self.terms;
         match op {
+            _ if before == after => {
+                if op == Op::AnyZeroSign {
+                    self.signs.entry(before).or_insert(after);
+                }
+                self.terms.term(before).args.clone().into_iter().for_each(|arg| self.unify(arg, arg));
+            }
             Op::Extract(low) if is_undefined(terms, a) => self.choose(a, low.into(), after),
-            Op::AnyZeroSign if before != after => {
+            Op::AnyZeroSign => {
                 self.signs.entry(before).or_insert(after);
                 let plain = self.terms.args_of(Op::AnyZeroSign, after).map_or(after, |[inner, ..]| inner);
                 self.unify(a, plain);
             }
-            Op::Ite if terms.width(before) == 1 && before != after => self.unify_conditions(before, after),
+            Op::Ite if terms.width(before) == 1 => self.unify_conditions(before, after),
             Op::Ite
                 if terms
                     .args_of(Op::Ite, after)

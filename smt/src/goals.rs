@@ -157,8 +157,9 @@ impl Builder<'_> {
             let is_doubtful = terms.has(before, Traits::CHOICE | Traits::POISON);
             if before != after && terms.are_masks(before, after) && lanes == TRUE {
                 (before, after) = (terms.mask_bit(before), terms.mask_bit(after));
-            } else if let Some([high, low, _]) =
-                terms.args_of(Op::Concat, before).filter(|_| is_doubtful || terms.width(before) > 32)
+            } else if let Some([high, low, _]) = terms
+                .args_of(Op::Concat, before)
+                .filter(|_| before != after && (is_doubtful || terms.width(before) > 32))
             {
                 let parts = terms.split(after, terms.width(low));
                 pending.extend([(lanes, high, parts.0), (lanes, low, parts.1)]);

@@ -130,7 +130,8 @@ impl Check<'_> {
         let skip_assumption = |index: usize| (index > 0).then_some(Assumption::SkipBranchOptional);
         for copies_all_lanes in [false, true] {
             if copies_all_lanes {
-                if !after.has_fresh_copy {
+                // Without the simplifier, copies of all lanes would make every later term differ.
+                if !after.has_fresh_copy || !self.options.simplify {
                     break;
                 }
                 after = machine::run(&frame, Settings { copy_all_lanes: true, ..settings(Side::After) })?;
@@ -174,7 +175,10 @@ impl Check<'_> {
                     assumes.extend(skip_assumption(index));
                     assumes.extend(uses_exec_not_zero.then_some(Assumption::ExecNotZero));
                     assumes.extend((!uniformity.is_empty()).then_some(Assumption::UniformCopy));
-                    assumes.extend((uses_output_undefined && after.has_fresh_copy).then_some(Assumption::CopyAllLanes));
+                    assumes.extend(
+                        (uses_output_undefined && after.has_fresh_copy && self.options.simplify)
+                            .then_some(Assumption::CopyAllLanes),
+                    );
                     return Ok(self.accepted(graph, &goals, (before, &after), assumes, step));
                 }
                 Found::Counterexample(state, step) => return Ok(self.refuted(&replay, state, step)),
