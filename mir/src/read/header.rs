@@ -127,6 +127,10 @@ pub(super) fn function(document: &Document) -> Result<Function, Fault> {
             // `llc` works these out by itself, and older releases do not know the keys.
             ("isSSA" | "noPhis" | "noVRegs", "true") | ("hasFakeUses", _) | ("alignment", "1") => {}
             (key, word) => {
+                // The text is printed back as it is, so it has to be YAML.
+                if word != "[]" && !word.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
+                    entry.read(|_| Ok(()))?;
+                }
                 let value = if word.contains('\n') { entry.value.trim_ascii_end() } else { word };
                 function.other_keys.push((key.into(), value.into()));
             }
