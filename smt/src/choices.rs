@@ -1,11 +1,11 @@
-//! Picks the input function's undefined values, so as to imitate the output.
+//! Picks the input function's undefined values, signs of zeros and payloads of NaNs, so as to imitate the output.
 //!
 //! The input may choose them freely, knowing the entry state and the output's own choices. So every substitution is
 //! sound, provided that a scalar gets a uniform value. This one walks the two terms side by side, and gives each
 //! undefined value whatever stands opposite it.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use waveproof_isa::value::{Id, Input, Op, ones};
+use waveproof_isa::value::{FloatOp, Format, Id, Input, Op, ones};
 
 use crate::congruence::paired_args;
 use crate::goals::Goal;
@@ -21,13 +21,24 @@ pub(crate) enum Strategy {
     ByName,
     /// Each value becomes what stands opposite it.
     ByPosition,
+    /// As `ByName`, and so does the payload of a NaN of which the input shows some bits.
+    WithPayloads,
 }
 
 impl Strategy {
     /// The strategies that are worth trying on `goals`.
-    pub fn all(terms: &Terms, goals: &[Goal]) -> &'static [Strategy] {
-        let has_choice = goals.iter().any(|goal| terms.has(goal.before, Traits::CHOICE));
-        &[Strategy::ByName, Strategy::ByPosition][..1 + usize::from(has_choice)]
+    pub fn all(terms: &Terms, goals: &[Goal]) -> Vec<Strategy> {
+        let has = |traits| goals.iter().any(|goal| terms.has(goal.before, traits));
+        let others = [(Strategy::ByPosition, Traits::CHOICE), (Strategy::WithPayloads, Traits::PAYLOAD)];
+        [Strategy::ByName]
+            .into_iter()
+            .chain(others.into_iter().filter_map(|(other, needs)| has(needs).then_some(other)))
+            .collect()
+    }
+
+    /// The traits of the terms in which it chooses.
+    fn traits(self) -> Traits {
+        if self == Strategy::WithPayloads { Traits::CHOICE | Traits::PAYLOAD } else { Traits::CHOICE }
     }
 }
 
@@ -39,7 +50,7 @@ pub(crate) fn choose(terms: &mut Terms, goals: &[Goal], strategy: Strategy) -> V
 
 struct Choices<'t> {
     terms: &'t mut Terms,
-    /// For an undefined value: what it becomes, and the bits of that which are settled.
+    /// For an undefined value, or arithmetic that gives a NaN: what it becomes, and the bits of that which are settled.
     values: FxHashMap<Id, (Id, u64)>,
     /// For a zero of free sign: the term whose sign it takes.
     signs: FxHashMap<Id, Id>,
@@ -56,22 +67,26 @@ struct Choices<'t> {
 
 impl<'t> Choices<'t> {
     fn imitating(terms: &'t mut Terms, goals: &[Goal], strategy: Strategy) -> Choices<'t> {
-        let in_output = with_choices(terms, goals.iter().flat_map(|goal| [goal.after, goal.after_path]));
-        let in_input = with_choices(terms, goals.iter().map(|goal| goal.before));
-        let (mut beside, mut values) = (FxHashMap::default(), FxHashMap::default());
-        for (id, _) in terms.all().filter(|(id, _)| !in_input.is_empty() && terms.has(*id, Traits::CHOICE)) {
+        let in_output = terms.cone_with(Traits::CHOICE, goals.iter().flat_map(|goal| [goal.after, goal.after_path]));
+        let has_choice = goals.iter().any(|goal| terms.has(goal.before, strategy.traits()));
+        let (mut beside, mut values, mut signs) = (FxHashMap::default(), FxHashMap::default(), FxHashMap::default());
+        for (id, _) in terms.all().filter(|(id, _)| has_choice && terms.has(*id, Traits::CHOICE)) {
             if let Some([_, yes, no]) = terms.args_of(Op::Ite, id).filter(|_| terms.width(id) > 1) {
                 for (arm, other) in [(yes, no), (no, yes)].into_iter().filter(|&(arm, _)| is_undefined(terms, arm)) {
                     beside.entry(arm).or_insert(other);
                 }
-            } else if strategy == Strategy::ByName && is_undefined(terms, id) && in_output.contains(&id) {
-                values.insert(id, (id, u64::MAX));
+            } else if strategy != Strategy::ByPosition && in_output.contains(&id) {
+                if is_undefined(terms, id) {
+                    values.insert(id, (id, u64::MAX));
+                } else if terms.args_of(Op::AnyZeroSign, id).is_some() {
+                    signs.insert(id, id);
+                }
             }
         }
-        let (signs, visited, substituted) = Default::default();
+        let (visited, substituted) = Default::default();
         let mut choices =
             Choices { terms, values, signs, in_output, beside, strategy, is_strict: true, visited, substituted };
-        for is_strict in [true, false].into_iter().filter(|_| !in_input.is_empty()) {
+        for is_strict in [true, false].into_iter().filter(|_| has_choice) {
             choices.is_strict = is_strict;
             choices.visited.clear();
             // What is already equal stays so.
@@ -90,7 +105,8 @@ impl<'t> Choices<'t> {
     }
 
     fn unify(&mut self, before: Id, after: Id) {
-        let is_open = self.terms.has(before, Traits::CHOICE) && self.terms.width(before) == self.terms.width(after);
+        let is_open =
+            self.terms.has(before, self.strategy.traits()) && self.terms.width(before) == self.terms.width(after);
         if is_open && self.visited.len() < BUDGET && self.visited.insert((before, after)) {
             deeper(|| self.unify_new(before, after));
         }
@@ -107,10 +123,15 @@ impl<'t> Choices<'t> {
                 self.terms.term(before).args.clone().into_iter().for_each(|arg| self.unify(arg, arg));
             }
             Op::Extract(low) if is_undefined(terms, a) => self.choose(a, low.into(), after),
+            Op::Extract(low) if self.strategy == Strategy::WithPayloads && makes_nan(terms, a) => {
+                self.choose(a, low.into(), after)
+            }
             Op::AnyZeroSign => {
                 self.signs.entry(before).or_insert(after);
-                let plain = self.terms.args_of(Op::AnyZeroSign, after).map_or(after, |[inner, ..]| inner);
-                self.unify(a, plain);
+                match self.terms.op(after) {
+                    Some((Op::AnyZeroSign | Op::Float(FloatOp::PlusZero), [plain, ..])) => self.unify(a, plain),
+                    _ => self.unify(a, after),
+                }
             }
             Op::Ite if terms.width(before) == 1 => self.unify_conditions(before, after),
             Op::Ite
@@ -142,6 +163,10 @@ impl<'t> Choices<'t> {
             }
             Op::AtLane if terms.args_of(op, after).is_none() && terms.is_uniform(after) => self.unify(a, after),
             Op::Poison if terms.args_of(op, after).is_none() => self.unify(b, after),
+            Op::And | Op::Or if terms.args_of(op, after).is_none() => {
+                self.unify(a, after);
+                self.unify(b, after);
+            }
             _ => {
                 for (before, after) in paired_args(self.terms, before, after).into_iter().flatten() {
                     self.unify(before, after);
@@ -183,13 +208,15 @@ impl<'t> Choices<'t> {
     fn choose(&mut self, undefined: Id, low: u32, value: Id) {
         let terms = &mut *self.terms;
         let (width, size) = (terms.width(undefined), terms.width(value));
-        if self.is_strict || (self.strategy == Strategy::ByName && self.beside.contains_key(&undefined)) {
+        if self.is_strict || (self.strategy != Strategy::ByPosition && self.beside.contains_key(&undefined)) {
             let whole = if size == width {
                 Some(value)
             } else {
                 terms.args_of(Op::Extract(low as u8), value).map(|[whole, ..]| whole)
             };
-            let fits = |whole: &Id| is_undefined(terms, *whole) && terms.width(*whole) == width;
+            let fits = |whole: &Id| {
+                [undefined, *whole].iter().all(|&id| is_undefined(terms, id)) && terms.width(*whole) == width
+            };
             if let Some(whole) =
                 whole.filter(fits).filter(|&whole| terms.is_uniform(whole) || !terms.is_uniform(undefined))
             {
@@ -215,7 +242,7 @@ impl<'t> Choices<'t> {
 
     /// A term of the input function, with the choices made.
     fn substitute(&mut self, id: Id) -> Id {
-        if !self.terms.has(id, Traits::CHOICE) {
+        if !self.terms.has(id, self.strategy.traits()) {
             return id;
         }
         if let Some(&done) = self.substituted.get(&id) {
@@ -226,7 +253,10 @@ impl<'t> Choices<'t> {
             Head::Op(op) => {
                 let args: Args = term.args.iter().map(|&arg| deeper(|| self.substitute(arg))).collect();
                 match self.signs.get(&id) {
-                    _ if op != Op::AnyZeroSign => self.terms.make(op, term.width, &args),
+                    _ if op != Op::AnyZeroSign => {
+                        let value = self.terms.make(op, term.width, &args);
+                        self.values.get(&id).copied().map_or(value, |(bits, _)| with_payload(self.terms, value, bits))
+                    }
                     Some(&model) => self.with_sign_of(args[0], model),
                     None if self.in_output.contains(&id) => self.terms.make(op, term.width, &args),
                     None => args[0],
@@ -256,23 +286,20 @@ impl<'t> Choices<'t> {
     /// `value`, but with the sign of `model` if it is zero.
     fn with_sign_of(&mut self, value: Id, model: Id) -> Id {
         let terms = &mut *self.terms;
-        if model == value {
+        let is_usable = terms.is_uniform(model) || !terms.is_uniform(value);
+        if is_usable && terms.up_to_zero_sign(model) == terms.up_to_zero_sign(value) {
             return model;
         }
-        if terms.args_of(Op::AnyZeroSign, model).is_some() {
-            return terms.make(Op::AnyZeroSign, terms.width(value), &[value]);
+        if let Some((op @ (Op::AnyZeroSign | Op::Float(FloatOp::PlusZero)), _)) = terms.op(model) {
+            return terms.make(op, terms.width(value), &[value]);
         }
-        if terms.is_uniform(value) && !terms.is_uniform(model) {
+        if !is_usable {
             return value;
         }
         let at = terms.width(value) - 1;
         let ((sign, magnitude), (their_sign, _), zero) =
             (terms.split(value, at), terms.split(model, at), terms.constant(at, 0));
         let is_zero = terms.equal(magnitude, zero);
-        let positive_zero = terms.constant(at + 1, 0);
-        if terms.select(is_zero, positive_zero, value) == model {
-            return model;
-        }
         let sign = terms.select(is_zero, their_sign, sign);
         terms.concat(sign, magnitude)
     }
@@ -282,13 +309,14 @@ fn is_undefined(terms: &Terms, id: Id) -> bool {
     matches!(terms.term(id).head, Head::Input(Input::Undefined { .. }))
 }
 
-/// The terms under `roots` that have choices in them.
-fn with_choices(terms: &Terms, roots: impl Iterator<Item = Id>) -> FxHashSet<Id> {
-    let (mut found, mut pending) = (FxHashSet::default(), Vec::from_iter(roots));
-    while let Some(id) = pending.pop() {
-        if terms.has(id, Traits::CHOICE) && found.insert(id) {
-            pending.extend_from_slice(&terms.term(id).args);
-        }
-    }
-    found
+fn makes_nan(terms: &Terms, id: Id) -> bool {
+    terms.is(id, |op| matches!(op, Op::Float(op) if op.makes_nan()))
+}
+
+/// `value`, but where it is a NaN, a quiet one with the sign and payload of `bits`.
+fn with_payload(terms: &mut Terms, value: Id, bits: Id) -> Id {
+    let width = terms.width(value);
+    let (is_nan, quiet) = (terms.is_nan(value), terms.constant(width, Format::of_width(width).quiet_nan()));
+    let nan = terms.or(bits, quiet);
+    terms.select(is_nan, nan, value)
 }

@@ -10,6 +10,7 @@ use waveproof_isa::value::{Id, Op};
 
 use crate::goals::Goal;
 use crate::graph::{FALSE, TRUE, Terms, deeper};
+use crate::poison::Poison;
 
 /// Pairs that one goal may look at.
 const BUDGET: u32 = 100_000;
@@ -44,6 +45,7 @@ pub(crate) struct Congruence<'a, O> {
     terms: &'a mut Terms,
     oracle: &'a mut O,
     settled: FxHashMap<[Id; 6], bool>,
+    poison: Poison,
     budget: u32,
     /// Off while a select is split that the other side does not have: the solver does better with it whole.
     may_ask: bool,
@@ -51,12 +53,15 @@ pub(crate) struct Congruence<'a, O> {
 
 impl<'a, O: Oracle> Congruence<'a, O> {
     pub fn new(terms: &'a mut Terms, oracle: &'a mut O) -> Self {
-        Congruence { terms, oracle, settled: FxHashMap::default(), budget: 0, may_ask: true }
+        Congruence { terms, oracle, settled: FxHashMap::default(), poison: Poison::default(), budget: 0, may_ask: true }
     }
 
     pub fn proves(&mut self, goal: Goal) -> bool {
         self.budget = BUDGET;
-        self.holds(goal)
+        goal.is_met() || {
+            let goal = self.poison.remove(self.terms, goal);
+            self.holds(goal)
+        }
     }
 
     fn holds(&mut self, mut goal: Goal) -> bool {
@@ -121,8 +126,11 @@ impl<'a, O: Oracle> Congruence<'a, O> {
                 let is_last_resort = self.may_ask && matches!(op, Op::Store(_) | Op::Opaque { .. });
                 let Some(pairs) = paired_args(terms, before, after) else { return false };
                 pairs.into_iter().all(|(before, after)| {
-                    self.part(goal, before, after)
-                        || (is_last_resort && self.oracle.proves_operand(self.terms, Goal { before, after, ..goal }))
+                    let mut goal = Goal { before, after, ..goal };
+                    if op.is_black_box() && before != after {
+                        goal = self.poison.remove(self.terms, goal);
+                    }
+                    self.holds(goal) || (is_last_resort && self.oracle.proves_operand(self.terms, goal))
                 })
             }
             _ => false,

@@ -1,19 +1,43 @@
-//! Where a value of the input function is poison, and so allows the output anything.
+//! Takes poison out of a goal.
 //!
-//! This may say too little, which costs a proof, but never too much. The output's poison needs no such care: the
-//! solver sees an arbitrary value there.
+//! Where a value of the input function is poison, the output may do anything. The condition for that may say too
+//! little, which costs a proof, but never too much. Any other poison of the input may be taken to be the value that
+//! the hardware computes. The output's poison goes only where it plainly cannot arise; for the rest, the solver sees an
+//! arbitrary value.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::value::{Id, Op};
 
-use crate::graph::{FALSE, Terms, Traits, deeper};
+use crate::goals::Goal;
+use crate::graph::{Args, FALSE, Terms, Traits, deeper};
 
 #[derive(Default)]
 pub(crate) struct Poison(FxHashMap<Id, Id>);
 
 impl Poison {
+    /// A goal that implies `goal`, and has as little poison in it as can be.
+    pub fn remove(&mut self, terms: &mut Terms, goal: Goal) -> Goal {
+        if !terms.has(goal.before, Traits::POISON) && !terms.has(goal.lanes, Traits::POISON) {
+            return goal;
+        }
+        let (value, lanes) = (self.of(terms, goal.before), self.of(terms, goal.lanes));
+        let poisoned = terms.or(value, lanes);
+        let sound = terms.not(poisoned);
+        let [sound] = strip(terms, [sound], Op::is_black_box, |_, _| true);
+        let cannot_arise = |terms: &mut Terms, [broken, _]: [Id; 2]| terms.assuming(sound, broken) == FALSE;
+        let [before, after, lanes] =
+            strip(terms, [goal.before, goal.after, goal.lanes], Op::crosses_lanes, cannot_arise);
+        // The input imitates the poison that is left in the output.
+        let left: FxHashSet<[Id; 2]> =
+            (terms.cone_with(Traits::POISON, [after, goal.path, goal.after_path]).into_iter())
+                .filter_map(|id| terms.args_of(Op::Poison, id).map(|[broken, value, _]| [broken, value]))
+                .collect();
+        let [before, lanes] = strip(terms, [before, lanes], Op::is_black_box, |_, args| !left.contains(&args));
+        Goal { before, after, lanes: terms.and(lanes, sound), ..goal }
+    }
+
     /// The condition under which all of `value` is poison.
-    pub fn of(&mut self, terms: &mut Terms, value: Id) -> Id {
+    fn of(&mut self, terms: &mut Terms, value: Id) -> Id {
         let Some((op, [a, b, c])) = terms.op(value).filter(|_| terms.has(value, Traits::POISON)) else { return FALSE };
         if let Some(&known) = self.0.get(&value) {
             return known;
@@ -57,4 +81,34 @@ impl Poison {
             None => self.of(terms, value),
         }
     }
+}
+
+/// `roots`, with each poison that `goes` replaced by its value. What lies below an operation that `stops` is kept.
+fn strip<const N: usize>(
+    terms: &mut Terms,
+    roots: [Id; N],
+    stops: fn(Op) -> bool,
+    goes: impl Fn(&mut Terms, [Id; 2]) -> bool,
+) -> [Id; N] {
+    struct Stripping<'a> {
+        stops: fn(Op) -> bool,
+        goes: &'a dyn Fn(&mut Terms, [Id; 2]) -> bool,
+        done: FxHashMap<Id, Id>,
+    }
+    fn rebuild(terms: &mut Terms, id: Id, how: &mut Stripping) -> Id {
+        let Some((op, _)) = terms.op(id).filter(|(op, _)| terms.has(id, Traits::POISON) && !(how.stops)(*op)) else {
+            return id;
+        };
+        if let Some(&done) = how.done.get(&id) {
+            return done;
+        }
+        let old = terms.term(id).args.clone();
+        let args: Args = old.iter().map(|&arg| deeper(|| rebuild(terms, arg, how))).collect();
+        let is_gone = op == Op::Poison && (how.goes)(terms, [args[0], args[1]]);
+        let result = if is_gone { args[1] } else { terms.make(op, terms.width(id), &args) };
+        how.done.insert(id, result);
+        result
+    }
+    let mut how = Stripping { stops, goes: &goes, done: FxHashMap::default() };
+    roots.map(|root| rebuild(terms, root, &mut how))
 }

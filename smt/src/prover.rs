@@ -194,7 +194,7 @@ impl Check<'_> {
         }
         let terms = &mut *graph.terms_mut();
         goals.iter().all(Goal::is_met)
-            || Strategy::all(terms, goals).iter().any(|&strategy| {
+            || Strategy::all(terms, goals).into_iter().any(|strategy| {
                 let (chosen, mut no_solver) = (choose(terms, goals, strategy), NoSolver);
                 let mut congruence = Congruence::new(terms, &mut no_solver);
                 chosen.into_iter().all(|goal| congruence.proves(goal))

@@ -5,8 +5,19 @@ use waveproof_isa::concrete::{Concrete, EntryState};
 use waveproof_isa::value::{Domain, Id, Op};
 
 use crate::goals::Goal;
-use crate::graph::{Args, Head, Terms, deeper};
+use crate::graph::{Args, Head, Terms, Traits, deeper};
 use crate::witness::memory_difference;
+
+/// Anything but `No` shows that a goal cannot be proved as it stands.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Differs {
+    No,
+    /// Another choice of the input might make up for it.
+    InFreeBits,
+    /// An operation that is not modelled may be the cause.
+    InUnknownBits,
+    Surely,
+}
 
 pub(crate) struct Test<'s> {
     values: Concrete<'s>,
@@ -45,22 +56,31 @@ impl<'s> Test<'s> {
         requirements.iter().all(|&requirement| self.lanes(terms, requirement).count_ones() == terms.wave_size)
     }
 
-    /// Whether the two sides of `goal` differ. With `surely`, no choice or unknown function may be the cause.
-    pub fn breaks(&mut self, terms: &Terms, goal: Goal, surely: bool) -> bool {
+    /// The strongest way in which the two sides of `goal` differ in some lane.
+    pub fn difference(&mut self, terms: &Terms, goal: Goal) -> Differs {
         let mut lanes = u64::MAX;
         for condition in [goal.path, goal.after_path, goal.lanes] {
             lanes &= self.lanes(terms, condition);
             if lanes == 0 {
-                return false;
+                return Differs::No;
             }
         }
         let (before, after) = (self.evaluate(terms, goal.before), self.evaluate(terms, goal.after));
-        if [goal.before, goal.after].iter().any(|&id| matches!(terms.op(id), Some((Op::Store(_) | Op::Join, _)))) {
-            return memory_difference((&self.values, before), (&self.values, after)).is_some();
+        if [goal.before, goal.after].iter().any(|&id| terms.is(id, Op::is_memory)) {
+            let byte = memory_difference((&self.values, before), (&self.values, after));
+            return if byte.is_some() { Differs::Surely } else { Differs::No };
         }
-        (0..terms.wave_size).filter(|lane| lanes >> lane & 1 != 0).any(|lane| {
+        let is_poisoned = terms.has(goal.before, Traits::POISON) || terms.has(goal.lanes, Traits::POISON);
+        let in_lane = |lane| {
             let (before, after) = (self.values.at(before, lane), self.values.at(after, lane));
-            if surely { before.contradicted_by(after) != 0 } else { (before.value ^ after.value) & !before.free != 0 }
-        })
+            match before.value ^ after.value {
+                0 => Differs::No,
+                _ if before.contradicted_by(after) != 0 => Differs::Surely,
+                bits if bits & !before.free != 0 => Differs::InUnknownBits,
+                _ if is_poisoned => Differs::No,
+                _ => Differs::InFreeBits,
+            }
+        };
+        (0..terms.wave_size).filter(|lane| lanes >> lane & 1 != 0).map(in_lane).max().unwrap_or(Differs::No)
     }
 }

@@ -35,7 +35,8 @@ fn simplified_terms_have_the_same_values() {
 
 #[test]
 fn z3_proves_simplified_terms_equal() {
-    assert!(shown((0..150).map(|seed| simplifier_agrees(&bytes(seed), true))) >= 140);
+    let shown = shown((0..150).map(|seed| simplifier_agrees(&bytes(seed), true)));
+    assert!(shown >= 140, "Z3 decided only {shown}");
 }
 
 #[test]

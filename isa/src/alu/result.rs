@@ -57,14 +57,13 @@ fn output_modifier<'d>(x: &Args<'d>, mode: FloatMode, omod: i64, value: Val<'d>)
         return value;
     }
     let factor = value.lit(format.power_of_two([1, 2, -1][(omod & 3) as usize - 1]));
-    let scaled = x.flush_input(value).fmul(factor).flush_denormal();
-    scaled.is_zero().select(scaled.lit(0), scaled)
+    x.flush_input(value).fmul(factor).flush_denormal().plus_zero()
 }
 
 /// To [+0, 1]. A NaN becomes 0 in DX10-clamp mode, and always on gfx12.
 fn clamp<'d>(x: &Args<'d>, mode: FloatMode, value: Val<'d>) -> Val<'d> {
-    let nan = if mode.dx10_clamp || x.target.has(Feature::GFX12) { value.lit(0) } else { quiet(value) };
-    value.is_nan().select(nan, value.smax(0).smin(value.format().power_of_two(0)))
+    let keeps_nan = !mode.dx10_clamp && !x.target.has(Feature::GFX12);
+    if keeps_nan { value.is_nan().select(quiet(value), value.saturate()) } else { value.saturate() }
 }
 
 pub(super) fn write<'d>(wave: &mut Wave<'d>, operands: Operands, outcome: Outcome<'d>) -> Result<()> {

@@ -93,6 +93,7 @@ fn affected(op: Op, width: u32, arg_width: u32, values: [u64; 3], masks: [u64; 3
         let nan = Format::of_width(arg_width).quiet_nan();
         value & !mask & nan == nan
     };
+    let is_settled = |value: u64, mask: u64| mask == 0 || is_sure_nan(value, mask);
     let mask = match op {
         Op::Not | Op::Xor => ma | mb,
         Op::And => (ma | mb) & (a | ma) & (b | mb),
@@ -107,6 +108,11 @@ fn affected(op: Op, width: u32, arg_width: u32, values: [u64; 3], masks: [u64; 3
         Op::Float(FloatOp::FromInt { .. }) => u64::MAX,
         Op::Float(FloatOp::Flush) if ma & Format::of_width(width).infinity() == 0 => ma,
         Op::Float(FloatOp::Flush) => ma | ones(width - 1),
+        Op::Float(FloatOp::Neg) => ma,
+        Op::Float(FloatOp::Abs) => ma & ones(width - 1),
+        Op::Float(FloatOp::PlusZero | FloatOp::Saturate) if (a | ma) & ones(width - 1) == 0 => 0,
+        Op::Float(FloatOp::PlusZero) => ma | if a & !ma & ones(width - 1) == 0 { 1 << (width - 1) } else { 0 },
+        Op::Float(FloatOp::Min | FloatOp::Max) if !is_settled(a, ma) || !is_settled(b, mb) => u64::MAX,
         Op::Float(FloatOp::Ldexp) if !is_sure_nan(a, ma) => u64::MAX,
         Op::Float(_) if is_sure_nan(a, ma) || is_sure_nan(b, mb) || is_sure_nan(c, mc) => 0,
         _ => u64::MAX,

@@ -95,7 +95,6 @@ pub(super) fn rows() -> Vec<Row> {
         rounding("V_CVT_FLR_I32_F32", |x| floor_to_integer(x, x.a)),
         rounding("V_CVT_RPI_I32_F32", nearest_integer),
         Row::short("V_CVT_PKRTZ_F16_F32", &[V2F16, F32, F32], pack_toward_zero)
-            .with(T::NO_SDWA)
             .short_where(|t| !t.has(F::GFX8) || t.has(F::GFX10)),
         Row::long("V_CVT_PK_F16_F32", &[V2F16, F32, F32], |x| pack_halves(x, Rounding::NearestEven))
             .without(T::MODE)

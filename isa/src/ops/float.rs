@@ -55,7 +55,8 @@ fn unless_gfx6<'d>(x: &Args<'d>, faulty: Val<'d>, result: Val<'d>) -> Val<'d> {
 /// Never rounds up to 1.
 fn fract<'d>(x: &Args<'d>) -> Val<'d> {
     let (rest, one) = (x.a.fadd(x.a.round_to_integral(Rounding::Down).fneg()), x.a.format().power_of_two(0));
-    unless_gfx6(x, rest.sized(1, u64::from(rest.width() == 64)), rest.eq(one).select(rest.lit(one - 1), rest))
+    let below_one = rest.is_nan().select(rest, rest.saturate().fmin(rest.lit(one - 1)));
+    unless_gfx6(x, rest.sized(1, u64::from(rest.width() == 64)), below_one)
 }
 
 fn is_finite(value: Val<'_>) -> Val<'_> {

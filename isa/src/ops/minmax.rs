@@ -53,11 +53,7 @@ fn pick_float<'d>(x: &Args<'d>, larger: bool, pair: [Val<'d>; 2], wins: Option<f
     if pair[0].id() == pair[1].id() {
         return quiet(a);
     }
-    // This turns floats into signed integers in the same order, and back. Both ends of that order are NaNs.
-    let sign = a.format().sign_bit();
-    let flip = |value: Val<'d>| value ^ (value.sign().sext(value.width()) & !sign);
-    let key = |value: Val<'d>| value.is_nan().select(value.lit(if larger { sign } else { !sign }), flip(value));
-    let picked = flip(Signed::pick(x, larger, key(a), key(b)));
+    let picked = if larger { a.fmax(b) } else { a.fmin(b) };
     quiet(wins.map_or(picked, |wins| (wins(a) | wins(b)).select(a.lit(a.format().quiet_nan()), picked)))
 }
 

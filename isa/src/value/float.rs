@@ -67,11 +67,11 @@ impl<'d> Val<'d> {
     }
 
     pub fn fneg(self) -> Val<'d> {
-        self ^ self.format().sign_bit()
+        self.unary(Op::Float(FloatOp::Neg))
     }
 
     pub fn fabs(self) -> Val<'d> {
-        self & !self.format().sign_bit()
+        self.unary(Op::Float(FloatOp::Abs))
     }
 
     /// The biased exponent field.
@@ -88,7 +88,7 @@ impl<'d> Val<'d> {
     }
 
     pub fn is_signalling_nan(self) -> Val<'d> {
-        self.is_nan() & !self.bit(self.format().fraction_bits() - 1)
+        self.op(Op::Float(FloatOp::IsSignalling), 1, &[self.id])
     }
 
     pub fn is_infinite(self) -> Val<'d> {
@@ -103,6 +103,25 @@ impl<'d> Val<'d> {
     /// A denormal becomes the zero of its sign.
     pub fn flush_denormal(self) -> Val<'d> {
         self.unary(Op::Float(FloatOp::Flush))
+    }
+
+    /// -0 becomes +0.
+    pub fn plus_zero(self) -> Val<'d> {
+        self.unary(Op::Float(FloatOp::PlusZero))
+    }
+
+    /// The nearest number from +0 to 1, and +0 for a NaN.
+    pub fn saturate(self) -> Val<'d> {
+        self.unary(Op::Float(FloatOp::Saturate))
+    }
+
+    /// Orders -0 below +0. A number wins over a NaN.
+    pub fn fmin(self, other: Val<'d>) -> Val<'d> {
+        self.binary(Op::Float(FloatOp::Min), other)
+    }
+
+    pub fn fmax(self, other: Val<'d>) -> Val<'d> {
+        self.binary(Op::Float(FloatOp::Max), other)
     }
 
     /// This float, with the sign of a zero left to free choice.

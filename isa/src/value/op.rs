@@ -88,7 +88,18 @@ pub enum FloatOp {
     },
     /// A denormal becomes the zero of its sign. All else, a NaN included, stays as it is.
     Flush,
+    /// These two change the sign bit alone, also of a NaN.
+    Neg,
+    Abs,
+    /// -0 becomes +0. All else, a NaN included, stays as it is.
+    PlusZero,
+    /// The nearest number from +0 to 1, and +0 for a NaN.
+    Saturate,
+    /// The smaller, with -0 below +0. A number wins over a NaN.
+    Min,
+    Max,
     IsNan,
+    IsSignalling,
     Less,
     Equal,
 }
@@ -96,21 +107,36 @@ pub enum FloatOp {
 impl FloatOp {
     /// Whether the result is a float that may be a NaN.
     pub fn makes_nan(self) -> bool {
+        self.rounds() || matches!(self, Self::Min | Self::Max)
+    }
+
+    /// Whether it computes a float from floats, and rounds it.
+    pub fn rounds(self) -> bool {
         matches!(self, Self::Add | Self::Mul | Self::Fma | Self::Ldexp | Self::Round(_) | Self::Convert(_))
     }
 }
 
 impl Op {
+    /// Whether it stands for a set of stores.
+    pub fn is_memory(self) -> bool {
+        matches!(self, Op::Store(_) | Op::Join)
+    }
+
+    /// Whether all that is known of it is that equal arguments, in all lanes, give equal results.
+    pub fn is_black_box(self) -> bool {
+        self.is_memory() || matches!(self, Op::Opaque { .. })
+    }
+
     /// Whether the first two arguments can be exchanged.
     pub fn commutes(self) -> bool {
         use {FloatOp as F, Op::*};
         matches!(self, And | Or | Xor | Add | Mul | UMin | UMax | SMin | SMax | Eq)
-            || matches!(self, Float(F::Add | F::Mul | F::Fma | F::Equal))
+            || matches!(self, Float(F::Add | F::Mul | F::Fma | F::Min | F::Max | F::Equal))
     }
 
     /// Whether the result in one lane can depend on an argument in another.
     pub fn crosses_lanes(self) -> bool {
-        matches!(self, Op::Ballot | Op::AtLane | Op::Opaque { .. } | Op::Store(_) | Op::Join)
+        self.is_black_box() || matches!(self, Op::Ballot | Op::AtLane)
     }
 }
 

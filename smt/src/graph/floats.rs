@@ -1,56 +1,50 @@
 //! Float operations. No rule here looks into rounding: they only drop steps that cannot matter.
 
-use waveproof_isa::value::{FloatOp, Format, Id, Op, ones};
+use waveproof_isa::value::{FloatOp as F, Format, Id, Op, ones};
 
-use super::{Args, FALSE, Terms};
+use super::{Args, FALSE, Terms, Traits, deeper};
 
 /// How far a property of a float is followed through the terms that only pass it on.
-const DEPTH: u32 = 4;
+const DEPTH: u32 = 6;
 
 impl Terms {
-    fn is_nan(&mut self, value: Id) -> Id {
-        self.make(Op::Float(FloatOp::IsNan), 1, &[value])
+    pub fn is_nan(&mut self, value: Id) -> Id {
+        self.make(Op::Float(F::IsNan), 1, &[value])
     }
 
-    pub(super) fn rewrite_float(&mut self, op: FloatOp, width: u32, args: &[Id]) -> Option<Id> {
-        let (a, b) = (args[0], args.get(1).copied().unwrap_or(FALSE));
-        let floats = match op {
-            FloatOp::FromInt { .. } | FloatOp::Flush => 0,
-            FloatOp::Ldexp => 1,
-            _ => args.len(),
-        };
-        let mut plain = Args::from(args);
-        for arg in &mut plain[..floats] {
-            *arg = self.without_payload_change(*arg);
-            if matches!(op, FloatOp::IsNan | FloatOp::Less | FloatOp::Equal | FloatOp::ToInt { .. }) {
-                *arg = self.args_of(Op::AnyZeroSign, *arg).map_or(*arg, |[inner, ..]| inner);
-            }
-        }
+    pub(super) fn rewrite_float(&mut self, op: F, width: u32, args: &[Id]) -> Option<Id> {
+        let plain: Args = args.iter().enumerate().map(|(index, &arg)| self.plain_argument(op, index, arg)).collect();
         if plain[..] != *args {
             return Some(self.make(Op::Float(op), width, &plain));
         }
+        let (a, b) = (args[0], args.get(1).copied().unwrap_or(FALSE));
         match (op, self.op(a)) {
-            (FloatOp::Less, _) if a == b => Some(FALSE),
-            (FloatOp::Equal, _) if a == b => {
+            (F::Neg, Some((Op::Float(F::Neg), [inner, ..]))) => Some(inner),
+            (F::Abs, Some((Op::Float(F::Neg | F::Abs), [inner, ..]))) => {
+                Some(self.make(Op::Float(op), width, &[inner]))
+            }
+            (F::Less, _) if a == b => Some(FALSE),
+            (F::Equal, _) if a == b => {
                 let is_nan = self.is_nan(a);
                 Some(self.not(is_nan))
             }
-            (FloatOp::Add, _) if a == b => {
+            (F::Add, _) if a == b => {
                 let two = self.constant(width, Format::of_width(width).power_of_two(1));
-                Some(self.binary(Op::Float(FloatOp::Mul), a, two))
+                Some(self.binary(Op::Float(F::Mul), a, two))
             }
-            (FloatOp::Convert(_), _) if width == self.width(a) => {
-                let (is_nan, nan) = (self.is_nan(a), self.constant(width, Format::of_width(width).quiet_nan()));
-                Some(if self.has_no_other_nan(a, DEPTH) { a } else { self.select(is_nan, nan, a) })
+            (F::Min | F::Max, _) if a == b => Some(self.quiet(a)),
+            (F::Convert(_), _) if width == self.width(a) => Some(self.quiet(a)),
+            (F::Flush, _) if self.has_no_denormal(a, DEPTH) => Some(a),
+            (F::IsSignalling, _) if self.has_no_other_nan(a, DEPTH) => Some(FALSE),
+            (F::Saturate, Some((Op::Float(F::Saturate), _))) => Some(a),
+            (F::IsNan, Some((Op::Float(F::Convert(_) | F::Round(_)), [inner, ..]))) => Some(self.is_nan(inner)),
+            (F::IsNan, Some((Op::Float(F::FromInt { .. } | F::Saturate), _))) => Some(FALSE),
+            (F::IsNan, Some((Op::Float(F::Min | F::Max), [x, y, _]))) => {
+                let (x, y) = (self.is_nan(x), self.is_nan(y));
+                Some(self.and(x, y))
             }
-            (FloatOp::Flush, _) if self.has_no_denormal(a, DEPTH) => Some(a),
-            (
-                FloatOp::IsNan,
-                Some((Op::Float(FloatOp::Flush | FloatOp::Convert(_) | FloatOp::Round(_)), [inner, ..])),
-            ) => Some(self.is_nan(inner)),
-            (FloatOp::IsNan, Some((Op::Float(FloatOp::FromInt { .. }), _))) => Some(FALSE),
-            (FloatOp::IsNan | FloatOp::Flush, Some((Op::Ite, [test, yes, no])))
-                if self.known(yes).or(self.known(no)).is_some() =>
+            (F::IsNan | F::Flush | F::Saturate, Some((Op::Ite, [test, yes, no])))
+                if self.known(yes).or(self.known(no)).is_some() || (op == F::IsNan && self.is_nan_test(test)) =>
             {
                 let [yes, no] = [yes, no].map(|arm| self.make(Op::Float(op), width, &[arm]));
                 Some(self.select(test, yes, no))
@@ -59,30 +53,94 @@ impl Terms {
         }
     }
 
+    fn is_nan_test(&self, test: Id) -> bool {
+        self.args_of(Op::Float(F::IsNan), test).is_some()
+    }
+
+    /// Argument `index` of `op`, without the steps that `op` cannot see.
+    fn plain_argument(&mut self, op: F, index: usize, arg: Id) -> Id {
+        match op {
+            F::FromInt { .. } | F::Flush | F::Neg | F::Abs => arg,
+            F::Ldexp if index == 1 => arg,
+            F::PlusZero => self.up_to_zero_sign(arg),
+            F::IsSignalling => self.same_nan(arg),
+            F::IsNan => {
+                let number = self.up_to_zero_sign(arg);
+                self.same_nan(number)
+            }
+            F::Saturate | F::Less | F::Equal | F::ToInt { .. } => {
+                let number = self.without_payload_change(arg);
+                self.up_to_zero_sign(number)
+            }
+            _ => self.without_payload_change(arg),
+        }
+    }
+
     pub(super) fn rewrite_any_zero_sign(&mut self, value: Id) -> Option<Id> {
         let is_nonzero = self.known(value).is_some_and(|bits| bits & ones(self.width(value) - 1) != 0);
         (is_nonzero || self.args_of(Op::AnyZeroSign, value).is_some()).then_some(value)
     }
 
-    /// `x`, if `value` only turns a NaN `x` into another.
-    fn without_payload_change(&self, value: Id) -> Id {
-        let Some([test, nan, number]) = self.args_of(Op::Ite, value) else { return value };
-        let is_nan = self.known(nan) == Some(Format::of_width(self.width(value)).quiet_nan());
-        if is_nan && self.args_of(Op::Float(FloatOp::IsNan), test).is_some_and(|[tested, ..]| tested == number) {
-            number
-        } else {
-            value
+    /// `value`, with a NaN replaced by the one that arithmetic gives.
+    fn quiet(&mut self, value: Id) -> Id {
+        if self.has_no_other_nan(value, DEPTH) {
+            return value;
         }
+        let width = self.width(value);
+        let (is_nan, nan) = (self.is_nan(value), self.constant(width, Format::of_width(width).quiet_nan()));
+        self.select(is_nan, nan, value)
+    }
+
+    /// `x`, if `value` only turns a NaN `x` into another.
+    fn without_payload_change(&mut self, value: Id) -> Id {
+        let Some([test, yes, no]) = self.args_of(Op::Ite, value) else { return value };
+        let is_quiet_nan = self.known(yes) == Some(Format::of_width(self.width(value)).quiet_nan());
+        if is_quiet_nan && self.is_nan(no) == test { no } else { value }
+    }
+
+    /// A float that is a NaN where `value` is, with the same payload.
+    fn same_nan(&self, mut value: Id) -> Id {
+        while let Some((Op::Float(F::Flush | F::PlusZero | F::Neg | F::Abs) | Op::AnyZeroSign, [inner, ..])) =
+            self.op(value)
+        {
+            value = inner;
+        }
+        value
+    }
+
+    /// A float that equals `value`, except perhaps for the sign of a zero.
+    pub fn up_to_zero_sign(&mut self, value: Id) -> Id {
+        let Some((op, mut args)) = self.op(value).filter(|_| self.has(value, Traits::ZERO_SIGN)) else { return value };
+        if let Some(&known) = self.unsigned_zeros.get(&value) {
+            return known;
+        }
+        let floats = match op {
+            Op::Ite => 1..3,
+            Op::AnyZeroSign | Op::Float(F::PlusZero | F::Flush | F::Neg | F::Abs) => 0..1,
+            Op::Float(F::Ldexp | F::Round(_) | F::Convert(_)) => 0..1,
+            Op::Float(F::Add | F::Mul | F::Min | F::Max) => 0..2,
+            Op::Float(F::Fma) => 0..3,
+            _ => return value,
+        };
+        for index in floats {
+            args[index] = deeper(|| self.up_to_zero_sign(args[index]));
+        }
+        let result = match op {
+            Op::AnyZeroSign | Op::Float(F::PlusZero) => args[0],
+            _ => self.make(op, self.width(value), &args[..self.term(value).args.len()]),
+        };
+        self.unsigned_zeros.insert(value, result);
+        result
     }
 
     /// Whether the only NaN that `value` can be is the one that arithmetic gives.
     fn has_no_other_nan(&self, value: Id, depth: u32) -> bool {
         let format = Format::of_width(self.width(value));
         match self.op(value) {
-            Some((Op::Float(FloatOp::Flush) | Op::AnyZeroSign, [inner, ..])) => {
+            Some((Op::Float(F::Flush | F::PlusZero) | Op::AnyZeroSign, [inner, ..])) => {
                 depth > 0 && self.has_no_other_nan(inner, depth - 1)
             }
-            Some((Op::Float(op), _)) => op.makes_nan() || matches!(op, FloatOp::FromInt { .. }),
+            Some((Op::Float(op), _)) => op.makes_nan() || matches!(op, F::FromInt { .. } | F::Saturate),
             Some((Op::Ite, [_, yes, no])) => {
                 depth > 0 && [yes, no].iter().all(|&arm| self.has_no_other_nan(arm, depth - 1))
             }
@@ -93,10 +151,17 @@ impl Terms {
     }
 
     fn has_no_denormal(&self, value: Id, depth: u32) -> bool {
-        match self.op(value) {
-            Some((Op::Float(FloatOp::Flush | FloatOp::Round(_) | FloatOp::FromInt { .. }), _)) => true,
-            Some((Op::AnyZeroSign, [inner, ..])) => depth > 0 && self.has_no_denormal(inner, depth - 1),
-            _ => false,
-        }
+        let format = Format::of_width(self.width(value));
+        let sources: &[Id] = match self.op(value) {
+            Some((Op::Float(F::Flush | F::Round(_) | F::FromInt { .. }), _)) => return true,
+            Some((Op::Float(F::Convert(_)), [inner, ..])) => return self.width(inner) < format.width(),
+            Some((Op::Float(F::PlusZero | F::Saturate | F::Neg | F::Abs) | Op::AnyZeroSign, [inner, ..])) => &[inner],
+            Some((Op::Float(F::Min | F::Max), [a, b, _]) | (Op::Ite, [_, a, b])) => &[a, b],
+            _ => {
+                let is_normal = |bits: u64| bits & format.infinity() != 0 || bits & !format.sign_bit() == 0;
+                return self.known(value).is_some_and(is_normal);
+            }
+        };
+        depth > 0 && sources.iter().all(|&source| self.has_no_denormal(source, depth - 1))
     }
 }

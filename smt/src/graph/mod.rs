@@ -14,10 +14,10 @@ mod slices;
 
 use std::cell::{Ref, RefCell, RefMut};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use waveproof_isa::concrete::evaluate;
-use waveproof_isa::value::{Domain, Id, Input, Op, Space, ones};
+use waveproof_isa::value::{Domain, FloatOp, Id, Input, Op, Space, ones};
 
 pub(crate) const FALSE: Id = Id(0);
 pub(crate) const TRUE: Id = Id(1);
@@ -51,6 +51,10 @@ bitflags::bitflags! {
         const CHOICE = 2;
         const POISON = 4;
         const UNMODELLED = 8;
+        /// Holds a step that does nothing but set the sign of a zero.
+        const ZERO_SIGN = 16;
+        /// Holds arithmetic that may give a NaN, whose payload is free.
+        const PAYLOAD = 32;
     }
 }
 
@@ -73,6 +77,8 @@ pub(crate) struct Terms {
     shifted: FxHashMap<Id, (Id, u32)>,
     /// The results of [`Terms::base_and_offset`].
     bases: FxHashMap<Id, (Id, u64)>,
+    /// The results of [`Terms::up_to_zero_sign`].
+    unsigned_zeros: FxHashMap<Id, Id>,
     simplify: bool,
     pub wave_size: u32,
     /// Whether a rule has counted on exec not being zero at entry.
@@ -126,6 +132,22 @@ impl Terms {
     /// The arguments of `id`, if its operation is `op`.
     pub fn args_of(&self, op: Op, id: Id) -> Option<[Id; 3]> {
         self.op(id).filter(|(found, _)| *found == op).map(|(_, args)| args)
+    }
+
+    /// Whether `id` is an operation that passes `test`.
+    pub fn is(&self, id: Id, test: fn(Op) -> bool) -> bool {
+        self.op(id).is_some_and(|(op, _)| test(op))
+    }
+
+    /// The terms under `roots` that have one of `traits`.
+    pub fn cone_with(&self, traits: Traits, roots: impl IntoIterator<Item = Id>) -> FxHashSet<Id> {
+        let (mut found, mut pending) = (FxHashSet::default(), Vec::from_iter(roots));
+        while let Some(id) = pending.pop() {
+            if self.has(id, traits) && found.insert(id) {
+                pending.extend_from_slice(&self.term(id).args);
+            }
+        }
+        found
     }
 
     /// The top `depth` levels of a term, for a report of a fault.
@@ -261,7 +283,9 @@ impl Terms {
             Head::Op(Op::Opaque { vector, .. }) => varying(vector) | Traits::UNMODELLED,
             Head::Op(Op::Uninterpreted(_)) => inherited | Traits::UNMODELLED,
             Head::Op(Op::Poison) => inherited | Traits::POISON,
-            Head::Op(Op::AnyZeroSign) => inherited | Traits::CHOICE,
+            Head::Op(Op::AnyZeroSign) => inherited | Traits::CHOICE | Traits::ZERO_SIGN,
+            Head::Op(Op::Float(FloatOp::PlusZero)) => inherited | Traits::ZERO_SIGN,
+            Head::Op(Op::Float(op)) if op.makes_nan() => inherited | Traits::PAYLOAD,
             Head::Op(_) => inherited,
         }
     }
@@ -293,6 +317,7 @@ impl Graph {
             assumed: FxHashMap::default(),
             shifted: FxHashMap::default(),
             bases: FxHashMap::default(),
+            unsigned_zeros: FxHashMap::default(),
             simplify,
             wave_size,
             assumed_exec_not_zero: false,

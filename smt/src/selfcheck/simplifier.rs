@@ -13,11 +13,13 @@ use crate::goals::Goal;
 use crate::graph::{Args, Graph, Head, TRUE, Terms};
 use crate::sampling::Sampler;
 use crate::solver::{Answer, Precision, Query, Question, solve};
-use crate::testing::Test;
+use crate::testing::{Differs, Test};
 
 const LANES: u32 = 8;
 const STEPS: usize = 24;
 const TESTS: usize = 12;
+/// Kinds of step. The last few all make floats.
+const KINDS: u8 = 42;
 
 type Shift = for<'d> fn(Val<'d>, u32) -> Val<'d>;
 const SHIFT_RIGHT: Shift = |a, count| a >> count;
@@ -60,7 +62,7 @@ fn agrees(bytes: &[u8], with_solver: bool, shift_right: Shift) -> Result<Agreeme
     let mut sampler = Sampler::new(terms, false, draws[0]);
     for state in std::iter::repeat_with(|| sampler.state()).take(TESTS) {
         let mut test = Test::new(&state, LANES);
-        if let Some(goal) = goals.iter().find(|&&goal| test.breaks(terms, goal, false)) {
+        if let Some(goal) = goals.iter().find(|&&goal| test.difference(terms, goal) != Differs::No) {
             return Err(wrong(goal));
         }
     }
@@ -99,7 +101,7 @@ fn terms<'d>(domain: &'d dyn Domain, draws: &[u64], shift_right: Shift) -> Vec<V
     ];
     let mut conditions = vec![exec.mask_bit(), input(RegFile::Scc, 0, 1)];
     // Each term uses a few kinds of operation, so that rules of one family meet.
-    let (kinds, mut made) = (draws[0].to_le_bytes().map(|byte| byte % 40), Vec::new());
+    let (kinds, mut made) = (draws[0].to_le_bytes().map(|byte| byte % KINDS), Vec::new());
     for step in draws.chunks_exact(6).skip(1) {
         let pick = |pool: &[Val<'d>], draw: u64| {
             pool[if draw & 1 == 0 {
@@ -113,7 +115,7 @@ fn terms<'d>(domain: &'d dyn Domain, draws: &[u64], shift_right: Shift) -> Vec<V
         let b = if step[5].is_multiple_of(3) { constant } else { pick(&words, step[2]) };
         let (count, at) = ((step[5] >> 8) as u32 % 9, 1 + (step[5] >> 16) as u32 % 7);
         let kind =
-            if step[0].is_multiple_of(4) { (step[0] >> 8) as u8 % 40 } else { kinds[(step[0] >> 8) as usize % 8] };
+            if step[0].is_multiple_of(4) { (step[0] >> 8) as u8 % KINDS } else { kinds[(step[0] >> 8) as usize % 8] };
         let half = a.concat(b);
         let value = match kind {
             0 => !a,
@@ -154,26 +156,49 @@ fn terms<'d>(domain: &'d dyn Domain, draws: &[u64], shift_right: Shift) -> Vec<V
             37 => p.any().select(p.select(a, b), b),
             38 => a.add_with_carry(b, p).1,
             _ => {
-                let quiet = |value: Val<'d>| value.convert(Format::F16, Rounding::NearestEven);
-                let steps: [&dyn Fn(Val<'d>) -> Val<'d>; 8] = [
-                    &quiet,
-                    &|value| value.flush_denormal(),
-                    &|value| value.fadd(value),
-                    &|value| value.round_to_integral(Rounding::Up),
-                    &|value| p.select(value, [0x7e00, 0x7c01, 1, 0][count as usize % 4]),
-                    &|value| value.trunc(8).int_to_float(true, Format::F16),
-                    &|value| value.is_nan().select(value.lit(0x7e00), value),
-                    &|value| value,
-                ];
-                let float = (0..3).fold(half, |value, index| steps[(step[4] >> (3 * index)) as usize % 8](value));
+                let [float, condition] = floats(half, p, step[4], step[5] >> 24);
                 made.push(float);
-                [float.feq(float), float.flt(half), float.is_nan()][at as usize % 3]
+                condition
             }
         };
         if value.width() == 1 { &mut conditions } else { &mut words }.push(value);
         made.push(value);
     }
     made
+}
+
+/// A chain of float operations on `half`, and a condition on it.
+fn floats<'d>(half: Val<'d>, p: Val<'d>, steps: u64, draw: u64) -> [Val<'d>; 2] {
+    let constant = half.lit([0x7e00, 0x7c01, 1, 0, 0x8000, 0x3c00][draw as usize % 6]);
+    let other = if draw >> 8 & 1 == 0 { half } else { constant };
+    let step = |value: Val<'d>, kind: u64| match kind % 20 {
+        0 => value.convert(Format::F16, Rounding::NearestEven),
+        1 | 2 => value.flush_denormal(),
+        3 => value.fadd(value),
+        4 => value.round_to_integral(Rounding::Up),
+        5 => p.select(value, constant),
+        6 => value.trunc(8).int_to_float(true, Format::F16),
+        7 => value.is_nan().select(constant, value),
+        8 => value.fneg(),
+        9 => value.fabs(),
+        10 | 11 => value.plus_zero(),
+        12 => value.saturate(),
+        13 => value.fmin(other),
+        14 => value.fmax(other),
+        15 => value.fmul(constant),
+        16 => constant.fma(value, constant),
+        17 => value.convert(Format::F32, Rounding::NearestEven).flush_denormal().convert(Format::F16, Rounding::Up),
+        _ => value,
+    };
+    let float = steps.to_le_bytes()[..4].iter().fold(half, |value, &kind| step(value, kind.into()));
+    let conditions = [
+        float.feq(float),
+        float.flt(half),
+        float.is_nan(),
+        float.is_signalling_nan(),
+        float.float_to_int(true, 16).bit(0),
+    ];
+    [float, conditions[(draw >> 16) as usize % conditions.len()]]
 }
 
 fn copy(from: &Terms, id: Id, to: &Graph, copies: &mut FxHashMap<Id, Id>) -> Id {

@@ -30,6 +30,20 @@ pub(crate) struct Precision {
     pub all_lanes: bool,
 }
 
+impl Precision {
+    /// The next to try, after `query` at this one has given a model that does not replay.
+    pub fn above(self, query: &Query) -> Option<Precision> {
+        if self.all_lanes {
+            None
+        } else if query.loose.arithmetic {
+            Some(Precision { arithmetic: true, ..self })
+        } else {
+            // Z3 does not get through float arithmetic in every lane.
+            query.loose.all_lanes.then_some(Precision { all_lanes: true, arithmetic: !query.has_floats, ..self })
+        }
+    }
+}
+
 pub(crate) struct Question<'a> {
     pub goal: Goal,
     /// Conditions that hold in every lane.
@@ -53,6 +67,7 @@ pub(crate) struct Query {
     pub widths: Vec<u32>,
     /// Whether it says more of exec than its bit in one lane.
     pub uses_exec_not_zero: bool,
+    has_floats: bool,
     /// What a higher precision would refine.
     pub loose: Precision,
     lanes: Vec<Readable>,
@@ -85,7 +100,6 @@ struct Lowering<'a> {
     bindings: String,
     definitions: usize,
     assertions: String,
-    has_floats: bool,
 }
 
 impl Query {
@@ -97,6 +111,7 @@ impl Query {
             logic: "QF_BV",
             widths: Vec::new(),
             uses_exec_not_zero: false,
+            has_floats: false,
             loose: exact,
             lanes: Vec::new(),
             inputs: Vec::new(),
@@ -117,7 +132,6 @@ impl Query {
             bindings: String::new(),
             definitions: 0,
             assertions: String::new(),
-            has_floats: false,
         };
         let lane = lowering.new_lane();
         for condition in [goal.path, goal.after_path, goal.lanes] {
@@ -169,7 +183,9 @@ fn shared(terms: &Terms, goal: Goal) -> FxHashSet<Id> {
     };
     let is_computation = |id: &Id| match terms.op(*id) {
         None | Some((Op::Extract(_) | Op::Concat | Op::Sext | Op::Not | Op::Lane, _)) => false,
-        Some((Op::Float(FloatOp::Flush) | Op::AnyZeroSign, _)) => false,
+        Some((Op::Float(FloatOp::Flush | FloatOp::PlusZero | FloatOp::Neg | FloatOp::Abs) | Op::AnyZeroSign, _)) => {
+            false
+        }
         Some((Op::Ballot | Op::FirstLane | Op::AtLane, _)) => false,
         Some(_) => terms.width(*id) > 1,
     };
@@ -215,7 +231,7 @@ impl Lowering<'_> {
         }
         self.query.loose.all_lanes |= !self.question.precision.all_lanes && self.query.lanes.len() > 1;
         self.query.uses_exec_not_zero &= self.query.lanes.len() > 1;
-        self.query.logic = match (self.has_floats, self.functions.is_empty()) {
+        self.query.logic = match (self.query.has_floats, self.functions.is_empty()) {
             (true, true) => "QF_FPBV",
             (true, false) => "ALL",
             (false, true) => "QF_BV",
@@ -341,11 +357,7 @@ impl Lowering<'_> {
             Head::Op(_) if self.cut.contains(&id) => {
                 self.query.loose.whole_terms = true;
                 let value = self.free(id, at, None);
-                return Some(if terms.op(id).is_some_and(|(op, _)| makes_nan(op)) {
-                    self.with_one_nan(&value.text, width)
-                } else {
-                    value
-                });
+                return Some(self.with_float_facts(value, id));
             }
             Head::Op(op) => op,
         };
@@ -397,10 +409,13 @@ impl Lowering<'_> {
             _ if !precision.arithmetic && (is_product || operators::needs_floats(op)) => {
                 self.query.loose.arithmetic = true;
                 let result = self.commuting_call(op, width, &sized);
-                return Some(if makes_nan(op) { self.with_one_nan(&result.text, width) } else { result });
+                if let Op::Float(op) = op {
+                    self.propagate_nan(op, &sized, (width, &result));
+                }
+                return Some(self.with_float_facts(result, id));
             }
             _ => {
-                self.has_floats |= operators::needs_floats(op);
+                self.query.has_floats |= operators::needs_floats(op);
                 operators::text(op, width, arg_width, &args.iter().map(|arg| &*arg.text).collect::<Vec<_>>())
             }
         };
@@ -432,14 +447,47 @@ impl Lowering<'_> {
         self.define(&call)
     }
 
-    /// `value`, which stands for the result of float arithmetic, with the only NaN that arithmetic gives.
-    fn with_one_nan(&mut self, value: &str, width: u32) -> Expr {
-        let format = Format::of_width(width);
-        self.define(&format!(
-            "(ite {} {} {value})",
-            operators::is_nan(value, format),
-            literal(width, format.quiet_nan())
-        ))
+    /// Says of an unknown function that stands for `op` that a NaN gives a NaN, and if that is the only way to one.
+    fn propagate_nan(&mut self, op: FloatOp, args: &[(u32, &Expr)], result: (u32, &Expr)) {
+        let is_nan = |&(width, value): &(u32, &Expr)| operators::is_nan(&value.text, Format::of_width(width));
+        let (floats, relation) = match op {
+            FloatOp::Round(_) | FloatOp::Convert(_) | FloatOp::Ldexp => (&args[..1], "="),
+            FloatOp::Add | FloatOp::Mul | FloatOp::Fma => (args, "=>"),
+            _ => return,
+        };
+        let some: Vec<String> = floats.iter().map(is_nan).collect();
+        self.assert(format_args!("({relation} (or false {}) {})", some.join(" "), is_nan(&result)));
+    }
+
+    /// `value`, which stands in for the term `id`, with what is cheap to say if that is a float operation.
+    fn with_float_facts(&mut self, value: Expr, id: Id) -> Expr {
+        let (width, text) = (self.terms.width(id), &value.text);
+        match self.terms.op(id) {
+            Some((Op::Float(op), _)) if op.makes_nan() => {
+                let format = Format::of_width(width);
+                let (is_nan, nan) = (operators::is_nan(text, format), literal(width, format.quiet_nan()));
+                self.define(&format!("(ite {is_nan} {nan} {text})"))
+            }
+            Some((Op::Float(FloatOp::Saturate), _)) => {
+                self.assert(format_args!("(bvule {text} {})", literal(width, Format::of_width(width).power_of_two(0))));
+                value
+            }
+            Some((Op::Float(FloatOp::FromInt { signed }), _)) => {
+                let format = Format::of_width(width);
+                let size = if signed {
+                    format!("(bvand {text} {})", literal(width, !format.sign_bit()))
+                } else {
+                    text.to_string()
+                };
+                let [zero, one, infinity] =
+                    [0, format.power_of_two(0), format.infinity()].map(|bits| literal(width, bits));
+                self.assert(format_args!(
+                    "(or (= {text} {zero}) (and (bvuge {size} {one}) (bvule {size} {infinity})))"
+                ));
+                value
+            }
+            _ => value,
+        }
     }
 
     fn ballot(&mut self, condition: Id) -> Option<Expr> {
@@ -456,10 +504,6 @@ impl Lowering<'_> {
         }
         Some(self.define(&format!("(concat {})", bits.join(" "))))
     }
-}
-
-fn makes_nan(op: Op) -> bool {
-    matches!(op, Op::Float(op) if op.makes_nan())
 }
 
 fn constant(width: u32, bits: u64) -> Expr {

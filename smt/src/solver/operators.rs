@@ -66,9 +66,9 @@ pub(super) fn text(op: Op, width: u32, arg_width: u32, args: &[&str]) -> String 
     }
 }
 
-/// Whether `op` needs Z3's theory of floats. Comparisons are cheaper on the bits.
+/// Whether `op` needs Z3's theory of floats. What does not round is cheaper on the bits.
 pub(super) fn needs_floats(op: Op) -> bool {
-    matches!(op, Op::Float(op) if !matches!(op, FloatOp::Flush | FloatOp::IsNan | FloatOp::Less | FloatOp::Equal))
+    matches!(op, Op::Float(op) if op.rounds() || matches!(op, FloatOp::FromInt { .. } | FloatOp::ToInt { .. }))
 }
 
 pub(super) fn is_nan(value: &str, format: Format) -> String {
@@ -96,7 +96,25 @@ fn float(op: FloatOp, width: u32, arg_width: u32, args: &[&str]) -> String {
             let (zero, sign) = (literal(from.exponent_bits(), 0), literal(width, from.sign_bit()));
             return format!("(ite (= {exponent} {zero}) (bvand {a} {sign}) {a})");
         }
+        FloatOp::Neg => return format!("(bvxor {} {})", args[0], literal(width, from.sign_bit())),
+        FloatOp::Abs => return format!("(bvand {} {})", args[0], literal(width, !from.sign_bit())),
+        FloatOp::PlusZero => {
+            return format!("(ite (= {0} {1}) {2} {0})", args[0], literal(width, from.sign_bit()), literal(width, 0));
+        }
+        FloatOp::Saturate => {
+            // As unsigned numbers, NaNs and all that is negative lie above infinity.
+            let [zero, one, infinity] = [0, from.power_of_two(0), from.infinity()].map(|bits| literal(width, bits));
+            return format!("(ite (bvugt {0} {infinity}) {zero} (ite (bvugt {0} {one}) {one} {0}))", args[0]);
+        }
+        FloatOp::Min | FloatOp::Max => return extremum(op == FloatOp::Max, from, args[0], args[1]),
         FloatOp::IsNan => return bit(&is_nan(args[0], from)),
+        FloatOp::IsSignalling => {
+            return bit(&format!(
+                "(and {} (= {} #b0))",
+                is_nan(args[0], from),
+                slice(args[0], from.fraction_bits() - 1, 1)
+            ));
+        }
         FloatOp::Less => return bit(&format!("(and {} (bvslt {} {}))", ordered(), key(args[0]), key(args[1]))),
         FloatOp::Equal => return bit(&format!("(and {} (= {} {}))", ordered(), key(args[0]), key(args[1]))),
         FloatOp::ToInt { signed } => return to_integer(&number(0), signed, width),
@@ -122,6 +140,14 @@ fn float(op: FloatOp, width: u32, arg_width: u32, args: &[&str]) -> String {
     };
     let nan = literal(width, Format::of_width(width).quiet_nan());
     format!("(let ((r {result})) (ite (fp.isNaN r) {nan} (fp.to_ieee_bv r)))")
+}
+
+fn extremum(larger: bool, format: Format, a: &str, b: &str) -> String {
+    let (width, (a_is_nan, b_is_nan)) = (format.width(), (is_nan(a, format), is_nan(b, format)));
+    // As signed numbers, floats are in order unless both are negative.
+    let is_less = format!("(xor (bvslt {a} {b}) (= {} #b1))", slice(&format!("(bvand {a} {b})"), width - 1, 1));
+    let (nan, [if_less, otherwise]) = (literal(width, format.quiet_nan()), if larger { [b, a] } else { [a, b] });
+    format!("(ite {a_is_nan} (ite {b_is_nan} {nan} {b}) (ite {b_is_nan} {a} (ite {is_less} {if_less} {otherwise})))")
 }
 
 fn to_integer(number: &str, signed: bool, width: u32) -> String {
