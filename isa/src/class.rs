@@ -1,5 +1,8 @@
 //! Register classes, read from their names.
 
+use std::cell::RefCell;
+
+use ustr::UstrMap;
 use waveproof_mir::Symbol;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,6 +35,12 @@ pub struct RegClass {
 impl RegClass {
     /// `None` for a GlobalISel bank, and for a class without one bank and size, such as `vs_32` or `sreg_1`.
     pub fn of(name: Symbol) -> Option<RegClass> {
+        // Reading the name costs more than all else that is asked of a register.
+        thread_local!(static READ: RefCell<UstrMap<Option<RegClass>>> = RefCell::default());
+        READ.with_borrow_mut(|read| *read.entry(name).or_insert_with(|| RegClass::read(&name)))
+    }
+
+    fn read(name: &str) -> Option<RegClass> {
         // TableGen names the subclasses that it infers `A_with_..._in_B` and `A_and_B`. Each is a part of `A`.
         let aligned = name.contains("_align2");
         let name = name.trim_start_matches("gfx_").trim_start_matches("ccr_").trim_start_matches("pseudo_");

@@ -98,7 +98,7 @@ impl Catalog {
             let family = matches.tickets[dice.below(matches.tickets.len())].clone();
             let opcode = dice.pick(&matches.opcodes[family]);
             // A wrong rewrite around an uninterpreted function has no counterexample, so these are rare.
-            if !matches!(opcode, Opcode::Form(form) if form.is(Traits::APPROXIMATE)) || !dice.chance(90) {
+            if !matches!(opcode, Opcode::Form(form) if form.is(Traits::APPROXIMATE)) || !dice.chance(95) {
                 return Some(opcode);
             }
         }

@@ -131,11 +131,14 @@ impl Draft<'_, '_> {
     /// What is written and then never touched, but for most carries, which passes treat better when they are dead.
     fn results(&mut self) -> Vec<(Place, RegOperand)> {
         let mut touched = RegSet::new(&self.function);
-        let (mut results, mut writes_exec) = (Vec::new(), None);
+        let (mut results, mut writes_exec, mut writes_m0) = (Vec::new(), None, None);
         for (at, instr) in places(&self.function).rev() {
             for (index, def) in instr.regs().filter(|reg| reg.is_def()).enumerate() {
                 if matches!(def.reg, Reg::Phys(reg) if reg.file == RegFile::Exec) {
                     writes_exec.get_or_insert(at);
+                }
+                if def.reg == PhysReg::M0.into() {
+                    writes_m0.get_or_insert(at);
                 }
                 let unread = Halves::of(def, &self.function).is_some_and(|halves| !touched.meets(halves));
                 let is_carry = index > 0 && (def.is_implicit() || self.shape(def).is_some_and(Shape::is_scalar));
@@ -150,6 +153,8 @@ impl Draft<'_, '_> {
         let exec = RegOperand::new(self.target.exec(), RegFlags::IMPLICIT);
         let is_observed = self.function.instrs().any(|instr| is_exit(instr) && instr.regs().any(|reg| *reg == exec));
         results.extend(writes_exec.filter(|_| !is_observed).map(|at| (at, exec)));
+        // LLVM tracks the liveness of neither exec nor M0.
+        results.extend(writes_m0.map(|at| (at, RegOperand::new(PhysReg::M0, RegFlags::IMPLICIT))));
         results
     }
 

@@ -1,7 +1,5 @@
 //! What kind of register a value needs.
 
-use std::sync::LazyLock;
-
 use waveproof_isa::class::{self, RegClass, VectorKind};
 use waveproof_isa::target::{Feature, Target};
 use waveproof_mir::{Function, Reg, RegFile, RegOperand, Span, SubReg, Symbol};
@@ -42,16 +40,8 @@ impl Shape {
 
     /// `None` for a register that cannot stand in for another of its size, such as SCC or a `vreg_1`.
     pub fn of(reg: Reg, function: &Function) -> Option<Shape> {
-        // Reading a class's name costs more than all else that is asked of a register.
-        static COMMON: LazyLock<[(Symbol, Option<Shape>); 7]> = LazyLock::new(|| {
-            let names = ["vgpr_32", "sreg_32", "sreg_64_xexec", "sreg_32_xm0_xexec", "sreg_64", "vreg_64", "vgpr_16"];
-            names.map(|name| (name.into(), Shape::of_class(name.into())))
-        });
         match reg {
-            Reg::Virt(reg) => {
-                let class = function.vregs.get(&reg)?.class;
-                COMMON.iter().find(|(name, _)| *name == class).map_or_else(|| Shape::of_class(class), |known| known.1)
-            }
+            Reg::Virt(reg) => Shape::of_class(function.vregs.get(&reg)?.class),
             Reg::Phys(reg) => {
                 let bank = match reg.file {
                     RegFile::Vgpr => Bank::Vgpr,
