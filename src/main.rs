@@ -13,6 +13,10 @@ use clap::Parser;
 use crate::commands::Command;
 use crate::output::Output;
 
+/// It also serves Z3, which makes and drops megabytes for each query.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Symbolic terms of long functions are deep, and are walked recursively.
 const STACK_BYTES: usize = 256 << 20;
 

@@ -87,14 +87,19 @@ impl Trial {
     pub(crate) fn screen_and_verify(&self, functions: &[Function]) -> Result<Vec<Transformed>, JudgeError> {
         let mut results = self.screen(functions)?;
         let passed = results.iter_mut().zip(functions).filter(|(result, _)| matches!(result, Transformed::Changed(_)));
-        let (slots, passed): (Vec<_>, Vec<_>) = passed.map(|(result, before)| (result, before.clone())).unzip();
-        slots.into_iter().zip(self.transform(&passed)?).for_each(|(slot, verified)| *slot = verified);
+        let (slots, passed): (Vec<_>, Vec<_>) = passed.unzip();
+        for (slot, complaint) in slots.into_iter().zip(self.judge.complaints(&passed)?) {
+            if let Some(reason) = complaint {
+                *slot = Transformed::Invalid { after: slot.after().cloned(), reason };
+            }
+        }
         Ok(results)
     }
 
     /// The first instruction that breaks one of our own rules, and the rule.
     pub(crate) fn violation<'f>(&'f self, function: &'f Function) -> Option<(&'f Instr, String)> {
-        legality::violations(function, self.target()).next().map(|(instr, violation)| (instr, violation.to_string()))
+        let found = legality::violations(function, self.target()).next().or_else(|| legality::killed_use(function));
+        found.map(|(instr, violation)| (instr, violation.to_string()))
     }
 
     /// Whether [`Trial::screen`] is enough to see this failure.

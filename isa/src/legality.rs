@@ -3,7 +3,7 @@
 //! What is rejected here, `llc` rejects too. The converse holds only for opcodes of the table, and not for liveness.
 
 use smallvec::SmallVec;
-use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand, Span, Symbol};
+use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, Span, Symbol};
 
 use crate::class::{Bank, RegClass, VectorKind};
 use crate::table::{self, Accepts, Encoding, Form, Role, Slot, SrcMods, Traits, Type};
@@ -27,6 +27,8 @@ pub enum Violation {
     TwoLiterals,
     #[error("its first source must be the same as its second or third")]
     UnrepeatedSource,
+    #[error("it uses a killed virtual register")]
+    KilledUse,
 }
 
 type Result = std::result::Result<(), Violation>;
@@ -34,6 +36,23 @@ type Result = std::result::Result<(), Violation>;
 /// Each instruction of `function` that breaks a rule, with the first rule that it breaks.
 pub fn violations<'f>(function: &'f Function, target: &'f Target) -> impl Iterator<Item = (&'f Instr, Violation)> {
     function.instrs().filter_map(|instr| Some((instr, check(instr, function, target).err()?)))
+}
+
+/// The first instruction that reads a virtual register which an earlier one of its block has killed.
+pub fn killed_use(function: &Function) -> Option<(&Instr, Violation)> {
+    let blocks = function.blocks.iter().filter(|_| function.tracks_reg_liveness);
+    let mut faulty = blocks.filter_map(|block| {
+        let mut killed: SmallVec<[Reg; 16]> = SmallVec::new();
+        block.instrs.iter().filter(|instr| instr.opcode != "PHI" && !instr.opcode.starts_with("DBG_")).find(|instr| {
+            let uses =
+                || instr.regs().filter(|reg| matches!(reg.reg, Reg::Virt(_)) && !reg.is_def() && !reg.is_undef());
+            let is_faulty = uses().any(|used| killed.contains(&used.reg));
+            killed.extend(uses().filter(|used| used.flags.contains(RegFlags::KILLED)).map(|used| used.reg));
+            killed.retain(|reg| !instr.regs().any(|def| def.is_def() && def.reg == *reg));
+            is_faulty
+        })
+    });
+    faulty.next().map(|instr| (instr, Violation::KilledUse))
 }
 
 /// `function` supplies the classes of virtual registers; `instr` need not be in it.

@@ -36,6 +36,8 @@ pub(crate) struct Batch<'a> {
     /// Their names must differ.
     units: &'a [Unit<'a>],
     results: Vec<Option<Transformed>>,
+    /// Off, only the functions that fail get a result.
+    reads_output: bool,
 }
 
 /// A run that failed, with the position of the function at fault where `llc` gave it away.
@@ -49,6 +51,11 @@ struct Setback {
 }
 
 impl<'a> Batch<'a> {
+    fn new(llc: &'a Llc, args: &'a [String], ir: Option<&str>, units: &'a [Unit<'a>]) -> Batch<'a> {
+        let ir = waveproof_mir::ir_document(ir, units.iter().map(|unit| unit.function));
+        Batch { llc, args, ir, units, results: units.iter().map(|_| None).collect(), reads_output: true }
+    }
+
     /// Gives one result for each unit. Without `verify`, no output is found invalid.
     pub fn run(
         llc: &'a Llc,
@@ -57,8 +64,7 @@ impl<'a> Batch<'a> {
         units: &'a [Unit<'a>],
         verify: bool,
     ) -> Result<Vec<Transformed>, LlcError> {
-        let ir = waveproof_mir::ir_document(ir, units.iter().map(|unit| unit.function));
-        let mut batch = Batch { llc, args, ir, units, results: units.iter().map(|_| None).collect() };
+        let mut batch = Batch::new(llc, args, ir, units);
         let mut waiting = batch.search((0..units.len()).collect(), verify)?;
         while !waiting.is_empty() {
             waiting = batch.search(waiting.into(), false)?;
@@ -66,9 +72,23 @@ impl<'a> Batch<'a> {
         Ok(batch.results.into_iter().map(|result| result.expect("each function has run or failed")).collect())
     }
 
+    /// Gives for each unit only what the verifier says against its output, so nothing has to run twice.
+    pub fn complaints(
+        llc: &'a Llc,
+        args: &'a [String],
+        ir: Option<&str>,
+        units: &'a [Unit<'a>],
+    ) -> Result<Vec<Option<String>>, LlcError> {
+        let mut batch = Batch { reads_output: false, ..Batch::new(llc, args, ir, units) };
+        batch.search((0..units.len()).collect(), true)?;
+        let complaint =
+            |result| if let Some(Transformed::Invalid { reason, .. }) = result { Some(reason) } else { None };
+        Ok(batch.results.into_iter().map(complaint).collect())
+    }
+
     /// Fails if `llc` refuses `args`.
     pub fn probe(llc: &Llc, args: &[String]) -> Result<(), LlcError> {
-        Batch { llc, args, ir: String::new(), units: &[], results: Vec::new() }.check_usage()
+        Batch::new(llc, args, None, &[]).check_usage()
     }
 
     /// Fails if `llc` gives an error even without any of the functions.
@@ -174,7 +194,7 @@ impl<'a> Batch<'a> {
         let (input, bounds) = self.input(chunk);
         let finished = self.invoke(self.args, verify, &input)?;
         if finished.status.success() {
-            return self.store(chunk, &finished.stdout).map(|()| None);
+            return if self.reads_output { self.store(chunk, &finished.stdout).map(|()| None) } else { Ok(None) };
         }
         let Failure { kind, reason, in_pass, function, line, .. } = finished.failure();
         let by_name = function.and_then(|name| chunk.iter().position(|&index| self.units[index].function.name == name));

@@ -10,6 +10,9 @@ use std::time::Duration;
 
 /// How long `llc` gets to show that it is at work, and to say where it was once it is told to abort.
 const GRACE: Duration = Duration::from_secs(1);
+/// `llc` spends a third of a batch on page faults, unless its heap grows in huge pages and is never trimmed.
+const HEAP_TUNING: &str =
+    "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x1000000:glibc.malloc.trim_threshold=0x40000000";
 
 pub(crate) struct Finished {
     pub status: ExitStatus,
@@ -23,6 +26,7 @@ pub(super) fn run(program: &Path, args: &[impl AsRef<OsStr>], input: &str, limit
     command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // A symbolized backtrace costs more than a batch.
     command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
+    command.env("GLIBC_TUNABLES", std::env::var_os("GLIBC_TUNABLES").unwrap_or(HEAP_TUNING.into()));
     // In its own group, a Ctrl-C does not reach the child and pass for a crash, and a wrapper dies with its children.
     command.process_group(0);
     end_with_us(&mut command);
