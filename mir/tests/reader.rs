@@ -40,6 +40,12 @@ fn printing_loses_nothing() {
 }
 
 #[test]
+fn a_list_of_one_line_stays_below_its_key() {
+    let text = "name: f\nconstants:\n  - { id: 0, value: 'i32 1' }\n";
+    assert!(parse(text).to_string().contains(text));
+}
+
+#[test]
 fn a_file_as_editors_save_it_reads_the_same() {
     let clean = parse(SAMPLE).functions.iter().map(ToString::to_string).collect::<String>();
     for saved in [
@@ -72,6 +78,7 @@ fn errors_name_line_and_cause() {
         (with_body("S_NOP 1 2"), "t.mir:5: expected ',' or the end of the line, found '2'"),
         (with_body("S_NOP 18446744073709551616"), "t.mir:5: expected a decimal integer"),
         ("---\nname: f\nalignment: 16 }\n  - { id: 1\n...\n".into(), "bad YAML"),
+        ("name: f\nalignment:4\n".into(), "t.mir:2: expected a key"),
         (with_body("BUNDLE {"), "t.mir:5: a bundle is not closed"),
         (with_body("S_NOP 0").repeat(2), "t.mir:8: function 'f' is defined twice"),
         ("name: f\nbody: |\n  bb.0:\n    $vgpr0 = V_MOV_B32_e32 0, impl".into(), "may be truncated"),

@@ -11,7 +11,7 @@ pub(super) fn write(f: &mut Formatter, function: &Function) -> fmt::Result {
         f.write_str("tracksRegLiveness: true\n")?;
     }
     for (key, value) in &function.other_keys {
-        writeln!(f, "{key}:{}{value}", if value.starts_with(char::is_whitespace) { "" } else { " " })?;
+        writeln!(f, "{key}:{}{value}", if value.starts_with([' ', '\n']) { "" } else { " " })?;
     }
     registers(f, function)?;
     if !function.liveins.is_empty() {

@@ -8,6 +8,7 @@ use std::cell::RefCell;
 use super::cursor::{Scan, is_name_byte};
 use super::yaml::{self, Value};
 use super::{Document, Fault, body, excerpt, indent_of, is_blank, limits, raw_lines};
+use crate::print::Scalar;
 use crate::{
     FrameInfo, Function, MachineInfo, ModeInfo, OtherKeys, Reg, StackKind, StackObject, StackRef, VReg, VRegInfo,
 };
@@ -62,8 +63,11 @@ fn entries<'a>(document: &Document<'a>) -> impl Iterator<Item = Result<Entry<'a>
                 end = offset;
             }
         }
-        let key = first.split_once(':').map(|(key, _)| (key.len(), key.trim().trim_matches(['\'', '"'])));
-        Some(match key.filter(|(_, key)| !key.is_empty() && key.bytes().all(is_name_byte)) {
+        let key = first
+            .split_once(':')
+            .filter(|(_, value)| value.bytes().next().is_none_or(|byte| byte.is_ascii_whitespace()));
+        let key = key.map(|(key, _)| (key.len(), key.trim().trim_matches(['\'', '"'])));
+        Some(match key.filter(|(_, key)| key.starts_with(char::is_alphabetic) && key.bytes().all(is_name_byte)) {
             Some((length, key)) => {
                 Ok(Entry { key, text: &text[start..end], value: &text[start + length + 1..end], line })
             }
@@ -127,11 +131,11 @@ pub(super) fn function(document: &Document) -> Result<Function, Fault> {
             // `llc` works these out by itself, and older releases do not know the keys.
             ("isSSA" | "noPhis" | "noVRegs", "true") | ("hasFakeUses", _) | ("alignment", "1") => {}
             (key, word) => {
+                let value = Some(entry.value.trim_ascii_end()).filter(|lines| lines.contains('\n')).unwrap_or(word);
                 // The text is printed back as it is, so it has to be YAML.
                 if word != "[]" && !word.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-                    entry.read(|_| Ok(()))?;
+                    Entry { text: &format!("{key}: {value}"), ..entry }.read(|_| Ok(()))?;
                 }
-                let value = if word.contains('\n') { entry.value.trim_ascii_end() } else { word };
                 function.other_keys.push((key.into(), value.into()));
             }
         }
@@ -151,7 +155,7 @@ pub(super) fn function(document: &Document) -> Result<Function, Fault> {
 
 fn keep(keys: &mut OtherKeys, key: &str, value: &Value) {
     if !value.is_empty() {
-        keys.push((key.into(), value.to_string().into()));
+        keys.push((Scalar(key).to_string().as_str().into(), value.to_string().into()));
     }
 }
 
