@@ -26,7 +26,7 @@ pub use event::{Event, EventKind, Label, Observed, Shape};
 pub use frame::Frame;
 pub use kind::is_modelled;
 pub use mode::{Denormals, FloatMode};
-pub use run::{Run, Settings, Side, Skips, Step, Written, run};
+pub use run::{ExecChange, Forget, Run, Settings, Side, Skips, Step, Written, run};
 pub use wave::{Pieces, Wave};
 
 /// Why a function is outside the model.

@@ -36,11 +36,19 @@ pub struct Settings<'a> {
     pub skips: Skips<'a>,
     /// A copy that first defines a virtual register copies its inactive lanes too.
     pub copy_all_lanes: bool,
-    /// A vector write leaves its inactive lanes undefined, as LLVM's liveness has it.
-    pub forget_inactive: bool,
+    pub forget: Forget,
     /// Accesses to different IR values never overlap. LLVM's alias analysis may know so; we cannot tell.
     pub distinct_ir_values: bool,
     pub trace: bool,
+}
+
+/// What a vector write leaves undefined where hardware keeps it, as LLVM's liveness has it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Forget {
+    Nothing,
+    /// The other half after a 16-bit operation.
+    Halves,
+    HalvesAndInactiveLanes,
 }
 
 impl Settings<'_> {
@@ -51,7 +59,7 @@ impl Settings<'_> {
             counted_loops_only: false,
             skips: Skips::All,
             copy_all_lanes: false,
-            forget_inactive: false,
+            forget: Forget::Nothing,
             distinct_ir_values: false,
             trace: false,
         }
@@ -75,8 +83,14 @@ pub struct Run<'d> {
 pub struct Step<'d> {
     pub instr: &'d Instr,
     pub written: Vec<Written<'d>>,
-    /// It changed exec, and is neither a terminator nor at the start of its block.
-    pub changed_exec_mid_block: bool,
+    pub exec_change: Option<ExecChange>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ExecChange {
+    /// As control flow does it: by a terminator, or by turning lanes on at the start of a block.
+    AtEdge,
+    MidBlock,
 }
 
 pub struct Written<'d> {
@@ -113,7 +127,7 @@ pub fn run<'d>(frame: &'d Frame<'d>, settings: Settings<'d>) -> Result<Run<'d>> 
     let graph = frame.graph(settings.side);
     let mut wave = Wave::new(domain, target, function);
     wave.take_mode_of(frame.function(Side::Before));
-    wave.forget_inactive = settings.forget_inactive;
+    wave.forget = settings.forget;
 
     frame.enter(&mut wave, settings.side)?;
     let mut machine = Machine {
@@ -220,8 +234,10 @@ impl<'d> Machine<'d> {
             if self.settings.trace {
                 let writes_exec =
                     self.wave.written.iter().any(|(_, place)| place.holder == Holder::File(RegFile::Exec));
-                let is_mid_block = !at_start && position < body_end && !matches!(kind, Kind::Structured(_));
-                self.trace_step(instr, writes_exec && is_mid_block && exec.eq(self.wave.exec()).known() != Some(1));
+                let joins = at_start && (exec & !self.wave.exec()).known() == Some(0);
+                let is_at_edge = joins || position >= body_end || matches!(kind, Kind::Structured(_));
+                let change = if is_at_edge { ExecChange::AtEdge } else { ExecChange::MidBlock };
+                self.trace_step(instr, (writes_exec && exec.eq(self.wave.exec()).known() != Some(1)).then_some(change));
                 at_start &= matches!(kind, Kind::Inert | Kind::Phi) || (writes_exec && index != 0);
             }
             if self.wave.path.known() == Some(0) {
@@ -312,7 +328,7 @@ impl<'d> Machine<'d> {
         Ok(())
     }
 
-    fn trace_step(&mut self, instr: &'d Instr, changed_exec_mid_block: bool) {
+    fn trace_step(&mut self, instr: &'d Instr, exec_change: Option<ExecChange>) {
         let mut places = std::mem::take(&mut self.wave.written);
         if let (Kind::Phi, Some(def)) = (Kind::of(instr.opcode), instr.regs().next()) {
             places.extend(self.wave.place(def).map(|place| (def.reg, place)));
@@ -325,7 +341,7 @@ impl<'d> Machine<'d> {
             is_vector: place.is_vector(),
             pieces: self.wave.load(place, None),
         });
-        self.trace.push(Step { instr, written: written.collect(), changed_exec_mid_block });
+        self.trace.push(Step { instr, written: written.collect(), exec_change });
     }
 }
 

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use waveproof_mir::{Function, Operand, PhysReg, Reg, RegFile, RegOperand, StackRef, Symbol, VReg};
 
+use super::Forget;
 use super::cells::{Cells, Lanes};
 use super::mode::{self, FloatMode};
 use super::place::{Cell, Holder, Place};
@@ -30,8 +31,7 @@ pub struct Wave<'d> {
     /// Conditions that must hold in every lane, because a vector was read as a scalar.
     pub(super) uniformity: Vec<Id>,
     pub(super) stack_addresses: FxHashMap<StackRef, Id>,
-    /// Makes a vector write leave its inactive lanes undefined, as LLVM's liveness has it.
-    pub(super) forget_inactive: bool,
+    pub(super) forget: Forget,
     /// The places that the current instruction has written.
     pub(super) written: SmallVec<[(Reg, Place); 2]>,
 
@@ -59,7 +59,7 @@ impl<'d> Wave<'d> {
             path: exec.sized(1, 1),
             uniformity: Vec::new(),
             stack_addresses: FxHashMap::default(),
-            forget_inactive: false,
+            forget: Forget::Nothing,
             written: SmallVec::new(),
 
             no_signed_zeros: false,
@@ -192,7 +192,7 @@ impl<'d> Wave<'d> {
     pub fn kept(&mut self, operand: &RegOperand) -> Result<Val<'d>> {
         let width = self.bits(operand)?;
         match operand.reg {
-            reg if matches!(reg, Reg::Virt(_)) || self.forget_inactive => self.undefined(operand, width),
+            reg if matches!(reg, Reg::Virt(_)) || self.forget != Forget::Nothing => self.undefined(operand, width),
             reg => self.read(&Operand::Reg(RegOperand::new(reg, Default::default())), width),
         }
     }
@@ -269,7 +269,7 @@ impl<'d> Wave<'d> {
                     value = around.insert(u32::from(place.span.start % 2) * 16, value);
                 }
                 if let Some(enabled) = enabled {
-                    if self.forget_inactive {
+                    if self.forget == Forget::HalvesAndInactiveLanes {
                         old = self.active.select(old, self.undefined_for(cell, lanes, 32));
                     }
                     value = enabled.select(value, old);

@@ -4,8 +4,9 @@ mod compare;
 mod minimize;
 mod show;
 
-use waveproof_isa::concrete::{Concrete, EntryState};
-use waveproof_isa::machine::{self, Frame, Run, Settings, Side, Skips};
+use waveproof_isa::concrete::{Concrete, EntryState, Variable};
+use waveproof_isa::machine::{self, ExecChange, Forget, Frame, Run, Settings, Side, Skips};
+use waveproof_isa::value::Input;
 use waveproof_mir::BlockId;
 
 use self::compare::Contradiction;
@@ -55,21 +56,28 @@ impl<'a> Replay<'a> {
     /// The refutation that `state` gives, written out for a person.
     pub fn explain(&self, state: &EntryState) -> Option<Outcome> {
         let settings = Settings::new(Side::Before, LOOP_BOUND);
-        let (counterexample, reason, changes_exec) =
+        let (counterexample, reason, exec_change) =
             self.replay(state, Settings { trace: true, ..settings }, |replayed| {
-                let changes_exec = replayed.runs[0].trace.iter().any(|step| step.changed_exec_mid_block);
-                (self.counterexample(state, replayed), replayed.contradiction.reason, changes_exec)
+                let exec_change = replayed.runs[0].trace.iter().filter_map(|step| step.exec_change).max();
+                (self.counterexample(state, replayed), replayed.contradiction.reason, exec_change)
             })?;
-        // LLVM's liveness follows a lane along the edges that it takes, so with branches it does see merged values.
-        let is_straight = self.check.before.instrs().all(|instr| !instr.operands.iter().any(is_block));
-        let needs_inactive = (is_straight || changes_exec)
-            && self.replay(state, Settings { forget_inactive: true, ..settings }, |_| ()).is_none();
-        let relies_on = [(needs_inactive, Reliance::InactiveLanes), (changes_exec, Reliance::MidBlockExecWrite)];
+        // LLVM's liveness follows a lane along the edges that it takes, so there it does see merged values.
+        let forget =
+            if exec_change == Some(ExecChange::AtEdge) { Forget::Halves } else { Forget::HalvesAndInactiveLanes };
+        let (exec, lanes) = (self.entry_exec(state), &counterexample.difference.differing_lanes);
+        let needs_inactive = (!lanes.is_empty() && lanes.iter().all(|lane| exec >> lane & 1 == 0))
+            || self.replay(state, Settings { forget, ..settings }, |_| ()).is_none();
+        let is_mid_block = exec_change == Some(ExecChange::MidBlock);
+        let relies_on = [(needs_inactive, Reliance::InactiveLanes), (is_mid_block, Reliance::MidBlockExecWrite)];
         Some(Outcome {
             relies_on: relies_on.into_iter().filter_map(|(holds, reliance)| holds.then_some(reliance)).collect(),
             counterexample: Some(Box::<Counterexample>::new(counterexample)),
             ..Outcome::because(Verdict::Refuted, reason)
         })
+    }
+
+    fn entry_exec(&self, state: &EntryState) -> u64 {
+        state.get(Variable::Input(Input::Exec), self.check.target.wave_size(), 0)
     }
 
     fn replay<R>(
@@ -86,11 +94,10 @@ impl<'a> Replay<'a> {
         let settings = Settings { distinct_ir_values: true, ..settings };
         let source = machine::run(&frames.0, settings).ok()?;
         let mut conditions = frames.0.requirements().iter().chain(&source.uniformity);
-        let exec = state.get(waveproof_isa::concrete::Variable::Input(waveproof_isa::value::Input::Exec), wave_size, 0);
-        if exec == 0 || !conditions.all(|condition| condition.known() == Some(1)) {
+        if self.entry_exec(state) == 0 || !conditions.all(|condition| condition.known() == Some(1)) {
             return None;
         }
-        let output = Settings { side: Side::After, copy_all_lanes: true, forget_inactive: false, ..settings };
+        let output = Settings { side: Side::After, copy_all_lanes: true, forget: Forget::Nothing, ..settings };
         let result = machine::run(&frames.1, output).ok()?;
         let contradiction = compare::runs((&open, &source), (&settled, &result))?;
         // A skip branch is optional, so the input must be contradicted whichever it takes.
@@ -105,8 +112,4 @@ impl<'a> Replay<'a> {
             contradiction,
         }))
     }
-}
-
-fn is_block(operand: &waveproof_mir::Operand) -> bool {
-    matches!(operand, waveproof_mir::Operand::Block(_))
 }
