@@ -96,6 +96,8 @@ pub struct Campaign {
 
 /// The release that knows every covered pass and CPU. A campaign that spreads leaves out what an older one refuses.
 const KNOWS_ALL: u32 = 22;
+/// A start of `llc` is taken to last at least this long, so that its time limit has room for noise.
+const SHORTEST_START: Duration = Duration::from_millis(60);
 /// From about one invalid output in this many, screening is cheaper than letting each of them end a run of `llc`.
 const SAMPLE: u64 = 200;
 
@@ -111,6 +113,7 @@ impl Campaign {
         let passes =
             pass.as_deref().map_or_else(|| COVERED_PASSES.iter().map(|pass| pass.name).collect(), |pass| vec![pass]);
         let (mut subjects, mut arms, mut llc, mut refusal) = (Vec::new(), Vec::new(), None, None);
+        let mut start = None;
         for name in passes {
             let covered = COVERED_PASSES.iter().find(|covered| covered.name == name).unwrap_or(&COVERED_PASSES[0]);
             let (mut cpus, mut trials) = (Vec::new(), Vec::new());
@@ -118,11 +121,14 @@ impl Campaign {
                 let judge = judge_for(name, &Target::new(&mtriple, Some(cpu), &mattr)?)?;
                 let is_old = judge.llc().is_some_and(|llc| llc.release() < KNOWS_ALL);
                 let version = judge.llc().map(|llc| llc.version().to_owned());
-                let trial = Trial::new(name, judge, options.clone());
-                match (is_old || llc.is_none()).then(|| trial.judge.probe()) {
+                let clock = Instant::now();
+                match (is_old || llc.is_none()).then(|| judge.probe()) {
                     Some(Err(error @ JudgeError::Llc(LlcError::Refused { .. }))) => refusal = refusal.or(Some(error)),
                     Some(Err(error)) => return Err(error.into()),
                     _ => {
+                        // A pass that hangs on one function in a thousand would otherwise take all the time.
+                        let start = *start.get_or_insert(clock.elapsed().max(SHORTEST_START));
+                        let trial = Trial::new(name, judge.impatient(start), options.clone());
                         llc = version;
                         cpus.push(cpu.to_owned());
                         trials.push(Arm { trial, originals: OnceLock::new(), is_often_invalid: OnceLock::new() });

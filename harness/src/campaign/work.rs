@@ -13,6 +13,7 @@ use super::plan::Chunk;
 use super::source::Source;
 use crate::generate::Feedback;
 use crate::judge::{JudgeError, Transformed};
+use crate::llc::HANG;
 use crate::trial::{Failure, Trial};
 use crate::{cause, reduce};
 
@@ -115,10 +116,14 @@ impl Work<'_> {
     /// Keys change each time the campaign grows eightfold, so that one cause does not hide another with its key for good.
     fn key(&self, Failure { before, after, outcome }: &Failure) -> u64 {
         let target = self.trial.target();
-        let guess = match (outcome.verdict, after.as_ref().and_then(|after| self.trial.violation(after))) {
-            (Verdict::Refuted, _) => cause::guess(before, after.as_ref(), outcome, target),
+        let guess = match (after, after.as_ref().and_then(|after| self.trial.violation(after))) {
+            (Some(after), _) if outcome.verdict == Verdict::Refuted => cause::guess(before, after, outcome, target),
             (_, Some((instr, rule))) => format!("{}: {rule}", cause::family(instr)),
-            (_, None) => format!("{:?} on {:?}", outcome.reason, target.cpu().filter(|_| self.reduce)),
+            (_, None) => format!(
+                "{:?} on {:?}",
+                outcome.reason,
+                target.cpu().filter(|_| self.reduce && outcome.reason.as_deref() != Some(HANG))
+            ),
         };
         let text = format!("{}\n{}\n{}\n{guess}", self.pass, outcome.verdict.name(), outcome.relies_on.is_empty());
         let era = if self.reduce { (self.chunk.first / 8000).checked_ilog(8).map_or(0, |era| era + 1) } else { 0 };

@@ -2,6 +2,9 @@
 
 use waveproof_mir::Instr;
 
+/// `SI_IF` and its kin.
+pub(super) const STRUCTURED: &str = "structured branch";
+
 const FAMILIES: &[(&str, &str)] = &[
     ("move", "MOV MOVK COPY ACCVGPR REG INSERT IMPLICIT KILL BUNDLE NOP WAITCNT"),
     ("logic", "AND OR XOR NOT XNOR NAND NOR ANDN1 ANDN2 ORN1 ORN2"),
@@ -40,6 +43,9 @@ pub(crate) fn family(instr: &Instr) -> String {
     match by_any_word.or(named(BY_ANY_WORD, first)).or(named(FAMILIES, first)) {
         Some("move") if is_dpp(instr) => "DPP move".to_owned(),
         Some(name) => name.to_owned(),
+        None if matches!(opcode, "SI_IF" | "SI_ELSE" | "SI_IF_BREAK" | "SI_LOOP" | "SI_END_CF") => {
+            STRUCTURED.to_owned()
+        }
         None if first == "SI" || first == "PHI" => opcode.to_owned(),
         None => first.to_lowercase(),
     }

@@ -38,8 +38,24 @@ pub(super) fn constants(instr: &Instr, target: &Target) -> usize {
     instr.explicit().iter().enumerate().filter(|(at, operand)| is_source(*at) && operand.as_reg().is_none()).count()
 }
 
-/// The names of the fields that do something.
-pub(super) fn modifiers(instr: &Instr, target: &Target) -> BTreeSet<&'static str> {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Field {
+    SourceModifier,
+    OpSel,
+    Omod,
+    Clamp,
+    DstSel,
+    SrcSel,
+}
+
+impl Field {
+    pub(super) fn name(self) -> &'static str {
+        ["a source modifier", "op_sel", "omod", "clamp", "dst_sel", "src_sel"][self as usize]
+    }
+}
+
+/// The fields that do something.
+pub(super) fn modifiers(instr: &Instr, target: &Target) -> BTreeSet<Field> {
     let mut found = BTreeSet::new();
     let slots = table::form_of(instr, target).into_iter().flat_map(|form| &form.slots);
     for (slot, operand) in slots.zip(&instr.operands) {
@@ -47,12 +63,12 @@ pub(super) fn modifiers(instr: &Instr, target: &Target) -> BTreeSet<&'static str
         let halves = (SrcMods::OP_SEL | SrcMods::OP_SEL_HI).bits();
         found.extend(match slot.role {
             _ if odd == 0 => None,
-            Role::Mods(_) if odd & !halves != 0 => Some("a source modifier"),
-            Role::Mods(_) => Some("op_sel"),
-            Role::Clamp => Some("clamp"),
-            Role::Omod => Some("omod"),
-            Role::SrcSel(_) => Some("src_sel"),
-            Role::DstSel | Role::DstUnused => Some("dst_sel"),
+            Role::Mods(_) if odd & !halves != 0 => Some(Field::SourceModifier),
+            Role::Mods(_) => Some(Field::OpSel),
+            Role::Clamp => Some(Field::Clamp),
+            Role::Omod => Some(Field::Omod),
+            Role::SrcSel(_) => Some(Field::SrcSel),
+            Role::DstSel | Role::DstUnused => Some(Field::DstSel),
             _ => None,
         });
     }

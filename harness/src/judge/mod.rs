@@ -10,6 +10,7 @@ mod truncation;
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::time::Duration;
 
 pub use pair::check_pair;
 pub(crate) use pair::target_of;
@@ -159,6 +160,12 @@ impl Judge {
     /// Leaves out `llc`'s verifier of outputs, which ends the process at each invalid one.
     pub(crate) fn unverified(&self) -> Judge {
         Judge { verifies: false, ..self.clone() }
+    }
+
+    /// See [`Llc::impatient`].
+    pub(crate) fn impatient(&self, start: Duration) -> Judge {
+        let Engine::Llc { llc, args } = self.engine.clone() else { return self.clone() };
+        Judge { engine: Engine::Llc { llc: llc.impatient(start), args }, ..self.clone() }
     }
 
     /// With the release of `llc`, if one runs the pass.

@@ -37,6 +37,8 @@ pub struct Llc {
     release: u32,
     version: String,
     timeout: Duration,
+    /// What a run gets on top for each byte of its input: some ten times what `llc` needs.
+    allowance: Duration,
 }
 
 impl Llc {
@@ -59,7 +61,13 @@ impl Llc {
     }
 
     fn at(path: &Path) -> Result<Llc, LlcError> {
-        let mut llc = Llc { path: path.to_owned(), release: 0, version: String::new(), timeout: Llc::DEFAULT_TIMEOUT };
+        let mut llc = Llc {
+            path: path.to_owned(),
+            release: 0,
+            version: String::new(),
+            timeout: Llc::DEFAULT_TIMEOUT,
+            allowance: Duration::from_micros(10),
+        };
         let answer = llc.run(&["--version"], "")?.stdout;
         let version = answer.split_once("LLVM version ").and_then(|(_, rest)| rest.split_whitespace().next());
         let release = version.and_then(|version| version.split('.').next()?.parse().ok());
@@ -71,6 +79,11 @@ impl Llc {
     /// How long one function may take before `llc` is taken to hang.
     pub fn with_timeout(self, timeout: Duration) -> Llc {
         Llc { timeout, ..self }
+    }
+
+    /// With limits for short functions, given how long it takes on an empty one. That follows the kind of build.
+    pub(crate) fn impatient(self, start: Duration) -> Llc {
+        Llc { timeout: self.timeout.min(start * 10), allowance: start / 30_000, ..self }
     }
 
     pub fn path(&self) -> &Path {
@@ -89,8 +102,7 @@ impl Llc {
 
     /// Runs `llc` once, with `input` on its standard input.
     pub(crate) fn run(&self, args: &[impl AsRef<std::ffi::OsStr>], input: &str) -> Result<Finished, LlcError> {
-        // The allowance for the input is some ten times what `llc` needs for it.
-        let limit = self.timeout.saturating_add(Duration::from_micros(10 * input.len() as u64));
+        let limit = self.timeout.saturating_add(self.allowance.saturating_mul(input.len() as u32));
         process::run(&self.path, args, input, limit).map_err(|cause| LlcError::Start { path: self.path.clone(), cause })
     }
 

@@ -24,22 +24,48 @@ use waveproof_mir::Function;
 use waveproof_smt::{Outcome, Verdict};
 
 use crate::judge::{JudgeError, Transformed};
+use crate::llc::HANG;
 use crate::trial::{Failure, Trial};
 
 /// How many functions are reduced side by side. It bounds the size of a batch.
 const SIDE_BY_SIDE: usize = 32;
+/// A function on which a pass crashes is often close to one on which it hangs, and each hang costs a time limit. So its
+/// candidates go in small batches, a round ends at a hang, and the search ends after so many.
+const CRASH_BATCH: usize = 16;
+const MAX_HANGS: usize = 12;
 
 /// Reduces each failure. A result depends on its own failure alone. Once `is_stopped`, it returns what it has.
 pub(crate) fn reduce(trial: &Trial, failures: &mut [Failure], is_stopped: &dyn Fn() -> bool) -> Result<(), JudgeError> {
-    let (screened, verified) = failures.iter_mut().partition(|failure| trial.shows_on_screen(failure));
-    side_by_side(trial, screened, Trial::screen, is_stopped)?;
-    side_by_side(trial, verified, Trial::transform, is_stopped)
+    let (crashes, others): (Vec<_>, Vec<_>) =
+        failures.iter_mut().partition(|failure| failure.outcome.verdict == Verdict::Crashed);
+    for crash in crashes {
+        let mut hangs = 0;
+        side_by_side(trial, vec![crash], |batch| until_a_hang(trial, batch, &mut hangs), is_stopped)?;
+    }
+    let (screened, verified) = others.into_iter().partition(|failure| trial.shows_on_screen(failure));
+    side_by_side(trial, screened, |batch| trial.screen(batch), is_stopped)?;
+    side_by_side(trial, verified, |batch| trial.transform(batch), is_stopped)
+}
+
+/// Candidates that are not tried count as unchanged.
+fn until_a_hang(trial: &Trial, mut candidates: &[Function], hangs: &mut usize) -> Result<Vec<Transformed>, JudgeError> {
+    let (mut results, count, earlier) = (Vec::new(), candidates.len(), *hangs);
+    while !candidates.is_empty() && *hangs == earlier && *hangs < MAX_HANGS {
+        let batch;
+        (batch, candidates) = candidates.split_at(if *hangs > 0 { 1 } else { CRASH_BATCH.min(candidates.len()) });
+        let tried = trial.transform(batch)?;
+        *hangs +=
+            tried.iter().filter(|result| matches!(result, Transformed::Crashed { reason } if reason == HANG)).count();
+        results.extend(tried);
+    }
+    results.resize(count, Transformed::Unchanged);
+    Ok(results)
 }
 
 fn side_by_side(
     trial: &Trial,
     mut failures: Vec<&mut Failure>,
-    transform: fn(&Trial, &[Function]) -> Result<Vec<Transformed>, JudgeError>,
+    mut transform: impl FnMut(&[Function]) -> Result<Vec<Transformed>, JudgeError>,
     is_stopped: &dyn Fn() -> bool,
 ) -> Result<(), JudgeError> {
     let (mut searches, mut started) = (Vec::new(), 0);
@@ -52,7 +78,7 @@ fn side_by_side(
             break;
         }
         let batch: Vec<Function> = searches.iter().flat_map(|(_, search)| search.candidates()).collect();
-        let mut tried = transform(trial, &batch)?.into_iter().zip(batch);
+        let mut tried = transform(&batch)?.into_iter().zip(batch);
         for (at, search) in &mut searches {
             let failure = &mut *failures[*at];
             let mut own: Vec<(Transformed, Function)> = tried.by_ref().take(search.len()).collect();
