@@ -68,6 +68,12 @@ pub(crate) struct Check<'a> {
     pub target: &'a Target,
 }
 
+/// One way to run the input, and what a proof from it assumes.
+struct Input<'d> {
+    run: Run<'d>,
+    assumes: Vec<Assumption>,
+}
+
 impl Prover {
     pub fn new(options: Options) -> Prover {
         Prover { options }
@@ -104,88 +110,101 @@ impl Check<'_> {
         // The runs borrow this, so it has to outlive them.
         let mut kept_skips = Vec::<BlockId>::new();
         let frame = Frame::new(graph, self.target, self.before, self.after)?;
-        let mut bound = self.options.loop_bound;
-        let mut before = machine::run(&frame, Settings::new(Side::Before, bound))?;
-        if before.unfinished.known() != Some(0)
-            && let Ok(counted) = machine::run(
-                &frame,
-                Settings { counted_loops_only: true, ..Settings::new(Side::Before, COUNTED_LOOP_BOUND) },
-            )
-            && counted.unfinished.known() == Some(0)
-        {
-            (bound, before) = (COUNTED_LOOP_BOUND, counted);
-        }
-        let settings =
-            |side| Settings { counted_loops_only: bound != self.options.loop_bound, ..Settings::new(side, bound) };
-        let mut after = machine::run(&frame, settings(Side::After))?;
-        let mut assumes = Vec::from_iter(frame.trusts_scratch_setup().then_some(Assumption::EntryScratchSetup));
+        let (before, settings) = self.run_input(&frame)?;
+        let output = Settings { side: Side::After, ..settings };
+        let mut after = machine::run(&frame, output)?;
 
         // The input may leave out the skip branches that the output has lost.
         kept_skips.clone_from(&after.skip_blocks);
-        let mut rivals = Vec::new();
-        if !before.skip_blocks.is_empty() && before.skip_blocks != kept_skips {
-            rivals.push(machine::run(&frame, Settings { skips: Skips::In(&kept_skips), ..settings(Side::Before) })?);
-        }
-        let runs = || [&before].into_iter().chain(&rivals);
-        let skip_assumption = |index: usize| (index > 0).then_some(Assumption::SkipBranchOptional);
-        for copies_all_lanes in [false, true] {
-            if copies_all_lanes {
-                // Without the simplifier, copies of all lanes would make every later term differ.
-                if !after.has_fresh_copy || !self.options.simplify {
-                    break;
-                }
-                after = machine::run(&frame, Settings { copy_all_lanes: true, ..settings(Side::After) })?;
-            }
-            for (index, before) in runs().enumerate() {
-                if let Ok(goals) = goals(graph, before, &after, before.loops != after.loops)
-                    && self.structure_proves(graph, &goals.goals)
-                {
-                    assumes.extend(
-                        skip_assumption(index).into_iter().chain(copies_all_lanes.then_some(Assumption::CopyAllLanes)),
-                    );
-                    assumes.extend((!before.uniformity.is_empty()).then_some(Assumption::UniformCopy));
-                    return Ok(self.accepted(graph, &goals, (before, &after), assumes, Step::Terms));
-                }
-            }
+        let has_lost_skips = !before.skip_blocks.is_empty() && before.skip_blocks != kept_skips;
+        let assumes = Vec::from_iter(frame.trusts_scratch_setup().then_some(Assumption::EntryScratchSetup));
+        let mut inputs = vec![Input { run: before, assumes: assumes.clone() }];
+        if has_lost_skips {
+            let run = machine::run(&frame, Settings { skips: Skips::In(&kept_skips), ..settings })?;
+            inputs.push(Input { run, assumes: [assumes, vec![Assumption::SkipBranchOptional]].concat() });
         }
 
-        let replay = Replay::new(self, &kept_skips);
-        let mut reason = String::new();
-        for (index, before) in runs().enumerate().collect::<Vec<_>>().into_iter().rev() {
-            let mut requirements: Vec<Id> = frame.requirements().iter().map(|condition| condition.id()).collect();
-            let is_usable = |id: &Id| !graph.terms().has(*id, Traits::CHOICE | Traits::POISON);
-            let uniformity: Vec<Id> =
-                before.uniformity.iter().map(|condition| condition.id()).filter(is_usable).collect();
-            requirements.extend(&uniformity);
-            let goals = match goals(graph, before, &after, before.loops != after.loops) {
-                Ok(goals) => goals,
-                Err(Mismatch(why)) => {
-                    let mut sampler = Sampler::new(&graph.terms(), !uniformity.is_empty(), 0);
-                    if let Some(state) = (0..BLIND_TESTS).map(|_| sampler.state()).find(|state| replay.refutes(state)) {
-                        return Ok(self.refuted(&replay, state, Step::Testing));
-                    }
-                    reason = why.into();
-                    continue;
-                }
-            };
-            let mut search = Search::new(self, &replay, &requirements, !uniformity.is_empty());
-            let found = search.run(&mut graph.terms_mut(), &goals.goals);
-            match found {
-                Found::Proof { step, uses_exec_not_zero, uses_output_undefined } => {
-                    assumes.extend(skip_assumption(index));
-                    assumes.extend(uses_exec_not_zero.then_some(Assumption::ExecNotZero));
-                    assumes.extend((!uniformity.is_empty()).then_some(Assumption::UniformCopy));
-                    assumes.extend(
-                        (uses_output_undefined && after.has_fresh_copy && self.options.simplify)
-                            .then_some(Assumption::CopyAllLanes),
-                    );
-                    return Ok(self.accepted(graph, &goals, (before, &after), assumes, step));
-                }
-                Found::Counterexample(state, step) => return Ok(self.refuted(&replay, state, step)),
-                Found::Nothing(why) => reason = why.into(),
+        let by_terms = |after: &_, more| inputs.iter().find_map(|input| self.by_terms(graph, input, after, more));
+        if let Some(outcome) = by_terms(&after, None) {
+            return Ok(outcome);
+        }
+        // Without the simplifier, copies of all lanes would make every later term differ.
+        if after.has_fresh_copy && self.options.simplify {
+            after = machine::run(&frame, Settings { copy_all_lanes: true, ..output })?;
+            if let Some(outcome) = by_terms(&after, Some(Assumption::CopyAllLanes)) {
+                return Ok(outcome);
+            }
+        }
+        let (replay, mut reason) = (Replay::new(self, &kept_skips), "");
+        for input in inputs.iter().rev() {
+            match self.by_search(graph, &frame, &replay, input, &after) {
+                Ok(outcome) => return Ok(outcome),
+                Err(why) => reason = why,
             }
         }
         Ok(Outcome::because(Verdict::Unknown, reason))
+    }
+
+    /// Runs the input to the usual bound, or to its end if its loops count to a constant. Also gives the settings.
+    fn run_input<'d>(&self, frame: &'d Frame<'d>) -> machine::Result<(Run<'d>, Settings<'d>)> {
+        let usual = Settings::new(Side::Before, self.options.loop_bound);
+        let counted = Settings { counted_loops_only: true, ..Settings::new(Side::Before, COUNTED_LOOP_BOUND) };
+        let is_finished = |run: &Run<'_>| run.unfinished.known() == Some(0);
+        let run = machine::run(frame, usual)?;
+        let longer = (!is_finished(&run)).then(|| machine::run(frame, counted).ok().filter(is_finished)).flatten();
+        Ok(longer.map_or((run, usual), |run| (run, counted)))
+    }
+
+    fn by_terms<'d>(
+        &self,
+        graph: &'d Graph,
+        input: &Input<'d>,
+        after: &Run<'d>,
+        more: Option<Assumption>,
+    ) -> Option<Outcome> {
+        let goals = goals(graph, &input.run, after, input.run.loops != after.loops).ok()?;
+        let uniform = (!input.run.uniformity.is_empty()).then_some(Assumption::UniformCopy);
+        self.structure_proves(graph, &goals.goals)
+            .then(|| self.accepted(graph, &goals, input, after, &[more, uniform], Step::Terms))
+    }
+
+    /// An error is why nothing was found.
+    fn by_search<'d>(
+        &self,
+        graph: &'d Graph,
+        frame: &Frame<'d>,
+        replay: &Replay<'_>,
+        input: &Input<'d>,
+        after: &Run<'d>,
+    ) -> Result<Outcome, &'static str> {
+        let is_usable = |id: &Id| !graph.terms().has(*id, Traits::CHOICE | Traits::POISON);
+        let uniformity: Vec<Id> =
+            input.run.uniformity.iter().map(|condition| condition.id()).filter(is_usable).collect();
+        let needs_uniform = !uniformity.is_empty();
+        let requirements: Vec<Id> =
+            frame.requirements().iter().map(|condition| condition.id()).chain(uniformity).collect();
+        let goals = match goals(graph, &input.run, after, input.run.loops != after.loops) {
+            Ok(goals) => goals,
+            Err(Mismatch(why)) => {
+                let mut sampler = Sampler::new(&graph.terms(), needs_uniform, 0);
+                let state = (0..BLIND_TESTS).map(|_| sampler.state()).find(|state| replay.refutes(state)).ok_or(why)?;
+                return Ok(self.refuted(replay, state, Step::Testing));
+            }
+        };
+        let found = Search::new(self, replay, &requirements, needs_uniform).run(&mut graph.terms_mut(), &goals.goals);
+        match found {
+            Found::Proof { step, uses_exec_not_zero, uses_output_undefined } => {
+                let copies_all_lanes = uses_output_undefined && after.has_fresh_copy && self.options.simplify;
+                let more = [
+                    uses_exec_not_zero.then_some(Assumption::ExecNotZero),
+                    needs_uniform.then_some(Assumption::UniformCopy),
+                    copies_all_lanes.then_some(Assumption::CopyAllLanes),
+                ];
+                Ok(self.accepted(graph, &goals, input, after, &more, step))
+            }
+            Found::Counterexample(state, step) => Ok(self.refuted(replay, state, step)),
+            Found::Nothing(why) => Err(why),
+        }
     }
 
     fn structure_proves(&self, graph: &Graph, goals: &[Goal]) -> bool {
@@ -201,21 +220,23 @@ impl Check<'_> {
             })
     }
 
-    fn accepted(
+    fn accepted<'d>(
         &self,
         graph: &Graph,
         goals: &Goals,
-        runs: (&Run<'_>, &Run<'_>),
-        mut assumes: Vec<Assumption>,
+        input: &Input<'d>,
+        after: &Run<'d>,
+        more: &[Option<Assumption>],
         step: Step,
     ) -> Outcome {
         if !goals.say_something {
             return Outcome::because(Verdict::Vacuous, "nothing defined is observed");
         }
+        let mut assumes: Vec<Assumption> = input.assumes.iter().chain(more.iter().flatten()).copied().collect();
         assumes.extend(graph.terms().assumed_exec_not_zero.then_some(Assumption::ExecNotZero));
         assumes.sort_unstable();
         assumes.dedup();
-        let outcome = match (runs.0.unfinished | runs.1.unfinished).known() {
+        let outcome = match (input.run.unfinished | after.unfinished).known() {
             Some(0) => Outcome::new(Verdict::Proved),
             _ => Outcome::because(Verdict::Bounded, format!("loops run up to {} times", self.options.loop_bound)),
         };

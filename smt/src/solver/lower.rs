@@ -8,10 +8,11 @@ use std::fmt::Write;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use waveproof_isa::concrete::{EntryState, Location, Variable, evaluate};
-use waveproof_isa::value::{FloatOp, Format, Id, Input, Op, Space};
+use waveproof_isa::concrete::{Variable, evaluate};
+use waveproof_isa::value::{FloatOp, Id, Input, Op, Space};
 
 use super::operators::{self, literal, resize, slice};
+use super::query::{Precision, Query, Question, Readable};
 use crate::goals::Goal;
 use crate::graph::{Head, Terms, deeper};
 
@@ -20,71 +21,14 @@ const MAX_TEXT: usize = 1 << 20;
 /// Pairs of a lane and a mask that are tied together when the lanes are not expanded.
 const MAX_INSTANCES: usize = 600;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Precision {
-    /// Otherwise, what the two sides share is cut to variables.
-    pub whole_terms: bool,
-    /// Otherwise, products and float arithmetic are unknown functions.
-    pub arithmetic: bool,
-    /// Otherwise, a mask is known only at the lanes that the query names.
-    pub all_lanes: bool,
-}
-
-impl Precision {
-    /// The next to try, after `query` at this one has given a model that does not replay.
-    pub fn above(self, query: &Query) -> Option<Precision> {
-        if self.all_lanes {
-            None
-        } else if query.loose.arithmetic {
-            Some(Precision { arithmetic: true, ..self })
-        } else {
-            // Z3 does not get through float arithmetic in every lane.
-            query.loose.all_lanes.then_some(Precision { all_lanes: true, arithmetic: !query.has_floats, ..self })
-        }
-    }
-}
-
-pub(crate) struct Question<'a> {
-    pub goal: Goal,
-    /// Conditions that hold in every lane.
-    pub requirements: &'a [Id],
-    /// Stores and opaque results that are known to equal others.
-    pub aliases: &'a FxHashMap<Id, Id>,
-    pub precision: Precision,
-}
-
-/// A variable's value, or a constant.
-#[derive(Clone, Copy, Debug)]
-enum Readable {
-    Variable(usize),
-    Constant(u64),
-}
-
-pub(crate) struct Query {
-    pub text: String,
-    pub logic: &'static str,
-    /// Of the variables `x0`, `x1`, ...
-    pub widths: Vec<u32>,
-    /// Whether it says more of exec than its bit in one lane.
-    pub uses_exec_not_zero: bool,
-    has_floats: bool,
-    /// What a higher precision would refine.
-    pub loose: Precision,
-    lanes: Vec<Readable>,
-    /// Each input's variable at a lane.
-    inputs: Vec<(Variable, Option<usize>, usize)>,
-    /// Each load's space, lane, and the variables that copy its address and value.
-    loads: Vec<(Space, usize, [usize; 2])>,
-}
-
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Expr {
-    text: Rc<str>,
+pub(super) struct Expr {
+    pub text: Rc<str>,
     known: Option<u64>,
 }
 
-struct Lowering<'a> {
-    terms: &'a Terms,
+pub(super) struct Lowering<'a> {
+    pub terms: &'a Terms,
     question: &'a Question<'a>,
     query: Query,
     cut: FxHashSet<Id>,
@@ -140,31 +84,6 @@ impl Query {
         let (before, after) = (lowering.lower(goal.before, lane)?, lowering.lower(goal.after, lane)?);
         lowering.assert(format_args!("(distinct {} {})", before.text, after.text));
         lowering.finish()
-    }
-
-    /// Entry states that may be what a model stands for. It knows a few lanes; the others follow the first.
-    pub fn states(&self, model: &[u64], wave_size: u32) -> Vec<EntryState> {
-        let lane_of = |lane: usize| match self.lanes[lane] {
-            Readable::Variable(index) => model[index],
-            Readable::Constant(number) => number,
-        };
-        let mut state = EntryState::default();
-        for &(variable, lane, index) in &self.inputs {
-            let lanes = if lane.is_some() { wave_size as usize } else { 1 };
-            let values = state.values.entry(variable).or_insert_with(|| vec![model[index]; lanes]);
-            values[lane.map_or(0, lane_of) as usize] = model[index];
-        }
-        for &(space, lane, [address, value]) in &self.loads {
-            let bytes = (0..self.widths[value] / 8).zip(model[value].to_le_bytes());
-            state.bytes.extend(
-                bytes.map(|(index, byte)| (Location::new(space, lane_of(lane) as u32, model[address], index), byte)),
-            );
-        }
-        let named = (0..self.lanes.len()).fold(0, |mask, lane| mask | 1 << lane_of(lane));
-        let exec = state.get(Variable::Input(Input::Exec), wave_size, 0);
-        let mut narrowed = state.clone();
-        narrowed.set(Input::Exec, [exec & named]);
-        if exec & named != 0 && exec & !named != 0 { vec![narrowed, state] } else { vec![state] }
     }
 }
 
@@ -242,7 +161,7 @@ impl Lowering<'_> {
         Some(self.query)
     }
 
-    fn assert(&mut self, formula: std::fmt::Arguments<'_>) {
+    pub(super) fn assert(&mut self, formula: std::fmt::Arguments<'_>) {
         _ = writeln!(self.assertions, "  {formula}");
     }
 
@@ -261,7 +180,7 @@ impl Lowering<'_> {
         (index, Expr { text: format!("x{index}").into(), known: None })
     }
 
-    fn define(&mut self, text: &str) -> Expr {
+    pub(super) fn define(&mut self, text: &str) -> Expr {
         self.definitions += 1;
         _ = writeln!(self.bindings, " (let ((t{} {text}))", self.definitions);
         Expr { text: format!("t{}", self.definitions).into(), known: None }
@@ -317,7 +236,7 @@ impl Lowering<'_> {
     }
 
     /// A call of an unknown function, which `op` and the widths name.
-    fn call(&mut self, op: Op, width: u32, args: &[(u32, &Expr)]) -> String {
+    pub(super) fn call(&mut self, op: Op, width: u32, args: &[(u32, &Expr)]) -> String {
         let (widths, next) = (Vec::from_iter(args.iter().map(|(width, _)| *width)), self.functions.len());
         let sorts: String = widths.iter().map(|width| format!("(_ BitVec {width})")).collect();
         let index = *self.functions.entry((op, width, widths)).or_insert(next);
@@ -432,62 +351,6 @@ impl Lowering<'_> {
         let (index, copy) = self.variable(width);
         self.assert(format_args!("(= {} {})", copy.text, value.text));
         index
-    }
-
-    /// An unknown function that keeps the one thing that is cheap to keep: the order of its factors does not matter.
-    fn commuting_call(&mut self, op: Op, width: u32, args: &[(u32, &Expr)]) -> Expr {
-        let mut args = args.to_vec();
-        let sorted: [Expr; 2];
-        if op.commutes() {
-            let pair = [&*args[0].1.text, &*args[1].1.text];
-            sorted = [Op::UMin, Op::UMax].map(|order| self.define(&operators::text(order, width, width, &pair)));
-            (args[0].1, args[1].1) = (&sorted[0], &sorted[1]);
-        }
-        let call = self.call(op, width, &args);
-        self.define(&call)
-    }
-
-    /// Says of an unknown function that stands for `op` that a NaN gives a NaN, and if that is the only way to one.
-    fn propagate_nan(&mut self, op: FloatOp, args: &[(u32, &Expr)], result: (u32, &Expr)) {
-        let is_nan = |&(width, value): &(u32, &Expr)| operators::is_nan(&value.text, Format::of_width(width));
-        let (floats, relation) = match op {
-            FloatOp::Round(_) | FloatOp::Convert(_) | FloatOp::Ldexp => (&args[..1], "="),
-            FloatOp::Add | FloatOp::Mul | FloatOp::Fma => (args, "=>"),
-            _ => return,
-        };
-        let some: Vec<String> = floats.iter().map(is_nan).collect();
-        self.assert(format_args!("({relation} (or false {}) {})", some.join(" "), is_nan(&result)));
-    }
-
-    /// `value`, which stands in for the term `id`, with what is cheap to say if that is a float operation.
-    fn with_float_facts(&mut self, value: Expr, id: Id) -> Expr {
-        let (width, text) = (self.terms.width(id), &value.text);
-        match self.terms.op(id) {
-            Some((Op::Float(op), _)) if op.makes_nan() => {
-                let format = Format::of_width(width);
-                let (is_nan, nan) = (operators::is_nan(text, format), literal(width, format.quiet_nan()));
-                self.define(&format!("(ite {is_nan} {nan} {text})"))
-            }
-            Some((Op::Float(FloatOp::Saturate), _)) => {
-                self.assert(format_args!("(bvule {text} {})", literal(width, Format::of_width(width).power_of_two(0))));
-                value
-            }
-            Some((Op::Float(FloatOp::FromInt { signed }), _)) => {
-                let format = Format::of_width(width);
-                let size = if signed {
-                    format!("(bvand {text} {})", literal(width, !format.sign_bit()))
-                } else {
-                    text.to_string()
-                };
-                let [zero, one, infinity] =
-                    [0, format.power_of_two(0), format.infinity()].map(|bits| literal(width, bits));
-                self.assert(format_args!(
-                    "(or (= {text} {zero}) (and (bvuge {size} {one}) (bvule {size} {infinity})))"
-                ));
-                value
-            }
-            _ => value,
-        }
     }
 
     fn ballot(&mut self, condition: Id) -> Option<Expr> {

@@ -5,6 +5,8 @@
 
 mod lower;
 mod operators;
+mod query;
+mod stand_ins;
 
 use std::cell::RefCell;
 use std::hash::BuildHasher;
@@ -12,7 +14,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-pub(crate) use lower::{Precision, Query, Question};
+pub(crate) use query::{Precision, Query, Question};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use z3::ast::BV;
 use z3::{Params, SatResult, Solver};
