@@ -18,7 +18,7 @@ use crate::output::Output;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Symbolic terms of long functions are deep, and are walked recursively.
-const STACK_BYTES: usize = 256 << 20;
+const STACK_BYTES: usize = 32 << 20;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -52,7 +52,7 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     let mut output = Output::new(cli.json);
     let pool = rayon::ThreadPoolBuilder::new().num_threads(cli.jobs.unwrap_or(0).into()).stack_size(STACK_BYTES);
-    let result = pool.build_global().map_err(anyhow::Error::from).and_then(|()| {
+    let result = pool.build_global().map_err(|error| anyhow::anyhow!("cannot start threads: {error}")).and_then(|()| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
         std::thread::scope(|scope| {
             let command = thread.spawn_scoped(scope, || cli.command.run(&mut output))?;

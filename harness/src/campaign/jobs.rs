@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use std::thread;
 
 /// The prover recurses over terms, which are as deep as a function is long.
-const STACK_BYTES: usize = 64 << 20;
+const STACK_BYTES: usize = 32 << 20;
 
 /// Calls `work` with the turns from `first` on, until it returns `None`, and `commit` with each result in turn. A
 /// result that follows a gap is dropped. The first error ends the run, after the results before it are committed.

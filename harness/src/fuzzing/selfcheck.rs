@@ -4,6 +4,7 @@ use std::fmt;
 
 use arbitrary::{Arbitrary, Unstructured};
 use waveproof_smt::selfcheck;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::is_on;
 
@@ -51,7 +52,8 @@ impl Terms {
         if is_faulty {
             selfcheck::faulty_simplifier_agrees(&self.0)
         } else {
-            selfcheck::simplifier_agrees(&self.0, true)
+            // Z3 takes a thousand times as long as the tests, so it gets one input in sixteen.
+            selfcheck::simplifier_agrees(&self.0, xxh3_64(&self.0).is_multiple_of(16))
         }
         .map(drop)
     }

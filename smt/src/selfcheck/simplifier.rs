@@ -78,13 +78,14 @@ fn agrees(bytes: &[u8], with_solver: bool, shift_right: Shift) -> Result<Agreeme
     match ask(all, false) {
         Answer::Holds => Ok(Agreement::Shown),
         Answer::Undecided => Ok(Agreement::Undecided),
-        Answer::Model(_) => goals.iter().filter(|goal| !goal.is_met()).try_fold(Agreement::Shown, |so_far, goal| {
-            match ask(*goal, true) {
-                Answer::Holds => Ok(so_far),
-                Answer::Undecided => Ok(Agreement::Undecided),
-                Answer::Model(_) => Err(wrong(goal)),
+        Answer::Model(_) => {
+            let mut answers = goals.iter().filter(|goal| !goal.is_met()).map(|goal| (goal, ask(*goal, true)));
+            match answers.find(|(_, answer)| *answer != Answer::Holds) {
+                None => Ok(Agreement::Shown),
+                Some((goal, Answer::Model(_))) => Err(wrong(goal)),
+                Some(_) => Ok(Agreement::Undecided),
             }
-        }),
+        }
     }
 }
 
