@@ -79,6 +79,7 @@ fn errors_name_line_and_cause() {
         (with_body("S_NOP 18446744073709551616"), "t.mir:5: expected a decimal integer"),
         ("---\nname: f\nalignment: 16 }\n  - { id: 1\n...\n".into(), "bad YAML"),
         ("name: f\nalignment:4\n".into(), "t.mir:2: expected a key"),
+        ("name: f\nframeInfo: { 'a b': 1 }\n".into(), "t.mir:2: expected a name as the key, found 'a b'"),
         (with_body("BUNDLE {"), "t.mir:5: a bundle is not closed"),
         (with_body("S_NOP 0").repeat(2), "t.mir:8: function 'f' is defined twice"),
         ("name: f\nbody: |\n  bb.0:\n    $vgpr0 = V_MOV_B32_e32 0, impl".into(), "may be truncated"),

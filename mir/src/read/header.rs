@@ -8,7 +8,6 @@ use std::cell::RefCell;
 use super::cursor::{Scan, is_name_byte};
 use super::yaml::{self, Value};
 use super::{Document, Fault, body, excerpt, indent_of, is_blank, limits, raw_lines};
-use crate::print::Scalar;
 use crate::{
     FrameInfo, Function, MachineInfo, ModeInfo, OtherKeys, Reg, StackKind, StackObject, StackRef, VReg, VRegInfo,
 };
@@ -67,7 +66,7 @@ fn entries<'a>(document: &Document<'a>) -> impl Iterator<Item = Result<Entry<'a>
             .split_once(':')
             .filter(|(_, value)| value.bytes().next().is_none_or(|byte| byte.is_ascii_whitespace()));
         let key = key.map(|(key, _)| (key.len(), key.trim().trim_matches(['\'', '"'])));
-        Some(match key.filter(|(_, key)| key.starts_with(char::is_alphabetic) && key.bytes().all(is_name_byte)) {
+        Some(match key.filter(|(_, key)| yaml::is_key(key)) {
             Some((length, key)) => {
                 Ok(Entry { key, text: &text[start..end], value: &text[start + length + 1..end], line })
             }
@@ -155,7 +154,7 @@ pub(super) fn function(document: &Document) -> Result<Function, Fault> {
 
 fn keep(keys: &mut OtherKeys, key: &str, value: &Value) {
     if !value.is_empty() {
-        keys.push((Scalar(key).to_string().as_str().into(), value.to_string().into()));
+        keys.push((key.into(), value.to_string().into()));
     }
 }
 

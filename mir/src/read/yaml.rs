@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use yaml_rust2::parser::{Event, Parser};
 
-use super::cursor::Scan;
+use super::cursor::{Scan, is_name_byte};
 use super::{excerpt, limits};
 use crate::print::Scalar;
 
@@ -13,6 +13,11 @@ pub(super) enum Value {
     Scalar(String),
     List(Vec<Value>),
     Map(Vec<(String, Value)>),
+}
+
+/// Every key of MIR is a short name, so keys are printed without quotes.
+pub(super) fn is_key(text: &str) -> bool {
+    text.len() <= 100 && text.starts_with(char::is_alphabetic) && text.bytes().all(is_name_byte)
 }
 
 /// Reads `key: value` and returns the value. An error comes with its line, counted from 0.
@@ -41,7 +46,8 @@ pub(super) fn entry_value(text: &str) -> Result<Value, (u32, String)> {
                 let mut items = open.pop().unwrap_or_default().into_iter();
                 let mut entries = Vec::new();
                 while let (Some(key), Some(value)) = (items.next(), items.next()) {
-                    entries.push((key.text().map_err(|message| fail(&message))?.to_owned(), value));
+                    let name = key.text().ok().filter(|name| is_key(name));
+                    entries.push((name.ok_or_else(|| fail(&key.expected("a name as the key")))?.to_owned(), value));
                 }
                 Value::Map(entries)
             }
@@ -117,7 +123,7 @@ impl Display for Value {
             Value::Map(entries) => {
                 f.write_str("{")?;
                 for (index, (key, value)) in entries.iter().enumerate() {
-                    write!(f, "{}{}: {value}", separator(index), Scalar(key))?;
+                    write!(f, "{}{key}: {value}", separator(index))?;
                 }
                 f.write_str(" }")
             }
