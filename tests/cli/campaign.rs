@@ -120,3 +120,27 @@ fn mutants_come_from_the_given_tests() {
     let run = folder.run(&[&["fuzz", "--mutate", "test.mir", "--count", "60", "--json"], &SHRINK[..]].concat());
     assert!(run.summary()["functions"] == 60 && run.summary()["verdicts"]["proved"].as_u64() > Some(0), "{run:?}");
 }
+
+#[test]
+fn ctrl_c_gives_the_summary_while_solvers_are_at_work() {
+    let folder = Folder::with(&[]);
+    let mut command = folder.command(&[
+        "fuzz",
+        "--pass",
+        "builtin:fold-frame-or",
+        "--jobs",
+        "4",
+        "--count",
+        "200000",
+        "--out",
+        "out",
+    ]);
+    let child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    wait_until(|| {
+        std::fs::read_to_string(folder.path("out/journal.jsonl")).is_ok_and(|journal| journal.lines().count() > 8)
+    });
+    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(output.status.code(), Some(130));
+    assert!(String::from_utf8_lossy(&output.stdout).contains("proved"));
+}

@@ -103,3 +103,12 @@ impl Run {
         assert!(self.status == 2 && self.stderr.contains(cause), "{self:?}");
     }
 }
+
+/// Gives up after a minute.
+fn wait_until(condition: impl Fn() -> bool) {
+    let has_come = (0..3000).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        condition()
+    });
+    assert!(has_come, "the condition never held");
+}

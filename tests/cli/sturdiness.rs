@@ -1,19 +1,9 @@
 use std::process::Stdio;
-use std::time::Duration;
 
 use crate::*;
 
 fn validate_with_mock(folder: &Folder, timeout: &str) -> Command {
     folder.command(&[&["validate", "t.mir", "--json", "--llc", MOCK_LLC, "--timeout", timeout], &SHRINK[..]].concat())
-}
-
-/// Gives up after a minute.
-fn wait_until(condition: impl Fn() -> bool) {
-    let has_come = (0..3000).any(|_| {
-        std::thread::sleep(Duration::from_millis(20));
-        condition()
-    });
-    assert!(has_come, "the condition never held");
 }
 
 /// Whether the mock that wrote the file `pid` has ended.

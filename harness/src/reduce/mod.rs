@@ -31,7 +31,7 @@ use crate::trial::{Failure, Trial};
 const SIDE_BY_SIDE: usize = 32;
 /// A function on which a pass crashes is often close to one on which it hangs, and each hang costs a time limit. So its
 /// candidates go in small batches, a round ends at a hang, and the search ends after so many.
-const CRASH_BATCH: usize = 16;
+const CRASH_BATCH: usize = 8;
 const MAX_HANGS: usize = 12;
 
 /// Reduces each failure. A result depends on its own failure alone. Once `is_stopped`, it returns what it has.

@@ -86,6 +86,8 @@ fn ask(query: &Query, limits: Limits) -> Answer {
         params.set_u32("rlimit", limits.resources);
         params.set_u32("timeout", limits.time.as_millis().clamp(1, u32::MAX.into()) as u32);
         params.set_u32("max_memory", MAX_SOLVER_MEGABYTES);
+        // Z3 would swap in a handler of its own, which swallows a Ctrl-C, and crashes if two threads have done so.
+        params.set_bool("ctrl_c", false);
         solver.set_params(&params);
         solver.from_string(text.as_str());
         let result = solver.check();
