@@ -101,10 +101,10 @@ fn replacement(old: &Instr, new: &Instr, target: &Target) -> (Weight, String) {
         () if old.opcode == new.opcode && reads(new).any(|read| is_new(read) && file(read) == Some(RegFile::Exec)) => {
             (Weight::Plain, "operands replaced")
         }
-        () if new.opcode.ends_with("_sdwa") => (Weight::Defining, "SDWA source select folded in"),
-        () if is_dpp(new) && !is_dpp(old) => (Weight::Defining, "DPP folded in"),
         () if gained.contains(&Field::Clamp) => (Weight::Defining, "clamp folded in"),
         () if gained.contains(&Field::Omod) => (Weight::Defining, "omod folded in"),
+        () if new.opcode.ends_with("_sdwa") => (Weight::Defining, "SDWA source select folded in"),
+        () if is_dpp(new) && !is_dpp(old) => (Weight::Defining, "DPP folded in"),
         () if !old.flags.contains(new.flags) => (Weight::Telling, "flag added"),
         () if constants(new) > constants(old) => (Weight::Plain, "constant folded in"),
         () if reads(new).any(is_new) || old.opcode == new.opcode => (Weight::Plain, "operands replaced"),
