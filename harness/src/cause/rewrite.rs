@@ -38,6 +38,7 @@ pub(super) fn changes(diff: &Diff, has_promise: bool, target: &Target) -> (Weigh
     });
     let additions = diff.added.iter().rev().map(|new| match family(new.instr) {
         name if name == "move" => (Weight::Slight, "move added".to_owned()),
+        name if name == "swap" => (Weight::Telling, "move to swap".to_owned()),
         name => (Weight::Telling, format!("{name} added")),
     });
     let all: Vec<_> = replacements.chain(removals).chain(additions).chain(motions(diff)).collect();
