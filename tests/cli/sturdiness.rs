@@ -66,3 +66,22 @@ fn a_file_above_the_limit_is_refused_unread() {
     std::fs::File::create(folder.path("t.mir")).unwrap().set_len(waveproof_mir::limits::FILE_BYTES + 1).unwrap();
     folder.run(&["check", "t.mir", "t.mir"]).assert_error("larger than the limit of 256 MiB");
 }
+
+#[test]
+fn a_query_that_overruns_its_time_costs_one_function() {
+    // They are equal, since products distribute, but no solver shows that bit by bit.
+    let sum_of_products = "%0:vgpr_32 = V_MUL_LO_U32_e64 $vgpr0, $vgpr2, implicit $exec
+    %1:vgpr_32 = V_MUL_LO_U32_e64 $vgpr0, $vgpr3, implicit $exec
+    $vgpr1 = V_ADD_U32_e32 %0, %1, implicit $exec";
+    let product_of_sum = "%0:vgpr_32 = V_XOR_B32_e32 $vgpr2, $vgpr3, implicit $exec
+    %1:vgpr_32 = V_AND_B32_e32 $vgpr2, $vgpr3, implicit $exec
+    %2:vgpr_32 = V_LSHL_ADD_U32_e64 %1, 1, %0, implicit $exec
+    $vgpr1 = V_MUL_LO_U32_e64 $vgpr0, %2, implicit $exec";
+    let before = function("hard", sum_of_products) + &function("easy", SUB);
+    let after = function("hard", product_of_sum) + &function("easy", RIGHT);
+    let limits = ["--timeout", "200ms", "--resource-limit", "4000000000"];
+    let check = [&["check", "a.mir", "b.mir", "--mcpu", "gfx900", "--json"], &limits[..]].concat();
+    let run = Folder::with(&[("a.mir", &before), ("b.mir", &after)]).run(&check);
+    assert_eq!(run.verdicts(), ["unknown", "proved"]);
+    assert_eq!(run.objects()[0]["reason"], "solver limit");
+}

@@ -12,6 +12,7 @@ use std::cell::RefCell;
 use std::hash::BuildHasher;
 use std::path::Path;
 use std::rc::Rc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 pub(crate) use query::{Precision, Query, Question};
@@ -84,13 +85,12 @@ fn ask(query: &Query, limits: Limits) -> Answer {
         let solver = Solver::new_for_logic(logic).unwrap_or_default();
         let mut params = Params::new();
         params.set_u32("rlimit", limits.resources);
-        params.set_u32("timeout", limits.time.as_millis().clamp(1, u32::MAX.into()) as u32);
         params.set_u32("max_memory", MAX_SOLVER_MEGABYTES);
         // Z3 would swap in a handler of its own, which swallows a Ctrl-C, and crashes if two threads have done so.
         params.set_bool("ctrl_c", false);
         solver.set_params(&params);
         solver.from_string(text.as_str());
-        let result = solver.check();
+        let result = check_within(&solver, limits.time);
         let model = (result == SatResult::Sat).then(|| solver.get_model()).flatten();
         let value = |model: &z3::Model, index: usize| {
             model.eval(&BV::new_const(format!("x{index}"), widths[index]), true)?.as_u64()
@@ -104,4 +104,20 @@ fn ask(query: &Query, limits: Limits) -> Answer {
         (_, Some(values)) => Answer::Model(values.into()),
         _ => Answer::Undecided,
     }
+}
+
+/// Z3's own `timeout` starts threads that it waits for at each `fork`. In 4.8.12 that wait spins while any query runs,
+/// and never ends if two threads start `llc` at once.
+fn check_within(solver: &Solver, time: Duration) -> SatResult {
+    let (handle, (done, is_done)) = (solver.get_context().handle(), mpsc::channel::<()>());
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            while is_done.recv_timeout(time) == Err(RecvTimeoutError::Timeout) {
+                handle.interrupt();
+            }
+        });
+        let result = solver.check();
+        drop(done);
+        result
+    })
 }
