@@ -141,7 +141,15 @@ pub(super) fn particulars(before: &Function, diff: &Diff, target: &Target) -> Ve
             let is_select =
                 |instr: &&Instr| instr.opcode != old.opcode && family(instr) != "move" && form(instr).is_some();
             let select = before.instrs().find(is_select)?;
+            if operands::modifiers(select, target).contains(&Field::OpSel) {
+                return Some("op_sel on the select".to_owned());
+            }
             Some(format!("a {}{} as the select", if is_narrow(select) { "16-bit " } else { "" }, family(select)))
+        } else if family(new) == "saveexec" && family(old) != "saveexec" {
+            let is_ordered = |instr: &Instr| {
+                family(instr) == "logic" && form(instr).is_some_and(|form| form.commuted(target).is_none())
+            };
+            diff.old().any(is_ordered).then(|| "an operation that does not commute".to_owned())
         } else if is_dpp(new) && !is_dpp(old) {
             before.instrs().any(is_constant).then(|| format!("a constant old value for {}", family(old)))
         } else if operands::constants(new, target) <= operands::constants(old, target) || family(old) != family(new) {

@@ -22,7 +22,8 @@ pub(super) enum Weight {
 /// The weightiest changes: replacements, then removals, additions and motions, each from the end of the function.
 pub(super) fn changes(diff: &Diff, has_promise: bool, target: &Target) -> (Weight, Vec<String>) {
     let has_twin = |instr: &Instr| {
-        diff.kept.iter().any(|(kept, _)| family(kept.instr) == family(instr) && same_sources(kept.instr, instr))
+        let mut others = diff.kept.iter().chain(&diff.replaced).map(|(old, _)| old.instr);
+        others.any(|other| family(other) == family(instr) && same_sources(other, instr))
     };
     let is_constant = |instr: &Instr| instr.regs().all(|reg| reg.is_def());
     let mut replaced = diff.replaced.clone();
