@@ -12,6 +12,7 @@ use std::cell::RefCell;
 use std::hash::BuildHasher;
 use std::path::Path;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
@@ -22,7 +23,9 @@ use z3::{Params, SatResult, Solver};
 
 /// The cache is emptied when the text in it passes this size.
 const CACHE_BYTES: usize = 32 << 20;
-const MAX_SOLVER_MEGABYTES: u32 = 700;
+/// Z3 counts the memory of all threads against each query's limit, so each thread that asks adds room to it.
+const SOLVER_MEGABYTES: u32 = 400;
+const MEGABYTES_FOR_EACH_THREAD: u32 = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Answer {
@@ -85,7 +88,7 @@ fn ask(query: &Query, limits: Limits) -> Answer {
         let solver = Solver::new_for_logic(logic).unwrap_or_default();
         let mut params = Params::new();
         params.set_u32("rlimit", limits.resources);
-        params.set_u32("max_memory", MAX_SOLVER_MEGABYTES);
+        params.set_u32("max_memory", memory_limit());
         // Z3 would swap in a handler of its own, which swallows a Ctrl-C, and crashes if two threads have done so.
         params.set_bool("ctrl_c", false);
         solver.set_params(&params);
@@ -104,6 +107,12 @@ fn ask(query: &Query, limits: Limits) -> Answer {
         (_, Some(values)) => Answer::Model(values.into()),
         _ => Answer::Undecided,
     }
+}
+
+fn memory_limit() -> u32 {
+    static THREADS: AtomicU32 = AtomicU32::new(0);
+    thread_local!(static COUNTED: u32 = THREADS.fetch_add(1, Ordering::Relaxed));
+    COUNTED.with(|_| SOLVER_MEGABYTES + MEGABYTES_FOR_EACH_THREAD * THREADS.load(Ordering::Relaxed))
 }
 
 /// Z3's own `timeout` starts threads that it waits for at each `fork`. In 4.8.12 that wait spins while any query runs,
