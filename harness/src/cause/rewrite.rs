@@ -23,9 +23,12 @@ pub(super) enum Weight {
 pub(super) fn changes(diff: &Diff, has_promise: bool, target: &Target) -> (Weight, Vec<String>) {
     let has_twin = |instr: &Instr| {
         let mut others = diff.kept.iter().chain(&diff.replaced).map(|(old, _)| old.instr);
-        others.any(|other| family(other) == family(instr) && same_sources(other, instr))
+        others.any(|other| {
+            family(other) == family(instr) && !other.opcode.ends_with("_term") && same_sources(other, instr)
+        })
     };
-    let is_constant = |instr: &Instr| instr.regs().all(|reg| reg.is_def());
+    let is_constant =
+        |instr: &Instr| instr.regs().all(|reg| reg.is_def() || file(reg) == Some(RegFile::Exec) && reg.is_implicit());
     let mut replaced = diff.replaced.clone();
     replaced.sort_by_key(|(old, _)| std::cmp::Reverse(old.order));
     let replacements = replaced.iter().map(|(old, new)| replacement(old.instr, new.instr, target));
