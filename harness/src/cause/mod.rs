@@ -35,10 +35,18 @@ pub(crate) fn describe(before: &Function, after: Option<&Function>, outcome: &Ou
         // What goes wrong next depends on the register's other uses.
         return "copy of a register to itself rewritten".to_owned();
     }
+    if rewrite::frame_indices(&diff).is_none()
+        && rewrite::vectorized(&diff).is_some()
+        && diff.old().any(has_physical_result)
+    {
+        return "scalar operation with a physical result moved to the vector unit".to_owned();
+    }
     let condition = conditions(before, after, &diff, target).first().copied();
     let (weight, mut changes) = rewrite::changes(&diff, condition == Some(Condition::Promise), target);
     let is_refuted = outcome.verdict == Verdict::Refuted;
     let change = match (rewrite::frame_indices(&diff), rewrite::vectorized(&diff)) {
+        // A kill flag goes stale in whatever else the pass does to its instruction.
+        _ if reason == complaint::STALE_KILL => return reason.to_owned(),
         (Some(_), _) if !is_refuted || condition == Some(Condition::ExecWrite) => "frame index replaced".to_owned(),
         (Some(words), _) => words.to_owned(),
         (_, Some(family)) if is_refuted && !condition.is_some_and(Condition::is_of_surroundings) => {
@@ -79,6 +87,11 @@ pub(crate) fn rewritten_opcodes(before: &Function, after: Option<&Function>) -> 
     let diff = after.map(|after| Diff::new(before, after)).filter(|diff| diff.old().next().is_some());
     let instrs: Vec<&Instr> = diff.map_or_else(|| before.instrs().collect(), |diff| diff.old().collect());
     instrs.into_iter().map(|instr| instr.opcode.to_string()).collect()
+}
+
+fn has_physical_result(instr: &Instr) -> bool {
+    let is_physical = |def: &RegOperand| def.is_def() && !def.is_implicit() && file(def).is_some();
+    family(instr) != "move" && instr.regs().any(is_physical)
 }
 
 fn is_self_copy(instr: &Instr) -> bool {
