@@ -5,6 +5,8 @@ mod failure;
 mod process;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 pub(crate) use batch::{Batch, Unit};
@@ -37,8 +39,14 @@ pub struct Llc {
     release: u32,
     version: String,
     timeout: Duration,
-    /// What a run gets on top for each byte of its input: some ten times what `llc` needs.
-    allowance: Duration,
+    impatience: Option<Impatience>,
+}
+
+/// Shorter time limits, which hold once a run has outlasted the usual ones.
+#[derive(Clone, Debug)]
+struct Impatience {
+    start: Duration,
+    has_hung: Arc<AtomicBool>,
 }
 
 impl Llc {
@@ -66,7 +74,7 @@ impl Llc {
             release: 0,
             version: String::new(),
             timeout: Llc::DEFAULT_TIMEOUT,
-            allowance: Duration::from_micros(10),
+            impatience: None,
         };
         let answer = llc.run(&["--version"], "")?.stdout;
         let version = answer.split_once("LLVM version ").and_then(|(_, rest)| rest.split_whitespace().next());
@@ -81,9 +89,9 @@ impl Llc {
         Llc { timeout, ..self }
     }
 
-    /// With limits for short functions, given how long it takes on an empty one. That follows the kind of build.
+    /// For short functions, given how long it takes on an empty one. That follows the kind of build.
     pub(crate) fn impatient(self, start: Duration) -> Llc {
-        Llc { timeout: self.timeout.min(start * 10), allowance: start / 30_000, ..self }
+        Llc { impatience: Some(Impatience { start, has_hung: Arc::default() }), ..self }
     }
 
     pub fn path(&self) -> &Path {
@@ -102,8 +110,20 @@ impl Llc {
 
     /// Runs `llc` once, with `input` on its standard input.
     pub(crate) fn run(&self, args: &[impl AsRef<std::ffi::OsStr>], input: &str) -> Result<Finished, LlcError> {
-        let limit = self.timeout.saturating_add(self.allowance.saturating_mul(input.len() as u32));
-        process::run(&self.path, args, input, limit).map_err(|cause| LlcError::Start { path: self.path.clone(), cause })
+        // The allowance for each byte of input is several times what `llc` needs for it.
+        let (timeout, allowance) = match &self.impatience {
+            Some(Impatience { start, has_hung }) if has_hung.load(Ordering::Relaxed) => {
+                (self.timeout.min(*start * 10), *start / 30_000)
+            }
+            _ => (self.timeout, Duration::from_micros(10)),
+        };
+        let limit = timeout.saturating_add(allowance.saturating_mul(input.len() as u32));
+        let finished = process::run(&self.path, args, input, limit)
+            .map_err(|cause| LlcError::Start { path: self.path.clone(), cause })?;
+        if let Some(impatience) = &self.impatience {
+            impatience.has_hung.fetch_or(finished.timed_out, Ordering::Relaxed);
+        }
+        Ok(finished)
     }
 
     /// As [`Llc::run`], but a CPU or feature that `llc` does not know is an error, where it would only warn.
