@@ -19,6 +19,11 @@ pub(crate) struct Goal {
 }
 
 impl Goal {
+    /// Whether the input's value, or its being observed, may be poison.
+    pub fn has_poison(&self, terms: &Terms) -> bool {
+        terms.has(self.before, Traits::POISON) || terms.has(self.lanes, Traits::POISON)
+    }
+
     pub fn is_met(&self) -> bool {
         self.before == self.after || [self.path, self.after_path, self.lanes].contains(&FALSE)
     }

@@ -17,7 +17,7 @@ pub(crate) struct Poison(FxHashMap<Id, Id>);
 impl Poison {
     /// A goal that implies `goal`, and has as little poison in it as can be.
     pub fn remove(&mut self, terms: &mut Terms, goal: Goal) -> Goal {
-        if !terms.has(goal.before, Traits::POISON) && !terms.has(goal.lanes, Traits::POISON) {
+        if !goal.has_poison(terms) {
             return goal;
         }
         let (value, lanes) = (self.of(terms, goal.before), self.of(terms, goal.lanes));

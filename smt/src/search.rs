@@ -146,10 +146,9 @@ impl<'a> Search<'a> {
 impl Solving<'_, '_> {
     /// Whether `goal` is proved.
     fn settle(&mut self, terms: &mut Terms, goal: Goal) -> bool {
-        let is_poisoned = terms.has(goal.before, Traits::POISON) || terms.has(goal.lanes, Traits::POISON);
         match self.difference(terms, goal) {
             // No proof can succeed, and the solver cannot tell a model that replays from one that does not.
-            Differs::InUnknownBits | Differs::Surely if !is_poisoned => {
+            Differs::InUnknownBits | Differs::Surely if !goal.has_poison(terms) => {
                 self.reason = why_open(terms, goal);
                 return false;
             }

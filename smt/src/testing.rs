@@ -5,7 +5,7 @@ use waveproof_isa::concrete::{Concrete, EntryState};
 use waveproof_isa::value::{Domain, Id, Op};
 
 use crate::goals::Goal;
-use crate::graph::{Args, Head, Terms, Traits, deeper};
+use crate::graph::{Args, Head, Terms, deeper};
 use crate::witness::memory_difference;
 
 /// Anything but `No` shows that a goal cannot be proved as it stands.
@@ -70,7 +70,7 @@ impl<'s> Test<'s> {
             let byte = memory_difference((&self.values, before), (&self.values, after));
             return if byte.is_some() { Differs::Surely } else { Differs::No };
         }
-        let is_poisoned = terms.has(goal.before, Traits::POISON) || terms.has(goal.lanes, Traits::POISON);
+        let is_poisoned = goal.has_poison(terms);
         let in_lane = |lane| {
             let (before, after) = (self.values.at(before, lane), self.values.at(after, lane));
             match before.value ^ after.value {

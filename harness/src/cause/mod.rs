@@ -35,16 +35,14 @@ pub(crate) fn describe(before: &Function, after: Option<&Function>, outcome: &Ou
         // What goes wrong next depends on the register's other uses.
         return "copy of a register to itself rewritten".to_owned();
     }
-    if rewrite::frame_indices(&diff).is_none()
-        && rewrite::vectorized(&diff).is_some()
-        && diff.old().any(has_physical_result)
-    {
+    let (frame_indices, vectorized) = (rewrite::frame_indices(&diff), rewrite::vectorized(&diff));
+    if frame_indices.is_none() && vectorized.is_some() && diff.old().any(has_physical_result) {
         return "scalar operation with a physical result moved to the vector unit".to_owned();
     }
     let condition = conditions(before, after, &diff, target).first().copied();
     let (weight, mut changes) = rewrite::changes(&diff, condition == Some(Condition::Promise), target);
     let is_refuted = outcome.verdict == Verdict::Refuted;
-    let change = match (rewrite::frame_indices(&diff), rewrite::vectorized(&diff)) {
+    let change = match (frame_indices, vectorized) {
         // A kill flag goes stale in whatever else the pass does to its instruction.
         _ if reason == complaint::STALE_KILL => return reason.to_owned(),
         (Some(_), _) if !is_refuted || condition == Some(Condition::ExecWrite) => "frame index replaced".to_owned(),
