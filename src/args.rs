@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use waveproof_harness::llc::{Llc, LlcError};
+use waveproof_driver::llc::{Llc, LlcError};
 use waveproof_isa::target::Target;
 use waveproof_smt::Options;
 

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use rayon::prelude::*;
+use waveproof_driver::explain::explain;
+use waveproof_driver::llc::Llc;
+use waveproof_driver::record::Record;
 use waveproof_harness::campaign::Ledger;
 use waveproof_harness::corpus::{Entry, known_ids};
-use waveproof_harness::explain::explain;
 use waveproof_harness::finding::{self, BEFORE, Finding, count_kinds};
-use waveproof_harness::llc::Llc;
-use waveproof_harness::record::Record;
 use waveproof_mir::{Function, Module};
 use waveproof_smt::Outcome;
 

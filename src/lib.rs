@@ -24,9 +24,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use waveproof_driver::judge::{Judge, check_pair};
 use waveproof_harness::campaign::{Campaign, Run, Settings};
 pub use waveproof_harness::finding::Finding;
-use waveproof_harness::judge::{Judge, check_pair};
 pub use waveproof_harness::report::markdown;
 pub use waveproof_harness::trial::Error;
 pub use waveproof_isa::target::Target;

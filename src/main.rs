@@ -1,4 +1,4 @@
-//! The `waveproof` command: arguments and printing. The work is done in `waveproof-harness`.
+//! The `waveproof` command: arguments and printing. The work is done in the inner crates.
 
 mod args;
 mod commands;

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
-use waveproof_harness::record::{Record, Summary};
+use waveproof_driver::record::{Record, Summary};
 use waveproof_smt::Verdict;
 
 /// What a shell reports for a program that SIGPIPE ended.

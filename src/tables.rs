@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use waveproof_harness::record::{Record, Summary};
+use waveproof_driver::record::{Record, Summary};
 use waveproof_smt::Verdict;
 
 use crate::output::Output;

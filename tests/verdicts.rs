@@ -9,9 +9,9 @@
 use std::path::Path;
 
 use libtest_mimic::{Arguments, Failed, Trial};
-use waveproof_harness::explain::explain;
-use waveproof_harness::judge::check_pair;
-use waveproof_harness::validate::mir_files;
+use waveproof_driver::explain::explain;
+use waveproof_driver::judge::check_pair;
+use waveproof_driver::validate::mir_files;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Source, read_text};
 use waveproof_smt::{Options, Outcome, Prover, Verdict};

@@ -7,12 +7,13 @@ use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Module};
 use waveproof_smt::{Options, Outcome, Verdict};
 
+use crate::cause;
 use crate::finding::{self, BEFORE, Finding, Release};
-use crate::judge::{Judge, JudgeError, PassSpec};
-use crate::llc::{Llc, LlcError};
 use crate::store::{self, At, StoreError};
+use crate::surgery::repair::renumber;
 use crate::trial::{Error, Trial};
-use crate::{cause, reduce};
+use waveproof_driver::judge::{Judge, JudgeError, PassSpec};
+use waveproof_driver::llc::{Llc, LlcError};
 
 /// A finding and the folder that holds it.
 pub struct Entry {
@@ -120,7 +121,7 @@ impl Entry {
     /// The ID that a campaign would give this finding now, which is the stored one unless causes are named anew.
     fn current_id(&self) -> Result<String, Error> {
         let (record, mut before) = (&self.finding.record, self.parse(&self.finding.before, BEFORE)?.1);
-        reduce::renumber(&mut before);
+        renumber(&mut before);
         let after = self.finding.after.as_ref().map(|text| self.parse(text, finding::AFTER)).transpose()?;
         let cause = cause::describe(&before, after.map(|(_, after)| after).as_ref(), &record.outcome, &self.target()?);
         Ok(finding::id(&record.pass, record.outcome.verdict, &cause))

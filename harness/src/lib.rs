@@ -1,5 +1,8 @@
-//! Everything around a proof: generating functions, running passes, campaigns, reduction, corpora and reports.
-//! This crate prints nothing and knows nothing of the command line.
+//! What is done with many verdicts: campaigns, reduction, causes, corpora and reports.
+//!
+//! No proof rests on this crate. It prints nothing, and may not know of the command line.
+//!
+//! Internal: any release may change this crate. Depend on `waveproof` instead.
 
 pub mod bench;
 pub mod campaign;
@@ -7,17 +10,8 @@ mod cause;
 pub mod corpus;
 pub mod finding;
 pub mod fuzzing;
-pub mod generate;
 mod reduce;
 pub mod report;
 pub mod store;
+mod surgery;
 pub mod trial;
-
-pub mod blame;
-pub mod explain;
-pub mod judge;
-pub mod junit;
-pub mod llc;
-pub mod record;
-mod strengthen;
-pub mod validate;

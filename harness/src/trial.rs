@@ -4,14 +4,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use waveproof_isa::legality;
 use waveproof_isa::target::{Target, TargetError};
-use waveproof_mir::{Function, Instr, Module, ParseError, module_text};
+use waveproof_mir::{Function, Instr, ParseError, module_text};
 use waveproof_smt::{Options, Outcome, Prover, Step, Verdict};
 
+use crate::cause;
 use crate::finding::{self, Finding, Record, Release};
-use crate::judge::{Judge, JudgeError, Transformed};
-use crate::llc::{Llc, LlcError};
 use crate::store::StoreError;
-use crate::{cause, reduce};
+use waveproof_driver::judge::{Judge, JudgeError, Transformed};
+use waveproof_driver::llc::{Llc, LlcError};
 
 /// What stops a campaign, a reduction or a replay.
 #[derive(Debug, thiserror::Error)]
@@ -139,30 +139,6 @@ impl Trial {
         let result = self.transform(std::slice::from_ref(function))?.remove(0);
         let outcome = self.decide(&mut Prover::new(self.options.clone()), function, &result);
         Ok(Failure { before: function.clone(), after: result.into_after(), outcome })
-    }
-
-    /// The first function of `module` that fails, reduced; of those called `name`, if it is given. Otherwise, the
-    /// outcome of each.
-    pub fn reduce(&self, module: &Module, name: Option<&str>) -> Result<Result<Finding, Vec<Outcome>>, JudgeError> {
-        let whole = self.with_ir(module.ir.as_deref());
-        let wanted = module.functions.iter().filter(|function| name.is_none_or(|name| name == function.name));
-        let mut functions: Vec<Function> = wanted.cloned().collect();
-        functions.iter_mut().for_each(reduce::renumber);
-        let (mut prover, mut outcomes) = (self.quick_prover(), Vec::new());
-        for (result, before) in whole.transform(&functions)?.into_iter().zip(functions) {
-            let outcome = whole.decide(&mut prover, &before, &result);
-            if !outcome.verdict.is_alarm() {
-                outcomes.push(outcome);
-                continue;
-            }
-            // Without the IR the file is shorter, and candidates can share a run of `llc`.
-            let bare = self.attempt(&before).ok().filter(|bare| bare.outcome.verdict == outcome.verdict);
-            let with_ir = Failure { before, after: result.into_after(), outcome };
-            let (trial, mut failure) = bare.map_or((&whole, with_ir), |bare| (self, bare));
-            reduce::reduce(trial, std::slice::from_mut(&mut failure), &|| false)?;
-            return Ok(Ok(trial.finding(trial.polished(failure))));
-        }
-        Ok(Err(outcomes))
     }
 
     /// The same failure, with the smallest counterexample that the prover finds, or in the words of `llc`'s verifier.

@@ -1,5 +1,7 @@
 //! What AMDGPU instructions are and what they compute.
 //!
+//! Internal: any release may change this crate. Depend on `waveproof` instead.
+//!
 //! Targets, the opcode table, legality, and one machine that runs a function over any value domain, with the
 //! concrete domain that makes it an interpreter. This crate may not know of solvers, passes or `llc`.
 

@@ -1,5 +1,7 @@
 //! Built-in rewrites of machine functions, each with seeded faults. This crate may not know of the prover.
 //!
+//! Internal: any release may change this crate. Depend on `waveproof` instead.
+//!
 //! A pass asks its `Rules`, a table of functions, for each decision that a patch could get wrong. A seeded fault is
 //! the same pass with one of those replaced, and lives in the `faults.rs` beside it.
 //!

@@ -1,5 +1,7 @@
 //! Decides whether one machine function refines another.
 //!
+//! Internal: any release may change this crate. Depend on `waveproof` instead.
+//!
 //! The output refines the input if, from every entry state, each event of the output (an exit, an `S_NOP` with
 //! implicit uses, a side effect) matches the input's event of the same number, and shows values that the input could
 //! show for some choice of its undefined values.

@@ -2,8 +2,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
+use waveproof_driver::llc::Llc;
 use waveproof_harness::bench::{Bench, Figure};
-use waveproof_harness::llc::Llc;
 
 use crate::args::duration;
 use crate::output::{Exit, Output};

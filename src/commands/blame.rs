@@ -3,8 +3,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use serde_json::json;
-use waveproof_harness::blame::Compile;
-use waveproof_harness::record::Record;
+use waveproof_driver::blame::Compile;
+use waveproof_driver::record::Record;
 use waveproof_smt::Verdict;
 
 use super::validate::explanation;

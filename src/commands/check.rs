@@ -2,9 +2,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use waveproof_harness::explain::explain;
-use waveproof_harness::judge::{check_pair, refuse_truncated};
-use waveproof_harness::record::Record;
+use waveproof_driver::explain::explain;
+use waveproof_driver::judge::{check_pair, refuse_truncated};
+use waveproof_driver::record::Record;
 use waveproof_mir::{Function, Module, read_text};
 use waveproof_smt::Prover;
 

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::SIGINT;
+use waveproof_driver::judge::{Judge, PassSpec};
 use waveproof_harness::campaign::{Campaign, Ledger, Originals, Run, Settings, Shard};
-use waveproof_harness::judge::{Judge, PassSpec};
 use waveproof_harness::trial::Error;
 use waveproof_smt::Verdict;
 

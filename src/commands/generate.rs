@@ -1,6 +1,6 @@
+use waveproof_driver::judge::PassSpec;
+use waveproof_generate::{Generator, Profile};
 use waveproof_harness::campaign::chunk_seed;
-use waveproof_harness::generate::{Generator, Profile};
-use waveproof_harness::judge::PassSpec;
 use waveproof_mir::module_text;
 
 use crate::args::TargetArgs;

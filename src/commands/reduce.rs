@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use waveproof_driver::judge::{Judge, PassSpec};
 use waveproof_harness::corpus::Entry;
-use waveproof_harness::judge::{Judge, PassSpec};
 use waveproof_harness::trial::Trial;
 use waveproof_mir::Module;
 

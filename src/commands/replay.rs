@@ -3,10 +3,10 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
+use waveproof_driver::junit::{self, Case, Status};
+use waveproof_driver::llc::Llc;
 use waveproof_harness::corpus::{Entry, Replayed};
 use waveproof_harness::finding;
-use waveproof_harness::junit::{self, Case, Status};
-use waveproof_harness::llc::Llc;
 
 use crate::args::ToolArgs;
 use crate::findings::record;

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
-use waveproof_harness::judge::JudgeError;
-use waveproof_harness::llc::{Llc, LlcError};
-use waveproof_harness::validate::{Baseline, PassRun, ValidateError, Validator};
+use waveproof_driver::judge::JudgeError;
+use waveproof_driver::llc::{Llc, LlcError};
+use waveproof_driver::validate::{Baseline, PassRun, ValidateError, Validator};
 
 use super::validate::explanation;
 use crate::args::ToolArgs;
@@ -86,7 +86,7 @@ pub fn run(args: Args, output: &mut Output) -> Result<Exit> {
 fn run_llc(llc: &Llc, args: &[OsString], input: Option<&[u8]>) -> Result<()> {
     let mut command = Command::new(llc.path());
     command.args(args).stdin(if input.is_some() { Stdio::piped() } else { Stdio::inherit() });
-    waveproof_harness::llc::end_with_us(&mut command);
+    waveproof_driver::llc::end_with_us(&mut command);
     let mut child = command.spawn().with_context(|| format!("cannot run {}", llc.path().display()))?;
     // If llc stops reading, its status says why.
     let _ = child.stdin.take().zip(input).map(|(mut stdin, input)| stdin.write_all(input));

@@ -4,11 +4,11 @@ use std::sync::mpsc;
 
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
-use waveproof_harness::explain::explain;
-use waveproof_harness::judge::{Judge, PassSpec};
-use waveproof_harness::junit::{self, Case, Status};
-use waveproof_harness::record::{Record, Summary};
-use waveproof_harness::validate::{Baseline, Checked, FileReport, ValidateError, Validator, mir_files};
+use waveproof_driver::explain::explain;
+use waveproof_driver::judge::{Judge, PassSpec};
+use waveproof_driver::junit::{self, Case, Status};
+use waveproof_driver::record::{Record, Summary};
+use waveproof_driver::validate::{Baseline, Checked, FileReport, ValidateError, Validator, mir_files};
 use waveproof_smt::Verdict;
 
 use crate::args::{TargetArgs, ToolArgs};

@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use waveproof_harness::record::Record;
-use waveproof_harness::validate::mir_files;
+use waveproof_driver::record::Record;
+use waveproof_driver::validate::mir_files;
 use waveproof_isa::legality;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Module};

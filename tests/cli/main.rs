@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use serde_json::Value;
-use waveproof_harness::llc::Llc;
+use waveproof_driver::llc::Llc;
 
 const SUB: &str = "$vgpr1 = V_SUB_U32_e64 $vgpr0, $sgpr0, 0, implicit $exec";
 const RIGHT: &str = "$vgpr1 = V_SUBREV_U32_e32 $sgpr0, $vgpr0, implicit $exec";

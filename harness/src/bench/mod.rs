@@ -20,10 +20,10 @@ use waveproof_mir::module_text;
 use waveproof_smt::Step;
 
 use crate::campaign::{Campaign, Run, Settings, read_ledger};
-use crate::judge::{Judge, Transformed};
-use crate::llc::Llc;
 use crate::store::At;
 use crate::trial::Error;
+use waveproof_driver::judge::{Judge, Transformed};
+use waveproof_driver::llc::Llc;
 
 const CPU: &str = "gfx900";
 const SHRINK: &str = "si-shrink-instructions";

@@ -27,10 +27,10 @@ use waveproof_mir::Function;
 use waveproof_smt::Options;
 use work::{Claims, Tap, Work};
 
-use crate::generate::{COVERED_PASSES, Profile};
-use crate::judge::{Judge, JudgeError, Transformed};
-use crate::llc::LlcError;
 use crate::trial::{Error, Trial};
+use waveproof_driver::judge::{Judge, JudgeError, Transformed};
+use waveproof_driver::llc::LlcError;
+use waveproof_generate::{COVERED_PASSES, Profile};
 
 /// What to test.
 pub struct Settings {

@@ -10,12 +10,12 @@ use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Module};
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::generate::{self, Feedback, Generator, Profile, Recipe};
-use crate::judge::Transformed;
 use crate::reduce::is_legal;
 use crate::store::{At, StoreError};
-use crate::strengthen::RECIPES;
 use crate::trial::{Error, Trial};
+use waveproof_driver::judge::Transformed;
+use waveproof_driver::strengthen::RECIPES;
+use waveproof_generate::{Feedback, Generator, Profile, Recipe};
 
 pub(super) enum Source<'a> {
     Generated(Box<Generator>),
@@ -41,7 +41,7 @@ impl<'a> Source<'a> {
                 let mut bytes = [0; 256];
                 rng.fill_bytes(&mut bytes);
                 let original = originals.choose(rng).expect("there is a function to mutate");
-                let mutant = generate::mutate(original, target, &mut Unstructured::new(&bytes));
+                let mutant = waveproof_generate::mutate(original, target, &mut Unstructured::new(&bytes));
                 (Function { name: name.to_owned(), ..mutant }, None)
             }
         }

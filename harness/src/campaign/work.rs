@@ -11,11 +11,12 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::ledger::{Entry, Sighting, Tally};
 use super::plan::Chunk;
 use super::source::Source;
-use crate::generate::Feedback;
-use crate::judge::{JudgeError, Transformed};
-use crate::llc::HANG;
+use crate::surgery::repair::renumber;
 use crate::trial::{Failure, Trial};
 use crate::{cause, reduce};
+use waveproof_driver::judge::{JudgeError, Transformed};
+use waveproof_driver::llc::HANG;
+use waveproof_generate::Feedback;
 
 /// Functions in one run of `llc`. Feedback reaches the generator between batches.
 const BATCH: u64 = 500;
@@ -69,7 +70,7 @@ impl Work<'_> {
             let numbers = start + 1..=end.min(start + BATCH);
             let (mut batch, recipes): (Vec<_>, Vec<_>) =
                 numbers.clone().map(|number| self.source.next(&format!("f{number}"))).unzip();
-            batch.iter_mut().for_each(reduce::renumber);
+            batch.iter_mut().for_each(renumber);
             let results = if self.screen { trial.screen_and_verify(&batch)? } else { trial.transform(&batch)? };
             tap(&batch, &results);
             let results = results.into_iter().zip(batch);

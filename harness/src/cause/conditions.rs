@@ -8,9 +8,9 @@ use waveproof_mir::{Function, Instr, InstrFlags, ModeInfo, RegFile, RegOperand};
 
 use super::diff::{Diff, Placed, same_register};
 use super::family::{family, is_dpp};
-use super::operands::Field;
-use super::{file, operands, overlaps};
-use crate::reduce::reads;
+use super::{file, overlaps};
+use crate::surgery::liveness::reads;
+use crate::surgery::operands::{self, Field};
 
 /// The flags that give poison when they are broken.
 const PROMISES: InstrFlags = InstrFlags::NSW
@@ -87,7 +87,7 @@ pub(super) fn conditions(before: &Function, after: &Function, diff: &Diff, targe
     let is_rewritten = diff.old().chain(diff.made()).next().is_some();
     let writes_vcc = |instr| touches(instr, RegFile::Vcc, true);
     let mode = before.info.as_ref().map_or_else(ModeInfo::default, |info| info.mode);
-    let has_loop = crate::reduce::has_loop(before);
+    let has_loop = crate::surgery::flow::has_loop(before);
     let count =
         |function: &Function, is_def| function.instrs().filter(|instr| touches(instr, RegFile::Scc, is_def)).count();
     let loses_scc = count(after, false) > 0 && count(after, true) < count(before, true);

@@ -8,7 +8,6 @@ mod complaint;
 mod conditions;
 mod diff;
 mod family;
-pub(crate) mod operands;
 mod rewrite;
 
 use std::collections::BTreeSet;
@@ -21,7 +20,7 @@ use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, Operand, Reg, RegFile, RegOperand};
 use waveproof_smt::{Outcome, Verdict};
 
-use crate::reduce::slice;
+use crate::surgery::slice::slice;
 
 /// A line such as `constant folded in; with clamp`. The functions must name their virtual registers alike.
 ///

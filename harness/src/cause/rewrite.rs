@@ -5,9 +5,9 @@ use waveproof_mir::{Instr, MemFlags, Operand, RegFile, RegOperand};
 
 use super::diff::{Diff, Placed, same_register, same_result};
 use super::family::{STRUCTURED, family, is_dpp, sort};
-use super::operands::Field;
-use super::{file, operands, overlaps};
-use crate::reduce::reads;
+use super::{file, overlaps};
+use crate::surgery::liveness::reads;
+use crate::surgery::operands::{self, Field};
 
 /// Only the weightiest changes describe a rewrite. The others come and go with the registers and encodings at hand.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

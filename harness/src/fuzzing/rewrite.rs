@@ -14,11 +14,11 @@ use waveproof_smt::{Options, Outcome, Prover};
 
 use super::FAULT_VARIABLE;
 use crate::corpus::known_ids;
-use crate::explain::explain;
-use crate::generate::{Profile, generate};
-use crate::judge::{Judge, Judged, PassSpec};
-use crate::llc::Llc;
 use crate::trial::{Error, Trial};
+use waveproof_driver::explain::explain;
+use waveproof_driver::judge::{Judge, Judged, PassSpec};
+use waveproof_driver::llc::Llc;
+use waveproof_generate::{Profile, generate};
 
 /// Between them: both wave sizes, both kinds of scratch, packed f32, and 16-bit registers.
 static TARGETS: LazyLock<[Target; 8]> = LazyLock::new(|| {

@@ -10,9 +10,9 @@ use waveproof_passes::{Builtin, PASSES, depends_on_exec};
 use waveproof_smt::selfcheck::ignores_exec;
 
 use super::*;
-use crate::generate::{Generator, Profile};
-use crate::judge::{Judge, PassSpec, Transformed};
-use crate::llc::Llc;
+use waveproof_driver::judge::{Judge, PassSpec, Transformed};
+use waveproof_driver::llc::Llc;
+use waveproof_generate::{Generator, Profile};
 
 const CORPUS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../corpus");
 

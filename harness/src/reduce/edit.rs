@@ -8,11 +8,11 @@ use waveproof_mir::{
     SubReg,
 };
 
-use super::flow::{self, is_branch, is_exit, is_observer, is_phi};
-use super::inputs::{class, is_input, part_class};
-use super::liveness::reads;
-use super::repair::{drop_unused_liveins, sweep};
-use crate::cause::operands::{is_field, is_number, plain_value, preserves};
+use crate::surgery::flow::{self, is_branch, is_exit, is_observer, is_phi};
+use crate::surgery::inputs::{class, is_input, part_class};
+use crate::surgery::liveness::reads;
+use crate::surgery::operands::{is_field, is_number, plain_value, preserves};
+use crate::surgery::repair::{drop_unused_liveins, sweep};
 
 /// Names an instruction across edits. The reducer keeps it in `Instr::line`.
 pub(super) type Id = u32;

@@ -4,28 +4,21 @@
 //! are being reduced in one batch. A value whose def is removed becomes an input, never `undef`.
 
 mod edit;
-mod flow;
-mod inputs;
-mod liveness;
-mod repair;
 mod search;
-mod slice;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use flow::has_loop;
-pub(crate) use liveness::reads;
-pub(crate) use repair::renumber;
 use search::Search;
-pub(crate) use slice::slice;
 use waveproof_isa::legality;
 use waveproof_isa::target::Target;
-use waveproof_mir::Function;
+use waveproof_mir::{Function, Module};
 use waveproof_smt::{Outcome, Verdict};
 
-use crate::judge::{JudgeError, Transformed};
-use crate::llc::HANG;
+use crate::finding::Finding;
+use crate::surgery::repair::renumber;
 use crate::trial::{Failure, Trial};
+use waveproof_driver::judge::{JudgeError, Transformed};
+use waveproof_driver::llc::HANG;
 
 /// How many functions are reduced side by side. It bounds the size of a batch.
 const SIDE_BY_SIDE: usize = 32;
@@ -33,6 +26,32 @@ const SIDE_BY_SIDE: usize = 32;
 /// candidates go in small batches, a round ends at a hang, and the search ends after so many.
 const CRASH_BATCH: usize = 8;
 const MAX_HANGS: usize = 12;
+
+impl Trial {
+    /// The first function of `module` that fails, reduced; of those called `name`, if it is given. Otherwise, the
+    /// outcome of each.
+    pub fn reduce(&self, module: &Module, name: Option<&str>) -> Result<Result<Finding, Vec<Outcome>>, JudgeError> {
+        let whole = self.with_ir(module.ir.as_deref());
+        let wanted = module.functions.iter().filter(|function| name.is_none_or(|name| name == function.name));
+        let mut functions: Vec<Function> = wanted.cloned().collect();
+        functions.iter_mut().for_each(renumber);
+        let (mut prover, mut outcomes) = (self.quick_prover(), Vec::new());
+        for (result, before) in whole.transform(&functions)?.into_iter().zip(functions) {
+            let outcome = whole.decide(&mut prover, &before, &result);
+            if !outcome.verdict.is_alarm() {
+                outcomes.push(outcome);
+                continue;
+            }
+            // Without the IR the file is shorter, and candidates can share a run of `llc`.
+            let bare = self.attempt(&before).ok().filter(|bare| bare.outcome.verdict == outcome.verdict);
+            let with_ir = Failure { before, after: result.into_after(), outcome };
+            let (trial, mut failure) = bare.map_or((&whole, with_ir), |bare| (self, bare));
+            reduce(trial, std::slice::from_mut(&mut failure), &|| false)?;
+            return Ok(Ok(trial.finding(trial.polished(failure))));
+        }
+        Ok(Err(outcomes))
+    }
+}
 
 /// Reduces each failure. A result depends on its own failure alone. Once `is_stopped`, it returns what it has.
 pub(crate) fn reduce(trial: &Trial, failures: &mut [Failure], is_stopped: &dyn Fn() -> bool) -> Result<(), JudgeError> {

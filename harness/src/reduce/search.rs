@@ -9,8 +9,8 @@ use waveproof_mir::Function;
 
 use super::edit::{self, Edit, Id, Stage, weight};
 use super::is_legal;
-use super::liveness::{Halves, Liveness};
-use super::repair::{renumber, repair};
+use crate::surgery::liveness::{Halves, Liveness};
+use crate::surgery::repair::{renumber, repair};
 
 /// A function of at most this many instructions is not squeezed.
 const SHORT: usize = 8;

@@ -3,7 +3,7 @@ use waveproof_smt::Options;
 
 use super::*;
 use crate::finding::Finding;
-use crate::judge::{Judge, Pass};
+use waveproof_driver::judge::{Judge, Pass};
 
 fn instrs_mut(function: &mut Function) -> impl Iterator<Item = &mut Instr> {
     function.blocks.iter_mut().flat_map(|block| &mut block.instrs)

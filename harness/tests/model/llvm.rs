@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::sync::LazyLock;
 
-use waveproof_harness::llc::Llc;
+use waveproof_driver::llc::Llc;
 use waveproof_isa::target::Target;
 
 /// `WAVEPROOF_LLC` names another `llc` than the newest.

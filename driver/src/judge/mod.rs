@@ -1,0 +1,221 @@
+//! Runs a pass on functions and gives each a verdict.
+//!
+//! [`Judge::transform`] and [`Judge::decide`] are separate, so that a caller can skip proofs or overlap them with
+//! the next batch. [`Judge::judge`] does both.
+
+mod pair;
+mod spec;
+mod truncation;
+
+use std::collections::HashSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use pair::check_pair;
+pub(crate) use pair::target_of;
+pub use spec::PassSpec;
+pub use truncation::refuse_truncated;
+use waveproof_isa::target::Target;
+use waveproof_mir::Function;
+use waveproof_passes::Builtin;
+use waveproof_smt::{Outcome, Prover, Verdict};
+
+use crate::llc::{Batch, Llc, LlcError, Unit};
+pub use crate::transformed::Transformed;
+
+/// A rewrite that runs in this process. Any closure of this shape is one.
+pub trait Pass: Send + Sync {
+    /// The same function, target and seed must give the same result.
+    fn run(&self, function: &mut Function, target: &Target, seed: u64);
+}
+
+impl<F: Fn(&mut Function, &Target, u64) + Send + Sync> Pass for F {
+    fn run(&self, function: &mut Function, target: &Target, seed: u64) {
+        self(function, target, seed);
+    }
+}
+
+impl Pass for Builtin {
+    fn run(&self, function: &mut Function, target: &Target, seed: u64) {
+        Builtin::run(self, function, target, seed);
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum JudgeError {
+    #[error(transparent)]
+    Llc(#[from] LlcError),
+    #[error("{0}")]
+    Builtin(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Judged {
+    /// The output, where there is one that differs from the input.
+    pub after: Option<Function>,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone)]
+enum Engine {
+    Llc { llc: Llc, args: Vec<String> },
+    InProcess(Arc<dyn Pass>),
+}
+
+/// A pass and a target. It is cheap to clone and may be shared between threads.
+#[derive(Clone)]
+pub struct Judge {
+    engine: Engine,
+    target: Target,
+    is_timing: bool,
+    verifies: bool,
+    ir: Option<Arc<str>>,
+}
+
+impl Judge {
+    /// `llc` is called only if the pass needs it.
+    pub fn new(
+        pass: &PassSpec,
+        target: &Target,
+        llc: impl FnOnce() -> Result<Llc, LlcError>,
+    ) -> Result<Judge, JudgeError> {
+        match pass {
+            PassSpec::Llc(list) => Ok(Judge::of_llc(llc()?, pass, vec![format!("-run-pass={list}")], target)),
+            PassSpec::Builtin(name) => match name.parse::<Builtin>() {
+                Ok(pass) => Ok(Judge::in_process(pass, target)),
+                Err(error) => Err(JudgeError::Builtin(error.to_string())),
+            },
+        }
+    }
+
+    pub fn in_process(pass: impl Pass + 'static, target: &Target) -> Judge {
+        Judge {
+            engine: Engine::InProcess(Arc::new(pass)),
+            target: target.clone(),
+            is_timing: false,
+            verifies: true,
+            ir: None,
+        }
+    }
+
+    /// `flags` select the passes that `pass` names, and set their options.
+    pub(crate) fn of_llc(llc: Llc, pass: &PassSpec, flags: Vec<String>, target: &Target) -> Judge {
+        let target = target.with_release(llc.release());
+        let args = Llc::target_args(&target).into_iter().chain(flags).collect();
+        Judge { engine: Engine::Llc { llc, args }, target, is_timing: pass.has_timing_pass(), verifies: true, ir: None }
+    }
+
+    /// For functions that refer to the embedded IR of their [`waveproof_mir::Module`].
+    pub fn with_ir(&self, ir: Option<&str>) -> Judge {
+        Judge { ir: ir.map(Arc::from), ..self.clone() }
+    }
+
+    /// Leaves out `llc`'s verifier of outputs, which ends the process at each invalid one.
+    pub fn unverified(&self) -> Judge {
+        Judge { verifies: false, ..self.clone() }
+    }
+
+    /// See [`Llc::impatient`].
+    pub fn impatient(&self, start: Duration) -> Judge {
+        let Engine::Llc { llc, args } = self.engine.clone() else { return self.clone() };
+        Judge { engine: Engine::Llc { llc: llc.impatient(start), args }, ..self.clone() }
+    }
+
+    /// With the release of `llc`, if one runs the pass.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    pub fn is_timing(&self) -> bool {
+        self.is_timing
+    }
+
+    /// Fails now if `llc` does not know the pass or the target.
+    pub fn probe(&self) -> Result<(), JudgeError> {
+        if let Engine::Llc { llc, args } = &self.engine {
+            Batch::probe(llc, args)?;
+        }
+        Ok(())
+    }
+
+    pub fn llc(&self) -> Option<&Llc> {
+        if let Engine::Llc { llc, .. } = &self.engine { Some(llc) } else { None }
+    }
+
+    /// Runs the pass, and gives one result for each function. Names may repeat. A result depends on its function
+    /// and on `seed`, which only a pass in this process uses, and not on the rest of the batch.
+    pub fn transform(&self, functions: &[Function], seed: u64) -> Result<Vec<Transformed>, JudgeError> {
+        if let Engine::InProcess(pass) = &self.engine {
+            return Ok(functions.iter().map(|function| self.run_in_process(&**pass, function, seed)).collect());
+        }
+        let mut names = HashSet::new();
+        if functions.iter().all(|function| names.insert(&function.name)) {
+            return self.transform_units(&functions.iter().map(Unit::printed).collect::<Vec<_>>(), seed);
+        }
+        if self.ir.is_some() {
+            let alone = functions.iter().map(|function| self.transform_units(&[Unit::printed(function)], seed));
+            return Ok(alone.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect());
+        }
+        let rename = |(index, function): (usize, &Function)| Function { name: format!("f{index}"), ..function.clone() };
+        let mut results = self.transform(&functions.iter().enumerate().map(rename).collect::<Vec<_>>(), seed)?;
+        for (result, function) in results.iter_mut().zip(functions) {
+            if let Transformed::Changed(after) | Transformed::Invalid { after: Some(after), .. } = result {
+                after.name.clone_from(&function.name);
+            }
+        }
+        Ok(results)
+    }
+
+    /// What `llc`'s verifier says against the output of each function. Their names must differ.
+    pub fn complaints(&self, functions: &[&Function]) -> Result<Vec<Option<String>>, JudgeError> {
+        let Engine::Llc { llc, args } = &self.engine else { return Ok(vec![None; functions.len()]) };
+        let units: Vec<Unit> = functions.iter().map(|function| Unit::printed(function)).collect();
+        Ok(Batch::complaints(llc, args, self.ir.as_deref(), &units)?)
+    }
+
+    pub(crate) fn transform_units(&self, units: &[Unit], seed: u64) -> Result<Vec<Transformed>, JudgeError> {
+        match &self.engine {
+            Engine::Llc { llc, args } => Ok(Batch::run(llc, args, self.ir.as_deref(), units, self.verifies)?),
+            Engine::InProcess(pass) => {
+                Ok(units.iter().map(|unit| self.run_in_process(&**pass, unit.function, seed)).collect())
+            }
+        }
+    }
+
+    fn run_in_process(&self, pass: &dyn Pass, before: &Function, seed: u64) -> Transformed {
+        let target = pair::target_of(before, &self.target);
+        let mut after = before.clone();
+        let result = match catch_unwind(AssertUnwindSafe(|| pass.run(&mut after, &target, seed))) {
+            Err(panic) => {
+                let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+                Transformed::Crashed { reason: format!("panic: {}", message.unwrap_or("no message")) }
+            }
+            Ok(()) if before.same_instructions(&after) => return Transformed::Unchanged,
+            Ok(()) => match pair::illegality(&after, &target) {
+                Some(reason) => Transformed::Invalid { after: Some(after), reason },
+                None => return Transformed::Changed(after),
+            },
+        };
+        pair::illegality(before, &target).map_or(result, |reason| Transformed::Rejected { reason })
+    }
+
+    /// The verdict on what [`Judge::transform`] made of `before`. Only a result with an output costs a proof.
+    pub fn decide(&self, prover: &mut Prover, before: &Function, result: &Transformed) -> Outcome {
+        if self.is_timing && matches!(result, Transformed::Changed(_)) {
+            return Outcome::because(Verdict::Unsupported, "timing and other waves are not modelled");
+        }
+        pair::decide(prover, before, result, &self.target)
+    }
+
+    /// Transforms and decides each function.
+    pub fn judge(&self, prover: &mut Prover, functions: &[Function], seed: u64) -> Result<Vec<Judged>, JudgeError> {
+        let results = functions.iter().zip(self.transform(functions, seed)?);
+        let judge = |(before, result): (&Function, Transformed)| Judged {
+            outcome: self.decide(prover, before, &result),
+            after: result.into_after(),
+        };
+        Ok(results.map(judge).collect())
+    }
+}

@@ -1,0 +1,84 @@
+//! A seeded stream of functions, varied as a swarm and steered by feedback.
+
+use std::sync::Arc;
+
+use arbitrary::Unstructured;
+use rand::{Rng, RngCore, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+use waveproof_isa::target::Target;
+use waveproof_mir::Function;
+
+use super::catalog::Catalog;
+use super::rules::LIBRARY;
+use super::twist::TWISTS;
+use super::{Profile, build};
+
+/// The idioms and twists that a function was made from.
+#[derive(Clone, Debug, Default)]
+pub struct Recipe {
+    pub(crate) idioms: Vec<usize>,
+    pub(crate) twists: Vec<usize>,
+}
+
+/// What became of a generated function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Feedback {
+    Unchanged,
+    /// The pass made a rewrite that it had made before.
+    SeenRewrite,
+    NewRewrite,
+    /// The pass failed in a way that is already on record.
+    KnownFinding,
+}
+
+/// A factor on the weight of each rule and each twist.
+pub(crate) struct Favour {
+    pub rules: Vec<u32>,
+    pub twists: Vec<u32>,
+}
+
+const NEUTRAL: u32 = 16;
+
+impl Favour {
+    pub fn even() -> Favour {
+        Favour { rules: vec![NEUTRAL; LIBRARY.rules.len()], twists: vec![NEUTRAL; TWISTS.len()] }
+    }
+}
+
+/// A stream of functions that depends only on its seed and on the feedback that it is given.
+pub struct Generator {
+    profile: Profile,
+    catalog: Arc<Catalog>,
+    favour: Favour,
+    rng: ChaCha8Rng,
+}
+
+impl Generator {
+    /// The seed also decides which idioms and twists this stream favours, so use one for each chunk of a campaign.
+    pub fn new(profile: &Profile, target: &Target, seed: u64) -> Generator {
+        let (mut rng, mut favour) = (ChaCha8Rng::seed_from_u64(seed), Favour::even());
+        // Leaving twists out makes the pairs of those that remain common. No idiom is left out altogether.
+        favour.twists.iter_mut().for_each(|factor| *factor *= [0, 1, 1, 2][rng.random_range(0..4)]);
+        favour.rules.iter_mut().for_each(|factor| *factor = *factor * [1, 2, 2, 4][rng.random_range(0..4)] / 2);
+        Generator { profile: *profile, catalog: Catalog::of(target), favour, rng }
+    }
+
+    pub fn next(&mut self, name: &str) -> (Function, Recipe) {
+        let mut bytes = [0; 2048];
+        self.rng.fill_bytes(&mut bytes);
+        build(&mut Unstructured::new(&bytes), &self.profile, &self.catalog, &self.favour, name)
+    }
+
+    /// Steers later functions towards recipes that gave new rewrites, and away from what is known.
+    pub fn reward(&mut self, recipe: &Recipe, feedback: Feedback) {
+        let step = match feedback {
+            Feedback::NewRewrite => 2,
+            Feedback::SeenRewrite => return,
+            Feedback::Unchanged => -1,
+            Feedback::KnownFinding => -3,
+        };
+        let nudge = |factor: &mut u32| *factor = factor.saturating_add_signed(step).clamp(NEUTRAL / 4, NEUTRAL * 3);
+        recipe.idioms.iter().for_each(|&idiom| nudge(&mut self.favour.rules[idiom]));
+        recipe.twists.iter().for_each(|&twist| nudge(&mut self.favour.twists[twist]));
+    }
+}
