@@ -8,9 +8,13 @@
 mod alu;
 pub mod class;
 pub mod concrete;
+pub mod decode;
+pub mod flow;
 pub mod legality;
+pub mod liveness;
 pub mod machine;
-mod ops;
+pub mod mode;
+pub mod ops;
 pub mod table;
 pub mod target;
 pub mod value;

@@ -65,8 +65,10 @@ pub(super) fn at_entry(domain: &dyn Domain, cell: Cell, lanes: Lanes) -> Val<'_>
             Val::input(domain, 32, Input::Reg { file, dword })
         }
         Holder::Named(name) => Val::input(domain, 32, Input::Named { name, dword }),
-        Holder::Virtual(_) | Holder::Incoming(_) | Holder::Slot(_) | Holder::ScalarSlot(_) => {
-            Val::input(domain, 32, Input::Undefined { key: cell.key(), vector: lanes == Lanes::Each })
-        }
+        Holder::Virtual(_) | Holder::Incoming(_) | Holder::Slot(_) | Holder::ScalarSlot(_) => Val::input(
+            domain,
+            32,
+            Input::Undefined { key: cell.key(), vector: lanes == Lanes::Each, is_padding: false },
+        ),
     }
 }

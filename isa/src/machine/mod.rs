@@ -13,7 +13,6 @@ mod frame;
 mod generic;
 mod kind;
 mod memory;
-mod mode;
 mod numbering;
 mod opaque;
 mod place;
@@ -22,10 +21,10 @@ mod run;
 mod stores;
 mod wave;
 
+pub use crate::mode::{Denormals, FloatMode};
 pub use event::{Event, EventKind, Label, Observed, Shape};
 pub use frame::Frame;
 pub use kind::is_modelled;
-pub use mode::{Denormals, FloatMode};
 pub use run::{ExecChange, Forget, Run, Settings, Side, Skips, Step, Written, run};
 pub use wave::{Pieces, Wave};
 

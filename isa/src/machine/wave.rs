@@ -9,10 +9,10 @@ use waveproof_mir::{Function, Operand, PhysReg, Reg, RegFile, RegOperand, StackR
 
 use super::Forget;
 use super::cells::{Cells, Lanes};
-use super::mode::{self, FloatMode};
 use super::place::{Cell, Holder, Place};
 use super::{Result, Unsupported};
 use crate::class::Bank;
+use crate::mode::{self, FloatMode};
 use crate::target::Target;
 use crate::value::{Domain, Id, Input, Val};
 
@@ -311,7 +311,7 @@ impl<'d> Wave<'d> {
         *count += 1;
         // The width is part of the key, because the two functions need not agree on it.
         let key = cell.key() ^ *count << 44 ^ u64::from(width) << 37;
-        Val::input(self.domain, width, Input::Undefined { key, vector: lanes == Lanes::Each })
+        Val::input(self.domain, width, Input::Undefined { key, vector: lanes == Lanes::Each, is_padding: false })
     }
 
     /// `value` as a scalar, on the assumption that the active lanes agree.

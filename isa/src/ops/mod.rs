@@ -23,18 +23,18 @@ use std::sync::LazyLock;
 
 use waveproof_mir::InstrFlags;
 
-use crate::machine::FloatMode;
+use crate::mode::FloatMode;
 use crate::table::{Accepts, Role, Row, Slot, SrcMods, Type};
 use crate::target::Target;
 use crate::value::{Rounding, Val, ones};
 
-pub(crate) type Operation = for<'d> fn(&Args<'d>) -> Val<'d>;
+pub type Operation = for<'d> fn(&Args<'d>) -> Val<'d>;
 /// Also gets the operation's result.
-pub(crate) type SecondResult = for<'d> fn(&Args<'d>, Val<'d>) -> Val<'d>;
+pub type SecondResult = for<'d> fn(&Args<'d>, Val<'d>) -> Val<'d>;
 
 /// What an operation may read. A value that its row does not ask for is a stand-in.
 #[derive(Clone, Copy)]
-pub(crate) struct Args<'d> {
+pub struct Args<'d> {
     pub a: Val<'d>,
     pub b: Val<'d>,
     pub c: Val<'d>,
@@ -109,7 +109,7 @@ impl<'d> Args<'d> {
 }
 
 /// `value`, with a NaN replaced by the one that arithmetic gives.
-pub(crate) fn quiet(value: Val<'_>) -> Val<'_> {
+pub fn quiet(value: Val<'_>) -> Val<'_> {
     value.convert(value.format(), Rounding::NearestEven)
 }
 

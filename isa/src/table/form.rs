@@ -44,9 +44,9 @@ pub struct Form {
     pub implicit_uses: SmallVec<[PhysReg; 3]>,
     /// Whether the target can run this form. LLVM's tests also use forms that their target lacks.
     pub available: bool,
-    pub(crate) row: &'static Row,
+    pub row: &'static Row,
     /// The Y half of a dual instruction.
-    pub(crate) second_row: Option<&'static Row>,
+    pub second_row: Option<&'static Row>,
     pub(super) spelling: Spelling,
 }
 

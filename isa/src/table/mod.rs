@@ -34,7 +34,7 @@ pub use constant::{inline_floats, is_inline};
 use form::Spelling;
 pub use form::{Encoding, Form};
 pub use row::Traits;
-pub(crate) use row::{Row, Shape};
+pub use row::{Row, Shape};
 use rustc_hash::FxHashMap;
 pub use sample::SAMPLE_REGISTERS;
 pub use slot::{Accepts, Role, Slot, SrcMods, Type};
@@ -61,7 +61,7 @@ pub fn forms(target: &Target) -> &'static [&'static Form] {
 
 impl Form {
     /// This form, or its counterpart in an earlier release, whichever fits `instr`.
-    pub(crate) fn as_used_in<'f>(&'f self, instr: &Instr, target: &Target) -> Option<&'f Form> {
+    pub fn as_used_in<'f>(&'f self, instr: &Instr, target: &Target) -> Option<&'f Form> {
         if self.fits(instr) {
             return Some(self);
         }

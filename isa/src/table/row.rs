@@ -88,7 +88,7 @@ bitflags::bitflags! {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Shape {
+pub enum Shape {
     Scalar,
     /// VOP1, VOP2 or VOPC: both e32 and e64, with SDWA and DPP.
     Short,
@@ -103,7 +103,7 @@ pub(crate) enum Shape {
 type Condition = fn(&Target) -> bool;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Row {
+pub struct Row {
     pub name: Symbol,
     /// The name of its uninterpreted function, which rows that compute the same share.
     pub function: Symbol,

@@ -58,11 +58,12 @@ pub enum Op {
         result: u16,
         vector: bool,
     },
-    /// A set of stores: earlier stores that it may overwrite, active, address, data.
+    /// A set of stores: earlier stores that it may overwrite, active, address, data, epoch. An epoch lasts from one
+    /// point at which others may read and write memory to the next; the first is 0.
     Store(Space),
     /// The union of sets of stores; with no arguments, the memory at entry.
     Join,
-    /// Stores, address.
+    /// Stores, address, epoch. It sees the lane's own stores of that epoch, over what memory held when that began.
     Load(Space),
 }
 
@@ -148,6 +149,10 @@ pub enum Space {
     Local,
     /// Scratch: each lane has its own.
     Private,
+    /// GDS.
+    Region,
+    /// Whichever of the first three the apertures put the address in.
+    Flat,
 }
 
 /// A part of the entry state, or a value that nothing determines.
@@ -172,11 +177,22 @@ pub enum Input {
     Undefined {
         key: u64,
         vector: bool,
+        /// Bits beside a result that LLVM leaves unspecified, such as the high half of an f16.
+        is_padding: bool,
+    },
+    /// What some registers hold at the head of a loop, in any iteration.
+    Carried {
+        key: u32,
+        vector: bool,
     },
 }
 
 impl Input {
     pub fn is_vector(self) -> bool {
-        matches!(self, Input::Reg { file: RegFile::Vgpr | RegFile::Agpr, .. } | Input::Undefined { vector: true, .. })
+        match self {
+            Input::Reg { file, .. } => matches!(file, RegFile::Vgpr | RegFile::Agpr),
+            Input::Undefined { vector, .. } | Input::Carried { vector, .. } => vector,
+            _ => false,
+        }
     }
 }

@@ -135,7 +135,7 @@ impl Sides<'_, '_, '_> {
         let space = match location.space {
             Space::Global => "global",
             Space::Local => "LDS",
-            Space::Private => "scratch",
+            _ => "scratch",
         };
         let difference = Difference {
             place: format!("{space} byte at {:#x}", location.address),

@@ -27,7 +27,7 @@ impl FloatMode {
         Denormals { input: field & 1 != 0, output: field & 2 != 0 }
     }
 
-    pub(super) fn decode(register: u64, no_signed_zeros: bool) -> Option<FloatMode> {
+    pub fn decode(register: u64, no_signed_zeros: bool) -> Option<FloatMode> {
         (register & 0xf == 0).then_some(FloatMode {
             denormals: (register >> 4 & 0xf) as u8,
             dx10_clamp: register >> 8 & 1 != 0,
@@ -37,7 +37,7 @@ impl FloatMode {
     }
 }
 
-pub(super) fn register_at_entry(function: &Function) -> u64 {
+pub fn register_at_entry(function: &Function) -> u64 {
     let mode = function.info.as_ref().map_or_else(|| from_ir(function), |info| info.mode);
     let bits = [
         mode.fp32_input_denormals,
@@ -50,7 +50,7 @@ pub(super) fn register_at_entry(function: &Function) -> u64 {
     bits.into_iter().zip(4..).map(|(bit, index)| u64::from(bit) << index).sum()
 }
 
-pub(super) fn no_signed_zeros(function: &Function) -> bool {
+pub fn no_signed_zeros(function: &Function) -> bool {
     function
         .info
         .as_ref()

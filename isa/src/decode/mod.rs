@@ -1,0 +1,246 @@
+//! The decoder: what kind of instruction an opcode is, what it reads and writes, and what else it does.
+//!
+//! Names outside the ALU table are matched in this module, once. Everything else asks a [`Kind`].
+
+mod effects;
+mod footprint;
+mod memory;
+mod names;
+
+use std::cell::RefCell;
+
+pub use effects::{Effects, operation};
+pub use footprint::{Footprint, Part, Storage};
+pub use memory::{Addressing, BufferAddress, Data, Half, MemoryOp, MemoryOperands, Verb};
+use ustr::UstrMap;
+use waveproof_mir::{BlockId, Instr, Operand, Symbol};
+
+use crate::table;
+use crate::target::Target;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Changes no value.
+    Inert(Inert),
+    Copy,
+    Kill,
+    RegSequence,
+    InsertSubreg,
+    ExtractSubreg,
+    ImplicitDef,
+    Phi,
+    /// `S_NOP` and `FAKE_USE`. Tests use them to observe their uses and to give their defs new values.
+    Nop,
+    Branch(Branch),
+    Structured(Structured),
+    Exit(Exit),
+    Memory(MemoryOp),
+    Spill {
+        save: bool,
+        lanes: SpillLanes,
+    },
+    SetMode(ModeWrite),
+    InlineAsm,
+    Call,
+    Lanes(LaneControl),
+    Indexed(Indexed),
+    /// `S_GETPC_B64`.
+    ProgramCounter,
+    /// `SI_PC_ADD_REL_OFFSET`: the address of a symbol or of its GOT entry.
+    SymbolAddress,
+    /// An opcode of GlobalISel.
+    Generic,
+    /// In the ALU table, or else opaque in the way given.
+    Other(Effects),
+    /// It changes control flow or what other instructions mean, in a way that is not modelled.
+    Refused,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Inert {
+    /// Debug information and labels. Its operands are not uses.
+    Debug,
+    /// The header of a bundle.
+    Bundle,
+    /// A wait for a counter.
+    Wait,
+    /// Covers a hazard, or tunes how the hardware issues instructions.
+    Timing,
+    /// Speaks to the compiler alone.
+    Hint,
+    Lifetime,
+    /// `ADJCALLSTACKUP` and `ADJCALLSTACKDOWN`.
+    CallFrame,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Branch {
+    Always,
+    Scc(bool),
+    VccZero(bool),
+    ExecZero(bool),
+    /// `SI_BR_UNDEF`.
+    Undefined,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Structured {
+    If,
+    Else,
+    IfBreak,
+    Loop,
+    EndCf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    EndProgram,
+    /// To a caller, which expects its registers back.
+    Return,
+    /// The same from a whole-wave function. Its operand is the caller's exec.
+    WholeWaveReturn,
+    /// To code that is appended to a shader.
+    Epilog,
+    /// To a callee that returns to our caller.
+    TailCall,
+    /// To the next function of a chain. A second register operand, if there is one, is its exec.
+    Chain,
+    /// `S_SETPC_B64`.
+    Jump,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SpillLanes {
+    Scalar,
+    Active,
+    All,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ModeWrite {
+    Round,
+    Denormal,
+    SetReg,
+}
+
+/// The lanes that a stretch of code runs in, beyond the live ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Helpers {
+    /// The rest of each quad that was live at entry and has come this way.
+    Quad,
+    /// The rest of each quad that has an active lane.
+    StrictQuad,
+    Wave,
+}
+
+/// Pseudo-instructions that decide which lanes run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LaneControl {
+    /// `WQM`, `STRICT_WQM`, `STRICT_WWM`: a copy whose source is computed in more lanes.
+    Needs(Helpers),
+    /// `SOFT_WQM`: as `WQM`, if anything else in the function needs whole quads.
+    SoftQuad,
+    Enter(Helpers),
+    Leave,
+    SetInactive,
+    /// `WWM_COPY`.
+    CopyAll,
+    InitExec,
+    InitExecFromInput,
+    /// Turns all lanes on, and gives the mask of those that were on.
+    InitWholeWave,
+    KillIf,
+    KillUnlessCompare,
+    Demote,
+    /// `SI_LIVE_MASK` and `SI_PS_LIVE`.
+    LiveMask,
+    /// `SI_EARLY_TERMINATE_SCC0`.
+    EndUnlessScc,
+}
+
+/// Moves with a register number that is computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Indexed {
+    /// `SI_INDIRECT_SRC`: result, tuple, index, offset.
+    Extract,
+    /// `SI_INDIRECT_DST`: result, tuple, index, offset, value.
+    Insert,
+    /// `*_INDIRECT_REG_WRITE_MOVREL`: result, tuple, value, subregister. M0 is the index.
+    InsertByM0,
+    /// `V_INDIRECT_REG_READ_GPR_IDX`: result, tuple, index, subregister.
+    ExtractByMode,
+    /// `V_INDIRECT_REG_WRITE_GPR_IDX`: result, tuple, value, index, subregister.
+    InsertByMode,
+    /// `*_MOVRELS`, and the move that reads in GPR index mode: result, base; the tuple is implicit.
+    Read,
+    /// `*_MOVRELD`, and the move that writes in GPR index mode: base, value; the tuple is implicit.
+    Write,
+    ModeOn,
+    ModeOff,
+}
+
+impl Kind {
+    pub fn of(opcode: Symbol) -> Kind {
+        thread_local!(static KNOWN: RefCell<UstrMap<Kind>> = RefCell::default());
+        KNOWN.with_borrow_mut(|known| *known.entry(opcode).or_insert_with(|| names::kind(&opcode)))
+    }
+
+    /// Whether control may leave the block here.
+    pub fn transfers_control(self) -> bool {
+        use Structured::*;
+        matches!(self, Kind::Branch(_) | Kind::Exit(_) | Kind::Structured(If | Else | Loop))
+    }
+
+    /// Whether control never goes on to the next instruction.
+    pub fn ends_block(self) -> bool {
+        matches!(self, Kind::Exit(_) | Kind::Branch(Branch::Always))
+    }
+
+    pub fn is_exit(self) -> bool {
+        matches!(self, Kind::Exit(_))
+    }
+
+    pub fn is_inert(self) -> bool {
+        matches!(self, Kind::Inert(_))
+    }
+
+    /// Whether it only moves bits between its register operands.
+    pub fn is_move(self) -> bool {
+        matches!(self, Kind::Copy | Kind::RegSequence | Kind::InsertSubreg | Kind::ExtractSubreg | Kind::Phi)
+    }
+
+    /// Whether it does something even when no lane is on, beyond writing registers.
+    pub fn acts_without_lanes(self) -> bool {
+        match self {
+            Kind::Exit(_) | Kind::SetMode(_) | Kind::InlineAsm | Kind::Call | Kind::Refused => true,
+            Kind::Memory(op) => op.is_scalar() && op.verb != Verb::Load,
+            Kind::Other(effects) => effects.acts_without_lanes(),
+            _ => false,
+        }
+    }
+}
+
+pub fn is_phi(instr: &Instr) -> bool {
+    Kind::of(instr.opcode) == Kind::Phi
+}
+
+/// Whether `instr` belongs among the terminators at the end of its block.
+pub fn is_terminator(instr: &Instr) -> bool {
+    Kind::of(instr.opcode).transfers_control() || names::is_marked_terminator(&instr.opcode)
+}
+
+/// The blocks that `instr` may branch to.
+pub fn branch_targets(instr: &Instr) -> impl Iterator<Item = BlockId> {
+    let operands = if is_phi(instr) { &[][..] } else { &instr.operands };
+    operands.iter().filter_map(|operand| if let Operand::Block(id) = operand { Some(*id) } else { None })
+}
+
+/// Whether the machine knows what `opcode` does on `target`, as opposed to treating it as opaque or refusing it.
+pub fn is_modelled(opcode: Symbol, target: &Target) -> bool {
+    match Kind::of(opcode) {
+        Kind::Other(_) => table::lookup(opcode, target).is_some(),
+        Kind::Memory(op) => matches!(op.verb, Verb::Load | Verb::Store),
+        Kind::InlineAsm | Kind::Call | Kind::Generic | Kind::Refused => false,
+        _ => true,
+    }
+}
