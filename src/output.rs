@@ -125,14 +125,19 @@ impl Output {
 
     /// Prints the counts of verdicts for a person, and returns the status that they call for.
     pub fn totals(&self) -> Exit {
+        let functions = self.summary.functions;
+        self.totals_of(&format!("{functions} function{}", if functions == 1 { "" } else { "s" }))
+    }
+
+    /// As [`Output::totals`], where `subject` says what was counted.
+    pub fn totals_of(&self, subject: &str) -> Exit {
         self.progress.finish_and_clear();
         let counts = self.summary.verdicts.iter().map(|(verdict, count)| {
             let style = verdict_style(*verdict);
             format!("{style}{count} {}{style:#}", verdict.name())
         });
-        let (functions, counts) = (self.summary.functions, counts.collect::<Vec<_>>().join(", "));
-        if functions > 0 {
-            self.text(format_args!("{functions} function{}: {counts}", if functions == 1 { "" } else { "s" }));
+        if self.summary.functions > 0 {
+            self.text(format_args!("{subject}: {}", counts.collect::<Vec<_>>().join(", ")));
         }
         Exit::of(&self.summary)
     }

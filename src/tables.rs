@@ -23,15 +23,22 @@ const COLUMNS: [Column; 6] = [
 
 #[derive(Default)]
 pub struct Tables {
-    passes: BTreeMap<String, Summary>,
+    /// By place in the pipeline, where there is one, and then by name.
+    passes: BTreeMap<(usize, String), Summary>,
     undecided: BTreeMap<String, u64>,
     skipped: BTreeMap<String, u64>,
 }
 
 impl Tables {
     pub fn add(&mut self, record: &Record) {
+        self.add_step(record, None);
+    }
+
+    /// Gives the pass run at `position` of a pipeline a row of its own.
+    pub fn add_step(&mut self, record: &Record, position: Option<usize>) {
         let verdict = record.outcome.verdict;
-        self.passes.entry(record.pass.clone().unwrap_or_default()).or_default().add(verdict);
+        let row = (position.unwrap_or(usize::MAX), record.pass.clone().unwrap_or_default());
+        self.passes.entry(row).or_default().add(verdict);
         if !verdict.is_accepted() && !verdict.is_alarm() {
             let reason = record.outcome.reason.as_ref().map_or(String::new(), |reason| format!(": {reason}"));
             *self.undecided.entry(format!("{}{reason}", verdict.name())).or_default() += 1;
@@ -48,10 +55,10 @@ impl Tables {
 
     pub fn print(&self, output: &Output) {
         let bold = anstyle::Style::new().bold();
-        if let Some(width) = self.passes.keys().map(|pass| pass.len().clamp(4, PASS_WIDTH)).max() {
+        if let Some(width) = self.passes.keys().map(|(_, pass)| pass.len().clamp(4, PASS_WIDTH)).max() {
             let headings: String = COLUMNS.iter().map(|(heading, _)| format!("{heading:>10}")).collect();
             output.text(format_args!("\n{bold}{:width$}{headings}{bold:#}", "pass"));
-            for (pass, summary) in &self.passes {
+            for ((_, pass), summary) in &self.passes {
                 let counts: String =
                     COLUMNS.iter().map(|(_, select)| format!("{:10}", summary.count(select))).collect();
                 output.text(format_args!("{pass:width$.width$}{counts}"));

@@ -12,5 +12,6 @@ pub mod junit;
 pub mod llc;
 pub mod record;
 pub mod strengthen;
+pub mod trace;
 mod transformed;
 pub mod validate;

@@ -6,7 +6,7 @@ mod feature;
 use std::sync::OnceLock;
 
 pub use feature::Feature;
-use waveproof_mir::{PhysReg, Symbol};
+use waveproof_mir::{Function, PhysReg, Symbol};
 
 use crate::table::Table;
 
@@ -29,7 +29,9 @@ pub enum Generation {
 #[derive(Clone, Debug)]
 pub struct Target {
     mtriple: Symbol,
+    given_triple: Symbol,
     cpu: Option<Symbol>,
+    is_modelled: bool,
     mattr: Symbol,
     features: Feature,
     release: Option<u32>,
@@ -37,7 +39,8 @@ pub struct Target {
 }
 
 impl Target {
-    /// `mcpu` is `None` for `llc`'s default CPU, or for the one that a triple such as `amdgpu9.42` names.
+    /// `mcpu` is `None` for `llc`'s default CPU, or for the one that a triple such as `amdgpu9.42` names. A name
+    /// that a newer GPU may have is no error, but see [`Target::is_modelled`].
     pub fn new(mtriple: &str, mcpu: Option<&str>, mattr: &str) -> Result<Target, TargetError> {
         let (arch, rest) = mtriple.split_at(mtriple.find('-').unwrap_or(mtriple.len()));
         let implied = match arch.strip_prefix("amdgpu") {
@@ -48,14 +51,46 @@ impl Target {
         };
         let cpu = mcpu.filter(|cpu| !cpu.is_empty()).or(implied.as_deref());
         let features = match cpu {
-            None | Some("generic" | "generic-hsa") => cpus::default(rest.contains("amdhsa")),
-            Some(cpu) => cpus::features(cpu).ok_or_else(|| {
-                TargetError(format!("unknown CPU `{cpu}`: expected a name such as gfx900, gfx90a or gfx1100"))
-            })?,
+            None | Some("generic" | "generic-hsa") => Some(cpus::default(rest.contains("amdhsa"))),
+            Some(cpu) => cpus::features(cpu),
         };
-        let (mtriple, cpu) = (format!("amdgcn{rest}").into(), cpu.map(Symbol::from));
-        Ok(Target { mtriple, cpu, mattr: Symbol::default(), features, release: None, table: OnceLock::new() }
-            .with_features(mattr))
+        if let Some(cpu) = cpu.filter(|cpu| features.is_none() && !cpus::may_be_newer(cpu)) {
+            return Err(TargetError(format!("unknown CPU `{cpu}`: expected a name such as gfx900, gfx90a or gfx1100")));
+        }
+        let target = Target {
+            mtriple: format!("amdgcn{rest}").into(),
+            given_triple: mtriple.into(),
+            cpu: cpu.map(Symbol::from),
+            is_modelled: features.is_some(),
+            mattr: Symbol::default(),
+            features: features.unwrap_or_else(cpus::newest),
+            release: None,
+            table: OnceLock::new(),
+        };
+        Ok(target.with_features(mattr))
+    }
+
+    /// The target that `llc` compiles `function` for: its own CPU wins, and the command line's features come last.
+    pub fn of_function(&self, function: &Function) -> Target {
+        let attribute = |key| function.ir.as_ref()?.attributes.get(key).map(String::as_str);
+        let cpu = attribute("target-cpu").filter(|cpu| !cpu.is_empty()).or(self.cpu());
+        let features = attribute("target-features").unwrap_or("");
+        let own = if cpu == self.cpu() && (features.is_empty() || features == self.mattr()) {
+            self.clone()
+        } else if let Ok(own) = Target::new(&self.given_triple, cpu, features) {
+            Target { release: self.release, ..own.with_features(self.mattr()) }
+        } else {
+            Target { cpu: cpu.map(Symbol::from), is_modelled: false, ..self.clone() }
+        };
+        match attribute("amdgpu.sramecc") {
+            Some("0") => Target { features: own.features - Feature::SRAMECC, table: OnceLock::new(), ..own },
+            _ => own,
+        }
+    }
+
+    /// False for a CPU whose instructions are not known. Its features are a guess, on which no verdict may rest.
+    pub fn is_modelled(&self) -> bool {
+        self.is_modelled
     }
 
     /// Applies a list such as `+wavefrontsize64,-real-true16`. Features that the model does not use are only kept.
@@ -78,9 +113,14 @@ impl Target {
         self.release
     }
 
-    /// Always spelled `amdgcn`, which every release reads.
+    /// Always spelled `amdgcn`.
     pub fn mtriple(&self) -> &'static str {
         self.mtriple.as_str()
+    }
+
+    /// The triple as it was given, except for a release that knows only `amdgcn`.
+    pub fn triple_for_llc(&self) -> &'static str {
+        if self.release.is_some_and(|release| release <= 22) { self.mtriple } else { self.given_triple }.as_str()
     }
 
     pub fn cpu(&self) -> Option<&'static str> {
@@ -143,7 +183,10 @@ impl Target {
     /// Whether `llc` selects the `_t16` opcodes, on 16-bit registers, and not the `_fake16` ones.
     pub fn true16(&self) -> bool {
         let default_since = if self.has(Feature::GFX11_5) { 22 } else { 21 };
-        let by_default = self.generation() == Generation::Gfx11 && self.release.is_none_or(|r| r >= default_since);
+        let by_default = match self.generation() {
+            Generation::Gfx12 => self.release.is_some_and(|release| release > 22),
+            _ => self.release.is_none_or(|release| release >= default_since),
+        };
         self.has(Feature::GFX11) && (self.has(Feature::REAL_TRUE16) || by_default && !self.has(Feature::NO_REAL_TRUE16))
     }
 
@@ -179,6 +222,29 @@ mod tests {
     fn unknown_targets_are_errors() {
         assert!(Target::new("amdgcn", Some("gfx9000"), "").is_err());
         assert!(Target::new("r600--", None, "").is_err());
+    }
+
+    #[test]
+    fn a_triple_is_respelled_only_for_releases_that_need_it() {
+        let target = Target::new("amdgpu12.50s-amd-amdhsa", None, "").unwrap();
+        assert_eq!(target.cpu(), Some("gfx1250-strict"));
+        assert_eq!(target.with_release(24).triple_for_llc(), "amdgpu12.50s-amd-amdhsa");
+        assert_eq!(target.with_release(22).triple_for_llc(), "amdgcn-amd-amdhsa");
+    }
+
+    #[test]
+    fn a_newer_cpu_is_not_taken_for_another() {
+        assert!(target("gfx1154", "").is_modelled() && !target("gfx1310", "").is_modelled());
+        let with = |key: &str, value: &str| {
+            let ir =
+                waveproof_mir::IrFunction { attributes: [(key.into(), value.into())].into(), ..Default::default() };
+            target("gfx906", "").of_function(&Function { ir: Some(ir), ..Function::default() })
+        };
+        assert!(!with("target-cpu", "later").is_modelled());
+        assert_eq!(with("target-cpu", "gfx1100").generation(), Generation::Gfx11);
+        assert!(
+            with("amdgpu.sramecc", "1").has(Feature::SRAMECC) && !with("amdgpu.sramecc", "0").has(Feature::SRAMECC)
+        );
     }
 
     #[test]

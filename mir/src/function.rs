@@ -160,6 +160,7 @@ impl Default for ModeInfo {
 pub struct IrFunction {
     /// Such as `amdgpu_kernel`; `None` for the C convention.
     pub calling_convention: Option<Symbol>,
-    /// String attributes such as `"target-features"="+wavefrontsize64"`, groups resolved.
+    /// String attributes such as `"target-features"="+wavefrontsize64"`, groups resolved. The module flag
+    /// `amdgpu.sramecc` is among them.
     pub attributes: BTreeMap<String, String>,
 }

@@ -7,6 +7,7 @@ mod compare;
 mod function;
 mod instr;
 mod names;
+mod newer;
 mod print;
 mod read;
 mod reg;
@@ -15,7 +16,7 @@ mod renumber;
 pub use function::*;
 pub use instr::*;
 pub use print::{ir_document, module_text};
-pub use read::{Document, ParseError, Source, limits, read_text};
+pub use read::{Document, Dump, ParseError, Source, limits, read_text};
 pub use reg::*;
 /// An interned string: opcodes, register classes and other names from a small vocabulary.
 pub use ustr::Ustr as Symbol;

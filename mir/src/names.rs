@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::{BlockId, InstrFlags, PhysReg, Reg, RegFile, RegFlags, Span, StackRef, SubReg, VReg};
 
 /// In the order that `llc` prints them.
-pub(crate) const INSTR_FLAGS: [(&str, InstrFlags); 21] = [
+pub(crate) const INSTR_FLAGS: [(&str, InstrFlags); 22] = [
     ("frame-setup", InstrFlags::FRAME_SETUP),
     ("frame-destroy", InstrFlags::FRAME_DESTROY),
     ("nnan", InstrFlags::NNAN),
@@ -28,6 +28,7 @@ pub(crate) const INSTR_FLAGS: [(&str, InstrFlags); 21] = [
     ("nusw", InstrFlags::NUSW),
     ("samesign", InstrFlags::SAMESIGN),
     ("inbounds", InstrFlags::INBOUNDS),
+    ("lr-split", InstrFlags::LR_SPLIT),
 ];
 
 /// Those that follow `implicit`, `implicit-def` or `def`, in the order that `llc` prints them.

@@ -26,7 +26,10 @@ pub fn check_pair(prover: &mut Prover, before: &Function, after: &Function, targ
 
 /// Why `function` is not valid MIR, as far as the opcode table can tell.
 pub(super) fn illegality(function: &Function, target: &Target) -> Option<String> {
-    legality::violations(function, target).next().map(|(instr, violation)| format!("{}: {violation}", instr.opcode))
+    let first = legality::violations(function, target).next();
+    first
+        .filter(|_| first_unknown(function, function, target).is_none())
+        .map(|(instr, violation)| format!("{}: {violation}", instr.opcode))
 }
 
 pub(super) fn decide(prover: &mut Prover, before: &Function, result: &Transformed, target: &Target) -> Outcome {
@@ -44,19 +47,20 @@ pub(super) fn decide(prover: &mut Prover, before: &Function, result: &Transforme
 
 fn prove(prover: &mut Prover, before: &Function, after: &Function, target: &Target) -> Outcome {
     let target = target_of(before, target);
+    if let Some(reason) = first_unknown(before, after, &target) {
+        return Outcome::because(Verdict::Unsupported, reason);
+    }
     prover.check(&as_llc_reads(before, &target), &as_llc_reads(after, &target), &target)
 }
 
-/// As in `llc`, a function's own CPU wins over the command line's, and the command line's features come last.
 pub(crate) fn target_of(function: &Function, target: &Target) -> Target {
-    let attribute = |key| function.ir.as_ref()?.attributes.get(key).map(String::as_str);
-    let (cpu, features) = (attribute("target-cpu").or(target.cpu()), attribute("target-features").unwrap_or(""));
-    if cpu == target.cpu() && (features.is_empty() || features == target.mattr()) {
-        return target.clone();
-    }
-    let Ok(own) = Target::new(target.mtriple(), cpu, features) else { return target.clone() };
-    let own = own.with_features(target.mattr());
-    target.release().map_or(own.clone(), |release| own.with_release(release))
+    target.of_function(function)
+}
+
+/// What a newer release has put into the pair that may change its meaning.
+fn first_unknown(before: &Function, after: &Function, target: &Target) -> Option<String> {
+    let cpu = target.cpu().filter(|_| !target.is_modelled()).map(|cpu| format!("the CPU {cpu} is not modelled"));
+    cpu.or_else(|| before.first_unknown()).or_else(|| after.first_unknown())
 }
 
 fn as_llc_reads<'a>(function: &'a Function, target: &Target) -> Cow<'a, Function> {

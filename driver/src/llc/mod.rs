@@ -89,6 +89,11 @@ impl Llc {
         Llc { timeout, ..self }
     }
 
+    /// For a module of so many functions, each of which may take the whole time limit.
+    pub(crate) fn for_functions(&self, count: usize) -> Llc {
+        self.clone().with_timeout(self.timeout.saturating_mul(count.clamp(1, 1 << 16) as u32))
+    }
+
     /// For short functions, given how long it takes on an empty one. That follows the kind of build.
     pub fn impatient(self, start: Duration) -> Llc {
         Llc { impatience: Some(Impatience { start, has_hung: Arc::default() }), ..self }
@@ -143,6 +148,6 @@ impl Llc {
     pub fn target_args(target: &Target) -> Vec<String> {
         let cpu = target.cpu().map(|cpu| format!("-mcpu={cpu}"));
         let features = Some(target.mattr()).filter(|list| !list.is_empty()).map(|list| format!("-mattr={list}"));
-        [format!("-mtriple={}", target.mtriple())].into_iter().chain(cpu).chain(features).collect()
+        [format!("-mtriple={}", target.triple_for_llc())].into_iter().chain(cpu).chain(features).collect()
     }
 }

@@ -28,10 +28,24 @@ pub(super) fn default(amdhsa: bool) -> F {
 pub(super) fn of_version(version: &str) -> String {
     match version.split_once('.') {
         Some((major, minor)) if minor.len() == 2 => format!("gfx{major}{minor}"),
+        Some(("12", "50s")) => "gfx1250-strict".into(),
         None if matches!(version, "6" | "7") => format!("gfx{version}00"),
         None if version == "8" => "gfx803".into(),
         _ => format!("gfx{}-generic", version.replace('.', "-")),
     }
+}
+
+/// Whether `cpu` is spelled like a processor of gfx11 or later, such as `gfx1310` or `gfx13-generic`.
+pub(super) fn may_be_newer(cpu: &str) -> bool {
+    let Some(version) = cpu.strip_prefix("gfx") else { return false };
+    let number = version.split('-').next().unwrap_or(version);
+    let is_recent = number.get(..2).and_then(|major| major.parse().ok()).is_some_and(|major| (11..30).contains(&major));
+    is_recent && number.len() == if version.ends_with("-generic") { 2 } else { 4 }
+}
+
+/// What stands in for the features of a processor that is not known.
+pub(super) fn newest() -> F {
+    features("gfx1200").unwrap_or(F::empty())
 }
 
 pub(super) fn features(cpu: &str) -> Option<F> {
@@ -67,9 +81,11 @@ pub(super) fn features(cpu: &str) -> Option<F> {
             ("gfx10", F::GFX10_3 | gfx10_dots)
         }
         "gfx1100" | "gfx1101" | "gfx1102" | "gfx1103" | "gfx11-generic" => ("gfx11", gfx11_dots | F::DOT5),
-        "gfx1150" | "gfx1151" | "gfx1152" | "gfx1153" => ("gfx11", gfx11_dots | F::DOT5 | F::GFX11_5 | F::SALU_FLOAT),
+        "gfx1150" | "gfx1151" | "gfx1152" | "gfx1153" | "gfx1154" => {
+            ("gfx11", gfx11_dots | F::DOT5 | F::GFX11_5 | F::SALU_FLOAT)
+        }
         "gfx1200" | "gfx1201" | "gfx12-generic" => ("gfx12", gfx11_dots),
-        "gfx1250" => ("gfx12", gfx1250),
+        "gfx1250" | "gfx1250-strict" | "gfx12-5-generic" => ("gfx12", gfx1250),
         "gfx1251" => ("gfx12", gfx1250 | F::DPP64),
         _ => return None,
     };

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::Scalar;
+use crate::newer::MODE_PREFIX;
 use crate::{FrameInfo, Function, MachineInfo, OtherKeys, StackKind, StackObject};
 
 pub(super) fn write(f: &mut Formatter, function: &Function) -> fmt::Result {
@@ -105,9 +106,12 @@ fn machine_info(f: &mut Formatter, info: &MachineInfo) -> fmt::Result {
         info.wwm_reserved.iter().try_for_each(|reg| writeln!(f, "    - '{reg}'"))?;
     }
     let mut mode = info.mode;
-    if mode != Default::default() {
+    let (newer_modes, others): (OtherKeys, _) =
+        info.other_keys.iter().cloned().partition(|(key, _)| key.starts_with(MODE_PREFIX));
+    if mode != Default::default() || !newer_modes.is_empty() {
         f.write_str("  mode:\n")?;
         mode.fields().iter().filter(|(_, on)| !**on).try_for_each(|(key, _)| writeln!(f, "    {key}: false"))?;
+        newer_modes.iter().try_for_each(|(key, value)| writeln!(f, "    {}: {value}", &key[MODE_PREFIX.len()..]))?;
     }
-    other_fields(f, &info.other_keys)
+    other_fields(f, &others)
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::cursor::{Cursor, Scan};
 use super::instr::{InstrReader, index_and_name};
-use super::{Fault, limits, raw_lines};
+use super::{Fault, limits};
 use crate::{Block, BlockId, Function, Operand, Reg, VReg};
 
 struct BodyReader<'a> {
@@ -14,12 +14,12 @@ struct BodyReader<'a> {
     size: usize,
 }
 
-/// Reads `text`, which starts at `first_line`, into a function whose header has been read.
-pub(super) fn read(function: &mut Function, text: &str, first_line: u32) -> Result<(), Fault> {
+/// Reads numbered lines into a function whose header has been read.
+pub(super) fn read<'a>(function: &mut Function, lines: impl Iterator<Item = (&'a str, u32)>) -> Result<(), Fault> {
     let instrs = InstrReader { vregs: std::mem::take(&mut function.vregs), ..InstrReader::default() };
     let mut reader = BodyReader { instrs, blocks: Vec::new(), in_bundle: false, size: 0 };
-    let mut last_line = first_line;
-    for (line, number) in raw_lines(text).zip(first_line..) {
+    let mut last_line = function.line;
+    for (line, number) in lines {
         last_line = number;
         reader.line(Cursor::new(line), number).map_err(|message| Fault::at(number, message))?;
     }
@@ -68,6 +68,10 @@ impl<'a> BodyReader<'a> {
         while !cursor.rest.is_empty() {
             if self.in_bundle && cursor.eat("}") {
                 self.in_bundle = false;
+                continue;
+            }
+            if !block.instrs.is_empty() && cursor.eat("{") {
+                self.in_bundle = true;
                 continue;
             }
             let mut instr = self.instrs.instr(&mut cursor)?;

@@ -7,7 +7,8 @@ use std::cell::RefCell;
 
 use super::cursor::{Scan, is_name_byte};
 use super::yaml::{self, Value};
-use super::{Document, Fault, body, excerpt, indent_of, is_blank, limits, raw_lines};
+use super::{Document, Fault, body, dump, excerpt, indent_of, is_blank, limits, raw_lines};
+use crate::newer::MODE_PREFIX;
 use crate::{
     FrameInfo, Function, MachineInfo, ModeInfo, OtherKeys, Reg, StackKind, StackObject, StackRef, VReg, VRegInfo,
 };
@@ -77,7 +78,10 @@ fn entries<'a>(document: &Document<'a>) -> impl Iterator<Item = Result<Entry<'a>
 
 fn not_a_key(document: &str, text: &str, line: u32) -> Fault {
     let is_ir = |line: &str| ["define ", "declare ", "target triple", "; ModuleID"].iter().any(|s| line.starts_with(s));
-    if document.lines().any(is_ir) {
+    if document.lines().any(|line| line.starts_with(dump::TITLE)) {
+        let advice = "`llc -stop-before=PASS` and `-stop-after=PASS` write MIR, and `waveproof blame` takes the IR";
+        Fault::at(line, format!("this is a dump of -print-before or -print-after, which lacks parts of MIR; {advice}"))
+    } else if document.lines().any(is_ir) {
         Fault::at(line, "this is LLVM IR, not MIR; `llc -stop-before=PASS` turns it into MIR")
     } else {
         Fault::at(line, format!("expected a key of a MIR function such as 'name:', found '{}'", excerpt(text)))
@@ -144,7 +148,7 @@ pub(super) fn function(document: &Document) -> Result<Function, Fault> {
     }
     function.stack.sort_by_key(|object| object.id.fixed);
     if let Some((text, line)) = body {
-        body::read(&mut function, text, line)?;
+        body::read(&mut function, raw_lines(text).zip(line..))?;
     }
     if !function.vregs.is_empty() {
         function.other_keys.retain(|(key, _)| *key != "noVRegs");
@@ -280,20 +284,21 @@ fn machine_info(table: &Value) -> Scan<MachineInfo> {
                     info.wwm_reserved.push(reg);
                 }
             }
-            "mode" => info.mode = mode(value)?,
+            "mode" => mode(value, &mut info)?,
             _ => keep(&mut info.other_keys, key, value),
         }
     }
     Ok(info)
 }
 
-fn mode(table: &Value) -> Scan<ModeInfo> {
-    let mut mode = ModeInfo::default();
+fn mode(table: &Value, info: &mut MachineInfo) -> Scan<()> {
     for (key, value) in table.entries()? {
-        let field = mode.fields().into_iter().find(|(name, _)| *name == key);
-        *field.ok_or_else(|| format!("unknown mode '{}'", excerpt(key)))?.1 = value.boolean()?;
+        match info.mode.fields().into_iter().find(|(name, _)| *name == key) {
+            Some((_, field)) => *field = value.boolean()?,
+            None => keep(&mut info.other_keys, &format!("{MODE_PREFIX}{key}"), value),
+        }
     }
-    Ok(mode)
+    Ok(())
 }
 
 impl ModeInfo {

@@ -8,9 +8,11 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::cursor::{Cursor, Scan, is_name_byte};
-use super::{Fault, ParseError, excerpt, limits, mem};
+use super::{Fault, ParseError, asm, excerpt, limits, mem};
 use crate::names::{INSTR_FLAGS, REG_FLAGS};
-use crate::{BlockId, Function, Instr, InstrFlags, Operand, Reg, RegFlags, RegOperand, StackRef, VReg, VRegInfo};
+use crate::{
+    BlockId, Function, Instr, InstrFlags, Operand, Reg, RegFlags, RegOperand, StackRef, Symbol, VReg, VRegInfo,
+};
 
 const TRAILER_WORDS: [&str; 9] = [
     "debug-location",
@@ -67,6 +69,23 @@ fn starts_register(cursor: Cursor) -> bool {
     }
 }
 
+/// Reads up to the opcode. Also gives the words that are no known flag, each with a space behind it.
+fn instr_flags(cursor: &mut Cursor) -> Scan<(InstrFlags, String)> {
+    let (mut flags, mut unknown, mut first_unknown) = (InstrFlags::empty(), String::new(), None);
+    while !cursor.peek().is_some_and(|byte| byte.is_ascii_uppercase()) {
+        let (start, word) = (*cursor, cursor.word());
+        match INSTR_FLAGS.iter().find(|(name, _)| *name == word) {
+            Some((_, flag)) => flags |= *flag,
+            None if word.starts_with(|c: char| c.is_ascii_lowercase()) => {
+                first_unknown.get_or_insert(start);
+                unknown.extend([word, " "]);
+            }
+            None => return Err(first_unknown.unwrap_or(start).expected("an opcode")),
+        }
+    }
+    Ok((flags, unknown))
+}
+
 /// The number after `%bb.` or `%stack.`, without the name that may follow it.
 pub(super) fn index_and_name(cursor: &mut Cursor) -> Scan<u32> {
     let index = cursor.index()?;
@@ -107,12 +126,7 @@ impl<'a> InstrReader<'a> {
             }
             cursor.expect("=")?;
         }
-        let mut flags = InstrFlags::empty();
-        while !cursor.peek().is_some_and(|byte| byte.is_ascii_uppercase()) {
-            let word = cursor.peek_word();
-            flags |= INSTR_FLAGS.iter().find(|(name, _)| *name == word).ok_or_else(|| cursor.expected("an opcode"))?.1;
-            cursor.word();
-        }
+        let (flags, unknown_flags) = instr_flags(cursor)?;
         let opcode = cursor.word();
         let free_form = opcode == "CFI_INSTRUCTION" || opcode.starts_with("INLINEASM");
         let mut trailer = None;
@@ -144,13 +158,20 @@ impl<'a> InstrReader<'a> {
         if !free_form && !operands.is_sorted_by_key(Operand::is_implicit) {
             operands.sort_by_key(Operand::is_implicit);
         }
-        Ok(Instr { flags, mem, trailer, ..Instr::new(opcode, operands.into_vec()) })
+        let mut operands = operands.into_vec();
+        if opcode.starts_with("INLINEASM") {
+            asm::number_flags(&mut operands)?;
+        }
+        let opcode = if unknown_flags.is_empty() { Symbol::from(opcode) } else { (unknown_flags + opcode).into() };
+        Ok(Instr { flags, mem, trailer, ..Instr::new(opcode, operands) })
     }
 
     fn operand(&mut self, cursor: &mut Cursor<'a>, free_form: bool) -> Scan<Operand> {
         let start = *cursor;
         match cursor.rest.as_bytes() {
-            [b'0', b'x', ..] if free_form => return Ok(Operand::Other(cursor.balanced(false)?.into())),
+            [b'0', b'x', ..] | [b'$', b'0'..=b'9', ..] if free_form => {
+                return Ok(Operand::Other(cursor.balanced(false)?.into()));
+            }
             [b'0'..=b'9' | b'-', ..] => {
                 let word = cursor.word();
                 let value = word.parse().or_else(|_| word.parse::<u64>().map(|value| value as i64));

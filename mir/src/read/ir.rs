@@ -11,6 +11,7 @@ use crate::IrFunction;
 pub(super) fn functions(ir: &str) -> FxHashMap<String, IrFunction> {
     let mut groups = FxHashMap::default();
     let mut definitions = Vec::new();
+    let mut sramecc = None;
     let mut offset = 0;
     for line in raw_lines(ir) {
         let text = line.trim_ascii_start();
@@ -18,10 +19,23 @@ pub(super) fn functions(ir: &str) -> FxHashMap<String, IrFunction> {
             definitions.push(&ir[offset..]);
         } else if let Some((number, body)) = text.strip_prefix("attributes #").and_then(|rest| rest.split_once('{')) {
             groups.insert(number.trim_end_matches([' ', '=']), body);
+        } else if let Some((_, value)) = text.split_once("!\"amdgpu.sramecc\", i32 ").filter(|_| text.starts_with('!'))
+        {
+            sramecc = value.split('}').next();
         }
         offset += line.len();
     }
-    definitions.into_iter().filter_map(|text| definition(text, &groups)).collect()
+    let mut functions: FxHashMap<_, _> = definitions.into_iter().filter_map(|text| definition(text, &groups)).collect();
+    for function in functions.values_mut() {
+        function.attributes.extend(sramecc.map(|value| ("amdgpu.sramecc".to_owned(), value.trim().to_owned())));
+    }
+    functions
+}
+
+pub(super) fn compiled_names(ir: &str) -> Vec<String> {
+    let heads = ir.lines().filter_map(|line| line.trim_ascii_start().strip_prefix("define ")?.split_once('@'));
+    let compiled = heads.filter(|(head, _)| !head.contains("available_externally"));
+    compiled.filter_map(|(_, rest)| Cursor { rest }.identifier().ok().map(unquote)).collect()
 }
 
 fn definition(text: &str, groups: &FxHashMap<&str, &str>) -> Option<(String, IrFunction)> {

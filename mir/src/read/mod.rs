@@ -1,7 +1,9 @@
 //! Text to syntax tree. A file is split into documents first, and each is read only when asked for.
 
+mod asm;
 mod body;
 mod cursor;
+mod dump;
 mod header;
 mod instr;
 mod ir;
@@ -12,6 +14,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+pub use dump::Dump;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Function, IrFunction, Module};
@@ -151,6 +154,16 @@ impl<'a> Source<'a> {
     /// The functions that the embedded IR defines, in no particular order.
     pub fn ir_function_names(&self) -> impl Iterator<Item = &str> {
         self.ir_functions.keys().map(String::as_str)
+    }
+
+    /// What the embedded IR says of a function that it defines.
+    pub fn ir_function(&self, name: &str) -> Option<&IrFunction> {
+        self.ir_functions.get(name)
+    }
+
+    /// The functions that a module of LLVM IR defines and that `llc` makes code for, in the order of the text.
+    pub fn defined_in(ir: &str) -> Vec<String> {
+        ir::compiled_names(ir)
     }
 
     pub fn parse(&self, document: &Document) -> Result<Function, ParseError> {

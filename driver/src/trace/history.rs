@@ -1,0 +1,138 @@
+//! The steps of one function.
+
+use std::sync::Arc;
+
+use waveproof_mir::{Block, Dump, Function, Instr};
+
+use super::Trace;
+use super::anchor::{Snapshot, Spellings, difference};
+use super::header::{Anchors, Headers};
+use super::pipeline::{Dumped, PassRun, Role};
+
+/// Why MIR cannot be given exactly.
+pub type Gap = String;
+
+#[derive(Clone, Debug)]
+pub struct Pair {
+    pub before: Arc<Function>,
+    pub after: Arc<Function>,
+    /// The module that `before` refers to.
+    pub ir: Option<Arc<str>>,
+}
+
+/// A run of a pass that changed the function, be it only a liveness flag or a key of the header.
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub run: PassRun,
+    pub pair: Result<Pair, Gap>,
+}
+
+/// Each step starts from what the one before it left. Only the function's properties, such as `isSSA`, and the
+/// alignments and branch weights of blocks may change between steps.
+#[derive(Clone, Debug)]
+pub struct History {
+    /// What the selector or `irtranslator` made of the IR.
+    pub first: Result<Arc<Function>, Gap>,
+    pub steps: Vec<Step>,
+    /// Set if the function was not followed to the end of the pipeline, although every step may have its pair.
+    pub gap: Option<Gap>,
+}
+
+impl Trace {
+    pub fn history(&self, name: &str) -> Result<History, Gap> {
+        let dumped = self.pipeline.indices.get(name).map(|index| &self.pipeline.functions[*index]);
+        let dumped = dumped.ok_or("llc dumped no machine code for the function")?;
+        if !dumped.is_in_step {
+            return Err("the function's dumps do not follow the pipeline".to_owned());
+        }
+        let (anchors, spellings) = self.anchors(dumped)?;
+        let mut headers = Headers::new(&anchors);
+        let (mut states, mut text) = (Vec::<(&PassRun, Result<Arc<Function>, Gap>, _)>::new(), "");
+        for (run, changed) in self.pipeline.runs.iter().zip(&dumped.texts) {
+            if changed.is_none() && run.role().is_none() {
+                continue;
+            }
+            text = changed.as_deref().unwrap_or(text);
+            let before = states.last().and_then(|(_, state, _)| state.as_deref().ok());
+            // The header must see each pass, whatever else fails.
+            let state = parse(name, text).and_then(|mut state| {
+                headers.complete(run, before, &mut state).and(spellings.apply(&mut state)).map(|()| Arc::new(state))
+            });
+            let is_failed = state.is_err();
+            // Merging allocas rewrites the IR.
+            let later = self.finished.as_ref().ok().filter(|_| headers.is_after(Role::MergeAllocas));
+            states.push((run, state, later.map_or(self.ir(), |snapshot| snapshot.ir.as_ref())));
+            if is_failed && parse(name, text).is_err() {
+                break;
+            }
+        }
+        let step = |pair: &[(&PassRun, Result<Arc<Function>, Gap>, Option<&Arc<str>>)]| {
+            let ((_, before, ir), (run, after, _)) = (&pair[0], &pair[1]);
+            let pair = before.clone().and_then(|before| Ok(Pair { before, after: after.clone()?, ir: ir.cloned() }));
+            let is_step = pair.as_ref().map_or(dumped.texts[run.position].is_some(), Pair::differs);
+            is_step.then(|| Step { run: (*run).clone(), pair })
+        };
+        let first = states.first().map(|(_, state, _)| state.clone()).ok_or("the function has no dump")?;
+        let is_whole =
+            dumped.texts.len() == self.pipeline.runs.len() && self.crash.as_ref().is_none_or(|it| it.function != name);
+        let gap = (states.last().and_then(|(_, state, _)| state.clone().err()))
+            .or_else(|| anchors.finished.clone().err())
+            .or_else(|| (!is_whole).then(|| "llc did not finish the function".to_owned()));
+        Ok(History { first, steps: states.windows(2).filter_map(step).collect(), gap })
+    }
+
+    fn anchors(&self, dumped: &Dumped) -> Result<(Anchors, Spellings), Gap> {
+        let mut spellings = Spellings::default();
+        let mut read = |snapshot: &Snapshot| {
+            let (dump, real) = agreeing(dumped, snapshot)?;
+            spellings.learn_masks(&dump, &real);
+            Ok::<_, Gap>((dump, real))
+        };
+        let (dump, selected) = read(self.selected.as_ref().map_err(String::clone)?)?;
+        let finished = self.finished.as_ref().map_err(String::clone).and_then(&mut read).map(|(_, real)| real);
+        // A stopped compile does not narrow the masks of calls, and so allocates other registers.
+        let narrowing = self.pipeline.find(Role::NarrowCallMasks);
+        let is_narrowed = narrowing.is_some_and(|run| matches!(dumped.texts.get(run.position), Some(Some(_))));
+        let allocated = self.allocated.as_ref().filter(|_| !is_narrowed).map(read).transpose()?.map(|(_, real)| real);
+        spellings.learn_metadata(&dump, &selected);
+        Ok((Anchors { selected, allocated, finished }, spellings))
+    }
+}
+
+fn parse(name: &str, text: &str) -> Result<Function, Gap> {
+    Dump::parse(name, text).map_err(|error| format!("unreadable dump: {}", error.message))
+}
+
+/// The function's dump and its MIR at the snapshot.
+fn agreeing(dumped: &Dumped, snapshot: &Snapshot) -> Result<(Function, Function), Gap> {
+    let texts = dumped.texts.get(..=snapshot.position).ok_or("llc did not finish the function")?;
+    let dump = parse(&dumped.name, texts.iter().rev().find_map(Option::as_deref).unwrap_or_default())?;
+    let real = snapshot.function(&dumped.name)?;
+    match difference(&dump, &real) {
+        Some(place) => Err(format!("the dump and the MIR at {} differ in {place}", snapshot.stop)),
+        None => Ok((dump, real)),
+    }
+}
+
+impl Pair {
+    /// Whether anything differs that can bear on what the function computes or on whether it is valid.
+    pub fn differs(&self) -> bool {
+        let (a, b) = (&*self.before, &*self.after);
+        let same_instr = |(a, b): (&Instr, &Instr)| {
+            (a.opcode, a.flags, a.in_bundle, &a.operands, &a.mem)
+                == (b.opcode, b.flags, b.in_bundle, &b.operands, &b.mem)
+        };
+        let edges = |block: &Block| block.successors.iter().flatten().map(|(id, _)| *id).collect::<Vec<_>>();
+        let same_block = |(a, b): (&Block, &Block)| {
+            (a.id, &a.liveins, a.instrs.len(), edges(a)) == (b.id, &b.liveins, b.instrs.len(), edges(b))
+                && a.instrs.iter().zip(&b.instrs).all(same_instr)
+        };
+        let registers = |function: &Function| {
+            let info = function.info.as_ref()?;
+            Some((info.scratch_rsrc, info.frame_offset, info.stack_pointer, info.wwm_reserved.clone(), info.mode))
+        };
+        (&a.vregs, &a.liveins, &a.stack, a.frame.stack_size) != (&b.vregs, &b.liveins, &b.stack, b.frame.stack_size)
+            || (a.blocks.len(), registers(a)) != (b.blocks.len(), registers(b))
+            || !a.blocks.iter().zip(&b.blocks).all(same_block)
+    }
+}
