@@ -36,6 +36,8 @@ pub(super) struct Headers<'a> {
     anchors: &'a Anchors,
     done: Vec<Role>,
     max_alignment: Option<u64>,
+    /// Where there is a frame, lowering SGPR spills frees or moves that register, and no dump shows it.
+    keeps_exec_copy: bool,
     whole_wave: Vec<PhysReg>,
     whole_wave_vregs: BTreeSet<VReg>,
 }
@@ -43,7 +45,14 @@ pub(super) struct Headers<'a> {
 impl<'a> Headers<'a> {
     pub fn new(anchors: &'a Anchors) -> Headers<'a> {
         let max_alignment = anchors.selected.frame.max_alignment;
-        Headers { anchors, done: Vec::new(), max_alignment, whole_wave: Vec::new(), whole_wave_vregs: BTreeSet::new() }
+        Headers {
+            anchors,
+            done: Vec::new(),
+            keeps_exec_copy: true,
+            max_alignment,
+            whole_wave: Vec::new(),
+            whole_wave_vregs: BTreeSet::new(),
+        }
     }
 
     pub fn is_after(&self, role: Role) -> bool {
@@ -92,7 +101,8 @@ impl<'a> Headers<'a> {
     }
 
     fn frame(&self, frame: &mut FrameInfo) {
-        frame.max_alignment = frame.max_alignment.max(self.max_alignment);
+        frame.max_alignment = self.max_alignment;
+        frame.has_calls &= self.is_after(Role::Select);
         if !self.is_after(Role::FinalizeSelection) {
             frame.other_keys.retain(|(key, _)| *key != "adjustsStack");
         }
@@ -112,8 +122,7 @@ impl<'a> Headers<'a> {
             }
         }
         if self.anchors.allocated.is_none() && self.is_after(Role::LowerSgprSpills) {
-            // Without spills the register is given up. With them it is moved, and no snapshot shows where.
-            info.other_keys.retain(|(key, _)| *key != "sgprForEXECCopy");
+            info.other_keys.retain(|(key, _)| *key != "sgprForEXECCopy" || self.keeps_exec_copy);
             let later = self.later().and_then(|function| function.info.as_ref());
             let keys = later.into_iter().flat_map(|info| &info.other_keys);
             info.other_keys.extend(keys.filter(|(key, _)| *key == "hasSpilledSGPRs").cloned());
@@ -132,6 +141,11 @@ impl<'a> Headers<'a> {
             (Some(Role::AllocateWholeWave), Some(before)) => assigned(before, dump).collect(),
             _ => Vec::new(),
         };
+        if run.role() == Some(Role::LowerSgprSpills) {
+            self.keeps_exec_copy = reserved.is_empty() && before.is_some_and(|before| before.stack.is_empty());
+            // The slot of a callee-saved SGPR comes and goes within the pass.
+            self.max_alignment = self.max_alignment.max((!reserved.is_empty()).then_some(4));
+        }
         for reg in reserved {
             match reg {
                 Reg::Phys(reg) if !self.whole_wave.contains(&reg) => self.whole_wave.push(reg),

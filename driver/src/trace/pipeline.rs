@@ -52,7 +52,7 @@ pub(super) enum Role {
 impl PassRun {
     pub(super) fn role(&self) -> Option<Role> {
         Some(match self.pass.as_str() {
-            "amdgpu-isel" | "instruction-select" | "reset-machine-function" => Role::Select,
+            "amdgpu-isel" | "instruction-select" | "reset-machine-function" | "ResetMachineFunction" => Role::Select,
             "finalize-isel" => Role::FinalizeSelection,
             "stack-coloring" => Role::MergeAllocas,
             "localstackalloc" => Role::PlaceLocals,
