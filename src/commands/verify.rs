@@ -5,7 +5,8 @@ use waveproof_driver::record::Record;
 use waveproof_driver::validate::mir_files;
 use waveproof_isa::legality;
 use waveproof_isa::target::Target;
-use waveproof_mir::{Function, Module};
+use waveproof_mir::{Function, Module, Symbol};
+use waveproof_refine::waits;
 use waveproof_smt::{Outcome, Verdict};
 
 use crate::args::TargetArgs;
@@ -15,13 +16,18 @@ use crate::output::{Exit, Output};
 #[derive(clap::Args)]
 #[command(after_help = "\
 Exits 1 if some instruction breaks a rule. With --json, each function that has one is reported as `invalid`.
+With --waits, a function whose waits cannot be checked is `unsupported`, which exits 3.
 
-Example:
-  waveproof verify after.mir --mcpu gfx900")]
+Examples:
+  waveproof verify after.mir --mcpu gfx900
+  waveproof verify --waits final.mir --mcpu gfx942")]
 pub struct Args {
     /// MIR files, or folders of them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Also check that no wait is missing, in code that has been through si-insert-waitcnts
+    #[arg(long)]
+    waits: bool,
     #[command(flatten)]
     target: TargetArgs,
 }
@@ -35,26 +41,40 @@ pub fn run(args: Args, output: &mut Output) -> anyhow::Result<Exit> {
             let module = Module::read(&file).map_err(|error| output.error(error)).unwrap_or_default();
             for function in &module.functions {
                 functions += 1;
-                verify(&file.to_string_lossy(), function, &target, output);
+                verify(&file.to_string_lossy(), function, &target, args.waits, output);
             }
         }
     }
     let invalid = output.summary.findings;
+    let unchecked = output.summary.functions - invalid;
     output.summary.functions = functions;
-    output.text(format_args!("{functions} function{}, {invalid} invalid", if functions == 1 { "" } else { "s" }));
-    Ok(if invalid == 0 { Exit::Accepted } else { Exit::Alarm })
+    let rest = if unchecked == 0 { String::new() } else { format!(", {unchecked} unsupported") };
+    output.text(format_args!("{functions} function{}, {invalid} invalid{rest}", if functions == 1 { "" } else { "s" }));
+    Ok(match (invalid, unchecked) {
+        (0, 0) => Exit::Accepted,
+        (0, _) => Exit::Undecided,
+        _ => Exit::Alarm,
+    })
 }
 
-fn verify(file: &str, function: &Function, target: &Target, output: &mut Output) {
+fn verify(file: &str, function: &Function, target: &Target, with_waits: bool, output: &mut Output) {
     let features = function.ir.as_ref().and_then(|ir| ir.attributes.get("target-features"));
     let target = &features.map_or_else(|| target.clone(), |features| target.with_features(features));
-    let violations: Vec<_> = legality::violations(function, target).collect();
-    let Some((_, first)) = violations.first() else { return };
-    let mut list = Vec::new();
-    for (instr, violation) in &violations {
-        output.text(format_args!("{file}:{}: {}: {violation}", instr.line, instr.opcode));
-        list.push(serde_json::json!({ "line": instr.line, "opcode": instr.opcode.as_str(), "message": violation.to_string() }));
+    let (mut outcome, mut list) = (None, Vec::new());
+    let mut report = |line: u32, opcode: Symbol, message: String| {
+        output.text(format_args!("{file}:{line}: {opcode}: {message}"));
+        list.push(serde_json::json!({ "line": line, "opcode": opcode.as_str(), "message": message }));
+    };
+    for (instr, violation) in legality::violations(function, target) {
+        report(instr.line, instr.opcode, violation.to_string());
+        outcome.get_or_insert_with(|| Outcome::because(Verdict::Invalid, violation.to_string()));
     }
-    let outcome = Outcome::because(Verdict::Invalid, first.to_string());
-    output.count(&Record::new(file, &function.name, target, outcome).with("violations", list));
+    if with_waits && let Err(fault) = waits::check(function, target) {
+        report(fault.line, fault.opcode, fault.to_string());
+        let verdict = if fault.is_alarm() { Verdict::Invalid } else { Verdict::Unsupported };
+        outcome.get_or_insert_with(|| Outcome::because(verdict, fault.reason.to_string()));
+    }
+    if let Some(outcome) = outcome {
+        output.count(&Record::new(file, &function.name, target, outcome).with("violations", list));
+    }
 }

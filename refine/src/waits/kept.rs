@@ -1,0 +1,136 @@
+//! The rule for a pair: what the input's waits had completed at a point where that shows, the output's have too.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use waveproof_mir::{Operand, RegFlags, RegOperand, Symbol};
+
+use super::counter::Counter;
+use super::fault::{Fault, Reason};
+use super::flight::{self, Flight, Reading};
+use super::memory;
+use super::opcode::Class;
+use super::program::{Program, Step};
+
+/// Steps with one name stand for each other, in a function and across the pair.
+type Name = usize;
+
+/// An access that may be in flight at a point. The caller has no name.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Open {
+    point: Name,
+    access: Option<Name>,
+    counter: Counter,
+}
+
+pub(super) fn lost_wait(before: &Program, after: &Program) -> Option<Fault> {
+    if !before.has_waits() {
+        return None;
+    }
+    let [old_names, new_names] = names(before, after);
+    let open_before = |reading| {
+        let mut all = FxHashSet::default();
+        for_each_open(before, &old_names, reading, |open, _, _, _| _ = all.insert(open));
+        all
+    };
+    let mut new = Vec::new();
+    for_each_open(after, &new_names, Reading::LENIENT, |open, step, flight, reason| new.push((open, step, flight, reason)));
+    if new.is_empty() {
+        return None;
+    }
+    // Not a full counter: that completes an access by accident, and a scheduler is free to undo it.
+    let allowed = open_before(Reading::WAITS_ALONE);
+    new.retain(|(open, ..)| !allowed.contains(open));
+    if new.is_empty() {
+        return None;
+    }
+    // An access that never came before the point in the input was moved or added, which is for other checks to judge.
+    let reached = open_before(Reading::WITHOUT_WAITS);
+    let (_, step, flight, reason) = new.into_iter().find(|(open, ..)| reached.contains(open))?;
+    let mut fault = Fault::early(reason, after.steps[step].instr, "is reached", flight, after);
+    fault.message += ", as the input had";
+    Some(fault)
+}
+
+fn for_each_open(program: &Program, names: &[Name], reading: Reading, mut visit: impl FnMut(Open, usize, Flight, Reason)) {
+    let is_shared = |step: &Step| !memory::is_unshared(step.instr);
+    flight::for_each_step(program, reading, |index, flights| {
+        let step = &program.steps[index];
+        if flights.is_empty() || !is_event(step) {
+            return;
+        }
+        let point = point(step);
+        let follows = !step.accesses.is_empty() && is_shared(step);
+        for &flight in flights {
+            let (issued, issuer) = (&program.accesses[flight.access], program.issuer(flight.access));
+            let reason = match point {
+                // The reading of registers is nothing that another wave sees.
+                _ if !issued.access.sources.is_empty() && !issuer.is_some_and(|step| step.class == Class::Export) => continue,
+                Some(reason) if issuer.is_none_or(is_shared) => reason,
+                None if follows && issuer.is_some_and(|step| memory::is_ordered(step.instr)) => Reason::Acquire,
+                _ => continue,
+            };
+            let access = issued.step.map(|step| names[step]);
+            visit(Open { point: names[index], access, counter: issued.access.counter }, index, flight, reason);
+        }
+    });
+}
+
+/// Whether other waves or functions may count on earlier accesses from this step on.
+fn point(step: &Step) -> Option<Reason> {
+    match step.class {
+        Class::Barrier => Some(Reason::Barrier),
+        Class::Call | Class::TailCall => Some(Reason::Call),
+        Class::Return => Some(Reason::Return),
+        Class::Cache(_) | Class::Message => Some(Reason::Release),
+        _ => memory::may_release(step.instr).then_some(Reason::Release),
+    }
+}
+
+fn is_event(step: &Step) -> bool {
+    use Class::*;
+    !step.accesses.is_empty() || matches!(step.class, Barrier | Call | TailCall | Return | Cache(_))
+}
+
+/// An instruction without what passes change in passing: flags, implicit operands and memory operands.
+#[derive(PartialEq, Eq, Hash)]
+struct Text(Symbol, Vec<Operand>);
+
+impl Text {
+    fn of(step: &Step) -> Text {
+        let bare = |operand: &Operand| match operand {
+            Operand::Reg(reg) => Operand::Reg(RegOperand::new(reg.reg, reg.flags & RegFlags::DEF)),
+            other => other.clone(),
+        };
+        Text(step.instr.opcode, step.instr.explicit().iter().map(bare).collect())
+    }
+}
+
+/// Where both have the same events in the same blocks, each event has a name of its own. Otherwise events that read
+/// alike share one, which can only hide a fault: an access is then allowed wherever its like was in flight.
+fn names(before: &Program, after: &Program) -> [Vec<Name>; 2] {
+    let mut texts = FxHashMap::default();
+    let mut names = [before, after].map(|program| {
+        let mut name = |step: &Step| {
+            let next = texts.len();
+            *texts.entry(Text::of(step)).or_insert(next)
+        };
+        program.steps.iter().map(|step| if is_event(step) { name(step) } else { Name::MAX }).collect::<Vec<_>>()
+    });
+    if outline(before, &names[0]) == outline(after, &names[1]) {
+        for names in &mut names {
+            names.iter_mut().filter(|name| **name != Name::MAX).enumerate().for_each(|(place, name)| *name = place);
+        }
+    }
+    names
+}
+
+/// The events and the successors of each block.
+fn outline(program: &Program, names: &[Name]) -> Vec<(Vec<Name>, Vec<usize>)> {
+    let blocks = program.blocks.iter().map(|block| {
+        let events = names[block.steps.clone()].iter().copied().filter(|&name| name != Name::MAX).collect();
+        let targets = program.steps[block.steps.clone()].iter().flat_map(|step| step.targets.iter().copied());
+        let mut successors: Vec<usize> = targets.chain(block.fallthrough).collect();
+        successors.sort_unstable();
+        (events, successors)
+    });
+    blocks.collect()
+}

@@ -1,0 +1,67 @@
+//! What the memory operands say about an access. They are promises, which another check holds the pass to.
+
+use waveproof_isa::target::Target;
+use waveproof_mir::{Instr, MemBase, MemFlags, MemOperand};
+
+const FLAT: u32 = 0;
+const LDS: u32 = 3;
+const PRIVATE: u32 = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum LdsUse {
+    Read,
+    Write,
+}
+
+fn address_space(mem: &MemOperand) -> u32 {
+    let of_base = || match &mem.base {
+        MemBase::Stack(_) => Some(PRIVATE),
+        MemBase::Ir(text) => text.split_once("addrspace(")?.1.split_once(')')?.0.parse().ok(),
+        _ => None,
+    };
+    mem.address_space.or_else(of_base).unwrap_or(FLAT)
+}
+
+fn may_be_lds(mem: &&MemOperand) -> bool {
+    matches!(address_space(mem), FLAT | LDS)
+}
+
+/// Whether a flat access may reach LDS, and whether it may reach other memory.
+pub(super) fn flat_reach(instr: &Instr, target: &Target) -> (bool, bool) {
+    // A work-group that may be split over compute units has no LDS.
+    let split = target.mattr().rsplit(',').find(|feature| feature.ends_with("tgsplit"));
+    if split.is_some_and(|feature| !feature.starts_with('-')) {
+        return (false, true);
+    }
+    let is_bare = instr.mem.is_empty();
+    (is_bare || instr.mem.iter().any(|mem| may_be_lds(&mem)), is_bare || instr.mem.iter().any(|mem| address_space(mem) != LDS))
+}
+
+/// Whether a transfer between LDS and memory may share a byte of LDS with a later access.
+///
+/// The metadata itself is not read, so where it could tell the two apart it is taken to.
+pub(super) fn may_share_lds(transfer: &Instr, later: &Instr) -> bool {
+    let Some(moved) = transfer.mem.iter().find(|mem| address_space(mem) == LDS) else { return true };
+    let is_apart = |mem: &MemOperand| {
+        let global = |mem: &MemOperand| matches!(&mem.base, MemBase::Ir(name) if name.starts_with('@'));
+        let is_annotated = mem.alias_scope.is_some() || mem.noalias.is_some() || mem.text.contains("!tbaa");
+        let differs = mem.base != moved.base || mem.offset != moved.offset || mem.alias_scope != moved.alias_scope;
+        is_annotated && differs || global(mem) && global(moved) && mem.base != moved.base
+    };
+    later.mem.is_empty() || !later.mem.iter().filter(may_be_lds).all(is_apart)
+}
+
+/// Whether no other wave can tell when it happens, so that a pass may move it past any wait.
+pub(super) fn is_unshared(instr: &Instr) -> bool {
+    let unshared = |mem: &MemOperand| mem.flags.contains(MemFlags::INVARIANT) || address_space(mem) == PRIVATE;
+    !instr.mem.is_empty() && instr.mem.iter().all(unshared) && !is_ordered(instr)
+}
+
+pub(super) fn is_ordered(instr: &Instr) -> bool {
+    instr.mem.iter().any(|mem| mem.flags.intersects(MemFlags::ATOMIC | MemFlags::VOLATILE))
+}
+
+/// A release fence leaves only its waits behind, so any atomic write may be the one that publishes.
+pub(super) fn may_release(instr: &Instr) -> bool {
+    instr.mem.iter().any(|mem| mem.flags.contains(MemFlags::ATOMIC | MemFlags::STORE))
+}

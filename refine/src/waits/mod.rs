@@ -1,0 +1,111 @@
+//! The check of wait counts.
+//!
+//! A memory instruction only starts its access. A function is right if, on every path,
+//!
+//! - no register is read or written while an access has yet to write it, and none is written while an access has
+//!   yet to read it;
+//! - no byte of LDS is accessed while a transfer between LDS and memory may hold it;
+//! - it takes its caller to have left anything in flight, and returns with only stores in flight.
+//!
+//! The output of a pass must also have completed, at each barrier, release, call and return, what the waits of its
+//! input had. The rules for the counters are those of AMD's ISA manuals; `docs/waits.md` lists them.
+
+mod access;
+mod counter;
+mod fault;
+mod flight;
+mod hazard;
+mod kept;
+mod memory;
+mod opcode;
+mod program;
+mod wait;
+
+pub use fault::{Fault, Reason};
+use flight::Reading;
+use hazard::Hazards;
+use opcode::Class;
+use program::Program;
+use waveproof_isa::target::Target;
+use waveproof_mir::{Function, Instr, InstrFlags, Operand, Reg};
+
+/// Checks that `function` has every wait that it needs. Ask [`Fault::is_alarm`] of an error.
+pub fn check(function: &Function, target: &Target) -> Result<(), Fault> {
+    if let Some(instr) = with_virtual_register(function) {
+        let message = "the function has virtual registers, and waits are inserted after register allocation".into();
+        return Err(Fault { message, ..Fault::cannot_tell(instr) });
+    }
+    complete(&Program::of(function, target)).map_or(Ok(()), Err)
+}
+
+/// Checks the waits of a pass's output. Ask [`Fault::is_alarm`] of a fault.
+///
+/// `after` must pass [`check`] if `must_be_complete`, or if `before` passes it thanks to its waits. A pair with
+/// virtual registers has no fault.
+pub fn compare(before: &Function, after: &Function, target: &Target, must_be_complete: bool) -> Option<Fault> {
+    if with_virtual_register(before).or_else(|| with_virtual_register(after)).is_some() {
+        return None;
+    }
+    if !must_be_complete && !before.instrs().any(|instr| matches!(Class::of(instr.opcode), Class::Wait(_) | Class::Interpolate)) {
+        return None;
+    }
+    let (before, after) = (Program::of(before, target), Program::of(after, target));
+    match if must_be_complete { complete(&after) } else { still_complete(&before, &after) } {
+        Some(fault) if fault.is_alarm() => Some(fault),
+        doubt => kept::lost_wait(&before, &after).or(doubt),
+    }
+}
+
+fn with_virtual_register(function: &Function) -> Option<&Instr> {
+    function.instrs().find(|instr| instr.regs().any(|operand| matches!(operand.reg, Reg::Virt(_))))
+}
+
+fn complete(program: &Program) -> Option<Fault> {
+    judge(program, Hazards::first)
+}
+
+/// The fault that `select` picks among the hazards, if no unknown instruction can excuse it.
+fn judge(program: &Program, select: impl Fn(Hazards) -> Option<Fault>) -> Option<Fault> {
+    let unknown = program.steps.iter().find(|step| step.class == Class::Unknown);
+    let fault = select(Hazards::of(program, Reading::STRICT));
+    let doubt = if fault.is_some() { unknown.or(program.steps.iter().find(|step| step.waits.is_none())) } else { unknown };
+    match doubt {
+        Some(step) => select(Hazards::of(program, Reading::LENIENT)).or_else(|| Some(Fault::cannot_tell(step.instr))),
+        None => fault,
+    }
+}
+
+/// Holds `after` to each rule that `before` keeps, unless it keeps them by accident.
+fn still_complete(before: &Program, after: &Program) -> Option<Fault> {
+    if is_unfinished(before, after) {
+        return None;
+    }
+    let broken = Hazards::of(before, Reading::STRICT);
+    if broken.own.is_some() {
+        return None;
+    }
+    let new = |hazards: Hazards| {
+        hazards.own.or(hazards.entry.filter(|_| broken.entry.is_none())).or(hazards.exit.filter(|_| broken.exit.is_none()))
+    };
+    // Code that would pass without its waits shows nothing: its loads may just be unused.
+    judge(after, new).filter(|_| new(Hazards::of(before, Reading::WITHOUT_WAITS)).is_some())
+}
+
+/// Whether the pair bears a mark of the passes before `si-insert-waitcnts`, which leave waits to it. After that pass
+/// no soft wait or frame index is left, no prologue is built, and the only accesses added are null exports.
+fn is_unfinished(before: &Program, after: &Program) -> bool {
+    let is_early = |instr: &Instr| {
+        let has_frame_index = instr.operands.iter().any(|operand| matches!(operand, Operand::Stack(_)));
+ opcode::is_soft(instr.opcode) || has_frame_index && Class::of(instr.opcode) != Class::Nothing
+    };
+    let frame = |program: &Program| {
+        let flags = InstrFlags::FRAME_SETUP | InstrFlags::FRAME_DESTROY;
+        program.steps.iter().filter(|step| step.instr.flags.intersects(flags)).count()
+    };
+    let accesses = |program: &Program| {
+        program.steps.iter().filter(|step| matches!(step.class, Class::Vector(_) | Class::Scalar | Class::Shared(_))).count()
+    };
+    before.steps.iter().any(|step| is_early(step.instr))
+        || frame(after) > frame(before)
+        || accesses(after) > accesses(before)
+}
