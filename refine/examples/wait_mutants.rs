@@ -53,7 +53,8 @@ struct Tally {
 fn mutate(function: &Function, target: &Target, file: &str, [deleted, weaker]: &mut [Tally; 2]) {
     let mut mutant = function.clone();
     for (block, original) in function.blocks.iter().enumerate() {
-        let waits = original.instrs.iter().enumerate().filter(|(_, instr)| !fields(instr, target.generation()).is_empty());
+        let waits =
+            original.instrs.iter().enumerate().filter(|(_, instr)| !fields(instr, target.generation()).is_empty());
         for (place, wait) in waits {
             for replacement in weakened(wait, target.generation()).into_iter().map(Some).chain([None]) {
                 let tally = if replacement.is_some() { &mut *weaker } else { &mut *deleted };
@@ -73,7 +74,9 @@ fn mutate(function: &Function, target: &Target, file: &str, [deleted, weaker]: &
 
 fn final_mir(file: &str, mcpu: &str) -> anyhow::Result<Module> {
     let llc = std::env::var("LLC").unwrap_or("llc-22".into());
-    let run = Command::new(&llc).args([&format!("-mcpu={mcpu}"), "-stop-after=branch-relaxation", "-o", "-", "--", file]).output();
+    let run = Command::new(&llc)
+        .args([&format!("-mcpu={mcpu}"), "-stop-after=branch-relaxation", "-o", "-", "--", file])
+        .output();
     let output = run.with_context(|| format!("cannot run {llc}"))?;
     ensure!(output.status.success(), "{llc} failed on {file}: {}", String::from_utf8_lossy(&output.stderr));
     Ok(Module::parse(&String::from_utf8(output.stdout)?, file)?)

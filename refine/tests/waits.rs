@@ -25,14 +25,21 @@ fn rules(file: &str, needs_input: bool) {
         let lines: Vec<&str> = text.lines().collect();
         assert!(text.contains(" ; "), "{name} has no wrong twin");
         for (place, line) in lines.iter().enumerate() {
-            let Some((reason, replacements)) = line.split_once(" ; ").and_then(|(_, note)| note.split_once(": ")) else { continue };
+            let Some((reason, replacements)) = line.split_once(" ; ").and_then(|(_, note)| note.split_once(": "))
+            else {
+                continue;
+            };
             for replacement in replacements.split(" | ") {
                 let (mut lines, line) = (lines.clone(), format!("    {}", replacement.replace("deleted", "")));
                 lines[place] = &line;
                 let wrong = parse(&lines.join("\n"));
                 let alone = waits::check(&wrong, &target).err();
                 let paired = waits::compare(&right, &wrong, &target, false);
-                assert_eq!(paired.as_ref().map(|fault| format!("{:?}", fault.reason)).as_deref(), Some(reason), "{name}: {replacement}");
+                assert_eq!(
+                    paired.as_ref().map(|fault| format!("{:?}", fault.reason)).as_deref(),
+                    Some(reason),
+                    "{name}: {replacement}"
+                );
                 assert_eq!(alone, paired.filter(|_| !needs_input), "{name}: {replacement}");
             }
         }
@@ -97,7 +104,8 @@ fn compared(before: &[&str], after: &[&str], must_be_complete: bool) -> Option<R
 #[test]
 fn a_message_names_the_access_the_use_and_the_counter() {
     let fault = waits::check(&function(true, &[LOAD, USE]), &target("gfx1200")).unwrap_err();
-    let message = "V_MOV_B32_e32 (line 8) reads $vgpr2 while GLOBAL_LOAD_DWORD (line 7) may be in flight; it needs loadcnt(0)";
+    let message =
+        "V_MOV_B32_e32 (line 8) reads $vgpr2 while GLOBAL_LOAD_DWORD (line 7) may be in flight; it needs loadcnt(0)";
     assert_eq!((fault.message.as_str(), fault.line), (message, 8));
 }
 

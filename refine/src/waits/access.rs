@@ -35,8 +35,16 @@ impl Access {
         Access { counter, queue, results, result_order: None, sources, lds: None, is_idle: false }
     }
 
+    pub fn holds_something(&self) -> bool {
+        !self.results.is_empty() || !self.sources.is_empty() || self.lds.is_some()
+    }
+
     fn writing(self, instr: &Instr, result_order: Option<Queue>) -> Access {
-        Access { results: explicit(instr).filter(|reg| reg.is_def()).filter_map(physical).collect(), result_order, ..self }
+        Access {
+            results: explicit(instr).filter(|reg| reg.is_def()).filter_map(physical).collect(),
+            result_order,
+            ..self
+        }
     }
 
     fn reading(queue: Option<Queue>, sources: Regs) -> Access {
@@ -198,7 +206,8 @@ fn flat(instr: &Instr, mut vector: Access, target: &Target) -> Accesses {
 }
 
 pub(super) fn is_gds(instr: &Instr, shared: Shared) -> bool {
-    shared == Shared::Gds || shared == Shared::Either && immediates(instr.explicit()).next_back().is_some_and(|gds| gds != 0)
+    shared == Shared::Gds
+        || shared == Shared::Either && immediates(instr.explicit()).next_back().is_some_and(|gds| gds != 0)
 }
 
 fn data_share(instr: &Instr, shared: Shared, target: &Target) -> Accesses {

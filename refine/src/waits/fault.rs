@@ -60,11 +60,8 @@ impl Fault {
             None => "an access of the caller".into(),
         };
         let counter = program.accesses[flight.access].access.counter.name(program.generation);
-        let message = format!(
-            "{} {action} while {access} may be in flight; it needs {counter}({})",
-            name(instr),
-            flight.behind
-        );
+        let message =
+            format!("{} {action} while {access} may be in flight; it needs {counter}({})", name(instr), flight.behind);
         Fault { reason, message, opcode: instr.opcode, line: instr.line }
     }
 }

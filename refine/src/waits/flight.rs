@@ -38,8 +38,14 @@ impl Reading {
 }
 
 /// Calls `visit` for each step that can be reached, with what may be in flight once the step's own waits are over.
-pub(super) fn for_each_step(program: &Program, reading: Reading, mut visit: impl FnMut(usize, &[Flight])) {
-    let flow = Flow { program, reading };
+/// The accesses of a step that `follows` refuses are left out, but still count behind the others.
+pub(super) fn for_each_step(
+    program: &Program,
+    reading: Reading,
+    follows: impl Fn(&Step) -> bool,
+    mut visit: impl FnMut(usize, &[Flight]),
+) {
+    let flow = Flow { program, reading, follows: &follows };
     for (block, flights) in flow.entries().into_iter().enumerate() {
         let Some(mut flights) = flights else { continue };
         for index in program.blocks[block].steps.clone() {
@@ -56,6 +62,7 @@ type Flights = Vec<Flight>;
 struct Flow<'a> {
     program: &'a Program<'a>,
     reading: Reading,
+    follows: &'a dyn Fn(&Step) -> bool,
 }
 
 impl Flow<'_> {
@@ -72,7 +79,9 @@ impl Flow<'_> {
             pending.remove(&index);
             last = index + 1;
             let block = &program.blocks[index];
-            if block.fallthrough.is_none() && program.steps[block.steps.clone()].iter().all(|step| step.targets.is_empty()) {
+            if block.fallthrough.is_none()
+                && program.steps[block.steps.clone()].iter().all(|step| step.targets.is_empty())
+            {
                 continue;
             }
             let mut flights = entries[index].clone().unwrap_or_default();
@@ -114,10 +123,12 @@ impl Flow<'_> {
                     is_full |= flight.behind == limit;
                 }
                 if is_full && self.reading.limits {
-                    self.complete(flights, |flight| flight.behind == limit && accesses[flight.access].access.queue == new.queue);
+                    self.complete(flights, |flight| {
+                        flight.behind == limit && accesses[flight.access].access.queue == new.queue
+                    });
                 }
             }
-            if !new.is_idle {
+            if !new.is_idle && (self.follows)(step) {
                 match flights.binary_search_by_key(&index, |flight| flight.access) {
                     Ok(place) => flights[place].behind = 0,
                     Err(place) => flights.insert(place, Flight { access: index, behind: 0 }),
@@ -132,7 +143,8 @@ impl Flow<'_> {
         let mut last_done = None;
         flights.retain(|flight| {
             let issued = &accesses[flight.access];
-            let has_read = issued.access.counter == Counter::Export && issued.step.is_some() && issued.step == last_done;
+            let has_read =
+                issued.access.counter == Counter::Export && issued.step.is_some() && issued.step == last_done;
             let done = has_read || is_done(flight);
             last_done = issued.step.filter(|_| done);
             !done

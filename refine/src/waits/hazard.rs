@@ -25,7 +25,13 @@ pub(super) struct Hazards {
 impl Hazards {
     pub fn of(program: &Program, reading: Reading) -> Hazards {
         let mut hazards = Hazards::default();
-        flight::for_each_step(program, reading, |index, flights| {
+        // Nothing waits for most stores, so they would pile up along the function.
+        let returns = program.steps.iter().any(|step| step.class == Class::Return);
+        let matters = |step: &Step| {
+            let mut accesses = program.accesses[step.accesses.clone()].iter().map(|issued| &issued.access);
+            accesses.any(|access| access.holds_something() || returns && access.counter.is_drained_by_callee())
+        };
+        flight::for_each_step(program, reading, matters, |index, flights| {
             let step = &program.steps[index];
             if !flights.is_empty() && !matches!(step.class, Class::Nothing | Class::Wait(_)) {
                 hazards.visit(program, step, flights);
@@ -57,18 +63,19 @@ impl Hazards {
             };
             // An invalidation writes no register, and the caller's loads queue up behind it.
             let is_invalidation = || issuer.is_some_and(|step| step.class == Class::Cache(Some(Counter::Load)));
-            let (reason, action) = if step.class == Class::Return && held.counter.is_drained_by_callee() && !is_invalidation() {
-                (Reason::Return, "returns".into())
-            } else if let Some(touch) = touched.iter().find(|touch| conflicts(program, step, touch, held)) {
-                match touch.writes {
-                    true => (Reason::Overwritten, format!("writes {}", touch.reg)),
-                    false => (Reason::Read, format!("reads {}", touch.reg)),
-                }
-            } else if shares_lds() {
-                (Reason::Lds, "accesses LDS".into())
-            } else {
-                continue;
-            };
+            let (reason, action) =
+                if step.class == Class::Return && held.counter.is_drained_by_callee() && !is_invalidation() {
+                    (Reason::Return, "returns".into())
+                } else if let Some(touch) = touched.iter().find(|touch| conflicts(program, step, touch, held)) {
+                    match touch.writes {
+                        true => (Reason::Overwritten, format!("writes {}", touch.reg)),
+                        false => (Reason::Read, format!("reads {}", touch.reg)),
+                    }
+                } else if shares_lds() {
+                    (Reason::Lds, "accesses LDS".into())
+                } else {
+                    continue;
+                };
             let reason = if issuer.is_some() { reason } else { Reason::Entry };
             *slot = Some(Fault::early(reason, step.instr, &action, flight, program));
         }
@@ -85,7 +92,9 @@ fn conflicts(program: &Program, step: &Step, touch: &Touch, held: &Access) -> bo
     let lands_later = || {
         let issued = program.accesses[step.accesses.clone()].iter().map(|issued| &issued.access);
         let mut writers = issued.filter(|access| among(&access.results)).peekable();
-        held.result_order.is_some() && writers.peek().is_some() && writers.all(|new| new.result_order == held.result_order)
+        held.result_order.is_some()
+            && writers.peek().is_some()
+            && writers.all(|new| new.result_order == held.result_order)
     };
     match touch.writes {
         true => among(&held.sources) || among(&held.results) && !lands_later(),

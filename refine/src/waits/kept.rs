@@ -8,7 +8,7 @@ use super::fault::{Fault, Reason};
 use super::flight::{self, Flight, Reading};
 use super::memory;
 use super::opcode::Class;
-use super::program::{Program, Step};
+use super::program::{Block, Program, Step};
 
 /// Steps with one name stand for each other, in a function and across the pair.
 type Name = usize;
@@ -22,7 +22,7 @@ struct Open {
 }
 
 pub(super) fn lost_wait(before: &Program, after: &Program) -> Option<Fault> {
-    if !before.has_waits() {
+    if !before.has_waits() || has_same_timeline(before, after) {
         return None;
     }
     let [old_names, new_names] = names(before, after);
@@ -32,7 +32,9 @@ pub(super) fn lost_wait(before: &Program, after: &Program) -> Option<Fault> {
         all
     };
     let mut new = Vec::new();
-    for_each_open(after, &new_names, Reading::LENIENT, |open, step, flight, reason| new.push((open, step, flight, reason)));
+    for_each_open(after, &new_names, Reading::LENIENT, |open, step, flight, reason| {
+        new.push((open, step, flight, reason))
+    });
     if new.is_empty() {
         return None;
     }
@@ -50,9 +52,29 @@ pub(super) fn lost_wait(before: &Program, after: &Program) -> Option<Fault> {
     Some(fault)
 }
 
-fn for_each_open(program: &Program, names: &[Name], reading: Reading, mut visit: impl FnMut(Open, usize, Flight, Reason)) {
+/// Whether the pass left all waits, events and branches as they were, as most do.
+fn has_same_timeline(before: &Program, after: &Program) -> bool {
+    fn timeline<'a>(program: &'a Program, block: &'a Block) -> impl Iterator<Item = impl PartialEq> {
+        let steps = program.steps[block.steps.clone()].iter();
+        let counts = |step: &&Step| {
+            is_event(step) || !step.targets.is_empty() || matches!(step.class, Class::Wait(_) | Class::Interpolate)
+        };
+        steps.filter(counts).map(|step| (Text::of(step), &step.instr.mem, &step.targets))
+    }
+    let is_same = |(old, new): (&Block, &Block)| {
+        old.fallthrough == new.fallthrough && timeline(before, old).eq(timeline(after, new))
+    };
+    before.blocks.len() == after.blocks.len() && before.blocks.iter().zip(&after.blocks).all(is_same)
+}
+
+fn for_each_open(
+    program: &Program,
+    names: &[Name],
+    reading: Reading,
+    mut visit: impl FnMut(Open, usize, Flight, Reason),
+) {
     let is_shared = |step: &Step| !memory::is_unshared(step.instr);
-    flight::for_each_step(program, reading, |index, flights| {
+    flight::for_each_step(program, reading, is_shared, |index, flights| {
         let step = &program.steps[index];
         if flights.is_empty() || !is_event(step) {
             return;
@@ -63,8 +85,10 @@ fn for_each_open(program: &Program, names: &[Name], reading: Reading, mut visit:
             let (issued, issuer) = (&program.accesses[flight.access], program.issuer(flight.access));
             let reason = match point {
                 // The reading of registers is nothing that another wave sees.
-                _ if !issued.access.sources.is_empty() && !issuer.is_some_and(|step| step.class == Class::Export) => continue,
-                Some(reason) if issuer.is_none_or(is_shared) => reason,
+                _ if !issued.access.sources.is_empty() && !issuer.is_some_and(|step| step.class == Class::Export) => {
+                    continue;
+                }
+                Some(reason) => reason,
                 None if follows && issuer.is_some_and(|step| memory::is_ordered(step.instr)) => Reason::Acquire,
                 _ => continue,
             };

@@ -34,7 +34,10 @@ pub(super) fn flat_reach(instr: &Instr, target: &Target) -> (bool, bool) {
         return (false, true);
     }
     let is_bare = instr.mem.is_empty();
-    (is_bare || instr.mem.iter().any(|mem| may_be_lds(&mem)), is_bare || instr.mem.iter().any(|mem| address_space(mem) != LDS))
+    (
+        is_bare || instr.mem.iter().any(|mem| may_be_lds(&mem)),
+        is_bare || instr.mem.iter().any(|mem| address_space(mem) != LDS),
+    )
 }
 
 /// Whether a transfer between LDS and memory may share a byte of LDS with a later access.

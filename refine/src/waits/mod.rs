@@ -46,7 +46,9 @@ pub fn compare(before: &Function, after: &Function, target: &Target, must_be_com
     if with_virtual_register(before).or_else(|| with_virtual_register(after)).is_some() {
         return None;
     }
-    if !must_be_complete && !before.instrs().any(|instr| matches!(Class::of(instr.opcode), Class::Wait(_) | Class::Interpolate)) {
+    if !must_be_complete
+        && !before.instrs().any(|instr| matches!(Class::of(instr.opcode), Class::Wait(_) | Class::Interpolate))
+    {
         return None;
     }
     let (before, after) = (Program::of(before, target), Program::of(after, target));
@@ -68,7 +70,8 @@ fn complete(program: &Program) -> Option<Fault> {
 fn judge(program: &Program, select: impl Fn(Hazards) -> Option<Fault>) -> Option<Fault> {
     let unknown = program.steps.iter().find(|step| step.class == Class::Unknown);
     let fault = select(Hazards::of(program, Reading::STRICT));
-    let doubt = if fault.is_some() { unknown.or(program.steps.iter().find(|step| step.waits.is_none())) } else { unknown };
+    let doubt =
+        if fault.is_some() { unknown.or(program.steps.iter().find(|step| step.waits.is_none())) } else { unknown };
     match doubt {
         Some(step) => select(Hazards::of(program, Reading::LENIENT)).or_else(|| Some(Fault::cannot_tell(step.instr))),
         None => fault,
@@ -85,7 +88,10 @@ fn still_complete(before: &Program, after: &Program) -> Option<Fault> {
         return None;
     }
     let new = |hazards: Hazards| {
-        hazards.own.or(hazards.entry.filter(|_| broken.entry.is_none())).or(hazards.exit.filter(|_| broken.exit.is_none()))
+        hazards
+            .own
+            .or(hazards.entry.filter(|_| broken.entry.is_none()))
+            .or(hazards.exit.filter(|_| broken.exit.is_none()))
     };
     // Code that would pass without its waits shows nothing: its loads may just be unused.
     judge(after, new).filter(|_| new(Hazards::of(before, Reading::WITHOUT_WAITS)).is_some())
@@ -96,14 +102,18 @@ fn still_complete(before: &Program, after: &Program) -> Option<Fault> {
 fn is_unfinished(before: &Program, after: &Program) -> bool {
     let is_early = |instr: &Instr| {
         let has_frame_index = instr.operands.iter().any(|operand| matches!(operand, Operand::Stack(_)));
- opcode::is_soft(instr.opcode) || has_frame_index && Class::of(instr.opcode) != Class::Nothing
+        opcode::is_soft(instr.opcode) || has_frame_index && Class::of(instr.opcode) != Class::Nothing
     };
     let frame = |program: &Program| {
         let flags = InstrFlags::FRAME_SETUP | InstrFlags::FRAME_DESTROY;
         program.steps.iter().filter(|step| step.instr.flags.intersects(flags)).count()
     };
     let accesses = |program: &Program| {
-        program.steps.iter().filter(|step| matches!(step.class, Class::Vector(_) | Class::Scalar | Class::Shared(_))).count()
+        program
+            .steps
+            .iter()
+            .filter(|step| matches!(step.class, Class::Vector(_) | Class::Scalar | Class::Shared(_)))
+            .count()
     };
     before.steps.iter().any(|step| is_early(step.instr))
         || frame(after) > frame(before)

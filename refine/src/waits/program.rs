@@ -90,7 +90,11 @@ impl<'a> Program<'a> {
             Class::Wait(form) => wait::counts(form, instr, self.generation),
             Class::Interpolate => {
                 let count = u8::try_from(instr.explicit().last()?.as_imm()?).ok()?;
-                Some(if count < Counter::Export.limit(self.generation) { smallvec![(Counter::Export, count)] } else { Counts::new() })
+                Some(if count < Counter::Export.limit(self.generation) {
+                    smallvec![(Counter::Export, count)]
+                } else {
+                    Counts::new()
+                })
             }
             Class::Barrier if self.target.mattr().contains("+auto-waitcnt-before-barrier") => Some(wait::idle()),
             Class::InlineAsm if instr.operands.first().is_some_and(mentions_wait) => None,
