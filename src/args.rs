@@ -1,10 +1,11 @@
 //! Flags that several commands share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Args;
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use waveproof_driver::llc::{Llc, LlcError};
 use waveproof_isa::target::Target;
 use waveproof_smt::Options;
@@ -40,9 +41,9 @@ pub struct ToolArgs {
     /// The llc to test [default: the newest on PATH]
     #[arg(long, value_name = "PATH")]
     pub llc: Option<PathBuf>,
-    /// The longest that one solver query, or llc on one function, may take
-    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration)]
-    pub timeout: Duration,
+    /// The longest that one solver query, or llc on one function, may take [default: 10s, and 2m before llc is said to hang]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub timeout: Option<Duration>,
     /// Z3's resource limit for one query; unlike time, it gives the same verdict on every run
     #[arg(long, value_name = "N", default_value_t = Options::default().resource_limit)]
     pub resource_limit: u32,
@@ -57,7 +58,12 @@ pub struct ToolArgs {
 
 impl ToolArgs {
     pub fn llc(&self) -> Result<Llc, LlcError> {
-        Ok(Llc::find(self.llc.as_deref())?.with_timeout(self.timeout))
+        self.llc_at(self.llc.as_deref())
+    }
+
+    /// Another `llc`, with the same limits.
+    pub fn llc_at(&self, path: Option<&Path>) -> Result<Llc, LlcError> {
+        Ok(self.timeout.into_iter().fold(Llc::find(path)?, Llc::with_timeout))
     }
 
     pub fn prover_options(&self) -> Result<Options> {
@@ -65,12 +71,17 @@ impl ToolArgs {
             std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
         }
         let mut options = Options::default();
-        options.timeout = self.timeout;
+        options.timeout = self.timeout.unwrap_or(options.timeout);
         options.resource_limit = self.resource_limit;
         options.loop_bound = self.loop_bound;
         options.emit_smt.clone_from(&self.emit_smt);
         Ok(options)
     }
+}
+
+/// Reads the path of an input file, where `-` is standard input.
+pub fn input() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().map(|path| if path == Path::new("-") { "/dev/stdin".into() } else { path })
 }
 
 /// Reads `90s`, `5m` or `1h30m`. A bare number counts seconds.

@@ -43,7 +43,7 @@ pub struct CompareArgs {
 
 impl CompareArgs {
     pub fn llcs(&self, tools: &ToolArgs) -> Result<Vec<Llc>> {
-        self.compare.iter().map(|path| Ok(Llc::find(Some(path))?.with_timeout(tools.timeout))).collect()
+        self.compare.iter().map(|path| Ok(tools.llc_at(Some(path))?)).collect()
     }
 }
 

@@ -35,6 +35,9 @@ fn assert_accepted(verifier: &Judge, functions: &[Function]) {
 
 #[test]
 fn the_verifier_accepts_each_profile_and_its_mutants_on_each_generation() {
+    if Llc::find(None).unwrap().skips_test_that_needs(22) {
+        return;
+    }
     let plain = ["gfx600", "gfx700", "gfx803", "gfx900", "gfx908", "gfx90a", "gfx950", "gfx1030", "gfx1100", "gfx1200"];
     let varied = [("gfx1010", "+wavefrontsize64"), ("gfx900", "+enable-flat-scratch"), ("gfx1250", "")];
     let (mut rng, mut bytes) = (ChaCha8Rng::seed_from_u64(1), [0; 256]);
@@ -51,6 +54,9 @@ fn the_verifier_accepts_each_profile_and_its_mutants_on_each_generation() {
 
 #[test]
 fn each_covered_pass_changes_half_of_its_functions() {
+    if Llc::find(None).unwrap().skips_test_that_needs(22) {
+        return;
+    }
     for pass in COVERED_PASSES {
         let judge = judge(pass.name, pass.cpus[0], "");
         let results = judge.transform(&sample(pass.name, judge.target(), 150), 0).unwrap();
@@ -61,6 +67,9 @@ fn each_covered_pass_changes_half_of_its_functions() {
 
 #[test]
 fn few_bytes_give_a_small_valid_function() {
+    if Llc::find(None).unwrap().skips_test_that_needs(22) {
+        return;
+    }
     let verifier = judge("machineverifier", "gfx900", "");
     let mut functions = Vec::new();
     for pass in all_passes() {

@@ -6,7 +6,7 @@ fn validate_with_mock(folder: &Folder, timeout: &str) -> Command {
     folder.command(&[&["validate", "t.mir", "--json", "--llc", MOCK_LLC, "--timeout", timeout], &SHRINK[..]].concat())
 }
 
-/// Whether the mock that wrote the file `pid` has ended.
+/// Whether the child that the mock named in the file `pid` has ended.
 fn has_ended(folder: &Folder) -> bool {
     let stat = std::fs::read_to_string(format!("/proc/{}/stat", folder.read("pid").trim()));
     stat.ok().is_none_or(|stat| stat.contains(") Z "))
@@ -26,12 +26,41 @@ fn a_hang_costs_one_function() {
     let folder = Folder::with(&[("t.mir", &(function("hangs", SUB) + &function("a", SUB)))]);
     let run = Run::of(&mut validate_with_mock(&folder, "3s"));
     assert_eq!(run.verdicts(), ["crashed", "proved"]);
-    assert!(has_ended(&folder));
+    wait_until(|| has_ended(&folder));
+}
+
+#[test]
+fn a_slow_function_is_no_hang() {
+    let folder = Folder::with(&[("t.mir", &function("is_slow", "$vgpr1 = COPY $vgpr0"))]);
+    let run = folder.run(&[&["validate", "t.mir", "--json", "--llc", MOCK_LLC], &SHRINK[..]].concat());
+    assert_eq!(run.verdicts(), ["unchanged"]);
+}
+
+#[test]
+fn endless_output_costs_one_function() {
+    let folder = Folder::with(&[("t.mir", &(function("chatters", SUB) + &function("a", SUB)))]);
+    let run = Run::of(&mut validate_with_mock(&folder, "10m"));
+    assert_eq!(run.verdicts(), ["crashed", "proved"]);
+    assert!(run.stdout.contains("llc prints far more"), "{run:?}");
+}
+
+#[test]
+fn an_llc_that_stops_loading_or_printing_is_an_error() {
+    let line = "# RUN: llc -mtriple=amdgcn -mcpu=gfx900 -run-pass=si-shrink-instructions -o - %s\n";
+    let test = |name| line.to_owned() + &function(name, SUB);
+    let folder = Folder::with(&[("a.mir", &test("f")), ("b.mir", &test("is_relinked"))]);
+    let run = folder.run(&["validate", ".", "--json", "--llc", MOCK_LLC]);
+    run.assert_error("does not start: llc: error while loading shared libraries");
+    assert_eq!((run.verdicts(), &run.summary()["skipped"]), (vec!["proved".into()], &0.into()));
+    for script in ["d", "/S_ENDPGM/,$d"] {
+        let mut command = folder.command(&["validate", "a.mir", "--llc", MOCK_LLC]);
+        Run::of(command.env("MISCOMPILE", script)).assert_error("cut short");
+    }
 }
 
 #[test]
 #[cfg(target_os = "linux")]
-fn llc_does_not_outlive_a_killed_command() {
+fn a_wrappers_child_does_not_outlive_a_killed_command() {
     let folder = Folder::with(&[("t.mir", &function("hangs", SUB)), ("pid", "")]);
     let mut child = validate_with_mock(&folder, "10m").spawn().unwrap();
     wait_until(|| folder.read("pid").ends_with('\n'));

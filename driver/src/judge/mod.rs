@@ -119,8 +119,17 @@ impl Judge {
 
     /// See [`Llc::impatient`].
     pub fn impatient(&self, start: Duration) -> Judge {
+        self.with_llc(|llc| llc.impatient(start))
+    }
+
+    /// See [`Llc::hasty`].
+    pub(crate) fn hasty(&self) -> Judge {
+        self.with_llc(Llc::hasty)
+    }
+
+    fn with_llc(&self, change: impl FnOnce(Llc) -> Llc) -> Judge {
         let Engine::Llc { llc, args } = self.engine.clone() else { return self.clone() };
-        Judge { engine: Engine::Llc { llc: llc.impatient(start), args }, ..self.clone() }
+        Judge { engine: Engine::Llc { llc: change(llc), args }, ..self.clone() }
     }
 
     /// With the release of `llc`, if one runs the pass.

@@ -9,7 +9,7 @@ use std::fmt::Write;
 use waveproof_mir::{Document, Function, Source, module_text};
 
 use super::failure::{Failure, Kind};
-use super::{Finished, Llc, LlcError};
+use super::{Finished, Job, Llc, LlcError};
 use crate::transformed::Transformed;
 
 /// After a failure, the search takes at least this many functions a run. Reading them costs a fraction of a start.
@@ -93,11 +93,13 @@ impl<'a> Batch<'a> {
 
     /// Fails if `llc` gives an error even without any of the functions.
     fn check_usage(&self) -> Result<(), LlcError> {
-        let probe = self.invoke(self.args, false, &self.input(&[]).0)?;
-        if probe.status.code().is_some_and(|code| code != 0) {
-            Err(self.llc.refused(probe.complaint()))
-        } else {
-            Ok(())
+        let probe = self.invoke(Job::Batch, self.args, false, &self.input(&[]).0)?;
+        match probe.status.code() {
+            _ if probe.overflowed => Err(LlcError::Output(probe.complaint())),
+            None | Some(0) => Ok(()),
+            // A refusal is skipped by some callers, so it must come from an `llc` that works.
+            Some(1) if self.llc.run(&["--version"], "")?.status.success() => Err(self.llc.refused(probe.complaint())),
+            Some(_) => Err(self.llc.broken(&probe)),
         }
     }
 
@@ -112,7 +114,7 @@ impl<'a> Batch<'a> {
                 continue;
             };
             match setback.culprit.or((chunk.len() == 1).then_some(0)) {
-                // The clock may have run out on an innocent function, so it gets a run of its own.
+                // The clock may have run out on an innocent function or a slow one, so it gets a longer run of its own.
                 Some(at) if setback.kind == Kind::Hang && chunk.len() > 1 => {
                     chunk[..=at].rotate_right(1);
                     size = 1;
@@ -154,7 +156,7 @@ impl<'a> Batch<'a> {
     fn reader_fails(&self, index: usize) -> Result<bool, LlcError> {
         let is_target = |arg: &&String| ["-mtriple", "-mcpu", "-mattr"].iter().any(|flag| arg.starts_with(flag));
         let args: Vec<String> = self.args.iter().filter(is_target).cloned().chain(["-run-pass=none".into()]).collect();
-        let reads = |chunk: &[usize]| Ok(self.invoke(&args, false, &self.input(chunk).0)?.status.success());
+        let reads = |chunk: &[usize]| Ok(self.invoke(Job::Batch, &args, false, &self.input(chunk).0)?.status.success());
         Ok(!reads(&[index])? && reads(&[])?)
     }
 
@@ -183,17 +185,21 @@ impl<'a> Batch<'a> {
         (text, bounds)
     }
 
-    fn invoke(&self, args: &[String], verify: bool, input: &str) -> Result<Finished, LlcError> {
+    fn invoke(&self, job: Job, args: &[String], verify: bool, input: &str) -> Result<Finished, LlcError> {
         let fixed =
             ["-x", "mir", "-simplify-mir", "-o", "-"].into_iter().chain(verify.then_some("-verify-machineinstrs"));
-        self.llc.compile(&args.iter().map(String::as_str).chain(fixed).collect::<Vec<_>>(), input)
+        self.llc.compile_as(job, &args.iter().map(String::as_str).chain(fixed).collect::<Vec<_>>(), input)
     }
 
     /// Runs `chunk`, and stores its results if all went well.
     fn attempt(&mut self, chunk: &[usize], verify: bool) -> Result<Option<Setback>, LlcError> {
         let (input, bounds) = self.input(chunk);
-        let finished = self.invoke(self.args, verify, &input)?;
+        let job = if chunk.len() == 1 { Job::Alone } else { Job::Batch };
+        let finished = self.invoke(job, self.args, verify, &input)?;
         if finished.status.success() {
+            if !finished.stdout.trim_end().ends_with("\n...") {
+                return Err(LlcError::Output("it is not MIR, or is cut short".to_owned()));
+            }
             return if self.reads_output { self.store(chunk, &finished.stdout).map(|()| None) } else { Ok(None) };
         }
         let Failure { kind, reason, in_pass, function, line, .. } = finished.failure();
@@ -203,7 +209,7 @@ impl<'a> Batch<'a> {
             bounds.windows(2).position(|span| (span[0]..span[1]).contains(&offset))
         });
         let culprit = by_name.or(by_line);
-        if culprit.is_none() && finished.status.code().is_some() {
+        if culprit.is_none() && (finished.status.code().is_some() || finished.overflowed) {
             self.check_usage()?;
         }
         let outside_pass = !in_pass && finished.stderr.contains("Stack dump:");

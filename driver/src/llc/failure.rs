@@ -6,6 +6,7 @@ use super::Finished;
 
 /// The reason that a hang is given.
 pub const HANG: &str = "llc hangs";
+const OVERFLOW: &str = "llc prints far more than its input explains";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -46,6 +47,9 @@ impl Finished {
 
     /// One line that says why `llc` failed.
     pub(crate) fn complaint(&self) -> String {
+        if self.overflowed {
+            return OVERFLOW.to_owned();
+        }
         let stated = ["LLVM ERROR: ", "error: "].iter().find_map(|marker| after(&self.stderr, marker));
         let first = self.stderr.lines().find(|line| !line.trim().is_empty());
         stated.or(first).map_or_else(|| self.status.to_string(), str::to_owned)
@@ -75,7 +79,9 @@ impl Finished {
             line: None,
         };
         let place = pass.map_or(String::new(), |pass| format!(" in {pass}"));
-        (failure.kind, failure.reason) = if self.timed_out {
+        (failure.kind, failure.reason) = if self.overflowed {
+            (Kind::Crash, OVERFLOW.to_owned())
+        } else if self.timed_out {
             (Kind::Hang, HANG.to_owned())
         } else if let Some(complaint) = after(text, "*** Bad machine code: ") {
             failure.function = after(text, "- function: ");

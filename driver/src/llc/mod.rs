@@ -1,16 +1,21 @@
 //! Running the user's `llc`. Text goes through pipes, so no file is ever written.
 
 mod batch;
+mod build;
 mod failure;
+mod patience;
 mod process;
 
+use std::ffi::OsStr;
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::process::Command;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub(crate) use batch::{Batch, Unit};
 pub use failure::HANG;
+use patience::{Job, Patience};
 pub(crate) use process::Finished;
 #[doc(hidden)]
 pub use process::end_with_us;
@@ -25,6 +30,9 @@ pub enum LlcError {
     Start { path: PathBuf, cause: std::io::Error },
     #[error("{} is not llc: `--version` names no LLVM release", .0.display())]
     NotLlc(PathBuf),
+    /// It fails whatever it is given, as while it is being linked.
+    #[error("{} does not start: {message}", path.display())]
+    Broken { path: PathBuf, message: String },
     /// It refuses a pass, a CPU, a flag or the embedded IR, whatever the functions are.
     #[error("llc {release}: {message}")]
     Refused { release: u32, message: String },
@@ -38,20 +46,13 @@ pub struct Llc {
     path: PathBuf,
     release: u32,
     version: String,
-    timeout: Duration,
-    impatience: Option<Impatience>,
-}
-
-/// Shorter time limits, which hold once a run has outlasted the usual ones.
-#[derive(Clone, Debug)]
-struct Impatience {
-    start: Duration,
-    has_hung: Arc<AtomicBool>,
+    /// All that `--version` printed.
+    banner: Arc<str>,
+    build: Arc<OnceLock<String>>,
+    patience: Patience,
 }
 
 impl Llc {
-    const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
-
     /// The `llc` at `path`, or else the newest on `PATH`.
     pub fn find(path: Option<&Path>) -> Result<Llc, LlcError> {
         if let Some(path) = path {
@@ -73,30 +74,37 @@ impl Llc {
             path: path.to_owned(),
             release: 0,
             version: String::new(),
-            timeout: Llc::DEFAULT_TIMEOUT,
-            impatience: None,
+            banner: "".into(),
+            build: Arc::default(),
+            patience: Patience::default(),
         };
         let answer = llc.run(&["--version"], "")?.stdout;
         let version = answer.split_once("LLVM version ").and_then(|(_, rest)| rest.split_whitespace().next());
         let release = version.and_then(|version| version.split('.').next()?.parse().ok());
         let (version, release) = version.zip(release).ok_or_else(|| LlcError::NotLlc(path.to_owned()))?;
-        (llc.version, llc.release) = (version.to_owned(), release);
+        (llc.version, llc.release, llc.banner) = (version.to_owned(), release, answer.as_str().into());
         Ok(llc)
     }
 
-    /// How long one function may take before `llc` is taken to hang.
+    /// How long one function may take before `llc` is taken to hang. Without this, a batch gets ten seconds, and a
+    /// function that outlasts them two minutes on its own.
     pub fn with_timeout(self, timeout: Duration) -> Llc {
-        Llc { timeout, ..self }
+        Llc { patience: self.patience.at_most(timeout), ..self }
     }
 
     /// For a module of so many functions, each of which may take the whole time limit.
     pub(crate) fn for_functions(&self, count: usize) -> Llc {
-        self.clone().with_timeout(self.timeout.saturating_mul(count.clamp(1, 1 << 16) as u32))
+        Llc { patience: self.patience.clone().for_functions(count), ..self.clone() }
     }
 
-    /// For short functions, given how long it takes on an empty one. That follows the kind of build.
-    pub fn impatient(self, start: Duration) -> Llc {
-        Llc { impatience: Some(Impatience { start, has_hung: Arc::default() }), ..self }
+    /// For runs in which a hang is no verdict, and so is not worth the wait.
+    pub(crate) fn hasty(self) -> Llc {
+        Llc { patience: self.patience.usual(), ..self }
+    }
+
+    /// For short functions, given how long it takes on an empty one. After one real hang, the limits are much shorter.
+    pub(crate) fn impatient(self, start: Duration) -> Llc {
+        Llc { patience: self.patience.for_short_functions(start), ..self }
     }
 
     pub fn path(&self) -> &Path {
@@ -113,31 +121,74 @@ impl Llc {
         &self.version
     }
 
-    /// Runs `llc` once, with `input` on its standard input.
-    pub(crate) fn run(&self, args: &[impl AsRef<std::ffi::OsStr>], input: &str) -> Result<Finished, LlcError> {
-        // The allowance for each byte of input is several times what `llc` needs for it.
-        let (timeout, allowance) = match &self.impatience {
-            Some(Impatience { start, has_hung }) if has_hung.load(Ordering::Relaxed) => {
-                (self.timeout.min(*start * 10), *start / 30_000)
-            }
-            _ => (self.timeout, Duration::from_micros(10)),
-        };
-        let limit = timeout.saturating_add(allowance.saturating_mul(input.len() as u32));
-        let finished = process::run(&self.path, args, input, limit)
-            .map_err(|cause| LlcError::Start { path: self.path.clone(), cause })?;
-        if let Some(impatience) = &self.impatience {
-            impatience.has_hung.fetch_or(finished.timed_out, Ordering::Relaxed);
+    /// For tests: whether this is older than `release`. If so, it says that the running test is skipped.
+    #[doc(hidden)]
+    pub fn skips_test_that_needs(&self, release: u32) -> bool {
+        if self.release < release {
+            let (thread, found) = (std::thread::current(), self.release);
+            let test = thread.name().unwrap_or("a test");
+            // Unlike `eprintln!`, this is not captured by the test runner.
+            let _ = writeln!(std::io::stderr(), "SKIPPED {test}: it needs llc {release}, and this is llc {found}");
         }
-        Ok(finished)
+        self.release < release
+    }
+
+    pub(crate) fn banner(&self) -> &str {
+        &self.banner
+    }
+
+    /// A digest of the program and of its LLVM libraries, which tells two builds of one version apart.
+    pub fn build(&self) -> Result<&str, LlcError> {
+        if let Some(build) = self.build.get() {
+            return Ok(build);
+        }
+        let mut command = self.command(&["--version"]);
+        command.envs([build::TRACE]);
+        let trace = self.start(command, "", Job::Batch)?.stderr;
+        let digest = build::digest(&self.path, &trace).map_err(|cause| self.cannot_start(cause))?;
+        Ok(self.build.get_or_init(|| digest))
+    }
+
+    fn command(&self, args: &[impl AsRef<OsStr>]) -> Command {
+        let mut command = Command::new(&self.path);
+        command.args(args);
+        command
+    }
+
+    fn start(&self, command: Command, input: &str, job: Job) -> Result<Finished, LlcError> {
+        let limits = self.patience.limits(job, input.len());
+        let finished = process::run(command, input, limits).map_err(|cause| self.cannot_start(cause))?;
+        if finished.timed_out {
+            self.patience.note_timeout(job);
+        }
+        // These are the statuses of a shell or a loader that could not start the program.
+        if matches!(finished.status.code(), Some(126 | 127)) { Err(self.broken(&finished)) } else { Ok(finished) }
+    }
+
+    /// Runs `llc` once, with `input` on its standard input.
+    pub(crate) fn run(&self, args: &[impl AsRef<OsStr>], input: &str) -> Result<Finished, LlcError> {
+        self.start(self.command(args), input, Job::Compile)
     }
 
     /// As [`Llc::run`], but a CPU or feature that `llc` does not know is an error, where it would only warn.
-    pub(crate) fn compile(&self, args: &[impl AsRef<std::ffi::OsStr>], input: &str) -> Result<Finished, LlcError> {
-        let finished = self.run(args, input)?;
+    pub(crate) fn compile(&self, args: &[impl AsRef<OsStr>], input: &str) -> Result<Finished, LlcError> {
+        self.compile_as(Job::Compile, args, input)
+    }
+
+    fn compile_as(&self, job: Job, args: &[impl AsRef<OsStr>], input: &str) -> Result<Finished, LlcError> {
+        let finished = self.start(self.command(args), input, job)?;
         match finished.unknown_target() {
             Some(warning) => Err(self.refused(warning)),
             None => Ok(finished),
         }
+    }
+
+    fn cannot_start(&self, cause: std::io::Error) -> LlcError {
+        LlcError::Start { path: self.path.clone(), cause }
+    }
+
+    fn broken(&self, finished: &Finished) -> LlcError {
+        LlcError::Broken { path: self.path.clone(), message: finished.complaint() }
     }
 
     pub(crate) fn refused(&self, message: impl Into<String>) -> LlcError {

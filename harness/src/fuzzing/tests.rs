@@ -75,6 +75,9 @@ fn pipelines_are_clean_and_name_a_guilty_pass() {
 
 #[test]
 fn shrink_and_llc_are_both_checked() {
+    if Llc::find(None).unwrap().skips_test_that_needs(19) {
+        return;
+    }
     assert_clean(random::<Case<Shrink>>(8).map(|case| case.check_with_llc(None, Path::new(CORPUS))));
 }
 
@@ -123,6 +126,9 @@ fn z3_confirms_each_opcode_that_is_moved_across_exec_writes() {
 
 #[test]
 fn passes_change_most_functions_and_llc_accepts_the_outputs() {
+    if Llc::find(None).unwrap().skips_test_that_needs(19) {
+        return;
+    }
     const COUNT: usize = 150;
     let ors = |function: &Function| function.instrs().filter(|instr| instr.opcode == "S_OR_B32").count();
     for cpu in ["gfx900", "gfx942", "gfx1030", "gfx1100"] {

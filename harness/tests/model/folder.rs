@@ -154,6 +154,9 @@ fn compare(functions_per_batch: usize, batches_per_target: usize) -> Tally {
 
 #[test]
 fn compiled_functions_compute_what_the_folder_does() {
+    if llvm::is_too_old() {
+        return;
+    }
     let tally = compare(25, 1);
     assert!(tally.compared > 5 * tally.skipped && tally.operations.len() > 100);
 }
@@ -161,5 +164,8 @@ fn compiled_functions_compute_what_the_folder_does() {
 #[test]
 #[ignore = "takes minutes"]
 fn a_hundred_thousand_comparisons() {
+    if llvm::is_too_old() {
+        return;
+    }
     assert!(compare(170, 6).compared >= 100_000);
 }

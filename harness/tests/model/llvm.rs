@@ -11,6 +11,11 @@ static LLC: LazyLock<Llc> = LazyLock::new(|| {
     Llc::find(std::env::var_os("WAVEPROOF_LLC").as_ref().map(AsRef::as_ref)).expect("these tests need LLVM")
 });
 
+/// The table follows release 22. An `llc` that `WAVEPROOF_LLC` names is tried whatever its release.
+pub fn is_too_old() -> bool {
+    std::env::var_os("WAVEPROOF_LLC").is_none() && LLC.skips_test_that_needs(22)
+}
+
 pub struct Answer {
     pub succeeded: bool,
     pub output: String,

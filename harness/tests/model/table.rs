@@ -65,6 +65,9 @@ fn assert_none(cpus: &[&str], mut faults: impl FnMut(&Target) -> Vec<String>) {
 
 #[test]
 fn the_verifier_accepts_every_form() {
+    if llvm::is_too_old() {
+        return;
+    }
     assert_none(&TARGETS, |target| {
         let instrs = samples(target, 3, |_| true);
         let faults = rejected(&instrs, target).into_iter().map(|index| instrs[index].to_string());
@@ -75,6 +78,9 @@ fn the_verifier_accepts_every_form() {
 /// The verifier does not ask whether the target has an opcode. Emission and the assembler do.
 #[test]
 fn every_form_exists_on_its_target() {
+    if llvm::is_too_old() {
+        return;
+    }
     assert_none(&TARGETS, |target| {
         let instrs = samples(target, 1, |form| !form.is(Traits::PSEUDO));
         let emitted = llvm::llc(target, &["-x=mir", "-start-after=branch-relaxation"], &function_of(&instrs));
@@ -121,6 +127,9 @@ fn damage(instr: &mut Instr, target: &Target, random: &mut ChaCha8Rng) {
 
 #[test]
 fn the_verifier_rejects_what_legality_rejects() {
+    if llvm::is_too_old() {
+        return;
+    }
     let mut random = ChaCha8Rng::seed_from_u64(2);
     assert_none(&["gfx700", "gfx803", "gfx90a", "gfx1030", "gfx1100", "gfx1250"], |target| {
         let mut instrs = samples(target, 2, |_| true);
