@@ -57,7 +57,7 @@ fn main() -> anyhow::Result<()> {
 }
 
 fn mutants_of(llc: &Llc, file: &Path) -> anyhow::Result<Vec<(Verdict, String)>> {
-    let validator = Validator { options: Options::default(), strengthen: true };
+    let validator = Validator { options: Options::default(), strengthen: true, against: None };
     let report = validator.run_lines(llc, &file.to_string_lossy(), &read_text(file)?)?;
     let (mut prover, mut rng) = (Prover::new(Options::default()), ChaCha8Rng::seed_from_u64(0));
     let mut results = Vec::new();

@@ -38,7 +38,7 @@ pub fn write(path: &Path, cases: &[Case]) -> io::Result<()> {
     xml.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
     xml.create_element("testsuites")
         .write_inner_content(|xml| suites.iter().try_for_each(|(name, cases)| suite(xml, name, cases)))?;
-    std::fs::write(path, xml.into_inner())
+    crate::files::write_whole(path, &xml.into_inner())
 }
 
 fn suite(xml: &mut Writer<Vec<u8>>, name: &str, cases: &[&Case]) -> io::Result<()> {

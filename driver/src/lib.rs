@@ -7,6 +7,7 @@
 
 pub mod blame;
 pub mod explain;
+pub mod files;
 pub mod judge;
 pub mod junit;
 pub mod llc;

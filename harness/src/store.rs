@@ -67,9 +67,7 @@ fn write_synced(path: &Path, text: &str) -> io::Result<()> {
 
 /// Writes a file that is always either its old self or whole.
 pub fn write_file(path: &Path, text: &str) -> Result<(), StoreError> {
-    let draft = path.with_extension("partial");
-    let written = write_synced(&draft, text).and_then(|()| fs::rename(&draft, path));
-    written.inspect_err(|_| drop(fs::remove_file(&draft))).at(path)
+    waveproof_driver::files::write_whole(path, text.as_bytes()).at(path)
 }
 
 /// Writes a folder that is never seen with only some of its files. `draft` is a path on the same file system.

@@ -22,8 +22,10 @@ Examples:
   waveproof check before.mir after.mir --mcpu gfx1100 --mattr=+wavefrontsize64 --json")]
 pub struct Args {
     /// The MIR that went into the pass
+    #[arg(value_parser = crate::args::input())]
     before: PathBuf,
     /// The MIR that came out
+    #[arg(value_parser = crate::args::input())]
     after: PathBuf,
     #[command(flatten)]
     target: TargetArgs,

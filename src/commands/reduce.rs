@@ -20,6 +20,7 @@ Examples:
   waveproof reduce tests.mir --function add_clamp --pass si-fold-operands --mcpu gfx900 --out found")]
 pub struct Args {
     /// The input of the pass
+    #[arg(value_parser = crate::args::input())]
     file: PathBuf,
     /// An llc pass or list, builtin:NAME, or builtin:NAME+FAULT
     #[arg(long, value_name = "PASS")]

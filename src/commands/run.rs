@@ -20,6 +20,7 @@ Examples:
   waveproof run f.mir --mcpu gfx900 --set vgpr0=-0.5")]
 pub struct Args {
     /// The MIR file
+    #[arg(value_parser = crate::args::input())]
     file: PathBuf,
     /// The function to run [default: all]
     #[arg(long, value_name = "NAME")]

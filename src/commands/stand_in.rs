@@ -57,7 +57,7 @@ pub fn run(args: Args, output: &mut Output) -> Result<Exit> {
             ("<stdin>".to_owned(), String::from_utf8_lossy(&bytes).into_owned())
         }
     };
-    let validator = Validator { options: args.tools.prover_options()?, strengthen: true };
+    let validator = Validator { options: args.tools.prover_options()?, strengthen: true, against: None };
     let checked = match validator.command(&llc, &run, &name, &text) {
         // The test may be one of LLVM IR, and is llc's to judge.
         Err(

@@ -40,10 +40,9 @@ fn jobs_and_shards_give_the_same_findings() {
     assert_eq!(summary["functions"], 2750);
     assert_same(&folder, &summary, &folder.run(&fuzz(&["--jobs", "3", "--json"])));
 
-    let mut parallel = Command::new("parallel");
-    parallel.args(["--will-cite", "--quote", env!("CARGO_BIN_EXE_waveproof")]).current_dir(folder.path(""));
-    parallel.args(fuzz(&["--jobs", "1", "--shard", "{}/4", "--out", "shard-{}", ":::", "1", "2", "3", "4"]));
-    parallel.output().expect("GNU parallel is installed");
+    for number in 1..=4 {
+        folder.run(&fuzz(&["--jobs", "1", "--shard", &format!("{number}/4"), "--out", &format!("shard-{number}")]));
+    }
     let merged = folder.run(&["merge", "shard-3", "shard-1", "shard-4", "shard-2", "--out", "all", "--json"]);
     assert_same(&folder, &summary, &merged);
 
@@ -66,16 +65,8 @@ fn a_campaign_resumes_after_a_kill_a_full_disk_and_a_smaller_count() {
     child.kill().and_then(|()| child.wait()).unwrap();
     assert_same(&folder, &summary, &resumed("killed"));
 
-    // A limit on the size of files cuts a line of the journal short, as a full disk does.
     let blocks = folder.read("whole/journal.jsonl").len() / 2 / 512;
-    let mut limited = Command::new("sh");
-    limited.args([
-        "-c",
-        &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\""),
-        "sh",
-        env!("CARGO_BIN_EXE_waveproof"),
-    ]);
-    Run::of(limited.args(fuzz(&["--out", "full"])).current_dir(folder.path(""))).assert_error("full");
+    folder.run_with_room(blocks, &fuzz(&["--out", "full"])).assert_error("full");
     assert_same(&folder, &summary, &resumed("full"));
 
     folder.run(&[&FAULTY[..5], &["--count", "1234", "--out", "short"]].concat());

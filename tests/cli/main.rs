@@ -70,6 +70,22 @@ impl Folder {
     fn run(&self, args: &[&str]) -> Run {
         Run::of(&mut self.command(args))
     }
+
+    /// A limit of so many blocks of 512 bytes cuts a file short, as a full disk does.
+    fn run_with_room(&self, blocks: usize, args: &[&str]) -> Run {
+        let script = format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\"");
+        let mut command = Command::new("sh");
+        Run::of(command.args(["-c", &script, "sh", env!("CARGO_BIN_EXE_waveproof")]).args(args).current_dir(&self.0))
+    }
+
+    /// Makes another build of `llc` with the same version, whose output goes through a script of `sed`.
+    fn build(&self, name: &str, script: &str) -> String {
+        let text = format!("#!/bin/sh\nREAL_LLC={:?} MISCOMPILE='{script}' exec {MOCK_LLC:?} \"$@\"", llc().path());
+        // If this process wrote it, a child of another test might still hold it open, and it could not be run.
+        let write = ["-c", r#"printf '%s\n' "$1" > "$2" && chmod +x "$2""#, "sh", &text, name];
+        assert!(Command::new("sh").args(write).current_dir(&self.0).status().unwrap().success());
+        format!("./{name}")
+    }
 }
 
 #[derive(Debug)]

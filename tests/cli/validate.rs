@@ -90,3 +90,65 @@ fn the_stand_in_prints_what_llc_prints_and_fails_on_an_alarm() {
     assert!(run.status == 1 && run.stderr.starts_with("refuted"), "{run:?}");
     assert_eq!(folder.run(&["llc", "--", "-mtriple=amdgcn", "-run-pass=machine-cp", "gone.mir"]).status, 1);
 }
+
+#[test]
+fn a_proof_of_the_stronger_form_does_not_hide_a_deleted_atomic() {
+    let body = "%0:vgpr_32 = COPY $vgpr0
+    dead %1:vgpr_32 = DS_ADD_RTN_U32_gfx9 %0, %0, 0, 0, implicit $exec :: (load store monotonic (s32), addrspace 3)
+    $vgpr1 = V_AND_B32_e64 $vgpr0, $vgpr0, implicit $exec";
+    let folder = Folder::with(&[("t.mir", &format!("{RUN}{}", function("f", body)))]);
+    let verdicts = |script| {
+        let mut command = folder.command(&["validate", "t.mir", "--json", "--llc", MOCK_LLC]);
+        Run::of(command.env("MISCOMPILE", script)).verdicts()
+    };
+    assert_eq!(verdicts(""), ["proved"]);
+    assert!(["unknown", "refuted"].contains(&verdicts("/dead %.* = DS_ADD_RTN/d")[0].as_str()));
+}
+
+#[test]
+fn against_an_older_build_only_what_the_patch_broke_fails() {
+    let test = [RUN, &function("sub", SUB), &function("copy", "$vgpr1 = COPY $vgpr0")].concat();
+    let folder = Folder::with(&[("t.mir", &test)]);
+    let (right, wrong) = (folder.build("right", ""), folder.build("wrong", MISCOMPILE.1));
+    let also_wrong = folder.build("also-wrong", "s/V_SUBREV_U32_e32/V_ADD_U32_e32/");
+    let against = |new: &str, old: &str, more: &[&str]| {
+        let run = folder.run(&[&["validate", "t.mir", "--json", "--llc", new, "--against", old], more].concat());
+        let changes = run.objects().into_iter().filter_map(|object| Some(object["change"].as_str()?.to_owned()));
+        (run.status, changes.collect::<Vec<_>>().join(" "), run.summary()["identical"].as_u64().unwrap())
+    };
+    assert_eq!(against(&wrong, &right, &[]), (1, "broken".into(), 1));
+    assert_eq!(against(&wrong, &right, &SHRINK), (1, "broken".into(), 1));
+    assert_eq!(against(&right, &wrong, &[]), (0, "fixed".into(), 1));
+    assert_eq!(against(&also_wrong, &wrong, &[]), (0, "same".into(), 1));
+    let twice = folder.run(&["validate", "t.mir", "--llc", &wrong, "--against", &wrong]);
+    assert!(twice.status == 0 && twice.stderr.contains("same build") && twice.stdout.contains("0 of 2"), "{twice:?}");
+}
+
+#[test]
+fn links_to_folders_are_followed_once() {
+    let (folder, other) = (Folder::with(&[]), Folder::with(&[("t.mir", &format!("{RUN}{}", function("f", SUB)))]));
+    for (target, name) in [(other.path(""), "linked"), (folder.path(""), "loop"), (folder.path("gone"), "dangling")] {
+        std::os::unix::fs::symlink(target, folder.path(name)).unwrap();
+    }
+    let run = folder.run(&["validate", ".", "--json"]);
+    assert_eq!((run.status, run.verdicts()), (0, vec!["proved".into()]), "{run:?}");
+}
+
+#[test]
+fn a_full_disk_leaves_the_old_baseline_whole() {
+    let folder = Folder::with(&[("t.mir", &function("f", SUB)), ("known.json", "old")]);
+    let args = ["validate", "t.mir", "--pass", "builtin:shrink", "--mcpu", "gfx900", "--write-baseline", "known.json"];
+    folder.run_with_room(0, &args).assert_error("known.json");
+    assert_eq!((folder.read("known.json"), folder.files().len()), ("old".into(), 2));
+}
+
+#[test]
+fn a_dash_is_standard_input() {
+    let folder = Folder::with(&[("t.mir", &format!("{RUN}{}", function("f", SUB))), ("u.mir", &function("f", RIGHT))]);
+    for args in [&["validate", "-", "--json"][..], &["check", "-", "u.mir", "--mcpu", "gfx900", "--json"]] {
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        std::io::Write::write_all(&mut writer, folder.read("t.mir").as_bytes()).unwrap();
+        drop(writer);
+        assert_eq!(Run::of(folder.command(args).stdin(reader)).verdicts(), ["proved"]);
+    }
+}

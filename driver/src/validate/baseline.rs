@@ -72,7 +72,7 @@ impl Baseline {
 
     pub fn write(&self, path: &Path) -> Result<(), BaselineError> {
         let text = serde_json::to_string_pretty(self).expect("keys are strings") + "\n";
-        std::fs::write(path, text)
+        crate::files::write_whole(path, text.as_bytes())
             .map_err(|error| BaselineError { path: path.display().to_string(), cause: error.to_string() })
     }
 

@@ -1,13 +1,16 @@
 //! Validates passes on existing MIR files, such as LLVM's own tests.
 
+mod against;
 mod baseline;
 mod flags;
+mod lit;
 mod run_line;
 mod stronger;
+mod work;
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
 
+pub use against::Change;
 pub use baseline::{Baseline, BaselineError};
 use rayon::prelude::*;
 pub use run_line::PassRun;
@@ -16,7 +19,8 @@ use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Module, ParseError, Source};
 use waveproof_smt::{Options, Outcome, Prover, Verdict};
 
-use self::stronger::Variant;
+use self::stronger::{Variant, Written};
+pub use crate::files::mir_files;
 use crate::judge::{Judge, JudgeError, PassSpec, Transformed, refuse_truncated};
 use crate::llc::{Llc, LlcError, Unit};
 use crate::record::Record;
@@ -59,18 +63,8 @@ pub struct Skipped {
 pub struct FileReport {
     pub checked: Vec<Checked>,
     pub skipped: Vec<Skipped>,
-}
-
-/// `path` if it is a file, or else the `.mir` files below it, sorted.
-pub fn mir_files(path: &Path) -> std::io::Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for entry in walkdir::WalkDir::new(path).sort_by_file_name() {
-        let entry = entry?;
-        if !entry.path().is_dir() && (entry.depth() == 0 || entry.path().extension().is_some_and(|end| end == "mir")) {
-            files.push(entry.into_path());
-        }
-    }
-    Ok(files)
+    /// Functions and pass runs that are not checked, because the two builds give the same output.
+    pub identical: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -78,7 +72,19 @@ pub struct Validator {
     pub options: Options,
     /// Off, functions are checked only as written.
     pub strengthen: bool,
+    /// An older build of `llc`. Only the functions on which it gives another output are checked.
+    pub against: Option<Llc>,
 }
+
+impl Checked {
+    /// Present if the check was against an older build.
+    pub fn change(&self) -> Option<Change> {
+        let old = serde_json::from_value(self.record.extra.get(OLD_VERDICT)?.clone()).ok()?;
+        Some(Change::of(old, self.record.outcome.verdict))
+    }
+}
+
+const OLD_VERDICT: &str = "old_verdict";
 
 /// A file that has been read, and what is known of it so far.
 struct TestFile<'a> {
@@ -87,19 +93,34 @@ struct TestFile<'a> {
     module: Module,
     /// By setting, function and output. Many files run one pass under both pass managers.
     settled: HashMap<(String, usize, String), Checked>,
+    /// See [`FileReport::identical`].
+    identical: u64,
 }
 
 impl<'a> TestFile<'a> {
     fn read(text: &'a str, name: &'a str) -> Result<TestFile<'a>, ParseError> {
         let source = Source::new(text, name);
-        Ok(TestFile { name, module: source.module()?, source, settled: HashMap::new() })
+        Ok(TestFile { name, module: source.module()?, source, settled: HashMap::new(), identical: 0 })
+    }
+
+    /// One result for each function.
+    fn transform(&self, judge: &Judge) -> Result<Vec<Transformed>, JudgeError> {
+        // The pass gets the user's own text, in which even the order of the register table may matter.
+        let units = self.module.functions.iter().zip(&self.source.documents).map(|(function, document)| {
+            let lines = document.text.lines().flat_map(|line| [line.trim_end(), "\n"]);
+            Unit { function, text: ["---\n"].into_iter().chain(lines).chain(["...\n"]).collect() }
+        });
+        let units: Vec<Unit> = units.collect();
+        let batches: Result<Vec<_>, _> =
+            units.par_chunks(BATCH).map(|units| judge.transform_units(units, SEED)).collect();
+        Ok(batches?.into_iter().flatten().collect())
     }
 }
 
 impl Validator {
     /// Checks `text`, the contents of the file `name`, under each of its RUN lines.
     pub fn run_lines(&self, llc: &Llc, name: &str, text: &str) -> Result<FileReport, ValidateError> {
-        let lines = run_line::read(text);
+        let lines = run_line::read(text, &lit::Features::of(llc.banner()));
         let skip = |line, reason| Skipped { file: name.to_owned(), line, reason };
         let mut report = FileReport::default();
         if lines.is_empty() {
@@ -132,6 +153,7 @@ impl Validator {
                 Err(cause) => return Err(ValidateError::Judge { file: name.to_owned(), cause }),
             }
         }
+        report.identical = file.map_or(0, |file| file.identical);
         Ok(report)
     }
 
@@ -142,63 +164,103 @@ impl Validator {
     }
 
     /// Checks `text` under `judge`, which runs `pass`.
-    pub fn pass(&self, judge: &Judge, pass: &PassSpec, name: &str, text: &str) -> Result<Vec<Checked>, ValidateError> {
+    pub fn pass(&self, judge: &Judge, pass: &PassSpec, name: &str, text: &str) -> Result<FileReport, ValidateError> {
         let mut file = TestFile::read(text, name)?;
         refuse_truncated(text, &file.module, name, judge.target())?;
-        let checked = self.run(judge, pass, "", &mut file);
-        checked.map_err(|cause| ValidateError::Judge { file: name.to_owned(), cause })
+        let old = self.against.as_ref().map(|old| Judge::new(pass, judge.target(), || Ok(old.clone())));
+        let checked = old.transpose().and_then(|old| self.run(judge, old.as_ref(), pass, "", &mut file));
+        let checked = checked.map_err(|cause| ValidateError::Judge { file: name.to_owned(), cause })?;
+        Ok(FileReport { checked, skipped: Vec::new(), identical: file.identical })
     }
 
     fn llc_run(&self, llc: &Llc, run: &PassRun, file: &mut TestFile) -> Result<Vec<Checked>, JudgeError> {
-        let judge = Judge::of_llc(llc.clone(), &run.pass, [&run.selection[..], &run.tuning].concat(), &run.target);
-        self.run(&judge, &run.pass, &setting(run), file)
+        let flags = [&run.selection[..], &run.tuning].concat();
+        let judge = |llc: &Llc| Judge::of_llc(llc.clone(), &run.pass, flags.clone(), &run.target);
+        self.run(&judge(llc), self.against.as_ref().map(judge).as_ref(), &run.pass, &setting(run), file)
     }
 
     fn run(
         &self,
         judge: &Judge,
+        old: Option<&Judge>,
         pass: &PassSpec,
         setting: &str,
         file: &mut TestFile,
     ) -> Result<Vec<Checked>, JudgeError> {
         let judge = judge.with_ir(file.module.ir.as_deref());
-        let functions = &file.module.functions;
-        // The pass gets the user's own text, in which even the order of the register table may matter.
-        let units = functions.iter().zip(&file.source.documents).map(|(function, document)| {
-            let lines = document.text.lines().flat_map(|line| [line.trim_end(), "\n"]);
-            Unit { function, text: ["---\n"].into_iter().chain(lines).chain(["...\n"]).collect() }
-        });
-        let units: Vec<Unit> = units.collect();
-        let batches: Result<Vec<_>, _> =
-            units.par_chunks(BATCH).map(|units| judge.transform_units(units, SEED)).collect();
-        let results: Vec<Transformed> = batches?.into_iter().flatten().collect();
+        let Some(old) = old.map(|old| old.with_ir(file.module.ir.as_deref())) else {
+            let results: Vec<_> = file.transform(&judge)?.into_iter().enumerate().collect();
+            return self.check(&judge, pass, setting, file, &results);
+        };
+        // A patch may add or remove a pass or a flag. A line that only one build refuses differs in every function.
+        let declined = |message: String| vec![Transformed::Declined { reason: message }; file.module.functions.len()];
+        let (results, old_results) = match rayon::join(|| file.transform(&judge), || file.transform(&old)) {
+            (Ok(new), Err(JudgeError::Llc(LlcError::Refused { message, .. }))) => (new, declined(message)),
+            (Err(JudgeError::Llc(LlcError::Refused { message, .. })), Ok(old)) => (declined(message), old),
+            (new, old) => (new?, old?),
+        };
+        let pairs = results.into_iter().zip(old_results).enumerate();
+        let (results, old_results): (Vec<_>, Vec<_>) = pairs
+            .filter(|(_, (new, old))| against::differ(old, new))
+            .map(|(index, (new, old))| ((index, new), (index, old)))
+            .unzip();
+        file.identical += (file.module.functions.len() - results.len()) as u64;
+        let earlier = self.check(&old, pass, &format!("old {setting}"), file, &old_results)?;
+        let compare = |(checked, earlier): (Checked, Checked)| {
+            let (old, new) = (earlier.record.outcome.verdict, checked.record.outcome.verdict);
+            let record = checked.record.with("change", Change::of(old, new).name()).with(OLD_VERDICT, old.name());
+            Checked { record, ..checked }
+        };
+        Ok(self.check(&judge, pass, setting, file, &results)?.into_iter().zip(earlier).map(compare).collect())
+    }
 
-        let key = |index: usize| match &results[index] {
-            Transformed::Changed(after) if !judge.is_timing() => Some((setting.to_owned(), index, after.to_string())),
+    /// Gives a verdict on each of `results`, which come with the positions of their functions.
+    fn check(
+        &self,
+        judge: &Judge,
+        pass: &PassSpec,
+        setting: &str,
+        file: &mut TestFile,
+        results: &[(usize, Transformed)],
+    ) -> Result<Vec<Checked>, JudgeError> {
+        let key = |(index, result): &(usize, Transformed)| match result {
+            Transformed::Changed(after) if !judge.is_timing() => Some((setting.to_owned(), *index, after.to_string())),
             _ => None,
         };
-        let keys: Vec<_> = (0..results.len()).map(key).collect();
-        let is_new = |index: &usize| keys[*index].as_ref().is_some_and(|key| !file.settled.contains_key(key));
-        let fresh: Vec<usize> = (0..results.len()).filter(|index| self.strengthen && is_new(index)).collect();
-        let pairs: Vec<_> =
-            fresh.iter().filter_map(|&index| Some((&functions[index], results[index].after()?))).collect();
-        let variants: Result<Vec<_>, _> =
-            pairs.par_chunks(BATCH).map(|pairs| stronger::variants(&judge, pass, pairs, SEED)).collect();
-        let variants: HashMap<usize, Vec<Variant>> = fresh.into_iter().zip(variants?.into_iter().flatten()).collect();
-
-        let check = |prover: &mut Prover, index: usize| {
-            let mut checked =
-                keys[index].as_ref().and_then(|key| file.settled.get(key)).cloned().unwrap_or_else(|| {
-                    let variants = variants.get(&index).map_or(&[][..], Vec::as_slice);
-                    decide(&judge, prover, file.name, (&functions[index], &results[index]), variants)
-                });
-            checked.record.pass = Some(pass.to_string());
-            checked
-        };
+        let keys: Vec<_> = results.iter().map(key).collect();
+        let settled = |at: usize| file.settled.get(keys[at].as_ref()?);
+        let written = |at: usize| (&file.module.functions[results[at].0], &results[at].1);
         let prover = || Prover::new(self.options.clone());
-        let checked: Vec<Checked> = (0..results.len()).into_par_iter().map_init(prover, check).collect();
-        file.settled.extend(keys.into_iter().zip(&checked).filter_map(|(key, checked)| Some((key?, checked.clone()))));
-        Ok(checked)
+
+        let as_written = |prover: &mut Prover, at: usize| {
+            let (before, result) = written(at);
+            let decide = || checked(judge, file.name, before, result, judge.decide(prover, before, result));
+            settled(at).cloned().unwrap_or_else(decide)
+        };
+        let mut all: Vec<Checked> = (0..results.len()).into_par_iter().map_init(prover, as_written).collect();
+
+        let is_fresh = |at: &usize| self.strengthen && keys[*at].is_some() && settled(*at).is_none();
+        let open = (0..results.len()).filter(is_fresh).filter_map(|at| {
+            let ((before, result), verdict) = (written(at), all[at].record.outcome.verdict);
+            Some((at, Written { before, after: result.after()?, verdict })).filter(|_| !verdict.is_alarm())
+        });
+        let (places, open): (Vec<_>, Vec<_>) = open.unzip();
+        let variants: Result<Vec<_>, _> =
+            open.par_chunks(BATCH).map(|open| stronger::variants(judge, pass, open, SEED)).collect();
+        let variants: Vec<Vec<Variant>> = variants?.into_iter().flatten().collect();
+        let strengthened = |prover: &mut Prover, (written, variants): (&Written, &Vec<Variant>)| {
+            let (variant, outcome) = stronger::best(judge, prover, written.verdict, variants)?;
+            let checked = checked(judge, file.name, &variant.before, &variant.result, outcome);
+            Some(Checked { record: checked.record.with("strengthened", true), ..checked })
+        };
+        let better: Vec<_> = open.par_iter().zip(&variants).map_init(prover, strengthened).collect();
+        for (at, better) in places.into_iter().zip(better).filter_map(|(at, better)| Some((at, better?))) {
+            all[at] = better;
+        }
+
+        all.iter_mut().for_each(|checked| checked.record.pass = Some(pass.to_string()));
+        file.settled.extend(keys.into_iter().zip(&all).filter_map(|(key, checked)| Some((key?, checked.clone()))));
+        Ok(all)
     }
 }
 
@@ -207,40 +269,11 @@ fn setting(run: &PassRun) -> String {
     [Llc::target_args(&run.target), run.tuning.clone()].concat().join(" ")
 }
 
-/// Checks the function as written and strengthened, and keeps the verdict that says more.
-fn decide(
-    judge: &Judge,
-    prover: &mut Prover,
-    file: &str,
-    written: (&Function, &Transformed),
-    variants: &[Variant],
-) -> Checked {
-    let mut chosen = (written, judge.decide(prover, written.0, written.1), false);
-    for Variant { before, result, .. } in if chosen.1.verdict.is_alarm() { &[] } else { variants } {
-        let outcome = judge.decide(prover, before, result);
-        if outcome.verdict != Verdict::Vacuous {
-            if says_more(&outcome, &chosen.1) {
-                chosen = ((before, result), outcome, true);
-            }
-            break;
-        }
-    }
-    let ((before, result), outcome, is_strengthened) = chosen;
-    let is_unchanged = outcome.verdict == Verdict::Unchanged;
-    let record = Record::new(file, &before.name, judge.target(), outcome);
+fn checked(judge: &Judge, file: &str, before: &Function, result: &Transformed, outcome: Outcome) -> Checked {
     Checked {
-        record: if is_strengthened { record.with("strengthened", true) } else { record },
-        target: judge.target().clone(),
-        before: (!is_unchanged).then(|| before.clone()),
+        before: (outcome.verdict != Verdict::Unchanged).then(|| before.clone()),
         after: result.after().cloned(),
-    }
-}
-
-fn says_more(strengthened: &Outcome, written: &Outcome) -> bool {
-    match strengthened.verdict {
-        Verdict::Refuted | Verdict::Proved | Verdict::Bounded => true,
-        Verdict::Unsupported | Verdict::Unknown => written.verdict == Verdict::Vacuous,
-        // Invalid output may be the fault of an added use.
-        Verdict::Vacuous | Verdict::Unchanged | Verdict::Invalid | Verdict::Crashed => false,
+        record: Record::new(file, &before.name, judge.target(), outcome),
+        target: judge.target().clone(),
     }
 }

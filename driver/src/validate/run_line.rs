@@ -3,6 +3,7 @@
 use waveproof_isa::target::Target;
 
 use super::flags;
+use super::lit::{self, Directive, Features};
 use crate::judge::PassSpec;
 
 /// One way to run `llc` on a file.
@@ -24,24 +25,22 @@ pub(super) struct RunLine {
 }
 
 /// One entry for each `llc` command. Lines without one, such as those of FileCheck, give none.
-pub(super) fn read(text: &str) -> Vec<RunLine> {
-    let expected_to_fail = text.lines().any(|line| line.split_once("XFAIL:").is_some_and(|(_, on)| on.trim() == "*"));
-    let mut found = Vec::new();
-    let mut open: Option<(u32, String)> = None;
-    for (text, number) in text.lines().zip(1..).take_while(|(text, _)| !text.trim_end().ends_with(" END.")) {
-        let Some((_, part)) = text.split_once("RUN:") else { continue };
-        let (line, mut script) = open.take().unwrap_or((number, String::new()));
-        script.push_str(part.trim_end());
-        if script.ends_with('\\') {
-            script.pop();
-            open = Some((line, script));
-            continue;
-        }
-        let runs = if expected_to_fail { vec![Err("meant to fail".to_owned())] } else { script_runs(&script) };
-        found.extend(runs.into_iter().map(|run| RunLine { line, run }));
-    }
-    found.extend(open.map(|(line, _)| RunLine { line, run: Err("the RUN line is not finished".to_owned()) }));
-    found
+pub(super) fn read(text: &str, features: &Features) -> Vec<RunLine> {
+    let directives = lit::directives(text);
+    let excuse = directives.iter().find_map(|Directive { keyword, text, .. }| {
+        let reason = match keyword.as_str() {
+            "XFAIL:" => "meant to fail",
+            "UNSUPPORTED:" => "marked as unsupported",
+            _ => return None,
+        };
+        features.meet(text).map_or(Some("a condition for lit is malformed"), |holds| holds.then_some(reason))
+    });
+    let runs = |Directive { line, text, is_finished, .. }: &Directive| {
+        let runs = if *is_finished { script_runs(text) } else { vec![Err("the RUN line is not finished".to_owned())] };
+        let line = *line;
+        runs.into_iter().map(move |run| RunLine { line, run: excuse.map_or(run, |reason| Err(reason.to_owned())) })
+    };
+    directives.iter().filter(|directive| directive.keyword == "RUN:").flat_map(runs).collect()
 }
 
 fn script_runs(script: &str) -> Vec<Result<PassRun, String>> {
@@ -159,7 +158,7 @@ mod tests {
     use super::*;
 
     fn flags_of(script: &str) -> Result<String, String> {
-        let [line] = read(script).try_into().ok().expect("one llc command");
+        let [line] = read(script, &Features::of("")).try_into().ok().expect("one llc command");
         let RunLine { run, .. } = line;
         run.map(|run| [crate::llc::Llc::target_args(&run.target), run.selection, run.tuning].concat().join(" "))
     }
@@ -206,5 +205,13 @@ mod tests {
     fn lines_meant_to_fail_are_skipped() {
         let flags = flags_of("# RUN: not --crash llc -mtriple=amdgcn -run-pass=machine-cp %s");
         assert_eq!(flags.unwrap_err(), "meant to fail");
+    }
+
+    #[test]
+    fn directives_count_up_to_the_end_mark() {
+        let run = "# RUN: llc -mtriple=amdgcn -run-pass=machine-cp %s\n";
+        assert_eq!(flags_of(&format!("{run}# XFAIL: asserts, \\\n# XFAIL: *")).unwrap_err(), "meant to fail");
+        assert_eq!(flags_of(&format!("# UNSUPPORTED: true\n{run}")).unwrap_err(), "marked as unsupported");
+        assert!(flags_of(&format!("# UNSUPPORTED: system-windows\n{run}#END.\n# XFAIL: *\n{run}")).is_ok());
     }
 }
