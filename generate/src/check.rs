@@ -1,6 +1,8 @@
 //! What a draft must obey, so that a twist or a random choice that breaks it can be taken back.
 
 use smallvec::SmallVec;
+use waveproof_isa::decode::{Kind, is_phi};
+use waveproof_isa::flow::Graph;
 use waveproof_isa::legality;
 use waveproof_isa::table::{self, Accepts, Encoding, Form, Role, Slot, Type};
 use waveproof_isa::target::Feature;
@@ -8,7 +10,7 @@ use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegOperand, Symbol};
 
 use super::draft::{self, Draft};
 use super::fill::{IMMEDIATES, shape_in};
-use super::flow::{Flow, Place, is_phi, places};
+use super::place::{Place, places};
 use super::shape::{Bank, Shape};
 
 /// Whether the operands of `instr` are known only to the rule or the test that wrote it, and so must keep their shapes.
@@ -17,12 +19,15 @@ pub(crate) fn is_rigid(instr: &Instr, draft: &Draft) -> bool {
 }
 
 pub(crate) fn is_generic(instr: &Instr) -> bool {
-    matches!(instr.opcode.as_str(), "COPY" | "PHI" | "REG_SEQUENCE" | "INSERT_SUBREG" | "IMPLICIT_DEF")
+    matches!(
+        Kind::of(instr.opcode),
+        Kind::Copy | Kind::Phi | Kind::RegSequence | Kind::InsertSubreg | Kind::ImplicitDef
+    )
 }
 
 /// The pseudos of structured control flow. They write SCC only in that their expansions may.
 pub(crate) fn is_structured(instr: &Instr) -> bool {
-    matches!(instr.opcode.as_str(), "SI_IF" | "SI_ELSE" | "SI_IF_BREAK" | "SI_LOOP" | "SI_END_CF")
+    matches!(Kind::of(instr.opcode), Kind::Structured(_))
 }
 
 impl Draft<'_, '_> {
@@ -38,7 +43,7 @@ impl Draft<'_, '_> {
 
     /// Second defs of a virtual register, and uses that its def does not dominate.
     fn add_misplaced(&self, faults: &mut Vec<Symbol>) {
-        let flow = Flow::of(&self.function);
+        let graph = Graph::of(&self.function);
         let mut defs: SmallVec<[(Reg, Place); 32]> = SmallVec::new();
         for (at, instr) in places(&self.function) {
             defs.extend(instr.regs().filter(|reg| reg.is_def()).map(|reg| (reg.reg, at)));
@@ -51,9 +56,9 @@ impl Draft<'_, '_> {
                     _ if reg.is_def() => def == at && reg.sub.is_none(),
                     Some(Operand::Block(from)) if is_phi(instr) => {
                         let from = self.function.blocks.iter().position(|block| block.id == *from);
-                        from.is_some_and(|from| flow.dominates(def.block, from))
+                        from.is_some_and(|from| graph.dominates(def.block, from))
                     }
-                    _ => flow.precedes(def, at),
+                    _ => def.precedes(at, &graph),
                 };
                 faults.extend((!is_in_order).then_some(instr.opcode));
             }
@@ -173,12 +178,12 @@ impl Draft<'_, '_> {
     fn generic_agrees(&self, instr: &Instr) -> Option<bool> {
         let scc = |reg: &RegOperand| reg.reg == PhysReg::SCC.into();
         let (to, rest) = (instr.operands.first()?.as_reg()?, instr.explicit().get(1..)?);
-        if instr.opcode == "COPY" && (scc(to) || scc(rest.first()?.as_reg()?)) {
+        if Kind::of(instr.opcode) == Kind::Copy && (scc(to) || scc(rest.first()?.as_reg()?)) {
             return Some(
                 instr.regs().filter_map(|reg| self.shape(reg)).all(|shape| shape.is_scalar() && shape.halves <= 4),
             );
         }
-        let (whole, is_copy) = (self.shape(to)?, instr.opcode == "COPY");
+        let (whole, is_copy) = (self.shape(to)?, Kind::of(instr.opcode) == Kind::Copy);
         for (index, source) in
             rest.iter().enumerate().filter(|(_, operand)| !matches!(operand, Operand::SubReg(_) | Operand::Block(_)))
         {
@@ -190,7 +195,7 @@ impl Draft<'_, '_> {
             let banks_agree = match (whole.bank, from.bank) {
                 (to, from) if to == from => true,
                 (Bank::Scalar, from) => self.uniform_copies && from == Bank::Vgpr,
-                _ => is_copy || instr.opcode == "REG_SEQUENCE",
+                _ => is_copy || Kind::of(instr.opcode) == Kind::RegSequence,
             };
             let all_virtual = [to, source].iter().all(|reg| matches!(reg.reg, Reg::Virt(_)));
             if !(from.halves == halves && is_part && banks_agree && (is_copy || all_virtual)) {

@@ -1,6 +1,7 @@
 //! A function under construction, and the values that are at hand in it.
 
 use arbitrary::Unstructured;
+use waveproof_isa::flow::Graph;
 use waveproof_isa::target::Target;
 use waveproof_mir::{
     BlockId, Function, Instr, MachineInfo, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, StackObject, StackRef,
@@ -10,7 +11,7 @@ use waveproof_mir::{
 use super::catalog::Catalog;
 use super::check::is_rigid;
 use super::dice::Dice;
-use super::flow::{self, Flow, Place, places};
+use super::place::{self, Place, places};
 use super::shape::Shape;
 
 /// The stage of compilation whose registers a function has.
@@ -155,11 +156,11 @@ impl<'a, 'data> Draft<'a, 'data> {
 
     /// The registers that an instruction at `gap` may read: inputs, and what has been written on every path to it.
     pub fn values_at(&self, gap: Place) -> Vec<RegOperand> {
-        let flow = (gap.block > 0).then(|| Flow::of(&self.function));
+        let graph = (gap.block > 0).then(|| Graph::of(&self.function));
         let (mut values, mut unreached) = (Vec::new(), Vec::new());
         for (at, instr) in places(&self.function) {
             for reg in instr.explicit().iter().filter_map(Operand::as_reg) {
-                let reached = flow.as_ref().map_or(at < gap, |flow| !reg.is_def() || flow.precedes(at, gap));
+                let reached = graph.as_ref().map_or(at < gap, |graph| !reg.is_def() || at.precedes(gap, graph));
                 if reg.is_def() && !reached && self.form == Form::Ssa {
                     unreached.push(reg.reg);
                 } else if matches!(reg.reg, Reg::Virt(_)) || self.form == Form::Physical && self.is_allocatable(reg.reg)
@@ -187,7 +188,7 @@ impl<'a, 'data> Draft<'a, 'data> {
     /// The gaps where an ordinary instruction may go.
     pub fn gaps(&self) -> Vec<Place> {
         let blocks = self.function.blocks.iter().enumerate();
-        blocks.flat_map(|(block, b)| flow::body(b).map(move |index| Place { block, index })).collect()
+        blocks.flat_map(|(block, b)| place::body(b).map(move |index| Place { block, index })).collect()
     }
 
     pub fn info(&mut self) -> &mut MachineInfo {

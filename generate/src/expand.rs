@@ -1,11 +1,12 @@
 //! Expands a rule into instructions and blocks.
 
+use waveproof_isa::decode::is_phi;
 use waveproof_isa::table::Role;
 use waveproof_mir::{Block, BlockId, Instr, Operand, PhysReg, Reg, RegOperand, StackRef, SubReg, VReg};
 
 use super::constants::{Format, Kind};
 use super::draft::{Draft, Form, part, read};
-use super::flow::{self, Place};
+use super::place::{self, Place};
 use super::rules::{Action, Choice, LIBRARY, Line, Rule, Term, Variable};
 use super::shape::{Shape, ShapeName};
 use super::stream::Favour;
@@ -113,7 +114,7 @@ impl Expansion<'_, '_, '_> {
             }
         }
         if let Some(last) = blocks.pop() {
-            flow::split(function, gap, last.id);
+            place::split(function, gap, last.id);
             function.blocks[gap.block + 1].instrs.splice(0..0, last.instrs);
             function.blocks.splice(gap.block + 1..gap.block + 1, blocks);
         }
@@ -303,7 +304,7 @@ impl Expansion<'_, '_, '_> {
     /// Whether an instruction may write `reg`. In SSA form, a virtual register is written before any use but a PHI's.
     pub fn is_writable(&self, reg: &RegOperand) -> bool {
         let mentions = |instr: &Instr| {
-            let read_too_early = |other: &RegOperand| other.is_def() || !flow::is_phi(instr);
+            let read_too_early = |other: &RegOperand| other.is_def() || !is_phi(instr);
             instr.regs().any(|other| other.reg == reg.reg && read_too_early(other))
         };
         let is_mentioned = || {

@@ -1,5 +1,6 @@
 //! Builds one instruction from a line of a rule, choosing whatever the line leaves open.
 
+use waveproof_isa::decode::{self, Structured};
 use waveproof_isa::table::{self, Accepts, Role, Slot, Traits};
 use waveproof_mir::{Instr, InstrFlags, MemBase, MemFlags, MemOperand, Operand, RegFlags, RegOperand, Span, SubReg};
 
@@ -219,9 +220,9 @@ impl Expansion<'_, '_, '_> {
     }
 
     fn spelled_out(&mut self, pattern: &Instr, def: Option<&Wish>, sources: &[(Position, Wish)]) -> Option<Instr> {
-        let opcode = pattern.opcode.as_str();
+        let kind = decode::Kind::of(pattern.opcode);
         let is_generic = check::is_generic(pattern);
-        let def = def.or((is_generic || opcode == "SI_IF_BREAK").then_some(&Wish::FREE));
+        let def = def.or((is_generic || kind == decode::Kind::Structured(Structured::IfBreak)).then_some(&Wish::FREE));
         let mut like = def.and_then(|def| match (self.value(def), def.shape) {
             (Value::Reg(reg), _) => {
                 self.draft.shape(&reg).map(|shape| shape.resized(def.sub.map_or(shape.halves, |sub| sub.0.len)))
@@ -231,10 +232,10 @@ impl Expansion<'_, '_, '_> {
         });
         let (mut operands, mut implicit) = (Vec::new(), Vec::new());
         for (position, wish) in sources {
-            let element = like
-                .filter(|_| is_generic)
-                .map(|like| if opcode == "COPY" || opcode == "PHI" { like } else { like.resized(2) });
-            match (position, self.loose_source(wish, element, opcode == "PHI")?) {
+            let element = like.filter(|_| is_generic).map(|like| {
+                if matches!(kind, decode::Kind::Copy | decode::Kind::Phi) { like } else { like.resized(2) }
+            });
+            match (position, self.loose_source(wish, element, kind == decode::Kind::Phi)?) {
                 (Position::Implicit, Operand::Reg(reg)) => {
                     implicit.push(Operand::Reg(flagged(reg, RegFlags::IMPLICIT)))
                 }
@@ -247,7 +248,7 @@ impl Expansion<'_, '_, '_> {
             operands.iter().filter_map(Operand::as_reg).for_each(|reg| self.draft.constrain(reg.reg));
         }
         if let Some(def) = def {
-            let natural = self.natural_result(opcode, &mut operands)?;
+            let natural = self.natural_result(kind, &mut operands)?;
             let reg = match self.value(def) {
                 Value::Reg(reg) => self.named_def(def, reg, false, !is_generic)?,
                 _ => {
@@ -255,7 +256,9 @@ impl Expansion<'_, '_, '_> {
                     self.register(def, shape, !is_generic)?
                 }
             };
-            if let ("COPY", Some(shape), Operand::Reg(from)) = (opcode, self.draft.shape(&reg), &mut operands[0]) {
+            if let (decode::Kind::Copy, Some(shape), Operand::Reg(from)) =
+                (kind, self.draft.shape(&reg), &mut operands[0])
+            {
                 *from = self.draft.narrowed(*from, shape.halves).unwrap_or(*from);
                 if !shape.is_scalar() && self.draft.form == Form::Physical && self.draft.dice.chance(50) {
                     implicit.push(Operand::Reg(RegOperand::new(waveproof_mir::PhysReg::EXEC, RegFlags::IMPLICIT)));
@@ -267,12 +270,12 @@ impl Expansion<'_, '_, '_> {
         Some(Instr::new(pattern.opcode, operands))
     }
 
-    /// The shape of what `opcode` makes of `operands`, to which it adds the subregister indices.
-    fn natural_result(&mut self, opcode: &str, operands: &mut Vec<Operand>) -> Option<Shape> {
+    /// The shape of what an instruction makes of `operands`, to which it adds the subregister indices.
+    fn natural_result(&mut self, kind: decode::Kind, operands: &mut Vec<Operand>) -> Option<Shape> {
         let shapes: Vec<Option<Shape>> = operands.iter().map(|operand| self.draft.shape(operand.as_reg()?)).collect();
         let first = shapes[0].unwrap_or(Shape::S32);
-        match opcode {
-            "REG_SEQUENCE" => {
+        match kind {
+            decode::Kind::RegSequence => {
                 let mut whole = Shape { bank: Bank::Scalar, halves: 0 };
                 for (index, shape) in shapes.into_iter().enumerate() {
                     let shape = shape?;
@@ -287,7 +290,7 @@ impl Expansion<'_, '_, '_> {
                 }
                 Some(whole)
             }
-            "INSERT_SUBREG" => {
+            decode::Kind::InsertSubreg => {
                 operands
                     .push(Operand::SubReg(self.draft.dice.choose(first.parts(shapes[1]?.halves, self.draft.target))?));
                 Some(first)
@@ -297,7 +300,8 @@ impl Expansion<'_, '_, '_> {
     }
 
     fn memory(&self, instr: &Instr, access: MemFlags, space: u32) -> Option<MemOperand> {
-        let bytes = if instr.opcode.contains("DWORDX2") { 8 } else { 4 };
+        let bytes =
+            if let decode::Kind::Memory(op) = decode::Kind::of(instr.opcode) { op.data.bytes } else { return None };
         let verb = if access == MemFlags::LOAD { "load" } else { "store" };
         let place = if space == 0 { String::new() } else { format!(", addrspace {space}") };
         Some(MemOperand {

@@ -1,13 +1,16 @@
 //! Turns a draft into a function that `llc` accepts: results observed, inputs defined, liveness stated.
 
+use waveproof_isa::decode::{Kind, Part, Structured, is_phi, is_terminator};
+use waveproof_isa::flow::Graph;
+use waveproof_isa::liveness::{Liveness, RegSet};
 use waveproof_isa::table::{self, Accepts};
 use waveproof_isa::target::Feature;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, Span, VReg};
 
 use super::check::is_structured;
 use super::draft::{Draft, Form, flagged, read};
-use super::flow::{self, Flow, Place, is_exit, places};
-use super::liveness::{Halves, Liveness, RegSet};
+use super::flags::{is_tracked, set_flags, tracked_dwords};
+use super::place::{self, Place, places};
 use super::shape::{Bank, Shape};
 use super::webs;
 
@@ -21,20 +24,22 @@ fn copy(to: RegOperand, from: RegOperand) -> Instr {
     Instr::new("COPY", vec![Operand::Reg(flagged(to, RegFlags::DEF)), Operand::Reg(from)])
 }
 
+fn is_exit(instr: &Instr) -> bool {
+    Kind::of(instr.opcode).is_exit()
+}
+
 impl Draft<'_, '_> {
     fn reserved(&self) -> RegSet {
-        let mut set = RegSet::new(&self.function);
         let named =
             self.function.info.iter().flat_map(|info| [info.scratch_rsrc, info.stack_pointer, info.frame_offset]);
         let all = named.flatten().chain([Self::SCRATCH_RSRC.into(), Self::STACK_POINTERS.into()]);
-        all.filter_map(|reg| Halves::whole(reg, &self.function)).for_each(|halves| set.insert(halves));
-        set
+        all.filter_map(|reg| Part::whole(reg, &self.function)).collect()
     }
 
     pub fn allocator(&self, first_vgpr: u16) -> Allocator {
         let mut taken = self.reserved();
         let mentioned = self.function.instrs().flat_map(Instr::regs);
-        mentioned.filter_map(|reg| Halves::of(reg, &self.function)).for_each(|halves| taken.insert(halves));
+        mentioned.filter_map(|reg| Part::of(reg, &self.function)).for_each(|part| taken.insert(part));
         Allocator { taken, first_vgpr }
     }
 
@@ -49,9 +54,8 @@ impl Draft<'_, '_> {
         };
         let starts = (first * 2..=end * 2 - shape.halves).step_by(shape.alignment(self.target).into());
         let mut candidates = starts.map(|start| PhysReg { file, span: Span { start, len: shape.halves } });
-        let free =
-            candidates.find(|&reg| Halves::physical(reg).is_some_and(|halves| !allocator.taken.meets(halves)))?;
-        allocator.taken.insert(Halves::physical(free)?);
+        let free = candidates.find(|&reg| !allocator.taken.meets(reg.into()))?;
+        allocator.taken.insert(free.into());
         Some(free)
     }
 
@@ -69,13 +73,14 @@ impl Draft<'_, '_> {
             self.constrain_classes();
         }
         self.observe_results();
-        flow::renumber(&mut self.function);
-        let liveness = self.define_inputs()?;
+        place::renumber(&mut self.function);
+        let graph = Graph::of(&self.function);
+        let liveness = self.define_inputs(&graph)?;
         self.list_live_ins(&liveness);
         let (kills, reserved) = (self.dice.chance(if self.form == Form::Physical { 80 } else { 12 }), self.reserved());
-        liveness.set_flags(&mut self.function, kills, &reserved);
+        set_flags(&mut self.function, &liveness, kills, &reserved);
         if self.form == Form::Virtual {
-            webs::separate(&mut self.function, &liveness);
+            webs::separate(&mut self.function, &graph, &liveness);
         }
         let live_scc = |def: &RegOperand| def.reg == PhysReg::SCC.into() && !def.flags.contains(RegFlags::DEAD);
         let reads_garbage = self.function.instrs().any(|instr| is_structured(instr) && instr.regs().any(live_scc));
@@ -121,7 +126,7 @@ impl Draft<'_, '_> {
             let reserved = self.reserved();
             for reg in self.regs_mut().filter(|reg| !reg.is_implicit()) {
                 let Reg::Phys(phys) = reg.reg else { continue };
-                let free = Halves::physical(phys).is_some_and(|halves| !reserved.meets(halves));
+                let free = is_tracked(&phys.into()) && !reserved.meets(phys.into());
                 reg.flags.set(RegFlags::RENAMABLE, free && !matches!(phys.file, RegFile::Scc | RegFile::Vcc));
             }
         }
@@ -130,7 +135,7 @@ impl Draft<'_, '_> {
 
     /// What is written and then never touched, but for most carries, which passes treat better when they are dead.
     fn results(&mut self) -> Vec<(Place, RegOperand)> {
-        let mut touched = RegSet::new(&self.function);
+        let mut touched = RegSet::default();
         let (mut results, mut writes_exec, mut writes_m0) = (Vec::new(), None, None);
         for (at, instr) in places(&self.function).rev() {
             for (index, def) in instr.regs().filter(|reg| reg.is_def()).enumerate() {
@@ -140,14 +145,16 @@ impl Draft<'_, '_> {
                 if def.reg == PhysReg::M0.into() {
                     writes_m0.get_or_insert(at);
                 }
-                let unread = Halves::of(def, &self.function).is_some_and(|halves| !touched.meets(halves));
+                let unread =
+                    Part::of(def, &self.function).is_some_and(|part| is_tracked(&part) && !touched.meets(part));
                 let is_carry = index > 0 && (def.is_implicit() || self.shape(def).is_some_and(Shape::is_scalar));
-                let sets_scc = def.reg == PhysReg::SCC.into() && flow::is_terminator(instr);
-                if unread && !sets_scc && instr.opcode != "SI_END_CF" && (!is_carry || self.dice.chance(8)) {
+                let sets_scc = def.reg == PhysReg::SCC.into() && is_terminator(instr);
+                let is_join = Kind::of(instr.opcode) == Kind::Structured(Structured::EndCf);
+                if unread && !sets_scc && !is_join && (!is_carry || self.dice.chance(8)) {
                     results.push((at, flagged(*def, RegFlags::IMPLICIT)));
                 }
             }
-            instr.regs().filter_map(|reg| Halves::of(reg, &self.function)).for_each(|halves| touched.insert(halves));
+            instr.regs().filter_map(|reg| Part::of(reg, &self.function)).for_each(|part| touched.insert(part));
         }
         results.reverse();
         let exec = RegOperand::new(self.target.exec(), RegFlags::IMPLICIT);
@@ -159,7 +166,7 @@ impl Draft<'_, '_> {
     }
 
     fn observe_results(&mut self) {
-        let flow = Flow::of(&self.function);
+        let graph = Graph::of(&self.function);
         let exit = places(&self.function).rev().find(|(_, instr)| is_exit(instr)).map(|(at, _)| at.block);
         // An epilogue may come before the exit, and may write SCC and callee-saved registers.
         let has_frame = self.form == Form::Physical && !self.function.stack.is_empty();
@@ -168,7 +175,7 @@ impl Draft<'_, '_> {
             let reaches = |&exit: &usize| match result.reg {
                 _ if self.form == Form::Physical => true,
                 Reg::Phys(reg) => reg.file == RegFile::Exec || def.block == exit,
-                _ => flow.dominates(def.block, exit),
+                _ => graph.dominates(def.block, exit),
             };
             if has_frame && exit.is_some() {
                 before_exit.push(Operand::Reg(result));
@@ -180,14 +187,14 @@ impl Draft<'_, '_> {
                     .for_each(|end| end.operands.push(Operand::Reg(result)));
             } else {
                 let block = &self.function.blocks[def.block];
-                let gap = Place { index: *flow::body(block).end(), ..def };
+                let gap = Place { index: *place::body(block).end(), ..def };
                 if def.index < gap.index {
                     self.insert(gap, Instr::new("S_NOP", vec![Operand::Imm(0), Operand::Reg(result)]));
                 }
             }
         }
         if let Some(block) = exit.filter(|_| before_exit.len() > 1) {
-            let index = *flow::body(&self.function.blocks[block]).end();
+            let index = *place::body(&self.function.blocks[block]).end();
             self.insert(Place { block, index }, Instr::new("S_NOP", before_exit));
         }
     }
@@ -210,33 +217,35 @@ impl Draft<'_, '_> {
     }
 
     /// Copies each virtual register that is read before it is written from a physical one.
-    fn define_inputs(&mut self) -> Option<Liveness> {
-        let mut liveness = Liveness::of(&self.function);
+    fn define_inputs(&mut self, graph: &Graph) -> Option<Liveness> {
+        let mut liveness = Liveness::listed(&self.function, graph);
         if self.form == Form::Physical {
             return Some(liveness);
         }
         // Beside a PHI, no allocatable physical register may be live into a block.
-        while self.function.instrs().any(flow::is_phi) {
+        while self.function.instrs().any(is_phi) {
             let crosses = |reg: &PhysReg| reg.file != RegFile::Scc && self.is_allocatable((*reg).into());
             let mut later = liveness.live_in.iter().enumerate().skip(1).rev();
-            let Some((block, reg)) = later.find_map(|(block, live)| Some((block, live.dwords().find(crosses)?))) else {
+            let Some((block, reg)) =
+                later.find_map(|(block, live)| Some((block, tracked_dwords(live).into_iter().find(crosses)?)))
+            else {
                 break;
             };
             let input = self.fresh(Shape::of(reg.into(), &self.function)?, false);
-            let index = self.function.blocks[block].instrs.iter().take_while(|instr| flow::is_phi(instr)).count();
+            let index = self.function.blocks[block].instrs.iter().take_while(|instr| is_phi(instr)).count();
             self.insert(Place { block, index }, copy(read(reg), input));
-            liveness = Liveness::of(&self.function);
+            liveness = Liveness::listed(&self.function, graph);
         }
         let mut allocator = self.allocator(0);
         let mut copies = Vec::new();
         for &vreg in self.function.vregs.keys() {
-            if liveness.live_in[0].meets(Halves::whole(vreg.into(), &self.function)?) {
+            if liveness.live_in[0].meets(Part::whole(vreg.into(), &self.function)?) {
                 let source = self.allocate(&mut allocator, Shape::of(vreg.into(), &self.function)?)?;
                 copies.push(copy(read(vreg), read(source)));
             }
         }
         self.function.blocks[0].instrs.splice(0..0, copies);
-        Some(Liveness::of(&self.function))
+        Some(Liveness::listed(&self.function, graph))
     }
 
     fn list_live_ins(&mut self, liveness: &Liveness) {
@@ -248,12 +257,12 @@ impl Draft<'_, '_> {
         for (block, live) in self.function.blocks.iter_mut().zip(&liveness.live_in) {
             block.liveins.clear();
             let mut last: Option<PhysReg> = None;
-            for dword in live.dwords() {
+            for dword in tracked_dwords(live) {
                 if last.is_some_and(|last| last.overlaps(dword)) {
                     continue;
                 }
                 let starts_here = |reg: &&PhysReg| reg.file == dword.file && reg.span.start == dword.span.start;
-                let is_live = |reg: &&PhysReg| Halves::physical(**reg).is_some_and(|halves| live.contains(halves));
+                let is_live = |reg: &&PhysReg| live.contains((**reg).into());
                 let reg = *tuples.iter().filter(starts_here).find(is_live).unwrap_or(&dword);
                 block.liveins.push((reg.into(), None));
                 last = Some(reg);

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use waveproof_isa::decode::Part;
+use waveproof_isa::flow::Graph;
+use waveproof_isa::liveness::Liveness;
 use waveproof_mir::{Function, Reg, RegFlags, RegOperand, VReg};
-
-use super::liveness::{Halves, Liveness};
 
 /// Disjoint sets of values, each named by its earliest member.
 #[derive(Default)]
@@ -30,17 +31,17 @@ impl Webs {
 }
 
 /// Gives each web of a register that is written more than once a register of its own. `undef` flags must be right.
-pub(crate) fn separate(function: &mut Function, liveness: &Liveness) {
+pub(crate) fn separate(function: &mut Function, graph: &Graph, liveness: &Liveness) {
     let mut defs: Vec<Reg> =
         function.instrs().flat_map(|instr| instr.regs()).filter(|reg| reg.is_def()).map(|reg| reg.reg).collect();
     defs.sort();
     let repeated = defs.chunk_by(|a, b| a == b).filter(|run| run.len() > 1);
     for vreg in repeated.filter_map(|run| if let Reg::Virt(vreg) = run[0] { Some(vreg) } else { None }) {
-        separate_register(function, liveness, vreg);
+        separate_register(function, graph, liveness, vreg);
     }
 }
 
-fn separate_register(function: &mut Function, liveness: &Liveness, vreg: VReg) {
+fn separate_register(function: &mut Function, graph: &Graph, liveness: &Liveness, vreg: VReg) {
     let is_it = |reg: &&RegOperand| reg.reg == vreg.into();
     let reads = |reg: &RegOperand| !reg.flags.contains(RegFlags::UNDEF) && (!reg.is_def() || reg.sub.is_some());
     // Value N is the one that enters block N.
@@ -56,8 +57,8 @@ fn separate_register(function: &mut Function, liveness: &Liveness, vreg: VReg) {
             of_operand.extend(named().map(|_| value));
         }
         let is_live_into =
-            |next: &&usize| Halves::whole(vreg.into(), function).is_some_and(|all| liveness.live_in[**next].meets(all));
-        liveness.flow.successors[index].iter().filter(is_live_into).for_each(|&next| webs.join(value, next));
+            |next: &&usize| Part::whole(vreg.into(), function).is_some_and(|all| liveness.live_in[**next].meets(all));
+        graph.successors[index].iter().filter(is_live_into).for_each(|&next| webs.join(value, next));
     }
     let class = function.vregs[&vreg].class;
     let mut names = BTreeMap::from([(webs.root(of_operand[0]), vreg)]);

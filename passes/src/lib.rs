@@ -12,10 +12,10 @@
 //! assert_eq!(pass.pass().name, "shrink");
 //! ```
 
+mod dependence;
 mod exec_uses;
-mod footprint;
+mod flags;
 mod frame;
-mod liveness;
 mod operands;
 mod remat;
 mod schedule;
@@ -24,7 +24,7 @@ mod shrink;
 use std::fmt;
 use std::str::FromStr;
 
-pub use footprint::depends_on_exec;
+pub use dependence::depends_on_exec;
 use waveproof_isa::target::Target;
 use waveproof_mir::Function;
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use waveproof_isa::decode::Kind;
 use waveproof_mir::{Block, Function, Instr, Reg, RegFile, RegFlags, RegOperand};
 
 use super::{covers, definer, is_debug, is_phi, nop, overlap, start_of};
@@ -9,7 +10,7 @@ use super::{covers, definer, is_debug, is_phi, nop, overlap, start_of};
 pub(super) fn define(function: &mut Function) {
     let meant = meant_to_be_undefined(function);
     for instr in function.blocks.iter_mut().flat_map(|block| &mut block.instrs) {
-        if instr.opcode == "IMPLICIT_DEF" && !instr.regs().any(|operand| meant.contains(&operand.reg)) {
+        if Kind::of(instr.opcode) == Kind::ImplicitDef && !instr.regs().any(|operand| meant.contains(&operand.reg)) {
             *instr = Instr { in_bundle: instr.in_bundle, ..nop(instr.regs().copied()) };
         }
     }

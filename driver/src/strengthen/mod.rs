@@ -10,6 +10,7 @@ mod results;
 mod sequences;
 mod spills;
 
+use waveproof_isa::decode::{Inert, Kind, is_phi, is_terminator};
 use waveproof_isa::target::Target;
 use waveproof_mir::{Block, Function, Instr, Operand, Reg, RegFlags, RegOperand};
 
@@ -96,32 +97,12 @@ fn covers(outer: Reg, inner: Reg) -> bool {
 }
 
 fn is_debug(instr: &Instr) -> bool {
-    instr.opcode.starts_with("DBG_")
+    Kind::of(instr.opcode) == Kind::Inert(Inert::Debug)
 }
 
 /// Control never reaches the next instruction.
 fn is_barrier(instr: &Instr) -> bool {
-    const BARRIERS: [&str; 8] = [
-        "S_BRANCH",
-        "S_ENDPGM",
-        "SI_RETURN",
-        "S_SETPC",
-        "SI_TCRETURN",
-        "SI_CS_CHAIN",
-        "SI_WHOLE_WAVE_FUNC_RETURN",
-        "G_BR",
-    ];
-    BARRIERS.iter().any(|name| instr.opcode.starts_with(name)) && instr.opcode != "G_BRCOND"
-}
-
-fn is_terminator(instr: &Instr) -> bool {
-    let opcode = instr.opcode.as_str();
-    let branches = instr.operands.iter().any(|operand| matches!(operand, Operand::Block(_))) && !is_phi(instr);
-    is_barrier(instr) || branches || opcode.contains("_term") || opcode.ends_with("_TERMINATOR")
-}
-
-fn is_phi(instr: &Instr) -> bool {
-    instr.opcode == "PHI" || instr.opcode == "G_PHI"
+    Kind::of(instr.opcode).ends_block()
 }
 
 /// The first place in `block` for an ordinary instruction.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use waveproof_isa::decode::{Branch, Kind, branch_targets};
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFlags, RegOperand};
 
 use super::{is_barrier, is_debug, observer, overlap, start_of};
@@ -21,10 +22,10 @@ pub(super) fn end_exits(function: &mut Function) {
 pub(super) fn mark(function: &mut Function) {
     let mut chosen = BTreeSet::new();
     for (index, block) in function.blocks.iter().enumerate() {
-        let is_uniform = |instr: &Instr| ["S_CBRANCH_SCC", "S_CBRANCH_VCC"].iter().any(|p| instr.opcode.starts_with(p));
+        let is_uniform =
+            |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Branch(Branch::Scc(_) | Branch::VccZero(_)));
         let Some(first) = block.instrs.iter().position(is_uniform) else { continue };
-        let operands = block.instrs[first..].iter().flat_map(|instr| &instr.operands);
-        chosen.extend(operands.filter_map(|operand| if let Operand::Block(id) = operand { Some(*id) } else { None }));
+        chosen.extend(block.instrs[first..].iter().flat_map(branch_targets));
         if !block.instrs.last().is_some_and(is_barrier) {
             chosen.extend(function.blocks.get(index + 1).map(|next| next.id));
         }

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use waveproof_isa::decode::{Exit, Inert, Kind};
 use waveproof_isa::target::Target;
 use waveproof_mir::{Block, Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
-use super::{Observe, bundle_start, covers, end_of, is_barrier, is_debug, is_phi, observer, overlap};
+use super::{Observe, bundle_start, covers, end_of, is_debug, is_phi, observer, overlap};
 
 /// A result that nothing has read yet.
 #[derive(Clone, Copy)]
@@ -30,7 +31,8 @@ fn select_on_scc(function: &mut Function) {
     let is_scc_use = |operand: &RegOperand| operand.reg == PhysReg::SCC.into() && !operand.is_def();
     for index in 0..function.blocks.len() {
         let block = &function.blocks[index];
-        let is_added = |instr: &Instr| instr.line == 0 && instr.opcode == "S_NOP" && instr.regs().any(is_scc_use);
+        let is_added =
+            |instr: &Instr| instr.line == 0 && Kind::of(instr.opcode) == Kind::Nop && instr.regs().any(is_scc_use);
         let Some(at) = block.instrs.iter().rposition(is_added) else { continue };
         let result = function.new_vreg("sreg_32");
         let select = format!("{result} = S_CSELECT_B32 1, 0, implicit $scc").parse().expect("a valid instruction");
@@ -54,7 +56,7 @@ fn add_uses(function: &mut Function, target: &Target, what: Observe) {
     let liveins: Vec<Reg> =
         function.blocks.iter().skip(1).flat_map(|block| &block.liveins).map(|live| live.0).collect();
     for (index, block) in function.blocks.iter_mut().enumerate() {
-        let is_exit = block.instrs.last().is_some_and(|last| is_barrier(last) && last.opcode != "S_BRANCH");
+        let is_exit = block.instrs.last().is_some_and(|last| Kind::of(last.opcode).is_exit());
         let is_elsewhere = |blocks: &Vec<usize>| blocks.iter().any(|reader| *reader != index);
         let is_read_later = |reg: Reg| match reg {
             _ if is_exit => false,
@@ -72,7 +74,10 @@ fn add_uses(function: &mut Function, target: &Target, what: Observe) {
                 defs.for_each(|def| def.flags.remove(RegFlags::DEAD));
             }
         }
-        if is_exit && writes_exec && block.instrs.last().is_some_and(|last| last.opcode == "S_ENDPGM") {
+        if is_exit
+            && writes_exec
+            && block.instrs.last().is_some_and(|last| Kind::of(last.opcode) == Kind::Exit(Exit::EndProgram))
+        {
             // On the exit itself, the use follows any terminator that writes exec.
             let exec = Operand::Reg(RegOperand::new(target.exec(), RegFlags::IMPLICIT));
             block.instrs.last_mut().into_iter().for_each(|exit| exit.operands.push(exec.clone()));
@@ -94,7 +99,11 @@ fn unread_results(block: &Block, what: Observe, is_read_later: impl Fn(Reg) -> b
     let mut uses = BTreeMap::<usize, Vec<Unread>>::new();
     let mut pending: Vec<Unread> = Vec::new();
     let end = end_of(block);
-    for (at, instr) in block.instrs.iter().enumerate().filter(|(_, instr)| !is_debug(instr) && instr.opcode != "BUNDLE")
+    for (at, instr) in block
+        .instrs
+        .iter()
+        .enumerate()
+        .filter(|(_, instr)| !is_debug(instr) && Kind::of(instr.opcode) != Kind::Inert(Inert::Bundle))
     {
         for operand in instr.regs().filter(|operand| reads(operand)) {
             let is_whole = operand.sub.is_none() || matches!(operand.reg, Reg::Virt(_)) && what == Observe::MainResults;
@@ -128,12 +137,13 @@ fn is_flag(reg: Reg) -> bool {
 
 /// An `implicit-def` of a super-register only keeps liveness in order.
 fn is_real_write(instr: &Instr, def: &RegOperand) -> bool {
-    !def.is_implicit() || is_flag(def.reg) || instr.opcode == "S_NOP" || def.flags.contains(RegFlags::DEAD)
+    !def.is_implicit() || is_flag(def.reg) || Kind::of(instr.opcode) == Kind::Nop || def.flags.contains(RegFlags::DEAD)
 }
 
 fn results(instr: &Instr, what: Observe) -> impl Iterator<Item = Reg> {
-    let computes =
-        what != Observe::Exec && !["IMPLICIT_DEF", "S_NOP", "KILL"].contains(&instr.opcode.as_str()) && !is_call(instr);
+    let computes = what != Observe::Exec
+        && !matches!(Kind::of(instr.opcode), Kind::ImplicitDef | Kind::Nop | Kind::Kill)
+        && !is_call(instr);
     let defs = instr.regs().filter(move |def| computes && def.is_def() && (!def.is_implicit() || is_flag(def.reg)));
     let is_chosen = move |(index, def): &(usize, &RegOperand)| match def.flags.contains(RegFlags::DEAD) {
         true => *index == 0 && !def.is_implicit(),

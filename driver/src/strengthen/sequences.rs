@@ -1,6 +1,7 @@
 //! Old tests give the subregister indices of a `REG_SEQUENCE` as numbers, whose meaning has changed since.
 
 use waveproof_isa::class::RegClass;
+use waveproof_isa::decode::Kind;
 use waveproof_mir::{Function, Instr, Operand, Reg, Span, SubReg};
 
 /// Lays the sources of such an instruction side by side, as its author meant.
@@ -11,8 +12,9 @@ pub(super) fn name_indices(function: &mut Function) {
         (Reg::Virt(reg), None) => Some(RegClass::of(vregs.get(&reg)?.class)?.halves),
         _ => None,
     };
-    let is_numbered =
-        |instr: &&mut Instr| instr.opcode == "REG_SEQUENCE" && instr.operands.iter().any(|o| o.as_imm().is_some());
+    let is_numbered = |instr: &&mut Instr| {
+        Kind::of(instr.opcode) == Kind::RegSequence && instr.operands.iter().any(|o| o.as_imm().is_some())
+    };
     for instr in blocks.iter_mut().flat_map(|block| &mut block.instrs).filter(is_numbered) {
         let explicit = instr.explicit().len();
         let [result, pairs @ ..] = &mut instr.operands[..explicit] else { continue };

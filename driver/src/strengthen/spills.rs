@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use waveproof_isa::decode::Kind;
 use waveproof_mir::{Function, Instr, Operand, Reg, RegFlags, RegOperand, StackRef};
 
 use super::{definer, overlap};
@@ -13,10 +14,9 @@ struct Spill {
 }
 
 fn as_spill(instr: &Instr) -> Option<(Spill, Reg)> {
-    let is_save = instr.opcode.ends_with("_SAVE");
-    let is_spill = instr.opcode.starts_with("SI_SPILL_") && (is_save || instr.opcode.ends_with("_RESTORE"));
+    let Kind::Spill { save: is_save, .. } = Kind::of(instr.opcode) else { return None };
     match instr.operands[..] {
-        [Operand::Reg(RegOperand { reg: reg @ Reg::Phys(_), .. }), Operand::Stack(slot), ..] if is_spill => {
+        [Operand::Reg(RegOperand { reg: reg @ Reg::Phys(_), .. }), Operand::Stack(slot), ..] => {
             (!instr.in_bundle).then_some((Spill { is_save, slot }, reg))
         }
         _ => None,

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::hash::Hash;
 use std::mem::{Discriminant, discriminant};
 
+use waveproof_isa::decode::Kind;
 use waveproof_mir::{Function, Instr, InstrFlags, MemFlags, Operand, Reg, SubReg, Symbol};
 
 /// An instruction without its registers.
@@ -13,7 +14,7 @@ type Shape = (Symbol, Vec<(Discriminant<Operand>, Option<i64>)>);
 
 /// The operands that say something. `llc` prints by name a subregister index that a test wrote as a number.
 fn operands(instr: &Instr) -> impl Iterator<Item = &Operand> {
-    let is_index = |at: usize| instr.opcode == "REG_SEQUENCE" && at > 0 && at.is_multiple_of(2);
+    let is_index = |at: usize| Kind::of(instr.opcode) == Kind::RegSequence && at > 0 && at.is_multiple_of(2);
     instr.explicit().iter().enumerate().filter(move |(at, _)| !is_index(*at)).map(|(_, operand)| operand)
 }
 
@@ -23,7 +24,7 @@ fn shape(instr: &Instr) -> Shape {
 
 /// Strengthening replaces these, and passes leave them behind.
 fn only_marks_liveness(instr: &Instr) -> bool {
-    instr.opcode == "IMPLICIT_DEF" || instr.opcode == "KILL"
+    Kind::of(instr.opcode) == Kind::ImplicitDef || Kind::of(instr.opcode) == Kind::Kill
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -49,7 +50,7 @@ fn details(function: &Function) -> Vec<Detail> {
     let mut origins = HashMap::new();
     for instr in instrs() {
         let origin = match instr.operands.get(1).and_then(Operand::as_reg) {
-            Some(source) if instr.opcode == "COPY" && matches!(source.reg, Reg::Phys(_)) => {
+            Some(source) if Kind::of(instr.opcode) == Kind::Copy && matches!(source.reg, Reg::Phys(_)) => {
                 Origin::Physical(source.reg)
             }
             _ => Origin::Result(shape(instr)),

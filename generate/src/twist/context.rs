@@ -4,7 +4,7 @@ use waveproof_mir::{PhysReg, Reg, RegFlags};
 
 use crate::draft::{Draft, Form, flagged};
 use crate::expand::Value;
-use crate::flow::{self, Place, places};
+use crate::place::{self, Place, places};
 
 /// Reads `reg` somewhere. The value is one that an instruction of the function writes, or one that is live across it.
 fn live(draft: &mut Draft, reg: PhysReg, writer: &'static str, reader: &'static str) -> Option<()> {
@@ -70,17 +70,17 @@ pub(super) fn divergent_branch(draft: &mut Draft) -> Option<()> {
     let (first, mut last) = draft.span()?;
     if draft.form == Form::Ssa || last.block != first.block {
         // In SSA form, what the region writes cannot be read after it.
-        last = Place { index: *flow::body(&draft.function.blocks[first.block]).end(), ..first };
+        last = Place { index: *place::body(&draft.function.blocks[first.block]).end(), ..first };
     }
     let (saved, join) = (Value::Reg(draft.fresh_mask()), draft.new_block_id());
-    flow::split(&mut draft.function, last, join);
+    place::split(&mut draft.function, last, join);
     draft.expand_at(Place { block: last.block + 1, index: 0 }, "endif", &[saved])?;
     draft.expand_at(first, "if", &[saved, Value::Unset, Value::Label(join)]).map(drop)
 }
 
 pub(super) fn split_block(draft: &mut Draft) -> Option<()> {
     let (gap, id) = (draft.span()?.1, draft.new_block_id());
-    flow::split(&mut draft.function, gap, id);
+    place::split(&mut draft.function, gap, id);
     Some(())
 }
 

@@ -4,11 +4,12 @@ mod context;
 mod operation;
 mod registers;
 
+use waveproof_isa::decode::{Kind, Structured, is_phi};
 use waveproof_mir::{Instr, Operand, RegOperand};
 
 use super::check::is_rigid;
 use super::draft::{Draft, Form};
-use super::flow::{Place, is_phi, places};
+use super::place::{Place, places};
 use super::stream::Favour;
 
 /// Returns `None` if it found nothing to work on. It may leave the draft broken: the caller checks, and undoes it.
@@ -110,7 +111,9 @@ impl Draft<'_, '_> {
     fn retarget(&mut self, site: Site, to: RegOperand) -> Option<()> {
         let old = *self.operand(site).as_reg()?;
         // These read the mask that their own region saved.
-        if matches!(self.instr(site.at).opcode.as_str(), "SI_ELSE" | "SI_LOOP" | "SI_END_CF") {
+        if let Kind::Structured(Structured::Else | Structured::Loop | Structured::EndCf) =
+            Kind::of(self.instr(site.at).opcode)
+        {
             return None;
         }
         if is_rigid(self.instr(site.at), self) {

@@ -7,7 +7,7 @@ use super::Site;
 use crate::constants::{self, Format, Kind};
 use crate::draft::Draft;
 use crate::expand::Value;
-use crate::flow::places;
+use crate::place::places;
 
 /// An operand of an ALU instruction.
 fn slot_site(draft: &mut Draft, wanted: impl Fn(&Slot, &Operand) -> bool) -> Option<(Site, &'static Form)> {

@@ -4,7 +4,7 @@ use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand,
 
 use crate::draft::{Draft, Form, flagged, part, read};
 use crate::expand::Value;
-use crate::flow::Place;
+use crate::place::Place;
 use crate::shape::{Bank, Shape};
 
 fn virtual_site(draft: &mut Draft) -> Option<(Reg, Shape)> {

@@ -6,6 +6,7 @@ use arbitrary::Unstructured;
 use rand::seq::IndexedRandom;
 use rand::{RngCore, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use waveproof_isa::decode::{Inert, Kind};
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Module};
 use xxhash_rust::xxh3::Xxh3;
@@ -121,7 +122,7 @@ fn detach(function: &mut Function) {
     function.stack.iter_mut().for_each(|object| object.name = None);
     for block in &mut function.blocks {
         block.label = Box::default();
-        block.instrs.retain(|instr| !instr.opcode.starts_with("DBG_"));
+        block.instrs.retain(|instr| Kind::of(instr.opcode) != Kind::Inert(Inert::Debug));
         for instr in &mut block.instrs {
             instr.trailer = None;
             if instr.mem.iter().any(|mem| mem.text.contains(['@', '!', '`']) || mem.text.contains("%ir.")) {

@@ -9,7 +9,7 @@ use waveproof_mir::{Function, Instr, InstrFlags, ModeInfo, RegFile, RegOperand};
 use super::diff::{Diff, Placed, same_register};
 use super::family::{family, is_dpp};
 use super::{file, overlaps};
-use crate::surgery::liveness::reads;
+use crate::surgery::operands::reads;
 use crate::surgery::operands::{self, Field};
 
 /// The flags that give poison when they are broken.
@@ -87,7 +87,7 @@ pub(super) fn conditions(before: &Function, after: &Function, diff: &Diff, targe
     let is_rewritten = diff.old().chain(diff.made()).next().is_some();
     let writes_vcc = |instr| touches(instr, RegFile::Vcc, true);
     let mode = before.info.as_ref().map_or_else(ModeInfo::default, |info| info.mode);
-    let has_loop = crate::surgery::flow::has_loop(before);
+    let has_loop = crate::surgery::blocks::has_loop(before);
     let count =
         |function: &Function, is_def| function.instrs().filter(|instr| touches(instr, RegFile::Scc, is_def)).count();
     let loses_scc = count(after, false) > 0 && count(after, true) < count(before, true);

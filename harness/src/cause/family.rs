@@ -1,5 +1,6 @@
 //! Opcodes that passes treat alike, whatever their unit, type and encoding.
 
+use waveproof_isa::decode::Kind;
 use waveproof_mir::Instr;
 
 /// `SI_IF` and its kin.
@@ -43,9 +44,7 @@ pub(crate) fn family(instr: &Instr) -> String {
     match by_any_word.or(named(BY_ANY_WORD, first)).or(named(FAMILIES, first)) {
         Some("move") if is_dpp(instr) => "DPP move".to_owned(),
         Some(name) => name.to_owned(),
-        None if matches!(opcode, "SI_IF" | "SI_ELSE" | "SI_IF_BREAK" | "SI_LOOP" | "SI_END_CF") => {
-            STRUCTURED.to_owned()
-        }
+        None if matches!(Kind::of(instr.opcode), Kind::Structured(_)) => STRUCTURED.to_owned(),
         None if first == "SI" || first == "PHI" => opcode.to_owned(),
         None => first.to_lowercase(),
     }

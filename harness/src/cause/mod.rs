@@ -16,6 +16,7 @@ use conditions::{Condition, conditions, particulars};
 use diff::Diff;
 pub(crate) use family::family;
 use rewrite::Weight;
+use waveproof_isa::decode::Kind;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, Operand, Reg, RegFile, RegOperand};
 use waveproof_smt::{Outcome, Verdict};
@@ -93,7 +94,7 @@ fn has_physical_result(instr: &Instr) -> bool {
 
 fn is_self_copy(instr: &Instr) -> bool {
     let names = |at: usize| instr.operands.get(at).and_then(Operand::as_reg).map(|operand| (operand.reg, operand.sub));
-    instr.opcode == "COPY" && matches!(names(0), Some((Reg::Virt(_), _))) && names(0) == names(1)
+    Kind::of(instr.opcode) == Kind::Copy && matches!(names(0), Some((Reg::Virt(_), _))) && names(0) == names(1)
 }
 
 fn file(operand: &RegOperand) -> Option<RegFile> {

@@ -1,12 +1,13 @@
 //! What a pass did, in words without registers, constants, types or encodings.
 
+use waveproof_isa::decode::{Kind, is_terminator};
 use waveproof_isa::target::Target;
 use waveproof_mir::{Instr, MemFlags, Operand, RegFile, RegOperand};
 
 use super::diff::{Diff, Placed, same_register, same_result};
 use super::family::{STRUCTURED, family, is_dpp, sort};
 use super::{file, overlaps};
-use crate::surgery::liveness::reads;
+use crate::surgery::operands::reads;
 use crate::surgery::operands::{self, Field};
 
 /// Only the weightiest changes describe a rewrite. The others come and go with the registers and encodings at hand.
@@ -23,9 +24,7 @@ pub(super) enum Weight {
 pub(super) fn changes(diff: &Diff, has_promise: bool, target: &Target) -> (Weight, Vec<String>) {
     let has_twin = |instr: &Instr| {
         let mut others = diff.kept.iter().chain(&diff.replaced).map(|(old, _)| old.instr);
-        others.any(|other| {
-            family(other) == family(instr) && !other.opcode.ends_with("_term") && same_sources(other, instr)
-        })
+        others.any(|other| family(other) == family(instr) && !is_terminator(other) && same_sources(other, instr))
     };
     let is_constant =
         |instr: &Instr| instr.regs().all(|reg| reg.is_def() || file(reg) == Some(RegFile::Exec) && reg.is_implicit());
@@ -149,7 +148,7 @@ fn conflict(first: Placed, second: Placed) -> Option<String> {
     if writes_exec(first) != writes_exec(second) {
         let mover = if writes_exec(first) { second } else { first };
         let name = match family(mover).as_str() {
-            _ if mover.opcode == "COPY" => "copy",
+            _ if Kind::of(mover.opcode) == Kind::Copy => "copy",
             "lane read" => "lane read",
             _ => "operation",
         };

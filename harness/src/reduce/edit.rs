@@ -2,15 +2,17 @@
 //! still fail.
 
 use waveproof_isa::class::Bank;
+use waveproof_isa::decode::{Kind, is_phi};
+use waveproof_isa::flow::Graph;
 use waveproof_isa::target::Target;
 use waveproof_mir::{
     Function, Instr, InstrFlags, MemBase, ModeInfo, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, StackRef,
     SubReg,
 };
 
-use crate::surgery::flow::{self, is_branch, is_exit, is_observer, is_phi};
+use crate::surgery::blocks::{self, is_branch, is_exit, is_observer};
 use crate::surgery::inputs::{class, is_input, part_class};
-use crate::surgery::liveness::reads;
+use crate::surgery::operands::reads;
 use crate::surgery::operands::{is_field, is_number, plain_value, preserves};
 use crate::surgery::repair::{drop_unused_liveins, sweep};
 
@@ -121,7 +123,7 @@ pub(super) fn list(function: &Function, target: &Target, stage: Stage) -> Vec<Ed
         Stage::Slice | Stage::Squeeze => {}
         Stage::Structure => {
             edits.push(Edit::Sweep);
-            for (from, next) in flow::successors(function).into_iter().enumerate() {
+            for (from, next) in Graph::of(function).successors.into_iter().enumerate() {
                 match next.as_slice() {
                     [] => {}
                     [_] => edits.push(Edit::MergeNext(from)),
@@ -204,9 +206,13 @@ impl Edit {
                 operands.remove(operands.iter().rposition(|operand| is_same(operand, &dropped))?);
             }
             Edit::Straighten { from, to } => {
-                flow::successors(function).get(from)?.contains(&to).then(|| flow::straighten(function, from, to))?;
+                Graph::of(function)
+                    .successors
+                    .get(from)?
+                    .contains(&to)
+                    .then(|| blocks::straighten(function, from, to))?;
             }
-            Edit::MergeNext(at) => flow::merge_next(function, at)?,
+            Edit::MergeNext(at) => blocks::merge_next(function, at)?,
             Edit::SetImm(id, at, value) => *find(function, id)?.operands.get_mut(at)? = Operand::Imm(value),
             Edit::Narrow(id, at) => {
                 let read = *find(function, id)?.operands.get(at)?.as_reg()?;
@@ -270,7 +276,7 @@ fn cut(function: &mut Function, id: Id) -> Option<()> {
     block.instrs.truncate(at + 1);
     block.instrs.push(exit);
     block.successors = None;
-    flow::drop_unreachable(function);
+    blocks::drop_unreachable(function);
     sweep(function);
     Some(())
 }
@@ -290,8 +296,8 @@ fn forward(function: &mut Function, id: Id, source: RegOperand) -> Option<()> {
     let (block, at) = locate(function, id)?;
     let result = *function.blocks[block].instrs[at].regs().next().filter(|reg| reg.is_def() && reg.sub.is_none())?;
     let defines_source = |instr: &Instr| instr.regs().any(|def| def.is_def() && def.reg == source.reg);
-    let is_undefined =
-        source.is_undef() || function.instrs().any(|instr| instr.opcode == "IMPLICIT_DEF" && defines_source(instr));
+    let is_undefined = source.is_undef()
+        || function.instrs().any(|instr| Kind::of(instr.opcode) == Kind::ImplicitDef && defines_source(instr));
     if is_undefined || result.reg == source.reg || shape(function, &result)? != shape(function, &source)? {
         return None;
     }

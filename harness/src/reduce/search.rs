@@ -4,12 +4,13 @@
 //! runs, and keeps the longest run that still fails. Nothing here depends on what else is in the batch.
 
 use rustc_hash::FxHashSet;
+use waveproof_isa::liveness::RegSet;
 use waveproof_isa::target::Target;
 use waveproof_mir::Function;
 
 use super::edit::{self, Edit, Id, Stage, weight};
 use super::is_legal;
-use crate::surgery::liveness::{Halves, Liveness};
+use crate::surgery::repair::liveness_of;
 use crate::surgery::repair::{renumber, repair};
 
 /// A function of at most this many instructions is not squeezed.
@@ -34,7 +35,7 @@ pub(super) struct Search<'a> {
     target: &'a Target,
     current: Function,
     next_id: Id,
-    undefined: Halves,
+    undefined: RegSet,
     /// Edits that lost the failure. They get another chance once other edits have been made.
     failed: FxHashSet<Edit>,
     has_stale_failures: bool,
@@ -48,7 +49,7 @@ impl<'a> Search<'a> {
     pub(super) fn new(function: &Function, target: &'a Target) -> Search<'a> {
         let mut current = function.clone();
         current.blocks.iter_mut().flat_map(|block| &mut block.instrs).for_each(|instr| instr.line = 0);
-        let undefined = Liveness::of(&current).live_in.into_iter().next().unwrap_or_default();
+        let undefined = liveness_of(&current).live_in.into_iter().next().unwrap_or_default();
         let is_legal = is_legal(&current, target);
         let (failed, round, candidates) = (FxHashSet::default(), Round::Together, Vec::new());
         let mut search = Search {

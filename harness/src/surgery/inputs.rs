@@ -1,15 +1,11 @@
 //! Turns a virtual register into an input of the function: a copy of a physical register that nothing else names.
 
 use waveproof_isa::class::{Bank, RegClass, VectorKind};
+use waveproof_isa::decode::Kind;
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, Span, Symbol, VReg};
 
 pub(crate) fn class(function: &Function, reg: VReg) -> Option<RegClass> {
     RegClass::of(function.vregs.get(&reg)?.class)
-}
-
-/// The size of a virtual register; a dword where its class does not say.
-pub(crate) fn halves(function: &Function, reg: VReg) -> u16 {
-    class(function, reg).map(|class| class.halves).filter(|halves| *halves > 0).unwrap_or(2)
 }
 
 /// Whether `llc` takes `reg` to be live everywhere.
@@ -24,7 +20,7 @@ pub(crate) fn is_reserved(function: &Function, reg: PhysReg) -> bool {
 pub(crate) fn is_input(instr: &Instr) -> bool {
     let [Operand::Reg(to), Operand::Reg(from)] = instr.operands.as_slice() else { return false };
     let is_plain = |file| matches!(file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr);
-    instr.opcode == "COPY"
+    Kind::of(instr.opcode) == Kind::Copy
         && matches!((to.reg, to.sub, from.reg), (Reg::Virt(_), None, Reg::Phys(from)) if is_plain(from.file))
 }
 

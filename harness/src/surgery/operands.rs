@@ -2,9 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use waveproof_isa::decode::{Effects, Kind};
 use waveproof_isa::table::{self, Role, SrcMods};
 use waveproof_isa::target::Target;
-use waveproof_mir::Instr;
+use waveproof_mir::{Instr, RegOperand};
+
+pub(crate) fn reads(instr: &Instr) -> impl Iterator<Item = &RegOperand> {
+    instr.regs().filter(|reg| !reg.is_def() && !reg.is_undef())
+}
 
 /// The value of operand `at` that does least.
 pub(crate) fn plain_value(instr: &Instr, at: usize, target: &Target) -> i64 {
@@ -13,7 +18,19 @@ pub(crate) fn plain_value(instr: &Instr, at: usize, target: &Target) -> i64 {
 
 /// Whether operand `at` may be any number without making the instruction meaningless.
 pub(crate) fn is_number(instr: &Instr, at: usize, target: &Target) -> bool {
-    let is_described = ["INLINEASM", "SI_", "S_SETREG", "S_GETREG"].iter().any(|start| instr.opcode.starts_with(start));
+    // The numbers of these describe other operands, or name a register or a field of one.
+    let is_described = matches!(
+        Kind::of(instr.opcode),
+        Kind::InlineAsm
+            | Kind::SetMode(_)
+            | Kind::Spill { .. }
+            | Kind::Call
+            | Kind::Lanes(_)
+            | Kind::Indexed(_)
+            | Kind::SymbolAddress
+            | Kind::Refused
+            | Kind::Other(Effects::Ordered)
+    );
     match table::form_of(instr, target) {
         Some(form) => form.slots.get(at).is_some_and(|slot| slot.role.is_value()),
         None => !is_described,

@@ -2,20 +2,34 @@
 
 use std::collections::BTreeMap;
 
+use waveproof_isa::decode::{Footprint, Part, Storage};
+use waveproof_isa::flow::Graph;
+use waveproof_isa::liveness::{Liveness, RegSet};
 use waveproof_mir::{Function, Instr, MemFlags, PhysReg, Reg, RegFile, RegFlags, RegOperand, VReg, VRegInfo};
 
-use super::flow::{is_branch, is_observer, renumber_blocks};
+use super::blocks::{is_branch, is_observer, renumber_blocks};
 use super::inputs::{add_input, is_reserved};
-use super::liveness::{Halves, Liveness};
+
+/// An `undef` def of a subregister does not end the life of the other parts, so every part that is read and never
+/// written is live into the function.
+pub(crate) fn liveness_of(function: &Function) -> Liveness {
+    Liveness::listed(function, &Graph::of(function))
+}
+
+/// The virtual registers of which `live` holds a part that `other` lacks.
+fn virtuals_beyond(live: &RegSet, other: &RegSet) -> Vec<VReg> {
+    let is_new = |half: &Part| matches!(half.storage, Storage::Virtual(_)) && !other.meets(*half);
+    live.halves().into_iter().filter(is_new).collect::<RegSet>().virtuals()
+}
 
 /// `undefined` is what the function read without a def before it was edited. Anything else that it now reads without
 /// a def becomes an input. `None` where that cannot be done.
-pub(crate) fn repair(function: &mut Function, undefined: &Halves) -> Option<()> {
-    let mut liveness = Liveness::of(function);
-    let missing = liveness.live_in.first()?.virtuals_beyond(undefined);
+pub(crate) fn repair(function: &mut Function, undefined: &RegSet) -> Option<()> {
+    let mut liveness = liveness_of(function);
+    let missing = virtuals_beyond(liveness.live_in.first()?, undefined);
     if !missing.is_empty() {
         missing.into_iter().rev().try_for_each(|reg| add_input(function, reg))?;
-        liveness = Liveness::of(function);
+        liveness = liveness_of(function);
     }
     if function.tracks_reg_liveness {
         add_liveins(function, &liveness);
@@ -48,9 +62,9 @@ fn widest_mention(function: &Function, dword: PhysReg) -> PhysReg {
 }
 
 pub(crate) fn drop_unused_liveins(function: &mut Function) {
-    let liveness = Liveness::of(function);
-    let is_live = |live: &Halves, reg: &Reg| match reg {
-        Reg::Phys(reg) => live.dwords().any(|dword| dword.overlaps(*reg)),
+    let liveness = liveness_of(function);
+    let is_live = |live: &RegSet, reg: &Reg| match reg {
+        Reg::Phys(reg) => live.dwords().iter().any(|dword| dword.overlaps(*reg)),
         _ => true,
     };
     function.liveins.retain(|(reg, _)| liveness.live_in.first().is_some_and(|live| is_live(live, reg)));
@@ -65,19 +79,20 @@ fn clear_false_flags(function: &mut Function, liveness: &Liveness) {
         let mut instrs = std::mem::take(&mut function.blocks[at].instrs);
         for instr in instrs.iter_mut().rev() {
             clear_flag(function, instr, &live, RegFlags::DEAD);
-            instr.regs().filter(|reg| reg.is_def()).for_each(|def| live.remove(function, def));
+            let footprint = Footprint::listed(instr, function);
+            footprint.writes.iter().for_each(|&part| live.remove(part));
             clear_flag(function, instr, &live, RegFlags::KILLED);
-            live.step_back(function, instr);
+            live.step_back(&footprint);
         }
         function.blocks[at].instrs = instrs;
     }
 }
 
-fn clear_flag(function: &Function, instr: &mut Instr, live: &Halves, flag: RegFlags) {
+fn clear_flag(function: &Function, instr: &mut Instr, live: &RegSet, flag: RegFlags) {
     for operand in instr.regs_mut().filter(|operand| operand.flags.contains(flag)) {
         // These flags speak of a whole virtual register. Exec is always live, whatever its defs say.
         let is_exec = matches!(operand.reg, Reg::Phys(reg) if reg.file == RegFile::Exec);
-        if !is_exec && live.overlaps(function, &RegOperand { sub: None, ..*operand }) {
+        if !is_exec && Part::whole(operand.reg, function).is_some_and(|whole| live.meets(whole)) {
             operand.flags.remove(flag);
         }
     }
@@ -99,14 +114,14 @@ fn mark_first_partial_defs(function: &mut Function) {
 pub(crate) fn sweep(function: &mut Function) {
     loop {
         let count = function.instrs().count();
-        for (at, mut live) in Liveness::of(function).live_out.into_iter().enumerate() {
+        for (at, mut live) in liveness_of(function).live_out.into_iter().enumerate() {
             let mut instrs = std::mem::take(&mut function.blocks[at].instrs);
             instrs.reverse();
             instrs.retain(|instr| {
-                let mut defs = instr.regs().filter(|reg| reg.is_def());
-                let needed = has_effect(instr) || defs.any(|def| live.overlaps(function, def));
+                let footprint = Footprint::listed(instr, function);
+                let needed = has_effect(instr) || footprint.writes.iter().any(|&part| live.meets(part));
                 if needed {
-                    live.step_back(function, instr);
+                    live.step_back(&footprint);
                 }
                 needed
             });

@@ -2,7 +2,7 @@
 
 use waveproof_mir::{Function, Instr, Operand, RegOperand};
 
-use super::flow::is_observer;
+use super::blocks::is_observer;
 use super::repair::sweep;
 
 fn is_observation(operand: &RegOperand) -> bool {

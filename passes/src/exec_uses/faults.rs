@@ -1,6 +1,6 @@
 use super::{Rules, run};
 use crate::Fault;
-use crate::footprint::depends_on_exec;
+use crate::dependence::depends_on_exec;
 use crate::operands::is_vgpr;
 
 pub(super) const ALL: &[Fault] = &[

@@ -3,11 +3,11 @@
 mod faults;
 
 use waveproof_isa::target::Target;
-use waveproof_mir::{Function, Instr};
+use waveproof_mir::{Function, Instr, PhysReg};
 
 use crate::Pass;
-use crate::footprint::{Footprint, Lanes, depends_on_exec};
-use crate::liveness::drop_stale_flags;
+use crate::dependence::{Dependences, depends_on_exec};
+use crate::flags::drop_stale_flags;
 
 pub(crate) static PASS: Pass = Pass {
     name: "exec-uses",
@@ -24,7 +24,7 @@ const CORRECT: Rules = Rules { depends_on_exec };
 
 struct Node {
     instr: Instr,
-    footprint: Option<Footprint>,
+    dependences: Option<Dependences>,
     /// It does not depend on exec, and has not had its turn.
     may_move: bool,
 }
@@ -33,9 +33,9 @@ fn run(rules: &Rules, function: &mut Function, target: &Target) {
     for block in 0..function.blocks.len() {
         let node = |instr: Instr| {
             let may_move = !(rules.depends_on_exec)(&instr, function, target);
-            let footprint = Footprint::of(&instr, function, target);
+            let dependences = Dependences::of(&instr, function, target);
             Node {
-                footprint: if may_move { footprint.map(Footprint::without_exec_read) } else { footprint },
+                dependences: if may_move { dependences.map(Dependences::without_exec_read) } else { dependences },
                 instr,
                 may_move,
             }
@@ -62,7 +62,7 @@ fn run(rules: &Rules, function: &mut Function, target: &Target) {
 
 /// How many instructions of `path` must be passed to cross the first write of exec, if `node` may pass them all.
 fn distance_to_exec_write<'n>(node: &Node, path: impl Iterator<Item = &'n Node>) -> Option<usize> {
-    let moved = node.footprint.as_ref()?;
-    let mut passable = path.map_while(|other| other.footprint.as_ref().filter(|other| !moved.conflicts(other)));
-    Some(passable.position(|other| other.writes(Lanes::EXEC))? + 1)
+    let moved = node.dependences.as_ref()?;
+    let mut passable = path.map_while(|other| other.dependences.as_ref().filter(|other| !moved.conflicts(other)));
+    Some(passable.position(|other| other.writes(PhysReg::EXEC))? + 1)
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use waveproof_isa::decode::{Exit, Kind};
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, StackKind, StackRef};
 
@@ -88,7 +89,8 @@ fn needs_prologue(function: &Function, stack_register: Option<PhysReg>) -> bool 
         return true;
     }
     let Some(stack_register) = stack_register else { return false };
-    let returns = function.instrs().any(|instr| instr.opcode.contains("RETURN") || instr.opcode.starts_with("S_SETPC"));
+    let returns =
+        function.instrs().any(|instr| matches!(Kind::of(instr.opcode), Kind::Exit(exit) if exit != Exit::EndProgram));
     let is_callee_saved =
         |reg: PhysReg| FIRST_CALLEE_SAVED.iter().any(|&(file, first)| reg.file == file && reg.span.end() > 2 * first);
     let must_survive = |reg: PhysReg| reg.overlaps(stack_register) || (returns && is_callee_saved(reg));

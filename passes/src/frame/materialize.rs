@@ -1,6 +1,8 @@
 //! Computes an object's address in a register.
 
+use waveproof_isa::decode::{Addressing, BufferAddress, Kind};
 use waveproof_isa::legality;
+use waveproof_isa::table::Encoding;
 use waveproof_isa::table::{Accepts, Traits};
 use waveproof_mir::{Instr, Operand, PhysReg};
 
@@ -68,18 +70,18 @@ impl Site<'_> {
     /// Whether operand `index` of `instr` may be the 32-bit register of `file` that now stands there.
     fn takes(&self, instr: &Instr, index: usize, file: Accepts) -> bool {
         if let Some(form) = alu_form(instr, self.target) {
-            let reads_other_lanes = form.is(Traits::CROSS_LANE) || form.name.contains("_dpp");
+            let reads_other_lanes = form.is(Traits::CROSS_LANE)
+                || matches!(form.encoding, Encoding::Dpp | Encoding::E64Dpp | Encoding::PackedDpp);
             let slot = &form.slots[index];
             return !form.is(Traits::TERMINATOR)
                 && slot.tied.is_none()
                 && (file == Accepts::SGPR || !(reads_other_lanes || slot.accepts.contains(Accepts::HALF)))
                 && legality::check(instr, self.function, self.target).is_ok();
         }
-        let opcode = instr.opcode.as_str();
-        let address_file = match () {
-            _ if instr.in_bundle || opcode.ends_with("_SVS") => return false,
-            _ if opcode.starts_with("SCRATCH_") && opcode.ends_with("_SADDR") => Accepts::SGPR,
-            _ if opcode.starts_with("SCRATCH_") || opcode.starts_with("BUFFER_") && opcode.ends_with("_OFFEN") => {
+        let (Kind::Memory(op), false) = (Kind::of(instr.opcode), instr.in_bundle) else { return false };
+        let address_file = match op.addressing {
+            Addressing::Scratch { vaddr: false, saddr: true } => Accepts::SGPR,
+            Addressing::Scratch { vaddr: true, saddr: false } | Addressing::Buffer(BufferAddress::Offset) => {
                 Accepts::VGPR
             }
             _ => return false,

@@ -13,7 +13,7 @@ use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, InstrFlags, Operand};
 
 use crate::Pass;
-use crate::liveness::{drop_stale_flags, is_scc_live};
+use crate::flags::{drop_stale_flags, is_scc_live};
 use layout::{Layout, STACK_ALIGNMENT};
 
 pub(crate) static PASS: Pass = Pass {

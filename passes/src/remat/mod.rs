@@ -6,13 +6,14 @@
 mod faults;
 
 use waveproof_isa::class::Bank;
+use waveproof_isa::decode::{Inert, Kind, Part};
 use waveproof_isa::table::{Encoding, Role, Traits};
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, Operand, Reg, RegFlags, RegOperand, Span, SubReg};
 
 use crate::Pass;
-use crate::footprint::{Footprint, Lanes, writes_exec};
-use crate::liveness::drop_stale_flags;
+use crate::dependence::{Dependences, writes_exec};
+use crate::flags::drop_stale_flags;
 use crate::operands::{alu_form, bank, extra_operands, lot};
 
 pub(crate) static PASS: Pass = Pass {
@@ -36,9 +37,9 @@ const CORRECT: Rules = Rules { subregister: |index, _| index, changes_exec: writ
 /// An instruction that computes a constant into a virtual register.
 struct CheapDef {
     operand: RegOperand,
-    lanes: Lanes,
+    part: Part,
     /// All of the register.
-    whole: Lanes,
+    whole: Part,
     is_vector: bool,
 }
 
@@ -88,22 +89,25 @@ impl Remat<'_> {
             && [Traits::FLAG_IN, Traits::READS_DST, Traits::TERMINATOR].iter().all(|&traits| !form.is(traits))
             && !form.is_float()
             && form.result_type().is_some_and(|ty| ty.bits() >= 32);
-        let whole = Lanes::named_by(&RegOperand { sub: None, ..operand }, self.function);
-        is_cheap.then(|| CheapDef { operand, lanes: Lanes::named_by(&operand, self.function), whole, is_vector })
+        let whole = Part::whole(operand.reg, self.function)?;
+        is_cheap.then_some(CheapDef { operand, part: Part::of(&operand, self.function)?, whole, is_vector })
     }
 
     /// The instructions of the block that read this def, as far as running it again would give the same.
     fn readers(&self, def: &CheapDef, block: usize, index: usize) -> Vec<usize> {
         let mut readers = Vec::new();
         for (at, instr) in self.function.blocks[block].instrs.iter().enumerate().skip(index + 1) {
-            let Some(footprint) = Footprint::of(instr, self.function, self.target) else {
-                let reads =
-                    |read: &RegOperand| !read.is_def() && Lanes::named_by(read, self.function).overlaps(def.lanes);
-                readers.extend((instr.regs().any(reads) && !instr.opcode.starts_with("DBG_")).then_some(at));
+            let Some(dependences) = Dependences::of(instr, self.function, self.target) else {
+                let reads = |read: &RegOperand| {
+                    !read.is_def() && Part::of(read, self.function).is_some_and(|part| part.overlaps(def.part))
+                };
+                readers.extend(
+                    (instr.regs().any(reads) && Kind::of(instr.opcode) != Kind::Inert(Inert::Debug)).then_some(at),
+                );
                 break;
             };
-            readers.extend(footprint.reads(def.lanes).then_some(at));
-            if footprint.writes(def.lanes) || (def.is_vector && (self.rules.changes_exec)(instr)) {
+            readers.extend(dependences.reads(def.part).then_some(at));
+            if dependences.writes(def.part) || (def.is_vector && (self.rules.changes_exec)(instr)) {
                 break;
             }
         }
@@ -151,8 +155,9 @@ impl Remat<'_> {
     }
 
     fn only_defines(&self, def: &CheapDef, block: usize, at: usize) -> bool {
-        let footprint = Footprint::of(&self.function.blocks[block].instrs[at], self.function, self.target);
-        self.mentions(def, block, at).count() == 1 && footprint.is_some_and(|footprint| !footprint.reads(def.whole))
+        let dependences = Dependences::of(&self.function.blocks[block].instrs[at], self.function, self.target);
+        self.mentions(def, block, at).count() == 1
+            && dependences.is_some_and(|dependences| !dependences.reads(def.whole))
     }
 
     fn mark_undef(&mut self, def: &CheapDef, block: usize, at: Option<usize>, is_undef: bool) {
@@ -181,8 +186,9 @@ impl Remat<'_> {
     /// Gives a reader its own copy of the def, if it reads only what the def writes, and only in its own lane.
     fn copy_to(&mut self, def: &CheapDef, (home, index): (usize, usize), (block, at): (usize, usize)) {
         let reader = &self.function.blocks[block].instrs[at];
-        let is_covered =
-            |read: &RegOperand| !read.is_def() && def.lanes.span.contains(Lanes::named_by(read, self.function).span);
+        let is_covered = |read: &RegOperand| {
+            !read.is_def() && Part::of(read, self.function).is_some_and(|part| def.part.span.contains(part.span))
+        };
         let is_plain = alu_form(reader, self.target).is_some_and(|form| {
             let crosses_lanes = form.is(Traits::CROSS_LANE)
                 || matches!(form.encoding, Encoding::Dpp | Encoding::E64Dpp | Encoding::PackedDpp);

@@ -2,7 +2,7 @@ use waveproof_isa::table::{SrcMods, Traits};
 
 use super::{CORRECT, Rules, run, selected};
 use crate::Fault;
-use crate::footprint::Footprint;
+use crate::dependence::Dependences;
 
 pub(super) const ALL: &[Fault] = &[
     Fault {
@@ -27,7 +27,9 @@ pub(super) const ALL: &[Fault] = &[
         name: "misses-anti-dependence",
         about: "lets a write pass an earlier read of the same register",
         mcpu: "gfx900",
-        run: |function, target, seed| run(&Rules { must_precede: Footprint::feeds, ..CORRECT }, function, target, seed),
+        run: |function, target, seed| {
+            run(&Rules { must_precede: Dependences::feeds, ..CORRECT }, function, target, seed)
+        },
     },
     Fault {
         name: "crosses-exec-write",
@@ -35,9 +37,9 @@ pub(super) const ALL: &[Fault] = &[
         mcpu: "gfx900",
         run: |function, target, seed| {
             let rules = Rules {
-                adjust: |form, footprint| match form {
-                    Some(form) if form.is(Traits::VECTOR) => footprint.without_exec_read(),
-                    _ => footprint,
+                adjust: |form, dependences| match form {
+                    Some(form) if form.is(Traits::VECTOR) => dependences.without_exec_read(),
+                    _ => dependences,
                 },
                 ..CORRECT
             };

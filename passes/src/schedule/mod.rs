@@ -5,13 +5,14 @@ mod faults;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use waveproof_isa::decode::Part;
 use waveproof_isa::table::{Encoding, Form, Role, SrcMods, Traits, Type};
 use waveproof_isa::target::{Feature, Target};
 use waveproof_mir::{Function, Instr, Span};
 
 use crate::Pass;
-use crate::footprint::{Footprint, Lanes};
-use crate::liveness::drop_stale_flags;
+use crate::dependence::Dependences;
+use crate::flags::drop_stale_flags;
 use crate::operands::{alu_form, lot};
 
 pub(crate) static PASS: Pass = Pass {
@@ -32,9 +33,9 @@ struct Rules {
     obeys_op_sel: fn(&Form) -> bool,
     /// The half of a packed source that is read, if the other is not.
     only_half: fn(SrcMods) -> Option<Half>,
-    /// The footprint that is scheduled, from the true one.
-    adjust: fn(Option<&Form>, Footprint) -> Footprint,
-    must_precede: fn(&Footprint, &Footprint) -> bool,
+    /// The dependences that are scheduled, from the true ones.
+    adjust: fn(Option<&Form>, Dependences) -> Dependences,
+    must_precede: fn(&Dependences, &Dependences) -> bool,
 }
 
 const CORRECT: Rules = Rules {
@@ -43,8 +44,8 @@ const CORRECT: Rules = Rules {
         let (for_low, for_high) = (selected(mods, SrcMods::OP_SEL), selected(mods, SrcMods::OP_SEL_HI));
         (for_low == for_high).then_some(for_low)
     },
-    adjust: |_, footprint| footprint,
-    must_precede: Footprint::conflicts,
+    adjust: |_, dependences| dependences,
+    must_precede: Dependences::conflicts,
 };
 
 fn selected(mods: SrcMods, bit: SrcMods) -> Half {
@@ -54,9 +55,9 @@ fn selected(mods: SrcMods, bit: SrcMods) -> Half {
 fn run(rules: &Rules, function: &mut Function, target: &Target, seed: u64) {
     for block in 0..function.blocks.len() {
         let instrs = &function.blocks[block].instrs;
-        let footprints: Vec<_> = instrs.iter().map(|instr| footprint(rules, instr, function, target)).collect();
+        let nodes: Vec<_> = instrs.iter().map(|instr| dependences(rules, instr, function, target)).collect();
         let mut order = Vec::with_capacity(instrs.len());
-        for region in footprints.chunk_by(|a, b| a.is_some() && b.is_some()) {
+        for region in nodes.chunk_by(|a, b| a.is_some() && b.is_some()) {
             let start = order.len();
             let priority = |index: usize| lot(&instrs[start + index], seed);
             order.extend(list_schedule(rules, region, priority).map(|index| start + index));
@@ -73,7 +74,7 @@ fn run(rules: &Rules, function: &mut Function, target: &Target, seed: u64) {
 /// Takes, again and again, the instruction of highest priority among those that wait for no other.
 fn list_schedule(
     rules: &Rules,
-    region: &[Option<Footprint>],
+    region: &[Option<Dependences>],
     priority: impl Fn(usize) -> u64,
 ) -> impl Iterator<Item = usize> {
     let (mut successors, mut waits_for) = (vec![Vec::new(); region.len()], vec![0u32; region.len()]);
@@ -99,17 +100,17 @@ fn list_schedule(
     })
 }
 
-fn footprint(rules: &Rules, instr: &Instr, function: &Function, target: &Target) -> Option<Footprint> {
+fn dependences(rules: &Rules, instr: &Instr, function: &Function, target: &Target) -> Option<Dependences> {
     let form = alu_form(instr, target);
-    let narrow = |index, mut lanes: Lanes| {
+    let narrow = |index, mut part: Part| {
         let half = form.and_then(|form| half_read(rules, instr, form, index, target));
-        if let Some(half) = half.filter(|_| lanes.span.len > 1) {
-            let len = lanes.span.len / 2;
-            lanes.span = Span { start: lanes.span.start + if half == Half::High { len } else { 0 }, len };
+        if let Some(half) = half.filter(|_| part.span.len > 1) {
+            let len = part.span.len / 2;
+            part.span = Span { start: part.span.start + if half == Half::High { len } else { 0 }, len };
         }
-        lanes
+        part
     };
-    Some((rules.adjust)(form, Footprint::narrowed(instr, function, target, narrow)?))
+    Some((rules.adjust)(form, Dependences::narrowed(instr, function, target, narrow)?))
 }
 
 /// The half of operand `index` that is read, if the other is known not to be.

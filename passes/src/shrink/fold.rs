@@ -1,10 +1,11 @@
 //! Folds a move of a constant into source 0, the only one that takes a literal.
 
+use waveproof_isa::decode::Part;
 use waveproof_isa::table::{Encoding, Form, Role, Type};
-use waveproof_mir::{Function, Instr, Operand, Reg};
+use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg};
 
 use super::Context;
-use crate::footprint::{Footprint, Lanes};
+use crate::dependence::Dependences;
 use crate::operands::{alu_form, constant, is_same_register, is_vgpr};
 
 impl Context<'_> {
@@ -31,17 +32,17 @@ impl Context<'_> {
 
     /// The constant that one of the `earlier` instructions has left in the active lanes of `source`.
     fn moved_constant(self, source: &Operand, earlier: &[Instr]) -> Option<u32> {
-        let lanes = Lanes::named_by(source.as_reg()?, self.function);
+        let part = Part::of(source.as_reg()?, self.function)?;
         for instr in earlier.iter().rev() {
-            let footprint = Footprint::of(instr, self.function, self.target)?;
-            if footprint.writes(lanes) {
+            let dependences = Dependences::of(instr, self.function, self.target)?;
+            if dependences.writes(part) {
                 let is_move = matches!(instr.opcode.as_str(), "S_MOV_B32" | "S_MOVK_I32" | "V_MOV_B32_e32");
                 let [def, Operand::Imm(value)] = instr.explicit() else { return None };
                 let slot = alu_form(instr, self.target)?.slot(Role::Src(0))?;
                 return (is_move && is_same_register(def, source))
                     .then(|| slot.constant_bits(*value, self.target) as u32);
             }
-            if footprint.writes(Lanes::EXEC) && is_vgpr(source, self.function) {
+            if dependences.writes(PhysReg::EXEC) && is_vgpr(source, self.function) {
                 return None;
             }
         }

@@ -11,7 +11,7 @@ use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, Operand};
 
 use crate::Pass;
-use crate::liveness::{drop_stale_flags, is_scc_live};
+use crate::flags::{drop_stale_flags, is_scc_live};
 use crate::operands::alu_form;
 
 pub(crate) static PASS: Pass = Pass {

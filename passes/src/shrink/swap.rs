@@ -3,7 +3,7 @@
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile};
 
-use crate::footprint::{Footprint, Lanes};
+use crate::dependence::Dependences;
 use crate::operands::{build, register};
 
 /// Returns whether it made a swap. The first move stays, because `t` may be read later, in any lane.
@@ -24,14 +24,14 @@ pub(super) fn form_swaps(function: &mut Function, block: usize, target: &Target)
 fn find_swap(function: &Function, instrs: &[Instr], target: &Target) -> Option<(usize, usize, Instr)> {
     let (t, x) = vgpr_move(&instrs[0])?;
     // The next instruction that `stops`, if neither `t` nor exec changes on the way.
-    let next = |from: usize, stops: &dyn Fn(&Footprint) -> bool| {
-        let footprints = instrs[from + 1..].iter().map_while(|instr| Footprint::of(instr, function, target));
-        let mut quiet = footprints.take_while(|other| !other.writes(Lanes::physical(t)) && !other.writes(Lanes::EXEC));
+    let next = |from: usize, stops: &dyn Fn(&Dependences) -> bool| {
+        let nodes = instrs[from + 1..].iter().map_while(|instr| Dependences::of(instr, function, target));
+        let mut quiet = nodes.take_while(|other| !other.writes(t) && !other.writes(PhysReg::EXEC));
         Some(from + 1 + quiet.position(|other| stops(&other))?)
     };
-    let second = next(0, &|other| other.writes(Lanes::physical(x)))?;
+    let second = next(0, &|other| other.writes(x))?;
     let (_, y) = vgpr_move(&instrs[second]).filter(|&(to, y)| to == x && y != t)?;
-    let third = next(second, &|other| other.reads(Lanes::physical(y)) || other.writes(Lanes::physical(y)))?;
+    let third = next(second, &|other| other.reads(y) || other.writes(y))?;
     let swap = build("V_SWAP_B32", [x, y, y, x].map(register), target)?;
     (vgpr_move(&instrs[third])? == (y, t)).then_some((second, third, swap))
 }

@@ -1,48 +1,20 @@
 //! The control-flow edits of the reducer.
 
+use waveproof_isa::decode::{Kind, branch_targets, is_phi};
+use waveproof_isa::flow::Graph;
 use waveproof_mir::{BlockId, Function, Instr, Operand};
 
-pub(crate) fn is_phi(instr: &Instr) -> bool {
-    instr.opcode == "PHI"
-}
-
 pub(crate) fn is_exit(instr: &Instr) -> bool {
-    ["S_ENDPGM", "SI_RETURN", "S_SETPC_B64"].iter().any(|exit| instr.opcode.starts_with(exit))
+    Kind::of(instr.opcode).is_exit()
 }
 
 /// An instruction whose implicit uses are results of the function.
 pub(crate) fn is_observer(instr: &Instr) -> bool {
-    is_exit(instr) || instr.opcode == "S_NOP"
+    matches!(Kind::of(instr.opcode), Kind::Exit(_) | Kind::Nop)
 }
 
 pub(crate) fn is_branch(instr: &Instr) -> bool {
-    targets(instr).next().is_some()
-}
-
-fn targets(instr: &Instr) -> impl Iterator<Item = BlockId> {
-    let operands = if is_phi(instr) { &[] } else { instr.operands.as_slice() };
-    operands.iter().filter_map(|operand| if let Operand::Block(id) = operand { Some(*id) } else { None })
-}
-
-/// The successors of each block, as indices, inferred as `llc` does where the text names none.
-pub(crate) fn successors(function: &Function) -> Vec<Vec<usize>> {
-    let blocks = &function.blocks;
-    let index = |id: BlockId| blocks.iter().position(|block| block.id == id);
-    let of_block = |at: usize| {
-        let mut found: Vec<usize> = match &blocks[at].successors {
-            Some(listed) => listed.iter().filter_map(|(id, _)| index(*id)).collect(),
-            None => {
-                let instrs = &blocks[at].instrs;
-                let stops = instrs.last().is_some_and(|last| is_exit(last) || last.opcode == "S_BRANCH");
-                let next = Some(at + 1).filter(|next| !stops && *next < blocks.len());
-                instrs.iter().flat_map(targets).filter_map(index).chain(next).collect()
-            }
-        };
-        found.sort_unstable();
-        found.dedup();
-        found
-    };
-    (0..blocks.len()).map(of_block).collect()
+    branch_targets(instr).next().is_some()
 }
 
 /// Makes block `from` go on to block `to` and nowhere else.
@@ -59,9 +31,8 @@ pub(crate) fn straighten(function: &mut Function, from: usize, to: usize) {
 
 /// Appends the next block to block `at`, if nothing else leads to it or from `at`.
 pub(crate) fn merge_next(function: &mut Function, at: usize) -> Option<()> {
-    let edges = successors(function);
-    let predecessors = edges.iter().filter(|next| next.contains(&(at + 1))).count();
-    if *edges.get(at)? != [at + 1] || predecessors != 1 {
+    let graph = Graph::of(function);
+    if graph.successors.get(at)?[..] != [at + 1] || graph.predecessors[at + 1].len() != 1 {
         return None;
     }
     repair_phis(function);
@@ -76,22 +47,21 @@ pub(crate) fn merge_next(function: &mut Function, at: usize) -> Option<()> {
 }
 
 pub(crate) fn drop_unreachable(function: &mut Function) {
-    let edges = successors(function);
-    let mut reached = vec![false; edges.len()];
-    let mut work = vec![0];
-    while let Some(at) = work.pop() {
-        if !std::mem::replace(&mut reached[at], true) {
-            work.extend(&edges[at]);
-        }
-    }
-    let mut reached = reached.into_iter();
-    function.blocks.retain(|_| reached.next().unwrap_or(false));
+    let graph = Graph::of(function);
+    let reached = graph.reachable([0], None);
+    let stays = |id: BlockId| graph.index_of(id).is_some_and(|at| reached.contains(&at));
+    function.blocks.retain(|block| stays(block.id));
+    function
+        .blocks
+        .iter_mut()
+        .flat_map(|block| &mut block.successors)
+        .for_each(|list| list.retain(|(id, _)| stays(*id)));
     repair_phis(function);
 }
 
 /// Drops the PHI entries of edges that are gone. A PHI with one entry left becomes a copy.
 fn repair_phis(function: &mut Function) {
-    let edges = successors(function);
+    let edges = Graph::of(function).successors;
     let ids: Vec<BlockId> = function.blocks.iter().map(|block| block.id).collect();
     for (at, block) in function.blocks.iter_mut().enumerate() {
         let leads_here = |operand: &Operand| {
@@ -129,5 +99,5 @@ fn rename_blocks(function: &mut Function, rename: impl Fn(BlockId) -> BlockId) {
 }
 
 pub(crate) fn has_loop(function: &Function) -> bool {
-    successors(function).iter().enumerate().any(|(at, next)| next.iter().any(|next| *next <= at))
+    Graph::of(function).successors.iter().enumerate().any(|(at, next)| next.iter().any(|next| *next <= at))
 }
