@@ -65,6 +65,8 @@ pub fn record(entry: &Entry, outcome: Outcome) -> Result<Record> {
     let stored = &entry.finding.record;
     let record = Record::new(entry.folder.join(BEFORE).to_string_lossy(), &stored.function, &entry.target()?, outcome);
     let record = record.with_pass(&stored.pass).with("id", stored.id.as_str()).with("cause", entry.finding.title());
+    let record =
+        if stored.builds.is_empty() { record } else { record.with("builds", serde_json::to_value(&stored.builds)?) };
     Ok(record.with("instructions", stored.instructions).with("releases", serde_json::to_value(&stored.releases)?))
 }
 
@@ -85,7 +87,9 @@ pub fn conclude(ledger: &Ledger, out: &Path, known: &BTreeSet<String>, output: &
         output.show(&record, None);
         let known = if is_known { ", known" } else { "" };
         output.text(format_args!("{:12}{} ({}, met {}x{known})", "", stored.cause, finding.kind().name(), stored.hits));
-        if let Some(releases) = waveproof_harness::report::releases(finding).filter(|_| stored.releases.len() > 1) {
+        if let Some(releases) =
+            waveproof_harness::report::releases(finding).filter(|_| stored.releases.len() + stored.builds.len() > 1)
+        {
             output.text(format_args!("{:12}{releases}", ""));
         }
         new += usize::from(!is_known);
@@ -108,5 +112,8 @@ pub fn conclude(ledger: &Ledger, out: &Path, known: &BTreeSet<String>, output: &
     }
     let news = if known.is_empty() { String::new() } else { format!("; {new} new") };
     output.text(format_args!("Findings: {}{news}. Saved in {}", count_kinds(findings.into_iter()), out.display()));
-    Ok(if new > 0 { Exit::Alarm } else { Exit::Accepted })
+    if ledger.lost > 0 {
+        output.note(format_args!("warning: {} failures have no finding, since a damaged chunk held it", ledger.lost));
+    }
+    Ok(if new > 0 || ledger.lost > 0 { Exit::Alarm } else { Exit::Accepted })
 }

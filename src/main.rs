@@ -6,6 +6,7 @@ mod findings;
 mod output;
 mod tables;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -51,6 +52,7 @@ struct Cli {
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let mut output = Output::new(cli.json);
+    let leaves_threads = matches!(cli.command, Command::Fuzz(_));
     let pool = rayon::ThreadPoolBuilder::new().num_threads(cli.jobs.unwrap_or(0).into()).stack_size(STACK_BYTES);
     let result = pool.build_global().map_err(|error| anyhow::anyhow!("cannot start threads: {error}")).and_then(|()| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
@@ -59,5 +61,11 @@ fn main() -> ExitCode {
             command.join().unwrap_or_else(|_| Err(anyhow::anyhow!("internal error; please report it with its input")))
         })
     });
-    output.close(result).into()
+    let exit = output.close(result);
+    if leaves_threads {
+        // A stopped campaign may still be inside Z3, whose destructors must not run under it.
+        let _ = std::io::stdout().flush();
+        signal_hook::low_level::exit(exit as i32);
+    }
+    exit.into()
 }

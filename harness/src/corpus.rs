@@ -1,6 +1,6 @@
 //! Stored findings at work: replayed, tried on other builds of `llc`, and as the list of what is known.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, btree_map};
 use std::path::{Path, PathBuf};
 
 use waveproof_isa::target::Target;
@@ -8,7 +8,7 @@ use waveproof_mir::{Function, Module};
 use waveproof_smt::{Options, Outcome, Verdict};
 
 use crate::cause;
-use crate::finding::{self, BEFORE, Finding, Release};
+use crate::finding::{self, BEFORE, Build, Finding, Release};
 use crate::store::{self, At, StoreError};
 use crate::surgery::repair::renumber;
 use crate::trial::{Error, Trial};
@@ -23,10 +23,16 @@ pub struct Entry {
 
 /// What [`Entry::replay`] found.
 pub enum Replayed {
-    /// The entry does not say what this release of `llc` does.
-    Skipped(Release),
+    /// The entry has no verdict for this release of `llc`, which refuses its pass or target.
+    Refused {
+        message: String,
+        /// The release is older than one that took the entry, so it cannot be expected to.
+        is_too_old: bool,
+    },
     Ran {
         expected: Verdict,
+        /// The newest release with a verdict, if the one in use has none.
+        borrowed_from: Option<Release>,
         outcome: Outcome,
     },
 }
@@ -69,24 +75,52 @@ impl Entry {
     pub fn replay(&self, llc: impl FnOnce() -> Result<Llc, LlcError>, options: &Options) -> Result<Replayed, Error> {
         let judge = Judge::new(&self.pass()?, &self.target()?, llc)?;
         let record = &self.finding.record;
-        let expected = match judge.llc().map(|llc| Release(llc.release())) {
-            Some(release) if !record.releases.contains_key(&release) => return Ok(Replayed::Skipped(release)),
-            Some(release) => record.releases[&release],
-            None => record.outcome.verdict,
-        };
-        Ok(Replayed::Ran { expected, outcome: self.run(judge, options)? })
+        let release = judge.llc().map(|llc| Release(llc.release()));
+        let own = release.and_then(|release| record.releases.get(&release));
+        let newest = record.releases.last_key_value().filter(|_| release.is_some() && own.is_none());
+        let expected = *own.or(newest.map(|(_, verdict)| verdict)).unwrap_or(&record.outcome.verdict);
+        let borrowed_from = newest.map(|(release, _)| *release);
+        match self.run(judge, options) {
+            Err(Error::Judge(JudgeError::Llc(refusal @ LlcError::Refused { .. }))) if own.is_none() => {
+                Ok(Replayed::Refused { message: refusal.to_string(), is_too_old: release < borrowed_from })
+            }
+            // An older reader may lack an opcode or an operand.
+            Ok(Outcome { verdict: Verdict::Unsupported, reason: Some(message), .. })
+                if release < borrowed_from && message.starts_with("invalid input") =>
+            {
+                Ok(Replayed::Refused { message, is_too_old: true })
+            }
+            outcome => Ok(Replayed::Ran { expected, borrowed_from, outcome: outcome? }),
+        }
     }
 
-    /// Notes the verdict of each `llc` in the record. One that does not know the pass or the CPU gets none.
+    /// Notes the verdict of each `llc` in the record. One that does not know the pass or the CPU gets none. A release
+    /// keeps the verdict that it has, and each further build of it is listed by itself.
     pub fn compare(&mut self, llcs: &[Llc], options: &Options) -> Result<(), Error> {
         let pass @ PassSpec::Llc(_) = self.pass()? else { return Ok(()) };
         for llc in llcs {
-            match self.run(Judge::new(&pass, &self.target()?, || Ok(llc.clone()))?, options) {
-                Ok(outcome) => drop(self.finding.record.releases.insert(Release(llc.release()), outcome.verdict)),
-                Err(Error::Judge(JudgeError::Llc(LlcError::Refused { .. }))) => {}
-                Err(error) => return Err(error),
+            let verdict = match self.run(Judge::new(&pass, &self.target()?, || Ok(llc.clone()))?, options) {
+                Err(Error::Judge(JudgeError::Llc(LlcError::Refused { .. }))) => continue,
+                outcome => outcome?.verdict,
+            };
+            let record = &mut self.finding.record;
+            if let btree_map::Entry::Vacant(release) = record.releases.entry(Release(llc.release())) {
+                release.insert(verdict);
+            } else {
+                let (path, digest) = (llc.path().display().to_string(), llc.build()?.to_owned());
+                record.builds.retain(|build| build.digest != digest);
+                record.builds.push(Build { llc: path, version: llc.version().to_owned(), digest, verdict });
             }
         }
+        Ok(())
+    }
+
+    /// As [`Entry::compare`], but the first of `llcs` for each release replaces the verdict of that release.
+    pub fn refresh(&mut self, llcs: &[Llc], options: &Options) -> Result<(), Error> {
+        let mut earlier = std::mem::take(&mut self.finding.record.releases);
+        self.compare(llcs, options)?;
+        earlier.append(&mut self.finding.record.releases);
+        self.finding.record.releases = earlier;
         Ok(())
     }
 

@@ -37,6 +37,9 @@ pub struct Record {
     /// The verdict under each major release of `llc` that was tried. Empty for a built-in pass.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub releases: BTreeMap<Release, Verdict>,
+    /// The verdicts of further builds of those releases.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub builds: Vec<Build>,
     /// The length of the input.
     pub instructions: usize,
     /// The opcodes that the pass rewrote.
@@ -54,6 +57,18 @@ pub struct Record {
 
 fn is_zero(count: &u64) -> bool {
     *count == 0
+}
+
+/// What one build of `llc` makes of a finding.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Build {
+    /// As the user named it.
+    pub llc: String,
+    pub version: String,
+    /// Of the program and its libraries.
+    pub digest: String,
+    pub verdict: Verdict,
 }
 
 /// A major release of `llc`.

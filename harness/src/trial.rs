@@ -169,6 +169,7 @@ impl Trial {
             mtriple: target.mtriple().to_owned(),
             mattr: target.mattr().to_owned(),
             releases: self.judge.llc().map(|llc| (Release(llc.release()), outcome.verdict)).into_iter().collect(),
+            builds: Vec::new(),
             instructions: before.instrs().count(),
             opcodes: cause::rewritten_opcodes(&before, after.as_ref()),
             hits: 0,

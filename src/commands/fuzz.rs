@@ -1,3 +1,4 @@
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::io::{ErrorKind, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -19,6 +20,9 @@ use crate::output::{Exit, Output};
 
 /// Where standard error is a log, how often it gets a line of progress.
 const LOG_EVERY: Duration = Duration::from_secs(10);
+/// Bounds on how long `llc` may take to start, whatever `--time` is.
+const SHORTEST_START: Duration = Duration::from_secs(1);
+const LONGEST_START: Duration = Duration::from_secs(120);
 
 /// Generate functions, run a pass on them, and keep one reduced finding for each cause of failure
 #[derive(clap::Args)]
@@ -39,7 +43,7 @@ pub struct Args {
     /// Test exactly this many functions, over all shards
     #[arg(long, value_name = "N")]
     count: Option<u64>,
-    /// Start no new work after this long, such as 90s or 8h
+    /// Stop after this long, such as 90s or 8h
     #[arg(long, value_name = "TIME", value_parser = duration)]
     time: Option<Duration>,
     /// The campaign's folder [default: a new one under waveproof-out]
@@ -65,6 +69,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, output: &mut Output) -> Result<Exit> {
+    let start = Instant::now();
     let (known, others) = (args.known.ids()?, args.compare.llcs(&args.tools)?);
     let mutate = args.mutate.as_deref().map(Originals::read).transpose()?;
     mutate.iter().flat_map(|tests| &tests.unreadable).for_each(|cause| output.note(format_args!("left out {cause}")));
@@ -81,9 +86,13 @@ pub fn run(args: Args, output: &mut Output) -> Result<Exit> {
         options: args.tools.prover_options()?,
     };
     let llc = (!matches!(args.pass, Some(PassSpec::Builtin(_)))).then(|| args.tools.llc()).transpose()?;
+    // An `llc` that hangs from the start must not outlast --time either.
+    let limit = Cell::new(args.time.filter(|time| args.tools.timeout.is_none_or(|timeout| timeout > *time)));
     let campaign = Campaign::new(settings, |pass, target| {
         let llc = || llc.clone().map_or_else(|| args.tools.llc(), Ok);
-        Ok(Judge::new(&pass.parse().map_err(Error::Usage)?, target, llc)?)
+        let judge = Judge::new(&pass.parse().map_err(Error::Usage)?, target, llc)?;
+        limit.take().map_or(Ok(()), |time| judge.starts_within(time.clamp(SHORTEST_START, LONGEST_START)))?;
+        Ok(judge)
     })?;
     let out = args.out.map_or_else(new_folder, Ok)?;
 
@@ -93,12 +102,16 @@ pub fn run(args: Args, output: &mut Output) -> Result<Exit> {
     signal_hook::flag::register(SIGINT, Arc::clone(&stop))?;
 
     let jobs = rayon::current_num_threads();
-    let run = Run { count: args.count, time: args.time, jobs, out: Some(&out), stop: Some(&stop) };
+    // Setting up counts, but may not take all the time.
+    let time = args.time.map(|time| time.saturating_sub(start.elapsed()).max(time / 2));
+    let run = Run { count: args.count, time, jobs, out: Some(&out), stop: Some(&stop) };
     let mut status = Status::new(output);
     let mut ledger = campaign.run(run, |ledger| status.show(ledger, &known, output))?;
     status.bar.finish_and_clear();
     output.note(status.line(&ledger));
-    compare_all(&mut ledger, &out, &others, &args.tools)?;
+    if !stop.load(Ordering::Relaxed) {
+        compare_all(&mut ledger, &out, &others, &args.tools)?;
+    }
     let exit = conclude(&ledger, &out, &known, output)?;
     if stop.load(Ordering::Relaxed) {
         output.note(format_args!("Interrupted. To resume, run the same command with --out {}", out.display()));
@@ -130,6 +143,7 @@ struct Status {
     /// The functions that earlier runs tested.
     resumed: Option<u64>,
     announced: usize,
+    warned: usize,
 }
 
 impl Status {
@@ -139,7 +153,7 @@ impl Status {
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(200));
         }
-        Status { bar, start: Instant::now(), logged: Instant::now(), resumed: None, announced: 0 }
+        Status { bar, start: Instant::now(), logged: Instant::now(), resumed: None, announced: 0, warned: 0 }
     }
 
     fn line(&self, ledger: &Ledger) -> String {
@@ -152,6 +166,8 @@ impl Status {
     }
 
     fn show(&mut self, ledger: &Ledger, known: &BTreeSet<String>, output: &Output) {
+        ledger.warnings[self.warned..].iter().for_each(|warning| output.note(format_args!("warning: {warning}")));
+        self.warned = ledger.warnings.len();
         if self.resumed.is_none() {
             let functions = ledger.total().functions();
             (self.resumed, self.announced) = (Some(functions), ledger.groups.len());

@@ -43,7 +43,7 @@ pub fn run(args: Args, output: &mut Output) -> Result<Exit> {
     );
     if !entry.finding.record.releases.is_empty() {
         let llcs = [vec![args.tools.llc()?], args.compare.llcs(&args.tools)?].concat();
-        entry.compare(&llcs, &args.tools.prover_options()?)?;
+        entry.refresh(&llcs, &args.tools.prover_options()?)?;
     }
     entry.finding.record.title = args.title.or(entry.finding.record.title);
     let entry = entry.keep(&args.corpus, &name)?;

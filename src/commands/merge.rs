@@ -22,11 +22,14 @@ pub struct Args {
 pub fn run(args: Args, output: &mut Output) -> anyhow::Result<Exit> {
     let known = args.known.ids()?;
     let merged = merge(&args.shards, &args.out)?;
+    merged.ledger.warnings.iter().for_each(|warning| output.note(format_args!("warning: {warning}")));
     if merged.missing_chunks > 0 {
         output.note(format_args!(
-            "warning: chunks that no shard has: {}. Is a shard missing or unfinished?",
+            "warning: missing chunks that no shard has: {}. Is a shard missing or unfinished?",
             merged.missing_chunks
         ));
     }
-    conclude(&merged.ledger, &args.out, &known, output)
+    let exit = conclude(&merged.ledger, &args.out, &known, output)?;
+    output.summary.extra.insert("missing_chunks".to_owned(), merged.missing_chunks.into());
+    Ok(exit)
 }

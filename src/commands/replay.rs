@@ -15,7 +15,8 @@ use crate::output::{Exit, Output};
 /// Check each finding of a corpus against the verdict that it expects of this llc release
 #[derive(clap::Args)]
 #[command(after_help = "\
-The exit status is 0 if every verdict is the expected one, and 1 if not.
+The exit status is 0 if every verdict is the expected one, 1 if not, and 3 if entries could not be run.
+A release without a verdict of its own is compared with the newest one recorded.
 
 Examples:
   waveproof replay
@@ -44,6 +45,8 @@ pub fn run(args: Args, output: &mut Output) -> Result<Exit> {
         Ok((entry, replayed))
     };
     let results: Vec<_> = folders.par_iter().map(|folder| replay(folder)).inspect(|_| progress.inc(1)).collect();
+    let is_overdue = |result: &Result<_>| matches!(result, Ok((_, Replayed::Refused { is_too_old: false, .. })));
+    let has_unchecked = results.iter().any(is_overdue);
     let mut cases = Vec::new();
     for (folder, result) in folders.iter().zip(results) {
         let (suite, name, status) = match result {
@@ -64,15 +67,20 @@ pub fn run(args: Args, output: &mut Output) -> Result<Exit> {
     output.summary.findings = failed as u64;
     output.summary.extra.insert("skipped".to_owned(), skipped.into());
     output.text(format_args!("{} as expected, {failed} not, {skipped} skipped", cases.len() - failed - skipped));
-    Ok(if failed > 0 { Exit::Alarm } else { Exit::Accepted })
+    Ok(if failed > 0 {
+        Exit::Alarm
+    } else if has_unchecked || skipped == cases.len() {
+        Exit::Undecided
+    } else {
+        Exit::Accepted
+    })
 }
 
 fn show(entry: &Entry, replayed: Replayed, output: &mut Output) -> Result<Status> {
     let name = entry.name().escape_debug().to_string();
-    let (expected, outcome) = match replayed {
-        Replayed::Ran { expected, outcome } => (expected, outcome),
-        Replayed::Skipped(release) => {
-            let why = format!("no verdict is recorded for llc {}", release.0);
+    let (expected, borrowed_from, outcome) = match replayed {
+        Replayed::Ran { expected, borrowed_from, outcome } => (expected, borrowed_from, outcome),
+        Replayed::Refused { message: why, .. } => {
             output.object(
                 &serde_json::json!({ "file": entry.folder.join(finding::BEFORE).to_string_lossy(), "skipped": why }),
             );
@@ -82,13 +90,15 @@ fn show(entry: &Entry, replayed: Replayed, output: &mut Output) -> Result<Status
     };
     let (got, reason) =
         (outcome.verdict, outcome.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default());
-    output.count(&record(entry, outcome)?.with("expected", expected.name()));
+    let record = record(entry, outcome)?.with("expected", expected.name());
+    output.count(&borrowed_from.iter().fold(record, |record, release| record.with("compared_with", release.0)));
+    let source = borrowed_from.map(|release| format!(", as in llc {}", release.0)).unwrap_or_default();
     // Two builds of a release may be right in different ways.
     if got == expected || (got.is_accepted() && expected.is_accepted()) {
-        output.text(format_args!("as expected {name}: {}", got.name()));
+        output.text(format_args!("as expected {name}: {}{source}", got.name()));
         return Ok(Status::Passed);
     }
-    let message = format!("{}{reason}, expected {}", got.name(), expected.name());
+    let message = format!("{}{reason}, expected {}{source}", got.name(), expected.name());
     output.text(format_args!("DIFFERS     {name}: {message}"));
     Ok(Status::Failed(message))
 }

@@ -34,6 +34,10 @@ pub fn run(args: Args, output: &mut Output) -> Result<Exit> {
     let folders = finding::search(&args.dir)?;
     let ledger = is_campaign(&args.dir).then(|| read_ledger(&args.dir)).transpose()?;
     ensure!(ledger.is_some() || !folders.is_empty(), "{}: holds no campaign and no finding", args.dir.display());
+    ledger
+        .iter()
+        .flat_map(|ledger| &ledger.warnings)
+        .for_each(|warning| output.note(format_args!("warning: {warning}")));
     let load = |folder: &PathBuf| -> Result<(String, Finding)> {
         let mut entry = Entry::load(folder)?;
         entry.compare(&llcs, &options)?;

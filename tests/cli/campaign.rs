@@ -48,6 +48,7 @@ fn jobs_and_shards_give_the_same_findings() {
 
     let partial = folder.run(&["merge", "shard-1", "shard-2", "--out", "some"]);
     assert!(partial.stderr.contains("chunks that no shard has"), "{partial:?}");
+    assert!(!merged.stderr.contains("warning"), "{merged:?}");
     folder.run(&["merge", "shard-1", "--out", "all"]).assert_error("already holds a campaign");
     folder.run(&["fuzz", "--pass", FAULTY[2], "--count", "1", "--out", "other"]);
     folder.run(&["merge", "shard-1", "other", "--out", "mixed"]).assert_error("seed 0, not 3");
@@ -70,6 +71,15 @@ fn a_campaign_resumes_after_a_kill_a_full_disk_and_a_smaller_count() {
     assert_same(&folder, &summary, &resumed("full"));
 
     folder.run(&[&FAULTY[..5], &["--count", "1234", "--out", "short"]].concat());
+    assert_same(&folder, &summary, &resumed("short"));
+
+    let journal = folder.read("short/journal.jsonl");
+    std::fs::write(folder.path("short/journal.jsonl"), journal.replacen("tally", "\0\0", 1)).unwrap();
+    let report = folder.run(&["report", "short"]);
+    assert!(report.status == 0 && report.stderr.contains("line 1 is damaged"), "{report:?}");
+    assert_same(&folder, &summary, &resumed("short"));
+    // Only the damaged chunk has run again.
+    assert_eq!(folder.read("short/journal.jsonl").lines().count(), journal.lines().count() + 1);
     assert_same(&folder, &summary, &resumed("short"));
 }
 
@@ -134,4 +144,58 @@ fn ctrl_c_gives_the_summary_while_solvers_are_at_work() {
     let output = child.wait_with_output().unwrap();
     assert_eq!(output.status.code(), Some(130));
     assert!(String::from_utf8_lossy(&output.stdout).contains("proved"));
+}
+
+#[test]
+fn time_and_ctrl_c_end_a_campaign_whose_llc_hangs() {
+    let folder = Folder::with(&[("pid", "")]);
+    let command = |hangs_on: &str, more: &[&str]| {
+        let mut command = folder.command(&[&["fuzz", "--jobs", "1", "--llc", MOCK_LLC], &SHRINK[..], more].concat());
+        command.env("HANGS_ON", hangs_on);
+        command
+    };
+    let child = command("f1", &["--timeout", "1h"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    wait_until(|| folder.read("pid").ends_with('\n'));
+    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
+    assert_eq!(child.wait_with_output().unwrap().status.code(), Some(130));
+
+    Run::of(&mut command("empty", &["--timeout", "1h", "--time", "1s"])).assert_error("on an empty function");
+    // Which of the two messages it is depends on how long `llc` takes to start.
+    let late = Run::of(&mut command("f1", &["--timeout", "1h", "--time", "1s"]));
+    assert!(
+        late.status == 2 && ["time ran out", "empty function"].iter().any(|why| late.stderr.contains(why)),
+        "{late:?}"
+    );
+}
+
+#[test]
+fn a_second_build_of_one_release_is_not_taken_for_the_first() {
+    let folder = Folder::with(&[("t.mir", &function("f", SUB))]);
+    let (llc, fixed) = (folder.build("llc", MISCOMPILE.1), folder.build("fixed", ""));
+    let fuzz = ["fuzz", "--mutate", "t.mir", "--count", "20", "--no-reduce", "--out", "out", "--llc", &llc];
+    let fuzz = |more: &[&str]| folder.run(&[&fuzz[..], &SHRINK, more].concat());
+    let run = fuzz(&["--compare", &fixed]);
+    let verdicts = format!("Wrong in llc {}. Right in ./fixed (", super::llc().release());
+    assert!(run.status == 1 && run.stdout.contains(&verdicts), "{run:?}");
+    assert_eq!(fuzz(&[]).status, 1);
+    folder.build("llc", "");
+    fuzz(&[]).assert_error("another build of llc");
+}
+
+#[test]
+fn merging_the_first_shards_says_that_the_last_is_missing() {
+    let folder = Folder::with(&[]);
+    // A campaign over several CPUs starts with chunks of 100.
+    for (shard, out) in [("0/3", "a"), ("1/3", "b")] {
+        folder.run(&["fuzz", "--pass", "builtin:shrink", "--count", "300", "--shard", shard, "--out", out]);
+    }
+    let check = |out| {
+        let run = folder.run(&["merge", "a", "b", "--out", out]);
+        assert!(run.status == 0 && run.stderr.contains("chunks that no shard has: 1."), "{run:?}");
+    };
+    check("with-count");
+    for plan in ["a/campaign.json", "b/campaign.json"] {
+        std::fs::write(folder.path(plan), folder.read(plan).replace("\"count\": 300", "\"count\": null")).unwrap();
+    }
+    check("without");
 }

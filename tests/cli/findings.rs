@@ -38,8 +38,11 @@ fn replay_compares_with_the_verdict_of_this_release() {
     let path = "corpus/findings/sub/finding.json";
     let record = folder.read(path).replace(&format!("\"{}\":", llc().release()), "\"3\":");
     std::fs::write(folder.path(path), &record).unwrap();
-    let skipped = folder.run(&["replay"]);
-    assert!(skipped.status == 0 && skipped.stdout.contains("no verdict is recorded"), "{skipped:?}");
+    let (same, changed) = (mocked(&folder, &["replay"]), folder.run(&["replay"]));
+    assert!(same.status == 0 && same.stdout.contains("sub: refuted, as in llc 3"), "{same:?}");
+    assert!(changed.status == 1 && changed.stdout.contains("proved, expected refuted, as in llc 3"), "{changed:?}");
+    std::fs::write(folder.path(path), record.replace(SHRINK[1], "renamed-pass")).unwrap();
+    assert_eq!(folder.run(&["replay"]).status, 3);
 
     std::fs::write(folder.path(path), record.replace("\"version\": 1", "\"version\": 2")).unwrap();
     folder.run(&["replay"]).assert_error("finding.json: has version 2");

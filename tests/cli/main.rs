@@ -4,6 +4,7 @@ mod blame;
 mod campaign;
 mod check;
 mod findings;
+mod released;
 mod sturdiness;
 mod validate;
 

@@ -149,6 +149,14 @@ impl Judge {
         Ok(())
     }
 
+    /// Fails if `llc` takes longer than `limit` on no function at all.
+    pub fn starts_within(&self, limit: Duration) -> Result<(), JudgeError> {
+        if let Engine::Llc { llc, args } = &self.engine {
+            Batch::starts_within(llc, args, limit)?;
+        }
+        Ok(())
+    }
+
     pub fn llc(&self) -> Option<&Llc> {
         if let Engine::Llc { llc, .. } = &self.engine { Some(llc) } else { None }
     }

@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::fmt::Write;
+use std::time::Duration;
 
 use waveproof_mir::{Document, Function, Source, module_text};
 
@@ -89,6 +90,19 @@ impl<'a> Batch<'a> {
     /// Fails if `llc` refuses `args`.
     pub fn probe(llc: &Llc, args: &[String]) -> Result<(), LlcError> {
         Batch::new(llc, args, None, &[]).check_usage()
+    }
+
+    /// Fails if `llc` takes longer than `limit` on no function at all.
+    pub fn starts_within(llc: &Llc, args: &[String], limit: Duration) -> Result<(), LlcError> {
+        let llc = llc.clone().with_timeout(limit);
+        let batch = Batch::new(&llc, args, None, &[]);
+        match batch.invoke(Job::Batch, args, false, &batch.input(&[]).0) {
+            Ok(Finished { timed_out: true, .. }) => {
+                let message = format!("it is still at work on an empty function after {limit:?}");
+                Err(LlcError::Broken { path: llc.path().to_owned(), message })
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Fails if `llc` gives an error even without any of the functions.

@@ -73,6 +73,9 @@ pub(super) struct Entry {
     /// Wall-clock time since the entry before it.
     pub seconds: f64,
     pub sightings: Vec<Sighting>,
+    /// Time ran out in this chunk, so its examples may not be reduced.
+    #[serde(default, rename = "cut_short", skip_serializing_if = "std::ops::Not::not")]
+    pub is_cut_short: bool,
 }
 
 /// The failures that have one cause.
@@ -112,6 +115,10 @@ pub struct Ledger {
     /// In the order in which they were found.
     pub groups: Vec<Group>,
     pub seconds: f64,
+    /// What the user should know of how these results came about.
+    pub warnings: Vec<String>,
+    /// Failures that belong to no finding, because their example was in a chunk that is missing.
+    pub lost: u64,
     pub(super) chunks: u64,
     /// The group of each key.
     pub(super) keys: FxHashMap<u64, usize>,
@@ -139,7 +146,10 @@ impl Ledger {
     }
 
     /// Adds the next chunk, and returns the groups whose examples changed.
-    pub(super) fn add(&mut self, entry: Entry) -> Result<Vec<usize>, String> {
+    pub(super) fn add(&mut self, entry: Entry) -> Vec<usize> {
+        if entry.is_cut_short {
+            self.warnings.push("time ran out in the first chunk, so findings may not be reduced".to_owned());
+        }
         self.chunks += 1;
         self.seconds += entry.seconds;
         self.passes.entry(entry.pass).or_default().add(&entry.tally);
@@ -148,14 +158,17 @@ impl Ledger {
             let group = match (self.keys.get(&key), example) {
                 (Some(group), _) => *group,
                 (None, Some(example)) => self.file(example, &mut changed),
-                (None, None) => return Err(format!("chunk {} refers to a chunk that is missing", entry.chunk)),
+                (None, None) => {
+                    self.lost += hits;
+                    continue;
+                }
             };
             self.keys.insert(key, group);
             self.groups[group].finding.record.hits += hits;
         }
         changed.sort_unstable();
         changed.dedup();
-        Ok(changed)
+        changed
     }
 
     fn file(&mut self, example: Finding, changed: &mut Vec<usize>) -> usize {

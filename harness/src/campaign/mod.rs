@@ -4,11 +4,13 @@
 
 mod folder;
 mod jobs;
+mod journal;
 mod ledger;
 mod plan;
 mod source;
 mod work;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,6 +18,7 @@ use std::time::{Duration, Instant};
 
 use folder::Folder;
 pub use folder::{Merged, is_campaign, merge, read_ledger};
+use jobs::Turn;
 use ledger::Entry;
 pub use ledger::{Group, Ledger, Tally};
 use plan::{Chunk, Plan, Subject};
@@ -30,7 +33,8 @@ use work::{Claims, Tap, Work};
 use crate::trial::{Error, Trial};
 use waveproof_driver::judge::{Judge, JudgeError, Transformed};
 use waveproof_driver::llc::LlcError;
-use waveproof_generate::{COVERED_PASSES, Profile};
+use waveproof_generate::{COVERED_PASSES, Generator, Profile};
+use xxhash_rust::xxh3::xxh3_64;
 
 /// What to test.
 pub struct Settings {
@@ -71,11 +75,11 @@ impl Default for Settings {
 pub struct Run<'a> {
     /// Functions in the whole campaign, over all shards and earlier runs.
     pub count: Option<u64>,
-    /// No chunk starts after this long.
+    /// The run stops after this long.
     pub time: Option<Duration>,
     pub jobs: usize,
     pub out: Option<&'a Path>,
-    /// Once set, chunks that are under way are given up.
+    /// Once set, the run stops. Chunks that are under way are given up, and their threads are left to end.
     pub stop: Option<&'a AtomicBool>,
 }
 
@@ -101,6 +105,13 @@ const SHORTEST_START: Duration = Duration::from_millis(60);
 /// From about one invalid output in this many, screening is cheaper than letting each of them end a run of `llc`.
 const SAMPLE: u64 = 200;
 
+/// Changes with nearly any change to the generator that matters to this profile.
+fn generator_digest(profile: &Profile, target: &Target) -> String {
+    let mut generator = Generator::new(profile, target, 0);
+    let text: String = (0..SAMPLE).map(|_| generator.next("f").0.to_string()).collect();
+    format!("{:016x}", xxh3_64(text.as_bytes()))
+}
+
 impl Campaign {
     /// `judge_for` finds a pass by its name.
     pub fn new(
@@ -113,7 +124,7 @@ impl Campaign {
         let passes =
             pass.as_deref().map_or_else(|| COVERED_PASSES.iter().map(|pass| pass.name).collect(), |pass| vec![pass]);
         let (mut subjects, mut arms, mut llc, mut refusal) = (Vec::new(), Vec::new(), None, None);
-        let mut start = None;
+        let (mut start, mut build) = (None, None);
         for name in passes {
             let covered = COVERED_PASSES.iter().find(|covered| covered.name == name).unwrap_or(&COVERED_PASSES[0]);
             let (mut cpus, mut trials) = (Vec::new(), Vec::new());
@@ -130,6 +141,9 @@ impl Campaign {
                         let start = *start.get_or_insert(clock.elapsed().max(SHORTEST_START));
                         let trial = Trial::new(name, judge.impatient(start), options.clone());
                         llc = version;
+                        if build.is_none() {
+                            build = judge.llc().map(|llc| llc.build().map(str::to_owned)).transpose()?;
+                        }
                         cpus.push(cpu.to_owned());
                         trials.push(Arm { trial, originals: OnceLock::new(), is_often_invalid: OnceLock::new() });
                     }
@@ -158,39 +172,55 @@ impl Campaign {
             loop_bound,
             resource_limit,
             shard,
+            build,
+            generator: arms.first().map(|(profile, arms)| generator_digest(profile, arms[0].trial.target())),
+            count: None,
         };
         Ok(Campaign { plan, arms, mutate })
     }
 
     /// Runs the campaign, or the rest of the one in `run.out`. `observe` sees the ledger at the start and after each
     /// chunk.
-    pub fn run(&self, run: Run, mut observe: impl FnMut(&Ledger)) -> Result<Ledger, Error> {
-        let (mut folder, mut ledger) = match run.out {
-            Some(out) => Folder::resume(out, &self.plan, run.count).map(|(folder, ledger)| (Some(folder), ledger))?,
-            None => (None, Ledger::default()),
+    pub fn run(mut self, run: Run, mut observe: impl FnMut(&Ledger)) -> Result<Ledger, Error> {
+        self.plan.count = run.count;
+        let (mut folder, mut ledger, journal) = match run.out.map(|out| Folder::resume(out, &self.plan)).transpose()? {
+            Some((folder, ledger, journal)) => (Some(folder), ledger, Some(journal)),
+            None => (None, Ledger::default(), None),
         };
         observe(&ledger);
         let claims = Claims::settled(ledger.keys.keys().copied());
-        let is_stopped = || run.stop.is_some_and(|stop| stop.load(Ordering::Relaxed));
-        let (start, first) = (Instant::now(), ledger.chunks);
-        let work = |turn: u64| {
-            let is_late = turn > first && run.time.is_some_and(|time| start.elapsed() >= time);
-            let chunk =
-                self.plan.chunk(self.plan.shard.chunk(turn), run.count).filter(|_| !is_late && !is_stopped())?;
-            self.work(chunk, &claims, &is_stopped, &mut |_, _| ()).transpose()
+        let stored: BTreeSet<u64> = journal.iter().flat_map(|journal| journal.lines.keys().copied()).collect();
+        let (start, first, has_time) = (Instant::now(), ledger.chunks, run.time.is_some());
+        let has_work = self.plan.chunk(self.plan.shard.chunk(0), run.count).is_some();
+        let work = move |turn: Turn<Entry>| {
+            let chunk = self.plan.chunk(self.plan.shard.chunk(turn.number), self.plan.count)?;
+            if let Some(read) = journal.iter().find_map(|journal| Some(journal.read(journal.lines.get(&chunk.index)?)))
+            {
+                return Some(read.map_err(Error::from));
+            }
+            // A run too short for one chunk keeps a part of it.
+            let draft = (has_time && turn.number == 0).then_some(turn.draft);
+            self.work(chunk, &claims, turn.is_stopped, draft, &mut |_, _| ()).transpose()
         };
         let mut last = start;
         let commit = |mut entry: Entry| {
-            entry.seconds = std::mem::replace(&mut last, Instant::now()).elapsed().as_secs_f64();
-            ledger.trim(&mut entry);
-            folder.iter_mut().try_for_each(|folder| folder.append(&entry))?;
-            for changed in ledger.add(entry).map_err(Error::Usage)? {
+            if !stored.contains(&entry.chunk) {
+                entry.seconds = std::mem::replace(&mut last, Instant::now()).elapsed().as_secs_f64();
+                ledger.trim(&mut entry);
+                folder.iter_mut().try_for_each(|folder| folder.append(&entry))?;
+            }
+            for changed in ledger.add(entry) {
                 folder.iter().try_for_each(|folder| folder.save(&ledger.groups[changed]))?;
             }
             observe(&ledger);
             Ok(())
         };
-        jobs::in_order(run.jobs, first, work, commit)?;
+        let is_interrupted = || run.stop.is_some_and(|stop| stop.load(Ordering::Relaxed));
+        let is_late = || run.time.is_some_and(|time| start.elapsed() >= time);
+        jobs::in_order(run.jobs, first, work, || is_late() || is_interrupted(), commit)?;
+        if has_work && ledger.chunks == 0 && !is_interrupted() {
+            return Err(Error::Usage("time ran out before any function was checked".to_owned()));
+        }
         // The counts of hits have grown since.
         folder.iter().try_for_each(|folder| ledger.groups.iter().try_for_each(|group| folder.save(group)))?;
         Ok(ledger)
@@ -199,7 +229,7 @@ impl Campaign {
     /// Shows `tap` each batch of functions that a campaign of `count` gives to its pass.
     pub(crate) fn inputs(&self, count: u64, tap: Tap) -> Result<(), Error> {
         let mut chunks = (0..).map_while(|index| self.plan.chunk(index, Some(count)));
-        chunks.try_for_each(|chunk| self.work(chunk, &Claims::default(), &|| false, tap).map(drop))
+        chunks.try_for_each(|chunk| self.work(chunk, &Claims::default(), &|| false, None, tap).map(drop))
     }
 
     fn work(
@@ -207,6 +237,7 @@ impl Campaign {
         chunk: Chunk,
         claims: &Claims,
         is_stopped: &dyn Fn() -> bool,
+        draft: Option<&dyn Fn(Entry)>,
         tap: Tap,
     ) -> Result<Option<Entry>, Error> {
         let (profile, arms) = &self.arms[chunk.subject];
@@ -235,6 +266,6 @@ impl Campaign {
         let screen =
             trial.judge.llc().is_some() && (chunk.is_first_look || *is_often_invalid.get_or_init(sample_has_invalid));
         let (source, reduce) = (source(chunk.seed), self.plan.reduce);
-        Ok(Work { chunk, pass, trial, source, reduce, screen, claims, is_stopped }.run(tap)?)
+        Ok(Work { chunk, pass, trial, source, reduce, screen, claims, is_stopped, draft }.run(tap)?)
     }
 }

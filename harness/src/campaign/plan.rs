@@ -21,6 +21,14 @@ pub struct Shard {
 impl Shard {
     pub const WHOLE: Shard = Shard { index: 0, of: 1 };
 
+    pub(super) fn total(self) -> u64 {
+        self.of
+    }
+
+    pub(super) fn has(self, chunk: u64) -> bool {
+        chunk.checked_rem(self.of) == Some(self.index)
+    }
+
     /// The index of this shard's chunk number `turn`.
     pub(super) fn chunk(self, turn: u64) -> u64 {
         turn.saturating_mul(self.of).saturating_add(self.index)
@@ -69,6 +77,15 @@ pub struct Plan {
     pub loop_bound: u32,
     pub resource_limit: u32,
     pub shard: Shard,
+    /// Which build of `llc`. Like the fields below, it is absent from the folders of the first release.
+    #[serde(default)]
+    pub build: Option<String>,
+    /// A digest of some generated functions.
+    #[serde(default)]
+    pub generator: Option<String>,
+    /// That of the latest run. A later one may raise it.
+    #[serde(default)]
+    pub count: Option<u64>,
 }
 
 /// A run of functions for one pass and CPU.
@@ -85,14 +102,25 @@ pub(super) struct Chunk {
 }
 
 impl Plan {
+    /// How many small chunks come first.
+    fn looks(&self) -> u64 {
+        match self.subjects.as_slice() {
+            [only] if only.cpus.len() == 1 => 0,
+            [only] => only.cpus.len() as u64,
+            all => all.len() as u64,
+        }
+    }
+
+    /// How many chunks a campaign of `count` functions has.
+    pub(super) fn chunks(&self, count: u64) -> u64 {
+        let early = count.min(self.looks() * FIRST_LOOK);
+        early.div_ceil(FIRST_LOOK) + (count - early).div_ceil(CHUNK)
+    }
+
     /// Chunk `index` of a campaign of `count` functions; `None` past its end.
     pub(super) fn chunk(&self, index: u64, count: Option<u64>) -> Option<Chunk> {
         let passes = self.subjects.len() as u64;
-        let looks = match self.subjects.as_slice() {
-            [only] if only.cpus.len() == 1 => 0,
-            [only] => only.cpus.len() as u64,
-            _ => passes,
-        };
+        let looks = self.looks();
         let first = index.saturating_sub(looks).checked_mul(CHUNK)?.checked_add(index.min(looks) * FIRST_LOOK)?;
         let left = count.unwrap_or(u64::MAX).saturating_sub(first);
         let subject = index.checked_rem(passes)? as usize;
@@ -101,12 +129,37 @@ impl Plan {
         (len > 0).then_some(Chunk { index, subject, cpu, seed, first, len, is_first_look: index < looks })
     }
 
-    /// The first setting in which the plans differ, for an error message.
+    fn is_same_release(&self, other: &Plan) -> bool {
+        (&self.waveproof, &self.generator) == (&other.waveproof, &other.generator)
+    }
+
+    /// What may differ between this campaign and `other`, without keeping them apart.
+    pub(super) fn caveats(&self, other: &Plan) -> impl Iterator<Item = &'static str> {
+        let generator = match (&self.generator, &other.generator) {
+            _ if self.is_same_release(other) => None,
+            (Some(ours), Some(theirs)) if ours != theirs => {
+                Some("was made with another generator, so it will not equal a fresh campaign with its seed")
+            }
+            _ => Some("was made by another release of waveproof, whose generator and prover may differ"),
+        };
+        let is_unsure = self.build.is_none() && other.build.is_some();
+        generator.into_iter().chain(is_unsure.then_some("does not say which build of llc it tested"))
+    }
+
+    /// The first setting that keeps the plans apart, for an error message.
     pub(super) fn difference(&self, other: &Plan) -> Option<String> {
+        let may_differ = |name: &str| match name {
+            "waveproof" | "generator" | "count" => true,
+            // Each release has its own defaults.
+            "loop_bound" | "resource_limit" => !self.is_same_release(other),
+            "build" => self.build.is_none() || other.build.is_none() || self.llc != other.llc,
+            _ => false,
+        };
         let fields = |plan| serde_json::to_value(plan).ok().and_then(|value| value.as_object().cloned());
         let mut pairs = fields(self)?.into_iter().zip(fields(other)?);
-        let ((name, ours), (_, theirs)) = pairs.find(|(ours, theirs)| ours != theirs)?;
+        let ((name, ours), (_, theirs)) = pairs.find(|(ours, theirs)| ours != theirs && !may_differ(&ours.0))?;
         Some(match name.as_str() {
+            "build" => format!("another build of llc ({ours}, not {theirs})"),
             "subjects" => "other passes or CPUs".to_owned(),
             "shard" => format!("shard {}, not {}", self.shard, other.shard),
             _ => format!("{name} {ours}, not {theirs}"),
@@ -138,10 +191,14 @@ mod tests {
             loop_bound: 1,
             resource_limit: 1,
             shard: Shard::WHOLE,
+            build: None,
+            generator: None,
+            count: None,
         };
         let chunks = (0..).map_while(|index| plan.chunk(index, Some(1342)));
         let chunks: Vec<_> = chunks.map(|chunk| (chunk.subject, chunk.cpu, chunk.first, chunk.len)).collect();
         assert_eq!(chunks, [(0, 0, 0, 100), (1, 0, 100, 100), (2, 0, 200, 100), (0, 1, 300, 1000), (1, 1, 1300, 42)]);
+        assert_eq!([0, 101, 1300, 1342].map(|count| plan.chunks(count)), [0, 2, 4, 5]);
     }
 
     #[test]

@@ -20,6 +20,8 @@ use waveproof_generate::Feedback;
 
 /// Functions in one run of `llc`. Feedback reaches the generator between batches.
 const BATCH: u64 = 500;
+/// A stop that comes while `llc` runs the very first batch still lets this many of its functions be checked.
+const SMALLEST_DRAFT: u64 = 20;
 
 /// Sees each batch of inputs, and what the pass made of them.
 pub(crate) type Tap<'a> = &'a mut dyn FnMut(&[Function], &[Transformed]);
@@ -54,6 +56,8 @@ pub(super) struct Work<'a> {
     pub screen: bool,
     pub claims: &'a Claims,
     pub is_stopped: &'a dyn Fn() -> bool,
+    /// Is shown what has been found so far, now and then and at a stop.
+    pub draft: Option<&'a dyn Fn(Entry)>,
 }
 
 impl Work<'_> {
@@ -75,7 +79,8 @@ impl Work<'_> {
             tap(&batch, &results);
             let results = results.into_iter().zip(batch);
             for (((result, before), recipe), number) in results.zip(recipes).zip(numbers) {
-                if (self.is_stopped)() {
+                if (self.is_stopped)() && (self.draft.is_none() || tally.functions() >= SMALLEST_DRAFT) {
+                    self.hand_in(&tally, &sightings, &failures, &origins);
                     return Ok(None);
                 }
                 let outcome = trial.decide(&mut prover, &before, &result);
@@ -101,17 +106,40 @@ impl Work<'_> {
                 }
                 self.source.reward(recipe, feedback);
             }
+            self.hand_in(&tally, &sightings, &failures, &origins);
         }
         if self.reduce {
             reduce::reduce(trial, &mut failures, self.is_stopped)?;
         }
-        for (failure, (at, number)) in failures.into_iter().zip(origins) {
-            let mut finding = trial.finding(if self.reduce { trial.polished(failure) } else { failure });
+        if (self.is_stopped)() {
+            self.hand_in(&tally, &sightings, &failures, &origins);
+            return Ok(None);
+        }
+        let polish = |failure| if self.reduce { trial.polished(failure) } else { failure };
+        Ok(Some(self.entry(tally, sightings, failures.into_iter().map(polish), &origins)))
+    }
+
+    fn hand_in(&self, tally: &Tally, sightings: &[Sighting], failures: &[Failure], origins: &[(usize, u64)]) {
+        if let Some(draft) = self.draft {
+            let entry = self.entry(tally.clone(), sightings.to_vec(), failures.iter().cloned(), origins);
+            draft(Entry { is_cut_short: true, ..entry });
+        }
+    }
+
+    fn entry(
+        &self,
+        tally: Tally,
+        mut sightings: Vec<Sighting>,
+        failures: impl Iterator<Item = Failure>,
+        origins: &[(usize, u64)],
+    ) -> Entry {
+        for (failure, &(at, number)) in failures.zip(origins) {
+            let mut finding = self.trial.finding(failure);
             finding.record.first_seen = number;
             sightings[at].example = Some(finding);
         }
-        let entry = Entry { chunk: chunk.index, pass: self.pass.to_owned(), tally, seconds: 0.0, sightings };
-        Ok((!(self.is_stopped)()).then_some(entry))
+        let pass = self.pass.to_owned();
+        Entry { chunk: self.chunk.index, pass, tally, seconds: 0.0, sightings, is_cut_short: false }
     }
 
     /// Keys change each time the campaign grows eightfold, so that one cause does not hide another with its key for good.

@@ -76,12 +76,16 @@ fn difference(difference: &Difference) -> String {
     format!("{place}{lane} is {before} before the pass and {after} after it.")
 }
 
-/// Such as `Wrong in llc 21, 22. Right in llc 19.`
+/// Such as `Wrong in llc 21, 22. Right in llc 19, build/bin/llc (22.1.8, build 1a2b3c4d).`
 pub fn releases(finding: &Finding) -> Option<String> {
     let list = |label: &str, is_wanted: fn(waveproof_smt::Verdict) -> bool| {
         let releases = finding.record.releases.iter().filter(|(_, verdict)| is_wanted(**verdict));
         let releases: Vec<String> = releases.map(|(release, _)| release.0.to_string()).collect();
-        (!releases.is_empty()).then(|| format!("{label} llc {}.", releases.join(", ")))
+        let builds = finding.record.builds.iter().filter(|build| is_wanted(build.verdict));
+        let builds = builds.map(|build| format!("{} ({}, build {:.8})", build.llc, build.version, build.digest));
+        let releases = (!releases.is_empty()).then(|| format!("llc {}", releases.join(", ")));
+        let names: Vec<String> = releases.into_iter().chain(builds).collect();
+        (!names.is_empty()).then(|| format!("{label} {}.", names.join(", ")))
     };
     let lists = [
         list("Wrong in", |verdict| verdict.is_alarm()),
