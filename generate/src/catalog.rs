@@ -9,7 +9,7 @@ use waveproof_isa::target::Target;
 use waveproof_mir::{Instr, Symbol};
 
 use super::dice::Dice;
-use super::draft;
+use super::form;
 use super::rules::{Condition, Fact, LIBRARY};
 
 #[derive(Clone, Copy)]
@@ -79,7 +79,7 @@ impl Catalog {
         catalog
     }
 
-    pub fn allows(&self, conditions: &[Condition], form: Option<draft::Form>) -> bool {
+    pub fn allows(&self, conditions: &[Condition], form: Option<form::Form>) -> bool {
         conditions.iter().all(|condition| {
             let holds = match condition.fact {
                 Fact::Form(wanted) => form == Some(wanted),

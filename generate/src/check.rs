@@ -8,22 +8,10 @@ use waveproof_isa::table::{self, Accepts, Encoding, Form, Role, Slot, Type};
 use waveproof_isa::target::Feature;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegOperand, Symbol};
 
-use super::draft::{self, Draft};
-use super::fill::{IMMEDIATES, shape_in};
+use super::draft::{Draft, is_generic};
+use super::form;
 use super::place::{Place, places};
-use super::shape::{Bank, Shape};
-
-/// Whether the operands of `instr` are known only to the rule or the test that wrote it, and so must keep their shapes.
-pub(crate) fn is_rigid(instr: &Instr, draft: &Draft) -> bool {
-    !is_generic(instr) && table::lookup(instr.opcode, draft.target).is_none()
-}
-
-pub(crate) fn is_generic(instr: &Instr) -> bool {
-    matches!(
-        Kind::of(instr.opcode),
-        Kind::Copy | Kind::Phi | Kind::RegSequence | Kind::InsertSubreg | Kind::ImplicitDef
-    )
-}
+use super::shape::{Bank, IMMEDIATES, Shape, shape_in};
 
 /// The pseudos of structured control flow. They write SCC only in that their expansions may.
 pub(crate) fn is_structured(instr: &Instr) -> bool {
@@ -35,7 +23,7 @@ impl Draft<'_, '_> {
     pub fn faults(&self) -> Vec<Symbol> {
         let illegal = self.function.instrs().filter(|instr| !self.is_legal(instr));
         let mut faults: Vec<Symbol> = illegal.map(|instr| instr.opcode).collect();
-        if self.form == draft::Form::Ssa {
+        if self.form == form::Form::Ssa {
             self.add_misplaced(&mut faults);
         }
         faults
@@ -95,7 +83,7 @@ impl Draft<'_, '_> {
         let name = |index: usize| instr.operands[index].as_reg().map(|reg| (reg.reg, reg.sub));
         let tied = |index: usize, def: usize| match name(index) {
             None => false,
-            _ if self.form != draft::Form::Ssa => name(index) == name(def),
+            _ if self.form != form::Form::Ssa => name(index) == name(def),
             Some((reg, _)) => matches!((reg, name(def)), (Reg::Virt(_), Some((Reg::Virt(_), _)))),
         };
         let slot_agrees = |(index, slot): (usize, &Slot)| {
@@ -143,7 +131,7 @@ impl Draft<'_, '_> {
         match operand {
             Operand::Reg(reg) => {
                 let is_special = matches!(reg.reg, Reg::Phys(PhysReg { file: RegFile::Exec | RegFile::M0, .. }));
-                let awaits_allocation = has(Accepts::LOW128) && self.form != draft::Form::Physical;
+                let awaits_allocation = has(Accepts::LOW128) && self.form != form::Form::Physical;
                 self.shape(reg).is_some_and(|shape| shape_in(slot, shape.bank) == Some(shape))
                     && !(is_special && has(Accepts::PLAIN_SGPR))
                     && !awaits_allocation

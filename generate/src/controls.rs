@@ -4,7 +4,8 @@ use waveproof_isa::table::{Encoding, Form, Role, SrcMods, Traits};
 use waveproof_isa::target::Feature;
 use waveproof_mir::{Instr, Operand, RegFlags, RegOperand};
 
-use super::draft::{self, Draft, flagged};
+use super::draft::{Draft, flagged};
+use super::form;
 use super::shape::Shape;
 
 const DST_PRESERVE: i64 = 2;
@@ -68,7 +69,7 @@ impl Draft<'_, '_> {
         if form.field(instr, Role::DstUnused) == DST_PRESERVE {
             (!form.is(Traits::ACCUMULATES)).then_some(())?;
             let old = match self.form {
-                draft::Form::Ssa => old.unwrap_or_else(|| self.fresh(Shape::V32, false)),
+                form::Form::Ssa => old.unwrap_or_else(|| self.fresh(Shape::V32, false)),
                 _ => *instr.operands[0].as_reg()?,
             };
             instr.operands.push(Operand::Reg(RegOperand { tied_def: Some(0), ..flagged(old, RegFlags::IMPLICIT) }));

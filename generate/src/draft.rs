@@ -1,7 +1,9 @@
 //! A function under construction, and the values that are at hand in it.
 
 use arbitrary::Unstructured;
+use waveproof_isa::decode::Kind;
 use waveproof_isa::flow::Graph;
+use waveproof_isa::table;
 use waveproof_isa::target::Target;
 use waveproof_mir::{
     BlockId, Function, Instr, MachineInfo, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, StackObject, StackRef,
@@ -9,35 +11,10 @@ use waveproof_mir::{
 };
 
 use super::catalog::Catalog;
-use super::check::is_rigid;
 use super::dice::Dice;
+use super::form::Form;
 use super::place::{self, Place, places};
 use super::shape::Shape;
-
-/// The stage of compilation whose registers a function has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Form {
-    Ssa,
-    /// Virtual registers that may be written again, or in parts.
-    Virtual,
-    Physical,
-}
-
-impl Form {
-    pub fn of(function: &Function) -> Form {
-        let defs = function.instrs().flat_map(Instr::regs).filter(|reg| reg.is_def());
-        let mut virtual_defs: Vec<_> = defs.filter(|def| matches!(def.reg, Reg::Virt(_))).collect();
-        virtual_defs.sort_by_key(|def| def.reg);
-        let redefined = virtual_defs.windows(2).any(|pair| pair[0].reg == pair[1].reg);
-        if function.vregs.is_empty() {
-            Form::Physical
-        } else if redefined || virtual_defs.iter().any(|def| def.sub.is_some()) {
-            Form::Virtual
-        } else {
-            Form::Ssa
-        }
-    }
-}
 
 /// Until it is finished, a draft of any form may hold virtual registers, and those with no def are its inputs.
 pub(crate) struct Draft<'a, 'data> {
@@ -49,6 +26,18 @@ pub(crate) struct Draft<'a, 'data> {
     pub target: &'a Target,
     pub dice: Dice<'a, 'data>,
     pub next_block: u32,
+}
+
+/// Whether the operands of `instr` are known only to the rule or the test that wrote it, and so must keep their shapes.
+pub(crate) fn is_rigid(instr: &Instr, draft: &Draft) -> bool {
+    !is_generic(instr) && table::lookup(instr.opcode, draft.target).is_none()
+}
+
+pub(crate) fn is_generic(instr: &Instr) -> bool {
+    matches!(
+        Kind::of(instr.opcode),
+        Kind::Copy | Kind::Phi | Kind::RegSequence | Kind::InsertSubreg | Kind::ImplicitDef
+    )
 }
 
 pub(crate) fn read(reg: impl Into<Reg>) -> RegOperand {

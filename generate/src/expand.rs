@@ -5,11 +5,11 @@ use waveproof_isa::table::Role;
 use waveproof_mir::{Block, BlockId, Instr, Operand, PhysReg, Reg, RegOperand, StackRef, SubReg, VReg};
 
 use super::constants::{Format, Kind};
-use super::draft::{Draft, Form, part, read};
+use super::draft::{Draft, part, read};
+use super::form::Form;
 use super::place::{self, Place};
 use super::rules::{Action, Choice, LIBRARY, Line, Rule, Term, Variable};
 use super::shape::{Shape, ShapeName};
-use super::stream::Favour;
 
 /// How often a call tries another of its alternatives.
 const ATTEMPTS: usize = 6;
@@ -76,7 +76,7 @@ impl<'a, 'data> Draft<'a, 'data> {
     }
 
     /// Puts one of the rules called `name` before the function's exit, and says which.
-    pub(crate) fn append_idiom(&mut self, name: &str, favour: &Favour) -> Option<usize> {
+    pub(crate) fn append_idiom(&mut self, name: &str, favour: &[u32]) -> Option<usize> {
         let gap = *self.gaps().last()?;
         let mut expansion = self.expansion(gap);
         let rule = expansion.call(name, &[], Some(favour))?;
@@ -122,10 +122,10 @@ impl Expansion<'_, '_, '_> {
         self.cells
     }
 
-    fn call(&mut self, name: &str, arguments: &[usize], favour: Option<&Favour>) -> Option<usize> {
+    fn call(&mut self, name: &str, arguments: &[usize], favour: Option<&[u32]>) -> Option<usize> {
         let (alternatives, catalog, form) = (&LIBRARY.alternatives[name], self.draft.catalog, self.draft.form);
         let weight = |&index: &usize| match &LIBRARY.rules[index] {
-            rule if catalog.allows(&rule.when, Some(form)) => rule.weight * favour.map_or(1, |f| f.rules[index]),
+            rule if catalog.allows(&rule.when, Some(form)) => rule.weight * favour.map_or(1, |factors| factors[index]),
             _ => 0,
         };
         let start = self.checkpoint();

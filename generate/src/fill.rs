@@ -5,29 +5,15 @@ use waveproof_isa::table::{self, Accepts, Role, Slot, Traits};
 use waveproof_mir::{Instr, InstrFlags, MemBase, MemFlags, MemOperand, Operand, RegFlags, RegOperand, Span, SubReg};
 
 use super::catalog::Opcode;
-use super::check;
 use super::constants::{Format, Kind};
-use super::draft::{Form, flagged, read};
+use super::draft::{self, flagged, read};
 use super::expand::{Expansion, Item, Value, Wish};
+use super::form::Form;
 use super::rules::{Position, Template};
-use super::shape::{Bank, Shape, ShapeName};
+use super::shape::{Bank, IMMEDIATES, Shape, ShapeName, shape_in};
 
 /// How many opcodes a line tries before it fails.
 const ATTEMPTS: usize = 24;
-
-/// The shape of a register of `bank` in `slot`, if one may stand there.
-pub(crate) fn shape_in(slot: &Slot, bank: Bank) -> Option<Shape> {
-    let (needs, bits) = match bank {
-        Bank::Scalar => (Accepts::SGPR, slot.scalar_bits()),
-        Bank::Vgpr => (Accepts::VGPR, slot.vector_bits()),
-        Bank::Agpr => (Accepts::AGPR, slot.vector_bits()),
-        Bank::Vector => (Accepts::VGPR | Accepts::AGPR, slot.vector_bits()),
-    };
-    slot.accepts.contains(needs).then_some(Shape { bank, halves: bits as u16 / 16 })
-}
-
-pub(crate) const IMMEDIATES: Accepts =
-    Accepts::INLINE.union(Accepts::LITERAL).union(Accepts::CONSTANT).union(Accepts::SIMM16).union(Accepts::UIMM16);
 
 impl Expansion<'_, '_, '_> {
     pub(crate) fn instruction(&mut self, template: &Template, scope: &[usize]) -> Option<()> {
@@ -221,7 +207,7 @@ impl Expansion<'_, '_, '_> {
 
     fn spelled_out(&mut self, pattern: &Instr, def: Option<&Wish>, sources: &[(Position, Wish)]) -> Option<Instr> {
         let kind = decode::Kind::of(pattern.opcode);
-        let is_generic = check::is_generic(pattern);
+        let is_generic = draft::is_generic(pattern);
         let def = def.or((is_generic || kind == decode::Kind::Structured(Structured::IfBreak)).then_some(&Wish::FREE));
         let mut like = def.and_then(|def| match (self.value(def), def.shape) {
             (Value::Reg(reg), _) => {

@@ -8,8 +8,9 @@ use waveproof_isa::target::Feature;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, Span, VReg};
 
 use super::check::is_structured;
-use super::draft::{Draft, Form, flagged, read};
+use super::draft::{Draft, flagged, read};
 use super::flags::{is_tracked, set_flags, tracked_dwords};
+use super::form::Form;
 use super::place::{self, Place, places};
 use super::shape::{Bank, Shape};
 use super::webs;

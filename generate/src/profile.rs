@@ -1,6 +1,6 @@
 //! Which idioms, and which form of registers, suit each pass.
 
-use super::draft::Form::{self, Physical, Ssa, Virtual};
+use super::form::Form::{self, Physical, Ssa, Virtual};
 
 /// An `llc` pass that has idioms of its own.
 #[derive(Clone, Copy, Debug)]

@@ -8,7 +8,7 @@ use waveproof_isa::target::Feature;
 use waveproof_mir::{Instr, InstrFlags, MemFlags, Reg, SubReg};
 
 use super::constants::Kind;
-use super::draft::Form;
+use super::form::Form;
 use super::shape::ShapeName;
 
 const FILES: [&str; 10] = [

@@ -1,6 +1,7 @@
 //! What kind of register a value needs.
 
 use waveproof_isa::class::{self, RegClass, VectorKind};
+use waveproof_isa::table::{Accepts, Slot};
 use waveproof_isa::target::{Feature, Target};
 use waveproof_mir::{Function, Reg, RegFile, RegOperand, Span, SubReg, Symbol};
 
@@ -168,3 +169,17 @@ impl ShapeName {
         }
     }
 }
+
+/// The shape of a register of `bank` in `slot`, if one may stand there.
+pub(crate) fn shape_in(slot: &Slot, bank: Bank) -> Option<Shape> {
+    let (needs, bits) = match bank {
+        Bank::Scalar => (Accepts::SGPR, slot.scalar_bits()),
+        Bank::Vgpr => (Accepts::VGPR, slot.vector_bits()),
+        Bank::Agpr => (Accepts::AGPR, slot.vector_bits()),
+        Bank::Vector => (Accepts::VGPR | Accepts::AGPR, slot.vector_bits()),
+    };
+    slot.accepts.contains(needs).then_some(Shape { bank, halves: bits as u16 / 16 })
+}
+
+pub(crate) const IMMEDIATES: Accepts =
+    Accepts::INLINE.union(Accepts::LITERAL).union(Accepts::CONSTANT).union(Accepts::SIMM16).union(Accepts::UIMM16);

@@ -9,16 +9,8 @@ use waveproof_isa::target::Target;
 use waveproof_mir::Function;
 
 use super::catalog::Catalog;
-use super::rules::LIBRARY;
-use super::twist::TWISTS;
-use super::{Profile, build};
-
-/// The idioms and twists that a function was made from.
-#[derive(Clone, Debug, Default)]
-pub struct Recipe {
-    pub(crate) idioms: Vec<usize>,
-    pub(crate) twists: Vec<usize>,
-}
+use super::compose::{Favour, NEUTRAL, Recipe, build};
+use super::profile::Profile;
 
 /// What became of a generated function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,20 +21,6 @@ pub enum Feedback {
     NewRewrite,
     /// The pass failed in a way that is already on record.
     KnownFinding,
-}
-
-/// A factor on the weight of each rule and each twist.
-pub(crate) struct Favour {
-    pub rules: Vec<u32>,
-    pub twists: Vec<u32>,
-}
-
-const NEUTRAL: u32 = 16;
-
-impl Favour {
-    pub fn even() -> Favour {
-        Favour { rules: vec![NEUTRAL; LIBRARY.rules.len()], twists: vec![NEUTRAL; TWISTS.len()] }
-    }
 }
 
 /// A stream of functions that depends only on its seed and on the feedback that it is given.

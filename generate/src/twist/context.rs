@@ -2,8 +2,9 @@
 
 use waveproof_mir::{PhysReg, Reg, RegFlags};
 
-use crate::draft::{Draft, Form, flagged};
+use crate::draft::{Draft, flagged};
 use crate::expand::Value;
+use crate::form::Form;
 use crate::place::{self, Place, places};
 
 /// Reads `reg` somewhere. The value is one that an instruction of the function writes, or one that is live across it.

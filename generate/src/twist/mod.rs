@@ -7,10 +7,10 @@ mod registers;
 use waveproof_isa::decode::{Kind, Structured, is_phi};
 use waveproof_mir::{Instr, Operand, RegOperand};
 
-use super::check::is_rigid;
-use super::draft::{Draft, Form};
+use super::draft::Draft;
+use super::draft::is_rigid;
+use super::form::Form;
 use super::place::{Place, places};
-use super::stream::Favour;
 
 /// Returns `None` if it found nothing to work on. It may leave the draft broken: the caller checks, and undoes it.
 type Twist = fn(&mut Draft) -> Option<()>;
@@ -55,14 +55,14 @@ struct Site {
 
 impl Draft<'_, '_> {
     /// Applies up to `count` twists, and says which.
-    pub(super) fn twist(&mut self, count: usize, favour: &Favour) -> Vec<usize> {
+    pub(super) fn twist(&mut self, count: usize, favour: &[u32]) -> Vec<usize> {
         let mut applied = Vec::new();
         if count == 0 {
             return applied;
         }
         let (mut before, faults) = (self.function.clone(), self.faults());
         for _ in 0..4 * count {
-            let weights = TWISTS.iter().zip(&favour.twists).map(|((_, weight), factor)| weight * factor);
+            let weights = TWISTS.iter().zip(favour).map(|((_, weight), factor)| weight * factor);
             let Some(index) = self.dice.weighted(weights) else { break };
             let no_worse = |now: Vec<_>| now.len() <= faults.len() && now.iter().all(|fault| faults.contains(fault));
             if TWISTS[index].0(self).is_some() && no_worse(self.faults()) {

@@ -2,8 +2,9 @@
 
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, Span, SubReg};
 
-use crate::draft::{Draft, Form, flagged, part, read};
+use crate::draft::{Draft, flagged, part, read};
 use crate::expand::Value;
+use crate::form::Form;
 use crate::place::Place;
 use crate::shape::{Bank, Shape};
 
