@@ -10,6 +10,7 @@ pub mod class;
 pub mod concrete;
 pub mod decode;
 pub mod flow;
+pub mod generic;
 pub mod legality;
 pub mod liveness;
 pub mod machine;

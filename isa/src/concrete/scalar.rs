@@ -17,6 +17,7 @@ pub fn evaluate(op: Op, width: u32, arg_width: u32, args: [u64; 3]) -> Option<u6
         Op::Add => a.wrapping_add(b),
         Op::Sub => a.wrapping_sub(b),
         Op::Mul => a.wrapping_mul(b),
+        Op::UDiv => a.checked_div(b).unwrap_or(u64::MAX),
         Op::Shl => a.unbounded_shl(b.min(64) as u32),
         Op::Lshr => a.unbounded_shr(b.min(64) as u32),
         Op::Ashr => (sa >> b.min(63)) as u64,
@@ -55,6 +56,13 @@ fn float<F: Float + FloatConvert<Quad>>(op: FloatOp, width: u32, arg_width: u32,
         FloatOp::Add => bits((a + b).value),
         FloatOp::Mul => bits((a * b).value),
         FloatOp::Fma => bits(a.mul_add(b, c).value),
+        FloatOp::Div => bits((a / b).value),
+        // An f64 has more than twice the digits of the shorter formats, so rounding to it first changes nothing.
+        FloatOp::Sqrt => {
+            let convert = FloatOp::Convert(Rounding::NearestEven);
+            let root = f64::from_bits(float::<F>(convert, 64, width, args)).sqrt();
+            float::<Double>(convert, width, 64, [root.to_bits(), 0, 0])
+        }
         FloatOp::Ldexp => bits(a.scalbn((args[1] as i32).clamp(-4096, 4096))),
         FloatOp::Round(rounding) => bits(a.round_to_integral(round(rounding)).value),
         FloatOp::Convert(rounding) => {

@@ -7,7 +7,7 @@ use crate::target::Feature as F;
 use crate::value::Val;
 
 /// `width` bits of `value` from `offset` up. Past its top, a signed value continues with its sign.
-fn field<'d>(value: Val<'d>, offset: Val<'d>, width: Val<'d>, signed: bool) -> Val<'d> {
+pub(crate) fn field<'d>(value: Val<'d>, offset: Val<'d>, width: Val<'d>, signed: bool) -> Val<'d> {
     let (bits, offset) = (value.width(), offset.trunc(value.width().ilog2()));
     let shifted = if signed { value.ashr(offset) } else { value >> offset };
     if let Some(width @ 1..) = width.known() {

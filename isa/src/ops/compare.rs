@@ -1,6 +1,6 @@
 //! Comparisons and float classes.
 
-use super::{Args, Operation, src};
+use super::{Operation, src};
 use crate::table::Type::*;
 use crate::table::{Accepts as A, Row, Traits as T, Type};
 use crate::target::Feature as F;
@@ -26,7 +26,7 @@ fn integer_predicates<const SIGNED: bool>() -> [Predicate; 8] {
     ]
 }
 
-fn at_most<'d>(a: Val<'d>, b: Val<'d>) -> Val<'d> {
+pub(crate) fn at_most<'d>(a: Val<'d>, b: Val<'d>) -> Val<'d> {
     a.flt(b) | a.feq(b)
 }
 
@@ -50,11 +50,11 @@ const FLOAT_PREDICATES: [Predicate; 16] = [
 ];
 
 /// The mask's bits stand for signalling and quiet NaN, and then for the classes from -infinity up to +infinity.
-fn class<'d>(x: &Args<'d>) -> Val<'d> {
-    let by_sign = |negative: u32| x.a.sign().select(x.b.bit(negative), x.b.bit(11 - negative));
-    let nan = x.a.is_signalling_nan().select(x.b.bit(0), x.b.bit(1));
-    let tiny = x.a.is_zero().select(by_sign(5), by_sign(4));
-    x.a.is_nan().select(nan, x.a.is_infinite().select(by_sign(2), x.a.exponent().eq(0).select(tiny, by_sign(3))))
+pub(crate) fn is_in_classes<'d>(a: Val<'d>, mask: Val<'d>) -> Val<'d> {
+    let by_sign = |negative: u32| a.sign().select(mask.bit(negative), mask.bit(11 - negative));
+    let nan = a.is_signalling_nan().select(mask.bit(0), mask.bit(1));
+    let tiny = a.is_zero().select(by_sign(5), by_sign(4));
+    a.is_nan().select(nan, a.is_infinite().select(by_sign(2), a.exponent().eq(0).select(tiny, by_sign(3))))
 }
 
 /// `V_CMP_{name}` and its `V_CMPX` forms, which from gfx10 write only exec.
@@ -113,7 +113,7 @@ pub(super) fn rows() -> Vec<Row> {
     family(&integer_predicates::<true>(), 'I', [B16, B32, I64], &mut rows);
     family(&FLOAT_PREDICATES, 'F', [F16, F32, F64], &mut rows);
     for srcs in [[F16, B16], [F32, B32], [F64, B32]] {
-        let class = vector("V_CMP", &format!("CLASS_F{}", srcs[0].bits()), None, srcs, class);
+        let class = vector("V_CMP", &format!("CLASS_F{}", srcs[0].bits()), None, srcs, |x| is_in_classes(x.a, x.b));
         let dated = class.map(|row| if row.is(T::NO_MASK_DST) { row.since(21) } else { row });
         rows.extend(dated.map(|row| row.with(T::CLASS | T::RAW).without(T::CLAMP | T::MODE)));
     }

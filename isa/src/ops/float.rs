@@ -59,7 +59,7 @@ fn fract<'d>(x: &Args<'d>) -> Val<'d> {
     unless_gfx6(x, rest.sized(1, u64::from(rest.width() == 64)), below_one)
 }
 
-fn is_finite(value: Val<'_>) -> Val<'_> {
+pub(crate) fn is_finite(value: Val<'_>) -> Val<'_> {
     value.exponent().ne(u64::MAX)
 }
 
@@ -68,17 +68,25 @@ fn normalizing_shift(value: Val<'_>) -> Val<'_> {
     value.exponent().eq(0).select(value.fraction().leading_zeros() + 1, 0)
 }
 
+/// From one half up to one, with the sign of `value`. A zero or an infinity stays as it is.
+pub(crate) fn significand(value: Val<'_>) -> Val<'_> {
+    let half = value.exponent().lit(value.format().bias() as u64 - 1);
+    let normal = value.sign().concat(half).concat(value.fraction() << normalizing_shift(value));
+    (is_finite(value) & !value.is_zero()).select(normal, quiet(value))
+}
+
+/// The power of two that goes with [`significand`], in `bits` bits.
+pub(crate) fn binary_exponent(value: Val<'_>, bits: u32) -> Val<'_> {
+    let biased = value.exponent().umax(1).zext(bits) - normalizing_shift(value).resize(bits);
+    (is_finite(value) & !value.is_zero()).select(biased - (value.format().bias() as u64 - 1), 0)
+}
+
 fn mantissa<'d>(x: &Args<'d>) -> Val<'d> {
-    let half = x.a.exponent().lit(x.a.format().bias() as u64 - 1);
-    let normal = x.a.sign().concat(half).concat(x.a.fraction() << normalizing_shift(x.a));
-    unless_gfx6(x, !is_finite(x.a), (is_finite(x.a) & !x.a.is_zero()).select(normal, quiet(x.a)))
+    unless_gfx6(x, !is_finite(x.a), significand(x.a))
 }
 
 fn exponent<'d>(x: &Args<'d>) -> Val<'d> {
-    let bits = x.result_bits();
-    let biased = x.a.exponent().umax(1).zext(bits) - normalizing_shift(x.a).resize(bits);
-    let exponent = (is_finite(x.a) & !x.a.is_zero()).select(biased - (x.a.format().bias() as u64 - 1), 0);
-    unless_gfx6(x, !is_finite(x.a), exponent)
+    unless_gfx6(x, !is_finite(x.a), binary_exponent(x.a, x.result_bits()))
 }
 
 /// Gives the quotient `a` of `c / b` its sign, or replaces it in the special cases.

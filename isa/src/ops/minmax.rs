@@ -36,21 +36,25 @@ impl Order for Signed {
 impl Order for Number {
     fn pick<'d>(x: &Args<'d>, larger: bool, a: Val<'d>, b: Val<'d>) -> Val<'d> {
         let signalling_wins = x.float_mode().ieee && !x.target.has(F::GFX12);
-        pick_float(x, larger, [a, b], signalling_wins.then_some(Val::is_signalling_nan))
+        pick_float(larger, flushed(x, [a, b]), signalling_wins.then_some(Val::is_signalling_nan))
     }
 }
 
 impl Order for Propagating {
     fn pick<'d>(x: &Args<'d>, larger: bool, a: Val<'d>, b: Val<'d>) -> Val<'d> {
-        pick_float(x, larger, [a, b], Some(Val::is_nan))
+        pick_float(larger, flushed(x, [a, b]), Some(Val::is_nan))
     }
 }
 
-/// Orders -0 below +0. The result is a NaN if both are, or if either `wins`. From gfx9, the mode flushes denormal
-/// inputs; no generation flushes the output.
-fn pick_float<'d>(x: &Args<'d>, larger: bool, pair: [Val<'d>; 2], wins: Option<fn(Val<'d>) -> Val<'d>>) -> Val<'d> {
-    let [a, b] = pair.map(|value| if x.target.has(F::GFX9) { x.flush_input(value) } else { value });
-    if pair[0].id() == pair[1].id() {
+/// From gfx9, the mode flushes denormal inputs; no generation flushes the output.
+fn flushed<'d>(x: &Args<'d>, [a, b]: [Val<'d>; 2]) -> [Val<'d>; 2] {
+    let flush = |value| if x.target.has(F::GFX9) { x.flush_input(value) } else { value };
+    if a.id() == b.id() { [flush(a); 2] } else { [a, b].map(flush) }
+}
+
+/// Orders -0 below +0. The result is a NaN if both are, or if either `wins`.
+pub(crate) fn pick_float<'d>(larger: bool, [a, b]: [Val<'d>; 2], wins: Option<fn(Val<'d>) -> Val<'d>>) -> Val<'d> {
+    if a.id() == b.id() {
         return quiet(a);
     }
     let picked = if larger { a.fmax(b) } else { a.fmin(b) };

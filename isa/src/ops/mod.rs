@@ -11,6 +11,7 @@ mod bytes;
 mod compare;
 mod convert;
 mod dot;
+mod dpp;
 mod float;
 mod lanes;
 mod logic;
@@ -21,6 +22,11 @@ mod shift;
 
 use std::sync::LazyLock;
 
+pub(crate) use bitfield::field;
+pub(crate) use compare::{at_most, is_in_classes};
+pub use dpp::{Dpp, within_eight};
+pub(crate) use float::{binary_exponent, is_finite, significand};
+pub(crate) use minmax::pick_float;
 use waveproof_mir::InstrFlags;
 
 use crate::mode::FloatMode;
@@ -118,18 +124,18 @@ fn extend(value: Val<'_>, signed: bool, width: u32) -> Val<'_> {
 }
 
 /// The nearest number that `width` bits hold.
-fn saturate(value: Val<'_>, signed: bool, width: u32) -> Val<'_> {
+pub(crate) fn saturate(value: Val<'_>, signed: bool, width: u32) -> Val<'_> {
     let limited = if signed { value.smin(ones(width - 1)).smax(!ones(width - 1)) } else { value.umin(ones(width)) };
     limited.trunc(width)
 }
 
 /// The `width`-bit parts of `value`, from the low end.
-fn parts(value: Val<'_>, width: u32) -> impl Iterator<Item = Val<'_>> {
+pub(crate) fn parts(value: Val<'_>, width: u32) -> impl Iterator<Item = Val<'_>> {
     (0..value.width() / width).map(move |index| value.extract(index * width, width))
 }
 
 /// The value with these parts, from the low end.
-fn assemble<'d>(parts: impl IntoIterator<Item = Val<'d>>) -> Val<'d> {
+pub(crate) fn assemble<'d>(parts: impl IntoIterator<Item = Val<'d>>) -> Val<'d> {
     parts.into_iter().reduce(|low, high| high.concat(low)).expect("at least one part")
 }
 

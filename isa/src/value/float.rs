@@ -137,6 +137,14 @@ impl<'d> Val<'d> {
         self.binary(Op::Float(FloatOp::Mul), other)
     }
 
+    pub fn fdiv(self, divisor: Val<'d>) -> Val<'d> {
+        self.binary(Op::Float(FloatOp::Div), divisor)
+    }
+
+    pub fn sqrt(self) -> Val<'d> {
+        self.unary(Op::Float(FloatOp::Sqrt))
+    }
+
     /// `self * factor + addend`, rounded once.
     pub fn fma(self, factor: Val<'d>, addend: Val<'d>) -> Val<'d> {
         self.op(Op::Float(FloatOp::Fma), self.width, &[self.id, factor.id, addend.id])

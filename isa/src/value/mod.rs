@@ -257,6 +257,11 @@ impl<'d> Val<'d> {
         self.binary(Op::SMax, other)
     }
 
+    /// All ones for a divisor of zero.
+    pub fn udiv(self, divisor: impl Rhs<'d>) -> Val<'d> {
+        self.binary(Op::UDiv, divisor)
+    }
+
     pub fn ashr(self, count: Val<'d>) -> Val<'d> {
         self.shift(Op::Ashr, count)
     }

@@ -13,6 +13,8 @@ pub enum Op {
     Add,
     Sub,
     Mul,
+    /// All ones for a divisor of zero.
+    UDiv,
     Shl,
     Lshr,
     Ashr,
@@ -74,6 +76,8 @@ pub enum FloatOp {
     Add,
     Mul,
     Fma,
+    Div,
+    Sqrt,
     /// A float and a signed 32-bit exponent.
     Ldexp,
     /// To an integral float.
@@ -114,6 +118,7 @@ impl FloatOp {
     /// Whether it computes a float from floats, and rounds it.
     pub fn rounds(self) -> bool {
         matches!(self, Self::Add | Self::Mul | Self::Fma | Self::Ldexp | Self::Round(_) | Self::Convert(_))
+            || matches!(self, Self::Div | Self::Sqrt)
     }
 }
 
