@@ -1,17 +1,34 @@
 //! Sums, as terms in the order of their age, each with a factor, and then a constant.
 
 use smallvec::SmallVec;
-use waveproof_isa::value::{Id, Op, ones};
+use waveproof_isa::value::{Id, Op, ones, signed};
 
 use super::{Head, Term, Terms};
 
 /// A sum of more terms than this counts as one, which keeps the work on a long chain of adds linear.
 const MAX_ADDENDS: u8 = 8;
 
+/// How many shifts and extensions a sum looks through.
+pub(super) const LOOK_THROUGH: u32 = 2;
+
 #[derive(Default)]
-struct Sum {
-    terms: SmallVec<[(Id, u64); 8]>,
-    constant: u64,
+pub(super) struct Sum {
+    pub terms: SmallVec<[(Id, u64); 8]>,
+    pub constant: u64,
+    /// A shifted term counts as it is. Whether it is known to be one depends on what was built before.
+    pub keeps_shifts: bool,
+}
+
+impl Sum {
+    /// Sorts the terms, and leaves each once and only if its factor counts in `width` bits.
+    pub fn merge(&mut self, width: u32) {
+        self.terms.sort_unstable();
+        self.terms.dedup_by(|next, kept| {
+            kept.1 = kept.1.wrapping_add(if next.0 == kept.0 { next.1 } else { 0 });
+            next.0 == kept.0
+        });
+        self.terms.retain(|(_, factor)| *factor & ones(width) != 0);
+    }
 }
 
 impl Terms {
@@ -29,11 +46,15 @@ impl Terms {
         let mut sum = Sum::default();
         match op {
             Op::Add if a == b => return Some(self.shift_left(a, 1)),
-            Op::Mul if self.known(b)?.is_power_of_two() => return Some(self.shift_left(a, self.known(b)?.ilog2())),
-            Op::Mul => self.gather(&mut sum, a, self.known(b)?, 2),
+            Op::Mul if self.known(b).is_some_and(u64::is_power_of_two) => {
+                return Some(self.shift_left(a, self.known(b)?.ilog2()));
+            }
+            Op::Add | Op::Sub if self.known(b) == Some(0) => return Some(a),
+            _ if self.width(a) == 2 * self.word() => return Some(self.rewrite_double(op, a, b)),
+            Op::Mul => self.gather(&mut sum, a, self.known(b)?, LOOK_THROUGH),
             _ => {
-                self.gather(&mut sum, a, 1, 2);
-                self.gather(&mut sum, b, if op == Op::Sub { u64::MAX } else { 1 }, 2);
+                self.gather(&mut sum, a, 1, LOOK_THROUGH);
+                self.gather(&mut sum, b, if op == Op::Sub { u64::MAX } else { 1 }, LOOK_THROUGH);
             }
         }
         Some(self.build(sum, self.width(a)))
@@ -45,8 +66,10 @@ impl Terms {
             return known;
         }
         let mut sum = Sum::default();
-        if self.simplify {
-            self.gather(&mut sum, value, 1, 2);
+        if self.simplify && self.width(value) == 2 * self.word() {
+            sum.constant = self.double_offset(value);
+        } else if self.simplify {
+            self.gather(&mut sum, value, 1, LOOK_THROUGH);
         }
         let offset = self.constant(self.width(value), sum.constant);
         let split = (if self.simplify { self.binary(Op::Sub, value, offset) } else { value }, sum.constant);
@@ -55,7 +78,7 @@ impl Terms {
     }
 
     /// Adds `value * factor` to `sum`. It looks through `depth` shifts and extensions.
-    fn gather(&mut self, sum: &mut Sum, value: Id, factor: u64, depth: u32) {
+    pub(super) fn gather(&mut self, sum: &mut Sum, value: Id, factor: u64, depth: u32) {
         if let Some(bits) = self.known(value) {
             sum.constant = sum.constant.wrapping_add(bits.wrapping_mul(factor));
             return;
@@ -73,28 +96,26 @@ impl Terms {
                 self.gather(sum, a, factor.wrapping_neg(), depth - 1);
             }
             Some((Op::Concat, [high, low, _])) if depth > 0 => match (self.shifted.get(&value), self.known(low)) {
-                (Some(&(inner, count)), _) => self.gather(sum, inner, factor << count, depth - 1),
+                (Some(&(inner, count)), _) if !sum.keeps_shifts => self.gather(sum, inner, factor << count, depth - 1),
                 // Constant low bits are an offset from the same term with zeros there.
-                (None, Some(bits @ 1..)) => {
+                (_, Some(bits @ 1..)) => {
                     sum.constant = sum.constant.wrapping_add(bits.wrapping_mul(factor));
                     let zeros = self.constant(self.width(low), 0);
                     let aligned = self.concat(high, zeros);
                     self.gather(sum, aligned, factor, depth - 1);
                 }
-                _ => sum.terms.push((value, factor)),
+                _ => match self.carry_as_excess(high, low) {
+                    Some((excess, sign)) => self.gather(sum, excess, factor.wrapping_mul(sign), depth - 1),
+                    None => sum.terms.push((value, factor)),
+                },
             },
             _ => sum.terms.push((value, factor)),
         }
     }
 
-    fn build(&mut self, mut sum: Sum, width: u32) -> Id {
+    pub(super) fn build(&mut self, mut sum: Sum, width: u32) -> Id {
         let all = ones(width);
-        sum.terms.sort_unstable();
-        sum.terms.dedup_by(|next, kept| {
-            kept.1 = kept.1.wrapping_add(if next.0 == kept.0 { next.1 } else { 0 });
-            next.0 == kept.0
-        });
-        sum.terms.retain(|(_, factor)| *factor & all != 0);
+        sum.merge(width);
         let constant = sum.constant & all;
         match sum.terms[..] {
             [] => return self.constant(width, constant),
@@ -120,13 +141,43 @@ impl Terms {
         }
     }
 
-    /// `value`, zero-extended, as a sum with the constant outside. `None` unless it is such a sum and cannot wrap.
-    pub(super) fn widen_offset(&mut self, value: Id, width: u32) -> Option<Id> {
-        let [base, offset, _] = self.args_of(Op::Add, value)?;
-        let offset = self.known(offset)?;
-        self.max(base).checked_add(offset).filter(|max| *max <= ones(self.width(value)))?;
-        let (base, offset) = (self.zext(base, width), self.constant(width, offset));
-        Some(self.binary(Op::Add, base, offset))
+    /// `value`, zero-extended, if it is a sum or a product that cannot wrap, or all that is not zero of a wider term.
+    pub(super) fn widen(&mut self, value: Id, width: u32) -> Option<Id> {
+        let (op, [a, b, _]) = self.op(value)?;
+        let (narrow, wide) = (self.width(value), width.min(self.word()));
+        let max = match op {
+            Op::Add => self.max(a).checked_add(self.max(b))?,
+            Op::Mul => self.max(a).checked_mul(self.max(b))?,
+            Op::Extract(0) if self.width(a) <= self.word() => self.max(a),
+            _ => return None,
+        };
+        if max > ones(narrow) || narrow == 1 || narrow >= wide {
+            return None;
+        }
+        let widened = if op == Op::Extract(0) {
+            self.extract(a, 0, wide.min(self.width(a)))
+        } else {
+            let [a, b] = [a, b].map(|arg| self.zext(arg, wide));
+            self.binary(op, a, b)
+        };
+        Some(self.zext(widened, width))
+    }
+
+    /// If `a` and `b` are both extended from fewer bits in one way: whether that is by the sign, and those bits.
+    pub(super) fn narrowed(&mut self, a: Id, b: Id) -> Option<(bool, [Id; 2])> {
+        let width = self.width(a);
+        let bits = |id: Id, by_sign: bool| match (self.op(id), self.known(id)) {
+            (Some((Op::Sext, [inner, ..])), _) if by_sign => Some(self.width(inner)),
+            (Some((Op::Concat, [high, low, _])), _) if self.known(high) == Some(0) => {
+                Some(self.width(low) + u32::from(by_sign))
+            }
+            (_, Some(bits)) if by_sign => Some(65 - (signed(bits, width) ^ signed(bits, width) >> 63).leading_zeros()),
+            (_, Some(bits)) => Some(64 - bits.leading_zeros()),
+            _ => None,
+        };
+        let needed = |by_sign| Some((by_sign, bits(a, by_sign)?.max(bits(b, by_sign)?)));
+        let (by_sign, needed) = needed(false).or_else(|| needed(true)).filter(|(_, bits)| (2..width).contains(bits))?;
+        Some((by_sign, [a, b].map(|value| self.extract(value, 0, needed))))
     }
 
     pub(super) fn rewrite_extremum(&mut self, op: Op, a: Id, b: Id) -> Option<Id> {
@@ -135,7 +186,23 @@ impl Terms {
             _ if a == b => Some(a),
             Op::UMin if is_below => Some(a),
             Op::UMax if is_below => Some(b),
-            _ => None,
+            _ => {
+                let (width, (by_sign, [a, b])) = (self.width(a), self.narrowed(a, b)?);
+                let op = match op {
+                    Op::SMin if !by_sign => Op::UMin,
+                    Op::SMax if !by_sign => Op::UMax,
+                    _ => op,
+                };
+                let narrow = self.binary(op, a, b);
+                Some(if by_sign { self.sext(narrow, width) } else { self.zext(narrow, width) })
+            }
         }
+    }
+
+    pub(super) fn rewrite_quotient(&mut self, a: Id, b: Id) -> Option<Id> {
+        let width = self.width(a);
+        let divisor = self.known(b).filter(|divisor| divisor.is_power_of_two())?;
+        let count = self.constant(width, divisor.ilog2().into());
+        Some(self.binary(Op::Lshr, a, count))
     }
 }

@@ -50,6 +50,10 @@ impl Terms {
             (Some((Op::Add, [base, offset, _])), Some(bits)) => {
                 Some(self.equals(base, bits.wrapping_sub(self.known(offset)?)))
             }
+            (Some((Op::Sext, _)), _) if self.narrowed(a, b).is_some() => {
+                let (_, [a, b]) = self.narrowed(a, b)?;
+                Some(self.equal(a, b))
+            }
             _ if [first, second].iter().any(|op| matches!(op, Some((Op::Add, _)))) => {
                 let distance = self.binary(Op::Sub, a, b);
                 self.known(distance).map(|distance| if distance == 0 { TRUE } else { FALSE })
@@ -75,12 +79,24 @@ impl Terms {
             (_, Some(0)) if op == Op::Slt => Some(self.extract(a, width - 1, 1)),
             // A single bit among constants, or a choice of constants: the comparison is a condition on that bit.
             (_, Some(_)) => {
-                let (test, [yes, no]) = self.two_values(a)?;
+                let Some((test, [yes, no])) = self.two_values(a) else { return self.less_in_fewer_bits(op, a, b) };
                 let [yes, no] = [yes, no].map(|value| self.make(op, 1, &[value, b]));
                 Some(self.select(test, yes, no))
             }
-            _ => None,
+            _ => self.less_in_fewer_bits(op, a, b),
         }
+    }
+
+    /// Extended operands are compared as they were, and double words a word at a time.
+    fn less_in_fewer_bits(&mut self, op: Op, a: Id, b: Id) -> Option<Id> {
+        if let Some((by_sign, narrow)) = self.narrowed(a, b) {
+            return Some(self.make(if by_sign { op } else { Op::Ult }, 1, &narrow));
+        }
+        let word = Some(self.word()).filter(|word| self.width(a) == 2 * word)?;
+        let (a, b) = (self.split(a, word), self.split(b, word));
+        let (low, high) = (self.make(Op::Ult, 1, &[a.1, b.1]), self.make(op, 1, &[a.0, b.0]));
+        let is_tied = self.equal(a.0, b.0);
+        Some(self.select(is_tied, low, high))
     }
 
     /// If `value` is one of two constants: the condition, and what it is when that holds and when not.

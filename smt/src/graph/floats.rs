@@ -1,6 +1,7 @@
-//! Float operations. No rule here looks into rounding: they only drop steps that cannot matter.
+//! Float operations. The rules drop steps that cannot matter, and move signs to one place.
 
-use waveproof_isa::value::{FloatOp as F, Format, Id, Op, ones};
+use waveproof_isa::concrete::evaluate;
+use waveproof_isa::value::{FloatOp as F, Format, Id, Op, Rounding, ones};
 
 use super::{Args, FALSE, Terms, Traits, deeper};
 
@@ -32,6 +33,34 @@ impl Terms {
                 let two = self.constant(width, Format::of_width(width).power_of_two(1));
                 Some(self.binary(Op::Float(F::Mul), a, two))
             }
+            (F::Mul, _) if self.known(b) == Some(Format::of_width(width).power_of_two(0)) => Some(self.quiet(a)),
+            (F::Mul | F::Fma, _) => self.with_one_negation(op, args),
+            (F::Flush, Some((sign @ Op::Float(F::Neg | F::Abs), [inner, ..]))) => {
+                let flushed = self.make(Op::Float(op), width, &[inner]);
+                Some(self.make(sign, width, &[flushed]))
+            }
+            (F::FromInt { signed: true }, _) if self.max(a) >> (self.width(a) - 1) == 0 => {
+                Some(self.make(Op::Float(F::FromInt { signed: false }), width, &[a]))
+            }
+            (F::Convert(_), Some((Op::Float(F::Convert(_)), [inner, ..]))) if self.width(inner) < self.width(a) => {
+                Some(self.make(Op::Float(op), width, &[inner]))
+            }
+            // An f32 has more than twice the digits of an f16, so rounding to it first changes nothing.
+            (F::Convert(Rounding::NearestEven), _) if width == 16 && self.on_halves(a).is_some() => {
+                let (inner, halves) = self.on_halves(a)?;
+                let halves: Args = halves.into_iter().map(|half| self.make(Op::Float(op), 16, &[half])).collect();
+                Some(self.make(inner, 16, &halves))
+            }
+            (F::Convert(rounding), _) if width > self.width(a) && rounding != Rounding::NearestEven => {
+                Some(self.make(Op::Float(F::Convert(Rounding::NearestEven)), width, &[a]))
+            }
+            (F::Convert(Rounding::NearestEven), Some((Op::Float(F::Neg), [inner, ..])))
+                if width < self.width(a) && self.is_half(inner) =>
+            {
+                let converted = self.make(Op::Float(op), width, &[inner]);
+                let negated = self.make(Op::Float(F::Neg), width, &[converted]);
+                Some(self.quiet(negated))
+            }
             (F::Min | F::Max, _) if a == b => Some(self.quiet(a)),
             (F::Convert(_), _) if width == self.width(a) => Some(self.quiet(a)),
             (F::Flush, _) if self.has_no_denormal(a, DEPTH) => Some(a),
@@ -51,6 +80,38 @@ impl Terms {
             }
             _ => None,
         }
+    }
+
+    /// A product has at most one negated factor: the newer one, or a constant.
+    fn with_one_negation(&mut self, op: F, args: &[Id]) -> Option<Id> {
+        let plain = [args[0], args[1]].map(|arg| self.args_of(Op::Float(F::Neg), arg).map(|[inner, ..]| inner));
+        let (width, mut factors) = (self.width(args[0]), [0, 1].map(|index| plain[index].unwrap_or(args[index])));
+        factors.sort_unstable_by_key(|&id| (self.known(id).is_some(), id));
+        if plain[0].is_some() != plain[1].is_some() {
+            factors[1] = self.make(Op::Float(F::Neg), width, &[factors[1]]);
+        }
+        let is_new = factors != [args[0], args[1]] && factors != [args[1], args[0]];
+        is_new.then(|| self.make(Op::Float(op), width, &[&factors, &args[2..]].concat()))
+    }
+
+    /// Whether `value` is an f32 that an f16 holds.
+    fn is_half(&self, value: Id) -> bool {
+        let convert = |bits, from, to| evaluate(Op::Float(F::Convert(Rounding::NearestEven)), to, from, [bits, 0, 0]);
+        match self.op(value) {
+            _ if self.width(value) != 32 => false,
+            Some((Op::Float(F::Convert(_)), [inner, ..])) => self.width(inner) == 16,
+            Some((Op::Float(F::Neg), [inner, ..])) => self.is_half(inner),
+            _ => self
+                .known(value)
+                .is_some_and(|bits| convert(bits, 32, 16).and_then(|h| convert(h, 16, 32)) == Some(bits)),
+        }
+    }
+
+    /// The operation and the operands of `value`, if it is f32 arithmetic on what an f16 holds.
+    fn on_halves(&self, value: Id) -> Option<(Op, Args)> {
+        let (op @ Op::Float(F::Add | F::Mul | F::Round(_) | F::Min | F::Max), _) = self.op(value)? else { return None };
+        let args = &self.term(value).args;
+        args.iter().all(|&arg| self.is_half(arg)).then(|| (op, args.clone()))
     }
 
     fn is_nan_test(&self, test: Id) -> bool {
@@ -154,6 +215,7 @@ impl Terms {
         let format = Format::of_width(self.width(value));
         let sources: &[Id] = match self.op(value) {
             Some((Op::Float(F::Flush | F::Round(_) | F::FromInt { .. }), _)) => return true,
+            Some((Op::Float(F::Add | F::Mul), _)) => return self.on_halves(value).is_some(),
             Some((Op::Float(F::Convert(_)), [inner, ..])) => return self.width(inner) < format.width(),
             Some((Op::Float(F::PlusZero | F::Saturate | F::Neg | F::Abs) | Op::AnyZeroSign, [inner, ..])) => &[inner],
             Some((Op::Float(F::Min | F::Max), [a, b, _]) | (Op::Ite, [_, a, b])) => &[a, b],

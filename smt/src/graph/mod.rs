@@ -6,6 +6,7 @@
 mod arithmetic;
 mod bitwise;
 mod boolean;
+mod carries;
 mod compare;
 mod floats;
 mod lanes;
@@ -219,6 +220,7 @@ impl Terms {
             Op::Not => self.rewrite_not(a),
             Op::And | Op::Or | Op::Xor => self.rewrite_bitwise(op, a, b),
             Op::Add | Op::Sub | Op::Mul => self.rewrite_arithmetic(op, a, b),
+            Op::UDiv => self.rewrite_quotient(a, b),
             Op::Shl | Op::Lshr | Op::Ashr => self.rewrite_shift(op, a, b),
             Op::UMin | Op::UMax | Op::SMin | Op::SMax => self.rewrite_extremum(op, a, b),
             Op::Eq => self.rewrite_equal(a, b),

@@ -24,7 +24,7 @@ impl Terms {
         }
     }
 
-    fn sext(&mut self, value: Id, width: u32) -> Id {
+    pub(super) fn sext(&mut self, value: Id, width: u32) -> Id {
         if width == self.width(value) { value } else { self.make(Op::Sext, width, &[value]) }
     }
 
@@ -120,7 +120,7 @@ impl Terms {
             return Some(self.concat(top, rest));
         }
         if self.known(high) == Some(0)
-            && let Some(sum) = self.widen_offset(low, self.width(high) + self.width(low))
+            && let Some(sum) = self.widen(low, self.width(high) + self.width(low))
         {
             return Some(sum);
         }
