@@ -2,12 +2,14 @@
 
 mod lowering;
 mod simplifier;
+mod values;
 
 use arbitrary::Unstructured;
 pub use lowering::{
     Agreement, faulty_lowering_agrees, instruction_agrees, instruction_text, lowering_agrees, pinned_run_agrees,
 };
 pub use simplifier::{faulty_simplifier_agrees, simplifier_agrees, terms_text};
+pub use values::values_agree;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Block, Function, Instr, Operand, PhysReg, RegFile, RegFlags, RegOperand};
 
