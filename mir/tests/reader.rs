@@ -1,4 +1,4 @@
-use waveproof_mir::{Instr, MemBase, MemFlags, Module, Operand, Reg, StackRef, SubReg, limits};
+use waveproof_mir::{Dump, Instr, MemBase, MemFlags, Module, Operand, Reg, StackRef, SubReg, limits};
 
 const SAMPLE: &str = include_str!("sample.mir");
 
@@ -80,6 +80,8 @@ fn errors_name_line_and_cause() {
         ("---\nname: f\nalignment: 16 }\n  - { id: 1\n...\n".into(), "bad YAML"),
         ("name: f\nalignment:4\n".into(), "t.mir:2: expected a key"),
         ("name: f\nframeInfo: { 'a b': 1 }\n".into(), "t.mir:2: expected a name as the key, found 'a b'"),
+        (with_body("S_NOP\u{a0}0"), "the line has no-break spaces"),
+        (with_body("\u{1b}[32mS_NOP 0"), "colour codes"),
         (with_body("BUNDLE {"), "t.mir:5: a bundle is not closed"),
         (with_body("S_NOP 0").repeat(2), "t.mir:8: function 'f' is defined twice"),
         ("name: f\nbody: |\n  bb.0:\n    $vgpr0 = V_MOV_B32_e32 0, impl".into(), "may be truncated"),
@@ -157,4 +159,88 @@ fn the_numbers_of_the_input_are_restored() {
     output.restore_numbers(&input);
     let expected = function("%7:sreg_32 = S_MOV_B32 1\n%8:vgpr_32 = COPY %7\n%0:sreg_32 = COPY %8");
     assert_eq!(output.to_string(), expected.to_string());
+}
+
+#[test]
+fn inline_assembly_reads_the_same_by_name_and_by_number() {
+    let operands = |line: &str| line.parse::<Instr>().unwrap().operands;
+    let numbered = operands(
+        r#"INLINEASM &"a [b]", 9, 11, def %0, 2147483657, %1(tied-def 3), 13, 7, 12, implicit-def $vgpr7, !3, implicit $exec"#,
+    );
+    for named in [
+        r#"INLINEASM &"a [b]", sideeffect mayload attdialect, regdef-ec:VGPR_32, def %0, reguse tiedto:$0, %1(tied-def 3), imm, 7, clobber, implicit-def $vgpr7, !3, implicit $exec"#,
+        r#"INLINEASM &"a [b]" [sideeffect] [mayload] [attdialect], $0:[regdef-ec:VGPR_32], def %0, $1:[reguse tiedto:$0], %1(tied-def 3), $2:[imm], 7, $3:[clobber], implicit-def $vgpr7, !3, implicit $exec"#,
+    ] {
+        assert_eq!(operands(named), numbered);
+    }
+}
+
+#[test]
+fn what_a_newer_release_adds_is_kept_and_named() {
+    let header = |keys: &str| format!("name: f\n{keys}\n");
+    for (text, expected) in [
+        (with_body("$vgpr0 = lr-split COPY $vgpr1"), None),
+        (with_body("$vgpr0 = nsw later COPY $vgpr1"), Some("unknown instruction flag 'later' on COPY")),
+        (header("later: false"), None),
+        (header("later: true"), Some("unknown key 'later' in the function")),
+        (header("frameInfo: { later: 4 }"), Some("unknown key 'later' in frameInfo")),
+        (
+            header("machineFunctionInfo: { mode: { later: false } }"),
+            Some("unknown key 'mode.later' in machineFunctionInfo"),
+        ),
+    ] {
+        let printed = parse(&text).to_string();
+        assert_eq!(parse(&printed).functions[0].first_unknown().as_deref(), expected, "{printed}");
+    }
+    assert!(error(&with_body("$vgpr0 = copy $vgpr1")).contains("expected an opcode, found 'copy"));
+}
+
+const DUMP: &str = "\
+*** IR Dump After Early CSE (early-cse) on a: b ***
+define void @\"a: b\"() {
+*** IR Dump After SIFoldOperandsPass on a: b omitted because no change ***
+# *** IR Dump After Live Interval Analysis (liveintervals) ***:
+# Machine code for function a: b: NoPHIs, TracksLiveness
+Frame Objects:
+  fi#-2: size=4, align=4, fixed, at location [SP+8]
+  fi#-1: dead
+  fi#0: id=1 size=8, align=4, at location [SP]
+Function Live Ins: $vgpr0 in %0, $sgpr4
+
+0B\tbb.0 (%ir-block.0):
+\t  successors: %bb.1(0x80000000); %bb.1(100.00%)
+\t  liveins: $vgpr0
+16B\t  %0:vgpr_32 = V_MAC_F32_e32 1, $vgpr0, killed %0:vgpr_32(tied-def 0), implicit $exec
+32B\t  BUNDLE debug-location !3; a.c:1:2 {
+\t    S_NOP 0, debug-location !3; a.c:1:2
+\t  }
+
+48B\tbb.1:
+\t; predecessors: %bb.0
+
+64B\t  SI_TCRETURN %fixed-stack.0, <regmask $sgpr30 and 9 more...>
+
+# End machine code for function a: b.
+";
+
+#[test]
+fn a_dump_becomes_a_function() {
+    let dumps: Vec<_> = Dump::all(DUMP).collect();
+    let heads: Vec<_> = dumps.iter().map(|dump| (dump.pass, dump.function, dump.is_new_pass_manager)).collect();
+    assert_eq!(heads, [("SIFoldOperandsPass", "a: b", true), ("liveintervals", "a: b", false)]);
+    let function = Dump::parse("f", dumps[1].text.unwrap()).unwrap();
+    let objects: Vec<_> = function.stack.iter().map(|it| (it.id.to_string(), it.offset, it.sgpr_spill)).collect();
+    assert_eq!(objects, [("%stack.0".to_owned(), 0, true), ("%fixed-stack.0".to_owned(), 8, false)]);
+    assert_eq!(function.liveins.len(), 2);
+    let instrs: Vec<_> = function.instrs().collect();
+    assert_eq!(instrs[0].to_string(), "%0 = V_MAC_F32_e32 1, $vgpr0, killed %0, implicit $exec");
+    assert_eq!(instrs.iter().map(|instr| instr.in_bundle).collect::<Vec<_>>(), [false, false, true, false]);
+    assert!(matches!(instrs[3].operands[1], Operand::RegMask(_)));
+}
+
+#[test]
+fn a_dump_is_not_taken_for_mir() {
+    let dump = &DUMP[DUMP.find("# ***").unwrap()..];
+    assert!(error(dump).contains("-stop-before=PASS"), "{}", error(dump));
+    assert!((0..dump.len() - 30).all(|length| Dump::all(&dump[..length]).next().is_none()));
 }

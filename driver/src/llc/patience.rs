@@ -23,6 +23,8 @@ pub(super) struct Patience {
     /// For a run that decides whether a pass hangs.
     longest: Duration,
     short: Option<ShortFunctions>,
+    /// How many the run compiles from IR. A few lines of it may expand to megabytes of dumps.
+    functions: usize,
 }
 
 /// Limits in multiples of what `llc` needs to start, which follows the machine and the kind of build.
@@ -34,7 +36,7 @@ struct ShortFunctions {
 
 impl Default for Patience {
     fn default() -> Patience {
-        Patience { usual: Duration::from_secs(10), longest: Duration::from_secs(120), short: None }
+        Patience { usual: Duration::from_secs(10), longest: Duration::from_secs(120), short: None, functions: 1 }
     }
 }
 
@@ -46,7 +48,7 @@ impl Patience {
     /// For one run that decides whether a compile of so many functions hangs.
     pub fn for_functions(self, count: usize) -> Patience {
         let limit = self.usual.saturating_mul(count.clamp(1, 1 << 16) as u32).max(self.longest);
-        self.at_most(limit)
+        Patience { functions: count.max(1), ..self.at_most(limit) }
     }
 
     pub fn usual(self) -> Patience {
@@ -69,7 +71,10 @@ impl Patience {
         let growth = if job == Job::Compile { 2000 } else { 64 };
         Limits {
             time: time.saturating_add(allowance.saturating_mul(input_bytes as u32)),
-            bytes: input_bytes.saturating_mul(growth).saturating_add(32 << 20).min(1 << 30),
+            bytes: input_bytes
+                .saturating_mul(growth)
+                .saturating_add(self.functions.saturating_mul(32 << 20))
+                .min(1 << 30),
         }
     }
 

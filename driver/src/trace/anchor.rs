@@ -64,6 +64,8 @@ pub(super) struct Spellings {
     masks: HashMap<(Option<Operand>, Box<str>), Box<str>>,
     /// A dump numbers metadata before the IR passes have run on the module's other functions.
     metadata: HashMap<String, String>,
+    /// A dump gives a variable by its name, so the instruction's source location is part of the key.
+    nodes: HashMap<(Box<str>, Option<Box<str>>), Box<str>>,
 }
 
 fn callee(instr: &Instr) -> Option<Operand> {
@@ -94,6 +96,13 @@ impl Spellings {
 
     /// `dump` and `real` must have the same code.
     pub fn learn_metadata(&mut self, dump: &Function, real: &Function) {
+        for (ours, theirs) in dump.instrs().zip(real.instrs()) {
+            for pair in ours.operands.iter().zip(&theirs.operands) {
+                if let (Operand::Other(shown), Operand::Other(node)) = pair {
+                    self.nodes.insert((shown.clone(), ours.trailer.clone()), node.clone());
+                }
+            }
+        }
         let parts = |instr| annotations(instr).filter(|part| is_metadata(part)).collect::<Vec<_>>();
         for (ours, theirs) in dump.instrs().map(parts).zip(real.instrs().map(parts)) {
             let same_kind = |(a, b): &(&str, &str)| a.split(' ').next() == b.split(' ').next();
@@ -102,10 +111,17 @@ impl Spellings {
         }
     }
 
-    /// Metadata that no snapshot shows is dropped: its number could name another node.
+    /// An annotation that no snapshot shows is dropped: its number could name another node.
     pub fn apply(&self, dump: &mut Function) -> Result<(), String> {
         let respell = |part: &str| if is_metadata(part) { self.metadata.get(part).cloned() } else { Some(part.into()) };
         for instr in dump.blocks.iter_mut().flat_map(|block| &mut block.instrs) {
+            for operand in &mut instr.operands {
+                if let Operand::Other(text) = operand
+                    && let Some(node) = self.nodes.get(&(text.clone(), instr.trailer.clone()))
+                {
+                    text.clone_from(node);
+                }
+            }
             instr.trailer = instr.trailer.as_deref().and_then(respell).map(Into::into);
             for mem in instr.mem.iter_mut().filter(|mem| is_metadata(&mem.text)) {
                 let text = mem.text.split(", ").filter_map(respell).collect::<Vec<_>>().join(", ");

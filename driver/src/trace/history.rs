@@ -41,7 +41,10 @@ pub struct History {
 impl Trace {
     pub fn history(&self, name: &str) -> Result<History, Gap> {
         let dumped = self.pipeline.indices.get(name).map(|index| &self.pipeline.functions[*index]);
-        let dumped = dumped.ok_or("llc dumped no machine code for the function")?;
+        let dumped = dumped.ok_or(match self.crash {
+            Some(_) => "llc crashed before it reached the function",
+            None => "llc dumped no machine code under the function's name",
+        })?;
         if !dumped.is_in_step {
             return Err("the function's dumps do not follow the pipeline".to_owned());
         }
@@ -54,15 +57,16 @@ impl Trace {
             }
             text = changed.as_deref().unwrap_or(text);
             let before = states.last().and_then(|(_, state, _)| state.as_deref().ok());
-            // The header must see each pass, whatever else fails.
-            let state = parse(name, text).and_then(|mut state| {
+            let dump = parse(name, text);
+            // The header follows each dump, so nothing is known after one that cannot be read.
+            let is_readable = dump.is_ok();
+            let state = dump.and_then(|mut state| {
                 headers.complete(run, before, &mut state).and(spellings.apply(&mut state)).map(|()| Arc::new(state))
             });
-            let is_failed = state.is_err();
             // Merging allocas rewrites the IR.
             let later = self.finished.as_ref().ok().filter(|_| headers.is_after(Role::MergeAllocas));
             states.push((run, state, later.map_or(self.ir(), |snapshot| snapshot.ir.as_ref())));
-            if is_failed && parse(name, text).is_err() {
+            if !is_readable {
                 break;
             }
         }

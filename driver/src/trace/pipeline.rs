@@ -89,7 +89,8 @@ pub(super) struct Pipeline {
 impl Pipeline {
     pub fn read(stderr: &str) -> Pipeline {
         let (mut pipeline, mut names, mut last) = (Pipeline::default(), Vec::new(), None);
-        for dump in Dump::all(stderr).filter(|dump| !is_verifier(dump.pass)) {
+        // Functions without a name cannot be told apart.
+        for dump in Dump::all(stderr).filter(|dump| !is_verifier(dump.pass) && !dump.function.is_empty()) {
             let index = match pipeline.indices.get(dump.function) {
                 Some(index) => *index,
                 None if dump.text.is_some() => pipeline.add(&dump),

@@ -21,7 +21,7 @@ pub(super) fn read<'a>(function: &mut Function, lines: impl Iterator<Item = (&'a
     let mut last_line = function.line;
     for (line, number) in lines {
         last_line = number;
-        reader.line(Cursor::new(line), number).map_err(|message| Fault::at(number, message))?;
+        reader.line(Cursor::new(line), number).map_err(|message| Fault::at(number, message + pasted(line)))?;
     }
     if reader.in_bundle {
         return Err(Fault::at(last_line, "a bundle is not closed"));
@@ -34,6 +34,17 @@ pub(super) fn read<'a>(function: &mut Function, lines: impl Iterator<Item = (&'a
         number_named_registers(function, names);
     }
     Ok(())
+}
+
+/// Names the unseen characters that come with text pasted from a web page or a terminal.
+fn pasted(line: &str) -> &'static str {
+    if line.contains('\u{a0}') {
+        "; the line has no-break spaces"
+    } else if line.contains("\u{1b}[") {
+        "; the line has a terminal's colour codes"
+    } else {
+        ""
+    }
 }
 
 impl<'a> BodyReader<'a> {
