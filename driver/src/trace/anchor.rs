@@ -57,6 +57,8 @@ fn without_mask_tuples(text: &str) -> String {
     short
 }
 
+type Trailer = Option<Box<str>>;
+
 /// How MIR spells what the dumps of one function spell otherwise.
 #[derive(Default)]
 pub(super) struct Spellings {
@@ -65,7 +67,7 @@ pub(super) struct Spellings {
     /// A dump numbers metadata before the IR passes have run on the module's other functions.
     metadata: HashMap<String, String>,
     /// A dump gives a variable by its name, so the instruction's source location is part of the key.
-    nodes: HashMap<(Box<str>, Option<Box<str>>), Box<str>>,
+    nodes: HashMap<(Box<str>, Trailer), Box<str>>,
 }
 
 fn callee(instr: &Instr) -> Option<Operand> {

@@ -9,6 +9,8 @@ use super::anchor::{Snapshot, Spellings, difference};
 use super::header::{Anchors, Headers};
 use super::pipeline::{Dumped, PassRun, Role};
 
+const UNFINISHED: &str = "llc did not finish the function";
+
 /// Why MIR cannot be given exactly.
 pub type Gap = String;
 
@@ -38,6 +40,19 @@ pub struct History {
     pub gap: Option<Gap>,
 }
 
+/// The function after one pass.
+struct State<'a> {
+    run: &'a PassRun,
+    function: Result<Arc<Function>, Gap>,
+    ir: Option<&'a Arc<str>>,
+}
+
+impl State<'_> {
+    fn pair_with(&self, next: &State) -> Result<Pair, Gap> {
+        Ok(Pair { before: self.function.clone()?, after: next.function.clone()?, ir: self.ir.cloned() })
+    }
+}
+
 impl Trace {
     pub fn history(&self, name: &str) -> Result<History, Gap> {
         let dumped = self.pipeline.indices.get(name).map(|index| &self.pipeline.functions[*index]);
@@ -49,40 +64,47 @@ impl Trace {
             return Err("the function's dumps do not follow the pipeline".to_owned());
         }
         let (anchors, spellings) = self.anchors(dumped)?;
-        let mut headers = Headers::new(&anchors);
-        let (mut states, mut text) = (Vec::<(&PassRun, Result<Arc<Function>, Gap>, _)>::new(), "");
+        let states = self.states(dumped, &anchors, &spellings);
+        let (first, last) = states.first().zip(states.last()).ok_or("the function has no dump")?;
+        let has_crashed = self.crash.as_ref().is_some_and(|crash| crash.function == name);
+        let is_cut_short = has_crashed || dumped.texts.len() < self.pipeline.runs.len();
+        let gap = (last.function.clone().err())
+            .or_else(|| anchors.finished.clone().err())
+            .or_else(|| is_cut_short.then(|| UNFINISHED.to_owned()));
+        let step = |(before, after): (&State, &State)| {
+            let pair = before.pair_with(after);
+            let is_step = pair.as_ref().map_or(dumped.texts[after.run.position].is_some(), Pair::differs);
+            is_step.then(|| Step { run: after.run.clone(), pair })
+        };
+        let steps = states.iter().zip(&states[1..]).filter_map(step).collect();
+        Ok(History { first: first.function.clone(), steps, gap })
+    }
+
+    /// After each pass that may have changed the function.
+    fn states(&self, dumped: &Dumped, anchors: &Anchors, spellings: &Spellings) -> Vec<State<'_>> {
+        let (mut headers, mut states, mut text) = (Headers::new(anchors), Vec::<State>::new(), "");
         for (run, changed) in self.pipeline.runs.iter().zip(&dumped.texts) {
             if changed.is_none() && run.role().is_none() {
                 continue;
             }
             text = changed.as_deref().unwrap_or(text);
-            let before = states.last().and_then(|(_, state, _)| state.as_deref().ok());
-            let dump = parse(name, text);
+            let before = states.last().and_then(|state| state.function.as_deref().ok());
+            let dump = parse(&dumped.name, text);
             // The header follows each dump, so nothing is known after one that cannot be read.
             let is_readable = dump.is_ok();
-            let state = dump.and_then(|mut state| {
-                headers.complete(run, before, &mut state).and(spellings.apply(&mut state)).map(|()| Arc::new(state))
+            let function = dump.and_then(|mut function| {
+                headers.complete(run, before, &mut function)?;
+                spellings.apply(&mut function)?;
+                Ok(Arc::new(function))
             });
             // Merging allocas rewrites the IR.
             let later = self.finished.as_ref().ok().filter(|_| headers.is_after(Role::MergeAllocas));
-            states.push((run, state, later.map_or(self.ir(), |snapshot| snapshot.ir.as_ref())));
+            states.push(State { run, function, ir: later.map_or(self.ir(), |snapshot| snapshot.ir.as_ref()) });
             if !is_readable {
                 break;
             }
         }
-        let step = |pair: &[(&PassRun, Result<Arc<Function>, Gap>, Option<&Arc<str>>)]| {
-            let ((_, before, ir), (run, after, _)) = (&pair[0], &pair[1]);
-            let pair = before.clone().and_then(|before| Ok(Pair { before, after: after.clone()?, ir: ir.cloned() }));
-            let is_step = pair.as_ref().map_or(dumped.texts[run.position].is_some(), Pair::differs);
-            is_step.then(|| Step { run: (*run).clone(), pair })
-        };
-        let first = states.first().map(|(_, state, _)| state.clone()).ok_or("the function has no dump")?;
-        let is_whole =
-            dumped.texts.len() == self.pipeline.runs.len() && self.crash.as_ref().is_none_or(|it| it.function != name);
-        let gap = (states.last().and_then(|(_, state, _)| state.clone().err()))
-            .or_else(|| anchors.finished.clone().err())
-            .or_else(|| (!is_whole).then(|| "llc did not finish the function".to_owned()));
-        Ok(History { first, steps: states.windows(2).filter_map(step).collect(), gap })
+        states
     }
 
     fn anchors(&self, dumped: &Dumped) -> Result<(Anchors, Spellings), Gap> {
@@ -109,7 +131,7 @@ fn parse(name: &str, text: &str) -> Result<Function, Gap> {
 
 /// The function's dump and its MIR at the snapshot.
 fn agreeing(dumped: &Dumped, snapshot: &Snapshot) -> Result<(Function, Function), Gap> {
-    let texts = dumped.texts.get(..=snapshot.position).ok_or("llc did not finish the function")?;
+    let texts = dumped.texts.get(..=snapshot.position).ok_or(UNFINISHED)?;
     let dump = parse(&dumped.name, texts.iter().rev().find_map(Option::as_deref).unwrap_or_default())?;
     let real = snapshot.function(&dumped.name)?;
     match difference(&dump, &real) {
