@@ -9,7 +9,7 @@ use super::{Int, Liberty, When};
 use crate::value::{Format, ones};
 
 fn integer<'d>(x: &Step<'_, '_, 'd>) -> Option<Int<'d>> {
-    let (ty, text) = x.call.text()?.split_once(' ')?;
+    let (ty, text) = x.call.text()?.split_once(' ').map(|(ty, text)| (ty, text.trim()))?;
     let width = ty.strip_prefix('i')?.parse().ok().filter(|width| *width == x.width())?;
     let text = [("true", "1"), ("false", "0")].iter().find(|(word, _)| *word == text).map_or(text, |pair| pair.1);
     let mut digits = vec![0; u32::div_ceil(width, 32) as usize];
@@ -52,7 +52,7 @@ where
 }
 
 fn float<'d>(x: &Step<'_, '_, 'd>) -> Option<Int<'d>> {
-    let (ty, text) = x.call.text()?.split_once(' ')?;
+    let (ty, text) = x.call.text()?.split_once(' ').map(|(ty, text)| (ty, text.trim()))?;
     let bits = match (ty, x.width()) {
         ("half", 16) => float_bits::<Half>(text),
         ("bfloat", 16) => float_bits::<BFloat>(text),

@@ -55,7 +55,8 @@ pub(super) fn in_any_order<'d>(x: &mut Step<'_, '_, 'd>, operation: Each) -> Int
 /// A result that the IR does not pin down, and that no one instruction gives.
 fn unknown<'d>(x: &mut Step<'_, '_, 'd>) -> Int<'d> {
     let args: Vec<_> = x.args.iter().flat_map(|arg| arg.bits.limbs()).collect();
-    Val::uninterpreted(x.call.row.name.replace("STRICT_", "").as_str(), x.width(), &args).into()
+    let name = x.call.row.name.replace("STRICT_", "") + if x.gives_bfloat() { ".bf16" } else { "" };
+    Val::uninterpreted(name.as_str(), x.width(), &args).into()
 }
 
 /// The result of the row's machine instruction on `source`.

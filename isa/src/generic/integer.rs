@@ -136,10 +136,10 @@ fn funnel<'d>(left: bool, [high, low, count]: [&Int<'d>; 3]) -> Int<'d> {
 /// A field that does not lie in the register has no defined value. That of the scalar instruction is taken.
 fn field<'d, const IS_SIGNED: bool>(x: &mut Step<'_, '_, 'd>) -> Int<'d> {
     let [value, offset, width] = x.ints();
-    if !matches!(value.width(), 16 | 32 | 64) || offset.width() != 32 || width.width() != 32 {
+    if !matches!(value.width(), 8 | 16 | 32 | 64) || offset.width().max(width.width()) > 32 {
         return x.refuse();
     }
-    let (value, offset, width) = (value.low(), offset.low(), width.low());
+    let (value, offset, width) = (value.low(), offset.low().zext(32), width.low().zext(32));
     x.poison_if((offset.zext(33) + width.zext(33)).ugt(u64::from(value.width())));
     crate::ops::field(value, offset, width.trunc(7), IS_SIGNED).into()
 }

@@ -11,7 +11,6 @@ use super::row::{BIT, Call, Row, Step, WORD, each, pair, whole};
 use super::{Element, Int, Value};
 use crate::ops::{self, Args};
 use crate::table::{self, SrcMods, Traits, Type};
-use crate::target::Feature;
 use crate::value::Val;
 
 impl<'d> Call<'_, '_, 'd> {
@@ -40,11 +39,12 @@ impl<'d> Call<'_, '_, 'd> {
 
 pub(super) fn run<'d>(args: &Args<'d>) -> Val<'d> {
     let result = (args.row.operation)(args);
-    match args.row.dst.filter(|ty| ty.is_ieee() && !args.row.is(Traits::RAW)) {
+    let result = match args.row.dst.filter(|ty| ty.is_ieee() && !args.row.is(Traits::RAW)) {
         Some(Type::V2F16) => ops::assemble(ops::parts(result, 16).map(|half| args.flush_output(half))),
         Some(_) => args.flush_output(result),
         None => result,
-    }
+    };
+    if args.clamp && args.row.dst.is_some_and(Type::is_ieee) { args.clamped(result) } else { result }
 }
 
 impl<'d> Step<'_, '_, 'd> {
@@ -100,8 +100,7 @@ fn clamping<'d>(x: &mut Call<'_, '_, 'd>) -> Option<Vec<Value<'d>>> {
         for (mods, &is_signed) in args.mods.iter_mut().zip(signs) {
             mods.set(SrcMods::NEG, is_signed != 0);
         }
-        // The machine's float clamp is applied around the operation, and is not modelled here.
-        (!args.clamp || args.mode.is_none()).then_some(())
+        Some(())
     })
 }
 
@@ -150,15 +149,13 @@ fn field<'d, const SIGNED: bool>(x: &mut Step<'_, '_, 'd>) -> Int<'d> {
 /// The machine's clamp bit on a maximum of the operand with itself.
 fn clamp<'d>(x: &mut Step<'_, '_, 'd>) -> Int<'d> {
     let source = x.floats(1)[0];
-    let (Some(mode), Some(value)) = (x.call.context.mode, x.machine("V_MAX_F@", &[source; 2])) else {
-        return x.refuse();
-    };
-    let keeps_nan = !mode.dx10_clamp && !x.call.context.target.has(Feature::GFX12);
-    x.finish(if keeps_nan { value.is_nan().select(value, value.saturate()) } else { value.saturate() })
+    match x.call.machine_args("V_MAX_F@", &[source; 2]).filter(|_| !x.gives_bfloat()) {
+        Some(args) => x.finish(run(&Args { clamp: true, ..args })),
+        None => x.refuse(),
+    }
 }
 
-/// The vector instruction for 32 bits, and the scalar one for 64.
-fn search<'d>(x: &mut Step<'_, '_, 'd>, name: &str) -> Int<'d> {
+fn on_operand<'d>(x: &mut Step<'_, '_, 'd>, name: &str) -> Int<'d> {
     let found = x.machine(name, &[x.a().low()]);
     found.map_or_else(|| x.refuse(), Int::from)
 }
@@ -259,11 +256,11 @@ pub(super) fn rows() -> Vec<Row> {
         each("amdgcn.s.quadmask", &[F; 2], same).like("S_QUADMASK_B@"),
         each("amdgcn.frexp.exp", &[Narrow, F], |x| {
             let name = if x.a().width() == 16 { "V_FREXP_EXP_I16_F@" } else { "V_FREXP_EXP_I32_F@" };
-            search(x, name).resize(true, x.width())
+            on_operand(x, name).resize(true, x.width())
         }),
         whole("amdgcn.bitop3", with_table).like("V_BITOP3_B@"),
-        each("G_AMDGPU_FFBH_U32", &[WORD, Narrow], |x| search(x, "S_FLBIT_I32_B@")),
-        each("G_AMDGPU_FFBL_B32", &[WORD, Narrow], |x| search(x, "S_FF1_I32_B@")),
+        each("G_AMDGPU_FFBH_U32", &[WORD, Narrow], |x| on_operand(x, "S_FLBIT_I32_B@")),
+        each("G_AMDGPU_FFBL_B32", &[WORD, Narrow], |x| on_operand(x, "S_FF1_I32_B@")),
         each("G_AMDGPU_CLAMP", &[F; 2], clamp),
         pair("G_AMDGPU_MAD_U64_U32", WIDE_SUM, |x| with_flag(x, &x.registers())).like("V_MAD_U64_U32"),
         pair("G_AMDGPU_MAD_I64_I32", WIDE_SUM, |x| with_flag(x, &x.registers())).like("V_MAD_I64_I32"),

@@ -37,9 +37,9 @@ impl Type {
 
     fn parse(text: &str) -> Option<Type> {
         if let Some(vector) = text.strip_prefix('<') {
-            let (count, element) = vector.strip_suffix('>')?.split_once(" x ")?;
-            let element = Type::parse(element).filter(|element| element.count == 1)?;
-            return Some(Type { count: count.parse().ok()?, ..element });
+            let (count, element) = vector.strip_suffix('>')?.split_once('x')?;
+            let element = Type::parse(element.trim()).filter(|element| element.count == 1)?;
+            return Some(Type { count: count.trim().parse().ok()?, ..element });
         }
         let (letters, number) = text.split_at(text.find(|c: char| c.is_ascii_digit())?);
         Some(match (letters, number.parse().ok()?) {

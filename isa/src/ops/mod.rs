@@ -31,7 +31,7 @@ use waveproof_mir::InstrFlags;
 
 use crate::mode::FloatMode;
 use crate::table::{Accepts, Role, Row, Slot, SrcMods, Type};
-use crate::target::Target;
+use crate::target::{Feature, Target};
 use crate::value::{Rounding, Val, ones};
 
 pub type Operation = for<'d> fn(&Args<'d>) -> Val<'d>;
@@ -106,6 +106,12 @@ impl<'d> Args<'d> {
 
     pub fn flush_output(&self, value: Val<'d>) -> Val<'d> {
         if self.float_mode().denormals(value.format()).output { value } else { value.flush_denormal() }
+    }
+
+    /// To [+0, 1]. A NaN becomes 0 in DX10-clamp mode, and always on gfx12.
+    pub fn clamped(&self, value: Val<'d>) -> Val<'d> {
+        let keeps_nan = !self.float_mode().dx10_clamp && !self.target.has(Feature::GFX12);
+        if keeps_nan { value.is_nan().select(quiet(value), value.saturate()) } else { value.saturate() }
     }
 
     /// A result of `width` bits that the manuals do not pin down: this row's unknown function of `args`.

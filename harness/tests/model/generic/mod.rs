@@ -69,7 +69,7 @@ fn compare(inputs_per_case: usize, seed: u64, decided: &mut BTreeSet<String>) ->
             let (is_undefined, (bits, certain)) = (holds(&domain, ours.undefined), bits(&domain, value));
             let is_poison = holds(&domain, value.poison());
             let agrees = match folded.replace("true", "1").replace("false", "0").parse::<i128>() {
-                // The folder may give undefined behaviour any result, and gives `x srem -1` one.
+                // The folder may give undefined behaviour any result.
                 Ok(_) if is_undefined || certain == 0 => continue,
                 Ok(number) => !is_poison && (number as u128 ^ bits) & certain == 0,
                 Err(_) if folded == "poison" => is_poison || is_undefined,
