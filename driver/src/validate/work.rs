@@ -127,7 +127,7 @@ mod tests {
         let sub = "%2:vgpr_32 = V_SUB_U32_e32 %0, %1, implicit $exec";
         let load = "%3:vgpr_32 = DS_READ_B32_gfx9 %0, 0, 0, implicit $exec :: (load (s32), addrspace 3)";
         let store = "DS_WRITE_B32_gfx9 %0, %1, 0, 0, implicit $exec :: (store (s32), addrspace 3)";
-        let observer = "S_NOP 0, implicit %3";
+        let observer = "S_NOP 0, implicit %2";
         let (written, stronger) = (function(&[sub, load, store]), function(&[sub, load, store, observer]));
         for output in [&[sub, store][..], &[&sub.replace("%0, %1", "%1, %0"), load, store], &[sub, store, load]] {
             let work = Work::of(&written, &function(output));
