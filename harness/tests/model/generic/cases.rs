@@ -143,7 +143,7 @@ fn element(ty: &str, width: u32, random: &mut impl Rng) -> u128 {
         let size = size
             .get(random.random_range(0..9))
             .copied()
-            .unwrap_or(random.random::<u128>() >> random.random_range(0..2) * 100);
+            .unwrap_or(random.random::<u128>() >> (random.random_range(0..2) * 100));
         return if random.random_ratio(1, 4) { !size } else { size };
     };
     let top = (1u128 << (width - 1 - fraction)) - 1;
