@@ -16,7 +16,8 @@ use waveproof_isa::legality;
 use waveproof_isa::table::{self, Role};
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, Operand, Reg, read_text};
-use waveproof_smt::{Options, Prover, Verdict};
+use waveproof_refine::Verdict;
+use waveproof_search::{Options, Prover};
 
 /// Parts of opcodes that can be exchanged without a change of operands.
 const SWAPS: [(&str, &str); 12] = [

@@ -8,7 +8,7 @@ use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use waveproof_driver::llc::{Llc, LlcError};
 use waveproof_isa::target::Target;
-use waveproof_smt::Options;
+use waveproof_search::Options;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Target")]

@@ -12,7 +12,7 @@ use waveproof_harness::campaign::Ledger;
 use waveproof_harness::corpus::{Entry, known_ids};
 use waveproof_harness::finding::{self, BEFORE, Finding, count_kinds};
 use waveproof_mir::{Function, Module};
-use waveproof_smt::Outcome;
+use waveproof_refine::Outcome;
 
 use crate::args::ToolArgs;
 use crate::output::{Exit, Output};

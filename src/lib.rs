@@ -32,8 +32,8 @@ pub use waveproof_harness::trial::Error;
 pub use waveproof_isa::target::Target;
 /// The syntax tree of Machine IR, with its reader and printer.
 pub use waveproof_mir as mir;
-use waveproof_smt::{Options, Prover};
-pub use waveproof_smt::{Outcome, Verdict};
+pub use waveproof_refine::{Outcome, Verdict};
+use waveproof_search::{Options, Prover};
 
 /// Does `after` refine `before`? This is what `waveproof check` says of the pair.
 pub fn check(before: &mir::Function, after: &mir::Function, target: &Target) -> Outcome {

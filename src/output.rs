@@ -8,7 +8,7 @@ use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use waveproof_driver::record::{Record, Summary};
-use waveproof_smt::Verdict;
+use waveproof_refine::Verdict;
 
 /// What a shell reports for a program that SIGPIPE ended.
 const CLOSED_PIPE: i32 = 141;
@@ -163,6 +163,12 @@ pub fn headline(record: &Record) -> String {
     }
     if let Some(reason) = &record.outcome.reason {
         line += &format!(": {reason}");
+    }
+    if let Some(instruction) = &record.outcome.instruction {
+        line += &format!(", at `{}`", instruction.trim());
+    }
+    if let Some(states) = record.outcome.tested {
+        line += &format!(" (no difference on {states} states)");
     }
     if let Ok(serde_json::Value::Array(names)) = serde_json::to_value(&record.outcome.assumes)
         && !names.is_empty()

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use waveproof_driver::record::{Record, Summary};
-use waveproof_smt::Verdict;
+use waveproof_refine::Verdict;
 
 use crate::output::Output;
 

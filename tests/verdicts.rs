@@ -14,7 +14,8 @@ use waveproof_driver::judge::check_pair;
 use waveproof_driver::validate::mir_files;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Source, read_text};
-use waveproof_smt::{Options, Outcome, Prover, Verdict};
+use waveproof_refine::{Outcome, Verdict};
+use waveproof_search::{Options, Prover};
 
 const STACK_BYTES: usize = 64 << 20;
 

@@ -2,7 +2,8 @@
 
 use rayon::prelude::*;
 use waveproof_mir::Source;
-use waveproof_smt::{Options, Outcome, Prover, Verdict};
+use waveproof_refine::{Outcome, Verdict};
+use waveproof_search::{Options, Prover};
 
 use crate::judge::{Judge, PassSpec, Transformed};
 use crate::llc::LlcError;

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use anstyle::{AnsiColor, Style};
 use similar::{ChangeTag, TextDiff};
 use waveproof_mir::Function;
-use waveproof_smt::{Counterexample, NamedValue, Outcome, Reliance, TraceStep};
+use waveproof_refine::{Counterexample, NamedValue, Outcome, Reliance, TraceStep};
 
 /// Results line up behind instructions up to this long.
 const INSTRUCTION_WIDTH: usize = 88;
@@ -48,6 +48,7 @@ impl Page {
             let why = match reliance {
                 Reliance::InactiveLanes => "inactive lanes, which LLVM's liveness ignores",
                 Reliance::MidBlockExecWrite => "a write to exec in mid-block, which some passes do not expect",
+                Reliance::UndefinedBits => "bits beside a result, which LLVM leaves unspecified",
             };
             writeln!(self.text, "  Disputable: this relies on {why}.")?;
         }

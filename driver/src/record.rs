@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use waveproof_isa::target::Target;
-use waveproof_smt::{Outcome, Verdict};
+use waveproof_refine::{Outcome, Verdict};
 
 /// The verdict on one function and pass run.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -29,7 +29,11 @@ pub enum Transformed {
 
 impl Transformed {
     pub(crate) fn of(before: &Function, after: Function) -> Transformed {
-        if before.same_instructions(&after) { Transformed::Unchanged } else { Transformed::Changed(after) }
+        if waveproof_refine::is_identical(before, &after) {
+            Transformed::Unchanged
+        } else {
+            Transformed::Changed(after)
+        }
     }
 
     /// The output, where there is one that differs from the input.

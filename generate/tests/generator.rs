@@ -8,7 +8,7 @@ use waveproof_driver::llc::Llc;
 use waveproof_generate::{COVERED_PASSES, Generator, Profile, generate, mutate};
 use waveproof_isa::target::Target;
 use waveproof_mir::Function;
-use waveproof_smt::{Options, Prover};
+use waveproof_search::{Options, Prover};
 
 const BUILTINS: [&str; 5] = ["shrink", "fold-frame-or", "schedule", "remat", "exec-uses"];
 

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Module};
-use waveproof_smt::{Options, Outcome, Verdict};
+use waveproof_refine::{Outcome, Verdict};
+use waveproof_search::Options;
 
 use crate::cause;
 use crate::finding::{self, BEFORE, Build, Finding, Release};

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use waveproof_smt::{Outcome, Verdict};
+use waveproof_refine::{Outcome, Verdict};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::store::{self, At, StoreError};

@@ -5,7 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use waveproof_isa::legality;
 use waveproof_isa::target::{Target, TargetError};
 use waveproof_mir::{Function, Instr, ParseError, module_text};
-use waveproof_smt::{Options, Outcome, Prover, Step, Verdict};
+use waveproof_refine::{Outcome, Step, Verdict};
+use waveproof_search::{Options, Prover};
 
 use crate::cause;
 use crate::finding::{self, Finding, Record, Release};

@@ -5,15 +5,16 @@
 //! Targets, the opcode table, legality, and one machine that runs a function over any value domain, with the
 //! concrete domain that makes it an interpreter. This crate may not know of solvers, passes or `llc`.
 
-mod alu;
+pub mod abi;
+pub mod alias;
 pub mod class;
 pub mod concrete;
 pub mod decode;
 pub mod flow;
 pub mod generic;
+pub mod lapses;
 pub mod legality;
 pub mod liveness;
-pub mod machine;
 pub mod mode;
 pub mod ops;
 pub mod table;

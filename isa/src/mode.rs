@@ -1,6 +1,6 @@
 //! The float mode: the low ten bits of the MODE register.
 
-use waveproof_mir::{Function, ModeInfo};
+use waveproof_mir::Function;
 
 use crate::value::Format;
 
@@ -11,7 +11,7 @@ pub struct Denormals {
     pub output: bool,
 }
 
-/// A mode that rounds to nearest even. Under any other, float instructions are opaque.
+/// A mode that rounds to nearest even. Under any other, a float result is an unknown function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FloatMode {
     pub ieee: bool,
@@ -37,8 +37,9 @@ impl FloatMode {
     }
 }
 
+/// Without a `machineFunctionInfo` key, `llc` takes that key's defaults, whatever the IR's attributes say.
 pub fn register_at_entry(function: &Function) -> u64 {
-    let mode = function.info.as_ref().map_or_else(|| from_ir(function), |info| info.mode);
+    let mode = function.info.as_ref().map(|info| info.mode).unwrap_or_default();
     let bits = [
         mode.fp32_input_denormals,
         mode.fp32_output_denormals,
@@ -51,35 +52,5 @@ pub fn register_at_entry(function: &Function) -> u64 {
 }
 
 pub fn no_signed_zeros(function: &Function) -> bool {
-    function
-        .info
-        .as_ref()
-        .map_or(attribute(function, "no-signed-zeros-fp-math") == Some("true"), |info| info.no_signed_zeros)
-}
-
-fn attribute<'f>(function: &'f Function, name: &str) -> Option<&'f str> {
-    function.ir.as_ref()?.attributes.get(name).map(String::as_str)
-}
-
-fn from_ir(function: &Function) -> ModeInfo {
-    let convention = function.ir.as_ref().and_then(|ir| ir.calling_convention);
-    let is_shader =
-        convention.is_some_and(|name| name.starts_with("amdgpu_") && !name.contains("kernel") && !name.contains("gfx"));
-    let flag = |name, default| attribute(function, name).map_or(default, |value| value == "true");
-    // The attribute is `output` or `output,input`.
-    let keeps = |value: Option<&str>| {
-        let value = value.unwrap_or("ieee");
-        let (output, input) = value.split_once(',').unwrap_or((value, value));
-        (input != "preserve-sign", output != "preserve-sign")
-    };
-    let general = attribute(function, "denormal-fp-math");
-    let (single, double) = (keeps(attribute(function, "denormal-fp-math-f32").or(general)), keeps(general));
-    ModeInfo {
-        ieee: flag("amdgpu-ieee", !is_shader),
-        dx10_clamp: flag("amdgpu-dx10-clamp", true),
-        fp32_input_denormals: single.0,
-        fp32_output_denormals: single.1,
-        fp64_fp16_input_denormals: double.0,
-        fp64_fp16_output_denormals: double.1,
-    }
+    function.info.as_ref().is_some_and(|info| info.no_signed_zeros)
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use waveproof_isa::value::{Id, Op};
 
-use crate::goals::Goal;
+use crate::goal::Goal;
 use crate::graph::{FALSE, TRUE, Terms, deeper};
 use crate::poison::Poison;
 
@@ -16,7 +16,7 @@ use crate::poison::Poison;
 const BUDGET: u32 = 100_000;
 
 /// What is asked about a pair that structure does not settle.
-pub(crate) trait Oracle {
+pub trait Oracle {
     /// Whether some test shows the goal to fail.
     fn refutes(&mut self, terms: &Terms, goal: Goal) -> bool;
     fn proves(&mut self, terms: &mut Terms, goal: Goal) -> bool;
@@ -29,7 +29,7 @@ pub(crate) trait Oracle {
 }
 
 /// Settles nothing, so that only structure counts.
-pub(crate) struct NoSolver;
+pub struct NoSolver;
 
 impl Oracle for NoSolver {
     fn refutes(&mut self, _: &Terms, _: Goal) -> bool {
@@ -41,7 +41,7 @@ impl Oracle for NoSolver {
     }
 }
 
-pub(crate) struct Congruence<'a, O> {
+pub struct Congruence<'a, O> {
     terms: &'a mut Terms,
     oracle: &'a mut O,
     settled: FxHashMap<[Id; 6], bool>,
@@ -54,6 +54,10 @@ pub(crate) struct Congruence<'a, O> {
 impl<'a, O: Oracle> Congruence<'a, O> {
     pub fn new(terms: &'a mut Terms, oracle: &'a mut O) -> Self {
         Congruence { terms, oracle, settled: FxHashMap::default(), poison: Poison::default(), budget: 0, may_ask: true }
+    }
+
+    pub fn parts(&mut self) -> (&mut Terms, &mut O) {
+        (self.terms, self.oracle)
     }
 
     pub fn proves(&mut self, goal: Goal) -> bool {
@@ -181,7 +185,7 @@ impl<'a, O: Oracle> Congruence<'a, O> {
 }
 
 /// If two terms have one operation on top, their arguments side by side.
-pub(crate) fn paired_args(terms: &Terms, before: Id, after: Id) -> Option<SmallVec<[(Id, Id); 4]>> {
+pub fn paired_args(terms: &Terms, before: Id, after: Id) -> Option<SmallVec<[(Id, Id); 4]>> {
     let (ours, theirs) = (terms.term(before), terms.term(after));
     let (op, _) = terms.op(before)?;
     if (ours.head, ours.width, ours.args.len()) != (theirs.head, theirs.width, theirs.args.len()) {

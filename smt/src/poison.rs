@@ -8,11 +8,11 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::value::{Id, Op};
 
-use crate::goals::Goal;
+use crate::goal::Goal;
 use crate::graph::{Args, FALSE, Terms, Traits, deeper};
 
 #[derive(Default)]
-pub(crate) struct Poison(FxHashMap<Id, Id>);
+pub struct Poison(FxHashMap<Id, Id>);
 
 impl Poison {
     /// A goal that implies `goal`, and has as little poison in it as can be.

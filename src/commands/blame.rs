@@ -8,7 +8,7 @@ use waveproof_driver::explain::explain;
 use waveproof_driver::record::Record;
 use waveproof_driver::trace::Compile;
 use waveproof_mir::{Source, module_text};
-use waveproof_smt::Verdict;
+use waveproof_refine::Verdict;
 
 use crate::args::{TargetArgs, ToolArgs};
 use crate::output::{Exit, Output, verdict_style};

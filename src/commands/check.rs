@@ -3,10 +3,11 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use waveproof_driver::explain::explain;
-use waveproof_driver::judge::{check_pair, refuse_truncated};
+use waveproof_driver::judge::{check_pair_of, refuse_truncated};
 use waveproof_driver::record::Record;
+use waveproof_isa::alias::IrModule;
 use waveproof_mir::{Function, Module, read_text};
-use waveproof_smt::Prover;
+use waveproof_search::Prover;
 
 use crate::args::{TargetArgs, ToolArgs};
 use crate::output::{Exit, Output};
@@ -65,11 +66,12 @@ pub fn run(args: Args, output: &mut Output) -> anyhow::Result<Exit> {
     for function in after.functions.iter().filter(|f| outputs.contains_key(f.name.as_str()) && !f.blocks.is_empty()) {
         output.error(unpaired(function, &args.after, &args.before));
     }
+    let module = before.ir.as_deref().map(IrModule::read);
     let progress = output.progress(pairs.len() as u64);
     for chunk in pairs.chunks(CHUNK) {
         let check = |prover: &mut Prover, (before, after): &(&Function, &Function)| {
             progress.inc(1);
-            check_pair(prover, before, after, &target)
+            check_pair_of(prover, before, after, &target, module.as_ref())
         };
         let outcomes: Vec<_> = chunk.par_iter().map_init(|| Prover::new(options.clone()), check).collect();
         for ((before, after), outcome) in chunk.iter().zip(outcomes) {

@@ -12,7 +12,7 @@ use signal_hook::consts::SIGINT;
 use waveproof_driver::judge::{Judge, PassSpec};
 use waveproof_harness::campaign::{Campaign, Ledger, Originals, Run, Settings, Shard};
 use waveproof_harness::trial::Error;
-use waveproof_smt::Verdict;
+use waveproof_refine::Verdict;
 
 use crate::args::{TargetArgs, ToolArgs, duration};
 use crate::findings::{CompareArgs, KnownArgs, compare_all, conclude};

@@ -4,7 +4,7 @@ use anyhow::{Context, bail, ensure};
 use waveproof_isa::concrete::EntryState;
 use waveproof_isa::value::ones;
 use waveproof_mir::{Module, PhysReg, Reg, RegFile};
-use waveproof_smt::{Execution, NamedValue, execute};
+use waveproof_refine::{Execution, NamedValue, execute};
 
 use crate::args::TargetArgs;
 use crate::output::{Exit, Output};

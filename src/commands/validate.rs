@@ -10,7 +10,7 @@ use waveproof_driver::junit::{self, Case, Status};
 use waveproof_driver::llc::Llc;
 use waveproof_driver::record::{Record, Summary};
 use waveproof_driver::validate::{Baseline, Change, Checked, FileReport, ValidateError, Validator, mir_files};
-use waveproof_smt::Verdict;
+use waveproof_refine::Verdict;
 
 use crate::args::{TargetArgs, ToolArgs, input};
 use crate::output::{Exit, Output};

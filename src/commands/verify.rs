@@ -7,7 +7,7 @@ use waveproof_isa::legality;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Module, Symbol};
 use waveproof_refine::waits;
-use waveproof_smt::{Outcome, Verdict};
+use waveproof_refine::{Outcome, Verdict};
 
 use crate::args::TargetArgs;
 use crate::output::{Exit, Output};

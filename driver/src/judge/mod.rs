@@ -12,14 +12,16 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use pair::check_pair;
 pub(crate) use pair::target_of;
+pub use pair::{check_pair, check_pair_of};
 pub use spec::PassSpec;
 pub use truncation::refuse_truncated;
+use waveproof_isa::alias::IrModule;
 use waveproof_isa::target::Target;
 use waveproof_mir::Function;
 use waveproof_passes::Builtin;
-use waveproof_smt::{Outcome, Prover, Verdict};
+use waveproof_refine::{Duties, Outcome, Setting, is_identical};
+use waveproof_search::Prover;
 
 use crate::llc::{Batch, Llc, LlcError, Unit};
 pub use crate::transformed::Transformed;
@@ -69,9 +71,10 @@ enum Engine {
 pub struct Judge {
     engine: Engine,
     target: Target,
-    is_timing: bool,
+    duties: Duties,
     verifies: bool,
     ir: Option<Arc<str>>,
+    module: Option<Arc<IrModule>>,
 }
 
 impl Judge {
@@ -94,9 +97,10 @@ impl Judge {
         Judge {
             engine: Engine::InProcess(Arc::new(pass)),
             target: target.clone(),
-            is_timing: false,
+            duties: Duties::empty(),
             verifies: true,
             ir: None,
+            module: None,
         }
     }
 
@@ -104,12 +108,19 @@ impl Judge {
     pub(crate) fn of_llc(llc: Llc, pass: &PassSpec, flags: Vec<String>, target: &Target) -> Judge {
         let target = target.with_release(llc.release());
         let args = Llc::target_args(&target).into_iter().chain(flags).collect();
-        Judge { engine: Engine::Llc { llc, args }, target, is_timing: pass.has_timing_pass(), verifies: true, ir: None }
+        Judge {
+            engine: Engine::Llc { llc, args },
+            target,
+            duties: pass.duties(),
+            verifies: true,
+            ir: None,
+            module: None,
+        }
     }
 
     /// For functions that refer to the embedded IR of their [`waveproof_mir::Module`].
     pub fn with_ir(&self, ir: Option<&str>) -> Judge {
-        Judge { ir: ir.map(Arc::from), ..self.clone() }
+        Judge { ir: ir.map(Arc::from), module: ir.map(IrModule::read).map(Arc::new), ..self.clone() }
     }
 
     /// Leaves out `llc`'s verifier of outputs, which ends the process at each invalid one.
@@ -135,10 +146,6 @@ impl Judge {
     /// With the release of `llc`, if one runs the pass.
     pub fn target(&self) -> &Target {
         &self.target
-    }
-
-    pub fn is_timing(&self) -> bool {
-        self.is_timing
     }
 
     /// Fails now if `llc` does not know the pass or the target.
@@ -209,7 +216,7 @@ impl Judge {
                 let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
                 Transformed::Crashed { reason: format!("panic: {}", message.unwrap_or("no message")) }
             }
-            Ok(()) if before.same_instructions(&after) => return Transformed::Unchanged,
+            Ok(()) if is_identical(before, &after) => return Transformed::Unchanged,
             Ok(()) => match pair::illegality(&after, &target) {
                 Some(reason) => Transformed::Invalid { after: Some(after), reason },
                 None => return Transformed::Changed(after),
@@ -220,10 +227,12 @@ impl Judge {
 
     /// The verdict on what [`Judge::transform`] made of `before`. Only a result with an output costs a proof.
     pub fn decide(&self, prover: &mut Prover, before: &Function, result: &Transformed) -> Outcome {
-        if self.is_timing && matches!(result, Transformed::Changed(_)) {
-            return Outcome::because(Verdict::Unsupported, "timing and other waves are not modelled");
-        }
-        pair::decide(prover, before, result, &self.target)
+        pair::decide(
+            prover,
+            before,
+            result,
+            Setting { target: &self.target, module: self.module.as_deref(), duties: self.duties },
+        )
     }
 
     /// Transforms and decides each function.

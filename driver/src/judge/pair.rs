@@ -2,19 +2,29 @@
 
 use std::borrow::Cow;
 
+use waveproof_isa::alias::IrModule;
 use waveproof_isa::legality;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, PhysReg, Reg};
-use waveproof_smt::{Outcome, Prover, Verdict};
+use waveproof_refine::{Duties, Outcome, Pair, Setting, Verdict, is_identical};
+use waveproof_search::Prover;
 
 use super::Transformed;
 
 /// What `check` says of a pair: the prover's verdict, or `unchanged`, or `invalid` by our own legality rules.
 pub fn check_pair(prover: &mut Prover, before: &Function, after: &Function, target: &Target) -> Outcome {
-    if before.same_instructions(after) {
-        return Outcome::new(Verdict::Unchanged);
-    }
-    let outcome = prove(prover, before, after, target);
+    check_pair_of(prover, before, after, target, None)
+}
+
+/// The same, for functions whose memory operands refer to `module`.
+pub fn check_pair_of(
+    prover: &mut Prover,
+    before: &Function,
+    after: &Function,
+    target: &Target,
+    module: Option<&IrModule>,
+) -> Outcome {
+    let outcome = prove(prover, before, after, Setting { target, module, duties: Duties::empty() });
     let target = target_of(before, target);
     match illegality(after, &target) {
         Some(reason) if outcome.verdict != Verdict::Refuted && illegality(before, &target).is_none() => {
@@ -32,11 +42,14 @@ pub(super) fn illegality(function: &Function, target: &Target) -> Option<String>
         .map(|(instr, violation)| format!("{}: {violation}", instr.opcode))
 }
 
-pub(super) fn decide(prover: &mut Prover, before: &Function, result: &Transformed, target: &Target) -> Outcome {
+pub(super) fn decide(prover: &mut Prover, before: &Function, result: &Transformed, setting: Setting<'_>) -> Outcome {
     match result {
+        Transformed::Unchanged if setting.duties.contains(Duties::INSERTS_WAITS) => {
+            prove(prover, before, before, setting)
+        }
         Transformed::Unchanged => Outcome::new(Verdict::Unchanged),
-        Transformed::Changed(after) => prove(prover, before, after, target),
-        Transformed::Invalid { after, reason } => (after.iter().map(|after| prove(prover, before, after, target)))
+        Transformed::Changed(after) => prove(prover, before, after, setting),
+        Transformed::Invalid { after, reason } => (after.iter().map(|after| prove(prover, before, after, setting)))
             .find(|outcome| outcome.verdict == Verdict::Refuted)
             .unwrap_or_else(|| Outcome::because(Verdict::Invalid, reason)),
         Transformed::Crashed { reason } => Outcome::because(Verdict::Crashed, reason),
@@ -45,12 +58,21 @@ pub(super) fn decide(prover: &mut Prover, before: &Function, result: &Transforme
     }
 }
 
-fn prove(prover: &mut Prover, before: &Function, after: &Function, target: &Target) -> Outcome {
-    let target = target_of(before, target);
-    if let Some(reason) = first_unknown(before, after, &target) {
+fn prove(prover: &mut Prover, before: &Function, after: &Function, setting: Setting<'_>) -> Outcome {
+    let (target, is_same) = (&target_of(before, setting.target), is_identical(before, after));
+    let unknown = first_unknown(before, after, target);
+    if is_same && (unknown.is_some() || !setting.duties.contains(Duties::INSERTS_WAITS)) {
+        return Outcome::new(Verdict::Unchanged);
+    }
+    if let Some(reason) = unknown {
         return Outcome::because(Verdict::Unsupported, reason);
     }
-    prover.check(&as_llc_reads(before, &target), &as_llc_reads(after, &target), &target)
+    let (before, after) = (as_llc_reads(before, target), as_llc_reads(after, target));
+    match Pair::new(&before, &after, Setting { target, ..setting }) {
+        Ok(pair) if pair.is_unchanged() => Outcome::new(Verdict::Unchanged),
+        Ok(pair) => prover.check_pair(&pair),
+        Err(unsupported) => unsupported.into(),
+    }
 }
 
 pub(crate) fn target_of(function: &Function, target: &Target) -> Target {

@@ -4,17 +4,16 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use waveproof_refine::Duties;
 
-/// They are about timing and other waves, which the model does not have.
-const TIMING_PASSES: [&str; 8] = [
-    "post-RA-hazard-rec",
-    "amdgpu-wait-sgpr-hazards",
-    "si-insert-waitcnts",
-    "amdgpu-insert-delay-alu",
-    "si-insert-hard-clauses",
-    "si-memory-legalizer",
-    "amdgpu-set-wave-priority",
-    "amdgpu-release-vgprs",
+/// The passes whose purpose the text of a pair does not show.
+const DUTIES: [(&str, Duties); 6] = [
+    ("post-RA-hazard-rec", Duties::COVERS_HAZARDS),
+    ("amdgpu-wait-sgpr-hazards", Duties::COVERS_HAZARDS),
+    ("si-insert-waitcnts", Duties::INSERTS_WAITS),
+    ("si-memory-legalizer", Duties::LOWERS_MEMORY_MODEL),
+    ("amdgpu-set-wave-priority", Duties::SETS_PRIORITY),
+    ("si-wqm", Duties::LOWERS_HELPERS),
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -27,8 +26,10 @@ pub enum PassSpec {
 }
 
 impl PassSpec {
-    pub(crate) fn has_timing_pass(&self) -> bool {
-        matches!(self, PassSpec::Llc(list) if list.split([',', '(', ')', '.']).any(|name| TIMING_PASSES.contains(&name)))
+    pub(crate) fn duties(&self) -> Duties {
+        let PassSpec::Llc(list) = self else { return Duties::empty() };
+        let is_run = |pass: &str| list.split([',', '(', ')', '.', '#']).any(|name| name == pass);
+        DUTIES.into_iter().filter(|(pass, _)| is_run(pass)).map(|(_, duty)| duty).collect()
     }
 }
 

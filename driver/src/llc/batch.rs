@@ -258,11 +258,12 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// Spares reading most of the functions that a pass left alone.
+/// Spares reading most of the functions that a pass left alone. Only those without a frame qualify.
 fn same_lines(input: &str, output: &Document) -> bool {
     fn lines(body: &str) -> impl Iterator<Item = &str> {
         body.lines().map(str::trim_ascii).filter(|line| !matches!(*line, "" | "..."))
     }
     let bodies = input.split_once("\nbody: |\n").zip(output.body());
-    bodies.is_some_and(|((_, input), output)| lines(input).eq(lines(output)))
+    let has_frame = |header: &str| header.contains("tack:") || header.contains("\nframeInfo:");
+    bodies.is_some_and(|((header, input), output)| !has_frame(header) && lines(input).eq(lines(output)))
 }

@@ -1,7 +1,7 @@
 //! What a patch changed: the results of two builds of `llc` on one function.
 
 use waveproof_mir::Function;
-use waveproof_smt::Verdict;
+use waveproof_refine::Verdict;
 
 use crate::judge::Transformed;
 

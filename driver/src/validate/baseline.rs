@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use waveproof_smt::Verdict;
+use waveproof_refine::Verdict;
 
 use crate::record::Record;
 

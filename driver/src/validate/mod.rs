@@ -17,7 +17,8 @@ pub use run_line::PassRun;
 use serde::Serialize;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Module, ParseError, Source};
-use waveproof_smt::{Options, Outcome, Prover, Verdict};
+use waveproof_refine::{Outcome, Verdict};
+use waveproof_search::{Options, Prover};
 
 use self::stronger::{Variant, Written};
 pub use crate::files::mir_files;
@@ -224,7 +225,7 @@ impl Validator {
         results: &[(usize, Transformed)],
     ) -> Result<Vec<Checked>, JudgeError> {
         let key = |(index, result): &(usize, Transformed)| match result {
-            Transformed::Changed(after) if !judge.is_timing() => Some((setting.to_owned(), *index, after.to_string())),
+            Transformed::Changed(after) => Some((setting.to_owned(), *index, after.to_string())),
             _ => None,
         };
         let keys: Vec<_> = results.iter().map(key).collect();

@@ -1,7 +1,8 @@
 //! Finds, for each function that a pass changes, the strongest variant on which the pass does the same work.
 
 use waveproof_mir::Function;
-use waveproof_smt::{Outcome, Prover, Verdict};
+use waveproof_refine::{Outcome, Verdict};
+use waveproof_search::Prover;
 
 use super::work::Work;
 use crate::judge::{Judge, JudgeError, PassSpec, Transformed, target_of};

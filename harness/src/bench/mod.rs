@@ -17,7 +17,7 @@ use tempfile::TempDir;
 use usage::Usage;
 use waveproof_isa::target::Target;
 use waveproof_mir::module_text;
-use waveproof_smt::Step;
+use waveproof_refine::Step;
 
 use crate::campaign::{Campaign, Run, Settings, read_ledger};
 use crate::store::At;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use waveproof_smt::{Outcome, Step, Verdict};
+use waveproof_refine::{Outcome, Step, Verdict};
 
 use crate::finding::Finding;
 

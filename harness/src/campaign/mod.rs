@@ -27,7 +27,7 @@ pub use source::Originals;
 use source::Source;
 use waveproof_isa::target::Target;
 use waveproof_mir::Function;
-use waveproof_smt::Options;
+use waveproof_search::Options;
 use work::{Claims, Tap, Work};
 
 use crate::trial::{Error, Trial};

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 use waveproof_mir::{Function, Instr};
-use waveproof_smt::Verdict;
+use waveproof_refine::Verdict;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::ledger::{Entry, Sighting, Tally};

@@ -19,7 +19,7 @@ use rewrite::Weight;
 use waveproof_isa::decode::Kind;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, Operand, Reg, RegFile, RegOperand};
-use waveproof_smt::{Outcome, Verdict};
+use waveproof_refine::{Outcome, Verdict};
 
 use crate::surgery::slice::slice;
 

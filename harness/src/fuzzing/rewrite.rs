@@ -10,7 +10,8 @@ use arbitrary::{Arbitrary, Unstructured};
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Module, module_text};
 use waveproof_passes::Builtin;
-use waveproof_smt::{Options, Outcome, Prover};
+use waveproof_refine::Outcome;
+use waveproof_search::{Options, Prover};
 
 use super::FAULT_VARIABLE;
 use crate::corpus::known_ids;

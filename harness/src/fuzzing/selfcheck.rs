@@ -3,7 +3,7 @@
 use std::fmt;
 
 use arbitrary::{Arbitrary, Unstructured};
-use waveproof_smt::selfcheck;
+use waveproof_search::selfcheck;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::is_on;

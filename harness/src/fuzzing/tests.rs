@@ -7,7 +7,7 @@ use waveproof_isa::table;
 use waveproof_isa::target::Target;
 use waveproof_mir::Function;
 use waveproof_passes::{Builtin, PASSES, depends_on_exec};
-use waveproof_smt::selfcheck::ignores_exec;
+use waveproof_search::selfcheck::ignores_exec;
 
 use super::*;
 use waveproof_driver::judge::{Judge, PassSpec, Transformed};

@@ -12,7 +12,7 @@ use search::Search;
 use waveproof_isa::legality;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Module};
-use waveproof_smt::{Outcome, Verdict};
+use waveproof_refine::{Outcome, Verdict};
 
 use crate::finding::Finding;
 use crate::surgery::repair::renumber;

@@ -1,5 +1,5 @@
 use waveproof_mir::{Instr, Module, Operand};
-use waveproof_smt::Options;
+use waveproof_search::Options;
 
 use super::*;
 use crate::finding::Finding;

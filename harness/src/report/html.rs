@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use waveproof_smt::{Counterexample, TraceStep, Verdict};
+use waveproof_refine::{Counterexample, TraceStep, Verdict};
 
 use super::{Change, NOT_ON_A_GPU, complaint, diff, difference, heading, releases, reliance};
 use crate::campaign::Ledger;

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use waveproof_smt::{Counterexample, NamedValue, TraceStep};
+use waveproof_refine::{Counterexample, NamedValue, TraceStep};
 
 use super::{Change, NOT_ON_A_GPU, complaint, difference, heading, releases, reliance};
 use crate::finding::Finding;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 pub use markdown::markdown;
 use similar::{ChangeTag, TextDiff};
-use waveproof_smt::{Difference, Reliance};
+use waveproof_refine::{Difference, Reliance};
 
 use crate::campaign::Ledger;
 use crate::finding::{self, Finding};
@@ -78,7 +78,7 @@ fn difference(difference: &Difference) -> String {
 
 /// Such as `Wrong in llc 21, 22. Right in llc 19, build/bin/llc (22.1.8, build 1a2b3c4d).`
 pub fn releases(finding: &Finding) -> Option<String> {
-    let list = |label: &str, is_wanted: fn(waveproof_smt::Verdict) -> bool| {
+    let list = |label: &str, is_wanted: fn(waveproof_refine::Verdict) -> bool| {
         let releases = finding.record.releases.iter().filter(|(_, verdict)| is_wanted(**verdict));
         let releases: Vec<String> = releases.map(|(release, _)| release.0.to_string()).collect();
         let builds = finding.record.builds.iter().filter(|build| is_wanted(build.verdict));
@@ -99,6 +99,9 @@ fn reliance(reliance: Reliance) -> &'static str {
     match reliance {
         Reliance::InactiveLanes => {
             "It relies on the values of inactive lanes being kept, which LLVM's liveness does not track."
+        }
+        Reliance::UndefinedBits => {
+            "It relies on bits beside a result, such as the high half of an f16, which LLVM leaves unspecified."
         }
         Reliance::MidBlockExecWrite => {
             "It relies on a write of exec in the middle of a block, which some passes do not expect."

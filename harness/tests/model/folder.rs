@@ -6,10 +6,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use waveproof_isa::concrete::{Bits, Concrete, EntryState};
-use waveproof_isa::machine::{self, Frame, Settings, Side};
 use waveproof_isa::table::{self, Encoding, SrcMods};
 use waveproof_isa::target::{Generation, Target};
 use waveproof_isa::value::Input;
+use waveproof_machine::{self as machine, Loops, Settings, Start};
 use waveproof_mir::{Function, Instr, Module, RegFile};
 
 use crate::ir::{ARGUMENTS, Program};
@@ -55,8 +55,9 @@ fn interpret(function: &Function, target: &Target, program: &Program, inputs: &[
     }
     let domain = Concrete::new(&state, target.wave_size());
     let fail = |reason| -> ! { panic!("{reason}\n{function}") };
-    let frame = Frame::new(&domain, target, function, function).unwrap_or_else(|reason| fail(reason));
-    let run = machine::run(&frame, Settings::new(Side::Before, 1)).unwrap_or_else(|reason| fail(reason));
+    let (program, start) =
+        (machine::Program::new(function, target, None).unwrap_or_else(|reason| fail(reason)), Start::new(&domain));
+    let run = machine::run(&program, &start, Settings::new(Loops::Unroll(1))).unwrap_or_else(|reason| fail(reason));
     let returned = &run.events.last().expect("the function returns").operands;
     [0, 1].map(|index| domain.at(returned[index].pieces[0].id(), 5))
 }

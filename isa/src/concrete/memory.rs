@@ -28,6 +28,7 @@ pub struct Byte {
     pub bits: Bits,
     /// The lane that wrote it.
     pub lane: u32,
+    pub epoch: u64,
 }
 
 #[derive(Clone, Default)]
@@ -70,39 +71,48 @@ impl Stores {
         self.sets.insert(id, union);
     }
 
-    pub(super) fn store(&mut self, arena: &Arena, id: Id, space: Space, args: &[Id], wave_size: u32) {
+    pub(super) fn store(
+        &mut self,
+        arena: &Arena,
+        id: Id,
+        args: &[Id],
+        wave_size: u32,
+        locate: impl Fn(u32, u64, u32) -> Location,
+    ) {
         let (mut set, store) = (self.set(args[0]).clone(), self.tokens.len());
         set.members.resize(store / 64 + 1, 0);
         set.members[store / 64] |= 1 << (store % 64);
         for lane in 0..wave_size {
-            let [active, address, data] = [1, 2, 3].map(|index| arena.at(args[index], lane));
-            set.doubt = set.doubt.union(active).union(if active == Bits::exact(0) { active } else { address });
+            let [active, address, data, epoch] = [1, 2, 3, 4].map(|index| arena.at(args[index], lane));
+            set.doubt =
+                set.doubt.union(active).union(if active == Bits::exact(0) { active } else { address.union(epoch) });
             for index in (0..arena.width(args[3]) / 8).filter(|_| active.value == 1) {
-                let byte = Byte { bits: data.map(|bits| bits >> (8 * index) & 0xff), lane };
-                let writes = self.writes.entry(Location::new(space, lane, address.value, index)).or_default();
-                match writes.last_mut() {
-                    Some((by, other)) if *by == store => other.bits = either(other.bits, byte.bits),
-                    _ => writes.push((store, byte)),
-                }
+                let byte = Byte { bits: data.map(|bits| bits >> (8 * index) & 0xff), lane, epoch: epoch.value };
+                self.writes.entry(locate(lane, address.value, index)).or_default().push((store, byte));
             }
         }
         self.tokens.push(id);
         self.sets.insert(id, set);
     }
 
-    /// The last byte that `set` wrote at `location`.
-    pub(super) fn byte(&self, set: &Set, location: Location) -> Option<Byte> {
-        let mut writes = self.writes.get(&location)?.iter().rev().filter(|(store, _)| set.contains(*store));
-        let &(last, mut byte) = writes.next()?;
-        let before_last = self.set(self.tokens[last]);
-        for (_, other) in writes.filter(|(store, _)| !before_last.contains(*store)) {
-            byte.bits = either(byte.bits, other.bits);
+    /// What `set` leaves at `location`, and whether `reader` is among the lanes that wrote it in its last epoch.
+    /// Lanes are threads, so nothing says which of several that write in one epoch is last.
+    pub(super) fn byte(&self, set: &Set, location: Location, reader: u32) -> Option<(Byte, bool)> {
+        let writes =
+            || self.writes.get(&location).into_iter().flatten().rev().filter(|(store, _)| set.contains(*store));
+        let epoch = writes().map(|(_, byte)| byte.epoch).max()?;
+        let (mut last, mut result) = ([None; 64], None::<Byte>);
+        for &(store, byte) in writes().filter(|(_, byte)| byte.epoch == epoch) {
+            let later = *last[byte.lane as usize].get_or_insert(store);
+            if later == store || !self.set(self.tokens[later]).contains(store) {
+                result = Some(result.map_or(byte, |first| Byte { bits: either(first.bits, byte.bits), ..first }));
+            }
         }
-        Some(byte)
+        Some((result?, last[reader as usize].is_some()))
     }
 
     pub(super) fn written(&self, set: Id) -> impl Iterator<Item = (Location, Byte)> {
-        self.writes.keys().filter_map(move |&location| Some((location, self.byte(self.set(set), location)?)))
+        self.writes.keys().filter_map(move |&location| Some((location, self.byte(self.set(set), location, 0)?.0)))
     }
 }
 

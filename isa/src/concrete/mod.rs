@@ -11,11 +11,14 @@ use std::hash::BuildHasher;
 
 pub use bits::Bits;
 pub use memory::{Byte, Location};
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 pub use scalar::evaluate;
 pub use state::{EntryState, Fill, Variable};
 
-use crate::value::{Domain, Id, Input, Op, ones};
+use crate::value::{Domain, Id, Input, Op, Space, ones};
+
+/// The registers whose high halves say which flat addresses are not global. No aperture starts at 0.
+pub const APERTURES: [(&str, Space); 2] = [("src_shared_base", Space::Local), ("src_private_base", Space::Private)];
 
 /// About 200 MB.
 const MAX_LANE_VALUES: usize = 8 << 20;
@@ -71,13 +74,18 @@ pub struct Concrete<'s> {
     state: &'s EntryState,
     wave_size: u32,
     free_is_unknown: bool,
+    /// Bits that LLVM leaves unspecified beside a result count as not modelled.
+    pub doubts_padding: bool,
+    /// The bytes that others do not change.
+    pub constant: FxHashSet<Location>,
     arena: RefCell<Arena>,
     memory: RefCell<memory::Stores>,
 }
 
 impl<'s> Concrete<'s> {
     pub fn new(state: &'s EntryState, wave_size: u32) -> Concrete<'s> {
-        Concrete { state, wave_size, free_is_unknown: false, arena: RefCell::default(), memory: RefCell::default() }
+        let (constant, arena, memory) = Default::default();
+        Concrete { state, wave_size, free_is_unknown: false, doubts_padding: false, constant, arena, memory }
     }
 
     /// A domain in which a branch on a free choice goes both ways, as a run of the input function needs.
@@ -105,9 +113,31 @@ impl<'s> Concrete<'s> {
         doubt.opaque != 0 || (doubt.free != 0 && self.free_is_unknown)
     }
 
-    /// The byte that `location` holds at entry.
-    pub fn initial(&self, location: Location) -> Bits {
-        Bits::exact(self.state.byte(location).into())
+    /// The byte at `location` in `epoch`, given the last that was stored there.
+    pub fn held(&self, location: Location, epoch: u64, stored: Option<Byte>) -> Bits {
+        let is_changed =
+            |since| epoch != since && location.space != Space::Private && !self.constant.contains(&location);
+        match (self.state.others, stored) {
+            (Some(seed), _) if is_changed(stored.map_or(0, |byte| byte.epoch)) => {
+                Bits::exact(state::noise(seed ^ epoch, location).into())
+            }
+            (_, Some(byte)) => byte.bits,
+            (_, None) => Bits::exact(self.state.byte(location).into()),
+        }
+    }
+
+    /// Byte `index` of what `lane` accesses at `address`.
+    pub fn locate(&self, space: Space, lane: u32, address: u64, index: u32) -> Location {
+        let is_in = |(name, _): &(&str, Space)| {
+            let aperture = self.state.get(Variable::Input(Input::Named { name: (*name).into(), dword: 1 }), 32, 0);
+            aperture != 0 && aperture == address >> 32
+        };
+        let space = if space == Space::Flat {
+            APERTURES.into_iter().find(is_in).map_or(Space::Global, |found| found.1)
+        } else {
+            space
+        };
+        Location::new(space, lane, address, index)
     }
 
     fn variable(&self, width: u32, variable: Variable) -> Id {
@@ -115,7 +145,9 @@ impl<'s> Concrete<'s> {
         arena.read.push((variable, width));
         let free = if matches!(variable, Variable::Input(Input::Undefined { .. })) { ones(width) } else { 0 };
         let lanes = if variable.is_vector() { self.wave_size } else { 1 };
-        arena.push(width, lanes, |_, lane| Bits { free, ..Bits::exact(self.state.get(variable, width, lane)) })
+        let is_padding = matches!(variable, Variable::Input(Input::Undefined { is_padding: true, .. }));
+        let opaque = if is_padding && self.doubts_padding { free } else { 0 };
+        arena.push(width, lanes, |_, lane| Bits { free, opaque, ..Bits::exact(self.state.get(variable, width, lane)) })
     }
 }
 
@@ -156,11 +188,20 @@ impl Domain for Concrete<'_> {
                 let result = unknown(args.iter().fold(FxBuildHasher.hash_one(name.as_str()), hash));
                 args.iter().fold(result, |result, &arg| result.doubted_by(arena.at(arg, lane), width))
             }),
-            Op::Opaque { result, .. } => arena.push(width, 1, |_, _| unknown(FxBuildHasher.hash_one(result))),
+            Op::Opaque { name, result, .. } => arena.push(width, 1, |arena, _| {
+                let defined = args.iter().flat_map(|&arg| arena.lanes(arg)).map(|bits| bits.value & !bits.free);
+                unknown(defined.fold(FxBuildHasher.hash_one((name.as_str(), result)), |hash, value| {
+                    FxBuildHasher.hash_one((hash, value))
+                }))
+            }),
             Op::Store(_) | Op::Join => {
                 let id = arena.push(width, 1, |_, _| Bits::exact(0));
                 match op {
-                    Op::Store(space) => self.memory.borrow_mut().store(arena, id, space, args, wave),
+                    Op::Store(space) => {
+                        self.memory.borrow_mut().store(arena, id, args, wave, |lane, address, index| {
+                            self.locate(space, lane, address, index)
+                        })
+                    }
                     _ => self.memory.borrow_mut().join(id, args),
                 }
                 id
@@ -169,13 +210,18 @@ impl Domain for Concrete<'_> {
                 let memory = self.memory.borrow();
                 let seen = memory.set(args[0]);
                 arena.push(width, wave, |arena, lane| {
-                    let address = arena.at(args[1], lane);
+                    let (address, epoch) = (arena.at(args[1], lane), arena.at(args[2], lane));
                     let bytes = (0..width / 8).map(|index| {
-                        let location = Location::new(space, lane, address.value, index);
-                        let byte = memory.byte(seen, location).map_or(self.initial(location), |byte| byte.bits);
+                        let location = self.locate(space, lane, address.value, index);
+                        let stored = memory.byte(seen, location, lane);
+                        let mut byte = self.held(location, epoch.value, stored.map(|(byte, _)| byte));
+                        // Nothing orders this load against another lane's store.
+                        if stored.is_some_and(|(byte, is_own)| byte.epoch == epoch.value && !is_own) {
+                            byte.opaque = 0xff;
+                        }
                         byte.map(|bits| bits << (8 * index))
                     });
-                    let loaded = bytes.fold(Bits::exact(0), Bits::union).doubted_by(address, width);
+                    let loaded = bytes.fold(Bits::exact(0), Bits::union).doubted_by(address.union(epoch), width);
                     loaded.doubted_by(seen.doubt, width)
                 })
             }

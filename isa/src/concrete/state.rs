@@ -47,6 +47,8 @@ pub struct EntryState {
     /// The bytes that differ from `memory`.
     pub bytes: BTreeMap<Location, u8>,
     pub memory: Fill,
+    /// With a seed, other waves and callees overwrite all the memory that they may.
+    pub others: Option<u64>,
 }
 
 impl EntryState {
@@ -74,11 +76,15 @@ impl EntryState {
     }
 
     pub(super) fn byte(&self, location: Location) -> u8 {
-        let Fill::Noise(seed) = self.memory else { return self.bytes.get(&location).copied().unwrap_or(0) };
-        // Whole dwords are corner cases now and then.
-        let noise = FxBuildHasher.hash_one((seed, location.space, location.lane, location.address / 4));
-        let dword =
-            [u32::MAX, u32::MAX, 0, 1 << 31].get((noise >> 8) as usize % 12).copied().unwrap_or((noise >> 24) as u32);
-        self.bytes.get(&location).copied().unwrap_or(dword.to_le_bytes()[location.address as usize % 4])
+        let fill = || if let Fill::Noise(seed) = self.memory { noise(seed, location) } else { 0 };
+        self.bytes.get(&location).copied().unwrap_or_else(fill)
     }
+}
+
+/// Whole dwords are corner cases now and then.
+pub(super) fn noise(seed: u64, location: Location) -> u8 {
+    let noise = FxBuildHasher.hash_one((seed, location.space, location.lane, location.address / 4));
+    let dword =
+        [u32::MAX, u32::MAX, 0, 1 << 31].get((noise >> 8) as usize % 12).copied().unwrap_or((noise >> 24) as u32);
+    dword.to_le_bytes()[location.address as usize % 4]
 }

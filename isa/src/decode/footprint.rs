@@ -117,6 +117,11 @@ impl Footprint {
     }
 }
 
+/// The same for an instruction outside the ALU table.
+pub fn is_real_operand(instr: &Instr, operand: &RegOperand) -> bool {
+    is_real(instr, Kind::of(instr.opcode), false, operand)
+}
+
 /// Whether the instruction touches `operand`, as opposed to carrying it for the sake of liveness.
 fn is_real(instr: &Instr, kind: Kind, has_form: bool, operand: &RegOperand) -> bool {
     let is_special = matches!(

@@ -6,14 +6,19 @@ mod effects;
 mod footprint;
 mod memory;
 mod names;
+mod opaque;
 
 use std::cell::RefCell;
 
 pub use effects::{Effects, operation};
-pub use footprint::{Footprint, Part, Storage};
+pub use footprint::{Footprint, Part, Storage, is_real_operand};
 pub use memory::{Addressing, BufferAddress, Data, Half, MemoryOp, MemoryOperands, Verb};
+pub use opaque::{
+    Opaque, asm_flags, asm_values, loads_for_quad, set_inactive_sources, takes_derivatives, tied_accumulator,
+    turns_helpers_on,
+};
 use ustr::UstrMap;
-use waveproof_mir::{BlockId, Instr, Operand, Symbol};
+use waveproof_mir::{BlockId, Instr, Operand, PhysReg, Symbol};
 
 use crate::table;
 use crate::target::Target;
@@ -242,5 +247,30 @@ pub fn is_modelled(opcode: Symbol, target: &Target) -> bool {
         Kind::Memory(op) => matches!(op.verb, Verb::Load | Verb::Store),
         Kind::InlineAsm | Kind::Call | Kind::Generic | Kind::Refused => false,
         _ => true,
+    }
+}
+
+/// The dword that a subregister index names, where the text has the index's number. Indexes are numbered in the order
+/// of their names, so a later release may number all but the first otherwise.
+pub fn numbered_dword(number: i64, target: &Target) -> Option<u16> {
+    let is_known = target.release().is_none_or(|release| release <= 22);
+    match number {
+        3 => Some(0),
+        11..=171 if number % 10 == 1 && is_known => Some(number as u16 / 10),
+        _ => None,
+    }
+}
+
+/// The register, other than a vector instruction's exec, that an opcode outside the ALU table reads without an explicit
+/// operand.
+pub fn implicit_use(kind: Kind, target: &Target) -> Option<PhysReg> {
+    match kind {
+        Kind::Branch(Branch::Scc(_)) => Some(PhysReg::SCC),
+        Kind::Branch(Branch::VccZero(_)) => Some(PhysReg::VCC),
+        Kind::Branch(Branch::ExecZero(_)) => Some(PhysReg::EXEC),
+        Kind::Memory(MemoryOp { addressing: Addressing::Local { reads_m0: true, .. }, .. }) => {
+            (target.generation() < crate::target::Generation::Gfx9).then_some(PhysReg::M0)
+        }
+        _ => None,
     }
 }

@@ -45,7 +45,7 @@ pub fn is_inline(value: i64, ty: Type, target: &Target) -> bool {
 
 impl Slot {
     /// Whether `value` is a 64-bit constant that no literal in this slot can hold. The verifier lets that pass.
-    pub(crate) fn overflows(&self, value: i64, target: &Target) -> bool {
+    pub fn overflows(&self, value: i64, target: &Target) -> bool {
         let fits_32_bits = self.ty != Type::F64 && (i64::from(i32::MIN)..=i64::from(u32::MAX)).contains(&value);
         let is_wide = matches!(self.ty, Type::B64 | Type::I64 | Type::F64);
         is_wide && !fits_32_bits && self.constant_bits(value, target) != value as u64

@@ -1,7 +1,7 @@
 //! One opcode: a row in one encoding, with its operand list.
 
 use smallvec::SmallVec;
-use waveproof_mir::{Instr, Operand, PhysReg, RegFlags, RegOperand, Symbol};
+use waveproof_mir::{Instr, InstrFlags, Operand, PhysReg, RegFlags, RegOperand, Symbol};
 
 use super::{Role, Row, Slot, SrcMods, Table, Traits, Type};
 use crate::target::Target;
@@ -64,6 +64,15 @@ impl Form {
     /// Whether a source or the result is a float.
     pub fn is_float(&self) -> bool {
         self.slots.iter().any(|slot| slot.ty.is_float())
+    }
+
+    /// Whether the model gives `flag` a meaning on this form, so that a proof shows it to hold.
+    pub fn heeds(&self, flag: InstrFlags) -> bool {
+        match flag {
+            InstrFlags::NNAN | InstrFlags::NINF | InstrFlags::NSZ => self.is_float(),
+            InstrFlags::DISJOINT => matches!(self.base(), "S_OR_B32" | "S_OR_B64" | "V_OR_B32"),
+            _ => false,
+        }
     }
 
     /// `None` for a compare.

@@ -52,7 +52,7 @@ impl Type {
         self.is_ieee() || self.element() == Type::Bf16
     }
 
-    pub(crate) fn is_ieee(self) -> bool {
+    pub fn is_ieee(self) -> bool {
         matches!(self.element(), Type::F16 | Type::F32 | Type::F64)
     }
 }

@@ -61,7 +61,7 @@ impl Terms {
     }
 
     /// `value` as a term and a constant that is added to it.
-    pub(super) fn base_and_offset(&mut self, value: Id) -> (Id, u64) {
+    pub fn base_and_offset(&mut self, value: Id) -> (Id, u64) {
         if let Some(&known) = self.bases.get(&value) {
             return known;
         }

@@ -20,23 +20,23 @@ use smallvec::SmallVec;
 use waveproof_isa::concrete::evaluate;
 use waveproof_isa::value::{Domain, FloatOp, Id, Input, Op, Space, ones};
 
-pub(crate) const FALSE: Id = Id(0);
-pub(crate) const TRUE: Id = Id(1);
+pub const FALSE: Id = Id(0);
+pub const TRUE: Id = Id(1);
 
 /// About 300 MB.
 const MAX_TERMS: usize = 1_500_000;
 
-pub(crate) type Args = SmallVec<[Id; 4]>;
+pub type Args = SmallVec<[Id; 4]>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Head {
+pub enum Head {
     Constant(u64),
     Input(Input),
     Op(Op),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Term {
+pub struct Term {
     pub head: Head,
     pub width: u32,
     pub args: Args,
@@ -45,7 +45,7 @@ pub(crate) struct Term {
 bitflags::bitflags! {
     /// What is true of a term or of something in it.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub(crate) struct Traits: u8 {
+    pub struct Traits: u8 {
         /// May differ from lane to lane.
         const VARYING = 1;
         /// Holds an undefined value or a free sign of zero.
@@ -68,7 +68,7 @@ struct Node {
     max: u64,
 }
 
-pub(crate) struct Terms {
+pub struct Terms {
     nodes: Vec<Node>,
     /// Maps each term that has been asked for to the node that it became.
     table: FxHashMap<Term, Id>,
@@ -87,7 +87,7 @@ pub(crate) struct Terms {
 }
 
 /// Runs `work` with enough stack for another level of recursion over a deep term.
-pub(crate) fn deeper<R>(work: impl FnOnce() -> R) -> R {
+pub fn deeper<R>(work: impl FnOnce() -> R) -> R {
     stacker::maybe_grow(128 << 10, 4 << 20, work)
 }
 
@@ -100,6 +100,15 @@ impl Terms {
         (0..).map(Id).zip(self.nodes.iter().map(|node| &node.term))
     }
 
+    pub fn simplifies(&self) -> bool {
+        self.simplify
+    }
+
+    pub fn input(&mut self, width: u32, input: Input) -> Id {
+        self.intern(Term { head: Head::Input(input), width, args: Args::new() })
+    }
+
+    #[expect(clippy::len_without_is_empty, reason = "it always holds the two truth values")]
     pub fn len(&self) -> usize {
         self.nodes.len()
     }
@@ -309,7 +318,7 @@ impl Terms {
 }
 
 /// The symbolic domain.
-pub(crate) struct Graph(RefCell<Terms>);
+pub struct Graph(RefCell<Terms>);
 
 impl Graph {
     pub fn new(wave_size: u32, simplify: bool) -> Graph {
@@ -349,7 +358,7 @@ impl Domain for Graph {
     }
 
     fn input(&self, width: u32, input: Input) -> Id {
-        self.terms_mut().intern(Term { head: Head::Input(input), width, args: Args::new() })
+        self.terms_mut().input(width, input)
     }
 
     fn apply(&self, op: Op, width: u32, args: &[Id]) -> Id {

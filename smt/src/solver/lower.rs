@@ -13,7 +13,7 @@ use waveproof_isa::value::{FloatOp, Id, Input, Op, Space};
 
 use super::operators::{self, literal, resize, slice};
 use super::query::{Precision, Query, Question, Readable};
-use crate::goals::Goal;
+use crate::goal::Goal;
 use crate::graph::{Head, Terms, deeper};
 
 /// A query of more bytes than this is not written.

@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-pub(crate) use query::{Precision, Query, Question};
+pub use query::{Precision, Query, Question};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use z3::ast::BV;
 use z3::{Params, SatResult, Solver};
@@ -28,7 +28,7 @@ const SOLVER_MEGABYTES: u32 = 400;
 const MEGABYTES_FOR_EACH_THREAD: u32 = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Answer {
+pub enum Answer {
     /// There is no counterexample.
     Holds,
     /// The values of the query's variables.
@@ -37,7 +37,7 @@ pub(crate) enum Answer {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Limits {
+pub struct Limits {
     pub resources: u32,
     pub time: Duration,
 }
@@ -48,7 +48,7 @@ struct Cache {
     bytes: usize,
 }
 
-pub(crate) fn solve(query: &Query, limits: Limits) -> Answer {
+pub fn solve(query: &Query, limits: Limits) -> Answer {
     if limits.resources == 0 {
         return Answer::Undecided;
     }
@@ -69,7 +69,7 @@ pub(crate) fn solve(query: &Query, limits: Limits) -> Answer {
 }
 
 /// Writes `query` to `folder` as a script that a solver runs by itself, named by its function and its text.
-pub(crate) fn emit(folder: &Path, function: &str, query: &Query) {
+pub fn emit(folder: &Path, function: &str, query: &Query) {
     let name: String =
         function.chars().take(100).map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' }).collect();
     let path = folder.join(format!("{name}-{:016x}.smt2", FxBuildHasher.hash_one(&query.text)));

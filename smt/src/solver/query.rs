@@ -4,10 +4,10 @@ use rustc_hash::FxHashMap;
 use waveproof_isa::concrete::{EntryState, Location, Variable};
 use waveproof_isa::value::{Id, Input, Space};
 
-use crate::goals::Goal;
+use crate::goal::Goal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Precision {
+pub struct Precision {
     /// Otherwise, what the two sides share is cut to variables.
     pub whole_terms: bool,
     /// Otherwise, products and float arithmetic are unknown functions.
@@ -30,7 +30,7 @@ impl Precision {
     }
 }
 
-pub(crate) struct Question<'a> {
+pub struct Question<'a> {
     pub goal: Goal,
     /// Conditions that hold in every lane.
     pub requirements: &'a [Id],
@@ -46,7 +46,7 @@ pub(super) enum Readable {
     Constant(u64),
 }
 
-pub(crate) struct Query {
+pub struct Query {
     pub text: String,
     pub logic: &'static str,
     /// Of the variables `x0`, `x1`, ...

@@ -13,7 +13,7 @@ use waveproof_driver::llc::Llc;
 use waveproof_isa::concrete::Concrete;
 use waveproof_isa::generic::{self, Liberty, Value, When};
 use waveproof_isa::value::{Domain, Input, Val};
-use waveproof_smt::selfcheck::{Agreement, values_agree};
+use waveproof_search::selfcheck::{Agreement, values_agree};
 
 use crate::llvm;
 

@@ -1,0 +1,180 @@
+//! Calling conventions, and what a function's header says of its frame and its reserved registers.
+
+use waveproof_mir::{Function, Instr, InstrFlags, Operand, OtherKeys, PhysReg, Reg, RegFile, StackRef};
+
+use crate::decode::{Kind, Part};
+use crate::liveness::RegSet;
+use crate::target::{Feature, Target};
+
+/// Which registers a callee gives back as it found them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Convention {
+    C,
+    Gfx,
+    /// `amdgpu_cs_chain_preserve`.
+    ChainPreserve,
+    /// An entry or chain function.
+    None,
+}
+
+pub const RETURN_ADDRESS: PhysReg = PhysReg::tuple(RegFile::Sgpr, 30, 2);
+pub const FLAT_SCRATCH: PhysReg = PhysReg::tuple(RegFile::FlatScratch, 0, 2);
+const BASE_POINTER: PhysReg = PhysReg::sgpr(34);
+pub const STACK_ALIGNMENT: u64 = 16;
+
+impl Convention {
+    pub fn of(function: &Function) -> Convention {
+        match calling_convention(function) {
+            _ if function.info.as_ref().is_some_and(|info| info.is_entry_function) => Convention::None,
+            "" | "ccc" | "fastcc" | "coldcc" => Convention::C,
+            "amdgpu_gfx" | "amdgpu_gfx_whole_wave" => Convention::Gfx,
+            "amdgpu_cs_chain_preserve" => Convention::ChainPreserve,
+            _ => Convention::None,
+        }
+    }
+
+    /// `None` for a mask that is not known.
+    pub fn of_mask(mask: &str) -> Option<Convention> {
+        match mask {
+            "csr_amdgpu" | "csr_amdgpu_gfx90ainsts" | "csr_amdgpu_highregs" => Some(Convention::C),
+            "csr_amdgpu_noregs" => Some(Convention::None),
+            _ => mask.starts_with("csr_amdgpu_si_gfx").then_some(Convention::Gfx),
+        }
+    }
+
+    /// Of one dword.
+    pub fn preserves(self, reg: PhysReg, target: &Target) -> bool {
+        let index = reg.span.start / 2;
+        match (self, reg.file) {
+            (Convention::None, _) => false,
+            (Convention::ChainPreserve, file) => file == RegFile::Vgpr && index >= 8,
+            (_, RegFile::Vgpr) => (40..256).contains(&index) && index % 16 >= 8,
+            (_, RegFile::Agpr) => index >= 32 && target.has(Feature::GFX90A),
+            (Convention::Gfx, RegFile::Sgpr) => matches!(index, 4..=33 | 64..=105),
+            // Up to LLVM 20 all from 30 up are preserved. From 21, every other group of eight.
+            (_, RegFile::Sgpr) if target.release().is_some_and(|release| release < 21) => (32..=105).contains(&index),
+            (_, RegFile::Sgpr) => matches!(index, 30..=39 | 48..=55 | 64..=71 | 80..=87 | 96..=105),
+            _ => false,
+        }
+    }
+}
+
+/// Empty for the C convention.
+pub fn calling_convention(function: &Function) -> &'static str {
+    function.ir.as_ref().and_then(|ir| ir.calling_convention).unwrap_or_default().as_str()
+}
+
+/// How far the function's duties to its caller have been turned into code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Early,
+    /// From `si-lower-sgpr-spills`, it saves the SGPRs that it must.
+    SgprsSaved,
+    /// From `prologepilog`, it has a frame and saves everything.
+    LaidOut,
+}
+
+/// What one function says of its stack.
+#[derive(Clone, Debug)]
+pub struct Frame {
+    pub stage: Stage,
+    /// An entry or chain function, whose frame starts at 0.
+    pub is_bottom: bool,
+    pub stack_register: Reg,
+    pub frame_register: Reg,
+    /// The descriptor of MUBUF scratch, where the target uses one.
+    pub descriptor: Option<Reg>,
+    /// log2 of the bytes that the stack register counts for each byte of a lane.
+    pub scale: u32,
+}
+
+impl Frame {
+    pub fn of(function: &Function, target: &Target) -> Frame {
+        let info = function.info.as_ref();
+        let is_bottom =
+            info.is_some_and(|info| info.is_entry_function) || calling_convention(function).contains("chain");
+        let or_sgpr =
+            |reg: Option<Reg>, index| reg.filter(|reg| *reg != Reg::None).unwrap_or(PhysReg::sgpr(index).into());
+        let usual = (!is_bottom).then_some(PhysReg::tuple(RegFile::Sgpr, 0, 4).into());
+        // SGPR spilling sets the first key, long before layout. Only layout sets both.
+        let stage = match key(&function.frame.other_keys, "isCalleeSavedInfoValid") {
+            Some("true") if key(&function.frame.other_keys, "maxCallFrameSize").is_none_or(|n| n == "4294967295") => {
+                Stage::SgprsSaved
+            }
+            Some("true") => Stage::LaidOut,
+            _ if function.frame.stack_size > 0 || function.instrs().any(is_prologue) => Stage::LaidOut,
+            _ => Stage::Early,
+        };
+        Frame {
+            stage: if stack_operands(function).next().is_some() { stage.min(Stage::SgprsSaved) } else { stage },
+            is_bottom,
+            stack_register: or_sgpr(info.and_then(|info| info.stack_pointer), 32),
+            frame_register: or_sgpr(info.and_then(|info| info.frame_offset), 33),
+            descriptor: info.map_or(usual, |info| info.scratch_rsrc).filter(|_| !target.flat_scratch()),
+            scale: if target.flat_scratch() { 0 } else { target.wave_size().ilog2() },
+        }
+    }
+
+    /// The registers that the allocator leaves alone, and whose liveness LLVM does not track.
+    pub fn reserved(&self, function: &Function) -> RegSet {
+        let files = [RegFile::Exec, RegFile::M0, RegFile::Mode, RegFile::FlatScratch, RegFile::Null, RegFile::Ttmp];
+        let mut regs: Vec<Reg> = files.map(|file| PhysReg::tuple(file, 0, 16).into()).into();
+        if let Some(info) = &function.info {
+            regs.extend([info.stack_pointer, info.frame_offset, info.scratch_rsrc].into_iter().flatten());
+            let named = ["vgprForAGPRCopy", "sgprForEXECCopy", "longBranchReservedReg"];
+            regs.extend(named.into_iter().filter_map(|name| header_register(function, name)));
+        }
+        if !self.is_bottom {
+            regs.extend([self.stack_register].into_iter().chain(self.descriptor));
+        }
+        regs.extend((function.frame.max_alignment > Some(STACK_ALIGNMENT)).then_some(Reg::from(BASE_POINTER)));
+        regs.extend(whole_wave_registers(function).map(Reg::from));
+        regs.into_iter().filter_map(|reg| Part::whole(reg, function)).collect()
+    }
+}
+
+fn is_prologue(instr: &Instr) -> bool {
+    instr.flags.contains(InstrFlags::FRAME_SETUP)
+}
+
+/// The VGPRs that are written in lanes that are off, for SGPR spills or whole-wave code.
+pub fn whole_wave_registers(function: &Function) -> impl Iterator<Item = PhysReg> {
+    function.info.iter().flat_map(|info| info.wwm_reserved.iter().copied())
+}
+
+/// The value of a header key that has no field of its own, without its quotes.
+pub fn key<'k>(keys: &'k OtherKeys, name: &str) -> Option<&'k str> {
+    keys.iter().find(|(key, _)| *key == name).map(|(_, value)| value.trim().trim_matches(['\'', '"']))
+}
+
+/// The register that a key of `machineFunctionInfo` names.
+pub fn header_register(function: &Function, name: &str) -> Option<Reg> {
+    key(&function.info.as_ref()?.other_keys, name)?.parse().ok()
+}
+
+/// The register in which `argumentInfo` says that a preloaded argument, such as `flatScratchInit`, arrives.
+pub fn preloaded(function: &Function, name: &str) -> Option<PhysReg> {
+    let (_, entry) = key(&function.info.as_ref()?.other_keys, "argumentInfo")?.split_once(name)?;
+    let (_, register) = entry.split('}').next()?.split_once('$')?;
+    match Reg::physical(register.split(['\'', '"', ',', ' ']).next()?)? {
+        Reg::Phys(reg) => Some(reg),
+        _ => None,
+    }
+}
+
+/// Each frame index that an instruction uses, with that instruction's kind.
+pub fn stack_operands(function: &Function) -> impl Iterator<Item = (StackRef, Kind)> {
+    let operands = function.instrs().flat_map(|instr| instr.operands.iter().map(move |operand| (instr, operand)));
+    operands.filter_map(|(instr, operand)| match operand {
+        Operand::Stack(object) => Some((*object, Kind::of(instr.opcode))).filter(|(_, kind)| !kind.is_inert()),
+        _ => None,
+    })
+}
+
+/// The single registers that make up a physical one.
+pub fn dwords(reg: Reg) -> impl Iterator<Item = PhysReg> {
+    let tuple = if let Reg::Phys(tuple) = reg { Some(tuple) } else { None };
+    tuple.into_iter().flat_map(|PhysReg { file, span }| {
+        (span.start / 2..span.end().div_ceil(2)).map(move |index| PhysReg::tuple(file, index, 1))
+    })
+}

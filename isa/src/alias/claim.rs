@@ -1,0 +1,208 @@
+//! What one memory operand promises.
+
+use smallvec::SmallVec;
+use waveproof_mir::{Function, MemBase, MemFlags, MemOperand, StackKind, StackRef, Symbol};
+
+use super::ir::{IrModule, Origin, name_length};
+
+/// LLVM's numbers for the address spaces.
+pub mod address_space {
+    pub const FLAT: u32 = 0;
+    pub const GLOBAL: u32 = 1;
+    pub const REGION: u32 = 2;
+    pub const LOCAL: u32 = 3;
+    pub const CONSTANT: u32 = 4;
+    pub const PRIVATE: u32 = 5;
+    pub const CONSTANT_32: u32 = 6;
+}
+
+bitflags::bitflags! {
+    /// What an atomic ordering gives. A stronger ordering has all the bits of a weaker.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Ordering: u8 {
+        const ATOMIC = 1;
+        const MONOTONIC = 2;
+        const ACQUIRE = 4;
+        const RELEASE = 8;
+        const TOTAL = 16;
+    }
+}
+
+/// The pointer that a memory operand counts its offset from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Base {
+    None,
+    Stack(StackRef),
+    /// An IR value or global, such as `%p` or `@g`.
+    Value(Symbol),
+    /// A constant such as `poison`, which releases spell differently.
+    Constant,
+    /// `stack`, `got` and the like.
+    Pseudo(Symbol),
+}
+
+/// What a pointer is derived from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Object {
+    Global(Symbol),
+    Alloca(Symbol),
+    Argument { name: Symbol, noalias: bool },
+    Loaded(Symbol),
+    Stack { id: StackRef, is_slot: bool },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Claim {
+    pub base: Base,
+    pub offset: i64,
+    pub bytes: Option<u32>,
+    pub alignment: u64,
+    /// `None` where the text leaves it to the IR value's type.
+    pub address_space: Option<u32>,
+    pub is_volatile: bool,
+    /// The memory does not change while the function runs.
+    pub is_constant: bool,
+    pub is_dereferenceable: bool,
+    pub ordering: Ordering,
+    /// `None` for the whole system.
+    pub scope: Option<Symbol>,
+    /// Target flags that promise something, and metadata: each with its kind and its value as written.
+    pub notes: SmallVec<[(Symbol, Symbol); 2]>,
+    /// The pointer without the constants that were added to it, and the offset from that.
+    pub(super) anchor: (Base, i64),
+    /// Empty if that is not known.
+    pub(super) objects: SmallVec<[Object; 1]>,
+}
+
+impl Claim {
+    pub fn of(mem: &MemOperand, function: &Function, module: Option<&IrModule>) -> Claim {
+        let base = match &mem.base {
+            MemBase::Unknown => Base::None,
+            MemBase::Stack(object) => Base::Stack(*object),
+            MemBase::Ir(text) if text.starts_with('`') && !text.contains('@') => Base::Constant,
+            MemBase::Ir(text) => Base::Value(text.replacen("%ir.", "%", 1).into()),
+            MemBase::Pseudo(text) => Base::Pseudo(Symbol::from(text)),
+        };
+        let natural = mem.bytes.map_or(1, |bytes| u64::from(bytes).next_power_of_two());
+        let mut claim = Claim {
+            base,
+            offset: mem.offset,
+            bytes: mem.bytes,
+            alignment: natural,
+            address_space: mem.address_space.or(matches!(base, Base::None).then_some(address_space::FLAT)),
+            is_volatile: mem.flags.contains(MemFlags::VOLATILE),
+            is_constant: mem.flags.contains(MemFlags::INVARIANT)
+                || matches!(mem.address_space, Some(address_space::CONSTANT | address_space::CONSTANT_32)),
+            is_dereferenceable: false,
+            ordering: Ordering::empty(),
+            scope: None,
+            notes: SmallVec::new(),
+            anchor: (base, mem.offset),
+            objects: SmallVec::new(),
+        };
+        claim.read_words(&mem.text);
+        claim.alignment = claim.alignment.min(1 << mem.offset.trailing_zeros().min(32));
+        match base {
+            Base::Stack(id) => {
+                let is_slot =
+                    function.stack.iter().any(|object| object.id == id && object.kind == StackKind::SpillSlot);
+                claim.objects.push(Object::Stack { id, is_slot });
+            }
+            Base::Value(name) => claim.trace(&name, &function.name, module),
+            _ => {}
+        }
+        claim
+    }
+
+    /// Whether it is within a local variable of the function.
+    pub fn is_local(&self) -> bool {
+        let is_local = |object: &Object| match object {
+            Object::Stack { id, .. } => !id.fixed,
+            other => matches!(other, Object::Alloca(_)),
+        };
+        !self.objects.is_empty() && self.objects.iter().all(is_local)
+    }
+
+    /// Whether `printed` is this claim as `llc` would print it, its base aside: with the address space that the IR gives.
+    pub fn is_spelled_as(&self, printed: &Claim) -> bool {
+        let facts = |claim: &Claim| {
+            let flags = (claim.is_volatile, claim.is_dereferenceable, claim.ordering, claim.scope);
+            (claim.offset, claim.bytes, claim.alignment, flags)
+        };
+        let same_space = self.address_space.is_none()
+            || (self.address_space, self.is_constant) == (printed.address_space, printed.is_constant);
+        facts(self) == facts(printed) && same_space && self.notes == printed.notes
+    }
+
+    pub fn note(&self, kind: &str) -> Option<Symbol> {
+        self.notes.iter().find(|(found, _)| *found == kind).map(|(_, value)| *value)
+    }
+
+    fn read_words(&mut self, text: &str) {
+        let (head, tail) = text.split_at(text.rfind('`').unwrap_or(0));
+        let mut parts = tail.split(", ");
+        let words = head.split(' ').chain(parts.next().into_iter().flat_map(|first| first.split(' ')));
+        let ordered = Ordering::ATOMIC | Ordering::MONOTONIC;
+        for word in words.take_while(|word| !matches!(*word, "from" | "into" | "on")) {
+            match word {
+                "dereferenceable" => self.is_dereferenceable = true,
+                "unordered" => self.ordering |= Ordering::ATOMIC,
+                "monotonic" => self.ordering |= ordered,
+                "acquire" => self.ordering |= ordered | Ordering::ACQUIRE,
+                "release" => self.ordering |= ordered | Ordering::RELEASE,
+                "acq_rel" => self.ordering |= ordered | Ordering::ACQUIRE | Ordering::RELEASE,
+                "seq_cst" => self.ordering = Ordering::all(),
+                // It only tunes the cache.
+                "\"amdgpu-last-use\"" => {}
+                _ if word.starts_with("syncscope") => self.scope = Some(word.into()),
+                _ if word.starts_with('"') => self.notes.push((word.into(), Symbol::default())),
+                _ => {}
+            }
+        }
+        let mut has_alignment = false;
+        for (key, value) in parts.filter_map(|part| part.trim().split_once(' ')) {
+            match (key, value.parse()) {
+                ("align", Ok(bytes)) => (self.alignment, has_alignment) = (bytes, true),
+                ("basealign", Ok(bytes)) if !has_alignment => self.alignment = bytes,
+                _ if key.starts_with('!') => self.notes.push((key.into(), value.into())),
+                _ => {}
+            }
+        }
+    }
+
+    /// Follows the pointer back to the objects that it may be in.
+    fn trace(&mut self, pointer: &str, function: &str, module: Option<&IrModule>) {
+        const MAX_STEPS: usize = 32;
+        let (mut pending, mut seen, mut is_anchored) = (vec![pointer], Vec::new(), true);
+        while let Some(name) = pending.pop() {
+            if seen.contains(&name) {
+                continue;
+            }
+            seen.push(name);
+            let origin = name.strip_prefix('%').and_then(|value| module?.origin(function, value));
+            let global = name.find('@').map(|at| &name[at..=at + name_length(&name[at + 1..])]);
+            match (origin.filter(|_| seen.len() < MAX_STEPS), global) {
+                (Some(Origin::Offset(base, bytes)), _) => {
+                    is_anchored &= bytes.is_some() && base.starts_with(['%', '@']);
+                    if is_anchored {
+                        self.anchor = (Base::Value(base.into()), self.anchor.1.wrapping_add(bytes.unwrap_or(0)));
+                    }
+                    pending.push(base);
+                }
+                (Some(Origin::Choice(values)), _) => {
+                    is_anchored = false;
+                    pending.extend(values.iter().map(String::as_str));
+                }
+                (Some(Origin::Alloca), _) => self.objects.push(Object::Alloca(name.into())),
+                (Some(Origin::Loaded), _) => self.objects.push(Object::Loaded(name.into())),
+                (Some(&Origin::Argument { noalias }), _) => {
+                    self.objects.push(Object::Argument { name: name.into(), noalias });
+                }
+                (None, Some(global)) if !name.starts_with('%') && !module.is_some_and(|ir| ir.is_alias(global)) => {
+                    self.objects.push(Object::Global(global.into()));
+                }
+                (None, _) => return self.objects.clear(),
+            }
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! What the embedded LLVM IR says about pointers: where each comes from, and the metadata that memory operands name.
+
+use rustc_hash::FxHashMap;
+
+/// The lines of a module that alias analysis reads.
+#[derive(Debug, Default)]
+pub struct IrModule {
+    /// By function, then by the value's name without its `%`.
+    pointers: FxHashMap<String, FxHashMap<String, Origin>>,
+    /// The operands of each node, by a name such as `!5`.
+    metadata: FxHashMap<String, Vec<String>>,
+    /// Globals that are another name for something.
+    aliases: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Origin {
+    Argument {
+        noalias: bool,
+    },
+    Alloca,
+    /// Another pointer, such as `%p` or `@g`, and the bytes added to it if those are constant.
+    Offset(String, Option<i64>),
+    /// One of these.
+    Choice(Vec<String>),
+    Loaded,
+}
+
+impl IrModule {
+    /// What it does not understand it leaves out, and nothing is then promised of it.
+    pub fn read(text: &str) -> IrModule {
+        let (mut module, mut function) = (IrModule::default(), None);
+        for line in text.lines().map(str::trim) {
+            if let Some((_, rest)) = line.strip_prefix("define ").and_then(|rest| rest.split_once('@')) {
+                let (name, parameters) = rest.split_at(name_length(rest));
+                let pointers =
+                    module.pointers.entry(name.trim_matches('"').to_owned()).insert_entry(arguments(parameters));
+                function = Some(pointers.key().clone());
+            } else if let Some((name, definition)) = line.split_once(" = ") {
+                if let Some(value) = name.strip_prefix('%') {
+                    let pointers = function.as_ref().and_then(|function| module.pointers.get_mut(function));
+                    pointers
+                        .into_iter()
+                        .zip(origin(definition))
+                        .for_each(|(all, new)| _ = all.insert(value.into(), new));
+                } else if let Some(list) = definition.trim_start_matches("distinct ").strip_prefix("!{") {
+                    module.metadata.insert(name.to_owned(), fields(list).into_iter().map(str::to_owned).collect());
+                } else if name.starts_with('@') && definition.split(' ').any(|word| word == "alias") {
+                    module.aliases.push(name.to_owned());
+                }
+            }
+        }
+        module
+    }
+
+    pub(super) fn origin(&self, function: &str, value: &str) -> Option<&Origin> {
+        self.pointers.get(function)?.get(value)
+    }
+
+    pub(super) fn node(&self, name: &str) -> Option<&[String]> {
+        self.metadata.get(name).map(Vec::as_slice)
+    }
+
+    pub(super) fn is_alias(&self, global: &str) -> bool {
+        self.aliases.iter().any(|alias| alias == global)
+    }
+}
+
+/// The length of the name, quoted or not, that `text` starts with.
+pub(super) fn name_length(text: &str) -> usize {
+    match text.strip_prefix('"') {
+        Some(rest) => rest.find('"').map_or(text.len(), |end| end + 2),
+        None => text.find(|c: char| !c.is_alphanumeric() && !"_.$-".contains(c)).unwrap_or(text.len()),
+    }
+}
+
+/// The parts of `text` between its top-level commas, up to a bracket that closes what it is in.
+fn fields(text: &str) -> Vec<&str> {
+    let (mut parts, mut start, mut depth, mut is_quoted) = (Vec::new(), 0, 0, false);
+    for (at, letter) in text.char_indices().chain([(text.len(), ')')]) {
+        match letter {
+            '"' => is_quoted = !is_quoted,
+            _ if is_quoted => {}
+            '(' | '[' | '{' | '<' => depth += 1,
+            ')' | ']' | '}' | '>' if depth > 0 => depth -= 1,
+            ',' if depth > 0 => {}
+            ',' | ')' | ']' | '}' | '>' => {
+                parts.extend(Some(text[start..at].trim()).filter(|part| !part.is_empty()));
+                if letter != ',' {
+                    break;
+                }
+                start = at + 1;
+            }
+            _ => {}
+        }
+    }
+    parts
+}
+
+fn last_word(field: &str) -> &str {
+    field.rsplit(' ').next().unwrap_or(field)
+}
+
+fn arguments(parameters: &str) -> FxHashMap<String, Origin> {
+    let mut unnamed = 0..;
+    let argument = |field: &str| {
+        let name = last_word(field).strip_prefix('%').map(str::to_owned);
+        let number = name.as_ref().is_none_or(|name| name.parse::<u32>().is_ok()).then(|| unnamed.next()).flatten();
+        let noalias = field.split(' ').any(|word| word == "noalias" || word.starts_with("byval"));
+        (name.unwrap_or_else(|| number.unwrap_or_default().to_string()), Origin::Argument { noalias })
+    };
+    fields(parameters.trim_start().strip_prefix('(').unwrap_or("")).into_iter().map(argument).collect()
+}
+
+fn origin(definition: &str) -> Option<Origin> {
+    let (opcode, rest) = definition.split_once(' ')?;
+    let is_known =
+        matches!(opcode, "alloca" | "load" | "getelementptr" | "bitcast" | "addrspacecast" | "select" | "phi");
+    let mut parts = is_known.then(|| fields(rest))?;
+    parts.retain(|part| !part.starts_with('!'));
+    Some(match (opcode, &parts[..]) {
+        ("alloca", _) => Origin::Alloca,
+        ("load", _) => Origin::Loaded,
+        ("getelementptr", [element, base, indexes @ ..]) => {
+            let bytes = match last_word(element) {
+                "i8" => Some(1),
+                "i16" | "half" | "bfloat" => Some(2),
+                "i32" | "float" => Some(4),
+                "i64" | "double" => Some(8),
+                _ => None,
+            };
+            let index = Some(indexes).filter(|all| all.len() == 1).and_then(|one| last_word(one[0]).parse().ok());
+            Origin::Offset(
+                last_word(base).into(),
+                bytes.zip(index).and_then(|(bytes, index)| i64::checked_mul(bytes, index)),
+            )
+        }
+        ("bitcast" | "addrspacecast", [cast]) => Origin::Offset(last_word(cast.split_once(" to ")?.0).into(), Some(0)),
+        ("select", [_, yes, no]) => Origin::Choice(vec![last_word(yes).into(), last_word(no).into()]),
+        ("phi", _) => {
+            let value = |part: &&str| Some(fields(part.split_once('[')?.1).first()?.to_string());
+            Origin::Choice(parts.iter().map(value).collect::<Option<_>>()?)
+        }
+        _ => return None,
+    })
+}

@@ -1,0 +1,109 @@
+//! What memory operands, and the IR behind them, promise about which accesses overlap.
+
+mod claim;
+mod ir;
+
+use claim::Object;
+pub use claim::{Base, Claim, Ordering, address_space};
+pub use ir::IrModule;
+
+/// Whether the function promises that two accesses do not overlap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Apart {
+    No,
+    /// LLVM's alias analysis may know so, and we cannot tell. Neither a proof nor a refutation may rest on it.
+    Maybe,
+    Yes,
+}
+
+/// Of two accesses, one of which writes. An IR value is one address only within one iteration of a loop.
+pub fn apart(a: &[Claim], b: &[Claim], in_one_iteration: bool, module: Option<&IrModule>) -> Apart {
+    let pairs = a.iter().flat_map(|a| b.iter().map(move |b| (a, b)));
+    let is_constant = |claims: &[Claim]| !claims.is_empty() && claims.iter().all(|claim| claim.is_constant);
+    if is_constant(a) || is_constant(b) {
+        return Apart::Yes;
+    }
+    let of_pair = |(a, b)| {
+        let lasting = by_space(a, b).max(by_type(a, b, module));
+        let passing = by_pointer(a, b).max(by_scope(a, b, module)).max(by_scope(b, a, module));
+        lasting.max(if in_one_iteration { passing } else { passing.min(Apart::Maybe) })
+    };
+    pairs.map(of_pair).min().unwrap_or(Apart::No)
+}
+
+fn by_space(a: &Claim, b: &Claim) -> Apart {
+    use address_space::*;
+    match a.address_space.zip(b.address_space) {
+        Some((a, b)) if a != b && a != FLAT && b != FLAT => {
+            if [a, b].iter().any(|space| matches!(*space, REGION | LOCAL | PRIVATE)) { Apart::Yes } else { Apart::No }
+        }
+        // A flat pointer that a kernel is given, or that constant memory holds, is not in LDS or scratch.
+        Some((x, y)) if x != y && a.base != Base::None && b.base != Base::None => Apart::Maybe,
+        _ => Apart::No,
+    }
+}
+
+fn by_pointer(a: &Claim, b: &Claim) -> Apart {
+    let ends_before =
+        |a: &Claim, b: &Claim| a.bytes.is_some_and(|bytes| a.anchor.1.saturating_add(bytes.into()) <= b.anchor.1);
+    match (a.anchor.0, b.anchor.0) {
+        (Base::None, _) | (_, Base::None) => Apart::No,
+        (x @ (Base::Value(_) | Base::Stack(_)), y) if x == y => {
+            if ends_before(a, b) || ends_before(b, a) {
+                Apart::Yes
+            } else {
+                Apart::No
+            }
+        }
+        _ => {
+            let pairs =
+                a.objects.iter().flat_map(|a| b.objects.iter().map(move |b| by_object(*a, *b).max(by_object(*b, *a))));
+            pairs.min().unwrap_or(Apart::Maybe)
+        }
+    }
+}
+
+fn by_object(a: Object, b: Object) -> Apart {
+    use Object::*;
+    match (a, b) {
+        _ if a == b => Apart::Maybe,
+        (Stack { id: a, .. }, Stack { id: b, .. }) if a.fixed && b.fixed => Apart::Maybe,
+        (Stack { is_slot: true, .. }, _) | (Stack { .. }, Stack { .. } | Global(_)) | (Global(_), Global(_)) => {
+            Apart::Yes
+        }
+        (Alloca(_) | Argument { noalias: true, .. }, Alloca(_) | Argument { .. } | Global(_)) => Apart::Yes,
+        (Stack { .. } | Alloca(_) | Argument { noalias: true, .. }, _) => Apart::Maybe,
+        (Global(_) | Argument { .. } | Loaded(_), _) => Apart::No,
+    }
+}
+
+/// `a` says `!noalias` of all the scopes that `b` has in some domain.
+fn by_scope(a: &Claim, b: &Claim, module: Option<&IrModule>) -> Apart {
+    let Some((excluded, own)) = a.note("!noalias").zip(b.note("!alias.scope")) else { return Apart::No };
+    let Some((module, (excluded, own))) = module.and_then(|ir| Some((ir, ir.node(&excluded).zip(ir.node(&own))?)))
+    else {
+        return if excluded == own { Apart::Yes } else { Apart::Maybe };
+    };
+    let domain = |scope: &String| module.node(scope).and_then(|fields| fields.get(1));
+    let is_excluded = |scope| own.iter().filter(|other| domain(other) == domain(scope)).all(|s| excluded.contains(s));
+    if own.iter().any(is_excluded) { Apart::Yes } else { Apart::No }
+}
+
+/// Type-based alias analysis: neither accessed type descends from the other.
+fn by_type(a: &Claim, b: &Claim, module: Option<&IrModule>) -> Apart {
+    const MAX_DEPTH: usize = 32;
+    let Some((a, b)) = a.note("!tbaa").zip(b.note("!tbaa")).filter(|(a, b)| a != b) else { return Apart::No };
+    // A tag is a base type, an access type and an offset. A scalar type is a name, a parent and an offset.
+    let lineage = |tag: &str| {
+        let tag = module?.node(tag)?;
+        let parent = |node: &&String| module?.node(node).filter(|fields| fields.len() <= 3)?.get(1);
+        let chain: Vec<&String> = std::iter::successors(tag.get(1), parent).take(MAX_DEPTH).collect();
+        (module?.node(chain.last()?)?.len() == 1).then_some((chain, tag[0] == tag[1]))
+    };
+    let Some(((a, a_is_scalar), (b, b_is_scalar))) = lineage(&a).zip(lineage(&b)) else { return Apart::Maybe };
+    match (a.last() == b.last(), a.contains(&b[0]) || b.contains(&a[0])) {
+        (true, false) => Apart::Yes,
+        (true, true) if !a_is_scalar || !b_is_scalar => Apart::Maybe,
+        _ => Apart::No,
+    }
+}

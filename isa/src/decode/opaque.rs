@@ -1,0 +1,116 @@
+//! The operands of instructions whose results are unknown functions: matrix products, images, inline assembly.
+
+use smallvec::SmallVec;
+use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand, Symbol};
+
+use super::names::starts;
+use super::{Part, operation};
+
+/// How to take an instruction as an unknown function.
+pub struct Opaque {
+    pub name: Symbol,
+    /// Whether its result in an active lane may depend on a source in a lane that is off.
+    pub reads_inactive_lanes: bool,
+    /// For an image: the channel that each dword of the result is, and the operand that selects them.
+    pub channels: SmallVec<[u16; 4]>,
+    pub channel_mask: Option<usize>,
+    /// For a matrix product: the operand that is added, and the bits of each element if it is a constant.
+    pub accumulator: Option<(usize, u32)>,
+}
+
+impl Opaque {
+    pub fn named(name: Symbol) -> Opaque {
+        Opaque { name, reads_inactive_lanes: false, channels: SmallVec::new(), channel_mask: None, accumulator: None }
+    }
+
+    pub fn of(instr: &Instr, function: &Function) -> Opaque {
+        let (name, mut opaque) = (instr.opcode.as_str(), Opaque::named(operation(instr.opcode)));
+        if starts(name, &["V_MFMA_"]) && !name.contains("SCALE") {
+            opaque.accumulator = Some((3, if name.starts_with("V_MFMA_F64") { 64 } else { 32 }));
+        } else if starts(name, &["V_WMMA_F32_16X16X16", "V_WMMA_I32_16X16X16"]) && !name.contains("F8") {
+            opaque.accumulator = Some((6, 32));
+        } else if name.starts_with("V_") {
+            opaque.reads_inactive_lanes = ["PERMLANE", "dpp", "LANE_B32"].iter().any(|word| name.contains(word));
+        } else if starts(name, &["IMAGE_LOAD", "IMAGE_SAMPLE", "IMAGE_GET_"]) {
+            opaque.split_channels(instr, function);
+        }
+        opaque.reads_inactive_lanes |= name.starts_with("S_") || name.starts_with("GET_") || name.ends_with("_FI_B32");
+        opaque
+    }
+
+    /// Each channel of an image is a function of its own, whichever others are fetched with it.
+    fn split_channels(&mut self, instr: &Instr, function: &Function) {
+        let mask = instr.explicit().iter().enumerate().find_map(|(index, operand)| Some((index, operand.as_imm()?)));
+        let result = instr.regs().next().filter(|first| first.is_def()).and_then(|def| Part::of(def, function));
+        let Some(((index, mask), result)) = mask.zip(result) else { return };
+        let channels: SmallVec<[u16; 4]> = (0..4).filter(|channel| mask >> channel & 1 != 0).collect();
+        let keeps_result = instr.regs().any(|reg| reg.tied_def.is_some());
+        let name = self
+            .name
+            .split('_')
+            .filter(|word| !word.strip_prefix('V').is_some_and(|count| count.parse::<u8>().is_ok()));
+        if channels.len() * 2 == usize::from(result.span.len) && !keeps_result {
+            (self.name, self.channels, self.channel_mask) =
+                (name.collect::<Vec<_>>().join("_").into(), channels, Some(index));
+        }
+    }
+}
+
+/// Whether a pixel shader needs the whole quad for this opcode.
+pub fn takes_derivatives(opcode: Symbol) -> bool {
+    let has_own_level = opcode.split('_').any(|word| matches!(word, "L" | "LZ" | "D" | "CD"));
+    opcode.starts_with("IMAGE_GET_LOD") || (starts(&opcode, &["IMAGE_SAMPLE", "IMAGE_GATHER4_"]) && !has_own_level)
+}
+
+/// Whether it spreads its result over a quad, and so runs in all of each.
+pub fn loads_for_quad(opcode: Symbol) -> bool {
+    starts(&opcode, &["LDS_PARAM_LOAD", "LDS_DIRECT_LOAD", "DS_PARAM_LOAD", "DS_DIRECT_LOAD"])
+}
+
+/// Whether `instr` enters whole-wave or whole-quad mode, as the code from `si-wqm` on does.
+pub fn turns_helpers_on(instr: &Instr) -> bool {
+    let is_exec = |def: &RegOperand| def.is_def() && matches!(def.reg, Reg::Phys(PhysReg { file: RegFile::Exec, .. }));
+    instr.opcode.starts_with("ENTER_STRICT_") || (instr.opcode.starts_with("S_WQM_") && instr.regs().any(is_exec))
+}
+
+/// The values for the active and for the inactive lanes, unless they have modifiers.
+pub fn set_inactive_sources(instr: &Instr) -> Option<[&Operand; 2]> {
+    match instr.explicit() {
+        _ if !instr.opcode.starts_with("V_SET_INACTIVE") => None,
+        [_, active, inactive] | [_, Operand::Imm(0), active, Operand::Imm(0), inactive, _] => Some([active, inactive]),
+        _ => None,
+    }
+}
+
+/// The flag word of inline assembly.
+pub fn asm_flags(asm: &Instr) -> i64 {
+    asm.operands.get(1).and_then(Operand::as_imm).unwrap_or(-1)
+}
+
+/// The operands of inline assembly that are values. Each group of them has a word before it that counts them and
+/// names a register class, in numbers that passes change.
+pub fn asm_values(asm: &Instr) -> Vec<&Operand> {
+    let (mut values, mut left) = (Vec::new(), 0);
+    for operand in asm.operands.iter().skip(2) {
+        match operand {
+            Operand::Imm(word) if left == 0 => left = word >> 3 & 0x1fff,
+            // What follows the groups only speaks of liveness, or says that it runs under exec.
+            _ if left == 0 => {}
+            _ => {
+                values.push(operand);
+                left -= 1;
+            }
+        }
+    }
+    values
+}
+
+/// The position of the accumulator of a two-address matrix product, which is tied to its result.
+pub fn tied_accumulator(instr: &Instr) -> Option<usize> {
+    let name = instr.opcode.as_str();
+    if !starts(name, &["V_MFMA_", "V_WMMA_"]) || !(name.contains("_mac") || name.contains("_twoaddr")) {
+        return None;
+    }
+    let mut values = instr.explicit().iter().enumerate().filter(|(_, operand)| operand.as_reg().is_some());
+    values.nth(3).map(|(index, _)| index)
+}

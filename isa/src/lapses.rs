@@ -1,0 +1,159 @@
+//! Where a function's liveness annotations give up a value that the code goes on to read.
+//!
+//! Later passes act on `killed`, `dead`, implicit defs and lists of live-ins, so such a value is undefined from there
+//! on. That may be harmless, as when a tuple is read for the sake of its other half. Running the function tells.
+
+use rustc_hash::FxHashMap;
+use waveproof_mir::{Block, Function, Instr, Reg, RegFlags, RegOperand, Span};
+
+use crate::decode::{Footprint, Inert, Kind, Part, Storage};
+use crate::flow::Graph;
+use crate::liveness::{Liveness, RegSet};
+use crate::target::Target;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    Killed,
+    Dead,
+    /// A def that the instruction does not make.
+    ImplicitDef,
+    NotLiveIn,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Lapse {
+    /// One half of a register.
+    pub half: Part,
+    pub cause: Cause,
+    /// The register that the annotation names.
+    pub reg: Reg,
+}
+
+/// By block, and by how many of its instructions have run.
+pub type Lapses = FxHashMap<(usize, usize), Vec<Lapse>>;
+
+/// `real` is the liveness by [`Footprint::real`]. `untracked` are the registers whose annotations mean nothing.
+pub fn lapses(function: &Function, target: &Target, real: &Liveness, untracked: &RegSet, liveins: bool) -> Lapses {
+    let mut lapses = Lapses::default();
+    for (index, block) in function.blocks.iter().enumerate() {
+        let mut live = real.live_out[index].clone();
+        // What a bundle's header says holds at the bundle's end.
+        let mut bundle: Option<(usize, RegSet, Footprint)> = None;
+        for (position, instr) in block.instrs.iter().enumerate().rev() {
+            let footprint = Footprint::real(instr, function, target);
+            if instr.in_bundle {
+                let (.., whole) = bundle.get_or_insert_with(|| (position, live.clone(), Footprint::default()));
+                whole.writes.extend(Footprint::listed(instr, function).writes);
+            }
+            let ended = bundle.take_if(|_| !instr.in_bundle).filter(|_| Kind::of(instr.opcode).is_inert());
+            let (end, live_after, done) = ended.as_ref().map_or((position, &live, &footprint), |(a, b, c)| (*a, b, c));
+            // A value that is read right before a def of its whole tuple has no moment at which it seems dead.
+            let was_just_read = |lapse: &Lapse| {
+                let mut uses = block.instrs[position.saturating_sub(1)..position]
+                    .iter()
+                    .flat_map(Instr::regs)
+                    .filter(|used| !used.is_def() && !used.is_undef());
+                lapse.cause == Cause::ImplicitDef
+                    && done
+                        .writes
+                        .iter()
+                        .any(|part| matches!(lapse.reg, Reg::Phys(reg) if Part::from(reg).overlaps(*part)))
+                    && uses.any(|used| physical_part(used).is_some_and(|part| part.overlaps(lapse.half)))
+            };
+            let found = given_up(instr, function, done, live_after)
+                .filter(|lapse| !untracked.meets(lapse.half) && !was_just_read(lapse));
+            found.for_each(|lapse| lapses.entry((index, end + 1)).or_default().push(lapse));
+            live.step_back(&footprint);
+        }
+        if liveins {
+            let listed = listed_liveins(block, function);
+            let missing = live.dwords().into_iter().flat_map(|reg| {
+                Part::from(reg).halves().map(move |half| Lapse { half, cause: Cause::NotLiveIn, reg: reg.into() })
+            });
+            let missing = missing.filter(|lapse| live.meets(lapse.half) && !listed.meets(lapse.half));
+            missing
+                .filter(|lapse| !untracked.meets(lapse.half))
+                .for_each(|lapse| lapses.entry((index, 0)).or_default().push(lapse));
+        }
+    }
+    lapses
+}
+
+fn given_up<'a>(
+    instr: &'a Instr,
+    function: &'a Function,
+    done: &'a Footprint,
+    live: &'a RegSet,
+) -> impl Iterator<Item = Lapse> {
+    let kind = Kind::of(instr.opcode);
+    let lists = move |half: Part, is_wanted: &dyn Fn(&RegOperand) -> bool| {
+        instr.regs().any(|other| is_wanted(other) && Part::of(other, function).is_some_and(|part| part.overlaps(half)))
+    };
+    let claims = instr.regs().filter(move |_| kind != Kind::Inert(Inert::Debug)).filter_map(move |operand| {
+        let (cause, part) = match operand.is_def() {
+            true if operand.flags.contains(RegFlags::DEAD) => (Cause::Dead, Part::of(operand, function)?),
+            true => (Cause::ImplicitDef, Part::of(operand, function).filter(|part| !done.writes.contains(part))?),
+            false if operand.flags.contains(RegFlags::KILLED) && kind != Kind::Phi => {
+                (Cause::Killed, Part::whole(operand.reg, function)?)
+            }
+            false => return None,
+        };
+        live.meets(part).then_some((operand.reg, cause, part))
+    });
+    let halves = claims.flat_map(|(reg, cause, part)| part.halves().map(move |half| Lapse { half, cause, reg }));
+    halves.filter(move |&Lapse { half, cause, reg }| {
+        let is_kept = match cause {
+            // A def of one part of a virtual register reads the others.
+            Cause::Killed => {
+                done.writes(half)
+                    || instr.regs().any(|def| def.is_def() && def.reg == reg)
+                    || lists(half, &RegOperand::is_def)
+            }
+            Cause::Dead => lists(half, &|other| other.is_def() && !other.flags.contains(RegFlags::DEAD)),
+            _ => done.writes(half) || lists(half, &|other| !other.is_def() && !other.is_undef()),
+        };
+        live.meets(half) && !is_kept
+    })
+}
+
+/// A lane mask has a bit for each half.
+pub fn listed_liveins(block: &Block, function: &Function) -> RegSet {
+    let mut listed = RegSet::default();
+    for (whole, mask) in block.liveins.iter().filter_map(|(reg, mask)| Some((Part::whole(*reg, function)?, *mask))) {
+        let halves = whole.halves().zip(0..).filter(|(_, bit)| mask.is_none_or(|mask| mask >> (bit % 64) & 1 != 0));
+        halves.for_each(|(half, _)| listed.insert(half));
+    }
+    listed
+}
+
+/// The first physical operand of which no part is defined in its block or listed as live into it.
+pub fn undeclared_use<'f>(
+    function: &'f Function,
+    graph: &Graph,
+    always_live: &dyn Fn(Part) -> bool,
+) -> Option<(&'f Instr, Reg)> {
+    graph.reverse_postorder().into_iter().map(|index| &function.blocks[index]).find_map(|block| {
+        let mut defined = listed_liveins(block, function);
+        block.instrs.iter().filter(|instr| !Kind::of(instr.opcode).is_inert()).find_map(|instr| {
+            let physical = || instr.regs().filter_map(|op| Some((op, physical_part(op)?)));
+            let is_missing =
+                |part: Part| !defined.meets(part) && !always_live(Part { span: Span { len: 1, ..part.span }, ..part });
+            // An implicit use of a tuple that is partly defined vouches for the rest.
+            let is_vouched = |part: Part| {
+                physical().any(|(used, whole)| {
+                    used.is_implicit() && !used.is_def() && whole.overlaps(part) && !is_missing(whole)
+                })
+            };
+            let missing = physical()
+                .find(|(used, part)| !used.is_def() && !used.is_undef() && is_missing(*part) && !is_vouched(*part));
+            let missing = missing.map(|(used, _)| (instr, used.reg));
+            physical().filter(|(def, _)| def.is_def()).for_each(|(_, part)| defined.insert(part));
+            missing
+        })
+    })
+}
+
+fn physical_part(operand: &RegOperand) -> Option<Part> {
+    let Reg::Phys(reg) = operand.reg else { return None };
+    Some(Part { storage: Storage::File(reg.file), span: reg.span })
+}

@@ -1,0 +1,228 @@
+//! Where a load, store or atomic goes, and where the hardware would not go there.
+
+use smallvec::{SmallVec, smallvec};
+use waveproof_isa::abi::FLAT_SCRATCH;
+use waveproof_isa::alias::{Base, Claim, address_space};
+use waveproof_isa::decode::{Addressing, BufferAddress, MemoryOp, MemoryOperands};
+use waveproof_isa::target::{Feature, Generation};
+use waveproof_isa::value::{Space, Val};
+use waveproof_mir::{Instr, Operand, PhysReg, RegOperand};
+
+use crate::operands::plain;
+use crate::run::Machine;
+use crate::wave::Wave;
+use crate::{Fault, Pieces, Result, Unsupported};
+
+/// Where an element's data starts.
+#[derive(Clone)]
+pub(crate) struct Place<'d> {
+    pub space: Space,
+    linear: Val<'d>,
+    descriptor: Option<Described<'d>>,
+    /// The register that the hardware checks before it adds an offset that is not 0.
+    checked_base: Option<Val<'d>>,
+    /// The first address that is out of range.
+    limit: Option<Val<'d>>,
+}
+
+#[derive(Clone)]
+struct Described<'d> {
+    /// The condition under which the descriptor is a plain base address.
+    is_plain: Val<'d>,
+    /// The descriptor and the other parts of the offset, on which the address depends otherwise.
+    parts: SmallVec<[Val<'d>; 8]>,
+    index: Option<Val<'d>>,
+    /// A vector access: the base, and the 32-bit offset that each dword adds its own to.
+    sum: Option<[Val<'d>; 2]>,
+}
+
+impl<'d> Place<'d> {
+    fn new(space: Space, linear: Val<'d>) -> Place<'d> {
+        Place { space, linear, descriptor: None, checked_base: None, limit: None }
+    }
+
+    /// The address and the position of the bytes from `offset`.
+    pub fn at(&self, offset: u32) -> (Val<'d>, Val<'d>) {
+        let position = self.linear + u64::from(offset);
+        let Some(Described { is_plain, parts, index, sum }) = &self.descriptor else { return (position, position) };
+        let (linear, is_plain) = sum.map_or((position, *is_plain), |[base, first]| {
+            let own = first + u64::from(offset);
+            (base + own.zext(64), *is_plain & !own.sign())
+        });
+        // Strides, swizzles and range checks are not modelled: they give an unknown address.
+        let args: SmallVec<[Val; 9]> = parts.iter().copied().chain([linear]).collect();
+        let address = is_plain.select(linear, Val::uninterpreted("buffer address", 64, &args));
+        // Offsets tell two accesses apart only within one element.
+        (
+            address,
+            index.map_or(position, |index| position + Val::uninterpreted("buffer element", 64, &[index, parts[1]])),
+        )
+    }
+
+    /// What can go wrong with the `bytes` from `offset`, if the element needs this alignment.
+    pub fn faults(&self, offset: u32, bytes: u32, alignment: u32) -> Vec<(Fault, Val<'d>)> {
+        let misaligned = (alignment > 1 && offset == 0).then(|| self.linear.trunc(alignment.ilog2()).ne(0));
+        let beyond = |limit: Val<'d>| limit.ne(u64::MAX) & (self.linear + u64::from(offset + bytes - 1)).uge(limit);
+        let faults = [
+            (Fault::Misaligned, misaligned),
+            (Fault::NegativeBase, self.checked_base.map(Val::sign)),
+            (Fault::BeyondLimit, self.limit.filter(|limit| limit.known() != Some(0xffff_ffff)).map(beyond)),
+        ];
+        faults
+            .into_iter()
+            .filter_map(|(fault, holds)| Some((fault, holds?)))
+            .filter(|(_, holds)| holds.known() != Some(0))
+            .collect()
+    }
+}
+
+impl<'d> Machine<'_, 'd> {
+    /// One place for each element.
+    pub(crate) fn places(
+        &mut self,
+        instr: &'d Instr,
+        op: MemoryOp,
+        operands: &MemoryOperands<'_>,
+        claims: &[Claim],
+    ) -> Result<SmallVec<[Place<'d>; 2]>> {
+        let (target, offset) = (self.wave.target, operands.offsets.first().copied().unwrap_or(0) as u64);
+        let place = match op.addressing {
+            Addressing::Flat { generic, saddr } => {
+                let mut address = self.part(operands.vector, if saddr { 32 } else { 64 })?;
+                if saddr {
+                    let extended = if target.has(Feature::GFX1250) { address.sext(64) } else { address.zext(64) };
+                    address = self.scalar_part(operands.scalar, 64)? + extended;
+                }
+                let is_global = |claim: &Claim| {
+                    claim.address_space.is_some_and(|space| {
+                        !matches!(space, address_space::FLAT | address_space::LOCAL | address_space::PRIVATE)
+                    })
+                };
+                let is_global = !generic || (!claims.is_empty() && claims.iter().all(is_global));
+                Place::new(if is_global { Space::Global } else { Space::Flat }, address + offset)
+            }
+            Addressing::Scratch { .. } => {
+                let (vector, scalar) = (self.part(operands.vector, 32)?, self.scalar_part(operands.scalar, 32)?);
+                if !target.has(Feature::ARCHITECTED_FLAT_SCRATCH) {
+                    let base = self.wave.read_pieces(&plain(FLAT_SCRATCH), None)?;
+                    self.run.scratch_bases.push((instr, self.wave.reached(), base));
+                }
+                let has_sum = offset != 0 || (operands.vector.is_some() && operands.scalar.is_some());
+                let checked_base = (has_sum && target.generation() < Generation::Gfx12).then(|| vector | scalar);
+                Place { checked_base, ..Place::new(Space::Private, vector + scalar + offset) }
+            }
+            Addressing::Buffer(mode) => self.buffer(instr, operands, mode, claims)?,
+            Addressing::Scalar { buffer, .. } => self.scalar(operands, buffer)?,
+            Addressing::Local { reads_m0, pair_stride } => {
+                let base = self.part(operands.vector, 32)?;
+                let is_limited = reads_m0 && target.generation() < Generation::Gfx9;
+                let m0 = (operands.gds || is_limited)
+                    .then(|| self.wave.read(&Wave::implicit(instr, PhysReg::M0), 32))
+                    .transpose()?;
+                let unit = pair_stride.map_or(1, |stride| u64::from(stride * op.data.bytes));
+                let place = |&offset: &i64| {
+                    let address = base + (offset as u64).wrapping_mul(unit);
+                    let checked_base = (offset != 0 && target.generation() == Generation::Gfx6).then_some(base);
+                    match m0.filter(|_| operands.gds) {
+                        // M0 holds the base and the size of the wave's part of GDS.
+                        Some(m0) => Place {
+                            limit: Some(address.lit(0) + m0.trunc(16).zext(32) + (m0 >> 16)),
+                            ..Place::new(Space::Region, address + (m0 >> 16))
+                        },
+                        None => Place { checked_base, limit: m0, ..Place::new(Space::Local, address) },
+                    }
+                };
+                return Ok(operands.offsets.iter().map(place).collect());
+            }
+        };
+        Ok(smallvec![place])
+    }
+
+    fn part(&mut self, operand: Option<&Operand>, width: u32) -> Result<Val<'d>> {
+        operand.map_or(Ok(self.wave.constant(width, 0)), |operand| self.wave.read(operand, width))
+    }
+
+    fn scalar_part(&mut self, operand: Option<&Operand>, width: u32) -> Result<Val<'d>> {
+        operand.map_or(Ok(self.wave.constant(width, 0)), |operand| self.wave.read_for_scalar_unit(operand, width))
+    }
+
+    fn buffer(
+        &mut self,
+        instr: &'d Instr,
+        operands: &MemoryOperands<'_>,
+        mode: BufferAddress,
+        claims: &[Claim],
+    ) -> Result<Place<'d>> {
+        let (frame, zero) = (&self.program.frame, self.wave.constant(32, 0));
+        let (resource, offset) = (operands.resource.expect("a buffer has one"), operands.offsets[0] as u64);
+        let vector = self.part(
+            operands.vector,
+            if matches!(mode, BufferAddress::Both | BufferAddress::Pointer) { 64 } else { 32 },
+        )?;
+        let descriptor = self.descriptor(resource)?;
+        let is_object = matches!(operands.vector, Some(Operand::Stack(_)));
+        let is_private =
+            |claim: &Claim| claim.address_space == Some(address_space::PRIVATE) || matches!(claim.base, Base::Stack(_));
+        let is_elsewhere =
+            claims.iter().any(|claim| claim.address_space.is_some_and(|space| space != address_space::FLAT));
+        let is_scratch =
+            is_object || claims.iter().any(is_private) || (frame.descriptor == Some(resource.reg) && !is_elsewhere);
+        if is_scratch && matches!(mode, BufferAddress::None | BufferAddress::Offset) {
+            // A frame index is a whole address: layout replaces the frame register beside it.
+            let soffset = operands.scalar.filter(|soffset| {
+                !(is_object
+                    && soffset
+                        .as_reg()
+                        .is_some_and(|reg| [frame.stack_register, frame.frame_register].contains(&reg.reg)))
+            });
+            let wave_offset = self.scalar_part(soffset, 32)? >> self.wave.target.wave_size().ilog2();
+            self.run.scratch_bases.push((instr, self.wave.reached(), descriptor));
+            let checked_base = (offset != 0 && self.wave.target.generation() < Generation::Gfx9).then_some(vector);
+            return Ok(Place { checked_base, ..Place::new(Space::Private, wave_offset + vector + offset) });
+        }
+        let soffset = self.part(operands.scalar, 32)?;
+        let (index, variable, pointer) = match mode {
+            BufferAddress::None | BufferAddress::Offset => (None, vector, zero),
+            BufferAddress::Index => (Some(vector), zero, zero),
+            BufferAddress::Both => (Some(vector.trunc(32)), vector.extract(32, 32), zero),
+            BufferAddress::Pointer => (None, zero, vector),
+        };
+        let in_range = descriptor[2].eq(u64::MAX) & !soffset.sign();
+        let is_plain = descriptor[1].extract(16, 16).eq(0)
+            & !descriptor[3].bit(23)
+            & (in_range | u64::from(mode == BufferAddress::Pointer))
+            & u64::from(index.is_none());
+        let base = base_of(&descriptor) + pointer.zext(64) + soffset.zext(64);
+        let (linear, sum) = (base + variable.zext(64) + offset, Some([base, variable + offset]));
+        let parts = descriptor.into_iter().chain([soffset, pointer]).chain(index).collect();
+        Ok(Place { descriptor: Some(Described { is_plain, parts, index, sum }), ..Place::new(Space::Global, linear) })
+    }
+
+    fn scalar(&mut self, operands: &MemoryOperands<'_>, buffer: bool) -> Result<Place<'d>> {
+        let unit = if self.wave.target.generation() < Generation::Gfx8 { 4 } else { 1 };
+        let offset = operands.offsets.first().map_or(0, |&offset| (offset as u64).wrapping_mul(unit));
+        let sum = self.scalar_part(operands.scalar, 32)?.zext(64) + offset;
+        let base = operands.resource.expect("a scalar access has one");
+        if !buffer {
+            return Ok(Place::new(Space::Global, self.scalar_part(Some(&Operand::Reg(*base)), 64)? + sum));
+        }
+        let descriptor = self.descriptor(base)?;
+        let is_plain = descriptor[1].extract(16, 16).eq(0) & descriptor[2].eq(u64::MAX) & sum.ult(1 << 31);
+        let place = Place::new(Space::Global, base_of(&descriptor) + sum);
+        Ok(Place {
+            descriptor: Some(Described { is_plain, parts: descriptor.into_iter().collect(), index: None, sum: None }),
+            ..place
+        })
+    }
+
+    /// A descriptor may differ from lane to lane: a waterfall loop will serve each.
+    fn descriptor(&mut self, resource: &RegOperand) -> Result<Pieces<'d>> {
+        let pieces = self.wave.read_pieces(resource, Some(self.wave.active()))?;
+        if pieces.len() == 4 { Ok(pieces) } else { Err(Unsupported::new("a descriptor of the wrong size")) }
+    }
+}
+
+/// The 48-bit address in a buffer descriptor.
+fn base_of<'d>(descriptor: &[Val<'d>]) -> Val<'d> {
+    descriptor[1].trunc(16).concat(descriptor[0]).zext(64)
+}

@@ -1,0 +1,117 @@
+//! Calls and exits: the boundaries at which physical registers count by name.
+
+use waveproof_isa::abi::{self, Convention, RETURN_ADDRESS};
+use waveproof_isa::decode::{Exit, Inert};
+use waveproof_isa::value::Space;
+use waveproof_mir::{Instr, Operand, Reg, RegFile, RegFlags, RegOperand};
+
+use crate::event::{ALL_SPACES, SHARED, supplied};
+use crate::operands::{immediate, operand, plain};
+use crate::run::Machine;
+use crate::{Event, EventKind, Label, Observed, Result, Unsupported};
+
+/// In the numbering of a call's results, where those of the SGPRs, the AGPRs and the rest begin.
+const RESULT_BASES: [(RegFile, u16); 3] = [(RegFile::Vgpr, 0), (RegFile::Sgpr, 1024), (RegFile::Agpr, 2048)];
+
+impl<'d> Machine<'_, 'd> {
+    pub(crate) fn inert(&mut self, instr: &Instr, inert: Inert) -> Result<()> {
+        match inert {
+            Inert::CallFrame if immediate(instr, 0)? != 0 => Err(Unsupported::new("a call frame that moves the stack")),
+            _ => Ok(()),
+        }
+    }
+
+    /// The target of a call or jump. It is a value, wherever it is kept.
+    fn observe_target(&mut self, target: &Operand) -> Result<Vec<Observed<'d>>> {
+        let observed = self.observe_all([target])?.into_iter();
+        Ok(observed.map(|value| Observed { label: Label::Other("the target"), ..value }).collect())
+    }
+
+    fn boundary(&self, kind: EventKind, instr: &'d Instr, operands: Vec<Observed<'d>>) -> Event<'d> {
+        let mut event = self.wave_event(kind, Some(instr), operands);
+        event.context.push(self.observe_mode());
+        Event { registers: Some(self.wave.cells.clone()), ..event }
+    }
+
+    pub(crate) fn call(&mut self, instr: &'d Instr) -> Result<()> {
+        let is_use = |operand: &&Operand| operand.as_reg().is_none_or(|reg| !reg.is_def());
+        let target = instr.explicit().iter().find(is_use).ok_or_else(|| crate::operands::malformed(instr))?;
+        let mut operands = self.observe_target(target)?;
+        operands.extend(self.observe_all(instr.operands.iter().filter(|operand| operand.is_implicit()))?);
+        // A callee reaches only the stack objects whose addresses it has, which a replay cannot tell.
+        let changed: &[Space] = if self.settings.is_replay { &SHARED } else { &ALL_SPACES };
+        let number = self.record(self.boundary(EventKind::Call, instr, operands), &ALL_SPACES, changed);
+        self.clobber_caller_saved(instr)?;
+        let result = supplied(number);
+        for def in instr.regs().filter(|def| def.is_def()) {
+            let name = |(file, base): &(RegFile, u16)| match def.reg {
+                Reg::Phys(reg) if reg.file == *file => Some(base + reg.span.start / 2),
+                _ => None,
+            };
+            match RESULT_BASES.iter().find_map(name).filter(|_| def.is_implicit()) {
+                Some(first) => {
+                    self.define([def], false, |index, vector, width| result(first + index, vector, width))?
+                }
+                // The return address, or a register that no convention returns anything in.
+                None => self.wave.forget(self.wave.place(def)?),
+            }
+        }
+        Ok(())
+    }
+
+    fn clobber_caller_saved(&mut self, call: &Instr) -> Result<()> {
+        let mask = call.operands.iter().find_map(|op| if let Operand::RegMask(mask) = op { Some(mask) } else { None });
+        let Some(mask) = mask else { return Ok(()) };
+        let convention =
+            Convention::of_mask(mask).ok_or_else(|| Unsupported::new("a call with an unusual register mask"))?;
+        self.wave.clobber_scc();
+        let frame = &self.program.frame;
+        let kept: Vec<_> =
+            [Some(frame.stack_register), frame.descriptor].into_iter().flatten().flat_map(abi::dwords).collect();
+        for &reg in self.program.read_registers() {
+            let is_allocatable =
+                matches!(reg.file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr | RegFile::Vcc | RegFile::M0);
+            if is_allocatable && !convention.preserves(reg, self.wave.target) && !kept.contains(&reg) {
+                self.wave.forget(self.wave.place(&plain(reg))?);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn exit(&mut self, instr: &'d Instr, exit: Exit) -> Result<()> {
+        let mut operands = Vec::new();
+        match exit {
+            Exit::EndProgram => {}
+            Exit::Epilog => operands = self.observe_all(instr.explicit())?,
+            Exit::Return | Exit::WholeWaveReturn => {
+                let named = instr.explicit().first().filter(|_| exit == Exit::Return).and_then(Operand::as_reg);
+                // LLVM marks the return address `undef`, since it is kept as a callee-saved register.
+                let address =
+                    named.map_or(plain(RETURN_ADDRESS), |named| RegOperand { flags: RegFlags::empty(), ..*named });
+                operands.push(Observed { label: Label::Other("the return address"), ..self.observe(&address)? });
+            }
+            Exit::TailCall | Exit::Chain | Exit::Jump => operands = self.observe_target(operand(instr, 0)?)?,
+        }
+        let exec = match exit {
+            Exit::WholeWaveReturn => Some(operand(instr, 0)?),
+            Exit::Chain => instr.explicit().get(3).filter(|mask| !matches!(mask, Operand::RegMask(_))),
+            _ => None,
+        };
+        if let Some(mask) = exec {
+            let mask = self.wave.read_scalar(mask, self.wave.target.wave_size())?;
+            self.wave.set_exec(mask);
+        }
+        operands.extend(self.observe_all(instr.operands.iter().filter(|operand| operand.is_implicit()))?);
+        let event = self.boundary(EventKind::Exit { exit: Some(exit), is_last: false }, instr, operands);
+        self.record(event, &ALL_SPACES, &[]);
+        self.wave.path = self.wave.constant(1, 0);
+        Ok(())
+    }
+
+    /// The end of a block that has no successor.
+    pub(crate) fn fall_off(&mut self, is_last: bool) {
+        let mut event = self.wave_event(EventKind::Exit { exit: None, is_last }, None, Vec::new());
+        event.context.push(self.observe_mode());
+        self.record(Event { registers: Some(self.wave.cells.clone()), ..event }, &ALL_SPACES, &[]);
+    }
+}

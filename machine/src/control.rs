@@ -1,0 +1,217 @@
+//! Branches, PHIs, and the pseudo-instructions of structured control flow.
+//!
+//! Those pseudo-instructions mean what `si-lower-control-flow` makes of them. In particular `SI_END_CF` and
+//! `SI_ELSE` turn lanes back on at the start of their block, wherever in it they stand.
+
+use waveproof_isa::class::Bank;
+use waveproof_isa::decode::{Branch, Kind, LaneControl, Structured, branch_targets};
+use waveproof_isa::value::Val;
+use waveproof_mir::{Instr, Operand, PhysReg, Reg};
+
+use crate::operands::{def, operand, plain};
+use crate::place::{Holder, Place};
+use crate::run::Machine;
+use crate::wave::Wave;
+use crate::{Result, Skips, Unsupported};
+
+impl<'d> Machine<'_, 'd> {
+    pub(crate) fn enter_block(&mut self, block: usize) -> Result<()> {
+        let instrs = &self.program.function.blocks[block].instrs;
+        self.take_phis(block, false)?;
+        for (position, instr) in instrs.iter().enumerate() {
+            if let Kind::Structured(pseudo @ (Structured::EndCf | Structured::Else)) = Kind::of(instr.opcode)
+                && is_hoisted(instrs, position)
+            {
+                self.reconverge(instr, pseudo)?;
+            }
+        }
+        self.take_phis(block, true)
+    }
+
+    fn phis(&self, block: usize) -> impl Iterator<Item = &'d Instr> + use<'d> {
+        let instrs = self.program.function.blocks[block].instrs.iter().map(|instr| (Kind::of(instr.opcode), instr));
+        instrs.filter(|(kind, _)| !kind.is_inert()).take_while(|(kind, _)| *kind == Kind::Phi).map(|(_, phi)| phi)
+    }
+
+    /// A PHI's destination, and the place that its predecessors write.
+    fn phi_places(&self, phi: &Instr) -> Result<(Place, Place)> {
+        let place = self.wave.place(def(phi)?)?;
+        let Holder::Virtual(reg) = place.holder else { return Err(Unsupported::new("a PHI of a physical register")) };
+        Ok((place, Place { holder: Holder::Incoming(reg), ..place }))
+    }
+
+    fn take_phis(&mut self, block: usize, per_lane: bool) -> Result<()> {
+        for phi in self.phis(block) {
+            let (place, incoming) = self.phi_places(phi)?;
+            if (place.bank != Bank::Scalar) == per_lane {
+                // Lanes that have left a loop keep the value of their last iteration.
+                let enabled = self.loop_heads.contains(&block).then(|| self.wave.active());
+                self.wave.store(
+                    Reg::None,
+                    place,
+                    &enabled
+                        .map_or_else(|| self.wave.load_each(incoming), |lanes| self.wave.load(incoming, Some(lanes))),
+                    enabled,
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// The copies for the PHIs of all successors: of vectors before the terminators, of scalars after them.
+    pub(crate) fn feed_phis(&mut self, block: usize, per_lane: bool) -> Result<()> {
+        let id = self.program.function.blocks[block].id;
+        for &successor in &self.program.graph.successors[block] {
+            for phi in self.phis(successor) {
+                let (_, incoming) = self.phi_places(phi)?;
+                let source = phi.operands[1..].chunks(2).find_map(|pair| match pair {
+                    [Operand::Reg(source), Operand::Block(from)] if *from == id => Some(source),
+                    _ => None,
+                });
+                if (incoming.bank != Bank::Scalar) == per_lane {
+                    let source = source.ok_or_else(|| Unsupported::new("a PHI without a value for a predecessor"))?;
+                    let active = Some(self.wave.active());
+                    let pieces = self.read_sized(source, def(phi)?.reg, incoming, active)?;
+                    self.wave.store(Reg::None, incoming, &pieces, active);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn conditional_branch(&mut self, block: usize, instr: &Instr, branch: Branch) -> Result<()> {
+        let target = self.wave.target;
+        let condition = match branch {
+            Branch::Always => self.wave.constant(1, 1),
+            Branch::Scc(set) => self.wave.read_scalar(&Wave::implicit(instr, PhysReg::SCC), 1)?.eq(u64::from(set)),
+            Branch::Undefined => self.wave.undefined_pieces(self.wave.place(&plain(PhysReg::SCC))?)[0],
+            Branch::VccZero(zero) => self
+                .wave
+                .read_scalar(&Wave::implicit(instr, target.vcc()), target.wave_size())?
+                .eq(0)
+                .eq(u64::from(zero)),
+            Branch::ExecZero(true) => return self.skip(block, instr),
+            Branch::ExecZero(false) if self.skip_over_jump(block, instr)? => self.wave.constant(1, 1),
+            Branch::ExecZero(false) => self.wave.exec().ne(0),
+        };
+        self.branch_to(block, instr, condition)
+    }
+
+    fn branch_to(&mut self, block: usize, instr: &Instr, condition: Val<'d>) -> Result<()> {
+        self.feed_phis(block, false)?;
+        self.branch(condition, self.target_of(instr)?);
+        Ok(())
+    }
+
+    fn target_of(&self, branch: &Instr) -> Result<usize> {
+        let index = branch_targets(branch).next().and_then(|id| self.program.graph.index_of(id));
+        index.ok_or_else(|| Unsupported::new("a branch to no block"))
+    }
+
+    fn skip(&mut self, block: usize, instr: &Instr) -> Result<()> {
+        if self.leaves_out_skip(block, self.target_of(instr)?) {
+            return Ok(());
+        }
+        self.branch_to(block, instr, self.wave.exec().eq(0))
+    }
+
+    /// Block placement turns a skip round: it branches into the code if some lane is on, and falls past it otherwise.
+    fn skip_over_jump(&mut self, block: usize, instr: &Instr) -> Result<bool> {
+        let into = self.target_of(instr)?;
+        let past = self.program.graph.successors[block].iter().find(|&&next| next != into);
+        Ok(past.is_some_and(|&past| self.leaves_out_skip(block, past)))
+    }
+
+    /// Notes a branch from `block` to `past` for an empty exec, and says whether this run goes on without it.
+    fn leaves_out_skip(&mut self, block: usize, past: usize) -> bool {
+        if !self.program.is_optional_skip(block, past) {
+            return false;
+        }
+        let mask = self.wave.exec().id();
+        let is_taken = match self.settings.skips {
+            Skips::All => true,
+            Skips::In(blocks) => blocks.contains(&block),
+            Skips::Of(masks) => masks.contains(&mask),
+        };
+        self.run.skips.extend(is_taken.then_some((block, mask)));
+        !is_taken
+    }
+
+    pub(crate) fn structured(
+        &mut self,
+        block: usize,
+        position: usize,
+        instr: &Instr,
+        pseudo: Structured,
+    ) -> Result<()> {
+        let instrs = &self.program.function.blocks[block].instrs;
+        if matches!(pseudo, Structured::EndCf | Structured::Else) && !is_hoisted(instrs, position) {
+            self.reconverge(instr, pseudo)?;
+        }
+        let exec = self.wave.exec();
+        match pseudo {
+            Structured::EndCf => {}
+            Structured::If => {
+                let then = exec & self.mask(instr, 1)?;
+                let saved = if self.is_simple_if(instr) { exec } else { exec ^ then };
+                self.wave.write(def(instr)?, saved)?;
+                self.wave.set_exec(then);
+            }
+            Structured::Else => {
+                let then = exec & self.mask(instr, 0)?;
+                self.wave.write(def(instr)?, then)?;
+                self.wave.set_exec(exec ^ then);
+            }
+            Structured::IfBreak => {
+                let broken = (exec & self.mask(instr, 1)?) | self.mask(instr, 2)?;
+                self.wave.write(def(instr)?, broken)?;
+            }
+            Structured::Loop => {
+                let broken = self.mask(instr, 0)?;
+                self.wave.set_exec(exec & !broken);
+            }
+        }
+        self.wave.clobber_scc();
+        match pseudo {
+            Structured::If | Structured::Else => self.skip(block, instr),
+            Structured::Loop => self.branch_to(block, instr, self.wave.exec().ne(0)),
+            Structured::EndCf | Structured::IfBreak => Ok(()),
+        }
+    }
+
+    /// Turns the saved lanes back on. `SI_ELSE` keeps the lanes of the `then` side in its def.
+    fn reconverge(&mut self, instr: &Instr, pseudo: Structured) -> Result<()> {
+        let (exec, saved) = (self.wave.exec(), self.mask(instr, usize::from(pseudo == Structured::Else))?);
+        if pseudo == Structured::Else {
+            self.wave.write(def(instr)?, exec)?;
+        }
+        self.wave.set_exec(exec | saved);
+        self.wave.clobber_scc();
+        Ok(())
+    }
+
+    fn mask(&mut self, instr: &Instr, index: usize) -> Result<Val<'d>> {
+        self.wave.read_scalar(operand(instr, index)?, self.wave.target.wave_size())
+    }
+
+    /// Where nothing but one `SI_END_CF` reads the result, and no lane is killed, LLVM saves the whole mask.
+    fn is_simple_if(&self, instr: &Instr) -> bool {
+        let (function, saved) = (self.program.function, instr.regs().next().map(|def| def.reg));
+        let reads = |user: &&Instr| user.regs().any(|used| !used.is_def() && Some(used.reg) == saved);
+        let mut users = function.instrs().filter(|user| !Kind::of(user.opcode).is_inert()).filter(reads);
+        users.next().is_some_and(|user| Kind::of(user.opcode) == Kind::Structured(Structured::EndCf))
+            && users.next().is_none()
+            && !function.instrs().any(|other| is_kill(Kind::of(other.opcode)))
+    }
+}
+
+fn is_kill(kind: Kind) -> bool {
+    matches!(kind, Kind::Lanes(LaneControl::KillIf | LaneControl::KillUnlessCompare | LaneControl::Demote))
+}
+
+/// Whether the mask that the instruction at `position` restores is ready at the start of the block.
+fn is_hoisted(instrs: &[Instr], position: usize) -> bool {
+    let Some(saved) = instrs[position].regs().find(|used| !used.is_def()) else { return false };
+    let defines = |instr: &Instr| instr.regs().any(|def| def.is_def() && def.reg == saved.reg);
+    !instrs[..position].iter().any(|instr| Kind::of(instr.opcode) != Kind::Phi && defines(instr))
+}

@@ -1,0 +1,281 @@
+//! Loads, stores, atomics and spills.
+
+use smallvec::SmallVec;
+use waveproof_isa::alias::{Claim, Ordering};
+use waveproof_isa::class::{Bank, VectorKind};
+use waveproof_isa::decode::{Data, Effects, Half, MemoryOp, MemoryOperands, SpillLanes, Verb};
+use waveproof_isa::target::Feature;
+use waveproof_isa::value::{Space, Val};
+use waveproof_mir::{Instr, Operand, Reg, Span, StackRef, Symbol};
+
+use crate::event::{ALL_SPACES, SHARED, supplied};
+use crate::operands::{immediate, operand, register};
+use crate::place::{Holder, Place};
+use crate::run::Machine;
+use crate::{Access, EventKind, Fault, Ignored, Observed, Pieces, Result, Shape, Unsupported};
+
+type Accesses<'d> = SmallVec<[Access<'d>; 4]>;
+
+impl<'d> Machine<'_, 'd> {
+    pub(crate) fn access(&mut self, instr: &'d Instr, op: MemoryOp) -> Result<()> {
+        let range = op.offset_range(self.wave.target);
+        let operands =
+            op.operands(instr).filter(|operands| operands.offsets.iter().all(|offset| range.contains(offset)));
+        let Some(operands) = operands else {
+            return self.opaque(instr, if op.is_scalar() { Effects::Any } else { Effects::LaneMemory });
+        };
+        let mut data = Pieces::new();
+        for source in &operands.data {
+            data.extend(self.wave.read_pieces(source, Some(self.wave.active()))?);
+        }
+        match op.verb {
+            Verb::Load => self.plain_load(instr, op, &operands),
+            Verb::Store => {
+                let (low, bits) = (if op.data.half == Some(Half::High) { 16 } else { 0 }, op.data.bytes.min(4) * 8);
+                let accesses = self.accesses(instr, op, &operands, op.data.bytes, 4)?;
+                if data.len() != accesses.len() || data[0].width() < low + bits {
+                    return Err(Unsupported::new("a source of the wrong size"));
+                }
+                self.store_all(accesses, &data.iter().map(|piece| piece.extract(low, bits)).collect::<Pieces>())
+            }
+            Verb::Atomic(name) => self.atomic(instr, op, &operands, name, &data),
+            Verb::Typed { components, .. } => self.typed(instr, op, &operands, components, &data),
+        }
+    }
+
+    /// The parts of at most `step` bytes of each element of `bytes`.
+    pub(crate) fn accesses(
+        &mut self,
+        instr: &'d Instr,
+        op: MemoryOp,
+        operands: &MemoryOperands<'_>,
+        bytes: u32,
+        step: u32,
+    ) -> Result<Accesses<'d>> {
+        let (own, mut accesses) = (self.program.claims(instr), Accesses::new());
+        let (alignment, size) = (op.required_alignment(self.wave.target), bytes.min(step));
+        let lanes = if op.is_scalar() && !self.wave.serves_each_lane { self.wave.path } else { self.wave.reached() };
+        for (place, element) in self.places(instr, op, operands, &own)?.into_iter().zip(0..) {
+            for offset in (0..bytes).step_by(step as usize) {
+                let (address, position) = place.at(offset);
+                let known = self.settings.claims.and_then(|known| known.get(&(place.space, address.id(), op.writes())));
+                let claims = known.unwrap_or(&own).clone();
+                accesses.push(Access {
+                    instr,
+                    start: element * bytes + offset,
+                    bytes: size,
+                    writes: op.writes(),
+                    space: place.space,
+                    address,
+                    position,
+                    lanes,
+                    faults: place.faults(offset, size, alignment),
+                    is_local: place.space == Space::Private && self.is_in_variable(address, size, &claims),
+                    claims,
+                    iteration: self.stores.iteration,
+                });
+            }
+        }
+        Ok(accesses)
+    }
+
+    fn is_in_variable(&self, address: Val<'d>, bytes: u32, claims: &[Claim]) -> bool {
+        let contains = |object: &waveproof_mir::StackObject| {
+            let start = self.wave.start.stack.addresses.get(&object.id).filter(|_| !object.id.fixed);
+            let offset = start.and_then(|start| self.wave.domain.distance(address.id(), start.id()));
+            offset.is_some_and(|offset| offset + u64::from(bytes) <= object.size)
+        };
+        (!claims.is_empty() && claims.iter().all(Claim::is_local)) || self.program.function.stack.iter().any(contains)
+    }
+
+    fn plain_load(&mut self, instr: &'d Instr, op: MemoryOp, operands: &MemoryOperands<'_>) -> Result<()> {
+        let (Data { bytes, signed, half }, result) = (op.data, operands.result.expect("a load has one"));
+        let accesses = self.accesses(instr, op, operands, bytes, 4)?;
+        let mut pieces = self.load_all(accesses, op.is_scalar())?;
+        let size = self.wave.bits(result)?;
+        if operands.kept.is_some() != (half.is_some() && size == 32) {
+            return Err(crate::operands::malformed(instr));
+        }
+        if bytes < 4 {
+            let width = if half.is_none() { size.min(32) } else { 16 };
+            pieces[0] = if signed { pieces[0].sext(width) } else { pieces[0].zext(width) };
+        }
+        if let Some(kept) = operands.kept {
+            // With ECC on the register file, the other half is zeroed; LLVM then does not count on it.
+            let old = match self.wave.target.has(Feature::SRAMECC) {
+                true => self.wave.undefined(result, 32)?,
+                false => self.wave.read(kept, 32)?,
+            };
+            pieces[0] = old.insert(if half == Some(Half::High) { 16 } else { 0 }, pieces[0]);
+        }
+        self.wave.write_pieces(result, &pieces, Some(self.wave.active()))
+    }
+
+    /// Makes an event of an access that is volatile or atomic, and gives its number.
+    fn announce(
+        &mut self,
+        accesses: &[Access<'d>],
+        name: Symbol,
+        data: &[Val<'d>],
+        is_update: bool,
+    ) -> Option<Val<'d>> {
+        let claims = || accesses.iter().flat_map(|access| access.claims.iter());
+        let ordering = claims().fold(Ordering::empty(), |all, claim| all | claim.ordering);
+        let is_volatile = claims().any(|claim| claim.is_volatile)
+            || (self.settings.unmarked_is_volatile && claims().next().is_none());
+        if !is_update && (self.settings.ignored.contains(Ignored::VOLATILITY) || (!is_volatile && ordering.is_empty()))
+        {
+            return None;
+        }
+        let (first, constant) = (&accesses[0], |number: u32| self.wave.constant(32, number.into()));
+        let space = if first.space == Space::Flat { Space::Global } else { first.space };
+        let mut operands = vec![
+            Observed::new("the kind of memory of a volatile or atomic access", Shape::Scalar, constant(space as u32)),
+            Observed::new(
+                "the bytes of a volatile or atomic access",
+                Shape::Scalar,
+                constant(accesses.iter().map(|part| part.bytes).sum()),
+            ),
+        ];
+        operands.extend(
+            accesses
+                .iter()
+                .map(|part| Observed::new("the address of a volatile or atomic access", Shape::Vector, part.address)),
+        );
+        operands.extend(
+            data.iter().map(|&piece| Observed::new("the data of a volatile or atomic access", Shape::Vector, piece)),
+        );
+        let is_atomic = is_update || ordering.contains(Ordering::MONOTONIC);
+        // A proof lets nothing pass an atomic. A replay stops only what its ordering stops.
+        let spaces = |needed| -> &[Space] {
+            if (is_atomic && !self.settings.is_replay) || ordering.contains(needed) { &SHARED } else { &[] }
+        };
+        let (seen, changed) = (spaces(Ordering::RELEASE), spaces(Ordering::ACQUIRE));
+        let all: &[Space] =
+            if first.space == Space::Flat && is_update && !self.settings.is_replay { &ALL_SPACES } else { &[] };
+        let (seen, changed) = if all.is_empty() { (seen, changed) } else { (all, all) };
+        Some(self.record(self.lane_event(EventKind::Access(name), first.instr, operands), seen, changed))
+    }
+
+    pub(crate) fn load_all(&mut self, accesses: Accesses<'d>, is_scalar: bool) -> Result<Pieces<'d>> {
+        let (event, mut pieces) = (self.announce(&accesses, "load".into(), &[], false), Pieces::new());
+        for (mut access, index) in accesses.into_iter().zip(0..) {
+            let value = match self.slot(&access)? {
+                Some(slot) => self.wave.load(slot, Some(self.wave.active()))[0],
+                None => {
+                    let seen = self.stores.before(&access, self.wave.path);
+                    let (none, first_epoch) = (self.stores.none(), self.wave.constant(32, 0));
+                    let epoch = if access.is_constant() && !self.settings.is_replay {
+                        first_epoch
+                    } else {
+                        self.epoch(access.space)
+                    };
+                    let value = self.stores.load(&access, seen, epoch);
+                    if is_scalar && seen.id() != none.id() {
+                        access.faults.push((Fault::Stale, value.ne(self.stores.load(&access, none, epoch))));
+                    }
+                    self.run.accesses.push(access);
+                    value
+                }
+            };
+            // Volatile memory may have changed since it was last read or written.
+            pieces.push(event.map_or(value, |number| value ^ supplied(number)(index, false, value.width())));
+        }
+        Ok(pieces)
+    }
+
+    pub(crate) fn store_all(&mut self, accesses: Accesses<'d>, data: &[Val<'d>]) -> Result<()> {
+        self.announce(&accesses, "store".into(), data, false);
+        for (access, &piece) in accesses.into_iter().zip(data) {
+            if let Some(slot) = self.slot(&access)? {
+                self.wave.store(Reg::None, slot, &[piece], Some(self.wave.active()));
+            } else {
+                self.run.accesses.push(access.clone());
+                self.stores.store(access.clone(), self.wave.path, piece, self.epoch(access.space));
+            }
+        }
+        Ok(())
+    }
+
+    /// Other waves take part, so what it returns may be anything.
+    fn atomic(
+        &mut self,
+        instr: &'d Instr,
+        op: MemoryOp,
+        operands: &MemoryOperands<'_>,
+        name: Symbol,
+        data: &[Val<'d>],
+    ) -> Result<()> {
+        let bytes = if name.ends_with("X2") || name.ends_with("64") { 8 } else { 4 };
+        let accesses = self.accesses(instr, op, operands, bytes, 4)?;
+        let number = self.announce(&accesses, name, data, true).expect("an update is an event");
+        for access in accesses {
+            self.run.accesses.push(access.clone());
+            if self.settings.is_replay {
+                let (updated, epoch) = (Val::uninterpreted(name, 32, &[number]), self.epoch(access.space));
+                self.stores.store(access, self.wave.path, updated, epoch);
+            }
+        }
+        self.define(operands.result, false, supplied(number))
+    }
+
+    /// The memory that the accesses from `first` on may have written.
+    pub(crate) fn stored_spaces(&self, first: usize) -> Vec<Space> {
+        let is_stored = |space: &Space| {
+            let reaches =
+                |access: &Access| access.space == *space || (access.space == Space::Flat && *space != Space::Region);
+            self.run.accesses[first..].iter().any(|access| access.writes && reaches(access))
+        };
+        ALL_SPACES.into_iter().filter(is_stored).collect()
+    }
+
+    /// The part of a spill or save slot that `access` is, if it is one.
+    fn slot(&self, access: &Access<'d>) -> Result<Option<Place>> {
+        let slots = &self.wave.start.stack.slots;
+        if access.space != Space::Private || slots.is_empty() {
+            return Ok(None);
+        }
+        // Inactive lanes may hold any address.
+        let (exec, mut address) = (self.wave.exec(), access.address.assuming(self.wave.active()));
+        if self.settings.is_replay {
+            let first = address.at_lane(exec.first_lane());
+            address = if (!self.wave.active() | address.eq(first)).known() == Some(1) { first } else { address };
+        }
+        let offset_in = |&(slot, start, size): &(StackRef, Val<'d>, u64)| {
+            Some((slot, self.wave.domain.distance(address.id(), start.id()).filter(|offset| *offset < size)?, size))
+        };
+        match slots.iter().find_map(offset_in) {
+            None => Ok(None),
+            Some((slot, offset, size)) => {
+                let bytes = u64::from(access.bytes);
+                let fits = bytes > 1 && offset.is_multiple_of(bytes) && offset + bytes <= size.min(1 << 15);
+                let place = slot_place(slot, Span { start: (offset / 2) as u16, len: (bytes / 2) as u16 }, false);
+                if fits { Ok(Some(place)) } else { Err(Unsupported::new("an unaligned access to a spill slot")) }
+            }
+        }
+    }
+
+    pub(crate) fn spill(&mut self, instr: &Instr, save: bool, lanes: SpillLanes) -> Result<()> {
+        let (reg, is_scalar) = (register(instr, 0)?, lanes == SpillLanes::Scalar);
+        let enabled = (lanes != SpillLanes::All).then(|| self.wave.active());
+        let offset = if is_scalar { 0 } else { immediate(instr, 3)? };
+        let (&Operand::Stack(slot), Ok(start), 0) = (operand(instr, 1)?, u8::try_from(offset / 2), offset % 4) else {
+            return Err(Unsupported::new("a spill that is not to a frame index"));
+        };
+        let place = slot_place(slot, Span { start: start.into(), len: self.wave.place(reg)?.span.len }, is_scalar);
+        if save {
+            let pieces = self.wave.read_pieces(reg, enabled)?;
+            self.wave.store(Reg::None, place, &pieces, enabled);
+            Ok(())
+        } else {
+            self.wave.write_pieces(reg, &self.wave.load(place, enabled), enabled)
+        }
+    }
+}
+
+fn slot_place(slot: StackRef, span: Span, scalar: bool) -> Place {
+    match scalar {
+        true => Place { holder: Holder::ScalarSlot(slot), span, bank: Bank::Scalar },
+        false => Place { holder: Holder::Slot(slot), span, bank: Bank::Vector(VectorKind::Vgpr) },
+    }
+}

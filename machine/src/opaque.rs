@@ -1,0 +1,231 @@
+//! Instructions whose results are not modelled, effects, inline assembly, and writes of hardware registers.
+
+use waveproof_isa::decode::{self, Effects, ModeWrite, Opaque, is_real_operand};
+use waveproof_isa::target::Generation;
+use waveproof_isa::value::{Id, Op, Space, Val};
+use waveproof_mir::{Instr, InstrFlags, MemFlags, Operand, PhysReg, Reg, RegFile, RegOperand, Symbol};
+
+use crate::event::{ALL_SPACES, SHARED, supplied};
+use crate::operands::{immediate, operand, plain};
+use crate::run::Machine;
+use crate::{Event, EventKind, Ignored, Observed, Result, Shape, Stream, Unsupported};
+
+/// Bits of the flag word of `INLINEASM`.
+const ASM_SIDE_EFFECTS: i64 = 1;
+const ASM_MAY_LOAD_OR_STORE: i64 = 8 | 16;
+/// Numbers of hardware registers, in the low six bits of the operand of `S_SETREG`.
+const HW_MODE: i64 = 1;
+const HW_FLAT_SCRATCH_LO: i64 = 20;
+const HW_FLAT_SCRATCH_HI: i64 = 21;
+/// From gfx11, the message by which a wave gives up its VGPRs while its last stores are in flight.
+const DEALLOCATE_VGPRS: i64 = 3;
+const POSITION_TARGETS: std::ops::RangeInclusive<i64> = 12..=16;
+const POISON_FLAGS: InstrFlags = (InstrFlags::NNAN.union(InstrFlags::NINF).union(InstrFlags::NSZ))
+    .union(InstrFlags::NUW.union(InstrFlags::NSW).union(InstrFlags::EXACT).union(InstrFlags::DISJOINT));
+
+/// The operands that an instruction outside the table really has. Exec and the mode count whether listed or not.
+fn real_operands(instr: &Instr) -> impl Iterator<Item = &Operand> + Clone {
+    let is_ambient = |reg: &RegOperand| {
+        reg.is_implicit()
+            && !reg.is_def()
+            && matches!(reg.reg, Reg::Phys(PhysReg { file: RegFile::Exec | RegFile::Mode, .. }))
+    };
+    instr
+        .operands
+        .iter()
+        .filter(move |operand| operand.as_reg().is_none_or(|reg| is_real_operand(instr, reg) && !is_ambient(reg)))
+}
+
+impl<'d> Machine<'_, 'd> {
+    pub(crate) fn nop(&mut self, instr: &'d Instr) -> Result<()> {
+        if instr.regs().next().is_some() {
+            let uses = self.observe_all(instr.operands.iter().filter(|operand| operand.as_imm().is_none()))?;
+            let number = self.record(self.event(EventKind::Use, Some(instr), uses), &[], &[]);
+            self.define(instr.regs(), true, supplied(number))?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn opaque(&mut self, instr: &'d Instr, effects: Effects) -> Result<()> {
+        let has = |flags| instr.mem.iter().any(|mem| mem.flags.intersects(flags));
+        let is_ordered = has(MemFlags::VOLATILE | MemFlags::ATOMIC | MemFlags::STORE);
+        let (name, ignored) = (decode::operation(instr.opcode), self.settings.ignored);
+        let (kind, seen, changed): (_, &[Space], &[Space]) = match effects {
+            Effects::None | Effects::ReadsMemory | Effects::ReadsLds if !is_ordered => {
+                return self.function_of_uses(instr, effects);
+            }
+            Effects::Fence | Effects::Cache if ignored.contains(Ignored::FENCES) => return Ok(()),
+            Effects::Priority if ignored.contains(Ignored::PRIORITY) => return Ok(()),
+            Effects::Export => return self.export(instr),
+            Effects::Signal if self.is_deallocation(instr) => return Ok(()),
+            Effects::Signal | Effects::Fence => (EventKind::Effect(name), &SHARED, &SHARED),
+            Effects::Ordered | Effects::Priority => (EventKind::Opaque(name), &[], &[]),
+            _ => (EventKind::Opaque(name), &ALL_SPACES, &ALL_SPACES),
+        };
+        let uses = self.observe_all(real_operands(instr))?;
+        let event = match effects {
+            Effects::None | Effects::ReadsMemory | Effects::ReadsLds | Effects::LaneMemory => {
+                self.lane_event(kind, instr, uses)
+            }
+            // These do not look at exec, and passes move them across writes of it.
+            Effects::Fence | Effects::Cache | Effects::Ordered | Effects::Priority => {
+                self.event(kind, Some(instr), uses)
+            }
+            _ => self.wave_event(kind, Some(instr), uses),
+        };
+        let (domain, defs) = (self.wave.domain, real_operands(instr).filter_map(Operand::as_reg));
+        if matches!(kind, EventKind::Effect(_)) || effects == Effects::Ordered {
+            let number = self.record(event, seen, changed);
+            return self.define(defs, false, supplied(number));
+        }
+        // A replay may not pick what an unknown instruction does to memory, so it stops trusting memory here.
+        let number =
+            if self.settings.is_replay { self.record(event, &[], &[]) } else { self.record(event, seen, changed) };
+        if self.settings.is_replay && !changed.is_empty() && effects != Effects::Cache {
+            self.stores.spoil(Val::apply(domain, Op::Opaque { name, result: 0, vector: false }, 64, &[number.id()]));
+        }
+        self.define(defs, false, |result, vector, width| {
+            Val::apply(domain, Op::Opaque { name, result, vector }, width, &[number.id()])
+        })
+    }
+
+    /// Whether `instr` is the message that frees the VGPRs, with nothing but the end of the program after it.
+    fn is_deallocation(&self, instr: &Instr) -> bool {
+        let rest = self.program.function.instrs().skip_while(|other| !std::ptr::eq(*other, instr)).skip(1);
+        let next = rest.map(|other| decode::Kind::of(other.opcode)).find(|kind| !kind.is_inert());
+        self.wave.target.generation() >= Generation::Gfx11
+            && instr.opcode == "S_SENDMSG"
+            && immediate(instr, 0) == Ok(DEALLOCATE_VGPRS)
+            && next == Some(decode::Kind::Exit(decode::Exit::EndProgram))
+    }
+
+    /// Its operands are a target, four sources, and fields for the valid mask, compression and the channels.
+    fn export(&mut self, instr: &'d Instr) -> Result<()> {
+        let (target, is_compressed, channels) = (immediate(instr, 0)?, immediate(instr, 6)? != 0, immediate(instr, 7)?);
+        let is_sent = |index: &usize| match index {
+            1..=4 if is_compressed => *index <= 2,
+            1..=4 => channels >> (index - 1) & 1 != 0,
+            _ => true,
+        };
+        let sent = real_operands(instr).enumerate().filter(|(index, _)| is_sent(index)).map(|(_, operand)| operand);
+        let uses = self.observe_all(sent)?;
+        self.record_export(instr, instr.opcode, target, uses);
+        Ok(())
+    }
+
+    pub(crate) fn record_export(&mut self, instr: &'d Instr, name: Symbol, target: i64, uses: Vec<Observed<'d>>) {
+        let stream = if POSITION_TARGETS.contains(&target) { Stream::Positions } else { Stream::Exports };
+        let event = self.event(EventKind::Effect(name), Some(instr), uses);
+        self.record(Event { stream, context: vec![self.observe_exec()], ..event }, &[], &[]);
+    }
+
+    fn function_of_uses(&mut self, instr: &'d Instr, effects: Effects) -> Result<()> {
+        let opaque = Opaque::of(instr, self.program.function);
+        let mut args = vec![self.wave.exec().id()];
+        args.extend(instr.regs().any(|reg| reg.reg == PhysReg::MODE.into()).then(|| self.wave.mode().id()));
+        if effects != Effects::None {
+            let (space, claims) =
+                (if effects == Effects::ReadsLds { Space::Local } else { Space::Global }, self.program.claims(instr));
+            let is_constant = !claims.is_empty() && claims.iter().all(|claim| claim.is_constant);
+            args.push(self.stores.before_opaque(space, &claims, self.wave.path).id());
+            args.push(if is_constant { self.wave.constant(32, 0) } else { self.epoch(space) }.id());
+        }
+        for (index, operand) in
+            real_operands(instr).enumerate().filter(|(index, _)| Some(*index) != opaque.channel_mask)
+        {
+            let splat = opaque.accumulator.filter(|(at, _)| *at == index);
+            match (operand, splat) {
+                (Operand::Imm(bits), Some((_, element))) => {
+                    let dwords = self.wave.bits(crate::operands::def(instr)?)? / 32;
+                    let dword = |index: u32| self.wave.constant(32, *bits as u64 >> (32 * index % element));
+                    args.extend((0..dwords).map(|index| self.wave.active().select(dword(index), 0).id()));
+                }
+                _ => self.push_source(&mut args, operand, opaque.reads_inactive_lanes)?,
+            }
+        }
+        self.define_opaque(instr, real_operands(instr), &opaque, &args)
+    }
+
+    fn push_source(&mut self, args: &mut Vec<Id>, operand: &Operand, reads_inactive_lanes: bool) -> Result<()> {
+        let active = Some(self.wave.active()).filter(|_| !reads_inactive_lanes);
+        let pieces = match operand {
+            Operand::Reg(reg) if reg.is_def() || reg.reg == Reg::None => return Ok(()),
+            Operand::Reg(reg) => self.wave.read_pieces(reg, active)?,
+            Operand::Other(text) if text.starts_with(['!', '<']) => return Ok(()),
+            _ => crate::split(self.wave.read_whole(operand)?),
+        };
+        self.run.masks_opaque_sources |= active.is_some();
+        args.extend(pieces.into_iter().map(|piece| active.map_or(piece, |active| active.select(piece, 0)).id()));
+        Ok(())
+    }
+
+    fn define_opaque<'i>(
+        &mut self,
+        instr: &Instr,
+        operands: impl Iterator<Item = &'i Operand>,
+        opaque: &Opaque,
+        args: &[Id],
+    ) -> Result<()> {
+        let domain = self.wave.domain;
+        // In a waterfall loop, what is one value for each group of lanes is not one for the wave.
+        let each_lane = self.wave.serves_each_lane;
+        self.define(operands.filter_map(Operand::as_reg), false, |index, vector, width| {
+            let (name, result) = (opaque.name, opaque.channels.get(usize::from(index)).copied().unwrap_or(index));
+            let value = Val::apply(domain, Op::Opaque { name, result, vector: vector || each_lane }, width, args);
+            let broken = |(flag, _)| Val::uninterpreted(flag, 1, &[value]);
+            (instr.flags & POISON_FLAGS).iter_names().map(broken).fold(value, Val::poison_if)
+        })
+    }
+
+    pub(crate) fn inline_asm(&mut self, instr: &'d Instr) -> Result<()> {
+        let (Operand::Address(text), flags) = (operand(instr, 0)?, decode::asm_flags(instr)) else {
+            return Err(Unsupported::new("operands of INLINEASM"));
+        };
+        let (name, values) = (Symbol::from(text), decode::asm_values(instr));
+        let values = || values.iter().copied();
+        if flags & (ASM_SIDE_EFFECTS | ASM_MAY_LOAD_OR_STORE) == 0 {
+            let is_vector =
+                |operand: &Operand| operand.as_reg().is_some_and(|reg| self.wave.is_vector(reg) == Ok(true));
+            let is_scalar = !values().any(is_vector);
+            let mut args = Vec::from_iter((!is_scalar).then(|| self.wave.exec().id()));
+            values().try_for_each(|value| self.push_source(&mut args, value, is_scalar))?;
+            return self.define_opaque(instr, values(), &Opaque::named(name), &args);
+        }
+        let mut uses = vec![Observed::new("the flags", Shape::Scalar, self.wave.constant(32, flags as u64 & 0x19))];
+        uses.extend(self.observe_all(values())?);
+        let mut event = self.wave_event(EventKind::Effect(name), Some(instr), uses);
+        event.context.push(self.observe_mode());
+        // Without a memory clobber, only instruction selection may move an access across it.
+        let is_private_too = flags & ASM_MAY_LOAD_OR_STORE != 0 && !self.settings.is_replay;
+        let spaces: &[Space] = if is_private_too { &ALL_SPACES } else { &SHARED };
+        let number = self.record(event, spaces, spaces);
+        self.define(values().filter_map(Operand::as_reg), false, supplied(number))
+    }
+
+    pub(crate) fn set_mode(&mut self, instr: &'d Instr, write: ModeWrite) -> Result<()> {
+        let (low, width) = match write {
+            ModeWrite::Round => (0, 4),
+            ModeWrite::Denormal => (4, 4),
+            ModeWrite::SetReg => {
+                let field = immediate(instr, 1)?;
+                let (register, low, width) = (field & 63, (field >> 6 & 31) as u32, (field >> 11 & 31) as u32 + 1);
+                if matches!((register, low, width), (HW_FLAT_SCRATCH_LO | HW_FLAT_SCRATCH_HI, 0, 32)) {
+                    let half = PhysReg::tuple(RegFile::FlatScratch, (register - HW_FLAT_SCRATCH_LO) as u16, 1);
+                    let value = self.wave.read_scalar(operand(instr, 0)?, 32)?;
+                    return self.wave.write(&plain(half), value);
+                }
+                if register != HW_MODE || low + width > 10 {
+                    let uses = self.observe_all(instr.explicit())?;
+                    self.record(self.event(EventKind::Opaque("S_SETREG".into()), Some(instr), uses), &[], &[]);
+                }
+                if register != HW_MODE || low >= 10 {
+                    return Ok(());
+                }
+                (low, width.min(10 - low))
+            }
+        };
+        let value = self.wave.read_scalar(operand(instr, 0)?, width)?;
+        self.wave.set_mode(self.wave.mode().insert(low, value));
+        Ok(())
+    }
+}

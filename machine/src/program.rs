@@ -1,0 +1,147 @@
+//! What is worked out about a function once, before any run of it.
+
+use std::cell::OnceCell;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use waveproof_isa::abi::{self, Convention, Frame, Stage};
+use waveproof_isa::alias::{Claim, IrModule};
+use waveproof_isa::decode::{Addressing, Effects, Footprint, Kind, Part, Storage};
+use waveproof_isa::flow::{Graph, Item};
+use waveproof_isa::lapses::{self, Lapses};
+use waveproof_isa::liveness::{Liveness, RegSet};
+use waveproof_isa::target::Target;
+use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, VReg};
+
+use crate::helpers::Demand;
+use crate::{Claims, Result, Unsupported, waterfall};
+
+pub struct Program<'f> {
+    pub function: &'f Function,
+    pub target: &'f Target,
+    pub module: Option<&'f IrModule>,
+    pub graph: Graph,
+    pub items: Vec<Item>,
+    pub frame: Frame,
+    pub reserved: RegSet,
+    /// By what the instructions really read and write.
+    pub liveness: Liveness,
+    pub lapses: Lapses,
+    /// The heads of the loops that only serve the lanes in groups.
+    pub waterfalls: Vec<usize>,
+    pub(crate) demand: Option<Demand>,
+    /// By the address of the instruction.
+    claims: FxHashMap<*const Instr, Claims>,
+    read_registers: OnceCell<Vec<PhysReg>>,
+    descriptors: OnceCell<FxHashSet<VReg>>,
+}
+
+impl<'f> Program<'f> {
+    pub fn new(function: &'f Function, target: &'f Target, module: Option<&'f IrModule>) -> Result<Program<'f>> {
+        let (graph, frame) = (Graph::of(function), Frame::of(function, target));
+        let items = graph.items().ok_or_else(|| Unsupported::new("loops nested too deeply"))?;
+        let reserved = frame.reserved(function);
+        let liveness = Liveness::of(function, &graph, |instr| Footprint::real(instr, function, target));
+        let claims_of = |instr: &Instr| instr.mem.iter().map(|mem| Claim::of(mem, function, module)).collect();
+        let accesses = function.instrs().filter(|instr| !instr.mem.is_empty());
+        Ok(Program {
+            lapses: lapses::lapses(function, target, &liveness, &reserved, function.tracks_reg_liveness),
+            waterfalls: waterfall::heads(function, target, &graph, &items, &liveness),
+            demand: Demand::of(function, target, &graph),
+            claims: accesses.map(|instr| (std::ptr::from_ref(instr), claims_of(instr))).collect(),
+            read_registers: OnceCell::new(),
+            descriptors: OnceCell::new(),
+            function,
+            target,
+            module,
+            graph,
+            items,
+            frame,
+            reserved,
+            liveness,
+        })
+    }
+
+    /// What the memory operands of one of the function's instructions promise.
+    pub fn claims(&self, instr: &Instr) -> Claims {
+        self.claims.get(&std::ptr::from_ref(instr)).cloned().unwrap_or_default()
+    }
+
+    /// Whether some instruction has to run in lanes that are not live, and the code does not yet turn them on.
+    pub fn needs_helpers(&self) -> bool {
+        self.demand.is_some()
+    }
+
+    /// The first use of a physical register that is neither defined nor listed as live, which LLVM rejects.
+    pub fn undeclared_use(&self) -> Option<(&'f Instr, Reg)> {
+        let convention = Convention::of(self.function);
+        // A callee-saved register that has not been saved is live throughout.
+        let is_pristine = |part: Part| match part.storage {
+            Storage::File(file) => {
+                self.frame.stage > Stage::Early && convention.preserves(PhysReg { file, span: part.span }, self.target)
+            }
+            Storage::Virtual(_) => false,
+        };
+        let always_live = |part| self.reserved.meets(part) || is_pristine(part);
+        self.function.tracks_reg_liveness.then(|| lapses::undeclared_use(self.function, &self.graph, &always_live))?
+    }
+
+    /// Whether a branch on an empty exec only jumps over code that would then do nothing but write registers.
+    pub(crate) fn is_optional_skip(&self, from: usize, to: usize) -> bool {
+        let others = self.graph.successors[from].iter().copied().filter(|&next| next != to);
+        let skipped = self.graph.reachable(others, Some(to));
+        let is_quiet = |&block: &usize| {
+            let instrs = &self.function.blocks[block].instrs;
+            !self.graph.successors[block].is_empty() && !instrs.iter().any(|i| Kind::of(i.opcode).acts_without_lanes())
+        };
+        let in_loop_with = |block| {
+            waveproof_isa::flow::loops(&self.items)
+                .iter()
+                .any(|found| skipped.contains(&found.head) || (found.head == block && found.blocks.contains(&from)))
+        };
+        skipped.iter().all(is_quiet) && !skipped.contains(&from) && !in_loop_with(to)
+    }
+
+    /// The physical dwords that the function reads or has to give back.
+    pub(crate) fn read_registers(&self) -> &[PhysReg] {
+        self.read_registers.get_or_init(|| {
+            let used = self.function.instrs().flat_map(Instr::regs).flat_map(|operand| abi::dwords(operand.reg));
+            let owed = (0..106).map(PhysReg::sgpr);
+            let owed = owed.filter(|reg| Convention::of(self.function).preserves(*reg, self.target));
+            used.chain(owed).map(Part::from).collect::<RegSet>().dwords()
+        })
+    }
+
+    /// Whether `reg` goes into a descriptor or a call's target. Instruction selection puts those in scalar registers
+    /// even where the lanes disagree, and leaves it to a waterfall loop to serve each.
+    pub(crate) fn feeds_descriptor(&self, reg: Reg) -> bool {
+        let Reg::Virt(reg) = reg else { return false };
+        let feeders = self.descriptors.get_or_init(|| {
+            let mut defs = FxHashMap::<Reg, Vec<&Instr>>::default();
+            for instr in self.function.instrs() {
+                instr.regs().filter(|def| def.is_def()).for_each(|def| defs.entry(def.reg).or_default().push(instr));
+            }
+            let is_scalar = |reg: &VReg| crate::place::is_scalar(*reg, self.function);
+            let (mut found, mut pending) =
+                (FxHashSet::default(), Vec::from_iter(self.function.instrs().flat_map(per_lane_scalars)));
+            while let Some(used) = pending.pop() {
+                if matches!(used, Reg::Virt(reg) if is_scalar(&reg) && found.insert(reg)) {
+                    let sources = defs.get(&used).into_iter().flatten().flat_map(|instr| instr.regs());
+                    pending.extend(sources.filter(|source| !source.is_def()).map(|source| source.reg));
+                }
+            }
+            found
+        });
+        feeders.contains(&reg)
+    }
+}
+
+/// The operands of `instr` among which a waterfall loop may have to serve some.
+fn per_lane_scalars(instr: &Instr) -> impl Iterator<Item = Reg> {
+    let is_served = match Kind::of(instr.opcode) {
+        Kind::Memory(op) => matches!(op.addressing, Addressing::Buffer(_)),
+        Kind::Other(effects) => matches!(effects, Effects::ReadsMemory | Effects::LaneMemory),
+        kind => kind == Kind::Call,
+    };
+    let operands = if is_served { instr.explicit() } else { &[] };
+    operands.iter().filter_map(Operand::as_reg).filter(|used| !used.is_def()).map(|used| used.reg)
+}

@@ -1,0 +1,369 @@
+//! Walks the blocks of a function, and hands each instruction to the code that runs it.
+
+use waveproof_isa::decode::{Kind, Storage, is_terminator};
+use waveproof_isa::flow::{self, Item, Loop};
+use waveproof_isa::lapses::{Cause, Lapse};
+use waveproof_isa::table;
+use waveproof_isa::value::{Id, Val};
+use waveproof_mir::{Instr, PhysReg, Reg, RegFile, RegOperand, Span, SubReg};
+
+use crate::event::Counter;
+use crate::operands::plain;
+use crate::place::Holder;
+use crate::stores::Stores;
+use crate::wave::Wave;
+use crate::{
+    Access, Cells, Event, EventKind, Ignored, Loops, Pieces, Program, Result, Settings, Start, Uniformity, Unsupported,
+    alu,
+};
+
+pub struct Run<'d> {
+    pub events: Vec<Event<'d>>,
+    pub accesses: Vec<Access<'d>>,
+    /// The descriptor, or the flat scratch base, of each access to scratch memory, and the lanes that use it.
+    pub scratch_bases: Vec<(&'d Instr, Val<'d>, Pieces<'d>)>,
+    /// The condition under which a loop needs more than the bound, and the run stops.
+    pub unfinished: Val<'d>,
+    /// Whether some loop needs more than the bound on every state that enters it.
+    pub is_cut_short: bool,
+    pub uniformity: Vec<Uniformity<'d>>,
+    /// The optional branches over an empty exec that were kept, by their block and the mask that they test.
+    pub skips: Vec<(usize, Id)>,
+    /// Whether [`Settings::copies_all_lanes`] makes a difference to some instruction.
+    pub has_fresh_copy: bool,
+    /// Whether an opaque instruction was taken to read only the active lanes.
+    pub masks_opaque_sources: bool,
+    pub trace: Vec<Step<'d>>,
+}
+
+pub struct Step<'d> {
+    pub instr: &'d Instr,
+    pub written: Vec<Written<'d>>,
+    pub exec_change: Option<ExecChange>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ExecChange {
+    /// As control flow does it: by a terminator, or by turning lanes on before a block's first vector instruction.
+    AtEdge,
+    MidBlock,
+}
+
+pub struct Written<'d> {
+    pub reg: Reg,
+    /// The part of a virtual register.
+    pub span: Span,
+    pub is_vector: bool,
+    pub pieces: Pieces<'d>,
+}
+
+pub(crate) struct Machine<'a, 'd> {
+    pub wave: Wave<'d>,
+    pub program: &'d Program<'d>,
+    pub settings: Settings<'a, 'd>,
+    pub run: Run<'d>,
+    pub stores: Stores<'d>,
+    pub counters: [Counter<'d>; 3],
+    pub loop_heads: Vec<usize>,
+    pub has_fresh_copy: bool,
+    /// Which operands GPR index mode applies to, while it is on.
+    pub gpr_index: Option<i64>,
+    /// The state in which control arrives at each block, and when it does.
+    pending: Vec<Option<(Val<'d>, Cells)>>,
+    budget: usize,
+}
+
+pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Settings<'_, 'd>) -> Result<Run<'d>> {
+    let mut wave = Wave::new(program, start, &settings);
+    for (reg, pieces) in &start.values {
+        wave.write_pieces(&plain(*reg), pieces, None)?;
+    }
+    for &reg in &start.undefined {
+        wave.forget(wave.place(&plain(reg))?);
+    }
+    let (events, accesses, scratch_bases, uniformity, skips, trace) = Default::default();
+    let (unfinished, has_fresh_copy, masks_opaque_sources) = (!wave.path, false, false);
+    let mut machine = Machine {
+        run: Run {
+            events,
+            accesses,
+            scratch_bases,
+            unfinished,
+            is_cut_short: false,
+            uniformity,
+            skips,
+            has_fresh_copy,
+            masks_opaque_sources,
+            trace,
+        },
+        stores: Stores::new(start.domain, program.module, settings.is_replay),
+        counters: Default::default(),
+        loop_heads: flow::loops(&program.items).iter().map(|found| found.head).collect(),
+        has_fresh_copy,
+        gpr_index: None,
+        pending: vec![None; program.function.blocks.len()],
+        budget: settings.budget + program.function.instrs().count(),
+        settings,
+        program,
+        wave,
+    };
+    if !program.function.blocks.is_empty() {
+        machine.initialize_lanes()?;
+        machine.leave_for(0);
+    }
+    machine.items(&program.items)?;
+    Ok(Run { uniformity: machine.wave.uniformity, has_fresh_copy: machine.has_fresh_copy, ..machine.run })
+}
+
+impl<'d> Machine<'_, 'd> {
+    fn items(&mut self, items: &[Item]) -> Result<()> {
+        items.iter().try_for_each(|item| match (item, self.settings.loops) {
+            (Item::Block(block), _) => self.block(*block),
+            (Item::Loop(found), _) if self.program.waterfalls.contains(&found.head) => self.waterfall(found),
+            (Item::Loop(found), Loops::Unroll(bound)) => self.unroll(found, bound, false),
+            (Item::Loop(found), Loops::Count(bound)) => self.unroll(found, bound, true),
+            (Item::Loop(found), Loops::Cut(head)) => self.cut(found, head),
+        })
+    }
+
+    fn iteration(&mut self, found: &Loop) -> Result<()> {
+        self.stores.next_iteration();
+        self.block(found.head)?;
+        self.items(&found.rest)
+    }
+
+    fn unroll(&mut self, found: &Loop, bound: u32, must_be_counted: bool) -> Result<()> {
+        let entered = self.pending[found.head].as_ref().map(|(path, _)| path.id());
+        for _ in 0..bound {
+            self.iteration(found)?;
+            let is_counted = |(path, _): &(Val, Cells)| Some(path.id()) == entered;
+            if self.pending[found.head].as_ref().is_none_or(|next| must_be_counted && !is_counted(next)) {
+                break;
+            }
+        }
+        if let Some((path, _)) = self.pending[found.head].take() {
+            self.run.is_cut_short |= Some(path.id()) == entered;
+            self.run.unfinished = self.run.unfinished | path;
+        }
+        Ok(())
+    }
+
+    /// One iteration serves all lanes, each with the scalars that its own iteration would have.
+    fn waterfall(&mut self, found: &Loop) -> Result<()> {
+        self.wave.serves_each_lane = true;
+        self.iteration(found)?;
+        self.wave.serves_each_lane = false;
+        match self.pending[found.head].take() {
+            None => Ok(()),
+            Some(_) => Err(Unsupported::new("a waterfall loop that does not serve every lane")),
+        }
+    }
+
+    /// Runs any one iteration. Entering the loop and going round it are events, which show the registers.
+    fn cut(&mut self, found: &Loop, head: &dyn Fn(usize, &Cells) -> crate::Head<'d>) -> Result<()> {
+        let others_entered = found.blocks[1..].iter().any(|&block| self.pending[block].is_some());
+        if others_entered {
+            return Err(Unsupported::new("a loop with two entries"));
+        }
+        if !self.resume(found.head) {
+            return Ok(());
+        }
+        let (entered, crate::Head { values, spaces }) = (self.wave.path, head(found.head, &self.wave.cells));
+        self.cut_point(EventKind::LoopEntry(found.head), &spaces);
+        values.into_iter().for_each(|(cell, lanes, value)| self.wave.cells.set(cell, lanes, value));
+        let (assumed, first_access) = (self.wave.cells.clone(), self.run.accesses.len());
+        let successors = found.blocks.iter().flat_map(|&block| self.program.graph.successors[block].iter().copied());
+        let mut exits: Vec<usize> = successors.filter(|next| !found.blocks.contains(next)).collect();
+        exits.dedup();
+        let bypass = exits.first().and_then(|&exit| self.pending[exit].take());
+        self.leave_for(found.head);
+        self.iteration(found)?;
+        if !self.resume(found.head) {
+            (self.wave.path, self.wave.cells) = (entered.lit(0), assumed.clone());
+            self.wave.reload_exec();
+        }
+        let (again, stored) = (self.wave.path, self.stored_spaces(first_access));
+        self.cut_point(EventKind::LoopBack(found.head), &spaces);
+        let event = self.run.events.last_mut().expect("just recorded");
+        (event.assumed, event.stored) = (Some(assumed), stored);
+        // What follows matters only in the last iteration. With one way out, it need not depend on which that is.
+        if let [exit] = exits[..] {
+            self.pending[exit].iter_mut().for_each(|(path, _)| *path = *path | again);
+        }
+        if let Some((path, cells)) = bypass {
+            (self.wave.path, self.wave.cells) = (path, cells);
+            self.leave_for(exits[0]);
+        }
+        Ok(())
+    }
+
+    /// Sends control to `block` where `condition` holds, and goes on where it does not.
+    pub fn branch(&mut self, condition: Val<'d>, block: usize) {
+        let (taken, rest) = (self.wave.path & condition, self.wave.path & !condition);
+        if taken.known() != Some(0) {
+            let cells =
+                if rest.known() == Some(0) { std::mem::take(&mut self.wave.cells) } else { self.wave.cells.clone() };
+            match &mut self.pending[block] {
+                Some((path, merged)) => {
+                    *path = *path | taken;
+                    merged.merge(taken.assuming(*path), &cells);
+                }
+                empty => *empty = Some((taken, cells)),
+            }
+        }
+        self.wave.path = rest;
+    }
+
+    fn leave_for(&mut self, block: usize) {
+        self.branch(self.wave.constant(1, 1), block);
+    }
+
+    /// Takes up the state in which control arrives at `block`, if it can.
+    fn resume(&mut self, block: usize) -> bool {
+        let Some((path, cells)) = self.pending[block].take() else { return false };
+        (self.wave.path, self.wave.cells) = (path, cells);
+        self.wave.reload_exec();
+        true
+    }
+
+    fn block(&mut self, index: usize) -> Result<()> {
+        if !self.resume(index) {
+            return Ok(());
+        }
+        let instrs = &self.program.function.blocks[index].instrs;
+        self.budget = self
+            .budget
+            .checked_sub(instrs.len().max(1))
+            .ok_or_else(|| Unsupported::new("loops too large to unroll"))?;
+        let body_end = instrs.iter().position(is_terminator).unwrap_or(instrs.len());
+        self.lapse(index, 0)?;
+        self.enter_block(index)?;
+        let mut at_start = index != 0;
+        for (position, instr) in instrs.iter().enumerate() {
+            if position == body_end {
+                self.feed_phis(index, true).map_err(|why| why.at(instr))?;
+            }
+            let (kind, exec) = (Kind::of(instr.opcode), self.wave.exec());
+            if self.wave.domain.is_full() {
+                return Err(Unsupported::new("a function that is too large").at(instr));
+            }
+            self.wave.written.clear();
+            self.in_its_lanes((index, position), instr, kind).map_err(|why| why.at(instr))?;
+            if self.settings.trace {
+                let is_at_edge = position >= body_end || matches!(kind, Kind::Structured(_));
+                self.trace_step(instr, exec, is_at_edge, &mut at_start);
+            }
+            if self.wave.path.known() == Some(0) {
+                return Ok(());
+            }
+            self.lapse(index, position + 1)?;
+        }
+        if self.gpr_index.is_some() {
+            return Err(Unsupported::new("GPR index mode across blocks"));
+        }
+        if body_end == instrs.len() {
+            self.feed_phis(index, true)?;
+        }
+        self.feed_phis(index, false)?;
+        match self.program.graph.fallthrough[index] {
+            Some(next) => self.leave_for(next),
+            None => self.fall_off(index + 1 == self.pending.len()),
+        }
+        Ok(())
+    }
+
+    /// Makes undefined what the annotations give up after so many instructions of `block`.
+    fn lapse(&mut self, block: usize, position: usize) -> Result<()> {
+        if self.program.lapses.is_empty() || self.settings.ignored.contains(Ignored::LIVENESS) {
+            return Ok(());
+        }
+        let is_heeded =
+            |lapse: &&Lapse| lapse.cause != Cause::NotLiveIn || !self.settings.ignored.contains(Ignored::LIVE_INS);
+        let mut halves: Vec<_> = self
+            .program
+            .lapses
+            .get(&(block, position))
+            .into_iter()
+            .flatten()
+            .filter(is_heeded)
+            .map(|lapse| lapse.half)
+            .collect();
+        halves.sort_unstable();
+        halves.dedup();
+        for dword in halves.chunk_by(|a, b| a.storage == b.storage && a.span.start / 2 == b.span.start / 2) {
+            let span = Span { len: dword.len() as u16, ..dword[0].span };
+            let operand = match dword[0].storage {
+                Storage::File(file) => plain(PhysReg { file, span }),
+                Storage::Virtual(reg) => RegOperand { sub: Some(SubReg(span)), ..plain(reg) },
+            };
+            // Liveness takes a register of unknown size, such as a `vreg_1`, to be as large as any.
+            self.wave.forget(self.wave.place(&operand).or_else(|_| self.wave.place(&plain(operand.reg)))?);
+        }
+        Ok(())
+    }
+
+    pub fn instruction(&mut self, (block, position): (usize, usize), instr: &'d Instr, kind: Kind) -> Result<()> {
+        if self.gpr_index.is_some() && !matches!(kind, Kind::Indexed(_) | Kind::Inert(_) | Kind::Nop) {
+            return Err(Unsupported::new("an ordinary instruction in GPR index mode"));
+        }
+        match kind {
+            Kind::Inert(inert) => self.inert(instr, inert),
+            Kind::Phi => Ok(()),
+            Kind::Copy => self.copy(instr),
+            Kind::RegSequence => self.reg_sequence(instr),
+            Kind::Kill => self.kill(instr),
+            Kind::InsertSubreg => self.insert_subreg(instr),
+            Kind::ExtractSubreg => self.extract_subreg(instr),
+            Kind::ImplicitDef => self.implicit_def(instr),
+            Kind::Nop => self.nop(instr),
+            Kind::Branch(branch) => self.conditional_branch(block, instr, branch),
+            Kind::Structured(pseudo) => self.structured(block, position, instr, pseudo),
+            Kind::Exit(exit) => self.exit(instr, exit),
+            Kind::Memory(op) => self.access(instr, op),
+            Kind::Spill { save, lanes } => self.spill(instr, save, lanes),
+            Kind::SetMode(write) => self.set_mode(instr, write),
+            Kind::InlineAsm => self.inline_asm(instr),
+            Kind::Call => self.call(instr),
+            Kind::Lanes(control) => self.lane_control(instr, control),
+            Kind::Indexed(indexed) => self.indexed(instr, indexed),
+            Kind::ProgramCounter => {
+                self.program_counter(instr, &self.program.function.blocks[block].instrs[position..])
+            }
+            Kind::SymbolAddress => self.symbol_address(instr),
+            Kind::Generic | Kind::Refused => Err(Unsupported::new(instr.opcode.as_str())),
+            Kind::Other(effects) => match table::lookup(instr.opcode, self.wave.target) {
+                Some(_) if self.completes_address(&self.program.function.blocks[block].instrs[..=position])? => Ok(()),
+                Some(form) if self.wave.serves_each_lane && crate::waterfall::reads_first_lane(form) => {
+                    self.own_lane(instr)
+                }
+                Some(form) => alu::execute(&mut self.wave, instr, form),
+                None => self.opaque(instr, effects),
+            },
+        }
+    }
+
+    fn trace_step(&mut self, instr: &'d Instr, exec: Val<'d>, is_at_edge: bool, at_start: &mut bool) {
+        let mut places = std::mem::take(&mut self.wave.written);
+        let writes_exec = places.iter().any(|(_, place)| place.holder == Holder::File(RegFile::Exec));
+        let joins = *at_start && (exec & !self.wave.exec()).known() == Some(0);
+        let change = if joins || is_at_edge { ExecChange::AtEdge } else { ExecChange::MidBlock };
+        let exec_change = (writes_exec && exec.eq(self.wave.exec()).known() != Some(1)).then_some(change);
+        let kind = Kind::of(instr.opcode);
+        *at_start &= kind.is_inert()
+            || kind == Kind::Phi
+            || !waveproof_isa::legality::needs_exec_use(instr.opcode, self.wave.target)
+                && places.iter().all(|(_, place)| !place.is_vector());
+        if let (Kind::Phi, Some(def)) = (kind, instr.regs().next()) {
+            places.extend(self.wave.place(def).map(|place| (def.reg, place)));
+        }
+        // A branch that is taken has moved the state away.
+        let is_gone = self.wave.path.known() == Some(0);
+        let written = places.into_iter().filter(|(reg, _)| *reg != Reg::None && !is_gone).map(|(reg, place)| Written {
+            reg,
+            span: place.span,
+            is_vector: place.is_vector(),
+            pieces: self.wave.load_each(place),
+        });
+        self.run.trace.push(Step { instr, written: written.collect(), exec_change });
+    }
+}

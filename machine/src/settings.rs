@@ -1,0 +1,133 @@
+//! What a run is told: where it starts, and how to read the parts of a function that leave room.
+
+use rustc_hash::FxHashMap;
+use waveproof_isa::value::{Domain, Id, Space, Val};
+use waveproof_mir::{Reg, StackRef, VReg};
+
+use crate::{Cells, Claims};
+
+/// The state at entry, as far as it is not arbitrary.
+#[derive(Clone)]
+pub struct Start<'d> {
+    pub domain: &'d dyn Domain,
+    pub stack: Stack<'d>,
+    pub values: Vec<(Reg, Vec<Val<'d>>)>,
+    pub undefined: Vec<Reg>,
+    /// Registers that `S_NOP` and inline assembly leave alone even if they name them as defs, as real code must.
+    pub anchors: Vec<Reg>,
+    /// The numbers under which virtual registers are kept. They only name undefined values.
+    pub numbers: FxHashMap<VReg, VReg>,
+}
+
+impl<'d> Start<'d> {
+    /// For a function without a stack.
+    pub fn new(domain: &'d dyn Domain) -> Start<'d> {
+        let (values, undefined, anchors) = Default::default();
+        Start { domain, stack: Stack::default(), values, undefined, anchors, numbers: FxHashMap::default() }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Stack<'d> {
+    pub addresses: FxHashMap<StackRef, Val<'d>>,
+    /// The spill and save slots with their addresses and sizes. Nothing else can point into one, so it is not memory.
+    pub slots: Vec<(StackRef, Val<'d>, u64)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Settings<'a, 'd> {
+    pub loops: Loops<'a, 'd>,
+    /// Instructions that the run may execute, beyond one pass over the function.
+    pub budget: usize,
+    pub skips: Skips<'a>,
+    pub ignored: Ignored,
+    pub forget: Forget,
+    /// Every access sees every earlier store, as on hardware, and others change memory only where they may.
+    pub is_replay: bool,
+    /// A copy that first defines a virtual register takes its inactive lanes along, for reads of other lanes.
+    pub copies_all_lanes: bool,
+    /// A constant that its encoding cannot hold keeps all its bits.
+    pub keeps_wide_constants: bool,
+    /// An instruction runs in the helper lanes that a later `WQM`, `STRICT_WWM` or sample needs it in.
+    pub implies_helpers: bool,
+    /// An access without a memory operand is volatile.
+    pub unmarked_is_volatile: bool,
+    /// A `contract` multiply and add are fused. In a replay they may be.
+    pub fuses: bool,
+    /// What is known of the accesses at some addresses, by space, address and whether they write. It replaces their
+    /// own memory operands.
+    pub claims: Option<&'a FxHashMap<(Space, Id, bool), Claims>>,
+    pub trace: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Loops<'a, 'd> {
+    /// How often a loop's head may run each time that the loop is entered.
+    Unroll(u32),
+    /// The same, but a loop stops as soon as it is not certain to go round again.
+    Count(u32),
+    /// Each loop runs once, from the state that this makes of its head's number and its state at entry.
+    Cut(&'a dyn Fn(usize, &Cells) -> Head<'d>),
+}
+
+/// The state at the head of a loop, in any iteration.
+pub struct Head<'d> {
+    pub values: Vec<(crate::Cell, crate::Lanes, Val<'d>)>,
+    /// The memory that the loop may change.
+    pub spaces: Vec<Space>,
+}
+
+/// Which optional branches over an empty exec are taken. Hardware takes them all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Skips<'a> {
+    All,
+    /// Those that end one of these blocks.
+    In(&'a [usize]),
+    /// Those that test one of these masks.
+    Of(&'a [Id]),
+}
+
+bitflags::bitflags! {
+    /// What a run takes no notice of.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Ignored: u8 {
+        /// `killed`, `dead`, implicit defs, lists of live-ins, and `undef` on a physical register.
+        const LIVENESS = 1;
+        /// The lists of live-ins alone.
+        const LIVE_INS = 2;
+        /// Fences and the cache operations that they become.
+        const FENCES = 4;
+        const PRIORITY = 8;
+        /// That a load or store is volatile or atomic.
+        const VOLATILITY = 16;
+    }
+}
+
+/// What a vector write leaves undefined where hardware keeps it, as LLVM's liveness has it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Forget {
+    Nothing,
+    /// The other half after a 16-bit operation.
+    Halves,
+    HalvesAndInactiveLanes,
+}
+
+impl<'a, 'd> Settings<'a, 'd> {
+    pub fn new(loops: Loops<'a, 'd>) -> Self {
+        Settings {
+            loops,
+            budget: 100_000,
+            skips: Skips::All,
+            ignored: Ignored::empty(),
+            forget: Forget::Nothing,
+            is_replay: false,
+            copies_all_lanes: false,
+            keeps_wide_constants: false,
+            implies_helpers: true,
+            unmarked_is_volatile: false,
+            fuses: false,
+            claims: None,
+            trace: false,
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! The stores that a run has made, and which of them an access may see.
+//!
+//! A load or store depends on just the earlier stores that may overlap it. So two runs that order independent
+//! accesses differently build the same terms.
+
+use std::rc::Rc;
+
+use waveproof_isa::alias::{self, Apart, Claim, IrModule};
+use waveproof_isa::value::{Domain, Id, Op, Space, Val, signed};
+use waveproof_mir::Instr;
+
+/// What an instruction's memory operands promise. With none it promises nothing.
+pub type Claims = Rc<[Claim]>;
+
+/// Up to a dword at one address in each lane.
+#[derive(Clone)]
+pub struct Access<'d> {
+    pub instr: &'d Instr,
+    /// Where its bytes start among those that the instruction moves.
+    pub start: u32,
+    pub bytes: u32,
+    pub writes: bool,
+    /// `Flat` where nothing says which memory a flat address is in.
+    pub space: Space,
+    pub address: Val<'d>,
+    /// A value that differs from the address by what neighbouring accesses have in common.
+    pub position: Val<'d>,
+    /// The lanes that make it.
+    pub lanes: Val<'d>,
+    pub claims: Claims,
+    /// Where the hardware does not access the bytes addressed.
+    pub faults: Vec<(Fault, Val<'d>)>,
+    /// It lies within one of the function's own variables, which nothing can read after the function.
+    pub is_local: bool,
+    /// How many loop iterations had begun.
+    pub iteration: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    Misaligned,
+    /// The hardware checks the range of the register before it adds the offset.
+    NegativeBase,
+    /// Up to gfx8, M0 is the size of LDS.
+    BeyondLimit,
+    /// The scalar cache does not see the wave's vector stores.
+    Stale,
+}
+
+impl Access<'_> {
+    pub fn is_constant(&self) -> bool {
+        !self.writes && !self.claims.is_empty() && self.claims.iter().all(|claim| claim.is_constant)
+    }
+}
+
+struct Store<'d> {
+    access: Access<'d>,
+    /// The condition under which it was made, and no event since has passed it on to others.
+    pending: Val<'d>,
+    token: Id,
+    /// A bit for each earlier store that `token` includes.
+    includes: Vec<u64>,
+}
+
+pub(crate) struct Stores<'d> {
+    domain: &'d dyn Domain,
+    module: Option<&'d IrModule>,
+    /// Every access sees every store.
+    is_replay: bool,
+    pub iteration: u32,
+    made: Vec<Store<'d>>,
+    /// In a replay, all that has been stored.
+    all: Option<Id>,
+}
+
+/// Whether an access to one space may reach the other.
+fn may_meet(a: Space, b: Space) -> bool {
+    a == b || ((a == Space::Flat || b == Space::Flat) && a != Space::Region && b != Space::Region)
+}
+
+impl<'d> Stores<'d> {
+    pub fn new(domain: &'d dyn Domain, module: Option<&'d IrModule>, is_replay: bool) -> Stores<'d> {
+        Stores { domain, module, is_replay, iteration: 0, made: Vec::new(), all: None }
+    }
+
+    pub fn next_iteration(&mut self) {
+        self.iteration += 1;
+    }
+
+    /// A proof keeps all flat accesses with the global ones. Which of the two an access may be is checked apart.
+    fn op_space(&self, space: Space) -> Space {
+        if space == Space::Flat && !self.is_replay { Space::Global } else { space }
+    }
+
+    /// The stores to `space` that an event on `path` sees. An exit does not see those to local variables.
+    pub fn seen(&self, space: Space, path: Val<'d>, is_exit: bool) -> Val<'d> {
+        self.set_of(path, |store| self.op_space(store.space) == space && !(is_exit && store.is_local)).0
+    }
+
+    /// Notes that an event has begun a new epoch of `space` where `path` holds.
+    pub fn retire(&mut self, space: Space, path: Val<'d>) {
+        let is_in = |store: &&mut Store<'d>| {
+            store.access.space == space || (store.access.space, space) == (Space::Flat, Space::Global)
+        };
+        for store in self.made.iter_mut().filter(|_| !self.is_replay).filter(is_in) {
+            store.pending = store.pending & !path;
+        }
+        if self.made.iter().all(|store| store.pending.known() == Some(0)) {
+            self.made.clear();
+        }
+    }
+
+    /// The stores that may overlap `access`.
+    pub fn before(&self, access: &Access<'d>, path: Val<'d>) -> Val<'d> {
+        self.set_of(path, |store| self.may_overlap(access, store)).0
+    }
+
+    pub fn load(&self, access: &Access<'d>, seen: Val<'d>, epoch: Val<'d>) -> Val<'d> {
+        let args = [seen.id(), access.address.id(), epoch.id()];
+        Val::apply(self.domain, Op::Load(self.op_space(access.space)), access.bytes * 8, &args)
+    }
+
+    /// The stores that an opaque load from `space` may see.
+    pub fn before_opaque(&self, space: Space, claims: &[Claim], path: Val<'d>) -> Val<'d> {
+        let is_apart = |store: &Access| {
+            alias::apart(claims, &store.claims, store.iteration == self.iteration, self.module) == Apart::Yes
+        };
+        self.set_of(path, |store| may_meet(space, store.space) && !is_apart(store)).0
+    }
+
+    pub fn store(&mut self, access: Access<'d>, path: Val<'d>, data: Val<'d>, epoch: Val<'d>) {
+        let ((earlier, includes), lanes) = (self.set_of(path, |store| self.may_overlap(&access, store)), access.lanes);
+        let args = [earlier, lanes, lanes.select(access.address, 0), lanes.select(data, 0), epoch].map(Val::id);
+        let token = self.domain.apply(Op::Store(self.op_space(access.space)), 64, &args);
+        self.all = Some(token);
+        self.made.extend((!self.is_replay).then_some(Store { access, pending: path, token, includes }));
+    }
+
+    /// In a replay: `effect` may have written anything.
+    pub fn spoil(&mut self, effect: Val<'d>) {
+        self.all = Some(self.domain.apply(Op::Join, 64, &[self.all.unwrap_or(effect.id()), effect.id()]));
+    }
+
+    pub fn none(&self) -> Val<'d> {
+        Val::apply(self.domain, Op::Join, 64, &[])
+    }
+
+    fn set_of(&self, path: Val<'d>, matters: impl Fn(&Access<'d>) -> bool) -> (Val<'d>, Vec<u64>) {
+        if self.is_replay {
+            return (Val::apply(self.domain, Op::Join, 64, self.all.as_slice()), Vec::new());
+        }
+        let (mut tokens, mut includes) = (Vec::new(), vec![0u64; self.made.len().div_ceil(64)]);
+        for (index, store) in self.made.iter().enumerate().rev() {
+            let is_included = includes[index / 64] >> (index % 64) & 1 != 0;
+            let can_precede = || store.pending.id() == path.id() || (store.pending & path).known() != Some(0);
+            if !is_included && matters(&store.access) && can_precede() {
+                tokens.push(store.token);
+                includes[index / 64] |= 1 << (index % 64);
+                includes.iter_mut().zip(&store.includes).for_each(|(word, theirs)| *word |= theirs);
+            }
+        }
+        (Val::apply(self.domain, Op::Join, 64, &tokens), includes)
+    }
+
+    /// As in LLVM, lanes are threads: two accesses that are apart in each lane do not conflict.
+    fn may_overlap(&self, a: &Access<'d>, b: &Access<'d>) -> bool {
+        if !may_meet(a.space, b.space) {
+            return false;
+        }
+        let is_comparable = a.position.width() == b.position.width();
+        let distance = is_comparable.then(|| self.domain.distance(a.position.id(), b.position.id())).flatten();
+        // No promise holds against addresses that are equal in every state.
+        match distance.map(|bits| signed(bits, a.position.width())) {
+            Some(distance) => -i64::from(a.bytes) < distance && distance < i64::from(b.bytes),
+            None => alias::apart(&a.claims, &b.claims, a.iteration == b.iteration, self.module) != Apart::Yes,
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! The addresses of symbols, and the sequences that make them from the program counter.
+
+use waveproof_isa::decode::{Inert, Kind};
+use waveproof_isa::value::{Domain, Input, Val};
+use waveproof_mir::{Instr, Operand, Symbol};
+
+use crate::operands::{def, malformed, operand};
+use crate::run::Machine;
+use crate::{Result, Unsupported};
+
+/// An operand such as `target-flags(amdgpu-rel32-lo) @g + 4`.
+struct Reference<'t> {
+    /// Such as `rel32` or `gotprel32`; empty without flags.
+    relocation: &'t str,
+    is_high: bool,
+    name: &'t str,
+    offset: i64,
+}
+
+impl<'t> Reference<'t> {
+    fn read(text: &'t str) -> Reference<'t> {
+        let (flag, rest) =
+            text.strip_prefix("target-flags(amdgpu-").and_then(|rest| rest.split_once(')')).unwrap_or(("", text));
+        let with_offset = |(sign, factor)| {
+            let (name, number) = rest.rsplit_once(sign)?;
+            Some((name, number.trim().parse::<i64>().ok()? * factor))
+        };
+        let (name, offset) = [(" + ", 1), (" - ", -1)].into_iter().find_map(with_offset).unwrap_or((rest, 0));
+        let relocation = flag.trim_end_matches("-lo").trim_end_matches("-hi");
+        Reference { relocation, is_high: flag.ends_with("-hi"), name: name.trim(), offset }
+    }
+
+    fn of(operand: &'t Operand) -> Option<Reference<'t>> {
+        if let Operand::Address(text) = operand { Some(Reference::read(text)) } else { None }
+    }
+
+    /// The address of the symbol, or of its entry in the GOT, plus the offset less `distance`.
+    fn address<'d>(&self, domain: &'d dyn Domain, distance: i64) -> Val<'d> {
+        let name = if self.relocation.starts_with("got") {
+            format!("the GOT entry of {}", self.name)
+        } else {
+            self.name.to_owned()
+        };
+        named(domain, &name) + self.offset.wrapping_sub(distance) as u64
+    }
+
+    fn is_relative(&self) -> bool {
+        self.relocation.is_empty() || self.relocation.contains("rel")
+    }
+}
+
+fn named<'d>(domain: &'d dyn Domain, name: &str) -> Val<'d> {
+    let dword = |dword| Val::input(domain, 32, Input::Named { name: Symbol::from(name), dword });
+    dword(1).concat(dword(0))
+}
+
+/// What an operand that names a symbol stands for. One that is relative to where it stands is a value of its own.
+pub(crate) fn value<'d>(domain: &'d dyn Domain, text: &str, width: u32) -> Val<'d> {
+    let reference = Reference::read(text);
+    match reference.relocation {
+        "abs32" if reference.is_high => reference.address(domain, 0).extract(32, 32).resize(width),
+        "abs32" => reference.address(domain, 0).trunc(32).resize(width),
+        "" | "abs64" => reference.address(domain, 0).trunc(width),
+        _ => named(domain, text).trunc(width),
+    }
+}
+
+/// The adds that follow an `S_GETPC_B64` and make an address of it, each with the distance from the program counter
+/// to its literal. Only instructions of known size may stand between.
+fn address_adds(instrs: &[Instr]) -> Option<Vec<(&Instr, i64)>> {
+    const WORD: i64 = 4;
+    let dwords: Vec<_> = waveproof_isa::abi::dwords(instrs[0].regs().next()?.reg).map(Into::into).collect();
+    let updates = |instr: &Instr, reg| matches!(instr.explicit(), [Operand::Reg(to), Operand::Reg(from), ..] if to.reg == reg && from.reg == reg);
+    let (mut adds, mut distance) = (Vec::new(), 0);
+    for instr in &instrs[1..] {
+        let has_literal = instr.explicit().get(2).is_some_and(|source| source.as_imm() != Some(0));
+        match (instr.opcode.as_str(), Kind::of(instr.opcode), adds.len()) {
+            (_, Kind::Inert(Inert::Debug | Inert::Hint | Inert::Bundle), _) => continue,
+            (_, Kind::Inert(Inert::Wait | Inert::Timing), _) => {}
+            (_, Kind::Nop, _) if instr.regs().next().is_none() => {}
+            ("S_SEXT_I32_I16", _, 0) if updates(instr, *dwords.get(1)?) => {}
+            ("S_ADD_U64", _, 0) if updates(instr, instrs[0].regs().next()?.reg) => {
+                return Some(vec![(instr, distance + WORD)]);
+            }
+            ("S_ADD_U32", _, 0) | ("S_ADDC_U32", _, 1) if updates(instr, *dwords.get(adds.len())?) => {
+                adds.push((instr, distance + WORD));
+                distance += if has_literal { WORD } else { 0 };
+            }
+            _ => return None,
+        }
+        distance += WORD;
+        if adds.len() == 2 {
+            let symbol = |(add, _): &(&Instr, i64)| Some(Reference::of(add.explicit().get(2)?)?.is_relative());
+            return (symbol(&adds[0])?
+                && symbol(&adds[1]).or(adds[1].0.explicit()[2].as_imm().map(|high| high == 0))?)
+            .then_some(adds);
+        }
+    }
+    None
+}
+
+impl<'d> Machine<'_, 'd> {
+    pub(crate) fn symbol_address(&mut self, instr: &Instr) -> Result<()> {
+        // Up to LLVM 17 the operands already hold the distances of their literals.
+        let distances = if self.wave.target.release().is_some_and(|release| release < 18) { [4, 12] } else { [0, 0] };
+        let parts: Vec<_> = instr.explicit().iter().skip(1).zip(distances).collect();
+        let address = self.relocated(&parts).ok_or_else(|| malformed(instr))?;
+        self.wave.clobber_scc();
+        self.wave.write(def(instr)?, address)
+    }
+
+    /// The program counter plus the low and the high part of a relative reference, each at its distance.
+    fn relocated(&self, parts: &[(&Operand, i64)]) -> Option<Val<'d>> {
+        let address = |&(operand, distance): &(&Operand, i64), is_high| {
+            let reference = Reference::of(operand).filter(|found| found.is_relative() && found.is_high == is_high)?;
+            Some((reference.address(self.wave.domain, distance), reference.relocation.is_empty()))
+        };
+        let (low, is_near) = address(parts.first()?, false)?;
+        match parts.get(1) {
+            None => Some(low),
+            Some((Operand::Imm(0), _)) if is_near => Some(low),
+            Some(high) => Some(address(high, true)?.0).map(|high| {
+                if (high - low).known() == Some(0) { low } else { high.extract(32, 32).concat(low.trunc(32)) }
+            }),
+        }
+    }
+
+    /// `instrs` start with `instr`. Outside a sequence that makes an address, only the high half has a meaning.
+    pub(crate) fn program_counter(&mut self, instr: &Instr, instrs: &[Instr]) -> Result<()> {
+        let value = named(self.wave.domain, "the program counter");
+        let is_used_whole = address_adds(instrs).is_none();
+        let low =
+            if is_used_whole { Val::uninterpreted("the place in the code", 32, &[value]) } else { value.trunc(32) };
+        self.wave.write(def(instr)?, value.extract(32, 32).concat(low))
+    }
+
+    /// If the last of `instrs` is the last add of such a sequence, gives its register the address.
+    pub(crate) fn completes_address(&mut self, instrs: &[Instr]) -> Result<bool> {
+        const LONGEST: usize = 12;
+        let is_relative = |instr: &Instr| {
+            instr.explicit().get(2).and_then(Reference::of).is_some_and(|found| found.relocation.contains("rel"))
+        };
+        let last = instrs.last().expect("it holds the instruction");
+        if !matches!(last.opcode.as_str(), "S_ADD_U32" | "S_ADDC_U32" | "S_ADD_U64") {
+            return Ok(false);
+        }
+        let start = instrs.iter().rev().take(LONGEST).position(|instr| Kind::of(instr.opcode) == Kind::ProgramCounter);
+        let sequence = start.map(|back| &instrs[instrs.len() - 1 - back..]);
+        let adds =
+            sequence.and_then(address_adds).filter(|adds| adds.last().is_some_and(|(add, _)| std::ptr::eq(*add, last)));
+        let Some((sequence, adds)) = sequence.zip(adds) else {
+            let is_stray = is_relative(last) && (start.is_none() || last.opcode != "S_ADD_U32");
+            return if is_stray {
+                Err(Unsupported::new("a relative address apart from its S_GETPC_B64"))
+            } else {
+                Ok(false)
+            };
+        };
+        let parts = adds.iter().map(|&(add, distance)| Ok((operand(add, 2)?, distance))).collect::<Result<Vec<_>>>()?;
+        let address = self.relocated(&parts).ok_or_else(|| malformed(last))?;
+        self.wave.clobber_scc();
+        self.wave.write(def(&sequence[0])?, address).map(|()| true)
+    }
+}

@@ -1,0 +1,261 @@
+//! Recognizes the loops that serve a divergent scalar operand, one group of lanes at a time.
+//!
+//! Such a loop reads some vectors in the first active lane, turns off the lanes that hold other values, does its work,
+//! and repeats for the lanes that are left. Each lane is then served once, with its own values in the scalars. So the
+//! loop equals one pass in which `V_READFIRSTLANE_B32` gives each lane its own value, provided that
+//!
+//! - every value so read is compared with its source before a vector instruction uses it,
+//! - the work looks at no other lane and at none of the loop's masks, and
+//! - nothing is carried from one iteration to the next or out of the loop, but for the served lanes of vectors.
+
+use rustc_hash::FxHashMap;
+use waveproof_isa::decode::{self, Branch, Effects, Footprint, Kind, Part, Storage};
+use waveproof_isa::flow::{self, Graph, Item, Loop};
+use waveproof_isa::liveness::Liveness;
+use waveproof_isa::table::{self, Form, Role, Traits};
+use waveproof_isa::target::Target;
+use waveproof_mir::{Function, Instr, Operand, RegFile, Span};
+
+use crate::Result;
+use crate::operands::{def, operand};
+use crate::run::Machine;
+
+pub(crate) fn reads_first_lane(form: &Form) -> bool {
+    form.base() == "V_READFIRSTLANE_B32"
+}
+
+impl Machine<'_, '_> {
+    pub(crate) fn own_lane(&mut self, instr: &Instr) -> Result<()> {
+        let value = self.wave.read(operand(instr, 1)?, 32)?;
+        self.wave.write(def(instr)?, value)
+    }
+}
+
+pub(crate) fn heads(
+    function: &Function,
+    target: &Target,
+    graph: &Graph,
+    items: &[Item],
+    liveness: &Liveness,
+) -> Vec<usize> {
+    let is_waterfall = |found: &&Loop| {
+        Reader { function, target, tags: FxHashMap::default(), read: Vec::new(), is_narrowed: false }
+            .reads(found, graph, liveness)
+            .is_some()
+    };
+    flow::loops(items).into_iter().filter(is_waterfall).map(|found| found.head).collect()
+}
+
+/// What a dword that the loop has written holds.
+#[derive(Clone, PartialEq)]
+enum Tag {
+    /// This dword of a vector in the first active lane.
+    First(Part),
+    /// A copy of this dword of a vector from outside the loop.
+    CopyOf(Part),
+    /// The active lanes in which these dwords equal the first lane's.
+    Agreeing(Vec<Part>),
+    /// Exec at the head.
+    Remaining,
+    /// Any other value that is the same for the lanes of a group.
+    Shared,
+    /// A vector that is written for the lanes of a group, or for all that remain.
+    Served,
+    Scratch,
+}
+
+struct Reader<'a> {
+    function: &'a Function,
+    target: &'a Target,
+    tags: FxHashMap<Part, Tag>,
+    /// The dwords that have been read in the first lane.
+    read: Vec<Part>,
+    is_narrowed: bool,
+}
+
+fn dwords(part: Part) -> impl Iterator<Item = Part> {
+    (part.span.start / 2..part.span.end().div_ceil(2)).map(move |dword| Part { span: Span::dwords(dword, 1), ..part })
+}
+
+impl Reader<'_> {
+    fn reads(&mut self, found: &Loop, graph: &Graph, liveness: &Liveness) -> Option<()> {
+        let (last, others) = found.blocks.split_last()?;
+        others.iter().all(|&block| graph.successors[block].len() == 1).then_some(())?;
+        let instrs = found.blocks.iter().flat_map(|&block| &self.function.blocks[block].instrs);
+        let is_work = |instr: &&Instr| !matches!(Kind::of(instr.opcode), Kind::Inert(_) | Kind::Branch(Branch::Always));
+        let instrs: Vec<&Instr> = instrs.filter(is_work).collect();
+        let (branch, body) = instrs.split_last()?;
+        matches!(Kind::of(branch.opcode), Kind::Branch(Branch::ExecZero(_))).then_some(())?;
+        let exec = Part::from(self.target.exec());
+        self.set(exec, Tag::Remaining);
+        let release = body.iter().rposition(|instr| Footprint::real(instr, self.function, self.target).writes(exec))?;
+        body[..release].iter().try_for_each(|instr| self.step(instr))?;
+        // The lanes that were served leave: exec becomes what remained, without them.
+        let mut masks: Vec<_> =
+            body[release].explicit()[1..].iter().map(|source| self.mask(source)).collect::<Option<_>>()?;
+        masks.retain(|mask| *mask == Tag::Remaining);
+        let leaves = self.form(body[release])?.base().starts_with("S_XOR_B") && masks.len() == 1 && self.is_narrowed;
+        let exits = graph.successors[*last].iter().filter(|&&next| next != found.head);
+        let is_contained = |(&dword, tag): (&Part, &Tag)| {
+            *tag == Tag::Served
+                || exec.contains(dword)
+                || !exits.clone().chain([&found.head]).any(|&block| liveness.live_in[block].meets(dword))
+        };
+        (leaves && release + 1 == body.len() && !self.read.is_empty() && self.tags.iter().all(is_contained))
+            .then_some(())
+    }
+
+    fn form(&self, instr: &Instr) -> Option<&'static Form> {
+        table::form_of(instr, self.target)
+    }
+
+    fn set(&mut self, part: Part, tag: Tag) {
+        self.tags.extend(dwords(part).map(|dword| (dword, tag.clone())));
+    }
+
+    fn part(&self, operand: &Operand) -> Option<Part> {
+        Part::of(operand.as_reg()?, self.function).filter(|part| part.span.len > 1 && part.span.len < 64)
+    }
+
+    fn is_vector(&self, part: Part) -> bool {
+        match part.storage {
+            Storage::File(file) => matches!(file, RegFile::Vgpr | RegFile::Agpr),
+            Storage::Virtual(reg) => !crate::place::is_scalar(reg, self.function),
+        }
+    }
+
+    /// What each dword of `operand` holds. One from outside the loop is a copy of itself.
+    fn contents(&self, operand: &Operand) -> Option<Vec<Tag>> {
+        Some(
+            dwords(self.part(operand)?)
+                .map(|dword| self.tags.get(&dword).cloned().unwrap_or(Tag::CopyOf(dword)))
+                .collect(),
+        )
+    }
+
+    fn mask(&self, operand: &Operand) -> Option<Tag> {
+        let tags = self.contents(operand)?;
+        tags.iter()
+            .all(|tag| *tag == tags[0] && matches!(tag, Tag::Agreeing(_) | Tag::Remaining))
+            .then(|| tags[0].clone())
+    }
+
+    /// The lanes that are in both masks.
+    fn both(a: &Tag, b: &Tag) -> Tag {
+        let parts = [a, b].into_iter().flat_map(|tag| if let Tag::Agreeing(parts) = tag { &parts[..] } else { &[] });
+        Tag::Agreeing(parts.copied().collect())
+    }
+
+    fn step(&mut self, instr: &Instr) -> Option<()> {
+        let footprint = Footprint::real(instr, self.function, self.target);
+        let exec = Part::from(self.target.exec());
+        if !self.is_narrowed && self.prepares(instr, &footprint).is_some() {
+            let Some(Tag::Agreeing(compared)) = self.tags.get(&dwords(exec).next()?) else { return Some(()) };
+            self.is_narrowed = self.read.iter().all(|source| compared.contains(source));
+            return self.is_narrowed.then_some(());
+        }
+        let kind = Kind::of(instr.opcode);
+        let is_lane_wise = match (kind, self.form(instr)) {
+            (_, Some(form)) => {
+                !form.is(Traits::CROSS_LANE)
+                    && form.index(Role::DppCtrl).is_none()
+                    && form.slots.iter().all(|slot| slot.role != Role::MaskDst)
+                    && form.result_type().is_some()
+            }
+            (Kind::Other(effects), _) => {
+                matches!(effects, Effects::ReadsMemory | Effects::LaneMemory) && self.is_narrowed
+            }
+            (Kind::Memory(_) | Kind::Call | Kind::Indexed(_), _) => self.is_narrowed,
+            // A PHI of a vector that is written for the served lanes keeps what earlier iterations gave the others.
+            (Kind::Phi | Kind::Spill { .. } | Kind::ImplicitDef | Kind::Kill, _) => true,
+            _ => kind.is_move() || (kind == Kind::Nop && instr.regs().next().is_none()),
+        };
+        let is_explicit = |part: Part| {
+            instr.explicit().iter().any(|operand| self.part(operand).is_some_and(|named| named.overlaps(part)))
+        };
+        let sources = footprint.reads.iter().copied().filter(|&part| !exec.overlaps(part) || is_explicit(part));
+        let tags: Vec<&Tag> = sources.flat_map(dwords).filter_map(|dword| self.tags.get(&dword)).collect();
+        let writes_vector =
+            footprint.writes.iter().any(|&part| self.is_vector(part)) || matches!(kind, Kind::Spill { save: true, .. });
+        let sees_mask = tags.iter().any(|tag| matches!(tag, Tag::Agreeing(_) | Tag::Remaining));
+        let is_early =
+            !self.is_narrowed && writes_vector && tags.iter().any(|tag| matches!(tag, Tag::First(_) | Tag::Shared));
+        (is_lane_wise && !sees_mask && !is_early && !footprint.writes(exec)).then_some(())?;
+        for &part in &footprint.writes {
+            let overwrites_source = self.read.iter().any(|source| source.overlaps(part));
+            (self.is_narrowed || !overwrites_source).then_some(())?;
+            let vector = if self.is_narrowed || decode::is_phi(instr) { Tag::Served } else { Tag::Scratch };
+            self.set(part, if self.is_vector(part) { vector } else { Tag::Shared });
+        }
+        Some(())
+    }
+
+    /// Follows an instruction that reads, compares, or moves and combines the results of those.
+    fn prepares(&mut self, instr: &Instr, footprint: &Footprint) -> Option<()> {
+        let (operands, form, exec) = (instr.explicit(), self.form(instr), Part::from(self.target.exec()));
+        let base = form.map_or("", Form::base);
+        let source = |index| form?.operand(instr, Role::Src(index));
+        let result = operands
+            .first()
+            .filter(|first| first.as_reg().is_some_and(|reg| reg.is_def()))
+            .and_then(|def| self.part(def));
+        let origin = |tag: &Tag, dword: Part| match tag {
+            Tag::CopyOf(part) => Some(*part),
+            Tag::Scratch => Some(dword),
+            _ => None,
+        };
+        let tags: Vec<Tag> = match (Kind::of(instr.opcode), base) {
+            (_, "V_READFIRSTLANE_B32") => {
+                let read = origin(&self.contents(source(0)?)?[0], self.part(source(0)?)?)?;
+                self.read.push(read);
+                vec![Tag::First(read)]
+            }
+            (_, "V_CMP_EQ_U32" | "V_CMP_EQ_U64") => {
+                let agrees = |scalar, vector| {
+                    let pairs =
+                        self.contents(scalar)?.into_iter().zip(self.contents(vector)?).zip(dwords(self.part(vector)?));
+                    pairs
+                        .map(|((first, own), dword)| origin(&own, dword).filter(|own| first == Tag::First(*own)))
+                        .collect::<Option<Vec<_>>>()
+                };
+                let compared = agrees(source(0)?, source(1)?).or_else(|| agrees(source(1)?, source(0)?))?;
+                self.set(result.unwrap_or(self.target.vcc().into()), Tag::Agreeing(compared));
+                return Some(());
+            }
+            (_, "S_AND_B32" | "S_AND_B64") => vec![Reader::both(&self.mask(source(0)?)?, &self.mask(source(1)?)?); 2],
+            (_, "S_AND_SAVEEXEC_B32" | "S_AND_SAVEEXEC_B64") => {
+                self.set(exec, Reader::both(&self.mask(source(0)?)?, &Tag::Remaining));
+                vec![Tag::Remaining; 2]
+            }
+            (Kind::RegSequence, _) => {
+                let mut tags = vec![Tag::Shared; dwords(result?).count()];
+                for pair in operands[1..].chunks(2) {
+                    let [part, Operand::SubReg(sub)] = pair else { return None };
+                    tags.iter_mut()
+                        .skip(usize::from(sub.0.start / 2))
+                        .zip(self.contents(part)?)
+                        .for_each(|(tag, own)| *tag = own);
+                }
+                tags
+            }
+            (Kind::Copy, _) => self.contents(operands.get(1)?)?,
+            (_, "S_MOV_B32" | "S_MOV_B64" | "V_MOV_B32")
+                if form?.index(Role::DppCtrl).is_none() && operands.len() == 2 =>
+            {
+                self.contents(source(0)?)?
+            }
+            _ => return None,
+        };
+        let (result, is_copy) = (result?, |tag: &Tag| matches!(tag, Tag::CopyOf(_)));
+        // A vector may take only other vectors here: the lanes that a first value is wrong for are still on.
+        (!self.is_vector(result) || tags.iter().all(is_copy)).then_some(())?;
+        (!self.read.iter().any(|source| source.overlaps(result))).then_some(())?;
+        footprint
+            .writes
+            .iter()
+            .filter(|part| part.storage == Storage::File(RegFile::Scc))
+            .for_each(|&scc| self.set(scc, Tag::Remaining));
+        self.tags.extend(dwords(result).zip(tags));
+        Some(())
+    }
+}

@@ -1,0 +1,384 @@
+//! Holds each access of the output against those of the input to the same bytes.
+//!
+//! The output may not touch global memory on a new path unless that is dereferenceable, may not address memory in a way
+//! that the hardware gets wrong where the input's way is right, and may promise nothing that the input does not.
+
+use rustc_hash::FxHashMap;
+use waveproof_isa::abi::FLAT_SCRATCH;
+use waveproof_isa::alias::{Base, Claim, address_space};
+use waveproof_isa::decode::{Addressing, Kind, MemoryOp};
+use waveproof_isa::value::{Id, Space, Val, signed};
+use waveproof_machine::{Access, Fault, Pieces, Run};
+use waveproof_mir::{Instr, Reg, Symbol};
+use waveproof_smt::graph::{FALSE, TRUE};
+
+use crate::goals::Partner;
+use crate::{Assumption, Duties, Layout, Obligations, Outcome, Pair, Runs, Side, Verdict};
+
+/// An access of the input, and how far above its address that of the output lies.
+type Covering<'r, 'd> = (&'r Access<'d>, i64);
+
+fn memory_op(instr: &Instr) -> MemoryOp {
+    let Kind::Memory(op) = Kind::of(instr.opcode) else { unreachable!("only a decoded access is listed") };
+    op
+}
+
+/// Whether a load from an address that is not mapped ends the program.
+pub(crate) fn can_trap(access: &Access<'_>) -> bool {
+    matches!(memory_op(access.instr).addressing, Addressing::Flat { .. } | Addressing::Scalar { buffer: false, .. })
+}
+
+/// Whether it is a prologue's load of the scratch set-up from the runtime's tables.
+pub(crate) fn sets_up_scratch(layout: &Layout<'_>, access: &Access<'_>) -> bool {
+    layout.trusts_scratch_setup
+        && memory_op(access.instr).is_scalar()
+        && access.is_constant()
+        && access.claims.iter().all(|claim| claim.is_dereferenceable)
+}
+
+/// The descriptors or flat scratch bases through which the output may reach scratch memory.
+pub(crate) fn scratch_bases<'d>(
+    pair: &Pair<'_>,
+    layout: &Layout<'d>,
+    input: &Run<'d>,
+    dwords: usize,
+) -> Vec<Pieces<'d>> {
+    let mut bases: Vec<Pieces> =
+        input.scratch_bases.iter().map(|(.., base)| base.clone()).filter(|base| base.len() == dwords).collect();
+    let reg = if dwords == 4 {
+        pair.programs[0].frame.descriptor.or(pair.programs[1].frame.descriptor)
+    } else {
+        Some(FLAT_SCRATCH.into())
+    };
+    let is_written = |reg: Reg| pair.function(Side::Before).instrs().any(|instr| crate::layout::writes(instr, reg));
+    if let Some(reg) = reg.filter(|reg| bases.is_empty() || !is_written(*reg)) {
+        let given = layout.starts[0].values.iter().rev().find(|(set, _)| *set == reg);
+        bases.push(given.map_or_else(|| layout.at_entry(reg), |(_, value)| value[..].into()));
+    }
+    bases.retain(|base| base.len() == dwords);
+    bases
+}
+
+struct Checker<'o, 'r, 'd> {
+    obligations: &'o mut Obligations<'d>,
+    runs: &'r Runs<'r, 'd>,
+    /// `llc` numbers metadata anew, but one to one.
+    metadata: [FxHashMap<Symbol, Symbol>; 2],
+}
+
+impl<'d> Obligations<'d> {
+    pub(crate) fn accesses(&mut self, runs: &Runs<'_, 'd>, partner: Partner<'_, 'd>) {
+        let (before, after) = (runs.of(Side::Before), runs.of(Side::After));
+        self.scratch(runs);
+        let graph = self.graph;
+        // A buffer address is compared whole, since its parts are no sum where the descriptor is not plain.
+        let split = |access: &Access<'d>| graph.terms_mut().base_and_offset(access.address.id());
+        let mut by_base = FxHashMap::<Id, Vec<(&Access<'d>, u64)>>::default();
+        before
+            .accesses
+            .iter()
+            .for_each(|access| by_base.entry(split(access).0).or_default().push((access, split(access).1)));
+        let near = |access: &Access<'d>| {
+            let ((base, offset), width) = (split(access), access.address.width());
+            let same_memory =
+                move |other: &Access| other.space == access.space || [other.space, access.space].contains(&Space::Flat);
+            let others = by_base.get(&base).into_iter().flatten().filter(move |(other, _)| same_memory(other));
+            others
+                .map(move |&(other, theirs)| (other, signed(offset.wrapping_sub(theirs), width)))
+                .collect::<Vec<Covering>>()
+        };
+        let mut checker = Checker { obligations: self, runs, metadata: Default::default() };
+        for parts in after.accesses.chunk_by(|a, b| std::ptr::eq(a.instr, b.instr) && a.start < b.start) {
+            let mut coverings = Vec::new();
+            for access in parts {
+                let mut covering = near(access);
+                let overlaps =
+                    |(other, above): &Covering| -i64::from(access.bytes) < *above && *above < i64::from(other.bytes);
+                let is_global = covering.iter().any(|(other, _)| other.space == access.space);
+                covering.retain(|found| overlaps(found) && (found.0.writes == access.writes || !access.writes));
+                if covering.is_empty() {
+                    let is_alike = |other: &&Access<'d>| {
+                        other.writes == access.writes && other.address.width() == access.address.width()
+                    };
+                    let candidates: Vec<&Access> = before.accesses.iter().filter(is_alike).collect();
+                    covering.extend(partner(access, &candidates).and_then(|index| Some((*candidates.get(index)?, 0))));
+                    covering.iter().for_each(|(other, _)| checker.same_address(access, other));
+                }
+                if access.space == Space::Global
+                    && !is_global
+                    && covering.iter().any(|(other, _)| other.space == Space::Flat)
+                {
+                    checker.object(Verdict::Unknown, "a flat address is taken to be global", access.instr);
+                }
+                coverings.push(covering);
+            }
+            parts.iter().zip(&coverings).for_each(|(access, covering)| checker.access(access, covering, &coverings));
+        }
+    }
+
+    fn scratch(&mut self, runs: &Runs<'_, 'd>) {
+        let mut done = Vec::new();
+        for (instr, _, base) in &runs.of(Side::After).scratch_bases {
+            let ids = |pieces: &Pieces| Vec::from_iter(pieces.iter().map(|piece| piece.id()));
+            if done.contains(&ids(base)) {
+                continue;
+            }
+            done.push(ids(base));
+            let right = scratch_bases(runs.pair, runs.layout, runs.of(Side::Before), base.len());
+            if let Some(first) = right.first().filter(|_| right.iter().all(|right| ids(right) != ids(base))) {
+                self.source = ("the base of scratch memory", Some(instr));
+                let said = self.say_something;
+                first.iter().zip(base).for_each(|(ours, theirs)| self.value(TRUE, ours.id(), theirs.id()));
+                self.say_something = said;
+            }
+        }
+    }
+}
+
+impl<'r, 'd> Checker<'_, 'r, 'd> {
+    fn object(&mut self, verdict: Verdict, reason: &str, instr: &Instr) {
+        self.obligations.object(Outcome::because(verdict, reason).at(instr));
+    }
+
+    fn same_address(&mut self, access: &Access<'d>, partner: &Access<'d>) {
+        self.obligations.source = ("the address of an access", Some(access.instr));
+        let said = self.obligations.say_something;
+        self.obligations.value(partner.lanes.id(), partner.address.id(), access.address.id());
+        self.obligations.say_something = said;
+    }
+
+    /// Requires that `condition` of the output holds only where `excuse` of the input does.
+    fn only_where(&mut self, what: &'static str, access: &Access<'d>, condition: Val<'d>, excuse: Val<'d>) {
+        self.obligations.source = (what, Some(access.instr));
+        if (condition & !excuse).known() != Some(0) {
+            self.obligations.push((!excuse).id(), FALSE, condition.id());
+        }
+    }
+
+    fn access(&mut self, access: &Access<'d>, covering: &[Covering<'r, 'd>], whole: &[Vec<Covering<'r, 'd>>]) {
+        let (claims, never) = (self.runs.pair.programs[1].claims(access.instr), access.lanes.lit(0));
+        let any =
+            |conditions: &mut dyn Iterator<Item = Val<'d>>| conditions.fold(never, |any, condition| any | condition);
+        for &(fault, holds) in &access.faults {
+            let is_aligned = |claim: &Claim| {
+                claim.alignment >= u64::from(memory_op(access.instr).required_alignment(self.runs.pair.target))
+            };
+            if fault != Fault::Misaligned || claims.is_empty() || !claims.iter().all(is_aligned) {
+                let excuses = |(other, _): &Covering<'r, 'd>| {
+                    let is_outside = if other.address.width() == 32 { other.address.sign() } else { never };
+                    other.lanes & other.faults.iter().fold(is_outside, |any, (_, holds)| any | *holds)
+                };
+                self.only_where(
+                    "whether the hardware reaches an address",
+                    access,
+                    access.lanes & holds,
+                    any(&mut whole.iter().flatten().map(excuses)),
+                );
+            }
+        }
+        if covering.is_empty() {
+            let is_harmless = !can_trap(access) && !access.writes && claims.iter().all(|claim| !claim.is_constant);
+            if !is_harmless && !sets_up_scratch(self.runs.layout, access) {
+                self.object(Verdict::Unknown, "an access that the input does not make", access.instr);
+            }
+            return;
+        }
+        let (mut kept, mut first_fault) = (Vec::new(), None);
+        // A store to the same bytes speaks for a load only if no load does.
+        let has_own_kind = covering.iter().any(|(other, _)| other.writes == access.writes);
+        for &(other, above) in covering.iter().filter(|(other, _)| !has_own_kind || other.writes == access.writes) {
+            match self.follows(access, &claims, (other, above), whole) {
+                Ok(()) => kept.push(other),
+                Err(fault) => first_fault = first_fault.or(Some(fault)),
+            }
+        }
+        if let Some((verdict, reason)) = first_fault.filter(|_| kept.is_empty()) {
+            return self.object(verdict, reason, access.instr);
+        }
+        kept.extend(covering.iter().map(|(other, _)| *other).filter(|other| other.writes && !access.is_constant()));
+        let is_safe =
+            |other: &&Access| !other.claims.is_empty() && other.claims.iter().all(|claim| claim.is_dereferenceable);
+        if !access.writes && (can_trap(access) || access.is_constant()) && !kept.iter().any(is_safe) {
+            let mut made = any(&mut kept.iter().map(|other| other.lanes));
+            if self.obligations.graph.terms().is_uniform(access.address.id())
+                && (access.lanes & !made).known() != Some(0)
+            {
+                made = made.any();
+            }
+            self.only_where("whether a load is made", access, access.lanes, made);
+        }
+    }
+
+    /// Whether what `access` says, in its operands and in `claims`, follows from what `other` says.
+    fn follows(
+        &mut self,
+        access: &Access<'d>,
+        claims: &[Claim],
+        (other, above): Covering<'r, 'd>,
+        whole: &[Vec<Covering<'r, 'd>>],
+    ) -> Result<(), (Verdict, &'static str)> {
+        let [(our_op, ours), (their_op, theirs)] = [other, access].map(|access| {
+            let op = memory_op(access.instr);
+            (op, op.operands(access.instr).expect("it was decoded"))
+        });
+        if other.writes != access.writes {
+            if !claims.is_empty()
+                && claims.iter().all(|claim| claim.bytes.is_some_and(|bytes| bytes < their_op.data.bytes))
+            {
+                return Err((Verdict::Invalid, "a memory operand is smaller than its access"));
+            }
+            let promises = claims.iter().any(|claim| claim.is_constant);
+            return if promises {
+                Err((Verdict::Invalid, "a memory operand is invariant, and the input's is not"))
+            } else {
+                Ok(())
+            };
+        }
+        if ours.swizzled && (!theirs.swizzled || their_op.data.bytes > our_op.data.bytes.max(4)) {
+            return Err((Verdict::Invalid, "accesses to a swizzled buffer are merged"));
+        }
+        let is_ordered = other.claims.iter().any(|claim| claim.is_volatile || !claim.ordering.is_empty());
+        if ours.policy != theirs.policy
+            && ours.result.is_some() == theirs.result.is_some()
+            && !self.runs.pair.duties.contains(Duties::LOWERS_MEMORY_MODEL)
+        {
+            match ours.policy & !theirs.policy {
+                0 => self.obligations.assumes.push(Assumption::MemoryModel),
+                _ if is_ordered => return Err((Verdict::Invalid, "a volatile or atomic access loses a cache bit")),
+                _ => return Err((Verdict::Unknown, "an access has other cache bits")),
+            }
+        }
+        // Each element of a pair has a memory operand of its own, in either order.
+        let start = |access: &Access, op: MemoryOp| {
+            i64::from(access.start % op.data.bytes.max(access.bytes).max(if op.data.bytes == 0 { u32::MAX } else { 1 }))
+        };
+        let place = Placed { ours: start(other, our_op) + above, theirs: start(access, their_op), access, whole };
+        let own = self.runs.pair.programs[0].claims(other.instr);
+        if own.is_empty() {
+            let promises = |claim: &Claim| claim.is_constant || claim.is_dereferenceable || !claim.notes.is_empty();
+            let is_vouched = |claim: &Claim| {
+                matches!(claim.base, Base::None | Base::Constant) || self.is_where_it_says(&place, claim) == Some(true)
+            };
+            return match claims.iter().all(|claim| !promises(claim) && is_vouched(claim)) {
+                true => Ok(()),
+                false => Err((Verdict::Unknown, "a memory operand where the input has none")),
+            };
+        }
+        own.iter().filter(|_| !claims.is_empty()).try_for_each(|given| {
+            let mut results = claims.iter().map(|claim| self.implies(given, claim, &place)).collect::<Vec<_>>();
+            if results.iter().any(Result::is_ok) { Ok(()) } else { results.swap_remove(0) }
+        })
+    }
+
+    /// For a claim about a stack object whose distance from the address is known.
+    fn is_where_it_says(&self, place: &Placed<'_, 'r, 'd>, claim: &Claim) -> Option<bool> {
+        let Base::Stack(object) = claim.base else { return None };
+        let start = self.runs.layout.starts[1]
+            .stack
+            .addresses
+            .get(&object)
+            .filter(|start| start.width() == place.access.address.width())?;
+        Some((place.access.address - *start).known()? == claim.offset.wrapping_add(place.theirs) as u32 as u64)
+    }
+
+    fn implies(
+        &mut self,
+        given: &Claim,
+        claim: &Claim,
+        place: &Placed<'_, 'r, 'd>,
+    ) -> Result<(), (Verdict, &'static str)> {
+        let check = |holds: bool, reason| if holds { Ok(()) } else { Err((Verdict::Invalid, reason)) };
+        check(given.is_constant || !claim.is_constant, "a memory operand is invariant, and the input's is not")?;
+        check(
+            given.is_dereferenceable || !claim.is_dereferenceable,
+            "a memory operand is dereferenceable, and the input's is not",
+        )?;
+        check(claim.ordering.contains(given.ordering), "an atomic access has a weaker ordering")?;
+        check(
+            given.ordering.is_empty() || claim.scope.is_none() || claim.scope == given.scope,
+            "an atomic access has another scope",
+        )?;
+        let is_global = |space| matches!(space, address_space::GLOBAL | address_space::CONSTANT);
+        let spaces = given.address_space.zip(claim.address_space);
+        let is_known_global =
+            |space| is_global(space) && place.whole.iter().flatten().any(|(other, _)| other.space == Space::Global);
+        check(
+            spaces.is_none_or(|(ours, theirs)| {
+                ours == theirs || theirs == address_space::FLAT || is_known_global(theirs)
+            }),
+            "a memory operand has another address space",
+        )?;
+        let covers = |claim: &Claim, start: i64| {
+            claim.bytes.is_none_or(|bytes| start + i64::from(place.access.bytes) <= bytes.into())
+        };
+        let was_true = place.whole.iter().flatten().all(|(other, _)| {
+            other.claims.iter().all(|given| {
+                given.bytes.is_none_or(|bytes| other.start % bytes.max(1) + other.bytes <= bytes)
+                    && given.bytes.unwrap_or(u32::MAX) >= memory_op(other.instr).data.bytes
+            })
+        });
+        check(covers(claim, place.theirs) || !was_true, "a memory operand is smaller than its access")?;
+        if place.theirs == 0 {
+            let implied = given.alignment.min(1 << place.ours.trailing_zeros().min(32));
+            let is_plain = || place.access.address.trunc(claim.alignment.ilog2().clamp(1, 32)).known() == Some(0);
+            check(
+                claim.alignment <= implied || !was_true || is_plain(),
+                "a memory operand has a larger alignment than is known",
+            )?;
+        }
+        self.same_place(given, claim, place)?;
+        for &(kind, value) in &claim.notes {
+            let old = given
+                .note(&kind)
+                .ok_or((Verdict::Invalid, "a memory operand has metadata or a flag that the input's lacks"))?;
+            let (forward, backward) = (self.metadata[0].get(&old), self.metadata[1].get(&value));
+            if forward.is_some_and(|new| *new != value) || backward.is_some_and(|first| *first != old) {
+                return Err((Verdict::Unknown, "a memory operand has other metadata"));
+            }
+            self.metadata[0].insert(old, value);
+            self.metadata[1].insert(value, old);
+        }
+        Ok(())
+    }
+
+    fn same_place(
+        &self,
+        given: &Claim,
+        claim: &Claim,
+        place: &Placed<'_, 'r, 'd>,
+    ) -> Result<(), (Verdict, &'static str)> {
+        let is_given = |(other, _): &Covering| other.claims.iter().any(|given| given.base == claim.base);
+        match claim.base {
+            Base::None | Base::Constant => Ok(()),
+            _ if self.is_where_it_says(place, claim) == Some(true) => Ok(()),
+            _ if given.base == claim.base
+                && given.offset.wrapping_add(place.ours) == claim.offset.wrapping_add(place.theirs) =>
+            {
+                Ok(())
+            }
+            // A merged access counts from the pointer of its first part.
+            _ if place.theirs > 0 && place.whole[0].iter().any(is_given) => Ok(()),
+            _ if given.base == claim.base => Err((Verdict::Invalid, "a memory operand has the wrong offset")),
+            Base::Stack(new)
+                if matches!(given.base, Base::Stack(old) if self.address_of(old, Side::Before) == self.address_of(new, Side::After))
+                    && given.offset == claim.offset =>
+            {
+                Ok(())
+            }
+            _ => Err((Verdict::Unknown, "a memory operand names another object")),
+        }
+    }
+
+    fn address_of(&self, object: waveproof_mir::StackRef, side: Side) -> Option<Id> {
+        self.runs.layout.starts[side as usize].stack.addresses.get(&object).map(|address| address.id())
+    }
+}
+
+/// Where the bytes of an access lie from the start of the input's element and of its own.
+struct Placed<'a, 'r, 'd> {
+    ours: i64,
+    theirs: i64,
+    access: &'a Access<'d>,
+    /// What covers each part of its instruction.
+    whole: &'a [Vec<Covering<'r, 'd>>],
+}

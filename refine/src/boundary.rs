@@ -1,0 +1,302 @@
+//! What two events that are paired have to agree on. Proofs and replays both ask here.
+
+use waveproof_isa::abi::{self, Convention, FLAT_SCRATCH, Stage};
+use waveproof_isa::decode::{self, Exit, Kind, Part};
+use waveproof_isa::value::{Input, Val};
+use waveproof_machine::{Cell, Event, EventKind, Label, Lanes, Observed, Pieces, Shape, join};
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
+
+use crate::{Layout, Outcome, Pair, Side, Verdict, layout};
+
+/// Two values that have to be equal in some lanes. The first, and the lanes, are in the domain of the input's run.
+pub(crate) struct Comparison<'a, 'b> {
+    pub label: Label,
+    /// `None` for a value of the whole wave.
+    pub lanes: Option<Val<'a>>,
+    pub pieces: Vec<(Val<'a>, Val<'b>)>,
+    /// The output owes this value only where the input gives it back too.
+    pub if_kept: Option<Val<'a>>,
+}
+
+pub(crate) struct Boundary<'p, 'a, 'b> {
+    pub pair: &'p Pair<'p>,
+    pub layouts: (&'p Layout<'a>, &'p Layout<'b>),
+    pub events: (&'p Event<'a>, &'p Event<'b>),
+}
+
+/// Whether the output's event may stand for the input's.
+pub(crate) fn corresponds(before: EventKind, after: EventKind) -> bool {
+    use Exit::*;
+    match (before, after) {
+        (EventKind::Exit { exit: before, .. }, EventKind::Exit { exit: after, is_last }) => match (before, after) {
+            // A block without a successor is never left, or ends a test.
+            (None, _) => true,
+            (Some(Epilog), None) => is_last,
+            (Some(WholeWaveReturn), Some(Return)) | (Some(Chain), Some(TailCall)) => true,
+            _ => before == after,
+        },
+        (EventKind::LoopEntry(_), EventKind::LoopEntry(_)) | (EventKind::LoopBack(_), EventKind::LoopBack(_)) => true,
+        _ => before == after,
+    }
+}
+
+fn lanes_of(reg: PhysReg) -> Lanes {
+    if matches!(reg.file, RegFile::Vgpr | RegFile::Agpr) { Lanes::Each } else { Lanes::One }
+}
+
+/// What `reg` holds at `event`, whether or not the instruction names it.
+fn held<'d>(event: &Event<'d>, reg: PhysReg) -> Pieces<'d> {
+    let cells = event.registers.as_ref().expect("a boundary shows all registers");
+    let dwords = abi::dwords(reg.into()).map(|dword| cells.get(event.path.domain(), Cell::of(dword), lanes_of(dword)));
+    dwords
+        .map(|value| if reg.span.len == 1 { value.extract(u32::from(reg.span.start % 2) * 16, 16) } else { value })
+        .collect()
+}
+
+fn label(reg: impl Into<Reg>) -> Label {
+    Label::Register(RegOperand::new(reg, RegFlags::empty()))
+}
+
+impl<'a, 'b> Boundary<'_, 'a, 'b> {
+    /// An error is why the two cannot be compared. The objection is what is wrong even if the values agree.
+    pub fn comparisons(&self, objection: &mut Option<Outcome>) -> Result<Vec<Comparison<'a, 'b>>, &'static str> {
+        let (before, after) = self.events;
+        let mut all = self.operands(objection)?;
+        let exit = if let EventKind::Exit { exit, .. } = before.kind { Some(exit) } else { None };
+        // Nothing runs after the end of the program, so exec and the mode do not count there.
+        let is_end = matches!(exit, Some(None | Some(Exit::EndProgram)));
+        if before.context.len() != after.context.len() {
+            return Err("an effect of another kind");
+        }
+        for (source, target) in before.context.iter().zip(&after.context) {
+            if !(is_end && matches!(source.label, Label::Register(_))) {
+                all.push(self.compare(source, target)?);
+            }
+        }
+        if before.kind == EventKind::Call {
+            self.stack_at_call(&mut all);
+        }
+        if matches!(exit, Some(Some(Exit::Return | Exit::WholeWaveReturn | Exit::TailCall | Exit::Chain))) {
+            self.given_back(&mut all);
+        }
+        if let Some(fault) = self.fixed_operands() {
+            objection.get_or_insert(fault);
+        }
+        Ok(all)
+    }
+
+    fn compare(&self, before: &Observed<'a>, after: &Observed<'b>) -> Result<Comparison<'a, 'b>, &'static str> {
+        let is_per_lane = before.shape != Shape::Scalar || after.shape != Shape::Scalar;
+        let pieces = side_by_side(before, after).ok_or("an observed operand of another size")?;
+        Ok(Comparison {
+            label: before.label,
+            lanes: is_per_lane.then_some(self.events.0.active),
+            pieces,
+            if_kept: None,
+        })
+    }
+
+    /// At a call or a return, the other side finds a physical register by its name. All else goes by position.
+    fn operands(&self, objection: &mut Option<Outcome>) -> Result<Vec<Comparison<'a, 'b>>, &'static str> {
+        let (before, after) = self.events;
+        let is_named = match before.kind {
+            EventKind::Exit { exit, .. } => exit.is_some_and(|exit| exit != Exit::EndProgram),
+            kind => kind == EventKind::Call,
+        };
+        let (function, mut all) = (self.pair.function(Side::Before), Vec::new());
+        for (index, source) in before.operands.iter().enumerate() {
+            let fixed = match source.label {
+                Label::Register(operand @ RegOperand { reg: Reg::Phys(reg), .. }) if is_named => {
+                    let may_move = operand.flags.contains(RegFlags::RENAMABLE)
+                        || abi::whole_wave_registers(function).any(|own| own == reg);
+                    (!may_move).then_some((reg, operand))
+                }
+                _ if self.is_unobserved(source) => continue,
+                _ => None,
+            };
+            let Some((reg, operand)) = fixed else {
+                all.push(self.compare(source, after.operands.get(index).ok_or("an observed operand is missing")?)?);
+                continue;
+            };
+            if operand.is_undef() || self.is_unobserved(source) {
+                continue;
+            }
+            let is_listed = |half: Part| {
+                let reads = |used: &RegOperand| {
+                    !used.is_def()
+                        && !used.is_undef()
+                        && matches!(used.reg, Reg::Phys(own) if Part::from(own).overlaps(half))
+                };
+                after.instr.is_none_or(|instr| instr.regs().any(reads)) || self.pair.programs[1].reserved.meets(half)
+            };
+            if !Part::from(reg).halves().all(is_listed) {
+                let reason = "a call or return no longer lists a register that it passes";
+                objection.get_or_insert(
+                    Outcome::because(Verdict::Invalid, reason).at(after.instr.expect("it lists others")),
+                );
+            }
+            let shape = if lanes_of(reg) == Lanes::Each { Shape::Vector } else { Shape::Scalar };
+            all.push(self.compare(source, &Observed { label: source.label, shape, pieces: held(after, reg) })?);
+        }
+        if matches!(before.kind, EventKind::Access(_) | EventKind::Effect(_) | EventKind::Opaque(_))
+            && after.operands.len() != before.operands.len()
+        {
+            return Err("an effect with other operands");
+        }
+        self.drop_unobserved(&mut all);
+        Ok(all)
+    }
+
+    /// Until SGPRs are saved, the return address is for a later pass to keep.
+    fn is_unobserved(&self, operand: &Observed<'_>) -> bool {
+        let is_implied = self
+            .events
+            .0
+            .instr
+            .is_some_and(|exit| exit.explicit().first().and_then(Operand::as_reg).is_none_or(RegOperand::is_undef));
+        operand.label == Label::Other("the return address") && is_implied && self.pair.stages[0] == Stage::Early
+    }
+
+    /// Takes out of the operands what a new frame is entitled to overwrite.
+    fn drop_unobserved(&self, all: &mut Vec<Comparison<'a, 'b>>) {
+        let (pair, exit) = (self.pair, matches!(self.events.0.kind, EventKind::Exit { .. }));
+        let ends_callable = matches!(self.events.0.kind, EventKind::Exit { exit: Some(Exit::EndProgram), .. })
+            && pair.stages[0] < pair.stages[1];
+        let (convention, copy_register) = (
+            Convention::of(pair.function(Side::Before)),
+            abi::header_register(pair.function(Side::After), "vgprForAGPRCopy"),
+        );
+        for comparison in all {
+            let Label::Register(RegOperand { reg, .. }) = comparison.label else { continue };
+            let is_gone = |dword: PhysReg| {
+                copy_register == Some(dword.into())
+                    || (exit && dword == PhysReg::SCC && layout::adds_scc_clobber(pair))
+                    || (ends_callable && convention.preserves(dword, pair.target))
+            };
+            if abi::dwords(reg).any(is_gone) {
+                let halves = |(a, b): &(Val<'a>, Val<'b>)| {
+                    waveproof_machine::split(*a).into_iter().zip(waveproof_machine::split(*b))
+                };
+                let dwords = comparison.pieces.iter().flat_map(halves).zip(abi::dwords(reg));
+                comparison.pieces = dwords.filter(|(_, dword)| !is_gone(*dword)).map(|(pieces, _)| pieces).collect();
+            }
+        }
+    }
+
+    /// A callee finds its stack by these, although no operand names them.
+    fn stack_at_call(&self, all: &mut Vec<Comparison<'a, 'b>>) {
+        let [ours, theirs] = [0, 1].map(|side| self.pair.programs[side].frame.stack_register);
+        let stack = if let (Reg::Phys(ours), Reg::Phys(theirs)) = (ours, theirs) { Some((ours, theirs)) } else { None };
+        for (ours, theirs) in stack.into_iter().chain([(FLAT_SCRATCH, FLAT_SCRATCH)]) {
+            let pieces = held(self.events.0, ours).into_iter().zip(held(self.events.1, theirs)).collect();
+            all.push(Comparison { label: label(ours), lanes: None, pieces, if_kept: None });
+        }
+    }
+
+    /// What the caller may rely on, as far as it is due at the output's stage.
+    fn given_back(&self, all: &mut Vec<Comparison<'a, 'b>>) {
+        let (pair, (before, after)) = (self.pair, self.events);
+        let (function, frame, [from, to]) = (pair.function(Side::Before), &pair.programs[1].frame, pair.stages);
+        let convention = Convention::of(function);
+        if convention == Convention::None {
+            return;
+        }
+        let passed = |reg: PhysReg| {
+            before.operands.iter().any(|operand| matches!(operand.label, Label::Register(RegOperand { reg: Reg::Phys(own), .. }) if own.overlaps(reg)))
+        };
+        let written = |cells: &Option<waveproof_machine::Cells>| {
+            cells.iter().flat_map(|cells| cells.written()).collect::<Vec<_>>()
+        };
+        let mut cells = [written(&before.registers), written(&after.registers)].concat();
+        cells.sort_unstable_by_key(|(cell, _)| *cell);
+        cells.dedup();
+        let was_on = Val::input(before.path.domain(), pair.target.wave_size(), Input::Exec).mask_bit();
+        for (cell, lanes) in cells {
+            let waveproof_machine::Holder::File(file) = cell.holder else { continue };
+            let reg = PhysReg::tuple(file, cell.dword, 1);
+            let is_stack = frame.stack_register == reg.into();
+            let is_whole_wave = [Side::Before, Side::After]
+                .iter()
+                .any(|&side| abi::whole_wave_registers(pair.function(side)).any(|own| own == reg));
+            let is_preserved = is_stack || (convention.preserves(reg, pair.target) && !passed(reg));
+            // The stage from which the code keeps the register itself.
+            let due = match file {
+                _ if is_stack => Stage::Early,
+                RegFile::Sgpr if frame.frame_register != reg.into() => Stage::SgprsSaved,
+                _ => Stage::LaidOut,
+            };
+            let in_lanes = match (lanes, is_preserved) {
+                _ if to < due || (frame.is_bottom && lanes == Lanes::One) => continue,
+                (Lanes::One, false) => continue,
+                (Lanes::One, true) => None,
+                (Lanes::Each, true) => Some(was_on.lit(1)),
+                (Lanes::Each, false) => Some(!was_on),
+            };
+            // Frame layout alone saves no SGPR, and no lane that is off in a register that is not reserved for that.
+            let is_owed = match file {
+                _ if is_stack => pair.is_laid_out_by_pass(),
+                RegFile::Sgpr if due == Stage::SgprsSaved => from < due && (to == due || !function.vregs.is_empty()),
+                _ => from < due && (is_preserved || is_whole_wave),
+            };
+            let entry = self
+                .layouts
+                .0
+                .stack_pointer
+                .filter(|_| is_stack)
+                .unwrap_or_else(|| self.layouts.0.at_entry(reg.into())[0]);
+            let (ours, theirs) = (held(before, reg)[0], held(after, reg)[0]);
+            let mut push = |lanes, ours, if_kept| {
+                all.push(Comparison { label: label(reg), lanes, pieces: vec![(ours, theirs)], if_kept })
+            };
+            match (is_owed, lanes) {
+                (true, Lanes::Each) if !is_whole_wave => {
+                    push(Some(was_on), entry, None);
+                    push(Some(!was_on), ours, Some(entry));
+                }
+                (true, _) => push(in_lanes, entry, None),
+                (false, _) => push(in_lanes, ours, (!is_stack).then_some(entry)),
+            }
+        }
+    }
+
+    /// What a call or inline assembly says in operands that have no value.
+    fn fixed_operands(&self) -> Option<Outcome> {
+        let (before, after) = self.events.0.instr.zip(self.events.1.instr)?;
+        let mask =
+            |instr: &Instr| instr.operands.iter().find(|operand| matches!(operand, Operand::RegMask(_))).cloned();
+        if Kind::of(before.opcode) == Kind::Call && mask(before) != mask(after) {
+            return Some(Outcome::because(Verdict::Invalid, "a call has another register mask").at(after));
+        }
+        // A constraint such as `{v0}` names a register that the text of the assembly may name too.
+        let is_moved = |(ours, theirs): (&Operand, &Operand)| {
+            let is_fixed =
+                |used: &&RegOperand| matches!(used.reg, Reg::Phys(_)) && !used.flags.contains(RegFlags::RENAMABLE);
+            let may_move =
+                |reg: Reg| abi::whole_wave_registers(self.pair.function(Side::Before)).any(|own| reg == own.into());
+            ours.as_reg()
+                .filter(is_fixed)
+                .is_some_and(|ours| theirs.as_reg().is_none_or(|theirs| theirs.reg != ours.reg) && !may_move(ours.reg))
+        };
+        let is_asm = Kind::of(before.opcode) == Kind::InlineAsm;
+        (is_asm && decode::asm_values(before).into_iter().zip(decode::asm_values(after)).any(is_moved))
+            .then(|| Outcome::because(Verdict::Invalid, "inline assembly has another fixed register").at(after))
+    }
+}
+
+/// The pieces of two observed operands. `None` if their sizes differ.
+fn side_by_side<'a, 'b>(before: &Observed<'a>, after: &Observed<'b>) -> Option<Vec<(Val<'a>, Val<'b>)>> {
+    fn bit<'d>(observed: &Observed<'d>) -> Option<Val<'d>> {
+        let mask = (observed.pieces.len() <= 2 && observed.shape != Shape::Vector).then(|| join(&observed.pieces))?;
+        (mask.width() == mask.domain().wave_size()).then(|| mask.mask_bit())
+    }
+    if before.shape == Shape::LaneBits || after.shape == Shape::LaneBits {
+        return Some(vec![(bit(before)?, bit(after)?)]);
+    }
+    let pairs: Vec<_> = match (before.pieces.len(), after.pieces.len()) {
+        // Two dwords may be a lane mask or a double, which is best kept whole.
+        (2, 2) => vec![(join(&before.pieces), join(&after.pieces))],
+        (a, b) if a == b => before.pieces.iter().copied().zip(after.pieces.iter().copied()).collect(),
+        _ => return None,
+    };
+    pairs.iter().all(|(a, b)| a.width() == b.width()).then_some(pairs)
+}

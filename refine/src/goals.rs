@@ -1,0 +1,197 @@
+//! What is left to prove of two runs: pairs of terms that have to be equal.
+
+use waveproof_isa::value::{Id, Input, Op};
+use waveproof_machine::Access;
+use waveproof_mir::Instr;
+use waveproof_smt::goal::Goal;
+use waveproof_smt::graph::{FALSE, Graph, Head, TRUE, Terms, Traits, deeper};
+
+use crate::{Assumption, Outcome, Runs, Side, Verdict};
+
+/// Picks, for an access of the output whose address is no term of the input, the access that it seems to stand for.
+pub type Partner<'a, 'd> = &'a mut dyn FnMut(&Access<'d>, &[&Access<'d>]) -> Option<usize>;
+
+pub struct Obligations<'d> {
+    pub(crate) graph: &'d Graph,
+    pub(crate) goals: Vec<Goal>,
+    /// For each goal, what it is about and the instruction that it comes from.
+    pub(crate) sources: Vec<(&'static str, Option<&'d Instr>)>,
+    /// Conditions that hold in every lane.
+    pub(crate) requirements: Vec<Id>,
+    /// What stands against a proof, whatever the goals say.
+    pub(crate) objection: Option<Outcome>,
+    pub(crate) assumes: Vec<Assumption>,
+    /// Whether the input shows anything that is defined.
+    pub(crate) say_something: bool,
+    /// The bound, if some state needs more.
+    pub(crate) bound: Option<u32>,
+    /// The conditions of the goals that are added next, and their source.
+    pub(crate) path: Id,
+    pub(crate) after_path: Id,
+    pub(crate) source: (&'static str, Option<&'d Instr>),
+}
+
+impl<'d> Obligations<'d> {
+    /// `runs` are in the domain `graph`.
+    pub fn of(graph: &'d Graph, runs: &Runs<'_, 'd>, partner: Partner<'_, 'd>) -> Obligations<'d> {
+        let (before, after, pair) = (runs.of(Side::Before), runs.of(Side::After), runs.pair);
+        let is_usable = |id: &Id| !graph.terms().has(*id, Traits::CHOICE | Traits::POISON);
+        let claimed = before.uniformity.iter().filter(|uniform| uniform.is_claimed).map(|uniform| uniform.holds.id());
+        let uniform: Vec<Id> = claimed.filter(is_usable).collect();
+        let assumes = [
+            (!uniform.is_empty(), Assumption::UniformCopy),
+            (runs.reading.mirrors_skips, Assumption::SkipBranchOptional),
+            (runs.reading.copies_all_lanes && after.has_fresh_copy, Assumption::CopyAllLanes),
+            (runs.layout.trusts_scratch_setup, Assumption::EntryScratchSetup),
+            (after.masks_opaque_sources, Assumption::OpaqueActiveLanes),
+            (
+                before.accesses.len() > 1 && before.accesses.iter().any(|access| access.writes),
+                Assumption::LanesAreThreads,
+            ),
+        ];
+        let mut this = Obligations {
+            graph,
+            goals: Vec::new(),
+            sources: Vec::new(),
+            requirements: runs.layout.requirements.iter().map(|condition| condition.id()).chain(uniform).collect(),
+            objection: pair.objection.clone(),
+            assumes: assumes
+                .into_iter()
+                .filter_map(|(applies, which)| applies.then_some(which))
+                .chain(pair.unchecked())
+                .collect(),
+            say_something: before.accesses.iter().any(|access| access.writes),
+            bound: None,
+            path: TRUE,
+            after_path: TRUE,
+            source: ("the frame layout", None),
+        };
+        if runs.layout.flaw.is_some() {
+            this.push(TRUE, TRUE, FALSE);
+        }
+        // A vector that the output newly takes as a scalar has to be uniform. Undefined lanes have no say in that.
+        this.source = ("a vector that is taken as a scalar", None);
+        for holds in after.uniformity.iter().map(|uniform| uniform.holds.id()) {
+            let is_old = before.uniformity.iter().any(|theirs| theirs.holds.id() == holds);
+            if !is_old && (before.uniformity.is_empty() || !graph.terms().has(holds, Traits::CHOICE)) {
+                this.push(TRUE, TRUE, holds);
+            }
+        }
+        this.events(runs);
+        (this.path, this.after_path) = this.within_bound(runs);
+        this.accesses(runs, partner);
+        this
+    }
+
+    pub fn goals(&self) -> &[Goal] {
+        &self.goals
+    }
+
+    pub fn requirements(&self) -> &[Id] {
+        &self.requirements
+    }
+
+    pub fn objection(&self) -> Option<&Outcome> {
+        self.objection.as_ref()
+    }
+
+    /// Keeps the gravest.
+    pub(crate) fn object(&mut self, objection: Outcome) {
+        if self
+            .objection
+            .as_ref()
+            .is_none_or(|old| old.verdict != Verdict::Invalid && objection.verdict == Verdict::Invalid)
+        {
+            self.objection = Some(objection);
+        }
+    }
+
+    pub(crate) fn push(&mut self, lanes: Id, before: Id, after: Id) {
+        let goal = Goal { path: self.path, after_path: self.after_path, lanes, before, after };
+        // A value that is equal on both sides still ties down the choices in it.
+        if !goal.is_met() || self.graph.terms().has(before, Traits::CHOICE) || !self.graph.terms().simplifies() {
+            self.goals.push(goal);
+            self.sources.push(self.source);
+        }
+    }
+
+    /// Adds the goals for one observed value. Where it is simply undefined, any value will do.
+    pub(crate) fn value(&mut self, lanes: Id, before: Id, after: Id) {
+        let (mut pending, mut goals) = (Vec::new(), Vec::new());
+        {
+            let terms = &mut *self.graph.terms_mut();
+            let (before, after) = narrowed(terms, self.path, before, after);
+            let (before, after) = narrowed(terms, lanes, before, after);
+            pending.push((lanes, before, after));
+            while let Some((mut lanes, mut before, mut after)) = pending.pop() {
+                let is_doubtful = terms.has(before, Traits::CHOICE | Traits::POISON);
+                let parts = terms
+                    .args_of(Op::Concat, before)
+                    .filter(|_| before != after && (is_doubtful || terms.width(before) > 32));
+                if before != after && terms.are_masks(before, after) && lanes == TRUE {
+                    (before, after) = (terms.mask_bit(before), terms.mask_bit(after));
+                } else if let Some([high, low, _]) = parts {
+                    let theirs = terms.split(after, terms.width(low));
+                    pending.extend([(lanes, high, theirs.0), (lanes, low, theirs.1)]);
+                    continue;
+                }
+                if is_doubtful {
+                    let undefined = undefined_where(terms, before, 0);
+                    let defined = terms.not(undefined);
+                    lanes = terms.and(lanes, defined);
+                }
+                let (before, after) = narrowed(terms, lanes, before, after);
+                goals.push((lanes, before, after));
+            }
+        }
+        for (lanes, before, after) in goals {
+            self.say_something |= lanes != FALSE && self.path != FALSE;
+            self.push(lanes, before, after);
+        }
+    }
+}
+
+/// Two values, simplified for where `condition` of the input holds. If that depends on a choice which is yet to be
+/// made, it says nothing about the output.
+fn narrowed(terms: &mut Terms, condition: Id, before: Id, after: Id) -> (Id, Id) {
+    let is_settled = !terms.has(condition, Traits::CHOICE);
+    (terms.assuming(condition, before), if is_settled { terms.assuming(condition, after) } else { after })
+}
+
+/// A condition under which `value` is nothing but an undefined value.
+fn undefined_where(terms: &mut Terms, value: Id, depth: u32) -> Id {
+    const MAX_DEPTH: u32 = 10;
+    if !terms.has(value, Traits::CHOICE) || depth > MAX_DEPTH {
+        return FALSE;
+    }
+    match (terms.term(value).head, terms.op(value)) {
+        (Head::Input(Input::Undefined { .. }), _) => TRUE,
+        (_, Some((Op::Extract(_) | Op::MaskBit, [whole, ..]))) if matches!(terms.term(whole).head, Head::Input(_)) => {
+            TRUE
+        }
+        (_, Some((Op::Concat, [high, low, _]))) => {
+            let [high, low] = [high, low].map(|part| undefined_where(terms, part, depth + 1));
+            terms.and(high, low)
+        }
+        (_, Some((Op::Ite, _))) if terms.width(value) == 1 => {
+            // A diagram tests an undefined bit like any other. It is that bit where the bit alone decides.
+            let mut undefined = FALSE;
+            for atom in terms.atoms(value) {
+                if undefined_where(terms, atom, depth + 1) == TRUE {
+                    let [high, low] = [true, false].map(|bit| terms.cofactor(value, atom, bit));
+                    let not_low = terms.not(low);
+                    let follows = terms.and(high, not_low);
+                    if !terms.has(follows, Traits::CHOICE) {
+                        undefined = terms.or(undefined, follows);
+                    }
+                }
+            }
+            undefined
+        }
+        (_, Some((Op::Ite, [test, yes, no]))) => {
+            let [yes, no] = [yes, no].map(|arm| deeper(|| undefined_where(terms, arm, depth + 1)));
+            terms.select(test, yes, no)
+        }
+        _ => FALSE,
+    }
+}

@@ -1,0 +1,198 @@
+//! Rules that one function keeps or breaks by itself, and that later passes count on.
+
+use waveproof_isa::abi;
+use waveproof_isa::alias::Base;
+use waveproof_isa::decode::{self, Footprint, Inert, Kind, Part, SpillLanes, branch_targets};
+use waveproof_isa::liveness::RegSet;
+use waveproof_isa::table::{self, Traits};
+use waveproof_machine::Program;
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFlags, RegOperand};
+
+/// Gives the first instruction that breaks the rule, and the rule.
+type Rule = for<'f> fn(&Program<'f>) -> Option<(&'f Instr, &'static str)>;
+
+pub(super) const ALL: [Rule; 10] = [
+    successors,
+    terminators,
+    bundle_headers,
+    ties,
+    early_clobbers,
+    implicit_operands,
+    offsets,
+    spill_sizes,
+    spill_operands,
+    calls,
+];
+
+fn find<'f>(
+    program: &Program<'f>,
+    reason: &'static str,
+    breaks: impl Fn(&Instr) -> bool,
+) -> Option<(&'f Instr, &'static str)> {
+    Some((program.function.instrs().find(|instr| breaks(instr))?, reason))
+}
+
+fn physical(operand: &RegOperand) -> Option<PhysReg> {
+    if let Reg::Phys(reg) = operand.reg { Some(reg) } else { None }
+}
+
+fn successors<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+    program.function.blocks.iter().find_map(|block| {
+        let listed = block.successors.as_ref()?;
+        let branch = block
+            .instrs
+            .iter()
+            .find(|instr| branch_targets(instr).any(|id| listed.iter().all(|(own, _)| *own != id)))?;
+        Some((branch, "a branch goes to a block that is not listed as a successor"))
+    })
+}
+
+/// Passes insert code before a block's first terminator, and take all after it for branches.
+fn terminators<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+    program.function.blocks.iter().find_map(|block| {
+        let mut rest =
+            block.instrs.iter().skip_while(|instr| !Kind::of(instr.opcode).transfers_control() || instr.in_bundle);
+        let stray = rest.find(|instr| {
+            !decode::is_terminator(instr)
+                && !matches!(Kind::of(instr.opcode), Kind::Inert(_) | Kind::Lanes(_) | Kind::Refused)
+        })?;
+        Some((stray, "an ordinary instruction follows a branch"))
+    })
+}
+
+/// Most passes read only the header of a bundle.
+fn bundle_headers<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+    let (function, target) = (program.function, program.target);
+    let mut bundles = function.blocks.iter().flat_map(|block| block.instrs.chunk_by(|_, next| next.in_bundle));
+    let broken = bundles.find(|bundle| {
+        if bundle.len() == 1 || Kind::of(bundle[0].opcode) != Kind::Inert(Inert::Bundle) {
+            return false;
+        }
+        let listed = |is_def| -> RegSet {
+            let operands =
+                bundle[0].regs().filter(|operand| operand.is_def() == is_def && (is_def || !operand.is_undef()));
+            operands.filter_map(|operand| Part::of(operand, function)).collect()
+        };
+        let (mut known, defs) = (listed(false), listed(true));
+        bundle[1..].iter().any(|instr| {
+            let Footprint { reads, writes } = Footprint::real(instr, function, target);
+            let is_undefined = |part: Part| {
+                instr
+                    .regs()
+                    .any(|used| used.is_undef() && Part::of(used, function).is_some_and(|own| own.overlaps(part)))
+            };
+            let is_missing =
+                |set: &RegSet, part: &Part| !set.meets(*part) && !program.reserved.meets(*part) && !is_undefined(*part);
+            let is_broken =
+                reads.iter().any(|part| is_missing(&known, part)) || writes.iter().any(|part| is_missing(&defs, part));
+            writes.into_iter().for_each(|part| known.insert(part));
+            is_broken
+        })
+    })?;
+    Some((&broken[0], "a bundle's header leaves out a register that the bundle reads or writes"))
+}
+
+/// The ALU table has its own ties. These are written in the text, or are those of a two-address matrix product.
+fn ties<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+    find(program, "a tied operand is not in the register of its def", |instr| {
+        let register = |index: usize| physical(instr.operands.get(index)?.as_reg()?);
+        let written = instr
+            .operands
+            .iter()
+            .enumerate()
+            .filter_map(|(index, operand)| Some((usize::from(operand.as_reg()?.tied_def?), index)));
+        let mut ties = written.chain(decode::tied_accumulator(instr).map(|index| (0, index)));
+        ties.any(|(def, used)| {
+            register(def).zip(register(used)).is_some_and(|(def, used)| def != used && !used.span.contains(def.span))
+        })
+    })
+}
+
+fn early_clobbers<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+    find(program, "an early-clobber result overlaps a source", |instr| {
+        let is_early = |index: usize, def: &RegOperand| {
+            def.flags.contains(RegFlags::EARLY_CLOBBER)
+                || (index == 0
+                    && def.is_def()
+                    && table::lookup(instr.opcode, program.target).is_some_and(|form| form.is(Traits::EARLY_CLOBBER)))
+        };
+        let operands =
+            || instr.operands.iter().enumerate().filter_map(|(index, operand)| Some((index, operand.as_reg()?)));
+        let mut defs = operands()
+            .filter(|(index, def)| matches!(def.reg, Reg::Phys(_)) && !def.is_implicit() && is_early(*index, def));
+        let is_tied = |index: usize, used: &RegOperand| {
+            used.tied_def.is_some()
+                || decode::tied_accumulator(instr) == Some(index)
+                || table::form_of(instr, program.target)
+                    .and_then(|form| form.slots.get(index))
+                    .is_some_and(|slot| slot.tied.is_some())
+        };
+        defs.any(|(_, def)| {
+            let mut sources = operands().filter(|(index, used)| {
+                !used.is_def() && !used.is_implicit() && !used.is_undef() && !is_tied(*index, used)
+            });
+            sources.any(|(_, used)| physical(used).zip(physical(def)).is_some_and(|(used, def)| used.overlaps(def)))
+        })
+    })
+}
+
+/// Liveness and scheduling know only the operands that are listed.
+fn implicit_operands<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+    find(program, "an implicit operand that the opcode has is not listed", |instr| {
+        let is_listed = |reg: PhysReg, is_def| {
+            instr.regs().any(|own| own.is_def() == is_def && physical(own).is_some_and(|own| own.overlaps(reg)))
+        };
+        let Some(form) = table::lookup(instr.opcode, program.target) else {
+            return decode::implicit_use(Kind::of(instr.opcode), program.target)
+                .is_some_and(|reg| !is_listed(reg, false));
+        };
+        let mut uses = form
+            .implicit_uses
+            .iter()
+            .filter(|reg| **reg != PhysReg::MODE || program.target.release().is_none_or(|release| release >= 22));
+        uses.any(|&reg| !is_listed(reg, false)) || form.implicit_defs.iter().any(|&reg| !is_listed(reg, true))
+    })
+}
+
+fn offsets<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+    find(program, "an offset does not fit its field", |instr| {
+        let Kind::Memory(op) = Kind::of(instr.opcode) else { return false };
+        let range = op.offset_range(program.target);
+        op.operands(instr).is_some_and(|operands| operands.offsets.iter().any(|offset| !range.contains(offset)))
+    })
+}
+
+fn spill_sizes<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+    find(program, "a spill is larger than its slot", |instr| {
+        let (Kind::Spill { lanes, .. }, [Operand::Reg(reg), Operand::Stack(slot), rest @ ..]) =
+            (Kind::of(instr.opcode), instr.explicit())
+        else {
+            return false;
+        };
+        let offset = rest.get(1).and_then(Operand::as_imm).filter(|_| lanes != SpillLanes::Scalar).unwrap_or(0);
+        let end = Part::of(reg, program.function).map_or(0, |part| offset + 2 * i64::from(part.span.len));
+        program.function.stack.iter().any(|object| object.id == *slot && (object.size as i64) < end)
+    })
+}
+
+/// Later passes tell spills apart by their memory operands.
+fn spill_operands<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+    find(program, "a spill's memory operand names another slot", |instr| {
+        let (Kind::Spill { .. }, Some(Operand::Stack(slot))) = (Kind::of(instr.opcode), instr.operands.get(1)) else {
+            return false;
+        };
+        program
+            .claims(instr)
+            .iter()
+            .any(|claim| claim.is_constant || matches!(claim.base, Base::Stack(named) if named != *slot))
+    })
+}
+
+/// Without its mask a call seems to clobber nothing, and without `hasCalls` the function gets no stack for it.
+fn calls<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+    let is_declared = program.function.frame.has_calls
+        || program.frame.stage == abi::Stage::Early && program.function.frame.other_keys.is_empty();
+    find(program, "a call in a function whose header says that it has none", |instr| {
+        Kind::of(instr.opcode) == Kind::Call && !is_declared && program.function.frame.max_alignment.is_some()
+    })
+}

@@ -1,0 +1,203 @@
+//! Gives each stack object its address, finds the spill and save slots, and checks a new layout.
+
+use rustc_hash::FxHashSet;
+use waveproof_isa::abi::{self, STACK_ALIGNMENT, Stage};
+use waveproof_isa::decode::{Inert, Kind};
+use waveproof_isa::value::{Input, Val};
+use waveproof_machine::{Result, Unsupported};
+use waveproof_mir::{Function, Operand, StackKind, StackObject, StackRef};
+
+use super::{Layout, stack_growth};
+use crate::{Pair, Side};
+
+type Counterparts<'f> = Vec<(&'f StackObject, &'f StackObject)>;
+
+impl<'d> Layout<'d> {
+    /// A new address with the alignment and the high zero bits that LLVM counts on, and room for `size` bytes.
+    fn symbolic_address(&mut self, pair: &Pair<'_>, input: Input, alignment: u64, size: u64) -> Result<Val<'d>> {
+        let (bits, low) = (32 - pair.target.frame_high_zero_bits(), alignment.max(1).ilog2());
+        let Some(last) = (1u64 << bits).checked_sub(size).filter(|_| low < bits) else {
+            return Err(Unsupported::new("a frame larger than scratch memory"));
+        };
+        let address = Val::input(self.base.domain(), bits - low, input).zext(32) << low;
+        self.requirements.push(address.ule(last));
+        Ok(address)
+    }
+
+    pub(super) fn place_objects(&mut self, pair: &Pair<'d>) -> Result<()> {
+        let (before, after, frame) = (pair.function(Side::Before), pair.function(Side::After), &pair.programs[1].frame);
+        let (is_placed, counterparts) = (pair.stages[1] == Stage::LaidOut, counterparts(before, after));
+        let mut incoming = self.base;
+        if !frame.is_bottom && (is_placed || before.stack.iter().any(|object| object.id.fixed)) {
+            let alignments = locals(after).filter_map(|object| object.alignment);
+            let alignment = alignments.chain(after.frame.max_alignment).max().unwrap_or(1);
+            let padding = alignment.saturating_sub(STACK_ALIGNMENT);
+            let end = after.stack.iter().map(|object| object.size.saturating_add(object.offset.max(0) as u64)).max();
+            incoming = self.symbolic_address(
+                pair,
+                Input::StackPointer,
+                STACK_ALIGNMENT,
+                end.unwrap_or(0).saturating_add(padding),
+            )?;
+            let (scale, scaled) = (frame.scale, incoming << frame.scale);
+            let realigned = || ((scaled + ((alignment - 1) << scale)) & (alignment << scale).wrapping_neg()) >> scale;
+            (self.stack_pointer, self.base) = (Some(scaled), if padding > 0 { realigned() } else { incoming });
+        }
+        for (start, function) in self.starts.iter_mut().zip([before, after]) {
+            let fixed = function.stack.iter().filter(|object| object.id.fixed);
+            start.stack.addresses.extend(fixed.map(|object| (object.id, incoming + object.offset as u64)));
+        }
+        let used: FxHashSet<StackRef> = abi::stack_operands(before).map(|(object, _)| object).collect();
+        let slots = slots(pair, &counterparts, &used);
+        if is_placed {
+            for (old, new) in counterparts.iter().filter(|(old, _)| !old.sgpr_spill) {
+                self.starts[0].stack.addresses.insert(old.id, self.base + new.offset as u64);
+            }
+            let placed = locals(after).filter(|object| !object.sgpr_spill);
+            self.starts[1].stack.addresses.extend(placed.map(|object| (object.id, self.base + object.offset as u64)));
+            self.flaw = pair.is_laid_out_by_pass().then(|| flaw(pair, &counterparts, &used)).flatten();
+        }
+        self.place_symbolically(pair, &counterparts, &used, &slots[0])?;
+        for ((start, function), slots) in self.starts.iter_mut().zip([before, after]).zip(&slots) {
+            for object in function.stack.iter().filter(|object| object.size > 0) {
+                let Some(&address) = start.stack.addresses.get(&object.id) else { continue };
+                let is_dead = is_placed
+                    && pair.is_laid_out_by_pass()
+                    && std::ptr::eq(function, before)
+                    && !used.contains(&object.id);
+                if slots.contains(&object.id) && !is_dead {
+                    start.stack.slots.push((object.id, address, object.size));
+                } else if !object.id.fixed && std::ptr::eq(function, before) {
+                    self.variables.push((address, object.size));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn place_symbolically(
+        &mut self,
+        pair: &Pair<'d>,
+        counterparts: &Counterparts<'d>,
+        used: &FxHashSet<StackRef>,
+        slots: &FxHashSet<StackRef>,
+    ) -> Result<()> {
+        let before = pair.function(Side::Before);
+        let counterpart = |id| counterparts.iter().find(|(old, _)| old.id == id).map(|(_, new)| *new);
+        let lifetime = || before.instrs().find(|instr| Kind::of(instr.opcode) == Kind::Inert(Inert::Lifetime));
+        // `localstackalloc` fixes the distances between objects before the frame has a layout.
+        let in_block: Vec<_> = counterparts.iter().filter_map(|(_, new)| Some((*new, new.local_offset?))).collect();
+        let (mut block, mut extents) = (None, Vec::<(Val<'d>, u64)>::new());
+        for object in before.stack.iter().filter(|object| !object.sgpr_spill) {
+            let new = counterpart(object.id);
+            let local_offset = new.and_then(|new| new.local_offset);
+            if self.starts[0].stack.addresses.contains_key(&object.id)
+                || !(used.contains(&object.id) || local_offset.is_some())
+            {
+                continue;
+            }
+            if let Some(marker) = lifetime().filter(|_| new.is_none()) {
+                return Err(Unsupported::new("stack objects merged by their lifetimes").at(marker));
+            }
+            let (size, alignment) = match local_offset {
+                Some(_) => in_block.iter().fold((0, 1), |(size, alignment), (new, offset)| {
+                    (new.size.saturating_add_signed(*offset).max(size), new.alignment.unwrap_or(1).max(alignment))
+                }),
+                None => (object.size, object.alignment.max(new.and_then(|new| new.alignment)).unwrap_or(1)),
+            };
+            let start = match block.filter(|_| local_offset.is_some()) {
+                Some(start) => start,
+                None => {
+                    let start = self.symbolic_address(pair, Input::StackObject(object.id), alignment, size)?;
+                    if !slots.contains(&object.id) {
+                        let apart =
+                            |&(other, length): &(Val<'d>, u64)| (other + length).ule(start) | (start + size).ule(other);
+                        self.requirements.extend(extents.iter().map(apart));
+                        extents.push((start, size));
+                    }
+                    start
+                }
+            };
+            block = block.or(local_offset.map(|_| start));
+            let address = start + local_offset.unwrap_or(0) as u64;
+            self.starts[0].stack.addresses.insert(object.id, address);
+            self.starts[1].stack.addresses.extend(new.map(|new| (new.id, address)));
+        }
+        Ok(())
+    }
+}
+
+fn locals(function: &Function) -> impl Iterator<Item = &StackObject> {
+    function.stack.iter().filter(|object| !object.id.fixed)
+}
+
+/// The objects of each function that hold only what it spills or saves.
+fn slots(pair: &Pair<'_>, counterparts: &Counterparts<'_>, used: &FxHashSet<StackRef>) -> [FxHashSet<StackRef>; 2] {
+    let [ours, mut theirs] = [Side::Before, Side::After].map(|side| {
+        let function = pair.function(side);
+        let spilled = abi::stack_operands(function).filter(|(_, kind)| matches!(kind, Kind::Spill { .. }));
+        let scavenged = function.info.as_ref().and_then(|info| abi::key(&info.other_keys, "scavengeFI"));
+        let is_slot = |object: &&StackObject| {
+            object.kind == StackKind::SpillSlot
+                || (scavenged == Some(&object.id.to_string()) && (side == Side::After || !used.contains(&object.id)))
+        };
+        spilled
+            .map(|(object, _)| object)
+            .chain(function.stack.iter().filter(is_slot).map(|object| object.id))
+            .collect::<FxHashSet<_>>()
+    });
+    for object in locals(pair.function(Side::After)) {
+        match counterparts.iter().find(|(_, new)| new.id == object.id) {
+            None if pair.is_laid_out_by_pass() => _ = theirs.insert(object.id),
+            Some((old, _)) if ours.contains(&old.id) => _ = theirs.insert(object.id),
+            Some((old, _)) if used.contains(&old.id) => _ = theirs.remove(&object.id),
+            _ => {}
+        }
+    }
+    [ours, theirs]
+}
+
+/// The first object that is not aligned, apart from the others, and below where a callee's frame starts.
+fn flaw(pair: &Pair<'_>, counterparts: &Counterparts<'_>, used: &FxHashSet<StackRef>) -> Option<String> {
+    let (after, frame) = (pair.function(Side::After), &pair.programs[1].frame);
+    let original = |object: &StackObject| counterparts.iter().find(|(_, new)| new.id == object.id).map(|(old, _)| *old);
+    let is_live = |object: &&StackObject| {
+        !object.sgpr_spill && object.size > 0 && original(object).is_none_or(|old| used.contains(&old.id))
+    };
+    let live: Vec<&StackObject> = locals(after).filter(is_live).collect();
+    let size = |object: &StackObject| object.size.max(original(object).map_or(0, |old| old.size));
+    let alignment =
+        |object: &StackObject| object.alignment.max(original(object).and_then(|old| old.alignment)).unwrap_or(1);
+    let range = |object: &StackObject| object.offset..object.offset.saturating_add_unsigned(size(object));
+    // A realigned frame starts up to its alignment above the caller's stack register.
+    let padding =
+        after.frame.max_alignment.filter(|_| !frame.is_bottom).unwrap_or(0).saturating_sub(STACK_ALIGNMENT) as i64;
+    let has_call = after.instrs().any(|instr| Kind::of(instr.opcode) == Kind::Call) && after.frame.has_calls;
+    let top = if has_call { (stack_growth(&pair.programs[1]) >> frame.scale) - padding } else { i64::MAX };
+    let top = top.min(Some(after.frame.stack_size as i64).filter(|size| *size > 0).unwrap_or(i64::MAX));
+    let arguments = after.stack.iter().filter(|object| object.id.fixed && object.offset >= 0 && padding == 0);
+    let is_misplaced = |object: &&&StackObject| {
+        let collides = |other: &StackObject| {
+            other.id != object.id && range(other).start < range(object).end && object.offset < range(other).end
+        };
+        object.offset < 0
+            || range(object).end > top
+            || !(object.offset as u64).is_multiple_of(alignment(object))
+            || live.iter().copied().chain(arguments.clone()).any(collides)
+    };
+    live.iter()
+        .find(is_misplaced)
+        .map(|object| format!("{} is aligned, apart and below the stack register", Operand::Stack(object.id)))
+}
+
+/// Each local object of `before` that survives, with what it has become. `llc` numbers objects as they are listed.
+pub(crate) fn counterparts<'f>(before: &'f Function, after: &'f Function) -> Counterparts<'f> {
+    let keeps_ids = locals(before).zip(0..).all(|(old, position)| old.id.id == position)
+        || locals(after).zip(0..).any(|(new, position)| new.id.id != position)
+        || locals(before).zip(locals(after)).all(|(old, new)| old.id == new.id);
+    let pairs = locals(before).enumerate().filter_map(|(position, old)| {
+        let id = if keeps_ids { old.id.id } else { position as u32 };
+        Some((old, locals(after).find(|new| new.id.id == id)?))
+    });
+    pairs.collect()
+}

@@ -1,0 +1,98 @@
+//! What the prologue of an entry function has to leave in the stack and scratch registers.
+
+use waveproof_isa::abi::{self, FLAT_SCRATCH};
+use waveproof_isa::decode::Kind;
+use waveproof_isa::target::{Feature, Generation};
+use waveproof_isa::value::{Input, Val};
+use waveproof_machine::{self as machine, Cell, Cells, Head, Lanes, Loops, Pieces, Result, split};
+use waveproof_mir::{PhysReg, Reg};
+
+use super::{Layout, stack_growth, writes};
+use crate::{Pair, Side};
+
+impl<'d> Layout<'d> {
+    /// Starts the input with the right values, so that the output differs wherever it uses another.
+    pub(super) fn after_entry_prologue(&mut self, pair: &'d Pair<'d>) -> Result<()> {
+        let (after, own, frame) = (pair.function(Side::After), &pair.programs[0].frame, &pair.programs[1].frame);
+        let is_set = |reg: Reg| after.instrs().any(|instr| !Kind::of(instr.opcode).is_inert() && writes(instr, reg));
+        let constant = |value: u64| Pieces::from_iter([self.base.lit(value)]);
+        if after.frame.has_calls || is_set(frame.stack_register) {
+            let top = if is_set(frame.stack_register) {
+                stack_growth(&pair.programs[1]) as u64
+            } else {
+                after.frame.stack_size << frame.scale
+            };
+            self.starts[0].values.push((own.stack_register, constant(top).into_vec()));
+        }
+        if matches!(own.frame_register, Reg::Phys(_))
+            && after.instrs().any(|instr| super::sets(instr, frame.frame_register))
+        {
+            self.starts[0].values.push((own.frame_register, constant(0).into_vec()));
+        }
+        // Only a chain function is given these ready-made.
+        if !after.info.as_ref().is_some_and(|info| info.is_entry_function) {
+            return Ok(());
+        }
+        let has_setter = |instr: &waveproof_mir::Instr| matches!(Kind::of(instr.opcode), Kind::SetMode(_));
+        let sets_flat_scratch = is_set(FLAT_SCRATCH.into()) || after.instrs().any(has_setter);
+        let uses_flat_scratch = pair.target.flat_scratch() && !pair.target.has(Feature::ARCHITECTED_FLAT_SCRATCH);
+        let flat_scratch = (sets_flat_scratch || uses_flat_scratch).then_some((
+            FLAT_SCRATCH.into(),
+            FLAT_SCRATCH.into(),
+            "flatScratchInit",
+        ));
+        let descriptor = own.descriptor.zip(frame.descriptor).filter(|(_, theirs)| matches!(theirs, Reg::Phys(_)));
+        let registers =
+            descriptor.map(|(ours, theirs)| (ours, theirs, "privateSegmentBuffer")).into_iter().chain(flat_scratch);
+        let mut left = None;
+        for (ours, theirs, argument) in registers {
+            if is_set(theirs) {
+                self.starts[0].undefined.push(PhysReg::SCC.into());
+            }
+            let value = match self.offset_for_wave(pair, argument) {
+                Some(right) => right,
+                None => {
+                    let cells = match &mut left {
+                        Some(cells) => cells,
+                        None => left.insert(self.left_by_prologue(pair)?),
+                    };
+                    self.trusts_scratch_setup |= is_set(theirs);
+                    self.on_trust(cells, theirs, abi::preloaded(after, "privateSegmentWaveByteOffset").is_some())
+                }
+            };
+            self.starts[0].values.push((ours, value.into_vec()));
+        }
+        Ok(())
+    }
+
+    /// A preloaded argument plus the wave's offset, where the runtime gives the base that way.
+    fn offset_for_wave(&self, pair: &Pair<'_>, argument: &str) -> Option<Pieces<'d>> {
+        let (after, triple) = (pair.function(Side::After), pair.target.mtriple());
+        let is_plain = argument == "privateSegmentBuffer" || pair.target.generation() >= Generation::Gfx9;
+        let (base, offset) =
+            abi::preloaded(after, argument).zip(abi::preloaded(after, "privateSegmentWaveByteOffset"))?;
+        let (mut pieces, offset) = (self.at_entry(base.into()), self.at_entry(offset.into())[0]);
+        (is_plain && triple.contains("amdhsa") && pieces.len() >= 2).then_some(())?;
+        let (low, carry) = pieces[0].add_with_carry(offset, offset.sized(1, 0));
+        (pieces[0], pieces[1]) = (low, pieces[1].add_with_carry(offset.lit(0), carry).0);
+        Some(pieces)
+    }
+
+    /// The registers at the output's first call, loop or exit.
+    fn left_by_prologue(&self, pair: &'d Pair<'d>) -> Result<Cells> {
+        let (once, start) = (|_, _: &Cells| Head { values: Vec::new(), spaces: Vec::new() }, self.starts[1].clone());
+        let run = machine::run(&pair.programs[1], &start, pair.settings(Side::After, Loops::Cut(&once)))?;
+        Ok(run.events.into_iter().find_map(|event| event.registers).unwrap_or_default())
+    }
+
+    /// What the output has put into `reg`. If it could set the register up and has left a dword alone, that is wrong.
+    fn on_trust(&self, cells: &Cells, reg: Reg, has_arguments: bool) -> Pieces<'d> {
+        let (domain, written) = (self.base.domain(), cells.written());
+        let dword =
+            |(part, dword): (PhysReg, u16)| match written.contains(&(Cell::of(part), Lanes::One)) || !has_arguments {
+                true => split(cells.get(domain, Cell::of(part), Lanes::One))[0],
+                false => Val::input(domain, 32, Input::Named { name: "the scratch base".into(), dword }),
+            };
+        abi::dwords(reg).zip(0..).map(dword).collect()
+    }
+}

@@ -1,0 +1,146 @@
+//! Spells sets of stores out by the byte, for goals in which the two functions store or load in different pieces.
+//!
+//! Lanes are threads, so a lane sees its own stores of the current epoch, over what memory held when that began.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use waveproof_isa::value::{Id, Input, Op, Space};
+use waveproof_smt::goal::Goal;
+use waveproof_smt::graph::{Args, TRUE, Terms, deeper};
+
+/// More stores than this are not spelled out.
+const MAX_STORES: usize = 80;
+
+#[derive(Clone, Copy)]
+struct Store {
+    space: Space,
+    lanes: Id,
+    address: Id,
+    data: Id,
+    epoch: Id,
+}
+
+#[derive(Default)]
+pub(crate) struct Speller {
+    done: FxHashMap<Id, Id>,
+}
+
+/// The members of `set` that no other member is ordered after.
+fn latest(terms: &Terms, set: Id) -> Vec<Id> {
+    if terms.args_of(Op::Join, set).is_some() { terms.term(set).args.to_vec() } else { vec![set] }
+}
+
+/// The stores of `sets`, each after those that it may overwrite. A term is younger than its arguments.
+fn in_order(terms: &Terms, sets: Vec<Id>) -> Option<Vec<Id>> {
+    let (mut found, mut pending) = (FxHashSet::default(), sets);
+    while let Some(id) = pending.pop() {
+        match terms.op(id)? {
+            (Op::Join, _) => pending.extend(latest(terms, id)),
+            (Op::Store(_), [earlier, ..]) => pending.extend(found.insert(id).then_some(earlier)),
+            _ => return None,
+        }
+        (found.len() <= MAX_STORES).then_some(())?;
+    }
+    let mut stores = Vec::from_iter(found);
+    stores.sort_unstable();
+    Some(stores)
+}
+
+impl Speller {
+    /// Goals that together imply `goal`. `None` if there is nothing to spell out, or too much.
+    pub fn goals(&mut self, terms: &mut Terms, goal: Goal) -> Option<Vec<Goal>> {
+        if !terms.is(goal.before, Op::is_memory) {
+            let (before, after) = (self.value(terms, goal.before), self.value(terms, goal.after));
+            return ((before, after) != (goal.before, goal.after)).then(|| vec![Goal { before, after, ..goal }]);
+        }
+        // A store that comes last on both sides leaves the same, whatever lies under it.
+        let (ours, theirs) = (latest(terms, goal.before), latest(terms, goal.after));
+        let own =
+            |these: &[Id], others: &[Id]| Vec::from_iter(these.iter().copied().filter(|store| !others.contains(store)));
+        let sides = [in_order(terms, own(&ours, &theirs))?, in_order(terms, own(&theirs, &ours))?];
+        let sides = sides.map(|ids| ids.into_iter().map(|id| self.store(terms, id)).collect::<Vec<_>>());
+        // Where one side stores nothing, the other may not even store what is there: another thread may be using it.
+        let untouched = terms.input(8, Input::Carried { key: u32::MAX, vector: true });
+        let mut goals = Vec::new();
+        for store in sides.iter().flatten() {
+            for index in 0..terms.width(store.data) / 8 {
+                let address = offset(terms, store.address, index);
+                let [before, after] =
+                    sides.each_ref().map(|stores| byte(terms, stores, Store { address, ..*store }, untouched));
+                let [before, after] = [before, after].map(|value| terms.assuming(store.lanes, value));
+                goals.push(Goal { lanes: store.lanes, before, after, ..goal });
+            }
+        }
+        goals.dedup();
+        Some(goals)
+    }
+
+    fn store(&mut self, terms: &mut Terms, id: Id) -> Store {
+        let (Some((Op::Store(space), _)), args) = (terms.op(id), terms.term(id).args.clone()) else {
+            unreachable!("it is a store")
+        };
+        let [lanes, address, data, epoch] = [1, 2, 3, 4].map(|index| self.value(terms, args[index]));
+        Store { space, lanes, address: terms.assuming(lanes, address), data: terms.assuming(lanes, data), epoch }
+    }
+
+    /// `id`, with each load made a choice among the stores that it sees.
+    fn value(&mut self, terms: &mut Terms, id: Id) -> Id {
+        let Some((op, _)) = terms.op(id).filter(|(op, _)| !op.is_memory()) else { return id };
+        if let Some(&done) = self.done.get(&id) {
+            return done;
+        }
+        let (old, width) = (terms.term(id).args.clone(), terms.width(id));
+        let args: Args = old.iter().map(|&arg| deeper(|| self.value(terms, arg))).collect();
+        let stores =
+            if let Op::Load(space) = op { in_order(terms, vec![args[0]]).map(|ids| (space, ids)) } else { None };
+        let result = match stores {
+            Some((space, ids)) => {
+                let stores: Vec<Store> = ids.into_iter().map(|id| deeper(|| self.store(terms, id))).collect();
+                let (none, mut bytes) = (terms.make(Op::Join, 64, &[]), Vec::new());
+                for index in 0..width / 8 {
+                    let address = offset(terms, args[1], index);
+                    let held = terms.make(op, 8, &[none, address, args[2]]);
+                    bytes.push(byte(
+                        terms,
+                        &stores,
+                        Store { space, lanes: TRUE, address, data: held, epoch: args[2] },
+                        held,
+                    ));
+                }
+                // A flat load may also see stores to other memory, whose addresses cannot be compared with its own.
+                let is_plain = stores.iter().all(|store| store.space == space);
+                if is_plain {
+                    bytes.into_iter().reduce(|low, high| terms.concat(high, low)).expect("a byte")
+                } else {
+                    terms.make(op, width, &args)
+                }
+            }
+            None if args == old => id,
+            None => terms.make(op, width, &args),
+        };
+        self.done.insert(id, result);
+        result
+    }
+}
+
+fn offset(terms: &mut Terms, address: Id, bytes: u32) -> Id {
+    let bytes = terms.constant(terms.width(address), bytes.into());
+    terms.binary(Op::Add, address, bytes)
+}
+
+/// What `stores` leave in the space, at the address and in the epoch of `at`, over `under`.
+fn byte(terms: &mut Terms, stores: &[Store], at: Store, under: Id) -> Id {
+    let mut value = under;
+    for store in stores.iter().filter(|store| store.space == at.space) {
+        let (same_epoch, distance) =
+            (terms.equal(store.epoch, at.epoch), terms.binary(Op::Sub, at.address, store.address));
+        let is_made = terms.and(store.lanes, same_epoch);
+        for index in 0..terms.width(store.data) / 8 {
+            let (wanted, byte) =
+                (terms.constant(terms.width(distance), index.into()), terms.extract(store.data, 8 * index, 8));
+            let is_here = terms.equal(distance, wanted);
+            let is_hit = terms.and(is_made, is_here);
+            value = terms.select(is_hit, byte, value);
+        }
+    }
+    value
+}

@@ -1,0 +1,237 @@
+//! Two functions that are to be compared, and one way to run them.
+
+use rustc_hash::FxHashMap;
+use waveproof_isa::abi::Stage;
+use waveproof_isa::alias::IrModule;
+use waveproof_isa::decode::{Effects, Inert, Kind};
+use waveproof_isa::table;
+use waveproof_isa::target::Target;
+use waveproof_isa::value::{Domain, Id, Space};
+use waveproof_machine::{self as machine, Cells, Claims, Ignored, Loops, Program, Run, Settings, Skips};
+use waveproof_mir::{Function, Instr};
+
+use crate::induction::Invariant;
+use crate::{Assumption, Layout, Outcome, inspect, layout};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Side {
+    Before,
+    After,
+}
+
+bitflags::bitflags! {
+    /// What the pass is there to do, where that is known and the text of the pair cannot tell.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Duties: u8 {
+        /// It turns fences and orderings into waits, cache operations and cache bits.
+        const LOWERS_MEMORY_MODEL = 1;
+        const SETS_PRIORITY = 2;
+        const INSERTS_WAITS = 4;
+        /// It turns on the helper lanes that the input only implies.
+        const LOWERS_HELPERS = 8;
+        const COVERS_HAZARDS = 16;
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub target: &'a Target,
+    /// The IR that the input's memory operands refer to.
+    pub module: Option<&'a IrModule>,
+    pub duties: Duties,
+}
+
+pub struct Pair<'f> {
+    pub programs: [Program<'f>; 2],
+    pub target: &'f Target,
+    pub(crate) duties: Duties,
+    pub(crate) stages: [Stage; 2],
+    /// What the text alone says against the output: `invalid`, or `unknown` for a difference that is not understood.
+    pub(crate) objection: Option<Outcome>,
+    ignored: Ignored,
+    keeps_wide_constants: bool,
+}
+
+/// A guess at how the two functions correspond. Each is sound, or holds under the assumption that it names.
+#[derive(Clone, Copy)]
+pub struct Reading<'a> {
+    pub rounds: Rounds<'a>,
+    /// The input takes just the optional skips that the output takes.
+    pub mirrors_skips: bool,
+    pub copies_all_lanes: bool,
+    /// The output's accesses have what the input promises of their addresses, in place of their own memory operands.
+    pub inherits_claims: bool,
+    pub unmarked_is_volatile: bool,
+    /// The input fuses what it may.
+    pub fuses: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Rounds<'a> {
+    Unroll(u32),
+    Count(u32),
+    Induction(&'a [Invariant]),
+}
+
+impl<'a> Reading<'a> {
+    pub fn new(rounds: Rounds<'a>) -> Reading<'a> {
+        let (mirrors_skips, copies_all_lanes, inherits_claims, unmarked_is_volatile, fuses) = Default::default();
+        Reading { rounds, mirrors_skips, copies_all_lanes, inherits_claims, unmarked_is_volatile, fuses }
+    }
+}
+
+/// Both functions, run under one reading.
+pub struct Runs<'a, 'd> {
+    pub(crate) pair: &'d Pair<'d>,
+    pub(crate) layout: &'d Layout<'d>,
+    pub(crate) reading: Reading<'a>,
+    pub(crate) runs: [Run<'d>; 2],
+}
+
+impl<'d> Runs<'_, 'd> {
+    pub fn of(&self, side: Side) -> &Run<'d> {
+        &self.runs[side as usize]
+    }
+}
+
+impl<'f> Pair<'f> {
+    pub fn new(before: &'f Function, after: &'f Function, setting: Setting<'f>) -> machine::Result<Pair<'f>> {
+        let Setting { target, module, mut duties } = setting;
+        let programs = [Program::new(before, target, module)?, Program::new(after, target, module)?];
+        let count = |function: &Function, kinds: &[Kind]| {
+            function.instrs().filter(|instr| kinds.contains(&Kind::of(instr.opcode))).count()
+        };
+        let (fence, lowered) = ([Kind::Other(Effects::Fence)], [Kind::Other(Effects::Cache), Kind::Inert(Inert::Wait)]);
+        if count(after, &fence) == 0
+            && count(after, &lowered) > count(before, &lowered)
+            && !inspect::has_waits_alone_changed(before, after)
+        {
+            duties |= Duties::LOWERS_MEMORY_MODEL;
+        }
+        let mut ignored = Ignored::empty();
+        ignored.set(Ignored::FENCES, duties.contains(Duties::LOWERS_MEMORY_MODEL));
+        ignored.set(Ignored::PRIORITY, duties.contains(Duties::SETS_PRIORITY));
+        // Hand-written functions often list no live-ins. LLVM would refuse them, so their lists say nothing.
+        ignored.set(Ignored::LIVE_INS, !before.tracks_reg_liveness || programs[0].undeclared_use().is_some());
+        // LLVM's tests have constants that cannot be encoded, and its passes take all their bits. If only the output
+        // has one, the pass made it, and it loses bits as it would in the object file.
+        let overflows = |instr: &Instr| {
+            let slots = table::form_of(instr, target).into_iter().flat_map(|form| &form.slots);
+            slots
+                .zip(&instr.operands)
+                .any(|(slot, operand)| operand.as_imm().is_some_and(|value| slot.overflows(value, target)))
+        };
+        let (stages, keeps_wide_constants) = (layout::stages(&programs), before.instrs().any(overflows));
+        let mut pair = Pair { programs, target, duties, stages, objection: None, ignored, keeps_wide_constants };
+        pair.objection = inspect::objection(&pair);
+        Ok(pair)
+    }
+
+    pub fn function(&self, side: Side) -> &'f Function {
+        self.programs[side as usize].function
+    }
+
+    pub fn objection(&self) -> Option<&Outcome> {
+        self.objection.as_ref()
+    }
+
+    /// Whether the output differs only in names, and in annotations that give up no value that is read.
+    pub fn is_unchanged(&self) -> bool {
+        self.objection.is_none() && inspect::has_same_meaning(self)
+    }
+
+    pub(crate) fn heeds_liveins(&self) -> bool {
+        !self.ignored.contains(Ignored::LIVE_INS)
+    }
+
+    pub(crate) fn is_laid_out_by_pass(&self) -> bool {
+        self.stages[0] < Stage::LaidOut && self.stages[1] == Stage::LaidOut
+    }
+
+    pub(crate) fn settings<'a, 'd>(&self, side: Side, loops: Loops<'a, 'd>) -> Settings<'a, 'd> {
+        // The output may leave its helper lanes to a later pass only if the input does.
+        let is_still_implied = self.programs[0].needs_helpers() && !self.duties.contains(Duties::LOWERS_HELPERS);
+        Settings {
+            ignored: self.ignored,
+            keeps_wide_constants: self.keeps_wide_constants,
+            implies_helpers: side == Side::Before || is_still_implied,
+            ..Settings::new(loops)
+        }
+    }
+
+    pub fn run<'a, 'd>(&'d self, layout: &'d Layout<'d>, reading: Reading<'a>) -> machine::Result<Runs<'a, 'd>> {
+        let run = |side: Side, skips: Skips<'_>, claims: Option<&FxHashMap<_, _>>| {
+            let head = |head, cells: &Cells| match reading.rounds {
+                Rounds::Induction(invariants) => Invariant::head(invariants, side, head, layout.domain(), cells),
+                _ => unreachable!("only induction cuts loops"),
+            };
+            let loops = match reading.rounds {
+                Rounds::Unroll(bound) => Loops::Unroll(bound),
+                Rounds::Count(bound) => Loops::Count(bound),
+                Rounds::Induction(_) => Loops::Cut(&head),
+            };
+            let settings = Settings {
+                skips,
+                claims,
+                copies_all_lanes: reading.copies_all_lanes && side == Side::After,
+                fuses: reading.fuses && side == Side::Before,
+                unmarked_is_volatile: reading.unmarked_is_volatile,
+                ..self.settings(side, loops)
+            };
+            machine::run(&self.programs[side as usize], &layout.starts[side as usize], settings)
+        };
+        let first = (!reading.mirrors_skips || reading.inherits_claims)
+            .then(|| run(Side::Before, Skips::All, None))
+            .transpose()?;
+        let claims = first.as_ref().filter(|_| reading.inherits_claims).map(claims_by_address);
+        let after = run(Side::After, Skips::All, claims.as_ref())?;
+        let before = match first.filter(|_| !reading.mirrors_skips) {
+            Some(before) => before,
+            None => run(Side::Before, Skips::Of(&Vec::from_iter(after.skips.iter().map(|(_, mask)| *mask))), None)?,
+        };
+        Ok(Runs { pair: self, layout, reading, runs: [before, after] })
+    }
+
+    /// What a proof leaves unchecked in code whose timing or ordering the pass has changed.
+    pub(crate) fn unchecked(&self) -> impl Iterator<Item = Assumption> {
+        let timing = |side| {
+            let is_timing = |instr: &&Instr| match Kind::of(instr.opcode) {
+                Kind::Nop => instr.regs().next().is_none(),
+                kind => kind == Kind::Inert(Inert::Timing),
+            };
+            self.function(side).instrs().filter(is_timing).map(|instr| (instr.opcode, &instr.operands))
+        };
+        let hazards = self.duties.contains(Duties::COVERS_HAZARDS) || timing(Side::Before).ne(timing(Side::After));
+        let unchecked = [
+            (hazards, Assumption::Hazards),
+            (self.duties.contains(Duties::LOWERS_MEMORY_MODEL), Assumption::MemoryModel),
+        ];
+        unchecked.into_iter().filter_map(|(applies, assumption)| applies.then_some(assumption))
+    }
+}
+
+impl Layout<'_> {
+    pub(crate) fn domain<'d>(&'d self) -> &'d dyn Domain {
+        self.starts[0].domain
+    }
+}
+
+/// What holds of every access that `run` makes at each address.
+fn claims_by_address(run: &Run<'_>) -> FxHashMap<(Space, Id, bool), Claims> {
+    let mut known = FxHashMap::<_, Claims>::default();
+    for access in &run.accesses {
+        let either = |earlier: &mut Claims| {
+            let is_new = access.claims.iter().any(|claim| !earlier.contains(claim));
+            if earlier.is_empty() || access.claims.is_empty() {
+                *earlier = Claims::default();
+            } else if is_new {
+                *earlier = earlier.iter().chain(access.claims.iter()).cloned().collect();
+            }
+        };
+        known
+            .entry((access.space, access.address.id(), access.writes))
+            .and_modify(either)
+            .or_insert_with(|| access.claims.clone());
+    }
+    known
+}

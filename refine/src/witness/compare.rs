@@ -1,0 +1,372 @@
+//! Finds the first thing that a concrete run of the output does and the input cannot.
+
+use rustc_hash::FxHashSet;
+use waveproof_isa::concrete::{Bits, Concrete, Location};
+use waveproof_isa::decode::{Effects, Exit, Kind};
+use waveproof_isa::flow;
+use waveproof_isa::value::{Domain, Id, Space};
+use waveproof_machine::{Access, Event, EventKind, Fault, Label, Run, Seen, Stream};
+
+use super::show;
+use crate::boundary::{Boundary, Comparison, corresponds};
+use crate::{Difference, Layout, Pair, Side, accesses};
+
+pub(super) struct Contradiction {
+    pub reason: &'static str,
+    pub difference: Difference,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Traced<'r, 'd> {
+    pub values: &'r Concrete<'d>,
+    pub layout: &'r Layout<'d>,
+    pub run: &'r Run<'d>,
+}
+
+impl Traced<'_, '_> {
+    /// The bytes that `access` may touch, each with its lane. An address that is not modelled touches none.
+    pub fn bytes(&self, access: &Access<'_>) -> impl Iterator<Item = (u32, Location)> {
+        let lanes =
+            (0..self.values.wave_size()).filter(|&lane| self.values.at(access.lanes.id(), lane) != Bits::exact(0));
+        let addresses = lanes
+            .map(|lane| (lane, self.values.at(access.address.id(), lane)))
+            .filter(|(_, address)| address.opaque == 0);
+        addresses.flat_map(move |(lane, address)| {
+            (0..access.bytes).map(move |index| (lane, self.values.locate(access.space, lane, address.value, index)))
+        })
+    }
+
+    fn active(&self, event: &Event<'_>) -> Vec<u32> {
+        (0..self.values.wave_size()).filter(|&lane| self.values.at(event.active.id(), lane) == Bits::exact(1)).collect()
+    }
+}
+
+fn contradiction(
+    reason: &'static str,
+    place: impl Into<String>,
+    before: impl Into<String>,
+    after: impl Into<String>,
+) -> Contradiction {
+    let (place, before, after) = (place.into(), before.into(), after.into());
+    Contradiction {
+        reason,
+        difference: Difference {
+            place,
+            lane: None,
+            active_lanes: Vec::new(),
+            differing_lanes: Vec::new(),
+            before,
+            after,
+        },
+    }
+}
+
+fn in_lane(mut found: Contradiction, lane: u32) -> Contradiction {
+    (found.difference.lane, found.difference.differing_lanes) = (Some(lane), vec![lane]);
+    found
+}
+
+struct Sides<'r, 'a, 'b> {
+    pair: &'r Pair<'r>,
+    before: &'r Traced<'r, 'a>,
+    after: &'r Traced<'r, 'b>,
+}
+
+/// Why a stream of events is compared no further.
+enum Stop {
+    Found(Contradiction),
+    /// What follows may differ for a reason that is not a fault.
+    InDoubt,
+}
+
+pub(super) fn runs(pair: &Pair<'_>, before: &Traced<'_, '_>, after: &Traced<'_, '_>) -> Option<Contradiction> {
+    if let Some(flaw) = &after.layout.flaw {
+        return Some(contradiction("the frame layout is wrong", flaw, "1", "0"));
+    }
+    let sides = Sides { pair, before, after };
+    let compared =
+        [Stream::Main, Stream::Positions, Stream::Exports].into_iter().try_for_each(|stream| sides.stream(stream));
+    match compared {
+        Err(Stop::Found(found)) => Some(found),
+        Err(Stop::InDoubt) => None,
+        Ok(()) => sides.scratch_base().or_else(|| sides.stray_access()),
+    }
+}
+
+impl<'a, 'b> Sides<'_, 'a, 'b> {
+    fn stream(&self, stream: Stream) -> Result<(), Stop> {
+        let mut targets = self.after.run.events.iter().filter(|event| event.stream == stream);
+        // A loop that the output alone has may serve the lanes of one effect in turns.
+        let [ours, theirs] =
+            self.pair.programs.each_ref().map(|program| flow::loops(&program.items).len() - program.waterfalls.len());
+        for source in self.before.run.events.iter().filter(|event| event.stream == stream) {
+            let Some(target) = targets.next() else {
+                return if stream == Stream::Main { Err(Stop::InDoubt) } else { Ok(()) };
+            };
+            let is_certain = |event: &Event| event.path.known() == Some(1) && event.number.known().is_some();
+            let may_be_split =
+                |event: &Event| theirs > ours && !matches!(event.kind, EventKind::Use | EventKind::Exit { .. });
+            if !is_certain(source) || !is_certain(target) || may_be_split(source) || may_be_split(target) {
+                return Err(Stop::InDoubt);
+            }
+            let found = if corresponds(source.kind, target.kind) {
+                self.event(source, target)?
+            } else {
+                Some(self.other_effect(source, target)?)
+            };
+            if let Some(mut found) = found {
+                found.difference.active_lanes = self.before.active(source);
+                return Err(Stop::Found(found));
+            }
+        }
+        if self.before.run.unfinished.known() == Some(0) { Ok(()) } else { Err(Stop::InDoubt) }
+    }
+
+    /// For two events of different kinds in one place.
+    fn other_effect(&self, source: &Event<'a>, target: &Event<'b>) -> Result<Contradiction, Stop> {
+        let is_fence = |instr: &waveproof_mir::Instr| Kind::of(instr.opcode) == Kind::Other(Effects::Fence);
+        // Lowering leaves nothing of a fence for one wave, and the text does not say which scope that is.
+        let may_be_lowered = source
+            .instr
+            .is_some_and(|fence| is_fence(fence) && fence.operands.get(1).and_then(|scope| scope.as_imm()) != Some(1))
+            && !self.pair.function(Side::After).instrs().any(is_fence);
+        let is_unknown = |event: &Event| matches!(event.kind, EventKind::Opaque(_));
+        // A test's `S_NOP` is no effect of a real program, and may be respelled.
+        let is_use = source.kind == EventKind::Use || target.kind == EventKind::Use;
+        if may_be_lowered
+            || is_unknown(source)
+            || is_unknown(target)
+            || (is_use
+                && !matches!(
+                    (source.kind, target.kind),
+                    (EventKind::Use, EventKind::Exit { .. }) | (EventKind::Exit { .. }, EventKind::Use)
+                )
+                && self.has_same_effects())
+        {
+            return Err(Stop::InDoubt);
+        }
+        let name =
+            |event: &Event| event.instr.map_or("the end of a block".to_owned(), |instr| instr.opcode.to_string());
+        Ok(contradiction("the side effects differ", "the next effect", name(source), name(target)))
+    }
+
+    /// Whether both runs have the same effects in the same order, the uses aside.
+    fn has_same_effects(&self) -> bool {
+        let kinds = |run: &Run| {
+            Vec::from_iter(run.events.iter().map(|event| event.kind).filter(|kind| *kind != EventKind::Use))
+        };
+        kinds(self.before.run) == kinds(self.after.run)
+    }
+
+    fn event(&self, source: &Event<'a>, target: &Event<'b>) -> Result<Option<Contradiction>, Stop> {
+        let boundary =
+            Boundary { pair: self.pair, layouts: (self.before.layout, self.after.layout), events: (source, target) };
+        let Ok(comparisons) = boundary.comparisons(&mut None) else {
+            let sizes = |event: &Event<'_>| event.operands.get(1).and_then(|bytes| bytes.pieces[0].known());
+            return match source.kind {
+                EventKind::Access(_) if sizes(source) != sizes(target) => {
+                    let [before, after] = [sizes(source), sizes(target)].map(|bytes| bytes.unwrap_or(0).to_string());
+                    Ok(Some(contradiction("memory differs", "the bytes of a volatile or atomic access", before, after)))
+                }
+                _ => Err(Stop::InDoubt),
+            };
+        };
+        let found = comparisons.iter().find_map(|comparison| self.comparison(comparison));
+        // What an opaque instruction does with its operands is not known, so other ones may do the same.
+        if found.is_some() && matches!(source.kind, EventKind::Opaque(_)) {
+            return Err(Stop::InDoubt);
+        }
+        let is_final = matches!(source.kind, EventKind::Exit { exit, .. } if exit != Some(Exit::Epilog));
+        let both = source
+            .memory
+            .iter()
+            .filter_map(|ours| Some((ours, target.memory.iter().find(|theirs| theirs.space == ours.space)?)));
+        Ok(found.or_else(|| {
+            both.into_iter().find_map(|(ours, theirs)| {
+                self.memory(ours, theirs, is_final || source.kind == EventKind::Call, source.kind == EventKind::Call)
+            })
+        }))
+    }
+
+    fn comparison(&self, comparison: &Comparison<'a, 'b>) -> Option<Contradiction> {
+        let (before, after, pieces) = (self.before.values, self.after.values, &comparison.pieces);
+        let counts = |lane: &u32| {
+            comparison.lanes.is_none_or(|lanes| before.at(lanes.id(), *lane) == Bits::exact(1))
+                && comparison
+                    .if_kept
+                    .is_none_or(|entry| before.at(entry.id(), *lane) == before.at(pieces[0].0.id(), *lane))
+        };
+        let differs = |lane: &u32| {
+            pieces.iter().any(|(a, b)| before.at(a.id(), *lane).contradicted_by(after.at(b.id(), *lane)) != 0)
+        };
+        let is_scalar = comparison.lanes.is_none();
+        let lanes: Vec<u32> =
+            (0..if is_scalar { 1 } else { before.wave_size() }).filter(counts).filter(differs).collect();
+        let &lane = lanes.first()?;
+        let (place, reason) = match comparison.label {
+            Label::Register(operand) => (show::register(operand.reg, operand.sub), "a register differs"),
+            Label::Other(what) if what.contains("access") => (what.into(), "memory differs"),
+            Label::Other(what) if what.contains("exports") => (what.into(), "the side effects differ"),
+            Label::Other(what) => (what.into(), "a register differs"),
+        };
+        let values = (
+            show::value(before, pieces.iter().map(|(a, _)| a.id()), lane),
+            show::value(after, pieces.iter().map(|(_, b)| b.id()), lane),
+        );
+        let mut found = contradiction(reason, place, values.0, values.1);
+        if !is_scalar {
+            (found.difference.lane, found.difference.differing_lanes) = (Some(lane), lanes);
+        }
+        Some(found)
+    }
+
+    /// After the function its variables are dead. A callee sees one only if it has been given a way to.
+    fn memory(
+        &self,
+        ours: &Seen<'a>,
+        theirs: &Seen<'b>,
+        hides_variables: bool,
+        is_call: bool,
+    ) -> Option<Contradiction> {
+        let (before, after) = (self.before.values, self.after.values);
+        let is_passed = |start: u64, size: u64| {
+            let mut passed = self
+                .before
+                .run
+                .events
+                .iter()
+                .filter(|event| event.kind == EventKind::Call)
+                .flat_map(|call| &call.operands)
+                .flat_map(|operand| &operand.pieces);
+            is_call && passed.any(|piece| before.at(piece.id(), 0).value.wrapping_sub(start) < size && start != 0)
+        };
+        let is_hidden = |location: Location| {
+            let contains = |&(start, size): &(waveproof_isa::value::Val, u64)| {
+                let start = before.at(start.id(), 0).value;
+                location.address.wrapping_sub(start) < size && !is_passed(start, size)
+            };
+            hides_variables && location.space == Space::Private && self.before.layout.variables.iter().any(contains)
+        };
+        let counts = |location: Location| location.space == ours.space && !is_hidden(location);
+        let epoch = ours.epoch.known().filter(|epoch| theirs.epoch.known() == Some(*epoch))?;
+        let (location, lane, old, new) =
+            memory_difference((before, ours.stores.id()), (after, theirs.stores.id()), epoch, counts)?;
+        Some(in_lane(
+            contradiction("memory differs", show::location(location), show::bits(old, 8), show::bits(new, 8)),
+            lane,
+        ))
+    }
+
+    fn scratch_base(&self) -> Option<Contradiction> {
+        let (before, after) = (self.before.values, self.after.values);
+        self.after.run.scratch_bases.iter().filter(|(_, lanes, _)| lanes.known() != Some(0)).find_map(|(_, _, base)| {
+            let right = accesses::scratch_bases(self.pair, self.before.layout, self.before.run, base.len());
+            let differs = |right: &waveproof_machine::Pieces| {
+                right.iter().zip(base).any(|(a, b)| before.at(a.id(), 0).contradicted_by(after.at(b.id(), 0)) != 0)
+            };
+            let first = right.first().filter(|_| right.iter().all(differs))?;
+            let values = (
+                show::value(before, first.iter().map(|piece| piece.id()), 0),
+                show::value(after, base.iter().map(|piece| piece.id()), 0),
+            );
+            Some(contradiction("memory differs", "the base of scratch memory", values.0, values.1))
+        })
+    }
+
+    /// An access that the hardware gets wrong, or a load from where the input does not go, which may not be mapped.
+    fn stray_access(&self) -> Option<Contradiction> {
+        let (input, values) = (&self.before.run.accesses, self.after.values);
+        let is_exact = |access: &Access| {
+            (0..values.wave_size()).all(|lane| {
+                self.before.values.at(access.address.id(), lane).is_exact()
+                    || self.before.values.at(access.lanes.id(), lane) == Bits::exact(0)
+            })
+        };
+        input.iter().all(is_exact).then_some(())?;
+        let is_in_range = |access: &Access| {
+            self.before.bytes(access).all(|(_, location)| location.space == Space::Global || location.address < 1 << 16)
+        };
+        let is_aligned = |access: &Access| {
+            let alignment =
+                access.claims.iter().map(|claim| claim.alignment).min().filter(|_| access.start == 0).unwrap_or(1);
+            self.before
+                .bytes(access)
+                .step_by(access.bytes as usize)
+                .all(|(_, location)| location.address.is_multiple_of(alignment))
+        };
+        // A load that stays within the aligned block of one that is made cannot reach another page.
+        let block = |location: Location| Location { address: location.address & !63, ..location };
+        let touched: FxHashSet<Location> =
+            input.iter().flat_map(|access| self.before.bytes(access)).map(|(_, location)| block(location)).collect();
+        let is_safe = |claim: &waveproof_isa::alias::Claim| claim.is_dereferenceable;
+        let has_safe = self
+            .pair
+            .function(Side::Before)
+            .instrs()
+            .any(|instr| self.pair.programs[0].claims(instr).iter().any(is_safe));
+        self.after.run.accesses.iter().find_map(|access| {
+            let is_sure = |condition: Id, lane| {
+                values.at(condition, lane) == Bits::exact(1) && values.at(access.lanes.id(), lane) == Bits::exact(1)
+            };
+            let fault = access.faults.iter().find_map(|(fault, holds)| {
+                Some((*fault, (0..values.wave_size()).find(|&lane| is_sure(holds.id(), lane))?))
+            });
+            if let Some((fault, lane)) =
+                fault.filter(|_| input.iter().all(|access| is_in_range(access) && is_aligned(access)))
+            {
+                let what = match fault {
+                    Fault::Misaligned => "misaligned",
+                    Fault::NegativeBase => "out of range, as its base is negative",
+                    Fault::BeyondLimit => "beyond the limit in M0",
+                    Fault::Stale => "not seen by the scalar cache",
+                };
+                return Some(in_lane(
+                    contradiction(
+                        "an access goes wrong",
+                        format!("the address of {}", access.instr.opcode),
+                        "valid",
+                        what,
+                    ),
+                    lane,
+                ));
+            }
+            let may_be_safe = has_safe || accesses::sets_up_scratch(self.after.layout, access);
+            let is_stray = |(lane, location): &(u32, Location)| {
+                is_sure(access.lanes.id(), *lane)
+                    && values.at(access.address.id(), *lane).is_exact()
+                    && !touched.contains(&block(*location))
+            };
+            let (lane, location) = self
+                .after
+                .bytes(access)
+                .find(is_stray)
+                .filter(|_| accesses::can_trap(access) && !access.writes && !may_be_safe)?;
+            Some(in_lane(
+                contradiction(
+                    "an access goes wrong",
+                    show::location(location),
+                    "not accessed",
+                    "loaded, and perhaps not mapped",
+                ),
+                lane,
+            ))
+        })
+    }
+}
+
+/// A byte that `counts` on which two sets of stores surely differ in `epoch`: where, a lane that wrote it, and its values.
+pub fn memory_difference(
+    before: (&Concrete<'_>, Id),
+    after: (&Concrete<'_>, Id),
+    epoch: u64,
+    counts: impl Fn(Location) -> bool,
+) -> Option<(Location, u32, Bits, Bits)> {
+    if before.0.is_in_doubt(before.1) || after.0.is_in_doubt(after.1) {
+        return None;
+    }
+    let (source, target) = (before.0.written(before.1), after.0.written(after.1));
+    source.iter().chain(&target).filter(|(location, _)| counts(**location)).find_map(|(location, byte)| {
+        let [old, new] = [&source, &target].map(|bytes| before.0.held(*location, epoch, bytes.get(location).copied()));
+        (old.contradicted_by(new) != 0).then_some((*location, byte.lane, old, new))
+    })
+}

@@ -1,0 +1,242 @@
+//! Replays an entry state on the interpreter. Only what differs here is reported as a refutation.
+
+mod admissible;
+mod compare;
+mod show;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use waveproof_isa::concrete::{Concrete, EntryState, Variable};
+use waveproof_isa::decode::Kind;
+use waveproof_isa::lapses::Cause;
+use waveproof_isa::value::Input;
+use waveproof_machine::{self as machine, ExecChange, Forget, Ignored, Loops, Run, Settings, Skips};
+use waveproof_mir::{Instr, InstrFlags, MemFlags};
+
+pub use self::compare::memory_difference;
+use self::compare::{Contradiction, Traced};
+pub use self::show::{Execution, execute};
+use crate::{Layout, Outcome, Pair, Reliance, Side, Verdict};
+
+/// Concrete runs are cheap, so their loops go further than a proof's.
+const LOOP_BOUND: u32 = 140;
+
+#[derive(Clone)]
+pub struct Replay<'a> {
+    pair: &'a Pair<'a>,
+    /// The blocks of the input whose optional skips the output has kept.
+    kept_skips: Vec<usize>,
+    loop_bound: u32,
+}
+
+/// What a replay that shows a difference has read, and a lane in which it shows.
+pub struct Sighting {
+    pub variables: Vec<Variable>,
+    pub lane: Option<u32>,
+}
+
+/// One way to replay.
+#[derive(Clone, Copy)]
+struct Manner {
+    /// For the input.
+    forget: Forget,
+    /// For the output.
+    heeds_liveness: bool,
+    doubts_padding: bool,
+    trace: bool,
+}
+
+const PLAIN: Manner = Manner { forget: Forget::Nothing, heeds_liveness: true, doubts_padding: false, trace: false };
+
+/// Both functions, run from one state to where they differ.
+struct Replayed<'r, 'd> {
+    sides: [Traced<'r, 'd>; 2],
+    contradiction: Contradiction,
+}
+
+impl<'a> Replay<'a> {
+    pub fn new(pair: &'a Pair<'a>, kept_skips: Vec<usize>) -> Replay<'a> {
+        Replay { pair, kept_skips, loop_bound: LOOP_BOUND }
+    }
+
+    /// The same, for loops of up to so many iterations.
+    pub fn with_loop_bound(&self, loop_bound: u32) -> Replay<'a> {
+        Replay { loop_bound, ..self.clone() }
+    }
+
+    pub fn pair(&self) -> &'a Pair<'a> {
+        self.pair
+    }
+
+    /// Whether the output does, from `state`, something that the input cannot.
+    pub fn refutes(&self, state: &EntryState) -> bool {
+        self.replay(state, PLAIN, |_| ()).is_some()
+    }
+
+    pub fn sighting(&self, state: &EntryState) -> Option<Sighting> {
+        self.replay(state, PLAIN, |replayed| Sighting {
+            variables: replayed
+                .sides
+                .iter()
+                .flat_map(|side| side.values.variables())
+                .map(|(variable, _)| variable)
+                .collect(),
+            lane: replayed.contradiction.difference.lane,
+        })
+    }
+
+    /// Whether, from `state`, the input ends within `bound` iterations of each loop and the output goes on and on.
+    pub fn outlasts(&self, state: &EntryState, bound: u32) -> bool {
+        let domain = Concrete::new(state, self.pair.target.wave_size());
+        let Ok(layout) = Layout::new(self.pair, &domain, FxHashMap::default()) else { return false };
+        let unfinished = |side, bound| {
+            self.run(&layout, side, Settings { loops: Loops::Unroll(bound), ..self.settings(side) })?.unfinished.known()
+        };
+        unfinished(Side::Before, bound) == Some(0) && unfinished(Side::After, LOOP_BOUND) == Some(1)
+    }
+
+    /// The alarm that `state` gives, written out for a person.
+    pub fn explain(&self, state: &EntryState) -> Option<Outcome> {
+        let (counterexample, reason, exec_change) =
+            self.replay(state, Manner { trace: true, ..PLAIN }, |replayed| {
+                let exec_change = replayed.sides[0].run.trace.iter().filter_map(|step| step.exec_change).max();
+                (self.counterexample(state, replayed), replayed.contradiction.reason, exec_change)
+            })?;
+        let shows = |manner| self.replay(state, manner, |_| ()).is_some();
+        if !shows(Manner { heeds_liveness: false, ..PLAIN }) {
+            return Some(Outcome { counterexample: Some(Box::new(counterexample)), ..self.false_annotation() });
+        }
+        // LLVM's liveness follows a lane along the edges that it takes, so there it does see merged values.
+        let forget =
+            if exec_change == Some(ExecChange::AtEdge) { Forget::Halves } else { Forget::HalvesAndInactiveLanes };
+        let (exec, lanes) = (self.entry_exec(state), &counterexample.difference.differing_lanes);
+        let is_off_at_entry = !lanes.is_empty()
+            && lanes.iter().all(|lane| exec >> lane & 1 == 0)
+            && !counterexample.difference.active_lanes.iter().all(|lane| !lanes.contains(lane));
+        let relies_on = [
+            (is_off_at_entry || !shows(Manner { forget, ..PLAIN }), Reliance::InactiveLanes),
+            (exec_change == Some(ExecChange::MidBlock), Reliance::MidBlockExecWrite),
+            (!shows(Manner { doubts_padding: true, ..PLAIN }), Reliance::UndefinedBits),
+        ];
+        Some(Outcome {
+            relies_on: relies_on.into_iter().filter_map(|(holds, reliance)| holds.then_some(reliance)).collect(),
+            counterexample: Some(Box::new(counterexample)),
+            ..Outcome::because(Verdict::Refuted, reason)
+        })
+    }
+
+    /// For an output that computes the right values, and says that it does not need one of them.
+    fn false_annotation(&self) -> Outcome {
+        let [before, after] = &self.pair.programs;
+        let is_old = |lapse: &waveproof_isa::lapses::Lapse| before.lapses.values().flatten().any(|old| old == lapse);
+        let new = after
+            .lapses
+            .iter()
+            .flat_map(|(at, lapses)| lapses.iter().map(move |lapse| (*at, lapse)))
+            .filter(|(_, lapse)| !is_old(lapse));
+        let Some(((block, position), lapse)) = new.min() else {
+            let is_marked = |instr: &&Instr| instr.regs().any(|used| used.is_undef() && !used.is_def());
+            let outcome = Outcome::because(Verdict::Invalid, "an operand is marked undef, and its value is needed");
+            return after.function.instrs().find(is_marked).map_or(outcome.clone(), |instr| outcome.at(instr));
+        };
+        let reason = match lapse.cause {
+            Cause::Killed => "a register is marked killed, and its value is needed later",
+            Cause::Dead => "a def is marked dead, and its value is needed",
+            Cause::ImplicitDef => "an implicit def covers a value that is needed later",
+            Cause::NotLiveIn => "a value is needed in a block that does not list it as live-in",
+        };
+        let block = &after.function.blocks[block];
+        let place = position
+            .checked_sub(1)
+            .map_or_else(|| format!("{} at {}", lapse.reg, block.id), |at| block.instrs[at].to_string());
+        Outcome::because(Verdict::Invalid, reason).at(place)
+    }
+
+    fn entry_exec(&self, state: &EntryState) -> u64 {
+        state.get(Variable::Input(Input::Exec), self.pair.target.wave_size(), 0)
+    }
+
+    fn settings<'s, 'd>(&self, side: Side) -> Settings<'s, 'd> {
+        // A pass may drop a memory operand or make it volatile, and nothing then says which accesses were.
+        let ordered = |side, is_wanted: fn(&Instr) -> bool| {
+            self.pair
+                .function(side)
+                .instrs()
+                .filter(|instr| matches!(Kind::of(instr.opcode), Kind::Memory(_)) && is_wanted(instr))
+                .count()
+        };
+        let is_unmarked: fn(&Instr) -> bool = |instr| instr.mem.is_empty();
+        let is_plain: fn(&Instr) -> bool = |instr| {
+            !instr.mem.is_empty()
+                && instr.mem.iter().all(|mem| !mem.flags.intersects(MemFlags::VOLATILE | MemFlags::ATOMIC))
+        };
+        let is_marked: fn(&Instr) -> bool =
+            |instr| instr.mem.iter().any(|mem| mem.flags.intersects(MemFlags::VOLATILE | MemFlags::ATOMIC));
+        let [before, after] =
+            [Side::Before, Side::After].map(|side| [is_unmarked, is_plain, is_marked].map(|test| ordered(side, test)));
+        let is_blurred =
+            (after[0] > 0 && after[2] < before[2]) || (after[1] < before[1] && after[2] >= before[2] && after[2] > 0);
+        let settings = self.pair.settings(side, Loops::Unroll(self.loop_bound));
+        Settings {
+            ignored: settings.ignored | if is_blurred { Ignored::VOLATILITY } else { Ignored::empty() },
+            budget: settings.budget.max(self.loop_bound as usize * 6),
+            is_replay: true,
+            copies_all_lanes: side == Side::After,
+            fuses: side == Side::Before && self.may_have_fused(),
+            ..settings
+        }
+    }
+
+    /// Whether the output has lost some of the input's `contract` operations.
+    fn may_have_fused(&self) -> bool {
+        let count =
+            |side| self.pair.function(side).instrs().filter(|instr| instr.flags.contains(InstrFlags::CONTRACT)).count();
+        count(Side::After) < count(Side::Before)
+    }
+
+    fn run<'d>(&self, layout: &'d Layout<'d>, side: Side, settings: Settings<'_, 'd>) -> Option<Run<'d>>
+    where
+        'a: 'd,
+    {
+        machine::run(&self.pair.programs[side as usize], &layout.starts[side as usize], settings).ok()
+    }
+
+    fn replay<R>(&self, state: &EntryState, manner: Manner, inspect: impl FnOnce(&Replayed<'_, '_>) -> R) -> Option<R> {
+        const MAX_ROUNDS: usize = 3;
+        let (pair, wave_size, mut constant) = (self.pair, self.pair.target.wave_size(), FxHashSet::default());
+        (self.entry_exec(state) != 0).then_some(())?;
+        // Others leave alone what the input says is constant. Which bytes those are shows only as it runs.
+        for _ in 0..MAX_ROUNDS {
+            let (mut open, mut settled) =
+                (Concrete::keeping_choices_open(state, wave_size), Concrete::new(state, wave_size));
+            (open.constant, settled.constant, settled.doubts_padding) =
+                (constant.clone(), constant.clone(), manner.doubts_padding);
+            let layouts = (
+                Layout::new(pair, &open, FxHashMap::default()).ok()?,
+                Layout::new(pair, &settled, FxHashMap::default()).ok()?,
+            );
+            let input = Settings { forget: manner.forget, trace: manner.trace, ..self.settings(Side::Before) };
+            let source = self.run(&layouts.0, Side::Before, input)?;
+            let before = Traced { values: &open, layout: &layouts.0, run: &source };
+            let known = constant.len();
+            constant.extend(state.others.map(|_| admissible::constant_bytes(&before)).into_iter().flatten());
+            if constant.len() > known {
+                continue;
+            }
+            admissible::meets_requirements(&before).then_some(())?;
+            let output = self.settings(Side::After);
+            let ignored = output.ignored | if manner.heeds_liveness { Ignored::empty() } else { Ignored::LIVENESS };
+            let result = self.run(&layouts.1, Side::After, Settings { ignored, trace: manner.trace, ..output })?;
+            let after = Traced { values: &settled, layout: &layouts.1, run: &result };
+            let contradiction = compare::runs(pair, &before, &after)?;
+            admissible::keeps_promises(pair, &before).then_some(())?;
+            // A skip branch is optional, so the input must be contradicted whichever it takes.
+            for taken in [&self.kept_skips[..], &[]].into_iter().filter(|_| !source.skips.is_empty()) {
+                let rival =
+                    self.run(&layouts.0, Side::Before, Settings { skips: Skips::In(taken), trace: false, ..input })?;
+                compare::runs(pair, &Traced { run: &rival, ..before }, &after)?;
+            }
+            return Some(inspect(&Replayed { sides: [before, after], contradiction }));
+        }
+        None
+    }
+}

@@ -1,0 +1,126 @@
+//! Tests the goals that structure leaves open, before and while the solver works on them.
+
+use waveproof_isa::concrete::EntryState;
+use waveproof_isa::value::Id;
+use waveproof_refine::{Advisor, Choices, Differs, Obligations, Open, Outcome, Replay, Solver, Step, Verdict};
+use waveproof_smt::goal::Goal;
+use waveproof_smt::graph::{Graph, Terms};
+
+use crate::choices::{Strategy, choose};
+use crate::sampling::Sampler;
+use crate::testing::Test;
+
+/// States that are tried before the solver, and before it is given arithmetic or after it has given up.
+const EARLY_TESTS: usize = 3;
+const LATE_TESTS: usize = 40;
+/// A test keeps every term in every lane, so beyond this many terms it would take too much memory.
+const MAX_TERMS: usize = 120_000;
+
+pub(crate) enum Found {
+    Verdict(Outcome),
+    Counterexample(EntryState, Step),
+    Nothing(Box<Open>),
+}
+
+struct Tester<'a, 's> {
+    replay: &'a Replay<'a>,
+    requirements: &'a [Id],
+    tests: Vec<(&'s EntryState, Test<'s>)>,
+    /// The goals that are not plainly met, once the choices are made.
+    open: Vec<Goal>,
+    /// Until the late tests have run.
+    sampler: Option<Sampler>,
+    counterexample: Option<(EntryState, Step)>,
+}
+
+pub(crate) fn search(
+    graph: &Graph,
+    obligations: &Obligations<'_>,
+    replay: &Replay<'_>,
+    solver: Solver<'_>,
+    prefers_uniform: bool,
+) -> Found {
+    if graph.terms().len() > MAX_TERMS {
+        let outcome = Outcome::because(Verdict::Unknown, "too large to test or solve");
+        return Found::Nothing(Box::new(Open { outcome, opaque: None }));
+    }
+    let (mut sampler, wave_size) = (Sampler::new(&graph.terms(), prefers_uniform, 0), graph.terms().wave_size);
+    let states: Vec<EntryState> = (0..EARLY_TESTS).map(|_| sampler.state()).collect();
+    let (requirements, mut tests) =
+        (obligations.requirements(), Vec::from_iter(states.iter().map(|state| (state, Test::new(state, wave_size)))));
+    tests.retain_mut(|(_, test)| test.meets(&graph.terms(), requirements));
+    let mut tester =
+        Tester { replay, requirements, tests, open: Vec::new(), sampler: Some(sampler), counterexample: None };
+    let choices = tester.best_choices(&mut graph.terms_mut(), obligations.goals());
+    if let Some((state, step)) = tester.counterexample {
+        return Found::Counterexample(state, step);
+    }
+    match obligations.discharge(&choices, solver, &mut tester) {
+        Ok(outcome) => Found::Verdict(outcome),
+        Err(open) => {
+            tester.test_more(&graph.terms());
+            tester.counterexample.map_or(Found::Nothing(open), |(state, step)| Found::Counterexample(state, step))
+        }
+    }
+}
+
+impl Tester<'_, '_> {
+    /// Those that the tests speak least against.
+    fn best_choices(&mut self, terms: &mut Terms, goals: &[Goal]) -> Choices {
+        let (mut best, mut replayed) = (None::<(Differs, Choices, Vec<Goal>)>, [false; EARLY_TESTS]);
+        for strategy in Strategy::all(terms, goals) {
+            let choices = choose(terms, goals, strategy);
+            let mut open = choices.apply(terms, goals);
+            open.retain(|goal| !terms.simplifies() || !goal.is_met());
+            let mut worst = Differs::No;
+            for ((state, test), replayed) in self.tests.iter_mut().zip(&mut replayed) {
+                let differs = open.iter().map(|&goal| test.difference(terms, goal)).max().unwrap_or(Differs::No);
+                if differs > Differs::InFreeBits && !std::mem::replace(replayed, true) && self.replay.refutes(state) {
+                    self.counterexample = Some((state.clone(), Step::Testing));
+                    return choices;
+                }
+                worst = worst.max(differs);
+            }
+            best = best.filter(|(least, ..)| *least <= worst).or(Some((worst, choices, open)));
+            if worst == Differs::No {
+                break;
+            }
+        }
+        let (_, choices, open) = best.expect("there is a strategy");
+        self.open = open;
+        choices
+    }
+
+    /// Runs the late tests, once.
+    fn test_more(&mut self, terms: &Terms) {
+        const MAX_REPLAYS: usize = 12;
+        let Some(mut sampler) = self.sampler.take().filter(|_| self.counterexample.is_none()) else { return };
+        let breaks = |state: &EntryState| {
+            let mut test = Test::new(state, terms.wave_size);
+            test.meets(terms, self.requirements)
+                && self.open.iter().any(|&goal| test.difference(terms, goal) == Differs::Surely)
+        };
+        // Large functions get fewer tests, so that an open question costs a bounded time.
+        let states = std::iter::repeat_with(|| sampler.state()).take(LATE_TESTS.min(60_000 / terms.len()));
+        let found = states.filter(breaks).take(MAX_REPLAYS).find(|state| self.replay.refutes(state));
+        self.counterexample = found.map(|state| (state, Step::Testing));
+    }
+}
+
+impl Advisor for Tester<'_, '_> {
+    fn differs(&mut self, terms: &Terms, goal: Goal) -> Differs {
+        self.tests.iter_mut().map(|(_, test)| test.difference(terms, goal)).max().unwrap_or(Differs::No)
+    }
+
+    fn consider(&mut self, terms: &Terms, states: &[EntryState], step: Step) {
+        if self.counterexample.is_none() {
+            self.counterexample =
+                states.iter().find(|state| self.replay.refutes(state)).map(|state| (state.clone(), step));
+            self.test_more(terms);
+        }
+    }
+
+    fn has_counterexample(&self) -> bool {
+        self.counterexample.is_some()
+    }
+}

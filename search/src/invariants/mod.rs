@@ -1,0 +1,133 @@
+//! Finds invariants for the loops of a pair.
+//!
+//! It starts from the belief that nothing changes. Each round runs both functions under the invariants so far, and
+//! groups the registers that enter a loop alike and go round it alike. It ends when a round changes nothing.
+
+mod classes;
+mod locations;
+
+use std::cell::OnceCell;
+
+use rustc_hash::FxHashMap;
+use waveproof_isa::value::Domain;
+use waveproof_machine::{self as machine, Cells, Event, EventKind, Holder, Run, Unsupported};
+use waveproof_mir::VReg;
+use waveproof_refine::induction::{Exec, Invariant, exec_of};
+use waveproof_refine::{Layout, Pair, Reading, Rounds, Side};
+use waveproof_smt::graph::Graph;
+
+use self::classes::Samples;
+use crate::attempt::Attempt;
+
+const MAX_ROUNDS: usize = 14;
+
+/// How well invariants describe the input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Fit {
+    /// Some value that a loop carries has no counterpart at all.
+    Loose,
+    /// Each has one, or parts ways with one that entered the loop alike.
+    Close,
+}
+
+/// One function's loop, as a round has seen it.
+struct Turn<'r, 'd> {
+    side: Side,
+    head: usize,
+    entry: &'r Event<'d>,
+    back: &'r Event<'d>,
+    on_entry: &'r Cells,
+    at_head: &'r Cells,
+    at_end: &'r Cells,
+}
+
+/// What a round works with.
+struct Round<'a, 'd> {
+    pair: &'d Pair<'d>,
+    graph: &'d Graph,
+    /// The numbers under which the input's virtual registers are kept.
+    numbers: &'a FxHashMap<VReg, VReg>,
+}
+
+pub(crate) fn find<'d>(
+    pair: &'d Pair<'d>,
+    graph: &'d Graph,
+    layout: &'d Layout<'d>,
+    reading: Reading<'_>,
+    numbers: &FxHashMap<VReg, VReg>,
+) -> machine::Result<(Attempt<'d>, Fit)> {
+    let (round, mut invariants) = (Round { pair, graph, numbers }, Vec::<Invariant>::new());
+    for _ in 0..MAX_ROUNDS {
+        let runs = pair.run(layout, Reading { rounds: Rounds::Induction(&invariants), ..reading })?;
+        let (sides, states, mut fit) =
+            ([Side::Before, Side::After].map(|side| turns(runs.of(side), side)), OnceCell::new(), Fit::Close);
+        let mut samples = Samples::new(&states);
+        let mut next = Vec::new();
+        for turns in paired(&sides)? {
+            let heads = turns.map(|turn| turn.head);
+            let fresh = Invariant { heads, exec: Exec::AsOnEntry, spaces: Vec::new(), carries: Vec::new() };
+            let (invariant, own_fit) =
+                round.refined(invariants.iter().find(|old| old.heads == heads).unwrap_or(&fresh), turns, &mut samples);
+            fit = fit.min(own_fit);
+            next.push(invariant);
+        }
+        if next == invariants {
+            return Ok((Attempt::of(graph, &runs), fit));
+        }
+        drop(runs);
+        invariants = next;
+    }
+    Err(Unsupported::new("a loop without an invariant"))
+}
+
+fn turns<'r, 'd>(run: &'r Run<'d>, side: Side) -> Vec<Turn<'r, 'd>> {
+    let turn = |entry: &'r Event<'d>| {
+        let EventKind::LoopEntry(head) = entry.kind else { return None };
+        let back = run.events.iter().find(|event| event.kind == EventKind::LoopBack(head))?;
+        let (on_entry, at_head, at_end) = (entry.registers.as_ref()?, back.assumed.as_ref()?, back.registers.as_ref()?);
+        Some(Turn { side, head, entry, back, on_entry, at_head, at_end })
+    };
+    run.events.iter().filter_map(turn).collect()
+}
+
+/// Loops that are entered under the same condition go together, and the rest in order.
+fn paired<'t, 'r, 'd>([ours, theirs]: &'t [Vec<Turn<'r, 'd>>; 2]) -> machine::Result<Vec<[&'t Turn<'r, 'd>; 2]>> {
+    if ours.len() != theirs.len() {
+        return Err(Unsupported::new("loops that do not correspond"));
+    }
+    let mut spare = Vec::from_iter(theirs);
+    let twins = Vec::from_iter(ours.iter().map(|turn| {
+        spare.iter().position(|other| other.entry.path.id() == turn.entry.path.id()).map(|at| spare.remove(at))
+    }));
+    Ok(ours.iter().zip(twins).map(|(turn, twin)| [turn, twin.unwrap_or_else(|| spare.remove(0))]).collect())
+}
+
+impl<'d> Round<'_, 'd> {
+    fn refined(&self, old: &Invariant, turns: [&Turn<'_, 'd>; 2], samples: &mut Samples<'_>) -> (Invariant, Fit) {
+        let (domain, mut new): (&dyn Domain, _) = (self.graph, old.clone());
+        for turn in turns {
+            let epochs = turn.at_end.changed_since(turn.at_head).into_iter();
+            new.spaces.extend(
+                epochs.filter_map(|(cell, _)| if let Holder::Epoch(space) = cell.holder { Some(space) } else { None }),
+            );
+            new.spaces.extend(&turn.back.stored);
+            let (entered, active) = (exec_of(domain, turn.on_entry), exec_of(domain, turn.at_end));
+            let is_never = |lanes: waveproof_isa::value::Val<'d>| {
+                (lanes & turn.back.path).known() == Some(0) || lanes.assuming(turn.back.path).known() == Some(0)
+            };
+            let exec = if !is_never(active & !entered) {
+                Exec::Any
+            } else if is_never(entered & !active) {
+                Exec::AsOnEntry
+            } else {
+                Exec::Narrower
+            };
+            new.exec = new.exec.max(exec);
+        }
+        new.spaces.sort_unstable();
+        new.spaces.dedup();
+        let locations = turns.map(|turn| self.locations(old, turn));
+        let fit = self.group(&mut new, turns, locations, samples);
+        (new, fit)
+    }
+}

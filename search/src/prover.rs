@@ -1,0 +1,231 @@
+//! The steps of a check, cheapest first.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use waveproof_isa::concrete::EntryState;
+use waveproof_isa::flow;
+use waveproof_isa::target::Target;
+use waveproof_machine as machine;
+use waveproof_mir::Function;
+use waveproof_refine::{
+    Duties, Layout, Open, Outcome, Pair, Reading, Replay, Rounds, Setting, Side, Solver, Step, Verdict,
+};
+use waveproof_smt::graph::Graph;
+use waveproof_smt::solver::Limits;
+
+use crate::advice::{Found, search};
+use crate::attempt::{Attempt, unrolled};
+use crate::invariants::{self, Fit};
+use crate::minimize::minimize;
+use crate::numbering::renumbering;
+use crate::sampling::Sampler;
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Wall-clock stop for one solver query, behind the resource limit.
+    pub timeout: Duration,
+    /// Z3's resource limit for one query. Unlike time, it gives the same verdict on every run.
+    pub resource_limit: u32,
+    /// How many times the body of a loop without an invariant may run.
+    pub loop_bound: u32,
+    /// Where to write each query as SMT-LIB.
+    pub emit_smt: Option<PathBuf>,
+    /// Off, every term goes to Z3 as the machine built it.
+    pub simplify: bool,
+    /// Off, a counterexample is reported as found, without the search for a smaller one.
+    pub minimize: bool,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            timeout: Duration::from_secs(10),
+            resource_limit: 2_000_000,
+            loop_bound: 3,
+            emit_smt: None,
+            simplify: true,
+            minimize: true,
+        }
+    }
+}
+
+/// States on which both functions are run when nothing else has decided.
+const BLIND_TESTS: u32 = 14;
+/// The same, with loops that go round often, and how often at least and at most.
+const LONG_RUNS: u32 = 3;
+const LONG_COUNTS: [u64; 2] = [300, 70_000];
+
+/// Checks pairs of functions. It is cheap to make and stays on one thread.
+pub struct Prover {
+    options: Options,
+}
+
+struct Check<'a> {
+    options: &'a Options,
+    pair: &'a Pair<'a>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Loops {
+    ByInduction,
+    Unrolled,
+}
+
+/// How far one treatment of loops got.
+struct Progress<'a> {
+    outcome: Outcome,
+    fit: Fit,
+    replay: Replay<'a>,
+    needs_uniform: bool,
+}
+
+impl Prover {
+    pub fn new(options: Options) -> Prover {
+        Prover { options }
+    }
+
+    /// Does `after` refine `before`? The outcome does not depend on earlier checks.
+    pub fn check(&mut self, before: &Function, after: &Function, target: &Target) -> Outcome {
+        let pair = Pair::new(before, after, Setting { target, module: None, duties: Duties::empty() });
+        pair.map_or_else(Outcome::from, |pair| self.check_pair(&pair))
+    }
+
+    #[doc(hidden)]
+    pub fn check_pair(&mut self, pair: &Pair<'_>) -> Outcome {
+        let outcome = Check { options: &self.options, pair }.decide().unwrap_or_else(Outcome::from);
+        let broken_rule = pair
+            .objection()
+            .filter(|objection| objection.verdict == Verdict::Invalid && outcome.verdict != Verdict::Refuted);
+        broken_rule.cloned().unwrap_or(outcome)
+    }
+}
+
+impl<'a> Check<'a> {
+    fn graph(&self) -> Graph {
+        Graph::new(self.pair.target.wave_size(), self.options.simplify)
+    }
+
+    fn decide(&self) -> machine::Result<Outcome> {
+        let has_loops =
+            self.pair.programs.iter().all(|program| flow::loops(&program.items).len() > program.waterfalls.len());
+        let is_open = |outcome: &Outcome| matches!(outcome.verdict, Verdict::Unknown | Verdict::Bounded);
+        let mut induction = None;
+        if has_loops {
+            let graph = self.graph();
+            match self.attempt(&graph, Loops::ByInduction) {
+                Ok(progress) if !is_open(&progress.outcome) => return Ok(progress.outcome),
+                progress => induction = progress.ok().map(|progress| (progress, graph)),
+            }
+        }
+        let graph = self.graph();
+        let (progress, graph) = match (self.attempt(&graph, Loops::Unrolled), induction) {
+            (Ok(progress), _) if !is_open(&progress.outcome) => return Ok(progress.outcome),
+            // The invariants leave nothing out, so what they fail to prove may well go wrong beyond the bound.
+            (Ok(progress), Some((induction, _))) if induction.fit == Fit::Close => {
+                (Progress { outcome: induction.outcome, ..progress }, graph)
+            }
+            (Err(_), Some(induction)) => induction,
+            (progress, _) => (progress?, graph),
+        };
+        let sampler = Sampler::new(&graph.terms(), progress.needs_uniform, 2);
+        Ok(self.by_running(progress, sampler))
+    }
+
+    fn attempt(&self, graph: &Graph, loops: Loops) -> machine::Result<Progress<'a>> {
+        let numbers = renumbering(self.pair.function(Side::Before), self.pair.function(Side::After));
+        let layout = Layout::new(self.pair, graph, numbers.clone())?;
+        let read = |reading: Reading<'_>| match loops {
+            Loops::Unrolled => {
+                Ok((Attempt::of(graph, &unrolled(self.pair, &layout, reading, self.options.loop_bound)?), Fit::Loose))
+            }
+            Loops::ByInduction => invariants::find(self.pair, graph, &layout, reading, &numbers),
+        };
+        let mut reading = Reading::new(Rounds::Unroll(self.options.loop_bound));
+        let mut attempts = vec![read(reading)?];
+        let (replay, needs_uniform) =
+            (Replay::new(self.pair, attempts[0].0.kept_skips.clone()), attempts[0].0.needs_uniform);
+        let progress = |outcome, fit| Ok(Progress { outcome, fit, replay: replay.clone(), needs_uniform });
+        let mut variations = None;
+        loop {
+            let (attempt, fit) = attempts.last().expect("there is a first");
+            if let Some(outcome) = attempt.by_structure(graph).filter(|outcome| outcome.verdict != Verdict::Unknown) {
+                return progress(outcome, *fit);
+            }
+            let Some(vary) = variations.get_or_insert_with(|| attempt.variations(self.pair).into_iter()).next() else {
+                break;
+            };
+            vary(&mut reading);
+            attempts.push(read(reading)?);
+        }
+        let limits = Limits { resources: self.options.resource_limit, time: self.options.timeout };
+        let solver = Solver {
+            limits,
+            emit: self
+                .options
+                .emit_smt
+                .as_deref()
+                .map(|folder| (folder, self.pair.function(Side::Before).name.as_str())),
+        };
+        // These two variations can also spoil a proof.
+        let tried =
+            attempts.last().into_iter().chain(attempts.first().filter(|_| reading.mirrors_skips || reading.fuses));
+        let mut first = None;
+        for (attempt, fit) in tried {
+            let outcome = match search(graph, &attempt.obligations, &replay, solver, needs_uniform) {
+                Found::Verdict(outcome) => outcome,
+                Found::Counterexample(state, step) => self.refuted(&replay, state, step, 1),
+                Found::Nothing(open) => attempt.obligations.objection().cloned().unwrap_or_else(|| self.named(*open)),
+            };
+            if outcome.verdict != Verdict::Unknown {
+                return progress(outcome, *fit);
+            }
+            first = first.or(Some((outcome, *fit)));
+        }
+        let (outcome, fit) = first.expect("one was tried");
+        progress(outcome, fit)
+    }
+
+    /// The last resort of an open check. A bound may have cut off every state that enters a loop.
+    fn by_running(&self, Progress { outcome, replay, .. }: Progress<'_>, mut sampler: Sampler) -> Outcome {
+        let has_loops = self.pair.programs.iter().any(|program| !flow::loops(&program.items).is_empty());
+        let tests = (40_000 / self.pair.function(Side::Before).instrs().count().max(1) as u32).clamp(2, BLIND_TESTS);
+        for (state, index) in std::iter::repeat_with(|| sampler.state()).zip(0..tests) {
+            if replay.refutes(&state) {
+                return self.refuted(&replay, state, Step::Testing, 1);
+            }
+            if outcome.verdict == Verdict::Bounded
+                && index < LONG_RUNS
+                && replay.outlasts(&state, self.options.loop_bound)
+            {
+                return Outcome::because(Verdict::Unknown, "a loop of the output may not end");
+            }
+        }
+        let longest = sampler.largest_count(LONG_COUNTS[1]);
+        let counts =
+            (0..LONG_RUNS).map(|_| LONG_COUNTS[0]).chain([longest; 2].into_iter().filter(|_| longest > LONG_COUNTS[0]));
+        for count in counts.filter(|_| has_loops) {
+            let (state, replay) = (sampler.long_state(count + 1), replay.with_loop_bound(count as u32 + 32));
+            if replay.refutes(&state) {
+                return self.refuted(&replay, state, Step::Testing, count.div_ceil(LONG_COUNTS[0]) as usize);
+            }
+        }
+        Outcome { tested: (outcome.verdict == Verdict::Unknown).then_some(tests), ..outcome }
+    }
+
+    /// The outcome of `open`, with the instruction that is most likely in the way.
+    fn named(&self, Open { outcome, opaque }: Open) -> Outcome {
+        let all = || [Side::After, Side::Before].into_iter().flat_map(|side| self.pair.function(side).instrs());
+        let culprit = opaque.and_then(|name| all().find(|instr| name.starts_with(instr.opcode.as_str())));
+        culprit.map_or(outcome.clone(), |instr| outcome.at(instr))
+    }
+
+    fn refuted(&self, replay: &Replay<'_>, state: EntryState, step: Step, rounds: usize) -> Outcome {
+        let state = if self.options.minimize { minimize(replay, state, rounds) } else { state };
+        match replay.explain(&state) {
+            Some(outcome) => Outcome { step: Some(step), ..outcome },
+            None => Outcome::because(Verdict::Unknown, "internal error: a counterexample did not replay"),
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Entry states to test on: corner cases, the functions' own constants, and noise.
+
+use rand::rngs::SmallRng;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use waveproof_isa::concrete::{APERTURES, EntryState, Fill, Variable};
+use waveproof_isa::value::{Input, Op, ones};
+use waveproof_smt::graph::{Head, Terms};
+
+/// Events whose number is not constant are given values up to this number.
+const MAX_EVENT_NUMBER: u32 = 24;
+
+const CORNERS: [u32; 16] = [
+    0,
+    1,
+    2,
+    0xff,
+    0x80,
+    0xffff,
+    0x8000,
+    0x7fff,
+    0x1_0000,
+    0xff_ffff,
+    0x80_0000,
+    0x7fff_ffff,
+    0x8000_0000,
+    0xffff_fffe,
+    0xffff_ffff,
+    0xffff_0000,
+];
+/// Ones, halves, infinities, NaNs and the edges of the denormals, as f32 and as the high dword of f64.
+const FLOATS: [u32; 14] = [
+    0x3f80_0000,
+    0x3f00_0000,
+    0x4000_0000,
+    0x3e80_0000,
+    0x7f80_0000,
+    0x7fc0_0000,
+    0x7f80_0001,
+    0x0080_0000,
+    0x007f_ffff,
+    0x7f7f_ffff,
+    0x3ff0_0000,
+    0x3fe0_0000,
+    0x7ff0_0000,
+    0x7ff8_0000,
+];
+const HALVES: [u32; 10] = [0, 1, 0x3c00, 0x3800, 0x4000, 0x7c00, 0x7e00, 0x7c01, 0x0400, 0x7bff];
+
+/// The high halves of the flat addresses of LDS and of scratch memory.
+pub(crate) fn apertures() -> [Variable; 2] {
+    APERTURES.map(|(name, _)| Variable::Input(Input::Named { name: name.into(), dword: 1 }))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Style {
+    Any,
+    /// Loops end.
+    Small,
+    /// Addresses are valid, and buffers are plain.
+    Aligned(u64),
+    /// Vector bases are negative, and valid with an offset.
+    Below,
+    /// Addresses are valid and meet.
+    Meeting,
+    /// Loops go round about so many times.
+    Near(u64),
+}
+
+pub(crate) struct Sampler {
+    variables: Vec<(Variable, u32)>,
+    constants: Vec<u64>,
+    wave_size: u32,
+    /// Some vector has to be uniform for a state to count.
+    prefers_uniform: bool,
+    has_memory: bool,
+    /// The variables that are compared with all ones, as the size of an unbounded buffer is.
+    limits: Vec<Variable>,
+    rng: SmallRng,
+    drawn: u32,
+}
+
+impl Sampler {
+    pub fn new(terms: &Terms, prefers_uniform: bool, seed: u64) -> Sampler {
+        let (mut variables, mut constants) = (Vec::new(), vec![0]);
+        let (mut has_memory, mut limits) = (false, Vec::new());
+        for (_, term) in terms.all() {
+            match term.head {
+                Head::Op(Op::Load(_) | Op::Store(_)) => has_memory = true,
+                Head::Op(Op::Eq) if term.args.iter().any(|&arg| terms.known(arg) == Some(ones(32))) => {
+                    let inputs = term.args.iter().filter_map(|&arg| {
+                        if let Head::Input(input) = terms.term(arg).head { Some(input) } else { None }
+                    });
+                    limits.extend(inputs.map(Variable::Input));
+                }
+                Head::Constant(bits) if bits > 1 => constants.push(bits),
+                Head::Input(input) => variables.push((Variable::Input(input), term.width)),
+                Head::Op(Op::Fresh { result, vector }) => {
+                    let events =
+                        terms.known(term.args[0]).map_or(0..MAX_EVENT_NUMBER, |event| event as u32..event as u32 + 1);
+                    variables.extend(events.map(|event| (Variable::Fresh { event, result, vector }, term.width)));
+                }
+                _ => {}
+            }
+        }
+        Sampler {
+            variables,
+            constants,
+            wave_size: terms.wave_size,
+            prefers_uniform,
+            has_memory,
+            limits,
+            rng: SmallRng::seed_from_u64(seed),
+            drawn: 0,
+        }
+    }
+
+    pub fn state(&mut self) -> EntryState {
+        self.drawn += 1;
+        let is_uniform =
+            if self.prefers_uniform { !self.drawn.is_multiple_of(3) } else { self.drawn.is_multiple_of(4) };
+        let style = match (self.drawn % 7, self.has_memory) {
+            (1, true) => Style::Aligned(if self.drawn % 14 == 1 { 16 } else { 4 }),
+            (5, true) if self.drawn % 14 == 12 => Style::Below,
+            (5, true) => Style::Aligned(4),
+            (2 | 4 | 0, true) => Style::Meeting,
+            _ if self.drawn % 3 == 2 || (self.has_memory && self.drawn % 7 == 6) => Style::Small,
+            _ => Style::Any,
+        };
+        self.draw(style, is_uniform)
+    }
+
+    /// The largest constant of the functions that could be a count of up to `limit` iterations.
+    pub fn largest_count(&self, limit: u64) -> u64 {
+        self.constants.iter().copied().filter(|&constant| constant <= limit).max().unwrap_or(0)
+    }
+
+    /// A state in which all lanes are alike, and a loop that counts to an input goes round up to `count` times.
+    pub fn long_state(&mut self, count: u64) -> EntryState {
+        self.drawn += 1;
+        EntryState { others: None, ..self.draw(Style::Near(count), true) }
+    }
+
+    fn draw(&mut self, style: Style, is_uniform: bool) -> EntryState {
+        let others = (self.has_memory && self.drawn % 2 == 1).then(|| self.rng.random());
+        let mut state = EntryState { memory: Fill::Noise(self.rng.random()), others, ..EntryState::default() };
+        let mut recent = [0; 64];
+        for index in 0..self.variables.len() {
+            let (variable, width) = self.variables[index];
+            let lanes = if variable.is_vector() && !is_uniform { self.wave_size as usize } else { 1 };
+            let values = match variable {
+                Variable::Input(Input::Exec) if matches!(style, Style::Near(_)) => vec![ones(width)],
+                Variable::Input(Input::Exec) => vec![self.exec()],
+                _ if style == Style::Below && variable.is_vector() => vec![ones(width) & !3],
+                // Frames must fit and objects must not meet.
+                Variable::Input(Input::StackObject(_)) => vec![self.rng.random::<u64>() & ones(width - 1)],
+                Variable::Input(Input::StackPointer) => vec![self.rng.random::<u64>() & ones(width.min(8) - 1)],
+                _ => recent[..lanes].iter_mut().map(|recent| self.next_after(recent, style) & ones(width)).collect(),
+            };
+            state.values.insert(variable, values);
+        }
+        if apertures().iter().any(|aperture| state.values.contains_key(aperture)) {
+            let order = [[16, 32], [32, 16], [16, 32], [48, 64]][self.rng.random_range(0..4)];
+            state.values.extend(apertures().into_iter().zip(order.map(|high| vec![high])));
+        }
+        if !matches!(style, Style::Any | Style::Small) {
+            state.values.extend(self.limits.iter().map(|&limit| (limit, vec![ones(32)])));
+        }
+        state
+    }
+
+    fn exec(&mut self) -> u64 {
+        let (all, lane) = (ones(self.wave_size), self.rng.random_range(0..self.wave_size));
+        match self.drawn % 5 {
+            2 => all,
+            4 => 1 << lane,
+            0 => ones(lane + 1),
+            _ => self.rng.random::<u64>() & all | 1 << lane,
+        }
+    }
+
+    /// A value, which now and then is the one that the previous variable has in this lane.
+    fn next_after(&mut self, previous: &mut u64, style: Style) -> u64 {
+        let rng = &mut self.rng;
+        let noise: u64 = rng.random();
+        let pick = |rng: &mut SmallRng, values: &[u32]| u64::from(*values.choose(rng).expect("the list is not empty"));
+        let alignment = if let Style::Aligned(alignment) = style { alignment } else { 0 };
+        let near = if let Style::Near(count) = style { count.next_multiple_of(16) } else { 0 };
+        *previous = match noise >> 60 {
+            _ if alignment > 0 => noise & 0x3fff & alignment.wrapping_neg(),
+            _ if style == Style::Below => noise & 16,
+            _ if style == Style::Meeting => noise & 16,
+            0..12 if style == Style::Small => noise & 3,
+            0..10 if near > 0 => near,
+            _ if near > 0 => noise & 16,
+            0 => *previous,
+            1 => noise & 0x3f,
+            2..5 => pick(rng, &CORNERS),
+            5..7 => pick(rng, &FLOATS) | noise & 1 << 31,
+            7 => pick(rng, &HALVES) << 16 | pick(rng, &HALVES) | noise & 0x8000_8000,
+            8..10 => {
+                self.constants.choose(rng).expect("it holds 0").wrapping_add([0, 0, 1, u64::MAX][noise as usize & 3])
+            }
+            // A float of modest size.
+            10 => noise & 0x83ff_ffff | 0x3c00_0000,
+            11 => 1 << (noise & 31),
+            _ => noise,
+        };
+        *previous
+    }
+}
