@@ -59,6 +59,16 @@ impl Convention {
     }
 }
 
+/// What a mask such as `CustomRegMask($sgpr4,$vgpr2)` preserves.
+pub fn listed_in_mask(mask: &str) -> Option<RegSet> {
+    let list: Instr = format!("KILL {}", mask.strip_prefix("CustomRegMask(")?.strip_suffix(')')?).parse().ok()?;
+    Some(
+        list.regs()
+            .filter_map(|named| if let Reg::Phys(reg) = named.reg { Some(Part::from(reg)) } else { None })
+            .collect(),
+    )
+}
+
 /// Empty for the C convention.
 pub fn calling_convention(function: &Function) -> &'static str {
     function.ir.as_ref().and_then(|ir| ir.calling_convention).unwrap_or_default().as_str()

@@ -3,7 +3,7 @@
 use waveproof_isa::abi::{self, Convention, RETURN_ADDRESS};
 use waveproof_isa::decode::{Exit, Inert};
 use waveproof_isa::value::Space;
-use waveproof_mir::{Instr, Operand, Reg, RegFile, RegFlags, RegOperand};
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
 use crate::event::{ALL_SPACES, SHARED, supplied};
 use crate::operands::{immediate, operand, plain};
@@ -41,6 +41,7 @@ impl<'d> Machine<'_, 'd> {
         // A callee reaches only the stack objects whose addresses it has, which a replay cannot tell.
         let changed: &[Space] = if self.settings.is_replay { &SHARED } else { &ALL_SPACES };
         let number = self.record(self.boundary(EventKind::Call, instr, operands), &ALL_SPACES, changed);
+        self.stops.add(self.wave.path, self.wave.path);
         self.clobber_caller_saved(instr)?;
         let result = supplied(number);
         for def in instr.regs().filter(|def| def.is_def()) {
@@ -62,8 +63,14 @@ impl<'d> Machine<'_, 'd> {
     fn clobber_caller_saved(&mut self, call: &Instr) -> Result<()> {
         let mask = call.operands.iter().find_map(|op| if let Operand::RegMask(mask) = op { Some(mask) } else { None });
         let Some(mask) = mask else { return Ok(()) };
-        let convention =
-            Convention::of_mask(mask).ok_or_else(|| Unsupported::new("a call with an unusual register mask"))?;
+        let (convention, listed) = (Convention::of_mask(mask), abi::listed_in_mask(mask));
+        if convention.is_none() && listed.is_none() {
+            return Err(Unsupported::new("a call with an unusual register mask"));
+        }
+        let is_preserved = |reg: PhysReg, target| {
+            convention.is_some_and(|convention| convention.preserves(reg, target))
+                || listed.as_ref().is_some_and(|listed| listed.contains(reg.into()))
+        };
         self.wave.clobber_scc();
         let frame = &self.program.frame;
         let kept: Vec<_> =
@@ -71,7 +78,7 @@ impl<'d> Machine<'_, 'd> {
         for &reg in self.program.read_registers() {
             let is_allocatable =
                 matches!(reg.file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr | RegFile::Vcc | RegFile::M0);
-            if is_allocatable && !convention.preserves(reg, self.wave.target) && !kept.contains(&reg) {
+            if is_allocatable && !is_preserved(reg, self.wave.target) && !kept.contains(&reg) {
                 self.wave.forget(self.wave.place(&plain(reg))?);
             }
         }

@@ -112,13 +112,13 @@ pub(crate) struct Counter<'d> {
 impl<'d> Counter<'d> {
     /// How many have happened, where control is on `path` and `guard` holds. The sum does not depend on the order in
     /// which branches that exclude each other were run.
-    fn count(&self, path: Val<'d>, guard: Val<'d>) -> Val<'d> {
+    pub fn count(&self, path: Val<'d>, guard: Val<'d>) -> Val<'d> {
         let possible = self.groups.iter().filter(|(theirs, ..)| (*theirs & path).known() != Some(0));
         let term = |&(_, theirs, count): &(Val<'d>, Val<'d>, u64)| theirs.assuming(guard).zext(32) * count;
         possible.map(term).fold(path.sized(32, self.certain), |sum, term| sum + term)
     }
 
-    fn add(&mut self, path: Val<'d>, guard: Val<'d>) {
+    pub fn add(&mut self, path: Val<'d>, guard: Val<'d>) {
         if let Some(count) = guard.known() {
             self.certain += count;
             return;
@@ -192,6 +192,8 @@ impl<'d> Machine<'_, 'd> {
     /// Adds `event`, which sees the stores to `seen`, and after which others may have changed `changed`. Gives its
     /// number.
     pub(crate) fn record(&mut self, mut event: Event<'d>, seen: &[Space], changed: &[Space]) -> Val<'d> {
+        let is_joint = self.settings.has_flat && !self.settings.is_replay && !changed.is_empty();
+        let (seen, changed) = if is_joint { (&ALL_SPACES[..], &ALL_SPACES[..]) } else { (seen, changed) };
         let (counter, path) = (&mut self.counters[event.stream as usize], self.wave.path);
         event.number = counter.count(path, event.path);
         let is_exit = matches!(event.kind, EventKind::Exit { .. });

@@ -5,7 +5,7 @@ use waveproof_isa::class::Bank;
 use waveproof_isa::decode::{self, Exit, Helpers, Kind, LaneControl};
 use waveproof_isa::target::Generation;
 use waveproof_isa::value::Val;
-use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile};
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
 use crate::event::ALL_SPACES;
 use crate::operands::{def, immediate, malformed, operand, plain, register};
@@ -87,9 +87,6 @@ impl<'d> Machine<'_, 'd> {
         let is_scalar_copy = kind == Kind::Copy
             && instr.regs().any(|reg| matches!(reg.reg, Reg::Phys(PhysReg { file: RegFile::Exec, .. })));
         let lanes = match demand.needs.get(&at) {
-            _ if steers || kind.transfers_control() || matches!(kind, Kind::Structured(_)) => {
-                return self.instruction(at, instr, kind);
-            }
             _ if matches!(
                 kind,
                 Kind::Lanes(LaneControl::KillIf | LaneControl::KillUnlessCompare | LaneControl::Demote)
@@ -101,6 +98,9 @@ impl<'d> Machine<'_, 'd> {
                     self.wave.set_exec(exec & kept);
                 }
                 return Ok(());
+            }
+            _ if steers || kind.transfers_control() || matches!(kind, Kind::Structured(_)) => {
+                return self.instruction(at, instr, kind);
             }
             Some(Helpers::Wave) => exec.lit(u64::MAX),
             Some(Helpers::StrictQuad) => whole_quads(exec),
@@ -147,7 +147,11 @@ impl<'d> Machine<'_, 'd> {
                 let sources = decode::set_inactive_sources(instr).ok_or_else(|| malformed(instr))?;
                 let saved = operand(instr, 5).map_err(|_| Unsupported::new("V_SET_INACTIVE of LLVM 19 or earlier"))?;
                 let is_lowered = self.program.function.instrs().any(decode::turns_helpers_on);
-                let chosen = if is_lowered { self.wave.read_scalar(saved, wave_size)? } else { exec };
+                // That pass leaves the operand marked `undef`. The register is live all the same, until the mode is left.
+                let saved = saved.as_reg().map_or(saved.clone(), |reg| {
+                    Operand::Reg(RegOperand { flags: reg.flags - RegFlags::UNDEF, ..*reg })
+                });
+                let chosen = if is_lowered { self.wave.read_scalar(&saved, wave_size)? } else { exec };
                 self.set_inactive(instr, sources, chosen)
             }
             LaneControl::CopyAll => {

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use waveproof_isa::alias::{Claim, Ordering};
 use waveproof_isa::class::{Bank, VectorKind};
-use waveproof_isa::decode::{Data, Effects, Half, MemoryOp, MemoryOperands, SpillLanes, Verb};
+use waveproof_isa::decode::{Data, Effects, Half, Kind, MemoryOp, MemoryOperands, SpillLanes, Verb};
 use waveproof_isa::target::Feature;
 use waveproof_isa::value::{Space, Val};
 use waveproof_mir::{Instr, Operand, Reg, Span, StackRef, Symbol};
@@ -55,6 +55,7 @@ impl<'d> Machine<'_, 'd> {
         let (own, mut accesses) = (self.program.claims(instr), Accesses::new());
         let (alignment, size) = (op.required_alignment(self.wave.target), bytes.min(step));
         let lanes = if op.is_scalar() && !self.wave.serves_each_lane { self.wave.path } else { self.wave.reached() };
+        let stops = self.stops.count(self.wave.path, self.wave.path);
         for (place, element) in self.places(instr, op, operands, &own)?.into_iter().zip(0..) {
             for offset in (0..bytes).step_by(step as usize) {
                 let (address, position) = place.at(offset);
@@ -72,6 +73,7 @@ impl<'d> Machine<'_, 'd> {
                     faults: place.faults(offset, size, alignment),
                     is_local: place.space == Space::Private && self.is_in_variable(address, size, &claims),
                     claims,
+                    stops,
                     iteration: self.stores.iteration,
                 });
             }
@@ -154,7 +156,16 @@ impl<'d> Machine<'_, 'd> {
         let all: &[Space] =
             if first.space == Space::Flat && is_update && !self.settings.is_replay { &ALL_SPACES } else { &[] };
         let (seen, changed) = if all.is_empty() { (seen, changed) } else { (all, all) };
-        Some(self.record(self.lane_event(EventKind::Access(name), first.instr, operands), seen, changed))
+        let is_scalar =
+            matches!(Kind::of(first.instr.opcode), Kind::Memory(op) if op.is_scalar()) && !self.wave.serves_each_lane;
+        let event = match is_scalar {
+            true => {
+                operands.iter_mut().for_each(|operand| operand.shape = Shape::Scalar);
+                self.event(EventKind::Access(name), Some(first.instr), operands)
+            }
+            false => self.lane_event(EventKind::Access(name), first.instr, operands),
+        };
+        Some(self.record(event, seen, changed))
     }
 
     pub(crate) fn load_all(&mut self, accesses: Accesses<'d>, is_scalar: bool) -> Result<Pieces<'d>> {

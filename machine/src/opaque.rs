@@ -13,8 +13,10 @@ use crate::{Event, EventKind, Ignored, Observed, Result, Shape, Stream, Unsuppor
 /// Bits of the flag word of `INLINEASM`.
 const ASM_SIDE_EFFECTS: i64 = 1;
 const ASM_MAY_LOAD_OR_STORE: i64 = 8 | 16;
+const ASM_CONVERGENT: i64 = 32;
 /// Numbers of hardware registers, in the low six bits of the operand of `S_SETREG`.
 const HW_MODE: i64 = 1;
+const MODE_FP16_OVERFLOW: u32 = 23;
 const HW_FLAT_SCRATCH_LO: i64 = 20;
 const HW_FLAT_SCRATCH_HI: i64 = 21;
 /// From gfx11, the message by which a wave gives up its VGPRs while its last stores are in flight.
@@ -67,12 +69,18 @@ impl<'d> Machine<'_, 'd> {
             Effects::None | Effects::ReadsMemory | Effects::ReadsLds | Effects::LaneMemory => {
                 self.lane_event(kind, instr, uses)
             }
+            Effects::Ordered if instr.opcode.starts_with("S_GETREG") && immediate(instr, 1)? & 63 == HW_MODE => {
+                Event { context: vec![self.observe_mode()], ..self.event(kind, Some(instr), uses) }
+            }
             // These do not look at exec, and passes move them across writes of it.
             Effects::Fence | Effects::Cache | Effects::Ordered | Effects::Priority => {
                 self.event(kind, Some(instr), uses)
             }
             _ => self.wave_event(kind, Some(instr), uses),
         };
+        if effects == Effects::Any && instr.opcode.contains("TRAP") {
+            self.stops.add(self.wave.path, self.wave.path);
+        }
         let (domain, defs) = (self.wave.domain, real_operands(instr).filter_map(Operand::as_reg));
         if matches!(kind, EventKind::Effect(_)) || effects == Effects::Ordered {
             let number = self.record(event, seen, changed);
@@ -187,7 +195,7 @@ impl<'d> Machine<'_, 'd> {
             let is_vector =
                 |operand: &Operand| operand.as_reg().is_some_and(|reg| self.wave.is_vector(reg) == Ok(true));
             let is_scalar = !values().any(is_vector);
-            let mut args = Vec::from_iter((!is_scalar).then(|| self.wave.exec().id()));
+            let mut args = Vec::from_iter((!is_scalar || flags & ASM_CONVERGENT != 0).then(|| self.wave.exec().id()));
             values().try_for_each(|value| self.push_source(&mut args, value, is_scalar))?;
             return self.define_opaque(instr, values(), &Opaque::named(name), &args);
         }
@@ -213,6 +221,12 @@ impl<'d> Machine<'_, 'd> {
                     let half = PhysReg::tuple(RegFile::FlatScratch, (register - HW_FLAT_SCRATCH_LO) as u16, 1);
                     let value = self.wave.read_scalar(operand(instr, 0)?, 32)?;
                     return self.wave.write(&plain(half), value);
+                }
+                if register == HW_MODE && (low..low + width).contains(&MODE_FP16_OVERFLOW) {
+                    let value = self.wave.read_scalar(operand(instr, 0)?, 32)?;
+                    if value.bit(MODE_FP16_OVERFLOW - low).known() != Some(0) {
+                        return Err(Unsupported::new("a mode in which f16 results saturate"));
+                    }
                 }
                 if register != HW_MODE || low + width > 10 {
                     let uses = self.observe_all(instr.explicit())?;

@@ -37,7 +37,16 @@ pub struct Program<'f> {
 
 impl<'f> Program<'f> {
     pub fn new(function: &'f Function, target: &'f Target, module: Option<&'f IrModule>) -> Result<Program<'f>> {
-        let (graph, frame) = (Graph::of(function), Frame::of(function, target));
+        Program::with_frame(function, target, module, Frame::of(function, target))
+    }
+
+    pub fn with_frame(
+        function: &'f Function,
+        target: &'f Target,
+        module: Option<&'f IrModule>,
+        frame: Frame,
+    ) -> Result<Program<'f>> {
+        let graph = Graph::of(function);
         let items = graph.items().ok_or_else(|| Unsupported::new("loops nested too deeply"))?;
         let reserved = frame.reserved(function);
         let liveness = Liveness::of(function, &graph, |instr| Footprint::real(instr, function, target));
@@ -91,7 +100,16 @@ impl<'f> Program<'f> {
         let skipped = self.graph.reachable(others, Some(to));
         let is_quiet = |&block: &usize| {
             let instrs = &self.function.blocks[block].instrs;
-            !self.graph.successors[block].is_empty() && !instrs.iter().any(|i| Kind::of(i.opcode).acts_without_lanes())
+            let acts = |instr: &Instr| match Kind::of(instr.opcode) {
+                Kind::Memory(op)
+                    if op.is_scalar()
+                        && instr.mem.iter().any(|mem| mem.flags.contains(waveproof_mir::MemFlags::VOLATILE)) =>
+                {
+                    true
+                }
+                kind => kind.acts_without_lanes(),
+            };
+            !self.graph.successors[block].is_empty() && !instrs.iter().any(acts)
         };
         let in_loop_with = |block| {
             waveproof_isa::flow::loops(&self.items)

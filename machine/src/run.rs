@@ -64,6 +64,8 @@ pub(crate) struct Machine<'a, 'd> {
     pub run: Run<'d>,
     pub stores: Stores<'d>,
     pub counters: [Counter<'d>; 3],
+    /// The loops, calls and traps that have been passed. Each may never give control back.
+    pub stops: Counter<'d>,
     pub loop_heads: Vec<usize>,
     pub has_fresh_copy: bool,
     /// Which operands GPR index mode applies to, while it is on.
@@ -98,6 +100,7 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
         },
         stores: Stores::new(start.domain, program.module, settings.is_replay),
         counters: Default::default(),
+        stops: Counter::default(),
         loop_heads: flow::loops(&program.items).iter().map(|found| found.head).collect(),
         has_fresh_copy,
         gpr_index: None,
@@ -134,15 +137,20 @@ impl<'d> Machine<'_, 'd> {
 
     fn unroll(&mut self, found: &Loop, bound: u32, must_be_counted: bool) -> Result<()> {
         let entered = self.pending[found.head].as_ref().map(|(path, _)| path.id());
-        for _ in 0..bound {
+        let mut earlier = None;
+        for round in 1..=bound {
+            if round == bound {
+                earlier = self.pending[found.head].as_ref().map(|(_, cells)| cells.clone());
+            }
             self.iteration(found)?;
             let is_counted = |(path, _): &(Val, Cells)| Some(path.id()) == entered;
             if self.pending[found.head].as_ref().is_none_or(|next| must_be_counted && !is_counted(next)) {
                 break;
             }
         }
-        if let Some((path, _)) = self.pending[found.head].take() {
-            self.run.is_cut_short |= Some(path.id()) == entered;
+        if let Some((path, cells)) = self.pending[found.head].take() {
+            let is_stuck = earlier.is_some_and(|earlier| cells.changed_since(&earlier).is_empty());
+            self.run.is_cut_short |= is_stuck || Some(path.id()) == entered;
             self.run.unfinished = self.run.unfinished | path;
         }
         Ok(())
@@ -186,6 +194,7 @@ impl<'d> Machine<'_, 'd> {
         self.cut_point(EventKind::LoopBack(found.head), &spaces);
         let event = self.run.events.last_mut().expect("just recorded");
         (event.assumed, event.stored) = (Some(assumed), stored);
+        self.stops.add(entered, entered);
         // What follows matters only in the last iteration. With one way out, it need not depend on which that is.
         if let [exit] = exits[..] {
             self.pending[exit].iter_mut().for_each(|(path, _)| *path = *path | again);

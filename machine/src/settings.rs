@@ -57,6 +57,8 @@ pub struct Settings<'a, 'd> {
     /// What is known of the accesses at some addresses, by space, address and whether they write. It replaces their
     /// own memory operands.
     pub claims: Option<&'a FxHashMap<(Space, Id, bool), Claims>>,
+    /// Some access may reach any kind of memory, so all kinds have the same epochs.
+    pub has_flat: bool,
     pub trace: bool,
 }
 
@@ -127,6 +129,7 @@ impl<'a, 'd> Settings<'a, 'd> {
             unmarked_is_volatile: false,
             fuses: false,
             claims: None,
+            has_flat: false,
             trace: false,
         }
     }

@@ -32,6 +32,8 @@ pub struct Access<'d> {
     pub faults: Vec<(Fault, Val<'d>)>,
     /// It lies within one of the function's own variables, which nothing can read after the function.
     pub is_local: bool,
+    /// How many loops, calls and traps come before it.
+    pub stops: Val<'d>,
     /// How many loop iterations had begun.
     pub iteration: u32,
 }

@@ -39,7 +39,7 @@ pub(crate) fn heads(
     liveness: &Liveness,
 ) -> Vec<usize> {
     let is_waterfall = |found: &&Loop| {
-        Reader { function, target, tags: FxHashMap::default(), read: Vec::new(), is_narrowed: false }
+        Reader { function, target, tags: FxHashMap::default(), read: Vec::new(), early: Vec::new(), is_narrowed: false }
             .reads(found, graph, liveness)
             .is_some()
     };
@@ -70,6 +70,8 @@ struct Reader<'a> {
     tags: FxHashMap<Part, Tag>,
     /// The dwords that have been read in the first lane.
     read: Vec<Part>,
+    /// The vectors that are written before exec is narrowed, so in some lanes several times.
+    early: Vec<Part>,
     is_narrowed: bool,
 }
 
@@ -91,17 +93,21 @@ impl Reader<'_> {
         let release = body.iter().rposition(|instr| Footprint::real(instr, self.function, self.target).writes(exec))?;
         body[..release].iter().try_for_each(|instr| self.step(instr))?;
         // The lanes that were served leave: exec becomes what remained, without them.
-        let mut masks: Vec<_> =
+        let masks: Vec<_> =
             body[release].explicit()[1..].iter().map(|source| self.mask(source)).collect::<Option<_>>()?;
-        masks.retain(|mask| *mask == Tag::Remaining);
-        let leaves = self.form(body[release])?.base().starts_with("S_XOR_B") && masks.len() == 1 && self.is_narrowed;
+        let served = self.tags.get(&dwords(exec).next()?)?;
+        let leaves = self.form(body[release])?.base().starts_with("S_XOR_B")
+            && masks.contains(&Tag::Remaining)
+            && masks.contains(served)
+            && self.is_narrowed;
         let exits = graph.successors[*last].iter().filter(|&&next| next != found.head);
         let is_contained = |(&dword, tag): (&Part, &Tag)| {
             *tag == Tag::Served
                 || exec.contains(dword)
                 || !exits.clone().chain([&found.head]).any(|&block| liveness.live_in[block].meets(dword))
         };
-        (leaves && release + 1 == body.len() && !self.read.is_empty() && self.tags.iter().all(is_contained))
+        let repeats = self.early.iter().any(|&part| liveness.live_in[found.head].meets(part));
+        (leaves && !repeats && release + 1 == body.len() && !self.read.is_empty() && self.tags.iter().all(is_contained))
             .then_some(())
     }
 
@@ -149,6 +155,10 @@ impl Reader<'_> {
     fn step(&mut self, instr: &Instr) -> Option<()> {
         let footprint = Footprint::real(instr, self.function, self.target);
         let exec = Part::from(self.target.exec());
+        if !self.is_narrowed && !decode::is_phi(instr) {
+            let vectors = Vec::from_iter(footprint.writes.iter().copied().filter(|&part| self.is_vector(part)));
+            self.early.extend(vectors);
+        }
         if !self.is_narrowed && self.prepares(instr, &footprint).is_some() {
             let Some(Tag::Agreeing(compared)) = self.tags.get(&dwords(exec).next()?) else { return Some(()) };
             self.is_narrowed = self.read.iter().all(|source| compared.contains(source));
@@ -167,6 +177,7 @@ impl Reader<'_> {
             }
             (Kind::Memory(_) | Kind::Call | Kind::Indexed(_), _) => self.is_narrowed,
             // A PHI of a vector that is written for the served lanes keeps what earlier iterations gave the others.
+            (Kind::Spill { save: true, lanes }, _) => self.is_narrowed && lanes == decode::SpillLanes::Active,
             (Kind::Phi | Kind::Spill { .. } | Kind::ImplicitDef | Kind::Kill, _) => true,
             _ => kind.is_move() || (kind == Kind::Nop && instr.regs().next().is_none()),
         };

@@ -419,6 +419,10 @@ impl<'d> Wave<'d> {
             Operand::Reg(RegOperand { reg: Reg::Phys(PhysReg { file: RegFile::Null, .. }), .. }) => {
                 Ok(self.constant(width, 0))
             }
+            // A prologue adds `$noreg` where a test's header names no wave offset. It stands for some fixed value.
+            Operand::Reg(RegOperand { reg: Reg::None, .. }) if width == 32 => {
+                Ok(Val::input(self.domain, 32, Input::Named { name: "noreg".into(), dword: 0 }))
+            }
             Operand::Reg(reg) => {
                 let mut pieces = self.read_pieces(reg, needed)?;
                 pieces.truncate(width.div_ceil(32) as usize);

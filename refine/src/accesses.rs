@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 use waveproof_isa::abi::FLAT_SCRATCH;
 use waveproof_isa::alias::{Base, Claim, address_space};
-use waveproof_isa::decode::{Addressing, Kind, MemoryOp};
+use waveproof_isa::decode::{Addressing, Kind, MemoryOp, MemoryOperands, Verb};
 use waveproof_isa::value::{Id, Space, Val, signed};
 use waveproof_machine::{Access, Fault, Pieces, Run};
 use waveproof_mir::{Instr, Reg, Symbol};
@@ -183,23 +183,49 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             }
             return;
         }
-        let (mut kept, mut first_fault) = (Vec::new(), None);
+        let (mut kept, mut first_fault, twin) = (Vec::new(), None, self.twin(access, covering));
         // A store to the same bytes speaks for a load only if no load does.
         let has_own_kind = covering.iter().any(|(other, _)| other.writes == access.writes);
         for &(other, above) in covering.iter().filter(|(other, _)| !has_own_kind || other.writes == access.writes) {
             match self.follows(access, &claims, (other, above), whole) {
                 Ok(()) => kept.push(other),
+                Err((verdict, reason))
+                    if twin.as_ref().is_some_and(|twins| twins.iter().any(|twin| std::ptr::eq(*twin, other))) =>
+                {
+                    return self.object(verdict, reason, access.instr);
+                }
                 Err(fault) => first_fault = first_fault.or(Some(fault)),
             }
         }
         if let Some((verdict, reason)) = first_fault.filter(|_| kept.is_empty()) {
             return self.object(verdict, reason, access.instr);
         }
+        if first_fault.is_some() {
+            self.only_where(
+                "where a memory operand holds",
+                access,
+                access.lanes,
+                any(&mut kept.iter().map(|other| other.lanes)),
+            );
+        }
         kept.extend(covering.iter().map(|(other, _)| *other).filter(|other| other.writes && !access.is_constant()));
         let is_safe =
             |other: &&Access| !other.claims.is_empty() && other.claims.iter().all(|claim| claim.is_dereferenceable);
         if !access.writes && (can_trap(access) || access.is_constant()) && !kept.iter().any(is_safe) {
-            let mut made = any(&mut kept.iter().map(|other| other.lanes));
+            let reads =
+                |byte: i64| covering.iter().any(|(other, above)| (0..other.bytes.into()).contains(&(above + byte)));
+            let is_aligned = |(other, above): &Covering| {
+                *above == 0
+                    && !other.claims.is_empty()
+                    && other.claims.iter().all(|claim| claim.alignment >= access.bytes.into())
+            };
+            if !(0..access.bytes.into()).all(reads) && !covering.iter().any(is_aligned) {
+                self.object(Verdict::Unknown, "an access that the input does not make", access.instr);
+            }
+            let is_as_early = |other: &Access<'d>| {
+                if other.stops.id() == access.stops.id() { never.lit(1) } else { access.stops.uge(other.stops) }
+            };
+            let mut made = any(&mut kept.iter().map(|other| other.lanes & is_as_early(other)));
             if self.obligations.graph.terms().is_uniform(access.address.id())
                 && (access.lanes & !made).known() != Some(0)
             {
@@ -207,6 +233,31 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             }
             self.only_where("whether a load is made", access, access.lanes, made);
         }
+    }
+
+    /// Where some accesses to the address are volatile or atomic: those of the input that `access` may stand for.
+    fn twin(&self, access: &Access<'d>, covering: &[Covering<'r, 'd>]) -> Option<Vec<&'r Access<'d>>> {
+        let is_ordered = |other: &Access| {
+            matches!(memory_op(other.instr).verb, Verb::Atomic(_))
+                || other.claims.iter().any(|claim| claim.is_volatile || !claim.ordering.is_empty())
+        };
+        covering.iter().any(|(other, _)| is_ordered(other)).then_some(())?;
+        let meets = |other: &&Access<'d>| {
+            other.writes == access.writes
+                && is_ordered(other) == is_ordered(access)
+                && (other.lanes & access.lanes).known() != Some(0)
+        };
+        let ours = Vec::from_iter(covering.iter().map(|(other, _)| *other).filter(meets));
+        let theirs = Vec::from_iter(
+            self.runs
+                .of(Side::After)
+                .accesses
+                .iter()
+                .filter(|other| other.address.id() == access.address.id())
+                .filter(meets),
+        );
+        let rank = theirs.iter().position(|other| std::ptr::eq(*other, access)).filter(|_| ours.len() == theirs.len());
+        is_ordered(access).then(|| rank.map_or(ours.clone(), |rank| vec![ours[rank]]))
     }
 
     /// Whether what `access` says, in its operands and in `claims`, follows from what `other` says.
@@ -238,11 +289,18 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             return Err((Verdict::Invalid, "accesses to a swizzled buffer are merged"));
         }
         let is_ordered = other.claims.iter().any(|claim| claim.is_volatile || !claim.ordering.is_empty());
-        if ours.policy != theirs.policy
-            && ours.result.is_some() == theirs.result.is_some()
-            && !self.runs.pair.duties.contains(Duties::LOWERS_MEMORY_MODEL)
+        // In an atomic, the lowest bit asks for the old value.
+        let returns = i64::from(
+            matches!((our_op.verb, their_op.verb), (Verb::Atomic(_), Verb::Atomic(_)))
+                && !matches!(our_op.addressing, Addressing::Local { .. }),
+        );
+        let is_consistent = |operands: &MemoryOperands| (operands.policy & 1 != 0) == operands.result.is_some();
+        if returns != 0 && is_consistent(&ours) && !is_consistent(&theirs) {
+            return Err((Verdict::Invalid, "an atomic's return bit does not fit its opcode"));
+        }
+        if (ours.policy ^ theirs.policy) & !returns != 0 && !self.runs.pair.duties.contains(Duties::LOWERS_MEMORY_MODEL)
         {
-            match ours.policy & !theirs.policy {
+            match ours.policy & !theirs.policy & !returns {
                 0 => self.obligations.assumes.push(Assumption::MemoryModel),
                 _ if is_ordered => return Err((Verdict::Invalid, "a volatile or atomic access loses a cache bit")),
                 _ => return Err((Verdict::Unknown, "an access has other cache bits")),

@@ -1,12 +1,12 @@
 //! What two events that are paired have to agree on. Proofs and replays both ask here.
 
 use waveproof_isa::abi::{self, Convention, FLAT_SCRATCH, Stage};
-use waveproof_isa::decode::{self, Exit, Kind, Part};
+use waveproof_isa::decode::{Exit, Kind, Part};
 use waveproof_isa::value::{Input, Val};
 use waveproof_machine::{Cell, Event, EventKind, Label, Lanes, Observed, Pieces, Shape, join};
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
-use crate::{Layout, Outcome, Pair, Side, Verdict, layout};
+use crate::{Duties, Layout, Outcome, Pair, Side, Verdict, layout};
 
 /// Two values that have to be equal in some lanes. The first, and the lanes, are in the domain of the input's run.
 pub(crate) struct Comparison<'a, 'b> {
@@ -121,6 +121,11 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
             if operand.is_undef() || self.is_unobserved(source) {
                 continue;
             }
+            let is_marked_undef = |other: &&Observed| matches!(other.label, Label::Register(used) if used.reg == reg.into() && used.is_undef());
+            if let Some(target) = after.operands.iter().find(is_marked_undef) {
+                all.push(self.compare(source, target)?);
+                continue;
+            }
             let is_listed = |half: Part| {
                 let reads = |used: &RegOperand| {
                     !used.is_def()
@@ -218,10 +223,13 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
             let is_whole_wave = [Side::Before, Side::After]
                 .iter()
                 .any(|&side| abi::whole_wave_registers(pair.function(side)).any(|own| own == reg));
-            let is_preserved = is_stack || (convention.preserves(reg, pair.target) && !passed(reg));
+            let is_scratch_base = file == RegFile::FlatScratch
+                || frame.descriptor.into_iter().flat_map(abi::dwords).any(|own| own == reg);
+            let is_preserved =
+                is_stack || ((is_scratch_base || convention.preserves(reg, pair.target)) && !passed(reg));
             // The stage from which the code keeps the register itself.
             let due = match file {
-                _ if is_stack => Stage::Early,
+                _ if is_stack || is_scratch_base => Stage::Early,
                 RegFile::Sgpr if frame.frame_register != reg.into() => Stage::SgprsSaved,
                 _ => Stage::LaidOut,
             };
@@ -259,27 +267,29 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         }
     }
 
-    /// What a call or inline assembly says in operands that have no value.
+    /// What a call says in operands that have no value.
     fn fixed_operands(&self) -> Option<Outcome> {
         let (before, after) = self.events.0.instr.zip(self.events.1.instr)?;
         let mask =
             |instr: &Instr| instr.operands.iter().find(|operand| matches!(operand, Operand::RegMask(_))).cloned();
-        if Kind::of(before.opcode) == Kind::Call && mask(before) != mask(after) {
-            return Some(Outcome::because(Verdict::Invalid, "a call has another register mask").at(after));
-        }
-        // A constraint such as `{v0}` names a register that the text of the assembly may name too.
-        let is_moved = |(ours, theirs): (&Operand, &Operand)| {
-            let is_fixed =
-                |used: &&RegOperand| matches!(used.reg, Reg::Phys(_)) && !used.flags.contains(RegFlags::RENAMABLE);
-            let may_move =
-                |reg: Reg| abi::whole_wave_registers(self.pair.function(Side::Before)).any(|own| reg == own.into());
-            ours.as_reg()
-                .filter(is_fixed)
-                .is_some_and(|ours| theirs.as_reg().is_none_or(|theirs| theirs.reg != ours.reg) && !may_move(ours.reg))
-        };
-        let is_asm = Kind::of(before.opcode) == Kind::InlineAsm;
-        (is_asm && decode::asm_values(before).into_iter().zip(decode::asm_values(after)).any(is_moved))
-            .then(|| Outcome::because(Verdict::Invalid, "inline assembly has another fixed register").at(after))
+        let link =
+            |call: &Instr| call.regs().next().filter(|def| def.is_def() && !def.is_implicit()).map(|def| def.reg);
+        let callee =
+            |call: &Instr| call.explicit().iter().find(|operand| matches!(operand, Operand::Address(_))).cloned();
+        let faults = [
+            (
+                mask(before) != mask(after) && !self.pair.duties.contains(Duties::PROPAGATES_MASKS),
+                "a call has another register mask",
+            ),
+            (
+                link(after).is_some_and(|reg| reg != abi::RETURN_ADDRESS.into())
+                    && link(before).is_none_or(|reg| reg == abi::RETURN_ADDRESS.into()),
+                "a call leaves the return address in another register",
+            ),
+            (callee(after).is_some() && callee(before) != callee(after), "a call names another callee"),
+        ];
+        let (_, reason) = faults.into_iter().find(|(applies, _)| *applies && Kind::of(before.opcode) == Kind::Call)?;
+        Some(Outcome::because(Verdict::Invalid, reason).at(after))
     }
 }
 

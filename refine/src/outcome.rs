@@ -56,6 +56,7 @@ pub enum Assumption {
     OpaqueActiveLanes,
     Hazards,
     MemoryModel,
+    CalleeMask,
 }
 
 /// Something that makes a refutation disputable.

@@ -1,14 +1,14 @@
 //! Two functions that are to be compared, and one way to run them.
 
 use rustc_hash::FxHashMap;
-use waveproof_isa::abi::Stage;
+use waveproof_isa::abi::{Frame, Stage};
 use waveproof_isa::alias::IrModule;
-use waveproof_isa::decode::{Effects, Inert, Kind};
+use waveproof_isa::decode::{Addressing, Effects, Inert, Kind};
 use waveproof_isa::table;
 use waveproof_isa::target::Target;
 use waveproof_isa::value::{Domain, Id, Space};
 use waveproof_machine::{self as machine, Cells, Claims, Ignored, Loops, Program, Run, Settings, Skips};
-use waveproof_mir::{Function, Instr};
+use waveproof_mir::{Function, Instr, Reg};
 
 use crate::induction::Invariant;
 use crate::{Assumption, Layout, Outcome, inspect, layout};
@@ -30,6 +30,8 @@ bitflags::bitflags! {
         /// It turns on the helper lanes that the input only implies.
         const LOWERS_HELPERS = 8;
         const COVERS_HAZARDS = 16;
+/// It gives each call the mask of what its callee, once compiled, really preserves.
+const PROPAGATES_MASKS = 32;
     }
 }
 
@@ -50,6 +52,7 @@ pub struct Pair<'f> {
     pub(crate) objection: Option<Outcome>,
     ignored: Ignored,
     keeps_wide_constants: bool,
+    has_flat: bool,
 }
 
 /// A guess at how the two functions correspond. Each is sound, or holds under the assumption that it names.
@@ -97,7 +100,12 @@ impl<'d> Runs<'_, 'd> {
 impl<'f> Pair<'f> {
     pub fn new(before: &'f Function, after: &'f Function, setting: Setting<'f>) -> machine::Result<Pair<'f>> {
         let Setting { target, module, mut duties } = setting;
-        let programs = [Program::new(before, target, module)?, Program::new(after, target, module)?];
+        let (mut frame, output) = (Frame::of(before, target), Program::new(after, target, module)?);
+        // Where the input has no header, `llc` shows whether it takes the usual registers for a scratch descriptor.
+        if before.info.is_none() && !matches!(output.frame.descriptor, Some(Reg::Phys(_))) {
+            frame.descriptor = output.frame.descriptor;
+        }
+        let programs = [Program::with_frame(before, target, module, frame)?, output];
         let count = |function: &Function, kinds: &[Kind]| {
             function.instrs().filter(|instr| kinds.contains(&Kind::of(instr.opcode))).count()
         };
@@ -122,7 +130,10 @@ impl<'f> Pair<'f> {
                 .any(|(slot, operand)| operand.as_imm().is_some_and(|value| slot.overflows(value, target)))
         };
         let (stages, keeps_wide_constants) = (layout::stages(&programs), before.instrs().any(overflows));
-        let mut pair = Pair { programs, target, duties, stages, objection: None, ignored, keeps_wide_constants };
+        let is_flat = |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Memory(op) if matches!(op.addressing, Addressing::Flat { generic: true, .. }));
+        let has_flat = before.instrs().chain(after.instrs()).any(is_flat);
+        let mut pair =
+            Pair { programs, target, duties, stages, objection: None, ignored, keeps_wide_constants, has_flat };
         pair.objection = inspect::objection(&pair);
         Ok(pair)
     }
@@ -154,6 +165,7 @@ impl<'f> Pair<'f> {
         Settings {
             ignored: self.ignored,
             keeps_wide_constants: self.keeps_wide_constants,
+            has_flat: self.has_flat,
             implies_helpers: side == Side::Before || is_still_implied,
             ..Settings::new(loops)
         }
@@ -204,6 +216,7 @@ impl<'f> Pair<'f> {
         let hazards = self.duties.contains(Duties::COVERS_HAZARDS) || timing(Side::Before).ne(timing(Side::After));
         let unchecked = [
             (hazards, Assumption::Hazards),
+            (self.duties.contains(Duties::PROPAGATES_MASKS), Assumption::CalleeMask),
             (self.duties.contains(Duties::LOWERS_MEMORY_MODEL), Assumption::MemoryModel),
         ];
         unchecked.into_iter().filter_map(|(applies, assumption)| applies.then_some(assumption))

@@ -163,7 +163,7 @@ impl Sampler {
             let order = [[16, 32], [32, 16], [16, 32], [48, 64]][self.rng.random_range(0..4)];
             state.values.extend(apertures().into_iter().zip(order.map(|high| vec![high])));
         }
-        if !matches!(style, Style::Any | Style::Small) {
+        if !matches!(style, Style::Any | Style::Small) && self.drawn % 4 != 1 {
             state.values.extend(self.limits.iter().map(|&limit| (limit, vec![ones(32)])));
         }
         state

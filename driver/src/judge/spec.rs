@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use waveproof_refine::Duties;
 
 /// The passes whose purpose the text of a pair does not show.
-const DUTIES: [(&str, Duties); 6] = [
+const DUTIES: [(&str, Duties); 7] = [
+    ("reg-usage-propagation", Duties::PROPAGATES_MASKS),
     ("post-RA-hazard-rec", Duties::COVERS_HAZARDS),
     ("amdgpu-wait-sgpr-hazards", Duties::COVERS_HAZARDS),
     ("si-insert-waitcnts", Duties::INSERTS_WAITS),

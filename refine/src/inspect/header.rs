@@ -78,11 +78,11 @@ fn differing_key(before: &OtherKeys, after: &OtherKeys) -> Option<String> {
     before.iter().chain(after).map(|(key, _)| key.as_str()).find(differs).map(str::to_owned)
 }
 
-/// Whether each register that the old value names is named by the new one, if there is one, after the same words.
+/// Whether each entry of the old value is in the new one, if there is one.
 fn keeps_entries(old: Option<&str>, new: Option<&str>) -> bool {
     let bare = |text: &str| text.replace([' ', '\n', '\'', '"', '{'], "");
     let Some((old, new)) = old.map(bare).zip(new.map(bare)) else { return true };
-    old.split('}').all(|entry| new.contains(entry.trim_start_matches(',').split(',').next().unwrap_or("")))
+    old.split_inclusive('}').all(|entry| new.contains(entry.trim_start_matches(',')) || entry == "}")
 }
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
@@ -91,6 +91,15 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let is_entry = |function: &Function| function.info.as_ref().is_some_and(|info| info.is_entry_function);
     if is_entry(before) != is_entry(after) {
         return invalid("the header says otherwise whether it is an entry function");
+    }
+    // Without `hasCalls` the function gets no stack for its callees.
+    if before.frame.has_calls
+        && !after.frame.has_calls
+        && after
+            .instrs()
+            .any(|instr| waveproof_isa::decode::Kind::of(instr.opcode) == waveproof_isa::decode::Kind::Call)
+    {
+        return invalid("a call in a function whose header says that it has none");
     }
     if let Some(fault) = stack_fault(pair) {
         return invalid(fault);

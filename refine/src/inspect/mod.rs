@@ -11,12 +11,14 @@
 //!
 //! A rule that the input already breaks is not held against the output.
 
+mod assembly;
 mod header;
 mod rules;
 mod sameness;
 
 pub use sameness::is_identical;
 pub(crate) use sameness::{has_same_meaning, has_waits_alone_changed};
+use waveproof_isa::alias::Claim;
 use waveproof_isa::decode::{self, Effects, Kind};
 use waveproof_isa::table;
 use waveproof_mir::{Instr, InstrFlags, Symbol};
@@ -50,6 +52,7 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         wait,
         lost_successor(pair),
         header::objection(pair),
+        assembly::objection(pair),
         new_flag(pair),
         opaque_promise(pair),
         reordered(pair),
@@ -106,7 +109,7 @@ fn new_flag(pair: &Pair<'_>) -> Option<Outcome> {
                     count(Side::After, true) > count(Side::Before, true)
                         && count(Side::After, false) < count(Side::Before, false)
                 };
-                !is_modelled && total(Side::After) > total(Side::Before) && (total(Side::Before) == 0 || is_gained())
+                !is_modelled && (total(Side::Before) == 0 || is_gained())
             })?;
         Some(Outcome::because(Verdict::Unknown, format!("a new flag {}", flag_name.to_lowercase())).at(instr))
     })
@@ -124,15 +127,24 @@ fn opaque_promise(pair: &Pair<'_>) -> Option<Outcome> {
             .flat_map(move |instr| program.claims(instr).iter().map(|claim| (instr, claim.clone())).collect::<Vec<_>>())
     };
     let given: Vec<_> = of(Side::Before).map(|(_, claim)| claim).collect();
+    let promises: [fn(&Claim) -> bool; 2] = [|claim| claim.is_constant, |claim| claim.is_dereferenceable];
+    let gained = promises.map(|promise| {
+        let count = |side, has| of(side).filter(|(_, claim)| promise(claim) == has).count();
+        count(Side::After, true) > count(Side::Before, true) && count(Side::After, false) < count(Side::Before, false)
+    });
     let (instr, _) = of(Side::After).find(|(_, claim)| {
-        !given.iter().any(|given| {
-            (given.is_constant || !claim.is_constant)
-                && (given.is_dereferenceable || !claim.is_dereferenceable)
-                && (given.ordering, given.scope) == (claim.ordering, claim.scope)
-                && (given.base == claim.base
-                    || matches!(claim.base, waveproof_isa::alias::Base::None | waveproof_isa::alias::Base::Constant))
-                && claim.notes.iter().all(|(kind, _)| given.note(kind).is_some())
-        })
+        promises.iter().zip(gained).any(|(promise, is_gained)| is_gained && promise(claim))
+            || !given.iter().any(|given| {
+                (given.is_constant || !claim.is_constant)
+                    && (given.is_dereferenceable || !claim.is_dereferenceable)
+                    && (given.ordering, given.scope) == (claim.ordering, claim.scope)
+                    && (given.base == claim.base
+                        || matches!(
+                            claim.base,
+                            waveproof_isa::alias::Base::None | waveproof_isa::alias::Base::Constant
+                        ))
+                    && claim.notes.iter().all(|(kind, _)| given.note(kind).is_some())
+            })
     })?;
     Some(
         Outcome::because(Verdict::Unknown, "an opaque access has a memory operand that none of the input has")

@@ -1,17 +1,16 @@
 //! Rules that one function keeps or breaks by itself, and that later passes count on.
 
-use waveproof_isa::abi;
 use waveproof_isa::alias::Base;
 use waveproof_isa::decode::{self, Footprint, Inert, Kind, Part, SpillLanes, branch_targets};
 use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table::{self, Traits};
 use waveproof_machine::Program;
-use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFlags, RegOperand};
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFlags, RegOperand, StackKind, StackObject};
 
 /// Gives the first instruction that breaks the rule, and the rule.
 type Rule = for<'f> fn(&Program<'f>) -> Option<(&'f Instr, &'static str)>;
 
-pub(super) const ALL: [Rule; 10] = [
+pub(super) const ALL: [Rule; 12] = [
     successors,
     terminators,
     bundle_headers,
@@ -21,7 +20,9 @@ pub(super) const ALL: [Rule; 10] = [
     offsets,
     spill_sizes,
     spill_operands,
-    calls,
+    spill_slots,
+    spill_kinds,
+    spill_bases,
 ];
 
 fn find<'f>(
@@ -188,11 +189,39 @@ fn spill_operands<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)
     })
 }
 
-/// Without its mask a call seems to clobber nothing, and without `hasCalls` the function gets no stack for it.
-fn calls<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
-    let is_declared = program.function.frame.has_calls
-        || program.frame.stage == abi::Stage::Early && program.function.frame.other_keys.is_empty();
-    find(program, "a call in a function whose header says that it has none", |instr| {
-        Kind::of(instr.opcode) == Kind::Call && !is_declared && program.function.frame.max_alignment.is_some()
+/// The object that `instr` spills to or restores from, and whether that is of an SGPR.
+fn spilled<'f>(program: &Program<'f>, instr: &Instr) -> Option<(&'f StackObject, bool)> {
+    let (Kind::Spill { lanes, .. }, Some(Operand::Stack(slot))) = (Kind::of(instr.opcode), instr.operands.get(1))
+    else {
+        return None;
+    };
+    Some((program.function.stack.iter().find(|object| object.id == *slot)?, lanes == SpillLanes::Scalar))
+}
+
+/// The machine keeps spills apart from memory.
+fn spill_slots<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+    find(program, "a spill goes to an object that is no spill slot", |instr| {
+        spilled(program, instr).is_some_and(|(object, _)| object.kind != StackKind::SpillSlot && !object.id.fixed)
+    })
+}
+
+/// It also keeps those of SGPRs apart from the others.
+fn spill_kinds<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+    let all = program.function.instrs().filter_map(|instr| spilled(program, instr));
+    let scalar = Vec::from_iter(all.filter(|(_, is_scalar)| *is_scalar).map(|(object, _)| object.id));
+    find(program, "a vector is spilled to a slot for SGPRs", |instr| {
+        spilled(program, instr)
+            .is_some_and(|(object, is_scalar)| !is_scalar && (object.sgpr_spill || scalar.contains(&object.id)))
+    })
+}
+
+fn spill_bases<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+    let is_other = |base: &RegOperand| {
+        matches!(base.reg, Reg::Phys(_))
+            && ![program.frame.stack_register, program.frame.frame_register].contains(&base.reg)
+    };
+    find(program, "a spill's base is not the stack register", |instr| {
+        spilled(program, instr).is_some_and(|(_, is_scalar)| !is_scalar)
+            && instr.operands.get(2).and_then(Operand::as_reg).is_some_and(is_other)
     })
 }

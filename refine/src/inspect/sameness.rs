@@ -15,9 +15,13 @@ pub fn is_identical(before: &Function, after: &Function) -> bool {
     const PROMISES: RegFlags = RegFlags::KILLED.union(RegFlags::DEAD);
     let promises_no_more = |(ours, theirs): (&RegOperand, &RegOperand)| ours.flags.contains(theirs.flags & PROMISES);
     let same_block = |(ours, theirs): (&waveproof_mir::Block, &waveproof_mir::Block)| {
-        let count = |block: &waveproof_mir::Block| block.successors.as_ref().map(Vec::len);
+        let targets = |function: &Function, block: &waveproof_mir::Block| {
+            let position =
+                |(next, _): &(waveproof_mir::BlockId, _)| function.blocks.iter().position(|other| other.id == *next);
+            block.successors.as_ref().map(|all| Vec::from_iter(all.iter().map(position)))
+        };
         ours.liveins.iter().all(|live| theirs.liveins.contains(live))
-            && (theirs.successors.is_none() || count(ours) == count(theirs))
+            && (theirs.successors.is_none() || targets(before, ours) == targets(after, theirs))
     };
     same_text(before, after)
         && before.instrs().flat_map(Instr::regs).zip(after.instrs().flat_map(Instr::regs)).all(promises_no_more)
@@ -54,7 +58,15 @@ fn same_text(before: &Function, after: &Function) -> bool {
         }
     };
     let shape = |object: &StackObject| {
-        (object.id.fixed, object.kind, object.offset, object.size, object.alignment.unwrap_or(1), object.local_offset)
+        (
+            object.id.fixed,
+            object.sgpr_spill,
+            object.kind,
+            object.offset,
+            object.size,
+            object.alignment.unwrap_or(1),
+            object.local_offset,
+        )
     };
     let facts = |function: &Function| {
         let info = function.info.clone().unwrap_or_default();

@@ -1,0 +1,46 @@
+//! What inline assembly says beside its values: its flags, the kinds of its operands, and the registers that it fixes.
+
+use waveproof_isa::abi;
+use waveproof_isa::decode::{self, Kind};
+use waveproof_mir::{Instr, Operand, Reg, RegFlags};
+
+use crate::{Outcome, Pair, Side, Verdict};
+
+/// All of the flag word but the dialect.
+const FLAGS: i64 = 0x7b;
+
+/// Each piece of assembly has to be as some piece of the input with its text is.
+pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
+    let of = |side| pair.function(side).instrs().filter(|instr| Kind::of(instr.opcode) == Kind::InlineAsm);
+    // A constraint such as `{v0}` names a register that the text of the assembly may name too.
+    let is_kept = |(ours, theirs): (&Operand, &Operand)| {
+        let Some((ours, theirs)) = ours.as_reg().zip(theirs.as_reg()) else { return true };
+        let may_move = ours.flags.contains(RegFlags::RENAMABLE)
+            || abi::whole_wave_registers(pair.function(Side::Before)).any(|own| ours.reg == own.into());
+        (!matches!(ours.reg, Reg::Phys(_)) || may_move || ours.reg == theirs.reg)
+            && theirs.flags.contains(ours.flags & RegFlags::EARLY_CLOBBER)
+    };
+    let is_alike = |ours: &Instr, theirs: &Instr| {
+        (decode::asm_flags(ours) ^ decode::asm_flags(theirs)) & FLAGS == 0
+            && groups(ours) == groups(theirs)
+            && decode::asm_values(ours).into_iter().zip(decode::asm_values(theirs)).all(is_kept)
+    };
+    let changed = of(Side::After).find(|theirs| {
+        let mut originals = of(Side::Before).filter(|ours| ours.operands.first() == theirs.operands.first()).peekable();
+        originals.peek().is_some() && !originals.any(|ours| is_alike(ours, theirs))
+    })?;
+    Some(
+        Outcome::because(Verdict::Invalid, "inline assembly has other flags, constraints or fixed registers")
+            .at(changed),
+    )
+}
+
+/// The kind of each group of operands, and how many it has.
+fn groups(asm: &Instr) -> Vec<i64> {
+    let (mut groups, mut at) = (Vec::new(), 2);
+    while let Some(word) = asm.operands.get(at).and_then(Operand::as_imm) {
+        groups.push(word & 0xffff);
+        at += 1 + (word >> 3 & 0x1fff) as usize;
+    }
+    groups
+}
