@@ -61,12 +61,15 @@ impl Convention {
 
 /// What a mask such as `CustomRegMask($sgpr4,$vgpr2)` preserves.
 pub fn listed_in_mask(mask: &str) -> Option<RegSet> {
-    let list: Instr = format!("KILL {}", mask.strip_prefix("CustomRegMask(")?.strip_suffix(')')?).parse().ok()?;
-    Some(
-        list.regs()
-            .filter_map(|named| if let Reg::Phys(reg) = named.reg { Some(Part::from(reg)) } else { None })
-            .collect(),
-    )
+    const FILES: [(&str, RegFile); 3] = [("$sgpr", RegFile::Sgpr), ("$vgpr", RegFile::Vgpr), ("$agpr", RegFile::Agpr)];
+    // It lists each dword as well as its halves and tuples.
+    let dword = |name: &str| match name.trim() {
+        "$vcc_lo" => Some(PhysReg::tuple(RegFile::Vcc, 0, 1)),
+        "$vcc_hi" => Some(PhysReg::tuple(RegFile::Vcc, 1, 1)),
+        "$m0" => Some(PhysReg::M0),
+        name => FILES.iter().find_map(|(prefix, file)| Some(PhysReg::tuple(*file, name.strip_prefix(prefix)?.parse::<u16>().ok().filter(|index| *index < 1024)?, 1))),
+    };
+    Some(mask.strip_prefix("CustomRegMask(")?.strip_suffix(')')?.split(',').filter_map(dword).map(Part::from).collect())
 }
 
 /// Empty for the C convention.

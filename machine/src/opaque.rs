@@ -16,6 +16,8 @@ const ASM_MAY_LOAD_OR_STORE: i64 = 8 | 16;
 const ASM_CONVERGENT: i64 = 32;
 /// Numbers of hardware registers, in the low six bits of the operand of `S_SETREG`.
 const HW_MODE: i64 = 1;
+/// Before gfx12, and from it.
+const HW_EXCEPTIONS: [&[i64]; 2] = [&[3], &[17, 18]];
 const MODE_FP16_OVERFLOW: u32 = 23;
 const HW_FLAT_SCRATCH_LO: i64 = 20;
 const HW_FLAT_SCRATCH_HI: i64 = 21;
@@ -49,7 +51,10 @@ impl<'d> Machine<'_, 'd> {
     }
 
     pub(crate) fn opaque(&mut self, instr: &'d Instr, effects: Effects) -> Result<()> {
-        let has = |flags| instr.mem.iter().any(|mem| mem.flags.intersects(flags));
+        if instr.opcode.starts_with("S_GETREG") && HW_EXCEPTIONS[usize::from(self.wave.target.generation() >= Generation::Gfx12)].contains(&(immediate(instr, 1)? & 63)) {
+ return Err(Unsupported::new("a read of the float exception flags"));
+}
+let has = |flags| instr.mem.iter().any(|mem| mem.flags.intersects(flags));
         let is_ordered = has(MemFlags::VOLATILE | MemFlags::ATOMIC | MemFlags::STORE);
         let (name, ignored) = (decode::operation(instr.opcode), self.settings.ignored);
         let (kind, seen, changed): (_, &[Space], &[Space]) = match effects {

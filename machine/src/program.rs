@@ -107,7 +107,7 @@ impl<'f> Program<'f> {
                 {
                     true
                 }
-                kind => kind.acts_without_lanes(),
+                kind => kind.acts_without_lanes() && waveproof_isa::table::lookup(instr.opcode, self.target).is_none(),
             };
             !self.graph.successors[block].is_empty() && !instrs.iter().any(acts)
         };

@@ -259,7 +259,8 @@ impl<'d> Machine<'_, 'd> {
             self.wave.written.clear();
             self.in_its_lanes((index, position), instr, kind).map_err(|why| why.at(instr))?;
             if self.settings.trace {
-                let is_at_edge = position >= body_end || matches!(kind, Kind::Structured(_));
+                let is_before_skip = position + 1 == body_end && body_end < instrs.len();
+let is_at_edge = position >= body_end || is_before_skip || matches!(kind, Kind::Structured(_));
                 self.trace_step(instr, exec, is_at_edge, &mut at_start);
             }
             if self.wave.path.known() == Some(0) {

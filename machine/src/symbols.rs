@@ -129,8 +129,9 @@ impl<'d> Machine<'_, 'd> {
     pub(crate) fn program_counter(&mut self, instr: &Instr, instrs: &[Instr]) -> Result<()> {
         let value = named(self.wave.domain, "the program counter");
         let is_used_whole = address_adds(instrs).is_none();
-        let low =
-            if is_used_whole { Val::uninterpreted("the place in the code", 32, &[value]) } else { value.trunc(32) };
+        let earlier = self.program.function.instrs().take_while(|other| !std::ptr::eq(*other, instr));
+let rank = value.lit(earlier.filter(|other| other.opcode == instr.opcode).count() as u64);
+let low = if is_used_whole { Val::uninterpreted("the place in the code", 32, &[value, rank]) } else { value.trunc(32) };
         self.wave.write(def(instr)?, value.extract(32, 32).concat(low))
     }
 

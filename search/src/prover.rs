@@ -57,6 +57,9 @@ const BLIND_TESTS: u32 = 14;
 const LONG_RUNS: u32 = 3;
 const LONG_COUNTS: [u64; 2] = [300, 70_000];
 
+/// A long run is left out if its count times the size of the function is more.
+const MAX_LONG_STEPS: u64 = 2_000_000;
+
 /// Checks pairs of functions. It is cheap to make and stays on one thread.
 pub struct Prover {
     options: Options,
@@ -192,9 +195,7 @@ impl<'a> Check<'a> {
         let has_loops = self.pair.programs.iter().any(|program| !flow::loops(&program.items).is_empty());
         let tests = (40_000 / self.pair.function(Side::Before).instrs().count().max(1) as u32).clamp(2, BLIND_TESTS);
         for (state, index) in std::iter::repeat_with(|| sampler.state()).zip(0..tests) {
-            if replay.refutes(&state) {
-                return self.refuted(&replay, state, Step::Testing, 1);
-            }
+            if replay.refutes(&state) { return self.refuted(&replay, state, Step::Testing, 1); }
             if outcome.verdict == Verdict::Bounded
                 && index < LONG_RUNS
                 && replay.outlasts(&state, self.options.loop_bound)
@@ -205,7 +206,8 @@ impl<'a> Check<'a> {
         let longest = sampler.largest_count(LONG_COUNTS[1]);
         let counts =
             (0..LONG_RUNS).map(|_| LONG_COUNTS[0]).chain([longest; 2].into_iter().filter(|_| longest > LONG_COUNTS[0]));
-        for count in counts.filter(|_| has_loops) {
+        let size = self.pair.function(Side::Before).instrs().count() as u64;
+for count in counts.filter(|count| has_loops && count * size < MAX_LONG_STEPS) {
             let (state, replay) = (sampler.long_state(count + 1), replay.with_loop_bound(count as u32 + 32));
             if replay.refutes(&state) {
                 return self.refuted(&replay, state, Step::Testing, count.div_ceil(LONG_COUNTS[0]) as usize);

@@ -110,7 +110,7 @@ impl<'s> Concrete<'s> {
     /// Whether it is in doubt where the set `stores` has written.
     pub fn is_in_doubt(&self, stores: Id) -> bool {
         let doubt = self.memory.borrow().set(stores).doubt;
-        doubt.opaque != 0 || (doubt.free != 0 && self.free_is_unknown)
+        self.memory.borrow().is_spent() || doubt.opaque != 0 || (doubt.free != 0 && self.free_is_unknown)
     }
 
     /// The byte at `location` in `epoch`, given the last that was stored there.
@@ -260,7 +260,7 @@ impl Domain for Concrete<'_> {
     }
 
     fn is_full(&self) -> bool {
-        self.arena.borrow().bits.len() > MAX_LANE_VALUES
+        self.arena.borrow().bits.len() > MAX_LANE_VALUES || self.memory.borrow().is_spent()
     }
 
     fn assuming(&self, _condition: Id, value: Id) -> Id {

@@ -15,7 +15,7 @@ pub(super) fn read<'d>(wave: &mut Wave<'d>, operands: Operands, index: u8) -> Re
     let (slot, operand) = operands.get(Role::Src(index)).expect("a slot for each source");
     let (mut width, mut is_vector) = (slot.scalar_bits(), false);
     if let Operand::Reg(reg) = operand {
-        is_vector = wave.is_vector(reg)?;
+        is_vector = reg.reg != waveproof_mir::Reg::None && wave.is_vector(reg)?;
         if slot.ty.bits() == 16 {
             width = wave.bits(reg)?.min(32);
         }

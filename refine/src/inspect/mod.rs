@@ -155,7 +155,8 @@ fn opaque_promise(pair: &Pair<'_>) -> Option<Outcome> {
 /// While fences are lowered nothing stands for them, so no access or barrier may move.
 fn reordered(pair: &Pair<'_>) -> Option<Outcome> {
     let touches_memory = |instr: &&Instr| match Kind::of(instr.opcode) {
-        Kind::Other(effects) => !matches!(effects, Effects::None | Effects::Fence | Effects::Cache | Effects::Priority),
+        Kind::Other(_) if table::lookup(instr.opcode, pair.target).is_some() => false,
+Kind::Other(effects) => !matches!(effects, Effects::None | Effects::Fence | Effects::Cache | Effects::Priority),
         kind => matches!(kind, Kind::Memory(_) | Kind::Call | Kind::InlineAsm),
     };
     let accesses = |side| pair.function(side).instrs().filter(touches_memory);
