@@ -67,7 +67,13 @@ pub fn listed_in_mask(mask: &str) -> Option<RegSet> {
         "$vcc_lo" => Some(PhysReg::tuple(RegFile::Vcc, 0, 1)),
         "$vcc_hi" => Some(PhysReg::tuple(RegFile::Vcc, 1, 1)),
         "$m0" => Some(PhysReg::M0),
-        name => FILES.iter().find_map(|(prefix, file)| Some(PhysReg::tuple(*file, name.strip_prefix(prefix)?.parse::<u16>().ok().filter(|index| *index < 1024)?, 1))),
+        name => FILES.iter().find_map(|(prefix, file)| {
+            Some(PhysReg::tuple(
+                *file,
+                name.strip_prefix(prefix)?.parse::<u16>().ok().filter(|index| *index < 1024)?,
+                1,
+            ))
+        }),
     };
     Some(mask.strip_prefix("CustomRegMask(")?.strip_suffix(')')?.split(',').filter_map(dword).map(Part::from).collect())
 }

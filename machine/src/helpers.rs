@@ -54,8 +54,8 @@ impl Demand {
                 .any(|part| part.storage == Storage::File(RegFile::Exec));
             at.1 < demand.exact_from[at.0] && (writes_exec || Kind::of(instr.opcode).transfers_control())
         };
-        let quads =
-            analysis.feeding(Helpers::Quad, &|at, instr| (is_quad_root(instr) || steers(at, instr)).then_some(true));
+        let quads = analysis
+            .feeding(Helpers::Quad, &|at, instr| (is_quad_root(instr) || steers(at, instr)).then_some(!samples(instr)));
         let strict_quads = analysis.feeding(Helpers::StrictQuad, &|_, instr| {
             if loads_quads(instr) { Some(true) } else { marks(instr, Helpers::StrictQuad).then_some(false) }
         });

@@ -14,13 +14,26 @@ use crate::run::Machine;
 use crate::wave::Wave;
 use crate::{Event, EventKind, Observed, Result, Shape, Unsupported, join, split};
 
-/// The mask with all four lanes of each quad in which `mask` has one.
-pub(crate) fn whole_quads(mask: Val<'_>) -> Val<'_> {
-    let (bit, lane) = (mask.mask_bit(), Val::lane(mask.domain()));
-    (1..4).fold(bit, |any, neighbour| any | bit.at_lane(lane ^ neighbour)).ballot()
-}
-
 impl<'d> Machine<'_, 'd> {
+    /// The mask with all four lanes of each quad in which `mask` has one.
+    pub(crate) fn whole_quads(&mut self, mask: Val<'d>) -> Val<'d> {
+        if self.quad_masks.contains(&mask.id()) {
+            return mask;
+        }
+        let (bit, lane) = (mask.mask_bit(), Val::lane(mask.domain()));
+        let quads = (1..4).fold(bit, |any, neighbour| any | bit.at_lane(lane ^ neighbour)).ballot();
+        self.quad_masks.insert(quads.id());
+        quads
+    }
+
+    /// `S_WQM` on a mask of the wave's size.
+    pub(crate) fn widen_to_quads(&mut self, instr: &Instr) -> Result<()> {
+        let mask = self.wave.read_scalar(operand(instr, 1)?, self.wave.target.wave_size())?;
+        let quads = self.whole_quads(mask);
+        self.wave.write(def(instr)?, quads)?;
+        self.wave.write(&plain(PhysReg::SCC), mask.ne(0))
+    }
+
     fn live_place(&self) -> Place {
         Place { holder: Holder::Live, span: self.wave.target.exec().span, bank: Bank::Scalar }
     }
@@ -58,7 +71,8 @@ impl<'d> Machine<'_, 'd> {
             self.set_live(mask);
         }
         if self.demand().is_some_and(|demand| demand.exact_from[0] > 0) {
-            self.wave.set_exec(whole_quads(self.wave.exec()));
+            let quads = self.whole_quads(self.wave.exec());
+            self.wave.set_exec(quads);
         }
         Ok(())
     }
@@ -93,7 +107,7 @@ impl<'d> Machine<'_, 'd> {
             ) =>
             {
                 self.instruction(at, instr, kind)?;
-                let kept = if at.1 < demand.exact_from[at.0] { whole_quads(self.live()) } else { self.live() };
+                let kept = if at.1 < demand.exact_from[at.0] { self.whole_quads(self.live()) } else { self.live() };
                 if kind == Kind::Lanes(LaneControl::Demote) {
                     self.wave.set_exec(exec & kept);
                 }
@@ -103,7 +117,7 @@ impl<'d> Machine<'_, 'd> {
                 return self.instruction(at, instr, kind);
             }
             Some(Helpers::Wave) => exec.lit(u64::MAX),
-            Some(Helpers::StrictQuad) => whole_quads(exec),
+            Some(Helpers::StrictQuad) => self.whole_quads(exec),
             Some(Helpers::Quad) => exec,
             None if is_scalar_copy => exec,
             None => exact,
@@ -134,7 +148,8 @@ impl<'d> Machine<'_, 'd> {
             LaneControl::Needs(_) | LaneControl::SoftQuad => self.copy(instr),
             LaneControl::Enter(helpers) => {
                 self.wave.write(def(instr)?, exec)?;
-                self.wave.set_exec(if helpers == Helpers::Wave { exec.lit(u64::MAX) } else { whole_quads(exec) });
+                let lanes = if helpers == Helpers::Wave { exec.lit(u64::MAX) } else { self.whole_quads(exec) };
+                self.wave.set_exec(lanes);
                 self.wave.clobber_scc();
                 Ok(())
             }

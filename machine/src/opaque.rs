@@ -18,7 +18,8 @@ const ASM_CONVERGENT: i64 = 32;
 const HW_MODE: i64 = 1;
 /// Before gfx12, and from it.
 const HW_EXCEPTIONS: [&[i64]; 2] = [&[3], &[17, 18]];
-const MODE_FP16_OVERFLOW: u32 = 23;
+const MODES_NOT_MODELLED: [(u32, &str); 2] =
+    [(23, "a mode in which f16 results saturate"), (28, "a mode in which vector instructions are skipped")];
 const HW_FLAT_SCRATCH_LO: i64 = 20;
 const HW_FLAT_SCRATCH_HI: i64 = 21;
 /// From gfx11, the message by which a wave gives up its VGPRs while its last stores are in flight.
@@ -51,10 +52,16 @@ impl<'d> Machine<'_, 'd> {
     }
 
     pub(crate) fn opaque(&mut self, instr: &'d Instr, effects: Effects) -> Result<()> {
-        if instr.opcode.starts_with("S_GETREG") && HW_EXCEPTIONS[usize::from(self.wave.target.generation() >= Generation::Gfx12)].contains(&(immediate(instr, 1)? & 63)) {
- return Err(Unsupported::new("a read of the float exception flags"));
-}
-let has = |flags| instr.mem.iter().any(|mem| mem.flags.intersects(flags));
+        if instr.opcode.starts_with("S_GETREG")
+            && HW_EXCEPTIONS[usize::from(self.wave.target.generation() >= Generation::Gfx12)]
+                .contains(&(immediate(instr, 1)? & 63))
+        {
+            return Err(Unsupported::new("a read of the float exception flags"));
+        }
+        if instr.opcode == "S_SETVSKIP" {
+            return Err(Unsupported::new("a mode in which vector instructions are skipped"));
+        }
+        let has = |flags| instr.mem.iter().any(|mem| mem.flags.intersects(flags));
         let is_ordered = has(MemFlags::VOLATILE | MemFlags::ATOMIC | MemFlags::STORE);
         let (name, ignored) = (decode::operation(instr.opcode), self.settings.ignored);
         let (kind, seen, changed): (_, &[Space], &[Space]) = match effects {
@@ -76,6 +83,15 @@ let has = |flags| instr.mem.iter().any(|mem| mem.flags.intersects(flags));
             }
             Effects::Ordered if instr.opcode.starts_with("S_GETREG") && immediate(instr, 1)? & 63 == HW_MODE => {
                 Event { context: vec![self.observe_mode()], ..self.event(kind, Some(instr), uses) }
+            }
+            Effects::Ordered
+                if instr.opcode.starts_with("S_GETREG")
+                    && matches!(immediate(instr, 1)? & 63, HW_FLAT_SCRATCH_LO | HW_FLAT_SCRATCH_HI) =>
+            {
+                Event {
+                    context: vec![self.observe(&plain(waveproof_isa::abi::FLAT_SCRATCH))?],
+                    ..self.event(kind, Some(instr), uses)
+                }
             }
             // These do not look at exec, and passes move them across writes of it.
             Effects::Fence | Effects::Cache | Effects::Ordered | Effects::Priority => {
@@ -134,7 +150,13 @@ let has = |flags| instr.mem.iter().any(|mem| mem.flags.intersects(flags));
 
     fn function_of_uses(&mut self, instr: &'d Instr, effects: Effects) -> Result<()> {
         let opaque = Opaque::of(instr, self.program.function);
-        let mut args = vec![self.wave.exec().id()];
+        // A sample takes derivatives from the whole quad, whichever of its lanes are on.
+        let is_derived = decode::takes_derivatives(instr.opcode)
+            && waveproof_isa::abi::calling_convention(self.program.function) == "amdgpu_ps";
+        let read = if is_derived { self.whole_quads(self.wave.exec()) } else { self.wave.exec() };
+        let lanes =
+            (!opaque.reads_inactive_lanes).then(|| if is_derived { read.mask_bit() } else { self.wave.active() });
+        let mut args = vec![read.id()];
         args.extend(instr.regs().any(|reg| reg.reg == PhysReg::MODE.into()).then(|| self.wave.mode().id()));
         if effects != Effects::None {
             let (space, claims) =
@@ -153,14 +175,13 @@ let has = |flags| instr.mem.iter().any(|mem| mem.flags.intersects(flags));
                     let dword = |index: u32| self.wave.constant(32, *bits as u64 >> (32 * index % element));
                     args.extend((0..dwords).map(|index| self.wave.active().select(dword(index), 0).id()));
                 }
-                _ => self.push_source(&mut args, operand, opaque.reads_inactive_lanes)?,
+                _ => self.push_source(&mut args, operand, lanes)?,
             }
         }
         self.define_opaque(instr, real_operands(instr), &opaque, &args)
     }
 
-    fn push_source(&mut self, args: &mut Vec<Id>, operand: &Operand, reads_inactive_lanes: bool) -> Result<()> {
-        let active = Some(self.wave.active()).filter(|_| !reads_inactive_lanes);
+    fn push_source(&mut self, args: &mut Vec<Id>, operand: &Operand, active: Option<Val<'d>>) -> Result<()> {
         let pieces = match operand {
             Operand::Reg(reg) if reg.is_def() || reg.reg == Reg::None => return Ok(()),
             Operand::Reg(reg) => self.wave.read_pieces(reg, active)?,
@@ -201,7 +222,8 @@ let has = |flags| instr.mem.iter().any(|mem| mem.flags.intersects(flags));
                 |operand: &Operand| operand.as_reg().is_some_and(|reg| self.wave.is_vector(reg) == Ok(true));
             let is_scalar = !values().any(is_vector);
             let mut args = Vec::from_iter((!is_scalar || flags & ASM_CONVERGENT != 0).then(|| self.wave.exec().id()));
-            values().try_for_each(|value| self.push_source(&mut args, value, is_scalar))?;
+            let lanes = (!is_scalar).then(|| self.wave.active());
+            values().try_for_each(|value| self.push_source(&mut args, value, lanes))?;
             return self.define_opaque(instr, values(), &Opaque::named(name), &args);
         }
         let mut uses = vec![Observed::new("the flags", Shape::Scalar, self.wave.constant(32, flags as u64 & 0x19))];
@@ -227,10 +249,13 @@ let has = |flags| instr.mem.iter().any(|mem| mem.flags.intersects(flags));
                     let value = self.wave.read_scalar(operand(instr, 0)?, 32)?;
                     return self.wave.write(&plain(half), value);
                 }
-                if register == HW_MODE && (low..low + width).contains(&MODE_FP16_OVERFLOW) {
+                for (bit, what) in MODES_NOT_MODELLED
+                    .into_iter()
+                    .filter(|(bit, _)| register == HW_MODE && (low..low + width).contains(bit))
+                {
                     let value = self.wave.read_scalar(operand(instr, 0)?, 32)?;
-                    if value.bit(MODE_FP16_OVERFLOW - low).known() != Some(0) {
-                        return Err(Unsupported::new("a mode in which f16 results saturate"));
+                    if value.bit(bit - low).known() != Some(0) {
+                        return Err(Unsupported::new(what));
                     }
                 }
                 if register != HW_MODE || low + width > 10 {

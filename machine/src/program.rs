@@ -40,6 +40,19 @@ impl<'f> Program<'f> {
         Program::with_frame(function, target, module, Frame::of(function, target))
     }
 
+    pub fn bank(&self, operand: &waveproof_mir::RegOperand) -> Option<waveproof_isa::class::Bank> {
+        crate::place::Place::of(operand, self.function, self.target.wave_size()).ok().map(|place| place.bank)
+    }
+
+    /// Whether `reg` holds exec while all lanes are turned on.
+    pub(crate) fn saves_exec_in(&self, reg: Reg) -> bool {
+        let turns_all_on = |instr: &&Instr| {
+            (instr.opcode == "ENTER_STRICT_WWM" || instr.opcode.starts_with("S_OR_SAVEEXEC"))
+                && instr.operands.get(1) == Some(&Operand::Imm(-1))
+        };
+        self.function.instrs().filter(turns_all_on).any(|instr| instr.regs().next().is_some_and(|def| def.reg == reg))
+    }
+
     pub fn with_frame(
         function: &'f Function,
         target: &'f Target,

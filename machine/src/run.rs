@@ -33,6 +33,8 @@ pub struct Run<'d> {
     pub has_fresh_copy: bool,
     /// Whether an opaque instruction was taken to read only the active lanes.
     pub masks_opaque_sources: bool,
+    /// For each ALU or opaque instruction and each piece of assembly: the number of its event, or else its first result.
+    pub identities: Vec<(&'d Instr, Id)>,
     pub trace: Vec<Step<'d>>,
 }
 
@@ -66,6 +68,8 @@ pub(crate) struct Machine<'a, 'd> {
     pub counters: [Counter<'d>; 3],
     /// The loops, calls and traps that have been passed. Each may never give control back.
     pub stops: Counter<'d>,
+    /// Masks that are known to consist of whole quads.
+    pub quad_masks: rustc_hash::FxHashSet<Id>,
     pub loop_heads: Vec<usize>,
     pub has_fresh_copy: bool,
     /// Which operands GPR index mode applies to, while it is on.
@@ -96,11 +100,13 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
             skips,
             has_fresh_copy,
             masks_opaque_sources,
+            identities: Vec::new(),
             trace,
         },
         stores: Stores::new(start.domain, program.module, settings.is_replay),
         counters: Default::default(),
         stops: Counter::default(),
+        quad_masks: Default::default(),
         loop_heads: flow::loops(&program.items).iter().map(|found| found.head).collect(),
         has_fresh_copy,
         gpr_index: None,
@@ -257,10 +263,16 @@ impl<'d> Machine<'_, 'd> {
                 return Err(Unsupported::new("a function that is too large").at(instr));
             }
             self.wave.written.clear();
+            let events = self.run.events.len();
+            self.wave.first_written = None;
             self.in_its_lanes((index, position), instr, kind).map_err(|why| why.at(instr))?;
+            if !self.settings.is_replay && matches!(kind, Kind::Other(_) | Kind::InlineAsm) {
+                let identity = self.run.events.get(events).map(|event| event.number.id()).or(self.wave.first_written);
+                self.run.identities.extend(identity.map(|identity| (instr, identity)));
+            }
             if self.settings.trace {
                 let is_before_skip = position + 1 == body_end && body_end < instrs.len();
-let is_at_edge = position >= body_end || is_before_skip || matches!(kind, Kind::Structured(_));
+                let is_at_edge = position >= body_end || is_before_skip || matches!(kind, Kind::Structured(_));
                 self.trace_step(instr, exec, is_at_edge, &mut at_start);
             }
             if self.wave.path.known() == Some(0) {
@@ -341,6 +353,11 @@ let is_at_edge = position >= body_end || is_before_skip || matches!(kind, Kind::
             }
             Kind::SymbolAddress => self.symbol_address(instr),
             Kind::Generic | Kind::Refused => Err(Unsupported::new(instr.opcode.as_str())),
+            Kind::Other(_)
+                if instr.opcode == ["S_WQM_B32", "S_WQM_B64"][usize::from(self.wave.target.wave_size() == 64)] =>
+            {
+                self.widen_to_quads(instr)
+            }
             Kind::Other(effects) => match table::lookup(instr.opcode, self.wave.target) {
                 Some(_) if self.completes_address(&self.program.function.blocks[block].instrs[..=position])? => Ok(()),
                 Some(form) if self.wave.serves_each_lane && crate::waterfall::reads_first_lane(form) => {

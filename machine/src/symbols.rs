@@ -130,8 +130,12 @@ impl<'d> Machine<'_, 'd> {
         let value = named(self.wave.domain, "the program counter");
         let is_used_whole = address_adds(instrs).is_none();
         let earlier = self.program.function.instrs().take_while(|other| !std::ptr::eq(*other, instr));
-let rank = value.lit(earlier.filter(|other| other.opcode == instr.opcode).count() as u64);
-let low = if is_used_whole { Val::uninterpreted("the place in the code", 32, &[value, rank]) } else { value.trunc(32) };
+        let rank = value.lit(earlier.filter(|other| other.opcode == instr.opcode).count() as u64);
+        let low = if is_used_whole {
+            Val::uninterpreted("the place in the code", 32, &[value, rank])
+        } else {
+            value.trunc(32)
+        };
         self.wave.write(def(instr)?, value.extract(32, 32).concat(low))
     }
 
@@ -150,7 +154,11 @@ let low = if is_used_whole { Val::uninterpreted("the place in the code", 32, &[v
         let adds =
             sequence.and_then(address_adds).filter(|adds| adds.last().is_some_and(|(add, _)| std::ptr::eq(*add, last)));
         let Some((sequence, adds)) = sequence.zip(adds) else {
-            let is_stray = is_relative(last) && (start.is_none() || last.opcode != "S_ADD_U32");
+            // The first add of a sequence waits for the second.
+            let following = self.program.function.instrs().skip_while(|other| !std::ptr::eq(*other, last)).skip(1);
+            let is_begun =
+                || last.opcode == "S_ADD_U32" && following.take(LONGEST).any(|other| other.opcode == "S_ADDC_U32");
+            let is_stray = is_relative(last) && (start.is_none() || !is_begun());
             return if is_stray {
                 Err(Unsupported::new("a relative address apart from its S_GETPC_B64"))
             } else {

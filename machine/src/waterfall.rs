@@ -178,7 +178,8 @@ impl Reader<'_> {
             (Kind::Memory(_) | Kind::Call | Kind::Indexed(_), _) => self.is_narrowed,
             // A PHI of a vector that is written for the served lanes keeps what earlier iterations gave the others.
             (Kind::Spill { save: true, lanes }, _) => self.is_narrowed && lanes == decode::SpillLanes::Active,
-            (Kind::Phi | Kind::Spill { .. } | Kind::ImplicitDef | Kind::Kill, _) => true,
+            (Kind::Phi, _) => footprint.writes.iter().all(|&part| self.is_vector(part)),
+            (Kind::Spill { .. } | Kind::ImplicitDef | Kind::Kill, _) => true,
             _ => kind.is_move() || (kind == Kind::Nop && instr.regs().next().is_none()),
         };
         let is_explicit = |part: Part| {
@@ -204,7 +205,8 @@ impl Reader<'_> {
     /// Follows an instruction that reads, compares, or moves and combines the results of those.
     fn prepares(&mut self, instr: &Instr, footprint: &Footprint) -> Option<()> {
         let (operands, form, exec) = (instr.explicit(), self.form(instr), Part::from(self.target.exec()));
-        let base = form.map_or("", Form::base);
+        let is_plain = |form: &&Form| form.index(Role::DppCtrl).is_none() && form.encoding != table::Encoding::Sdwa;
+        let base = form.filter(is_plain).map_or("", Form::base);
         let source = |index| form?.operand(instr, Role::Src(index));
         let result = operands
             .first()

@@ -38,6 +38,8 @@ pub(crate) struct Wave<'d> {
     pub uniformity: Vec<Uniformity<'d>>,
     /// The places that the current instruction has written.
     pub written: SmallVec<[(Reg, Place); 2]>,
+    /// The first value other than exec that the current instruction has written.
+    pub first_written: Option<Id>,
     pub keeps_wide_constants: bool,
     /// In a waterfall loop, each lane has scalar registers of its own.
     pub serves_each_lane: bool,
@@ -66,6 +68,7 @@ impl<'d> Wave<'d> {
             path: exec.sized(1, 1),
             uniformity: Vec::new(),
             written: SmallVec::new(),
+            first_written: None,
             keeps_wide_constants: settings.keeps_wide_constants,
             serves_each_lane: false,
             products: settings.fuses.then(FxHashMap::default),
@@ -294,6 +297,9 @@ impl<'d> Wave<'d> {
     }
 
     pub fn store(&mut self, name: Reg, place: Place, pieces: &[Val<'d>], enabled: Option<Val<'d>>) {
+        if place.holder != Holder::File(RegFile::Exec) {
+            self.first_written = self.first_written.or(pieces.first().map(|piece| piece.id()));
+        }
         if place.holder == Holder::File(RegFile::Null) {
             return;
         }

@@ -9,7 +9,7 @@ use waveproof_isa::alias::{Base, Claim, address_space};
 use waveproof_isa::decode::{Addressing, Kind, MemoryOp, MemoryOperands, Verb};
 use waveproof_isa::value::{Id, Space, Val, signed};
 use waveproof_machine::{Access, Fault, Pieces, Run};
-use waveproof_mir::{Instr, Reg, Symbol};
+use waveproof_mir::{Instr, MemFlags, Reg, Symbol};
 use waveproof_smt::graph::{FALSE, TRUE};
 
 use crate::goals::Partner;
@@ -288,6 +288,27 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         if ours.swizzled && (!theirs.swizzled || their_op.data.bytes > our_op.data.bytes.max(4)) {
             return Err((Verdict::Invalid, "accesses to a swizzled buffer are merged"));
         }
+        let says = |instr: &Instr, flag| instr.mem.iter().any(|mem| mem.flags.contains(flag));
+        let is_lost = |flag| !access.instr.mem.is_empty() && says(other.instr, flag) && !says(access.instr, flag);
+        if is_lost(if access.writes { MemFlags::STORE } else { MemFlags::LOAD }) {
+            return Err((Verdict::Invalid, "a memory operand no longer says that it loads or stores"));
+        }
+        if is_lost(MemFlags::VOLATILE) && says(access.instr, MemFlags::ATOMIC) {
+            return Err((Verdict::Invalid, "an atomic access is no longer volatile"));
+        }
+        let stores = || {
+            self.runs
+                .of(Side::Before)
+                .accesses
+                .iter()
+                .any(|other| other.writes && matches!(other.space, Space::Global | Space::Flat))
+        };
+        if their_op.is_scalar() && !our_op.is_scalar() && !other.is_constant() && stores() {
+            return Err((
+                Verdict::Unknown,
+                "a vector load becomes a scalar one, whose cache does not see vector stores",
+            ));
+        }
         let is_ordered = other.claims.iter().any(|claim| claim.is_volatile || !claim.ordering.is_empty());
         // In an atomic, the lowest bit asks for the old value.
         let returns = i64::from(
@@ -313,7 +334,23 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         let place = Placed { ours: start(other, our_op) + above, theirs: start(access, their_op), access, whole };
         let own = self.runs.pair.programs[0].claims(other.instr);
         if own.is_empty() {
-            let promises = |claim: &Claim| claim.is_constant || claim.is_dereferenceable || !claim.notes.is_empty();
+            let space = match access.space {
+                Space::Global => Some(address_space::GLOBAL),
+                Space::Local => Some(address_space::LOCAL),
+                Space::Private => Some(address_space::PRIVATE),
+                _ => None,
+            };
+            let promises = |claim: &Claim| {
+                let is_elsewhere =
+                    claim.address_space.is_some_and(|own| own != address_space::FLAT && Some(own) != space);
+                let is_unfit = claim.bytes.is_some_and(|bytes| bytes < their_op.data.bytes)
+                    || claim.alignment > u64::from(their_op.data.bytes.min(4));
+                claim.is_constant
+                    || claim.is_dereferenceable
+                    || !claim.notes.is_empty()
+                    || is_elsewhere
+                    || (is_unfit && !matches!(claim.base, Base::Stack(_)))
+            };
             let is_vouched = |claim: &Claim| {
                 matches!(claim.base, Base::None | Base::Constant) || self.is_where_it_says(&place, claim) == Some(true)
             };
@@ -390,7 +427,8 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                 .note(&kind)
                 .ok_or((Verdict::Invalid, "a memory operand has metadata or a flag that the input's lacks"))?;
             let (forward, backward) = (self.metadata[0].get(&old), self.metadata[1].get(&value));
-            if forward.is_some_and(|new| *new != value) || backward.is_some_and(|first| *first != old) {
+            let is_other = old != value && self.runs.pair.duties.contains(Duties::KEEPS_METADATA);
+            if is_other || forward.is_some_and(|new| *new != value) || backward.is_some_and(|first| *first != old) {
                 return Err((Verdict::Unknown, "a memory operand has other metadata"));
             }
             self.metadata[0].insert(old, value);

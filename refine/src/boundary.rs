@@ -169,7 +169,10 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
             && pair.stages[0] < pair.stages[1];
         let (convention, copy_register) = (
             Convention::of(pair.function(Side::Before)),
-            abi::header_register(pair.function(Side::After), "vgprForAGPRCopy"),
+            abi::header_register(
+                pair.function(if pair.function(Side::Before).info.is_some() { Side::Before } else { Side::After }),
+                "vgprForAGPRCopy",
+            ),
         );
         for comparison in all {
             let Label::Register(RegOperand { reg, .. }) = comparison.label else { continue };
@@ -288,7 +291,11 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
             ),
             (callee(after).is_some() && callee(before) != callee(after), "a call names another callee"),
         ];
-        let (_, reason) = faults.into_iter().find(|(applies, _)| *applies && Kind::of(before.opcode) == Kind::Call)?;
+        let (_, reason) = faults.into_iter().find(|(applies, _)| {
+            *applies
+                && matches!(Kind::of(before.opcode), Kind::Call | Kind::Exit(Exit::TailCall))
+                && Kind::of(before.opcode) == Kind::of(after.opcode)
+        })?;
         Some(Outcome::because(Verdict::Invalid, reason).at(after))
     }
 }

@@ -77,6 +77,7 @@ impl<'d> Obligations<'d> {
                 this.push(TRUE, TRUE, holds);
             }
         }
+        this.twins(runs);
         this.events(runs);
         (this.path, this.after_path) = this.within_bound(runs);
         this.accesses(runs, partner);

@@ -27,6 +27,7 @@ mod memory;
 mod outcome;
 mod pair;
 mod pairing;
+mod twins;
 pub mod waits;
 mod witness;
 

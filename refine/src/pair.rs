@@ -32,6 +32,8 @@ bitflags::bitflags! {
         const COVERS_HAZARDS = 16;
 /// It gives each call the mask of what its callee, once compiled, really preserves.
 const PROPAGATES_MASKS = 32;
+/// It prints each metadata node under the number that it had.
+const KEEPS_METADATA = 64;
     }
 }
 

@@ -195,7 +195,9 @@ impl<'a> Check<'a> {
         let has_loops = self.pair.programs.iter().any(|program| !flow::loops(&program.items).is_empty());
         let tests = (40_000 / self.pair.function(Side::Before).instrs().count().max(1) as u32).clamp(2, BLIND_TESTS);
         for (state, index) in std::iter::repeat_with(|| sampler.state()).zip(0..tests) {
-            if replay.refutes(&state) { return self.refuted(&replay, state, Step::Testing, 1); }
+            if replay.refutes(&state) {
+                return self.refuted(&replay, state, Step::Testing, 1);
+            }
             if outcome.verdict == Verdict::Bounded
                 && index < LONG_RUNS
                 && replay.outlasts(&state, self.options.loop_bound)
@@ -207,7 +209,7 @@ impl<'a> Check<'a> {
         let counts =
             (0..LONG_RUNS).map(|_| LONG_COUNTS[0]).chain([longest; 2].into_iter().filter(|_| longest > LONG_COUNTS[0]));
         let size = self.pair.function(Side::Before).instrs().count() as u64;
-for count in counts.filter(|count| has_loops && count * size < MAX_LONG_STEPS) {
+        for count in counts.filter(|count| has_loops && count * size < MAX_LONG_STEPS) {
             let (state, replay) = (sampler.long_state(count + 1), replay.with_loop_bound(count as u32 + 32));
             if replay.refutes(&state) {
                 return self.refuted(&replay, state, Step::Testing, count.div_ceil(LONG_COUNTS[0]) as usize);

@@ -66,12 +66,12 @@ pub fn run(args: Args, output: &mut Output) -> anyhow::Result<Exit> {
     for function in after.functions.iter().filter(|f| outputs.contains_key(f.name.as_str()) && !f.blocks.is_empty()) {
         output.error(unpaired(function, &args.after, &args.before));
     }
-    let module = before.ir.as_deref().map(IrModule::read);
+    let modules = [&before, &after].map(|file| file.ir.as_deref().map(IrModule::read));
     let progress = output.progress(pairs.len() as u64);
     for chunk in pairs.chunks(CHUNK) {
         let check = |prover: &mut Prover, (before, after): &(&Function, &Function)| {
             progress.inc(1);
-            check_pair_of(prover, before, after, &target, module.as_ref())
+            check_pair_of(prover, before, after, &target, modules.each_ref().map(Option::as_ref))
         };
         let outcomes: Vec<_> = chunk.par_iter().map_init(|| Prover::new(options.clone()), check).collect();
         for ((before, after), outcome) in chunk.iter().zip(outcomes) {

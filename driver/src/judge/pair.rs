@@ -13,18 +13,20 @@ use super::Transformed;
 
 /// What `check` says of a pair: the prover's verdict, or `unchanged`, or `invalid` by our own legality rules.
 pub fn check_pair(prover: &mut Prover, before: &Function, after: &Function, target: &Target) -> Outcome {
-    check_pair_of(prover, before, after, target, None)
+    check_pair_of(prover, before, after, target, [None; 2])
 }
 
-/// The same, for functions whose memory operands refer to `module`.
+/// The same, for functions whose memory operands refer to the IR of their files.
 pub fn check_pair_of(
     prover: &mut Prover,
     before: &Function,
     after: &Function,
     target: &Target,
-    module: Option<&IrModule>,
+    [module, printed]: [Option<&IrModule>; 2],
 ) -> Outcome {
-    let outcome = prove(prover, before, after, Setting { target, module, duties: Duties::empty() });
+    let keeps_metadata = module.is_some_and(|module| printed.is_none_or(|printed| printed.has_metadata_of(module)));
+    let duties = if keeps_metadata { Duties::KEEPS_METADATA } else { Duties::empty() };
+    let outcome = prove(prover, before, after, Setting { target, module, duties });
     let target = target_of(before, target);
     match illegality(after, &target) {
         Some(reason) if outcome.verdict != Verdict::Refuted && illegality(before, &target).is_none() => {

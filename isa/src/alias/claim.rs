@@ -152,8 +152,7 @@ impl Claim {
                 "release" => self.ordering |= ordered | Ordering::RELEASE,
                 "acq_rel" => self.ordering |= ordered | Ordering::ACQUIRE | Ordering::RELEASE,
                 "seq_cst" => self.ordering = Ordering::all(),
-                // It only tunes the cache.
-                "\"amdgpu-last-use\"" => {}
+
                 _ if word.starts_with("syncscope") => self.scope = Some(word.into()),
                 _ if word.starts_with('"') => self.notes.push((word.into(), Symbol::default())),
                 _ => {}

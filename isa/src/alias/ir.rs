@@ -53,6 +53,10 @@ impl IrModule {
         module
     }
 
+    pub fn has_metadata_of(&self, other: &IrModule) -> bool {
+        self.metadata == other.metadata
+    }
+
     pub(super) fn origin(&self, function: &str, value: &str) -> Option<&Origin> {
         self.pointers.get(function)?.get(value)
     }

@@ -52,18 +52,18 @@ pub(super) struct Stores {
     tokens: Vec<Id>,
     /// What each store wrote at each place, oldest first.
     writes: FxHashMap<Location, SmallVec<[(usize, Byte); 1]>>,
-/// How many writes have been made or looked through.
-work: std::cell::Cell<usize>,
+    /// How many writes have been made or looked through.
+    work: std::cell::Cell<usize>,
 }
 
 /// A set that was not recorded is an effect that is not modelled.
 static UNKNOWN: Set = Set { members: Vec::new(), doubt: Bits { value: 0, free: 0, opaque: 1 } };
 
 impl Stores {
-/// A run that has done this much is given up, so that a replay takes a bounded time.
-pub(super) fn is_spent(&self) -> bool {
- self.work.get() > 1_500_000
-}
+    /// A run that has done this much is given up, so that a replay takes a bounded time.
+    pub(super) fn is_spent(&self) -> bool {
+        self.work.get() > 1_500_000
+    }
 
     pub(super) fn set(&self, id: Id) -> &Set {
         self.sets.get(&id).unwrap_or(&UNKNOWN)
@@ -99,7 +99,7 @@ pub(super) fn is_spent(&self) -> bool {
             }
         }
         *self.work.get_mut() += 4 * wave_size as usize;
-self.tokens.push(id);
+        self.tokens.push(id);
         self.sets.insert(id, set);
     }
 
@@ -107,8 +107,8 @@ self.tokens.push(id);
     /// Lanes are threads, so nothing says which of several that write in one epoch is last.
     pub(super) fn byte(&self, set: &Set, location: Location, reader: u32) -> Option<(Byte, bool)> {
         let all = self.writes.get(&location)?;
-self.work.set(self.work.get() + all.len() + 4);
-let writes = || all.iter().rev().filter(|(store, _)| set.contains(*store));
+        self.work.set(self.work.get() + all.len() + 4);
+        let writes = || all.iter().rev().filter(|(store, _)| set.contains(*store));
         let epoch = writes().map(|(_, byte)| byte.epoch).max()?;
         let (mut last, mut result) = ([None; 64], None::<Byte>);
         for &(store, byte) in writes().filter(|(_, byte)| byte.epoch == epoch) {

@@ -23,7 +23,7 @@ pub(super) fn fetch<'d>(wave: &Wave<'d>, operands: Operands, source: Val<'d>) ->
     // With bound control an invalid source reads as zero. Without it, the lane does not write.
     let bound = (operands.field(Role::BoundCtrl) == 0).then_some(valid);
     let enabled = masks.into_iter().chain([bound]).flatten().reduce(|a, b| a & b);
-    let fetched = source.at_lane(from);
+    let fetched = source.assuming(wave.active()).at_lane(from);
     Ok((if bound.is_some() { fetched } else { valid.select(fetched, 0) }, enabled))
 }
 

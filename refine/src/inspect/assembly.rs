@@ -1,8 +1,9 @@
 //! What inline assembly says beside its values: its flags, the kinds of its operands, and the registers that it fixes.
 
 use waveproof_isa::abi;
+use waveproof_isa::class::{Bank, VectorKind};
 use waveproof_isa::decode::{self, Kind};
-use waveproof_mir::{Instr, Operand, Reg, RegFlags};
+use waveproof_mir::{Instr, Operand, Reg, RegFile, RegFlags, RegOperand};
 
 use crate::{Outcome, Pair, Side, Verdict};
 
@@ -12,6 +13,27 @@ const FLAGS: i64 = 0x7b;
 /// Each piece of assembly has to be as some piece of the input with its text is.
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let of = |side| pair.function(side).instrs().filter(|instr| Kind::of(instr.opcode) == Kind::InlineAsm);
+    let changed = of(Side::After).find(|theirs| {
+        let mut originals = of(Side::Before).filter(|ours| ours.operands.first() == theirs.operands.first()).peekable();
+        originals.peek().is_some() && !originals.any(|ours| is_same_assembly(pair, ours, theirs))
+    })?;
+    Some(
+        Outcome::because(Verdict::Invalid, "inline assembly has other flags, constraints or fixed registers")
+            .at(changed),
+    )
+}
+
+pub(crate) fn is_same_assembly(pair: &Pair<'_>, ours: &Instr, theirs: &Instr) -> bool {
+    let files = |used: &RegOperand, side| match used.reg {
+        Reg::Phys(reg) => {
+            [!matches!(reg.file, RegFile::Vgpr | RegFile::Agpr), reg.file == RegFile::Vgpr, reg.file == RegFile::Agpr]
+        }
+        Reg::Virt(_) => match pair.programs[side as usize].bank(used) {
+            Some(Bank::Vector(kind)) => [false, kind != VectorKind::Agpr, kind != VectorKind::Vgpr],
+            _ => [true, false, false],
+        },
+        _ => [true; 3],
+    };
     // A constraint such as `{v0}` names a register that the text of the assembly may name too.
     let is_kept = |(ours, theirs): (&Operand, &Operand)| {
         let Some((ours, theirs)) = ours.as_reg().zip(theirs.as_reg()) else { return true };
@@ -19,20 +41,12 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
             || abi::whole_wave_registers(pair.function(Side::Before)).any(|own| ours.reg == own.into());
         (!matches!(ours.reg, Reg::Phys(_)) || may_move || ours.reg == theirs.reg)
             && theirs.flags.contains(ours.flags & RegFlags::EARLY_CLOBBER)
+            && (ours.tied_def.is_none() || ours.tied_def == theirs.tied_def)
+            && files(ours, Side::Before).into_iter().zip(files(theirs, Side::After)).any(|(a, b)| a && b)
     };
-    let is_alike = |ours: &Instr, theirs: &Instr| {
-        (decode::asm_flags(ours) ^ decode::asm_flags(theirs)) & FLAGS == 0
-            && groups(ours) == groups(theirs)
-            && decode::asm_values(ours).into_iter().zip(decode::asm_values(theirs)).all(is_kept)
-    };
-    let changed = of(Side::After).find(|theirs| {
-        let mut originals = of(Side::Before).filter(|ours| ours.operands.first() == theirs.operands.first()).peekable();
-        originals.peek().is_some() && !originals.any(|ours| is_alike(ours, theirs))
-    })?;
-    Some(
-        Outcome::because(Verdict::Invalid, "inline assembly has other flags, constraints or fixed registers")
-            .at(changed),
-    )
+    (decode::asm_flags(ours) ^ decode::asm_flags(theirs)) & FLAGS == 0
+        && groups(ours) == groups(theirs)
+        && decode::asm_values(ours).into_iter().zip(decode::asm_values(theirs)).all(is_kept)
 }
 
 /// The kind of each group of operands, and how many it has.

@@ -1,7 +1,8 @@
 //! Compares the headers of two functions. A key that is not listed here has to be the same on both sides.
 
 use waveproof_isa::abi::{self, Stage};
-use waveproof_mir::{Function, OtherKeys, Reg, StackKind};
+use waveproof_isa::decode::{Kind, Verb};
+use waveproof_mir::{Function, Instr, OtherKeys, Reg, StackKind, StackObject};
 
 use crate::layout::counterparts;
 use crate::{Outcome, Pair, Side, Verdict};
@@ -95,9 +96,7 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     // Without `hasCalls` the function gets no stack for its callees.
     if before.frame.has_calls
         && !after.frame.has_calls
-        && after
-            .instrs()
-            .any(|instr| waveproof_isa::decode::Kind::of(instr.opcode) == waveproof_isa::decode::Kind::Call)
+        && after.instrs().any(|instr| Kind::of(instr.opcode) == Kind::Call)
     {
         return invalid("a call in a function whose header says that it has none");
     }
@@ -119,7 +118,75 @@ pub(super) fn differing_header(before: &Function, after: &Function) -> Option<St
     let [ours, theirs] = [before, after].map(|function| function.info.as_ref().map_or(&none, |info| &info.other_keys));
     let tables =
         [(&before.other_keys, &after.other_keys), (&before.frame.other_keys, &after.frame.other_keys), (ours, theirs)];
-    tables.into_iter().find_map(|(before, after)| differing_key(before, after))
+    tables
+        .into_iter()
+        .find_map(|(before, after)| differing_key(before, after))
+        .or_else(|| new_claim(before, after).map(str::to_owned))
+}
+
+/// A key that a pass may change, where the new value says something of the code that may be false.
+fn new_claim(before: &Function, after: &Function) -> Option<&'static str> {
+    let is_used = |reg: Reg| {
+        before
+            .instrs()
+            .flat_map(Instr::regs)
+            .any(|used| matches!((used.reg, reg), (Reg::Phys(a), Reg::Phys(b)) if a.overlaps(b)))
+    };
+    let takes_used = |key: &&str| {
+        before.info.is_some()
+            && abi::header_register(after, key)
+                .is_some_and(|reg| abi::header_register(before, key) != Some(reg) && is_used(reg))
+    };
+    let infos = before.info.as_ref().zip(after.info.as_ref());
+    let has_moved = infos.is_some_and(|(ours, theirs)| {
+        let [ours, theirs] = [ours, theirs].map(|info| [info.stack_pointer, info.frame_offset, info.scratch_rsrc]);
+        let is_entry = before.info.as_ref().is_some_and(|info| info.is_entry_function);
+        // Frame layout moves an entry function's descriptor down.
+        ours.into_iter()
+            .zip(theirs)
+            .take(if is_entry { 2 } else { 3 })
+            .any(|regs| matches!(regs, (Some(Reg::Phys(a)), Some(Reg::Phys(b))) if a != b))
+    });
+    let has_float_atomic = || {
+        before.instrs().any(|instr| matches!(Kind::of(instr.opcode), Kind::Memory(op) if matches!(op.verb, Verb::Atomic(name) if name.contains('F'))))
+    };
+    let scavenges_variable =
+        infos.and_then(|(_, theirs)| abi::key(&theirs.other_keys, "scavengeFI")).is_some_and(|slot| {
+            let is_it = |object: &&StackObject| {
+                slot.strip_prefix("%stack.").and_then(|rest| rest.split('.').next()?.parse().ok()) == Some(object.id.id)
+                    && !object.id.fixed
+            };
+            after
+                .stack
+                .iter()
+                .find(is_it)
+                .is_some_and(|object| abi::stack_operands(after).any(|(used, _)| used == object.id))
+        });
+    let block = |function: &Function| {
+        abi::key(&function.frame.other_keys, "localFrameSize").and_then(|size| size.parse::<u64>().ok()).unwrap_or(0)
+    };
+    let is_other_object = |(old, new): &(&StackObject, &StackObject)| {
+        let has = |object: &StackObject, key| abi::key(&object.other_keys, key) == Some("true");
+        (old.kind, old.sgpr_spill) != (new.kind, new.sgpr_spill)
+            || (has(new, "isImmutable") && !has(old, "isImmutable"))
+            || (has(old, "isAliased") && !has(new, "isAliased"))
+    };
+    let is_referenced =
+        |(_, new): &&(&StackObject, &StackObject)| abi::stack_operands(after).any(|(used, _)| used == new.id);
+    let keeps_ids = before.stack.iter().map(|object| object.id).eq(after.stack.iter().map(|object| object.id));
+    let claims = [
+        (after.tracks_reg_liveness && !before.tracks_reg_liveness, "tracksRegLiveness"),
+        (has_moved, "of a stack register"),
+        (infos.is_some_and(|(ours, theirs)| ours.mode != theirs.mode) && has_float_atomic(), "mode"),
+        (scavenges_variable, "scavengeFI"),
+        (block(after) < block(before), "localFrameSize"),
+        (
+            keeps_ids && counterparts(before, after).iter().filter(is_referenced).any(is_other_object),
+            "of a stack object",
+        ),
+    ];
+    let reserved = ["vgprForAGPRCopy", "sgprForEXECCopy", "longBranchReservedReg"].into_iter().find(takes_used);
+    reserved.or(claims.into_iter().find_map(|(is_new, key)| is_new.then_some(key)))
 }
 
 fn stack_fault(pair: &Pair<'_>) -> Option<&'static str> {

@@ -92,11 +92,10 @@ fn same_text(before: &Function, after: &Function) -> bool {
             .flat_map(|instr| &instr.mem)
             .zip(after.instrs().flat_map(|instr| &instr.mem))
             .all(same_operand)
-        && before
-            .instrs()
-            .flat_map(Instr::regs)
-            .zip(after.instrs().flat_map(Instr::regs))
-            .all(|(ours, theirs)| (ours.tied_def.is_none() || theirs.tied_def.is_some() || !ours.is_implicit()) && theirs.flags.contains(ours.flags & RegFlags::EARLY_CLOBBER))
+        && before.instrs().flat_map(Instr::regs).zip(after.instrs().flat_map(Instr::regs)).all(|(ours, theirs)| {
+            (ours.tied_def.is_none() || theirs.tied_def.is_some() || !ours.is_implicit())
+                && theirs.flags.contains(ours.flags & RegFlags::EARLY_CLOBBER)
+        })
         && before.stack.iter().map(shape).eq(after.stack.iter().map(shape))
         && facts(before) == facts(after)
 }

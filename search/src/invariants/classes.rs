@@ -15,7 +15,7 @@ use crate::choices::is_undefined;
 use crate::sampling::Sampler;
 use crate::testing::Test;
 
-const TESTS: usize = 6;
+const TESTS: usize = 8;
 
 /// States on which terms that are not the same are compared. They are drawn when first needed.
 pub(super) struct Samples<'s> {
@@ -99,7 +99,15 @@ impl<'d> Round<'_, 'd> {
                     let is_read = class.iter().any(|model| {
                         self.is_live(turns[1], invariant.carries[model.carry].location, slot.region == Region::Active)
                     });
-                    (class[0].back.1 == slot.back.1, is_read, class[0].key().1 == slot.key().1, is_same_place)
+                    let is_physical =
+                        matches!(location.words().next().map(|word| word.cell.holder), Some(Holder::File(_)));
+                    (
+                        class[0].back.1 == slot.back.1,
+                        is_same_place && is_physical,
+                        is_read,
+                        class[0].key().1 == slot.key().1,
+                        is_same_place,
+                    )
                 };
                 let fits = |(_, class): &(usize, &Vec<Slot>)| {
                     is_alike(&class[0])
