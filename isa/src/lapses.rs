@@ -60,8 +60,22 @@ pub fn lapses(function: &Function, target: &Target, real: &Liveness, untracked: 
                         .any(|part| matches!(lapse.reg, Reg::Phys(reg) if Part::from(reg).overlaps(*part)))
                     && uses.any(|used| physical_part(used).is_some_and(|part| part.overlaps(lapse.half)))
             };
+            // A tuple that is written in parts may be named as a def by each of them.
+            let is_in_parts = |lapse: &Lapse| {
+                let names_tuple =
+                    |instr: &Instr| instr.regs().any(|def| def.is_def() && def.is_implicit() && def.reg == lapse.reg);
+                let mut earlier = block.instrs[..position].iter().rev();
+                lapse.cause == Cause::ImplicitDef
+                    && footprint
+                        .writes
+                        .iter()
+                        .any(|part| matches!(lapse.reg, Reg::Phys(reg) if Part::from(reg).overlaps(*part)))
+                    && earlier
+                        .find(|instr| Footprint::real(instr, function, target).writes(lapse.half))
+                        .is_some_and(names_tuple)
+            };
             let found = given_up(instr, function, done, live_after)
-                .filter(|lapse| !untracked.meets(lapse.half) && !was_just_read(lapse));
+                .filter(|lapse| !untracked.meets(lapse.half) && !was_just_read(lapse) && !is_in_parts(lapse));
             found.for_each(|lapse| lapses.entry((index, end + 1)).or_default().push(lapse));
             live.step_back(&footprint);
         }

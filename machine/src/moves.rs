@@ -21,7 +21,11 @@ impl<'d> Machine<'_, 'd> {
         let (scc, wave_size) = (Holder::File(RegFile::Scc), self.wave.target.wave_size());
         let is_virtual = |place: Place| matches!(place.holder, Holder::Virtual(_));
         let source_operand = Operand::Reg(*source);
-        if from.holder == scc && to.holder != scc && to.span.bits() <= 64 {
+        if source.is_undef() && is_virtual(from) && is_virtual(to) && to.is_vector() && to.span.len == from.span.len {
+            // As in LLVM, the copy is as undefined as its source, and so need not be uniform.
+            let pieces = self.wave.undefined_pieces(to);
+            self.wave.write_pieces(destination, &pieces, Some(self.wave.active()))
+        } else if from.holder == scc && to.holder != scc && to.span.bits() <= 64 {
             let set = self.wave.constant(to.span.bits(), if is_virtual(to) { u64::MAX } else { 1 });
             let bit = self.wave.read(&source_operand, 1)?;
             let is_mask = is_virtual(to) && !to.is_vector() && set.width() == wave_size;

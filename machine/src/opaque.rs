@@ -16,6 +16,9 @@ const ASM_MAY_LOAD_OR_STORE: i64 = 8 | 16;
 const ASM_CONVERGENT: i64 = 32;
 /// Numbers of hardware registers, in the low six bits of the operand of `S_SETREG`.
 const HW_MODE: i64 = 1;
+const FLOAT_EXCEPTION_BITS: i64 = 7;
+/// On gfx1250 it says how accesses are replayed after a page fault, which changes no value.
+const MODE_REPLAY: u32 = 25;
 /// Before gfx12, and from it.
 const HW_EXCEPTIONS: [&[i64]; 2] = [&[3], &[17, 18]];
 const MODES_NOT_MODELLED: [(u32, &str); 2] =
@@ -55,6 +58,7 @@ impl<'d> Machine<'_, 'd> {
         if instr.opcode.starts_with("S_GETREG")
             && HW_EXCEPTIONS[usize::from(self.wave.target.generation() >= Generation::Gfx12)]
                 .contains(&(immediate(instr, 1)? & 63))
+            && immediate(instr, 1)? >> 6 & 31 < FLOAT_EXCEPTION_BITS
         {
             return Err(Unsupported::new("a read of the float exception flags"));
         }
@@ -257,6 +261,11 @@ impl<'d> Machine<'_, 'd> {
                     if value.bit(bit - low).known() != Some(0) {
                         return Err(Unsupported::new(what));
                     }
+                }
+                if (register, low, width) == (HW_MODE, MODE_REPLAY, 1)
+                    && self.wave.target.has(waveproof_isa::target::Feature::GFX1250)
+                {
+                    return Ok(());
                 }
                 if register != HW_MODE || low + width > 10 {
                     let uses = self.observe_all(instr.explicit())?;

@@ -358,6 +358,10 @@ impl<'d> Machine<'_, 'd> {
             {
                 self.widen_to_quads(instr)
             }
+            Kind::Other(_) if instr.opcode == "GET_GROUPSTATICSIZE" && self.static_lds_size().is_some() => {
+                let size = self.wave.constant(32, self.static_lds_size().expect("it is known"));
+                self.wave.write(crate::operands::def(instr)?, size)
+            }
             Kind::Other(effects) => match table::lookup(instr.opcode, self.wave.target) {
                 Some(_) if self.completes_address(&self.program.function.blocks[block].instrs[..=position])? => Ok(()),
                 Some(form) if self.wave.serves_each_lane && crate::waterfall::reads_first_lane(form) => {

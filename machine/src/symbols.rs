@@ -125,6 +125,13 @@ impl<'d> Machine<'_, 'd> {
         }
     }
 
+    /// Under HSA and PAL the compiler knows it, and elsewhere the linker.
+    pub(crate) fn static_lds_size(&self) -> Option<u64> {
+        let (info, triple) = (self.program.function.info.as_ref()?, self.wave.target.mtriple());
+        (triple.contains("amdhsa") || triple.contains("amdpal")).then_some(())?;
+        waveproof_isa::abi::key(&info.other_keys, "ldsSize").map_or(Some(0), |size| size.parse().ok())
+    }
+
     /// `instrs` start with `instr`. Outside a sequence that makes an address, only the high half has a meaning.
     pub(crate) fn program_counter(&mut self, instr: &Instr, instrs: &[Instr]) -> Result<()> {
         let value = named(self.wave.domain, "the program counter");

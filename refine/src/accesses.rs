@@ -183,6 +183,34 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             }
             return;
         }
+        let stores = || {
+            self.runs
+                .of(Side::Before)
+                .accesses
+                .iter()
+                .any(|other| other.writes && matches!(other.space, Space::Global | Space::Flat))
+        };
+        let is_vector_load =
+            |(other, _): &Covering| !other.writes && !other.is_constant() && !memory_op(other.instr).is_scalar();
+        let count = |side| {
+            self.runs
+                .of(side)
+                .accesses
+                .iter()
+                .filter(|other| memory_op(other.instr).is_scalar() && other.address.id() == access.address.id())
+                .count()
+        };
+        if memory_op(access.instr).is_scalar()
+            && covering.iter().any(is_vector_load)
+            && stores()
+            && count(Side::After) > count(Side::Before)
+        {
+            return self.object(
+                Verdict::Unknown,
+                "a vector load becomes a scalar one, whose cache does not see vector stores",
+                access.instr,
+            );
+        }
         let (mut kept, mut first_fault, twin) = (Vec::new(), None, self.twin(access, covering));
         // A store to the same bytes speaks for a load only if no load does.
         let has_own_kind = covering.iter().any(|(other, _)| other.writes == access.writes);
@@ -295,19 +323,6 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         }
         if is_lost(MemFlags::VOLATILE) && says(access.instr, MemFlags::ATOMIC) {
             return Err((Verdict::Invalid, "an atomic access is no longer volatile"));
-        }
-        let stores = || {
-            self.runs
-                .of(Side::Before)
-                .accesses
-                .iter()
-                .any(|other| other.writes && matches!(other.space, Space::Global | Space::Flat))
-        };
-        if their_op.is_scalar() && !our_op.is_scalar() && !other.is_constant() && stores() {
-            return Err((
-                Verdict::Unknown,
-                "a vector load becomes a scalar one, whose cache does not see vector stores",
-            ));
         }
         let is_ordered = other.claims.iter().any(|claim| claim.is_volatile || !claim.ordering.is_empty());
         // In an atomic, the lowest bit asks for the old value.

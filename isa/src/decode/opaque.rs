@@ -108,7 +108,7 @@ pub fn asm_values(asm: &Instr) -> Vec<&Operand> {
 /// The position of the accumulator of a two-address matrix product, which is tied to its result.
 pub fn tied_accumulator(instr: &Instr) -> Option<usize> {
     let name = instr.opcode.as_str();
-    if !starts(name, &["V_MFMA_", "V_WMMA_"]) || !(name.contains("_mac") || name.contains("_twoaddr")) {
+    if !starts(name, &["V_MFMA_", "V_WMMA_", "V_SWMMAC_"]) || !(name.contains("_mac") || name.contains("_twoaddr")) {
         return None;
     }
     let mut values = instr.explicit().iter().enumerate().filter(|(_, operand)| operand.as_reg().is_some());

@@ -181,7 +181,12 @@ fn new_claim(before: &Function, after: &Function) -> Option<&'static str> {
         (scavenges_variable, "scavengeFI"),
         (block(after) < block(before), "localFrameSize"),
         (
-            keeps_ids && counterparts(before, after).iter().filter(is_referenced).any(is_other_object),
+            keeps_ids
+                && before
+                    .stack
+                    .iter()
+                    .zip(&after.stack)
+                    .any(|objects| is_referenced(&&objects) && is_other_object(&objects)),
             "of a stack object",
         ),
     ];

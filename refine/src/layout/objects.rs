@@ -31,7 +31,12 @@ impl<'d> Layout<'d> {
         if !frame.is_bottom && (is_placed || before.stack.iter().any(|object| object.id.fixed)) {
             let alignments = locals(after).filter_map(|object| object.alignment);
             let alignment = alignments.chain(after.frame.max_alignment).max().unwrap_or(1);
-            let padding = alignment.saturating_sub(STACK_ALIGNMENT);
+            let realigns = after
+                .ir
+                .as_ref()
+                .or(before.ir.as_ref())
+                .is_none_or(|ir| !ir.attributes.contains_key("no-realign-stack"));
+            let padding = if realigns { alignment.saturating_sub(STACK_ALIGNMENT) } else { 0 };
             let end = after.stack.iter().map(|object| object.size.saturating_add(object.offset.max(0) as u64)).max();
             incoming = self.symbolic_address(
                 pair,
