@@ -99,6 +99,10 @@ impl<'d> Machine<'_, 'd> {
                     })
                 };
                 let is_global = !generic || (!claims.is_empty() && claims.iter().all(is_global));
+                if !is_global && !target.has(Feature::ARCHITECTED_FLAT_SCRATCH) {
+                    let base = self.wave.read_pieces(&plain(FLAT_SCRATCH), None)?;
+                    self.run.flat_bases.push((instr, address + offset, base));
+                }
                 Place::new(if is_global { Space::Global } else { Space::Flat }, address + offset)
             }
             Addressing::Scratch { .. } => {

@@ -21,7 +21,14 @@ impl<'d> Machine<'_, 'd> {
         let (scc, wave_size) = (Holder::File(RegFile::Scc), self.wave.target.wave_size());
         let is_virtual = |place: Place| matches!(place.holder, Holder::Virtual(_));
         let source_operand = Operand::Reg(*source);
-        if source.is_undef() && is_virtual(from) && is_virtual(to) && to.is_vector() && to.span.len == from.span.len {
+        let is_undefined = || source.is_undef() || self.program.is_implicit_def(source.reg);
+        if is_virtual(from)
+            && is_virtual(to)
+            && to.is_vector()
+            && !from.is_vector()
+            && to.span.len == from.span.len
+            && is_undefined()
+        {
             // As in LLVM, the copy is as undefined as its source, and so need not be uniform.
             let pieces = self.wave.undefined_pieces(to);
             self.wave.write_pieces(destination, &pieces, Some(self.wave.active()))

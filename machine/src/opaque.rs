@@ -226,6 +226,7 @@ impl<'d> Machine<'_, 'd> {
                 |operand: &Operand| operand.as_reg().is_some_and(|reg| self.wave.is_vector(reg) == Ok(true));
             let is_scalar = !values().any(is_vector);
             let mut args = Vec::from_iter((!is_scalar || flags & ASM_CONVERGENT != 0).then(|| self.wave.exec().id()));
+            args.extend(instr.regs().any(|reg| reg.reg == PhysReg::MODE.into()).then(|| self.wave.mode().id()));
             let lanes = (!is_scalar).then(|| self.wave.active());
             values().try_for_each(|value| self.push_source(&mut args, value, lanes))?;
             return self.define_opaque(instr, values(), &Opaque::named(name), &args);

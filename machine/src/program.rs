@@ -33,11 +33,29 @@ pub struct Program<'f> {
     claims: FxHashMap<*const Instr, Claims>,
     read_registers: OnceCell<Vec<PhysReg>>,
     descriptors: OnceCell<FxHashSet<VReg>>,
+    implicit_defs: OnceCell<FxHashSet<Reg>>,
 }
 
 impl<'f> Program<'f> {
     pub fn new(function: &'f Function, target: &'f Target, module: Option<&'f IrModule>) -> Result<Program<'f>> {
         Program::with_frame(function, target, module, Frame::of(function, target))
+    }
+
+    /// Whether nothing but `IMPLICIT_DEF` writes `reg`.
+    pub(crate) fn is_implicit_def(&self, reg: Reg) -> bool {
+        let undefined = self.implicit_defs.get_or_init(|| {
+            let defs = |is_wanted: bool| {
+                let instrs = self
+                    .function
+                    .instrs()
+                    .filter(move |instr| (Kind::of(instr.opcode) == Kind::ImplicitDef) == is_wanted);
+                instrs.flat_map(Instr::regs).filter(|def| def.is_def()).map(|def| def.reg)
+            };
+            let mut undefined = FxHashSet::from_iter(defs(true));
+            defs(false).for_each(|reg| _ = undefined.remove(&reg));
+            undefined
+        });
+        undefined.contains(&reg)
     }
 
     pub fn bank(&self, operand: &waveproof_mir::RegOperand) -> Option<waveproof_isa::class::Bank> {
@@ -72,6 +90,7 @@ impl<'f> Program<'f> {
             claims: accesses.map(|instr| (std::ptr::from_ref(instr), claims_of(instr))).collect(),
             read_registers: OnceCell::new(),
             descriptors: OnceCell::new(),
+            implicit_defs: OnceCell::new(),
             function,
             target,
             module,

@@ -22,6 +22,8 @@ pub struct Run<'d> {
     pub accesses: Vec<Access<'d>>,
     /// The descriptor, or the flat scratch base, of each access to scratch memory, and the lanes that use it.
     pub scratch_bases: Vec<(&'d Instr, Val<'d>, Pieces<'d>)>,
+    /// The address of each flat access that may reach scratch memory, and the flat scratch base then.
+    pub flat_bases: Vec<(&'d Instr, Val<'d>, Pieces<'d>)>,
     /// The condition under which a loop needs more than the bound, and the run stops.
     pub unfinished: Val<'d>,
     /// Whether some loop needs more than the bound on every state that enters it.
@@ -101,6 +103,7 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
             has_fresh_copy,
             masks_opaque_sources,
             identities: Vec::new(),
+            flat_bases: Vec::new(),
             trace,
         },
         stores: Stores::new(start.domain, program.module, settings.is_replay),

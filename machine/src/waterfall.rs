@@ -155,6 +155,9 @@ impl Reader<'_> {
     fn step(&mut self, instr: &Instr) -> Option<()> {
         let footprint = Footprint::real(instr, self.function, self.target);
         let exec = Part::from(self.target.exec());
+        let fills_sgpr = footprint.writes.iter().any(|part| part.storage == Storage::File(RegFile::Sgpr));
+        (!Kind::of(instr.opcode).is_move() || !fills_sgpr || !footprint.reads.iter().any(|&part| self.is_vector(part)))
+            .then_some(())?;
         if !self.is_narrowed && !decode::is_phi(instr) {
             let vectors = Vec::from_iter(footprint.writes.iter().copied().filter(|&part| self.is_vector(part)));
             self.early.extend(vectors);
@@ -178,6 +181,7 @@ impl Reader<'_> {
             (Kind::Memory(_) | Kind::Call | Kind::Indexed(_), _) => self.is_narrowed,
             // A PHI of a vector that is written for the served lanes keeps what earlier iterations gave the others.
             (Kind::Spill { save: true, lanes }, _) => self.is_narrowed && lanes == decode::SpillLanes::Active,
+            (Kind::Spill { lanes: decode::SpillLanes::All, .. }, _) => false,
             (Kind::Phi, _) => footprint.writes.iter().all(|&part| self.is_vector(part)),
             (Kind::Spill { .. } | Kind::ImplicitDef | Kind::Kill, _) => true,
             _ => kind.is_move() || (kind == Kind::Nop && instr.regs().next().is_none()),

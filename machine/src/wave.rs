@@ -44,7 +44,7 @@ pub(crate) struct Wave<'d> {
     /// In a waterfall loop, each lane has scalar registers of its own.
     pub serves_each_lane: bool,
     /// The factors of each `contract` product, if those are fused. In a replay the function may choose.
-    pub products: Option<FxHashMap<Id, [Val<'d>; 2]>>,
+    pub products: Option<FxHashMap<Id, Option<[Val<'d>; 2]>>>,
     pub is_replay: bool,
     forget: Forget,
     heeds_undef: bool,

@@ -50,7 +50,11 @@ pub(crate) fn scratch_bases<'d>(
     } else {
         Some(FLAT_SCRATCH.into())
     };
-    let is_written = |reg: Reg| pair.function(Side::Before).instrs().any(|instr| crate::layout::writes(instr, reg));
+    let is_written = |reg: Reg| {
+        pair.function(Side::Before).instrs().any(|instr| {
+            crate::layout::writes(instr, reg) || (dwords == 2 && matches!(Kind::of(instr.opcode), Kind::SetMode(_)))
+        })
+    };
     if let Some(reg) = reg.filter(|reg| bases.is_empty() || !is_written(*reg)) {
         let given = layout.starts[0].values.iter().rev().find(|(set, _)| *set == reg);
         bases.push(given.map_or_else(|| layout.at_entry(reg), |(_, value)| value[..].into()));
@@ -117,6 +121,16 @@ impl<'d> Obligations<'d> {
     }
 
     fn scratch(&mut self, runs: &Runs<'_, 'd>) {
+        let (ours, theirs) = (&runs.of(Side::Before).flat_bases, &runs.of(Side::After).flat_bases);
+        let is_same = |a: &Pieces, b: &Pieces| a.iter().map(|piece| piece.id()).eq(b.iter().map(|piece| piece.id()));
+        // A kernel's prologue sets the base up, and need not if the kernel has no scratch memory.
+        for (instr, address, base) in theirs.iter().filter(|_| !runs.pair.is_laid_out_by_pass()) {
+            let is_there = |(_, own, _): &&(_, Val, _)| own.id() == address.id();
+            let mut given = ours.iter().filter(|access| is_there(access) || !ours.iter().any(|other| is_there(&other)));
+            if !ours.is_empty() && !given.any(|(.., own)| is_same(own, base)) {
+                self.object(Outcome::because(Verdict::Unknown, "a flat access under another scratch base").at(instr));
+            }
+        }
         let mut done = Vec::new();
         for (instr, _, base) in &runs.of(Side::After).scratch_bases {
             let ids = |pieces: &Pieces| Vec::from_iter(pieces.iter().map(|piece| piece.id()));

@@ -8,6 +8,9 @@ use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand}
 
 use crate::{Duties, Layout, Outcome, Pair, Side, Verdict, layout};
 
+/// From gfx12 a callee finds them in `ttmp7` and `ttmp9`.
+const WORKGROUP_IDS: PhysReg = PhysReg::tuple(RegFile::Ttmp, 6, 4);
+
 /// Two values that have to be equal in some lanes. The first, and the lanes, are in the domain of the input's run.
 pub(crate) struct Comparison<'a, 'b> {
     pub label: Label,
@@ -195,7 +198,7 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
     fn stack_at_call(&self, all: &mut Vec<Comparison<'a, 'b>>) {
         let [ours, theirs] = [0, 1].map(|side| self.pair.programs[side].frame.stack_register);
         let stack = if let (Reg::Phys(ours), Reg::Phys(theirs)) = (ours, theirs) { Some((ours, theirs)) } else { None };
-        for (ours, theirs) in stack.into_iter().chain([(FLAT_SCRATCH, FLAT_SCRATCH)]) {
+        for (ours, theirs) in stack.into_iter().chain([FLAT_SCRATCH, WORKGROUP_IDS].map(|reg| (reg, reg))) {
             let pieces = held(self.events.0, ours).into_iter().zip(held(self.events.1, theirs)).collect();
             all.push(Comparison { label: label(ours), lanes: None, pieces, if_kept: None });
         }
@@ -226,7 +229,7 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
             let is_whole_wave = [Side::Before, Side::After]
                 .iter()
                 .any(|&side| abi::whole_wave_registers(pair.function(side)).any(|own| own == reg));
-            let is_scratch_base = file == RegFile::FlatScratch
+            let is_scratch_base = matches!(file, RegFile::FlatScratch | RegFile::Ttmp)
                 || frame.descriptor.into_iter().flat_map(abi::dwords).any(|own| own == reg);
             let is_preserved =
                 is_stack || ((is_scratch_base || convention.preserves(reg, pair.target)) && !passed(reg));

@@ -30,8 +30,13 @@ impl<'d> Obligations<'d> {
                     && (!is_asm(instr) || inspect::is_same_assembly(pair, twin, instr))
             };
             let is_twin = |other: &&Instr| inspect::operation(other, pair) == inspect::operation(instr, pair);
-            let mut twins = given.get(&identity).into_iter().flatten().copied().filter(is_twin).peekable();
-            if twins.peek().is_some() && !twins.any(|twin| vouches(&twin)) {
+            let twins = Vec::from_iter(given.get(&identity).into_iter().flatten().copied().filter(is_twin));
+            // Where several have become one, it may promise only what they all do.
+            let are_merged = || {
+                runs.of(Side::After).identities.iter().filter(|(other, own)| *own == identity && is_twin(other)).count()
+                    < twins.len()
+            };
+            if !twins.iter().all(vouches) && (!twins.iter().any(vouches) || are_merged()) {
                 let reason = "a flag, memory operand or constraint that the same instruction of the input lacks";
                 return self.object(Outcome::because(Verdict::Unknown, reason).at(instr));
             }

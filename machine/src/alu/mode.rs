@@ -69,22 +69,29 @@ fn loosened<'d>(wave: &mut Wave<'d>, x: &Args<'d>, operands: Operands, value: Va
         return Val::uninterpreted("approximation", value.width(), &[value]);
     }
     let is_plain = x.flags.contains(InstrFlags::CONTRACT) && !x.clamp && operands.field(Role::Omod) == 0;
-    let Some(products) = wave.products.as_mut().filter(|_| is_plain) else { return value };
+    let Some(products) = wave.products.as_mut() else { return value };
     let (a, b) = match x.row.name.split('_').collect::<Vec<_>>()[1..] {
         ["MUL", _] | ["PK", "MUL", _] => {
-            products.insert(value.id(), [x.a, x.b]);
+            // A product that is also made without the flag may not be fused: its users cannot be told apart.
+            let factors = products.entry(value.id()).or_insert(Some([x.a, x.b]));
+            *factors = factors.filter(|_| is_plain);
             return value;
         }
+        _ if !is_plain => return value,
         ["ADD", _] | ["PK", "ADD", _] => (x.a, x.b),
         ["SUB" | "SUBREV", _] => (x.a, x.b.fneg()),
         _ => return value,
     };
     if wave.is_replay {
         // Values have no identity here, so any sum may have been fused. That changes it by rounding alone.
-        return if products.is_empty() { value } else { Val::uninterpreted("fused", value.width(), &[value]) };
+        return if products.values().all(Option::is_none) {
+            value
+        } else {
+            Val::uninterpreted("fused", value.width(), &[value])
+        };
     }
     let fused = [(a, b), (b, a)].into_iter().find_map(|(product, addend)| {
-        let [first, second] = *products.get(&product.id())?;
+        let [first, second] = (*products.get(&product.id())?)?;
         Some(x.flush_output(x.flush_input(first).fma(x.flush_input(second), x.flush_input(addend))))
     });
     let choice = wave.undefined_for(Cell::of(PhysReg::MODE), Lanes::One, 1);

@@ -34,12 +34,15 @@ pub(crate) fn is_same_assembly(pair: &Pair<'_>, ours: &Instr, theirs: &Instr) ->
         },
         _ => [true; 3],
     };
+    let bits = |used: &RegOperand, side| decode::Part::of(used, pair.function(side)).map(|part| part.span.len);
     // A constraint such as `{v0}` names a register that the text of the assembly may name too.
     let is_kept = |(ours, theirs): (&Operand, &Operand)| {
         let Some((ours, theirs)) = ours.as_reg().zip(theirs.as_reg()) else { return true };
         let may_move = ours.flags.contains(RegFlags::RENAMABLE)
             || abi::whole_wave_registers(pair.function(Side::Before)).any(|own| ours.reg == own.into());
         (!matches!(ours.reg, Reg::Phys(_)) || may_move || ours.reg == theirs.reg)
+            && (may_move || !matches!(ours.reg, Reg::Phys(_)) || !theirs.flags.contains(RegFlags::RENAMABLE))
+            && bits(ours, Side::Before) == bits(theirs, Side::After)
             && theirs.flags.contains(ours.flags & RegFlags::EARLY_CLOBBER)
             && (ours.tied_def.is_none() || ours.tied_def == theirs.tied_def)
             && files(ours, Side::Before).into_iter().zip(files(theirs, Side::After)).any(|(a, b)| a && b)

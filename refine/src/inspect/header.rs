@@ -1,8 +1,8 @@
 //! Compares the headers of two functions. A key that is not listed here has to be the same on both sides.
 
 use waveproof_isa::abi::{self, Stage};
-use waveproof_isa::decode::{Kind, Verb};
-use waveproof_mir::{Function, Instr, OtherKeys, Reg, StackKind, StackObject};
+use waveproof_isa::decode::{Exit, Kind, SpillLanes, Verb};
+use waveproof_mir::{Function, Instr, MachineInfo, OtherKeys, Reg, RegFlags, StackKind, StackObject};
 
 use crate::layout::counterparts;
 use crate::{Outcome, Pair, Side, Verdict};
@@ -100,6 +100,17 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     {
         return invalid("a call in a function whose header says that it has none");
     }
+    if let Some(key) = occupied_register(pair) {
+        return Some(Outcome::because(
+            Verdict::Unknown,
+            format!("a value is kept in the register that {key} reserves"),
+        ));
+    }
+    if let Some(instr) = newly_renamable(before, after) {
+        return Some(
+            Outcome::because(Verdict::Invalid, "a register of the calling convention is marked renamable").at(instr),
+        );
+    }
     if let Some(fault) = stack_fault(pair) {
         return invalid(fault);
     }
@@ -111,6 +122,34 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     }
     differing_header(before, after)
         .map(|key| Outcome::because(Verdict::Unknown, format!("the header key {key} differs")))
+}
+
+/// A later pass may overwrite these registers at any time. The passes that use one leave nothing in it for long, and
+/// take a pseudo-instruction away when they do.
+fn occupied_register(pair: &Pair<'_>) -> Option<&'static str> {
+    let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
+    let is_pseudo = |instr: &&Instr| {
+        matches!(Kind::of(instr.opcode), Kind::Copy | Kind::Spill { .. }) || instr.opcode == "WWM_COPY"
+    };
+    let expands = pair.is_laid_out_by_pass()
+        || after.instrs().filter(is_pseudo).count() < before.instrs().filter(is_pseudo).count();
+    ["vgprForAGPRCopy", "sgprForEXECCopy", "longBranchReservedReg"].into_iter().filter(|_| !expands).find(|key| {
+        let writes =
+            |function: &Function, reg| function.instrs().filter(|instr| crate::layout::writes(instr, reg)).count();
+        abi::header_register(before, key)
+            .is_some_and(|reg| writes(after, reg) > writes(before, reg) && writes(before, reg) == 0)
+    })
+}
+
+/// The other side of a call or return finds such a register by its name, so no later pass may be told to rename it.
+pub(super) fn newly_renamable<'f>(before: &Function, after: &'f Function) -> Option<&'f Instr> {
+    let marks = |instr: &&Instr| {
+        let is_boundary = matches!(Kind::of(instr.opcode), Kind::Call | Kind::Exit(Exit::Return | Exit::TailCall));
+        is_boundary && instr.regs().any(|reg| reg.is_implicit() && reg.flags.contains(RegFlags::RENAMABLE))
+    };
+    let is_implicit_virtual =
+        |instr: &Instr| instr.regs().any(|reg| reg.is_implicit() && matches!(reg.reg, Reg::Virt(_)));
+    after.instrs().find(marks).filter(|_| !before.instrs().any(|instr| marks(&instr) || is_implicit_virtual(instr)))
 }
 
 pub(super) fn differing_header(before: &Function, after: &Function) -> Option<String> {
@@ -190,6 +229,12 @@ fn new_claim(before: &Function, after: &Function) -> Option<&'static str> {
             "of a stack object",
         ),
     ];
+    let spills_sgpr =
+        || after.instrs().any(|instr| matches!(Kind::of(instr.opcode), Kind::Spill { lanes: SpillLanes::Scalar, .. }));
+    let has_spilled = |info: &MachineInfo| abi::key(&info.other_keys, "hasSpilledSGPRs") == Some("true");
+    if infos.is_some_and(|(ours, theirs)| has_spilled(ours) && !has_spilled(theirs)) && spills_sgpr() {
+        return Some("hasSpilledSGPRs");
+    }
     let reserved = ["vgprForAGPRCopy", "sgprForEXECCopy", "longBranchReservedReg"].into_iter().find(takes_used);
     reserved.or(claims.into_iter().find_map(|(is_new, key)| is_new.then_some(key)))
 }

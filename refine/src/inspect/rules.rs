@@ -10,7 +10,9 @@ use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFlags, RegOperand, StackKin
 /// Gives the first instruction that breaks the rule, and the rule.
 type Rule = for<'f> fn(&Program<'f>) -> Option<(&'f Instr, &'static str)>;
 
-pub(super) const ALL: [Rule; 12] = [
+pub(super) const ALL: [Rule; 14] = [
+    assembly_results,
+    spill_opcodes,
     successors,
     terminators,
     bundle_headers,
@@ -186,6 +188,35 @@ fn spill_operands<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)
             .claims(instr)
             .iter()
             .any(|claim| claim.is_constant || matches!(claim.base, Base::Stack(named) if named != *slot))
+    })
+}
+
+/// No two results of inline assembly share a register, and nothing that it clobbers early is an input.
+fn assembly_results<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+    find(program, "operands of inline assembly share a register", |instr| {
+        let values = if Kind::of(instr.opcode) == Kind::InlineAsm { decode::asm_values(instr) } else { Vec::new() };
+        let registers = Vec::from_iter(values.into_iter().filter_map(Operand::as_reg).enumerate());
+        registers.iter().filter(|(_, def)| def.is_def()).any(|(at, def)| {
+            let conflicts = |other: &RegOperand| {
+                other.is_def()
+                    || (def.flags.contains(RegFlags::EARLY_CLOBBER) && other.tied_def.is_none() && !other.is_undef())
+            };
+            let overlaps = |other: &RegOperand| physical(def).zip(physical(other)).is_some_and(|(a, b)| a.overlaps(b));
+            registers.iter().any(|(index, other)| index != at && conflicts(other) && overlaps(other))
+        })
+    })
+}
+
+/// An opcode such as `SI_SPILL_V64_SAVE` names the bank and the size of its register.
+fn spill_opcodes<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+    find(program, "a spill's register does not fit its opcode", |instr| {
+        let (Kind::Spill { lanes, .. }, Some(reg)) = (Kind::of(instr.opcode), instr.regs().next()) else {
+            return false;
+        };
+        let bits = instr.opcode.matches(|c: char| c.is_ascii_digit()).collect::<String>().parse::<u32>().ok();
+        let is_vector = matches!(program.bank(reg), Some(waveproof_isa::class::Bank::Vector(_)));
+        is_vector == (lanes == SpillLanes::Scalar)
+            || Part::of(reg, program.function).is_some_and(|part| Some(part.span.bits()) != bits)
     })
 }
 

@@ -27,6 +27,11 @@ pub fn is_identical(before: &Function, after: &Function) -> bool {
         && before.instrs().flat_map(Instr::regs).zip(after.instrs().flat_map(Instr::regs)).all(promises_no_more)
         && before.blocks.iter().zip(&after.blocks).all(same_block)
         && header::differing_header(before, after).is_none()
+        && header::newly_renamable(before, after).is_none()
+        && before
+            .instrs()
+            .zip(after.instrs())
+            .all(|(ours, theirs)| Kind::of(ours.opcode) != Kind::InlineAsm || ours.operands == theirs.operands)
 }
 
 /// The same, but the output may make new promises about registers that give up no value that is read.
