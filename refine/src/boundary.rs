@@ -173,7 +173,11 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         let (convention, copy_register) = (
             Convention::of(pair.function(Side::Before)),
             abi::header_register(
-                pair.function(if pair.function(Side::Before).info.is_some() { Side::Before } else { Side::After }),
+                pair.function(if pair.function(Side::Before).info.is_some() && !pair.is_laid_out_by_pass() {
+                    Side::Before
+                } else {
+                    Side::After
+                }),
                 "vgprForAGPRCopy",
             ),
         );

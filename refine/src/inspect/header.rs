@@ -171,8 +171,12 @@ fn new_claim(before: &Function, after: &Function) -> Option<&'static str> {
             .flat_map(Instr::regs)
             .any(|used| matches!((used.reg, reg), (Reg::Phys(a), Reg::Phys(b)) if a.overlaps(b)))
     };
+    // Frame layout picks these registers. A test that uses the usual one loses what it holds.
+    let gains_frame = after.frame.stack_size > before.frame.stack_size
+        || abi::stack_operands(before).count() > abi::stack_operands(after).count();
     let takes_used = |key: &&str| {
         before.info.is_some()
+            && !gains_frame
             && abi::header_register(after, key)
                 .is_some_and(|reg| abi::header_register(before, key) != Some(reg) && is_used(reg))
     };
