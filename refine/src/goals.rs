@@ -110,7 +110,9 @@ impl<'d> Obligations<'d> {
     pub(crate) fn push(&mut self, lanes: Id, before: Id, after: Id) {
         let goal = Goal { path: self.path, after_path: self.after_path, lanes, before, after };
         // A value that is equal on both sides still ties down the choices in it.
-        if !goal.is_met() || self.graph.terms().has(before, Traits::CHOICE) || !self.graph.terms().simplifies() {
+        // A choice that another goal needs must not break this one.
+        let has_choice = self.graph.terms().has(before, Traits::CHOICE | Traits::PAYLOAD);
+        if !goal.is_met() || has_choice || !self.graph.terms().simplifies() {
             self.goals.push(goal);
             self.sources.push(self.source);
         }
