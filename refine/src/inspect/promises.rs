@@ -19,7 +19,7 @@ pub(crate) fn operation(instr: &Instr, pair: &Pair<'_>) -> Symbol {
         .map_or_else(|| decode::operation(instr.opcode), |form| Symbol::from(form.base()))
 }
 
-/// Nothing reads the flags of a dual instruction.
+/// LLVM gives a dual instruction the flags of both its halves, so only their poison counts against it.
 pub(crate) fn unmodelled_flags(instr: &Instr, pair: &Pair<'_>) -> InstrFlags {
     let is_modelled = |flag: &InstrFlags| {
         table::lookup(instr.opcode, pair.target).is_some_and(|form| form.second_row.is_some() || form.heeds(*flag))
