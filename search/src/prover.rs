@@ -178,7 +178,10 @@ impl<'a> Check<'a> {
         for (attempt, fit) in tried {
             let outcome = match search(graph, &attempt.obligations, &replay, solver, needs_uniform) {
                 Found::Verdict(outcome) => outcome,
-                Found::Counterexample(state, step) => self.refuted(&replay, state, step, 1),
+                Found::Counterexample(state, step) => {
+                    let mut sampler = Sampler::new(&graph.terms(), needs_uniform, 2);
+                    self.refuted(&replay, state, &mut sampler, step, 1)
+                }
                 Found::Nothing(open) => attempt.obligations.objection().cloned().unwrap_or_else(|| self.named(*open)),
             };
             if outcome.verdict != Verdict::Unknown {
@@ -194,9 +197,10 @@ impl<'a> Check<'a> {
     fn by_running(&self, Progress { outcome, replay, .. }: Progress<'_>, mut sampler: Sampler) -> Outcome {
         let has_loops = self.pair.programs.iter().any(|program| !flow::loops(&program.items).is_empty());
         let tests = (40_000 / self.pair.function(Side::Before).instrs().count().max(1) as u32).clamp(2, BLIND_TESTS);
-        for (state, index) in std::iter::repeat_with(|| sampler.state()).zip(0..tests) {
+        for index in 0..tests {
+            let state = sampler.state();
             if replay.refutes(&state) {
-                return self.refuted(&replay, state, Step::Testing, 1);
+                return self.refuted(&replay, state, &mut sampler, Step::Testing, 1);
             }
             if outcome.verdict == Verdict::Bounded
                 && index < LONG_RUNS
@@ -212,7 +216,13 @@ impl<'a> Check<'a> {
         for count in counts.filter(|count| has_loops && count * size < MAX_LONG_STEPS) {
             let (state, replay) = (sampler.long_state(count + 1), replay.with_loop_bound(count as u32 + 32));
             if replay.refutes(&state) {
-                return self.refuted(&replay, state, Step::Testing, count.div_ceil(LONG_COUNTS[0]) as usize);
+                return self.refuted(
+                    &replay,
+                    state,
+                    &mut sampler,
+                    Step::Testing,
+                    count.div_ceil(LONG_COUNTS[0]) as usize,
+                );
             }
         }
         Outcome { tested: (outcome.verdict == Verdict::Unknown).then_some(tests), ..outcome }
@@ -225,7 +235,21 @@ impl<'a> Check<'a> {
         culprit.map_or(outcome.clone(), |instr| outcome.at(instr))
     }
 
-    fn refuted(&self, replay: &Replay<'_>, state: EntryState, step: Step, rounds: usize) -> Outcome {
+    fn refuted(
+        &self,
+        replay: &Replay<'_>,
+        state: EntryState,
+        sampler: &mut Sampler,
+        step: Step,
+        rounds: usize,
+    ) -> Outcome {
+        const OTHER_STATES: usize = 16;
+        // A wrong value is graver than a false claim of liveness, which may be all that this state shows.
+        let values = replay.of_values_alone();
+        let others = std::iter::repeat_with(|| sampler.state()).take(OTHER_STATES / rounds.max(1));
+        let wrong =
+            std::iter::once(state.clone()).chain(others).find(|state| values.refutes(state) && replay.refutes(state));
+        let (replay, state) = wrong.map_or((replay, state), |state| (&values, state));
         let state = if self.options.minimize { minimize(replay, state, rounds) } else { state };
         match replay.explain(&state) {
             Some(outcome) => Outcome { step: Some(step), ..outcome },

@@ -26,6 +26,8 @@ pub struct Replay<'a> {
     /// The blocks of the input whose optional skips the output has kept.
     kept_skips: Vec<usize>,
     loop_bound: u32,
+    /// How differences are looked for.
+    manner: Manner,
 }
 
 /// What a replay that shows a difference has read, and a lane in which it shows.
@@ -55,12 +57,17 @@ struct Replayed<'r, 'd> {
 
 impl<'a> Replay<'a> {
     pub fn new(pair: &'a Pair<'a>, kept_skips: Vec<usize>) -> Replay<'a> {
-        Replay { pair, kept_skips, loop_bound: LOOP_BOUND }
+        Replay { pair, kept_skips, loop_bound: LOOP_BOUND, manner: PLAIN }
     }
 
     /// The same, for loops of up to so many iterations.
     pub fn with_loop_bound(&self, loop_bound: u32) -> Replay<'a> {
         Replay { loop_bound, ..self.clone() }
+    }
+
+    /// The same, where the output's registers keep their values whatever it says of their liveness.
+    pub fn of_values_alone(&self) -> Replay<'a> {
+        Replay { manner: Manner { heeds_liveness: false, ..PLAIN }, ..self.clone() }
     }
 
     pub fn pair(&self) -> &'a Pair<'a> {
@@ -69,11 +76,11 @@ impl<'a> Replay<'a> {
 
     /// Whether the output does, from `state`, something that the input cannot.
     pub fn refutes(&self, state: &EntryState) -> bool {
-        self.replay(state, PLAIN, |_| ()).is_some()
+        self.replay(state, self.manner, |_| ()).is_some()
     }
 
     pub fn sighting(&self, state: &EntryState) -> Option<Sighting> {
-        self.replay(state, PLAIN, |replayed| Sighting {
+        self.replay(state, self.manner, |replayed| Sighting {
             variables: replayed
                 .sides
                 .iter()
