@@ -201,7 +201,10 @@ impl Judge {
 
     pub(crate) fn transform_units(&self, units: &[Unit], seed: u64) -> Result<Vec<Transformed>, JudgeError> {
         match &self.engine {
-            Engine::Llc { llc, args } => Ok(Batch::run(llc, args, self.ir.as_deref(), units, self.verifies)?),
+            Engine::Llc { llc, args } => {
+                let results = Batch::run(llc, args, self.ir.as_deref(), units, self.verifies)?.into_iter().zip(units);
+                Ok(results.map(|(result, unit)| result.ignoring_absent_modes(unit.function, &self.target)).collect())
+            }
             Engine::InProcess(pass) => {
                 Ok(units.iter().map(|unit| self.run_in_process(&**pass, unit.function, seed)).collect())
             }
