@@ -7,6 +7,7 @@ mod findings;
 mod released;
 mod sturdiness;
 mod validate;
+mod verify;
 
 use std::path::PathBuf;
 use std::process::Command;
