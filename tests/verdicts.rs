@@ -2,7 +2,7 @@
 //!
 //! A file names its targets in comments: `# mcpu: gfx900 gfx1100`, and perhaps `# mattr: +wavefrontsize64`. A
 //! function whose name begins with `before` is an input. Each function after it is a rewrite of that input, and its
-//! name begins with the verdict that it must get: `proved`, `refuted_swapped`, `unsupported_wwm`. A comment such as
+//! name begins with the verdict that it must get: `proved`, `refuted_swapped`, `unknown_moved`. A comment such as
 //! `# expect: exec-not-zero` among a rewrite's keys must be part of its JSON result. Every function is also checked
 //! against itself.
 

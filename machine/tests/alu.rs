@@ -26,7 +26,9 @@ fn function(header: &str, instrs: &str, observed: &[String]) -> Function {
 fn run(function: &Function, target: &Target, state: &EntryState) -> Vec<Vec<Bits>> {
     let domain = Concrete::new(state, target.wave_size());
     let (program, start) = (Program::new(function, target, None).unwrap(), Start::new(&domain));
-    let run = machine::run(&program, &start, Settings::new(Loops::Unroll(1))).unwrap();
+    // The function is run as an input, whose constants keep all their bits.
+    let settings = Settings { keeps_wide_constants: true, ..Settings::new(Loops::Unroll(1)) };
+    let run = machine::run(&program, &start, settings).unwrap();
     let lanes = |id| (0..target.wave_size()).map(|lane| domain.at(id, lane)).collect();
     run.events.last().unwrap().operands.iter().map(|observed| lanes(observed.pieces[0].id())).collect()
 }

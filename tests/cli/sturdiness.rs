@@ -112,5 +112,5 @@ fn a_query_that_overruns_its_time_costs_one_function() {
     let check = [&["check", "a.mir", "b.mir", "--mcpu", "gfx900", "--json"], &limits[..]].concat();
     let run = Folder::with(&[("a.mir", &before), ("b.mir", &after)]).run(&check);
     assert_eq!(run.verdicts(), ["unknown", "proved"]);
-    assert_eq!(run.objects()[0]["reason"], "solver limit");
+    assert_eq!(run.objects()[0]["reason"], "a register: solver limit");
 }

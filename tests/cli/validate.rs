@@ -57,11 +57,14 @@ fn input_that_llc_rejects_is_no_alarm_and_spares_the_rest() {
 }
 
 #[test]
-fn a_timing_pass_gets_no_proof() {
-    let load = "$vgpr1 = GLOBAL_LOAD_DWORD undef $vgpr2_vgpr3, 0, 0, implicit $exec";
+fn the_pass_that_inserts_waits_is_proved_unless_one_is_missing() {
+    let load = "$vgpr1 = GLOBAL_LOAD_DWORD undef $vgpr2_vgpr3, 0, 0, implicit $exec
+    $vgpr1 = V_ADD_U32_e32 $vgpr0, $vgpr1, implicit $exec";
     let folder = Folder::with(&[("t.mir", &function("f", load))]);
-    let run = folder.run(&["validate", "t.mir", "--json", "--pass", "si-insert-waitcnts", "--mcpu", "gfx900"]);
-    assert_eq!(run.verdicts(), ["unsupported"]);
+    let validate = ["validate", "t.mir", "--json", "--pass", "si-insert-waitcnts", "--mcpu", "gfx900"];
+    assert_eq!(folder.run(&validate).verdicts(), ["proved"]);
+    let forgetful = folder.build("forgetful", "/S_WAITCNT 3952/d");
+    assert_eq!(folder.run(&[&validate[..], &["--llc", &forgetful]].concat()).verdicts(), ["invalid"]);
 }
 
 #[test]
