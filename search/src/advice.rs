@@ -13,6 +13,8 @@ use crate::testing::Test;
 /// States that are tried before the solver, and before it is given arithmetic or after it has given up.
 const EARLY_TESTS: usize = 3;
 const LATE_TESTS: usize = 40;
+/// The instructions of the input, summed over the replays of models.
+const REPLAY_BUDGET: usize = 2000;
 /// A test keeps every term in every lane, so beyond this many terms it would take too much memory.
 const MAX_TERMS: usize = 120_000;
 
@@ -31,6 +33,8 @@ struct Tester<'a, 's> {
     /// Until the late tests have run.
     sampler: Option<Sampler>,
     counterexample: Option<(EntryState, Step)>,
+/// For the solver's models.
+replays_left: usize,
 }
 
 pub(crate) fn search(
@@ -49,8 +53,9 @@ pub(crate) fn search(
     let (requirements, mut tests) =
         (obligations.requirements(), Vec::from_iter(states.iter().map(|state| (state, Test::new(state, wave_size)))));
     tests.retain_mut(|(_, test)| test.meets(&graph.terms(), requirements));
-    let mut tester =
-        Tester { replay, requirements, tests, open: Vec::new(), sampler: Some(sampler), counterexample: None };
+    let size = replay.pair().function(waveproof_refine::Side::Before).instrs().count().max(1);
+let mut tester =
+        Tester { replay, requirements, tests, open: Vec::new(), sampler: Some(sampler), counterexample: None, replays_left: (REPLAY_BUDGET / size).max(1) };
     let choices = tester.best_choices(&mut graph.terms_mut(), obligations.goals());
     if let Some((state, step)) = tester.counterexample {
         return Found::Counterexample(state, step);
@@ -114,8 +119,9 @@ impl Advisor for Tester<'_, '_> {
 
     fn consider(&mut self, terms: &Terms, states: &[EntryState], step: Step) {
         if self.counterexample.is_none() {
-            self.counterexample =
-                states.iter().find(|state| self.replay.refutes(state)).map(|state| (state.clone(), step));
+            let states = &states[..states.len().min(self.replays_left)];
+self.replays_left -= states.len();
+self.counterexample = states.iter().find(|state| self.replay.refutes(state)).map(|state| (state.clone(), step));
             self.test_more(terms);
         }
     }

@@ -57,8 +57,9 @@ const BLIND_TESTS: u32 = 14;
 const LONG_RUNS: u32 = 3;
 const LONG_COUNTS: [u64; 2] = [300, 70_000];
 
+const LARGE_TERMS: usize = 5000;
 /// A long run is left out if its count times the size of the function is more.
-const MAX_LONG_STEPS: u64 = 2_000_000;
+const MAX_LONG_STEPS: u64 = 1_000_000;
 
 /// Checks pairs of functions. It is cheap to make and stays on one thread.
 pub struct Prover {
@@ -110,12 +111,14 @@ impl<'a> Check<'a> {
         Graph::new(self.pair.target.wave_size(), self.options.simplify)
     }
 
-    fn decide(&self) -> machine::Result<Outcome> {
-        let has_loops =
-            self.pair.programs.iter().all(|program| flow::loops(&program.items).len() > program.waterfalls.len());
+    fn has_loops(&self) -> bool {
+self.pair.programs.iter().all(|program| flow::loops(&program.items).len() > program.waterfalls.len())
+}
+
+fn decide(&self) -> machine::Result<Outcome> {
         let is_open = |outcome: &Outcome| matches!(outcome.verdict, Verdict::Unknown | Verdict::Bounded);
         let mut induction = None;
-        if has_loops {
+        if self.has_loops() {
             let graph = self.graph();
             match self.attempt(&graph, Loops::ByInduction) {
                 Ok(progress) if !is_open(&progress.outcome) => return Ok(progress.outcome),
@@ -162,7 +165,9 @@ impl<'a> Check<'a> {
             vary(&mut reading);
             attempts.push(read(reading)?);
         }
-        let limits = Limits { resources: self.options.resource_limit, time: self.options.timeout };
+        // On a large unrolled function the solver has little hope, and could give only `bounded`.
+let is_hopeless = loops == Loops::Unrolled && self.has_loops() && graph.terms().len() > LARGE_TERMS;
+let limits = Limits { resources: self.options.resource_limit / if is_hopeless { 20 } else { 1 }, time: self.options.timeout };
         let solver = Solver {
             limits,
             emit: self
@@ -196,7 +201,7 @@ impl<'a> Check<'a> {
     /// The last resort of an open check. A bound may have cut off every state that enters a loop.
     fn by_running(&self, Progress { outcome, replay, .. }: Progress<'_>, mut sampler: Sampler) -> Outcome {
         let has_loops = self.pair.programs.iter().any(|program| !flow::loops(&program.items).is_empty());
-        let tests = (40_000 / self.pair.function(Side::Before).instrs().count().max(1) as u32).clamp(2, BLIND_TESTS);
+        let tests = (4_000 / self.pair.function(Side::Before).instrs().count().max(1) as u32).clamp(2, BLIND_TESTS);
         for index in 0..tests {
             let state = sampler.state();
             if replay.refutes(&state) {
