@@ -28,12 +28,18 @@ pub(crate) fn can_trap(access: &Access<'_>) -> bool {
     matches!(memory_op(access.instr).addressing, Addressing::Flat { .. } | Addressing::Scalar { buffer: false, .. })
 }
 
-/// Whether it is a prologue's load of the scratch set-up from the runtime's tables.
+/// Whether it is a prologue's load of the scratch set-up from the runtime's tables, or of the preloaded arguments.
 pub(crate) fn sets_up_scratch(layout: &Layout<'_>, access: &Access<'_>) -> bool {
-    layout.trusts_scratch_setup
-        && memory_op(access.instr).is_scalar()
-        && access.is_constant()
-        && access.claims.iter().all(|claim| claim.is_dereferenceable)
+    let is_argument = |(start, bytes): (Val, u64)| {
+        !access.writes
+            && access.address.width() == 64
+            && start.domain().distance(access.address.id(), start.id()).is_some_and(|offset| offset < bytes)
+    };
+    layout.preloaded.is_some_and(is_argument)
+        || layout.trusts_scratch_setup
+            && memory_op(access.instr).is_scalar()
+            && access.is_constant()
+            && access.claims.iter().all(|claim| claim.is_dereferenceable)
 }
 
 /// The descriptors or flat scratch bases through which the output may reach scratch memory.

@@ -122,7 +122,9 @@ impl<'f> Pair<'f> {
         ignored.set(Ignored::FENCES, duties.contains(Duties::LOWERS_MEMORY_MODEL));
         ignored.set(Ignored::PRIORITY, duties.contains(Duties::SETS_PRIORITY));
         // Hand-written functions often list no live-ins. LLVM would refuse them, so their lists say nothing.
-        ignored.set(Ignored::LIVE_INS, !before.tracks_reg_liveness || programs[0].undeclared_use().is_some());
+        // The block that loads preloaded arguments comes when no pass is left to read its list.
+        let is_unlisted = !before.tracks_reg_liveness || programs[0].undeclared_use().is_some();
+        ignored.set(Ignored::LIVE_INS, is_unlisted || layout::loaded_arguments(before, after).is_some());
         // LLVM's tests have constants that cannot be encoded, and its passes take all their bits. If only the output
         // has one, the pass made it, and it loses bits as it would in the object file.
         let overflows = |instr: &Instr| {

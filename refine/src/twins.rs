@@ -33,8 +33,17 @@ impl<'d> Obligations<'d> {
             let twins = Vec::from_iter(given.get(&identity).into_iter().flatten().copied().filter(is_twin));
             // Where several have become one, it may promise only what they all do.
             let are_merged = || {
-                runs.of(Side::After).identities.iter().filter(|(other, own)| *own == identity && is_twin(other)).count()
-                    < twins.len()
+                let is_plainer = |other: &Instr| {
+                    !other.flags.contains(inspect::unmodelled_flags(instr, pair))
+                        || other.mem != instr.mem
+                        || is_asm(other)
+                };
+                let left = runs
+                    .of(Side::After)
+                    .identities
+                    .iter()
+                    .filter(|(other, own)| *own == identity && is_twin(other) && is_plainer(other));
+                left.count() < twins.iter().filter(|twin| !vouches(twin)).count()
             };
             if !twins.iter().all(vouches) && (!twins.iter().any(vouches) || are_merged()) {
                 let reason = "a flag, memory operand or constraint that the same instruction of the input lacks";

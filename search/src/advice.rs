@@ -33,8 +33,8 @@ struct Tester<'a, 's> {
     /// Until the late tests have run.
     sampler: Option<Sampler>,
     counterexample: Option<(EntryState, Step)>,
-/// For the solver's models.
-replays_left: usize,
+    /// For the solver's models.
+    replays_left: usize,
 }
 
 pub(crate) fn search(
@@ -54,8 +54,15 @@ pub(crate) fn search(
         (obligations.requirements(), Vec::from_iter(states.iter().map(|state| (state, Test::new(state, wave_size)))));
     tests.retain_mut(|(_, test)| test.meets(&graph.terms(), requirements));
     let size = replay.pair().function(waveproof_refine::Side::Before).instrs().count().max(1);
-let mut tester =
-        Tester { replay, requirements, tests, open: Vec::new(), sampler: Some(sampler), counterexample: None, replays_left: (REPLAY_BUDGET / size).max(1) };
+    let mut tester = Tester {
+        replay,
+        requirements,
+        tests,
+        open: Vec::new(),
+        sampler: Some(sampler),
+        counterexample: None,
+        replays_left: (REPLAY_BUDGET / size).max(1),
+    };
     let choices = tester.best_choices(&mut graph.terms_mut(), obligations.goals());
     if let Some((state, step)) = tester.counterexample {
         return Found::Counterexample(state, step);
@@ -120,8 +127,9 @@ impl Advisor for Tester<'_, '_> {
     fn consider(&mut self, terms: &Terms, states: &[EntryState], step: Step) {
         if self.counterexample.is_none() {
             let states = &states[..states.len().min(self.replays_left)];
-self.replays_left -= states.len();
-self.counterexample = states.iter().find(|state| self.replay.refutes(state)).map(|state| (state.clone(), step));
+            self.replays_left -= states.len();
+            self.counterexample =
+                states.iter().find(|state| self.replay.refutes(state)).map(|state| (state.clone(), step));
             self.test_more(terms);
         }
     }

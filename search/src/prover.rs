@@ -112,10 +112,10 @@ impl<'a> Check<'a> {
     }
 
     fn has_loops(&self) -> bool {
-self.pair.programs.iter().all(|program| flow::loops(&program.items).len() > program.waterfalls.len())
-}
+        self.pair.programs.iter().all(|program| flow::loops(&program.items).len() > program.waterfalls.len())
+    }
 
-fn decide(&self) -> machine::Result<Outcome> {
+    fn decide(&self) -> machine::Result<Outcome> {
         let is_open = |outcome: &Outcome| matches!(outcome.verdict, Verdict::Unknown | Verdict::Bounded);
         let mut induction = None;
         if self.has_loops() {
@@ -166,8 +166,11 @@ fn decide(&self) -> machine::Result<Outcome> {
             attempts.push(read(reading)?);
         }
         // On a large unrolled function the solver has little hope, and could give only `bounded`.
-let is_hopeless = loops == Loops::Unrolled && self.has_loops() && graph.terms().len() > LARGE_TERMS;
-let limits = Limits { resources: self.options.resource_limit / if is_hopeless { 20 } else { 1 }, time: self.options.timeout };
+        let is_hopeless = loops == Loops::Unrolled && self.has_loops() && graph.terms().len() > LARGE_TERMS;
+        let limits = Limits {
+            resources: self.options.resource_limit / if is_hopeless { 20 } else { 1 },
+            time: self.options.timeout,
+        };
         let solver = Solver {
             limits,
             emit: self

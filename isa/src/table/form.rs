@@ -70,6 +70,9 @@ impl Form {
     pub fn heeds(&self, flag: InstrFlags) -> bool {
         match flag {
             InstrFlags::NNAN | InstrFlags::NINF | InstrFlags::NSZ => self.is_float(),
+            InstrFlags::NUW | InstrFlags::NSW => {
+                matches!(self.base(), "V_ADD_U32" | "V_SUB_U32" | "S_ADD_I32" | "S_SUB_I32")
+            }
             InstrFlags::DISJOINT => matches!(self.base(), "S_OR_B32" | "S_OR_B64" | "V_OR_B32"),
             _ => false,
         }

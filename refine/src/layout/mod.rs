@@ -10,7 +10,7 @@ pub(crate) use objects::counterparts;
 use rustc_hash::FxHashMap;
 use waveproof_isa::abi::{self, Stage};
 use waveproof_isa::decode::Kind;
-use waveproof_isa::value::{Domain, Input, Val};
+use waveproof_isa::value::{Domain, Input, Op, Space, Val};
 use waveproof_machine::{Pieces, Program, Result, Start, Unsupported};
 use waveproof_mir::{Function, Instr, InstrFlags, Operand, PhysReg, Reg, RegFlags, RegOperand, StackKind, VReg};
 
@@ -30,6 +30,8 @@ pub struct Layout<'d> {
     pub(crate) variables: Vec<(Val<'d>, u64)>,
     /// Whether part of an entry function's scratch set-up is taken on trust.
     pub(crate) trusts_scratch_setup: bool,
+    /// The kernel's arguments, and how many bytes of them the hardware has put into SGPRs.
+    pub(crate) preloaded: Option<(Val<'d>, u64)>,
 }
 
 /// A hand-written output may show its layout by nothing but having replaced the frame indexes.
@@ -59,6 +61,7 @@ impl<'d> Layout<'d> {
             flaw: None,
             variables: Vec::new(),
             trusts_scratch_setup: false,
+            preloaded: None,
         };
         if !pair.function(Side::Before).stack.is_empty() || pair.stages[1] == Stage::LaidOut {
             layout.place_objects(pair)?;
@@ -67,6 +70,7 @@ impl<'d> Layout<'d> {
             start.values.extend(layout.stack_pointer.map(|entry| (program.frame.stack_register, vec![entry])));
         }
         layout.resolve_placeholders(pair);
+        layout.preload_arguments(pair);
         if pair.is_laid_out_by_pass() {
             layout.after_prologue(pair)?;
         }
@@ -91,6 +95,27 @@ impl<'d> Layout<'d> {
             Val::input(self.starts[0].domain, 32, Input::Reg { file: reg.file, dword: reg.span.start / 2 })
         };
         abi::dwords(reg).map(dword).collect()
+    }
+
+    /// Old firmware preloads nothing, and enters by a new first block that loads the same values.
+    fn preload_arguments(&mut self, pair: &Pair<'_>) -> Option<()> {
+        let (before, domain) = (pair.function(Side::Before), self.base.domain());
+        let count = loaded_arguments(before, pair.function(Side::After))?;
+        let (pointer, first) =
+            abi::preloaded(before, "kernargSegmentPtr").zip(abi::preloaded(before, "firstKernArgPreloadReg"))?;
+        let (arguments, no_stores) =
+            (waveproof_machine::join(&self.at_entry(pointer.into())), Val::apply(domain, Op::Join, 64, &[]));
+        for index in 0..u16::from(count) {
+            let args = [no_stores, arguments + 4 * u64::from(index), self.base.lit(0)].map(Val::id);
+            let value = (
+                PhysReg::sgpr(first.span.start / 2 + index).into(),
+                vec![Val::apply(domain, Op::Load(Space::Global), 32, &args)],
+            );
+            self.starts.iter_mut().for_each(|start| start.values.push(value.clone()));
+        }
+        self.requirements.push(arguments.trunc(4).eq(0));
+        self.preloaded = Some((arguments, 4 * u64::from(count)));
+        Some(())
     }
 
     /// Instruction selection names the stack registers by placeholders, until it knows which they are.
@@ -140,6 +165,18 @@ impl<'d> Layout<'d> {
         }
         Ok(())
     }
+}
+
+/// How many preloaded SGPRs a kernel has, if the pass has given it a new first block that starts with a scalar load.
+pub(crate) fn loaded_arguments(before: &Function, after: &Function) -> Option<u8> {
+    let (entry, count) =
+        (after.blocks.first()?, abi::key(&before.info.as_ref()?.other_keys, "numKernargPreloadSGPRs")?.parse().ok()?);
+    let loads = matches!(Kind::of(entry.instrs.first()?.opcode), Kind::Memory(op) if op.is_scalar());
+    (count > 0
+        && loads
+        && after.blocks.len() > before.blocks.len()
+        && before.blocks.iter().all(|block| block.id != entry.id))
+    .then_some(count)
 }
 
 /// Whether the pass has added a prologue or epilogue that writes SCC. No convention passes anything in it.

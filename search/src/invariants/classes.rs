@@ -190,6 +190,7 @@ impl<'d> Round<'_, 'd> {
             let is_plain =
                 !self.graph.terms().has(old.id(), Traits::CHOICE) && !self.graph.terms().has(new.id(), Traits::CHOICE);
             if region == Region::Outside
+                && new.width() > 1
                 && is_plain
                 && samples.agree(&self.graph.terms(), lanes.id(), old.id(), new.id())
             {
