@@ -3,17 +3,19 @@
 //! The output may not touch global memory on a new path unless that is dereferenceable, may not address memory in a way
 //! that the hardware gets wrong where the input's way is right, and may promise nothing that the input does not.
 
+mod claims;
+
 use rustc_hash::FxHashMap;
 use waveproof_isa::abi::FLAT_SCRATCH;
-use waveproof_isa::alias::{Base, Claim, address_space};
-use waveproof_isa::decode::{Addressing, Kind, MemoryOp, MemoryOperands, Verb};
+use waveproof_isa::alias::Claim;
+use waveproof_isa::decode::{Addressing, Kind, MemoryOp, Verb};
 use waveproof_isa::value::{Id, Space, Val, signed};
 use waveproof_machine::{Access, Fault, Pieces, Run};
-use waveproof_mir::{Instr, MemFlags, Reg, Symbol};
+use waveproof_mir::{Instr, Reg, Symbol};
 use waveproof_smt::graph::{FALSE, TRUE};
 
 use crate::goals::Partner;
-use crate::{Assumption, Duties, Layout, Obligations, Outcome, Pair, Runs, Side, Verdict};
+use crate::{Layout, Obligations, Outcome, Pair, Runs, Side, Verdict};
 
 /// An access of the input, and how far above its address that of the output lies.
 type Covering<'r, 'd> = (&'r Access<'d>, i64);
@@ -307,209 +309,4 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         let rank = theirs.iter().position(|other| std::ptr::eq(*other, access)).filter(|_| ours.len() == theirs.len());
         is_ordered(access).then(|| rank.map_or(ours.clone(), |rank| vec![ours[rank]]))
     }
-
-    /// Whether what `access` says, in its operands and in `claims`, follows from what `other` says.
-    fn follows(
-        &mut self,
-        access: &Access<'d>,
-        claims: &[Claim],
-        (other, above): Covering<'r, 'd>,
-        whole: &[Vec<Covering<'r, 'd>>],
-    ) -> Result<(), (Verdict, &'static str)> {
-        let [(our_op, ours), (their_op, theirs)] = [other, access].map(|access| {
-            let op = memory_op(access.instr);
-            (op, op.operands(access.instr).expect("it was decoded"))
-        });
-        if other.writes != access.writes {
-            if !claims.is_empty()
-                && claims.iter().all(|claim| claim.bytes.is_some_and(|bytes| bytes < their_op.data.bytes))
-            {
-                return Err((Verdict::Invalid, "a memory operand is smaller than its access"));
-            }
-            let promises = claims.iter().any(|claim| claim.is_constant);
-            return if promises {
-                Err((Verdict::Invalid, "a memory operand is invariant, and the input's is not"))
-            } else {
-                Ok(())
-            };
-        }
-        if ours.swizzled && (!theirs.swizzled || their_op.data.bytes > our_op.data.bytes.max(4)) {
-            return Err((Verdict::Invalid, "accesses to a swizzled buffer are merged"));
-        }
-        let says = |instr: &Instr, flag| instr.mem.iter().any(|mem| mem.flags.contains(flag));
-        let is_lost = |flag| !access.instr.mem.is_empty() && says(other.instr, flag) && !says(access.instr, flag);
-        if is_lost(if access.writes { MemFlags::STORE } else { MemFlags::LOAD }) {
-            return Err((Verdict::Invalid, "a memory operand no longer says that it loads or stores"));
-        }
-        if is_lost(MemFlags::VOLATILE) && says(access.instr, MemFlags::ATOMIC) {
-            return Err((Verdict::Invalid, "an atomic access is no longer volatile"));
-        }
-        let is_ordered = other.claims.iter().any(|claim| claim.is_volatile || !claim.ordering.is_empty());
-        // In an atomic, the lowest bit asks for the old value.
-        let returns = i64::from(
-            matches!((our_op.verb, their_op.verb), (Verb::Atomic(_), Verb::Atomic(_)))
-                && !matches!(our_op.addressing, Addressing::Local { .. }),
-        );
-        let is_consistent = |operands: &MemoryOperands| (operands.policy & 1 != 0) == operands.result.is_some();
-        if returns != 0 && is_consistent(&ours) && !is_consistent(&theirs) {
-            return Err((Verdict::Invalid, "an atomic's return bit does not fit its opcode"));
-        }
-        if (ours.policy ^ theirs.policy) & !returns != 0 && !self.runs.pair.duties.contains(Duties::LOWERS_MEMORY_MODEL)
-        {
-            match ours.policy & !theirs.policy & !returns {
-                0 => self.obligations.assumes.push(Assumption::MemoryModel),
-                _ if is_ordered => return Err((Verdict::Invalid, "a volatile or atomic access loses a cache bit")),
-                _ => return Err((Verdict::Unknown, "an access has other cache bits")),
-            }
-        }
-        // Each element of a pair has a memory operand of its own, in either order.
-        let start = |access: &Access, op: MemoryOp| {
-            i64::from(access.start % op.data.bytes.max(access.bytes).max(if op.data.bytes == 0 { u32::MAX } else { 1 }))
-        };
-        let place = Placed { ours: start(other, our_op) + above, theirs: start(access, their_op), access, whole };
-        let own = self.runs.pair.programs[0].claims(other.instr);
-        if own.is_empty() {
-            let space = match access.space {
-                Space::Global => Some(address_space::GLOBAL),
-                Space::Local => Some(address_space::LOCAL),
-                Space::Private => Some(address_space::PRIVATE),
-                _ => None,
-            };
-            let promises = |claim: &Claim| {
-                let is_elsewhere =
-                    claim.address_space.is_some_and(|own| own != address_space::FLAT && Some(own) != space);
-                let is_unfit = claim.bytes.is_some_and(|bytes| bytes < their_op.data.bytes)
-                    || claim.alignment > u64::from(their_op.data.bytes.min(4));
-                claim.is_constant
-                    || claim.is_dereferenceable
-                    || !claim.notes.is_empty()
-                    || is_elsewhere
-                    || (is_unfit && !matches!(claim.base, Base::Stack(_)))
-            };
-            let is_vouched = |claim: &Claim| {
-                matches!(claim.base, Base::None | Base::Constant) || self.is_where_it_says(&place, claim) == Some(true)
-            };
-            return match claims.iter().all(|claim| !promises(claim) && is_vouched(claim)) {
-                true => Ok(()),
-                false => Err((Verdict::Unknown, "a memory operand where the input has none")),
-            };
-        }
-        own.iter().filter(|_| !claims.is_empty()).try_for_each(|given| {
-            let mut results = claims.iter().map(|claim| self.implies(given, claim, &place)).collect::<Vec<_>>();
-            if results.iter().any(Result::is_ok) { Ok(()) } else { results.swap_remove(0) }
-        })
-    }
-
-    /// For a claim about a stack object whose distance from the address is known.
-    fn is_where_it_says(&self, place: &Placed<'_, 'r, 'd>, claim: &Claim) -> Option<bool> {
-        let Base::Stack(object) = claim.base else { return None };
-        let start = self.runs.layout.starts[1]
-            .stack
-            .addresses
-            .get(&object)
-            .filter(|start| start.width() == place.access.address.width())?;
-        Some((place.access.address - *start).known()? == claim.offset.wrapping_add(place.theirs) as u32 as u64)
-    }
-
-    fn implies(
-        &mut self,
-        given: &Claim,
-        claim: &Claim,
-        place: &Placed<'_, 'r, 'd>,
-    ) -> Result<(), (Verdict, &'static str)> {
-        let check = |holds: bool, reason| if holds { Ok(()) } else { Err((Verdict::Invalid, reason)) };
-        check(given.is_constant || !claim.is_constant, "a memory operand is invariant, and the input's is not")?;
-        check(
-            given.is_dereferenceable || !claim.is_dereferenceable,
-            "a memory operand is dereferenceable, and the input's is not",
-        )?;
-        check(claim.ordering.contains(given.ordering), "an atomic access has a weaker ordering")?;
-        check(
-            given.ordering.is_empty() || claim.scope.is_none() || claim.scope == given.scope,
-            "an atomic access has another scope",
-        )?;
-        let is_global = |space| matches!(space, address_space::GLOBAL | address_space::CONSTANT);
-        let spaces = given.address_space.zip(claim.address_space);
-        let is_known_global =
-            |space| is_global(space) && place.whole.iter().flatten().any(|(other, _)| other.space == Space::Global);
-        check(
-            spaces.is_none_or(|(ours, theirs)| {
-                ours == theirs || theirs == address_space::FLAT || is_known_global(theirs)
-            }),
-            "a memory operand has another address space",
-        )?;
-        let covers = |claim: &Claim, start: i64| {
-            claim.bytes.is_none_or(|bytes| start + i64::from(place.access.bytes) <= bytes.into())
-        };
-        let was_true = place.whole.iter().flatten().all(|(other, _)| {
-            other.claims.iter().all(|given| {
-                given.bytes.is_none_or(|bytes| other.start % bytes.max(1) + other.bytes <= bytes)
-                    && given.bytes.unwrap_or(u32::MAX) >= memory_op(other.instr).data.bytes
-            })
-        });
-        check(covers(claim, place.theirs) || !was_true, "a memory operand is smaller than its access")?;
-        if place.theirs == 0 {
-            let implied = given.alignment.min(1 << place.ours.trailing_zeros().min(32));
-            let is_plain = || place.access.address.trunc(claim.alignment.ilog2().clamp(1, 32)).known() == Some(0);
-            check(
-                claim.alignment <= implied || !was_true || is_plain(),
-                "a memory operand has a larger alignment than is known",
-            )?;
-        }
-        self.same_place(given, claim, place)?;
-        for &(kind, value) in &claim.notes {
-            let old = given
-                .note(&kind)
-                .ok_or((Verdict::Invalid, "a memory operand has metadata or a flag that the input's lacks"))?;
-            let (forward, backward) = (self.metadata[0].get(&old), self.metadata[1].get(&value));
-            let is_other = old != value && self.runs.pair.duties.contains(Duties::KEEPS_METADATA);
-            if is_other || forward.is_some_and(|new| *new != value) || backward.is_some_and(|first| *first != old) {
-                return Err((Verdict::Unknown, "a memory operand has other metadata"));
-            }
-            self.metadata[0].insert(old, value);
-            self.metadata[1].insert(value, old);
-        }
-        Ok(())
-    }
-
-    fn same_place(
-        &self,
-        given: &Claim,
-        claim: &Claim,
-        place: &Placed<'_, 'r, 'd>,
-    ) -> Result<(), (Verdict, &'static str)> {
-        let is_given = |(other, _): &Covering| other.claims.iter().any(|given| given.base == claim.base);
-        match claim.base {
-            Base::None | Base::Constant => Ok(()),
-            _ if self.is_where_it_says(place, claim) == Some(true) => Ok(()),
-            _ if given.base == claim.base
-                && given.offset.wrapping_add(place.ours) == claim.offset.wrapping_add(place.theirs) =>
-            {
-                Ok(())
-            }
-            // A merged access counts from the pointer of its first part.
-            _ if place.theirs > 0 && place.whole[0].iter().any(is_given) => Ok(()),
-            _ if given.base == claim.base => Err((Verdict::Invalid, "a memory operand has the wrong offset")),
-            Base::Stack(new)
-                if matches!(given.base, Base::Stack(old) if self.address_of(old, Side::Before) == self.address_of(new, Side::After))
-                    && given.offset == claim.offset =>
-            {
-                Ok(())
-            }
-            _ => Err((Verdict::Unknown, "a memory operand names another object")),
-        }
-    }
-
-    fn address_of(&self, object: waveproof_mir::StackRef, side: Side) -> Option<Id> {
-        self.runs.layout.starts[side as usize].stack.addresses.get(&object).map(|address| address.id())
-    }
-}
-
-/// Where the bytes of an access lie from the start of the input's element and of its own.
-struct Placed<'a, 'r, 'd> {
-    ours: i64,
-    theirs: i64,
-    access: &'a Access<'d>,
-    /// What covers each part of its instruction.
-    whole: &'a [Vec<Covering<'r, 'd>>],
 }
