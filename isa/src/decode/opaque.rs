@@ -45,10 +45,8 @@ impl Opaque {
         let Some(((index, mask), result)) = mask.zip(result) else { return };
         let channels: SmallVec<[u16; 4]> = (0..4).filter(|channel| mask >> channel & 1 != 0).collect();
         let keeps_result = instr.regs().any(|reg| reg.tied_def.is_some());
-        let name = self
-            .name
-            .split('_')
-            .filter(|word| !word.strip_prefix('V').is_some_and(|count| count.parse::<u8>().is_ok()));
+        let name =
+            self.name.split('_').filter(|word| word.strip_prefix('V').is_none_or(|count| count.parse::<u8>().is_err()));
         if channels.len() * 2 == usize::from(result.span.len) && !keeps_result {
             (self.name, self.channels, self.channel_mask) =
                 (name.collect::<Vec<_>>().join("_").into(), channels, Some(index));
