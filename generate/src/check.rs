@@ -1,20 +1,26 @@
 //! What a draft must obey, so that a twist or a random choice that breaks it can be taken back.
 
 use smallvec::SmallVec;
-use waveproof_isa::decode::{Kind, is_phi};
+use waveproof_isa::decode::{Kind, LaneControl, is_phi};
 use waveproof_isa::flow::Graph;
 use waveproof_isa::legality;
 use waveproof_isa::table::{self, Accepts, Encoding, Form, Role, Slot, Type};
 use waveproof_isa::target::Feature;
-use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegOperand, Symbol};
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, Symbol};
 
 use super::draft::{Draft, is_generic};
 use super::form;
 use super::place::{Place, places};
+use super::profile::Setting;
 use super::shape::{Bank, IMMEDIATES, Shape, shape_in};
 
-/// The pseudos of structured control flow. They write SCC only in that their expansions may.
-pub(crate) fn is_structured(instr: &Instr) -> bool {
+/// Whether `instr` writes SCC only in that its expansion may.
+pub(crate) fn spoils_scc(instr: &Instr) -> bool {
+    is_structured(instr) || matches!(Kind::of(instr.opcode), Kind::Lanes(LaneControl::KillIf | LaneControl::Demote))
+}
+
+/// The pseudos of structured control flow.
+fn is_structured(instr: &Instr) -> bool {
     matches!(Kind::of(instr.opcode), Kind::Structured(_))
 }
 
@@ -27,6 +33,23 @@ impl Draft<'_, '_> {
             self.add_misplaced(&mut faults);
         }
         faults
+    }
+
+    /// The instructions that set exec or handle its saved masks, and whether each restores it at the top of a block.
+    /// Between the lowering of control flow and register allocation, passes rely on these being as they were made.
+    pub fn exec_scaffold(&self) -> Vec<(Symbol, Vec<Operand>, bool)> {
+        if self.setting == Setting::Plain {
+            return Vec::new();
+        }
+        let is_exec = |reg: &RegOperand| matches!(reg.reg, Reg::Phys(PhysReg { file: RegFile::Exec, .. }));
+        let sets_exec = |instr: &Instr| instr.regs().any(|reg| reg.is_def() && is_exec(reg));
+        let operands = self.function.instrs().filter(|instr| sets_exec(instr)).flat_map(Instr::explicit);
+        let masks: Vec<Reg> = operands.filter_map(Operand::as_reg).map(|reg| reg.reg).collect();
+        let names_mask = |operand: &Operand| operand.as_reg().is_some_and(|reg| masks.contains(&reg.reg));
+        places(&self.function)
+            .filter(|(_, instr)| sets_exec(instr) || instr.explicit().iter().any(names_mask))
+            .map(|(at, instr)| (instr.opcode, instr.operands.clone(), at.index == 0 && sets_exec(instr)))
+            .collect()
     }
 
     /// Second defs of a virtual register, and uses that its def does not dominate.
@@ -64,6 +87,8 @@ impl Draft<'_, '_> {
                 && legality::check(instr, &self.function, self.target).is_ok()
         } else if is_generic(instr) {
             self.generic_agrees(instr).unwrap_or(false)
+        } else if let Some(def) = instr.regs().find(|reg| reg.flags.contains(RegFlags::EARLY_CLOBBER)) {
+            instr.regs().all(|source| source.is_def() || source.reg != def.reg)
         } else {
             !is_structured(instr) || instr.explicit().iter().filter_map(Operand::as_reg).all(plain_virtual)
         }

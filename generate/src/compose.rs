@@ -6,7 +6,7 @@ use waveproof_mir::{Block, Function, Instr, Operand};
 use super::catalog::Catalog;
 use super::draft::Draft;
 use super::form::Form;
-use super::profile::Profile;
+use super::profile::{Profile, Setting};
 use super::rules::LIBRARY;
 use super::twist::TWISTS;
 
@@ -48,7 +48,7 @@ pub(crate) fn build(
     name: &str,
 ) -> (Function, Recipe) {
     let mut draft = Draft::new(empty_function(name), Form::Ssa, catalog, bytes);
-    draft.uniform_copies = profile.uniform_copies;
+    (draft.uniform_copies, draft.setting) = (profile.uniform_copies, profile.setting);
     for _ in 0..ATTEMPTS {
         if let Some(recipe) = draft.compose(profile, favour) {
             return (draft.function, recipe);
@@ -74,7 +74,20 @@ impl Draft<'_, '_> {
         } else if profile.returns && self.dice.chance(25) {
             self.info().is_entry_function = true;
         }
-        self.finish()?;
+        match profile.setting {
+            Setting::Plain => self.finish()?,
+            Setting::PixelShader => {
+                self.function.ir.get_or_insert_default().calling_convention = Some("amdgpu_ps".into());
+                let info = self.info();
+                (info.is_entry_function, info.mode.ieee) = (true, false);
+                self.finish()?;
+            }
+            Setting::FewRegisters => {
+                self.crowd()?;
+                self.finish()?;
+                self.limit_registers();
+            }
+        }
         Some(recipe)
     }
 }

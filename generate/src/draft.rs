@@ -14,6 +14,7 @@ use super::catalog::Catalog;
 use super::dice::Dice;
 use super::form::Form;
 use super::place::{self, Place, places};
+use super::profile::Setting;
 use super::shape::Shape;
 
 /// Until it is finished, a draft of any form may hold virtual registers, and those with no def are its inputs.
@@ -22,6 +23,7 @@ pub(crate) struct Draft<'a, 'data> {
     pub form: Form,
     /// Whether a COPY may go from a vector to a scalar register, as it may straight after instruction selection.
     pub uniform_copies: bool,
+    pub setting: Setting,
     pub catalog: &'a Catalog,
     pub target: &'a Target,
     pub dice: Dice<'a, 'data>,
@@ -62,7 +64,7 @@ impl<'a, 'data> Draft<'a, 'data> {
     pub fn new(function: Function, form: Form, catalog: &'a Catalog, bytes: &'a mut Unstructured<'data>) -> Self {
         let next_block = function.blocks.iter().map(|block| block.id.0 + 1).max().unwrap_or(0);
         let (target, dice) = (&catalog.target, Dice::new(bytes));
-        Draft { function, form, uniform_copies: false, catalog, target, dice, next_block }
+        Draft { function, form, uniform_copies: false, setting: Setting::Plain, catalog, target, dice, next_block }
     }
 
     pub fn shape(&self, operand: &RegOperand) -> Option<Shape> {

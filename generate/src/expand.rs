@@ -39,6 +39,7 @@ impl Wish {
     pub const FREE: Wish = Wish { value: Value::Unset, cell: None, shape: None, sub: None, constant: None };
 }
 
+#[derive(Clone)]
 pub(crate) enum Item {
     Instr(Instr),
     Label(BlockId),
@@ -189,6 +190,7 @@ impl Expansion<'_, '_, '_> {
                 (info.mode.fp64_fp16_input_denormals, info.mode.fp64_fp16_output_denormals) = (false, false);
             }
             Action::Again => self.repeat(recorded)?,
+            Action::Same => self.items.extend_from_within(recorded),
             Action::Instr(template) => self.instruction(template, scope)?,
         }
         Some(())
@@ -229,6 +231,10 @@ impl Expansion<'_, '_, '_> {
             }
             Term::Constant(kind) => return Some(Wish { constant: Some(*kind), ..Wish::FREE }),
             Term::Number(number) => Value::Imm(*number),
+            Term::Sum(variable, addend) => {
+                let Value::Imm(number) = self.cells[scope[*variable]] else { return None };
+                Value::Imm(number + addend)
+            }
             Term::Register(Reg::Phys(PhysReg::EXEC)) => Value::Reg(read(self.draft.target.exec())),
             Term::Register(Reg::Phys(PhysReg::VCC)) => Value::Reg(read(self.draft.target.vcc())),
             Term::Register(reg) => Value::Reg(read(*reg)),

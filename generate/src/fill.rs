@@ -2,14 +2,14 @@
 
 use waveproof_isa::decode::{self, Structured};
 use waveproof_isa::table::{self, Accepts, Role, Slot, Traits};
-use waveproof_mir::{Instr, InstrFlags, MemBase, MemFlags, MemOperand, Operand, RegFlags, RegOperand, Span, SubReg};
+use waveproof_mir::{Instr, InstrFlags, MemBase, MemOperand, Operand, RegFlags, RegOperand, Span, SubReg};
 
 use super::catalog::Opcode;
 use super::constants::{Format, Kind};
 use super::draft::{self, flagged, read};
 use super::expand::{Expansion, Item, Value, Wish};
 use super::form::Form;
-use super::rules::{Position, Template};
+use super::rules::{Access, Position, Template};
 use super::shape::{Bank, IMMEDIATES, Shape, ShapeName, shape_in};
 
 /// How many opcodes a line tries before it fails.
@@ -40,8 +40,11 @@ impl Expansion<'_, '_, '_> {
             Opcode::Form(form) => self.alu(form, &defs, &sources),
             Opcode::Declared(pattern) => {
                 let mut instr = self.spelled_out(pattern, defs.first(), &sources)?;
-                instr.mem.extend(template.memory.and_then(|(access, space)| self.memory(&instr, access, space)));
-                Some(instr)
+                instr.mem.extend(template.memory.and_then(|access| self.memory(&instr, access)));
+                if template.early_clobber {
+                    instr.regs_mut().next()?.flags |= RegFlags::EARLY_CLOBBER;
+                }
+                self.offsets_fit(&instr).then_some(instr)
             }
         }
     }
@@ -225,7 +228,11 @@ impl Expansion<'_, '_, '_> {
                 (Position::Implicit, Operand::Reg(reg)) => {
                     implicit.push(Operand::Reg(flagged(reg, RegFlags::IMPLICIT)))
                 }
-                (Position::Implicit, _) => return None,
+                (Position::ImplicitDef, Operand::Reg(reg)) => {
+                    implicit.push(Operand::Reg(flagged(reg, RegFlags::IMPLICIT | RegFlags::DEF)))
+                }
+                (Position::Undef, Operand::Reg(reg)) => operands.push(Operand::Reg(flagged(reg, RegFlags::UNDEF))),
+                (Position::Implicit | Position::ImplicitDef | Position::Undef, _) => return None,
                 (_, operand) => operands.push(operand),
             }
             like = like.or(operands.first().and_then(Operand::as_reg).and_then(|reg| self.draft.shape(reg)));
@@ -242,8 +249,11 @@ impl Expansion<'_, '_, '_> {
                     self.register(def, shape, !is_generic)?
                 }
             };
-            if let (decode::Kind::Copy, Some(shape), Operand::Reg(from)) =
-                (kind, self.draft.shape(&reg), &mut operands[0])
+            if let (false, Some(ShapeName::Sized(shape))) = (is_generic, def.shape) {
+                (self.draft.shape(&reg) == Some(shape)).then_some(())?;
+            }
+            if let (decode::Kind::Copy, Some(shape), Some(Operand::Reg(from))) =
+                (kind, self.draft.shape(&reg), operands.first_mut())
             {
                 *from = self.draft.narrowed(*from, shape.halves).unwrap_or(*from);
                 if !shape.is_scalar() && self.draft.form == Form::Physical && self.draft.dice.chance(50) {
@@ -259,7 +269,7 @@ impl Expansion<'_, '_, '_> {
     /// The shape of what an instruction makes of `operands`, to which it adds the subregister indices.
     fn natural_result(&mut self, kind: decode::Kind, operands: &mut Vec<Operand>) -> Option<Shape> {
         let shapes: Vec<Option<Shape>> = operands.iter().map(|operand| self.draft.shape(operand.as_reg()?)).collect();
-        let first = shapes[0].unwrap_or(Shape::S32);
+        let first = shapes.first().copied().flatten().unwrap_or(Shape::S32);
         match kind {
             decode::Kind::RegSequence => {
                 let mut whole = Shape { bank: Bank::Scalar, halves: 0 };
@@ -285,14 +295,22 @@ impl Expansion<'_, '_, '_> {
         }
     }
 
-    fn memory(&self, instr: &Instr, access: MemFlags, space: u32) -> Option<MemOperand> {
-        let bytes =
-            if let decode::Kind::Memory(op) = decode::Kind::of(instr.opcode) { op.data.bytes } else { return None };
-        let verb = if access == MemFlags::LOAD { "load" } else { "store" };
+    fn offsets_fit(&self, instr: &Instr) -> bool {
+        let decode::Kind::Memory(op) = decode::Kind::of(instr.opcode) else { return true };
+        let range = op.offset_range(self.draft.target);
+        op.operands(instr).is_some_and(|operands| operands.offsets.iter().all(|offset| range.contains(offset)))
+    }
+
+    fn memory(&self, instr: &Instr, Access { words, flags, space }: Access) -> Option<MemOperand> {
+        let bytes = match decode::Kind::of(instr.opcode) {
+            decode::Kind::Memory(op) if op.data.bytes > 0 => op.data.bytes,
+            // Images, typed buffers and atomics that return have their data first.
+            _ => 2 * u32::from(self.draft.shape(instr.regs().next()?)?.halves),
+        };
         let place = if space == 0 { String::new() } else { format!(", addrspace {space}") };
         Some(MemOperand {
-            text: format!("{verb} (s{}), align 4{place}", bytes * 8).into(),
-            flags: access,
+            text: format!("{words} (s{}), align 4{place}", bytes * 8).into(),
+            flags,
             bytes: Some(bytes),
             base: MemBase::Unknown,
             offset: 0,

@@ -7,11 +7,12 @@ use waveproof_isa::table::{self, Accepts};
 use waveproof_isa::target::Feature;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, Span, VReg};
 
-use super::check::is_structured;
+use super::check::spoils_scc;
 use super::draft::{Draft, flagged, read};
 use super::flags::{is_tracked, set_flags, tracked_dwords};
 use super::form::Form;
 use super::place::{self, Place, places};
+use super::profile::Setting;
 use super::shape::{Bank, Shape};
 use super::webs;
 
@@ -84,7 +85,7 @@ impl Draft<'_, '_> {
             webs::separate(&mut self.function, &graph, &liveness);
         }
         let live_scc = |def: &RegOperand| def.reg == PhysReg::SCC.into() && !def.flags.contains(RegFlags::DEAD);
-        let reads_garbage = self.function.instrs().any(|instr| is_structured(instr) && instr.regs().any(live_scc));
+        let reads_garbage = self.function.instrs().any(|instr| spoils_scc(instr) && instr.regs().any(live_scc));
         (!reads_garbage).then_some(())
     }
 
@@ -108,6 +109,16 @@ impl Draft<'_, '_> {
         let plain = operands.filter(|(slot, _)| slot.accepts.contains(Accepts::PLAIN_SGPR));
         let regs: Vec<Reg> = plain.filter_map(|(_, operand)| Some(operand.as_reg()?.reg)).collect();
         regs.into_iter().for_each(|reg| self.constrain(reg));
+        // The scalar base of a global access cannot be the null register either.
+        let base = |instr: &Instr| match Kind::of(instr.opcode) {
+            Kind::Memory(op) => op.operands(instr)?.scalar?.as_reg().filter(|reg| reg.sub.is_none()).map(|reg| reg.reg),
+            _ => None,
+        };
+        for reg in self.function.instrs().filter_map(base).collect::<Vec<_>>() {
+            if let (Reg::Virt(vreg), Some(Shape { halves: 4, .. })) = (reg, Shape::of(reg, &self.function)) {
+                self.function.vregs.entry(vreg).and_modify(|info| info.class = "sgpr_64".into());
+            }
+        }
     }
 
     fn assign_registers(&mut self) -> Option<()> {
@@ -160,7 +171,9 @@ impl Draft<'_, '_> {
         results.reverse();
         let exec = RegOperand::new(self.target.exec(), RegFlags::IMPLICIT);
         let is_observed = self.function.instrs().any(|instr| is_exit(instr) && instr.regs().any(|reg| *reg == exec));
-        results.extend(writes_exec.filter(|_| !is_observed).map(|at| (at, exec)));
+        // A pixel shader may end with its helper lanes on.
+        let is_open = self.setting == Setting::PixelShader;
+        results.extend(writes_exec.filter(|_| !is_observed && !is_open).map(|at| (at, exec)));
         // LLVM tracks the liveness of neither exec nor M0.
         results.extend(writes_m0.map(|at| (at, RegOperand::new(PhysReg::M0, RegFlags::IMPLICIT))));
         results
@@ -180,6 +193,10 @@ impl Draft<'_, '_> {
             };
             if has_frame && exit.is_some() {
                 before_exit.push(Operand::Reg(result));
+            } else if let Some(block) = exit.filter(reaches).filter(|_| self.setting == Setting::FewRegisters) {
+                // One instruction that read them all would need them all in registers.
+                let index = *place::body(&self.function.blocks[block]).end();
+                self.insert(Place { block, index }, Instr::new("S_NOP", vec![Operand::Imm(0), Operand::Reg(result)]));
             } else if let Some(exit) = exit.filter(reaches) {
                 self.function.blocks[exit]
                     .instrs

@@ -19,6 +19,7 @@ mod finish;
 mod flags;
 mod form;
 mod place;
+mod pressure;
 mod profile;
 mod rules;
 mod shape;

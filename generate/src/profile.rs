@@ -20,10 +20,20 @@ pub struct Profile {
     pub(crate) uniform_copies: bool,
     /// Whether the function may be a kernel, or end in a return, which makes callee-saved registers matter.
     pub(crate) returns: bool,
+    pub(crate) setting: Setting,
+}
+
+/// What a pass needs of a function besides its instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Setting {
+    Plain,
+    PixelShader,
+    /// More live values than the function may have registers.
+    FewRegisters,
 }
 
 const fn profile(idioms: &'static str, forms: &'static [Form]) -> Profile {
-    Profile { idioms, forms, uniform_copies: false, returns: false }
+    Profile { idioms, forms, uniform_copies: false, returns: false, setting: Setting::Plain }
 }
 
 const fn covered(name: &'static str, cpus: &'static [&'static str], profile: Profile) -> CoveredPass {
@@ -32,6 +42,7 @@ const fn covered(name: &'static str, cpus: &'static [&'static str], profile: Pro
 
 const MAIN_CPUS: &[&str] = &["gfx900", "gfx1030", "gfx1100", "gfx1200", "gfx942", "gfx803", "gfx90a"];
 const WAVE_CPUS: &[&str] = &["gfx900", "gfx1030", "gfx1200"];
+const MEMORY_CPUS: &[&str] = &["gfx900", "gfx1030", "gfx1100", "gfx1200", "gfx942"];
 const AGPR_CPUS: &[&str] = &["gfx900", "gfx1030", "gfx908", "gfx90a", "gfx942", "gfx1100"];
 
 /// What a campaign with no `--pass` spreads over.
@@ -56,13 +67,22 @@ pub const COVERED_PASSES: &[CoveredPass] = &[
     covered("machine-scheduler", WAVE_CPUS, profile("schedule", &[Virtual])),
     covered("postmisched", WAVE_CPUS, profile("schedule", &[Physical])),
     covered("gcn-create-vopd", &["gfx1100", "gfx1200", "gfx1250"], profile("vopd", &[Physical])),
+    covered("si-load-store-opt", MEMORY_CPUS, profile("merge-accesses", &[Ssa])),
+    covered("si-insert-waitcnts", MEMORY_CPUS, Profile { returns: true, ..profile("waits", &[Physical]) }),
+    covered("early-machinelicm", WAVE_CPUS, profile("hoist", &[Ssa])),
+    covered("branch-folder", WAVE_CPUS, profile("fold-branches", &[Physical])),
+    covered("si-wqm", WAVE_CPUS, Profile { setting: Setting::PixelShader, ..profile("helper-lanes", &[Virtual]) }),
+    covered(
+        "greedy,virtregrewriter",
+        &["gfx900", "gfx1030", "gfx1200", "gfx90a"],
+        Profile { setting: Setting::FewRegisters, ..profile("pressure", &[Virtual]) },
+    ),
 ];
 
 /// Passes that run after register allocation and have no idioms. Any other is given SSA form.
-const LATE_PASSES: [&str; 16] = [
+const LATE_PASSES: [&str; 14] = [
     "amdgpu-insert-delay-alu",
     "block-placement",
-    "branch-folder",
     "branch-relaxation",
     "machine-latecleanup",
     "machinelicm",
@@ -70,7 +90,6 @@ const LATE_PASSES: [&str; 16] = [
     "post-RA-sched",
     "postra-machine-sink",
     "si-insert-hard-clauses",
-    "si-insert-waitcnts",
     "si-late-branch-lowering",
     "si-memory-legalizer",
     "si-mode-register",
@@ -78,12 +97,16 @@ const LATE_PASSES: [&str; 16] = [
     "tailduplication",
 ];
 
+/// The first pass of a list is the one that reads the generated function.
+fn first_pass(list: &str) -> &str {
+    list.split([',', '+']).next().unwrap_or(list).trim()
+}
+
 impl Profile {
     /// `pass` is an `llc` pass name or list, or `builtin:NAME` with or without `+FAULT`. A pass that has no idioms
     /// of its own gets a general profile.
     pub fn for_pass(pass: &str) -> Profile {
-        // The first pass of a list is the one that reads the generated function.
-        match pass.split([',', '+']).next().unwrap_or(pass).trim() {
+        match first_pass(pass) {
             "builtin:shrink" => profile("builtin-shrink", &[Physical]),
             "builtin:fold-frame-or" => profile("frame-or", &[Physical]),
             "builtin:schedule" => profile("builtin-schedule", &[Physical]),
@@ -92,7 +115,7 @@ impl Profile {
             "simple-register-coalescing" => Profile::for_pass("register-coalescer"),
             "two-address-instruction" => Profile::for_pass("twoaddressinstruction"),
             name if LATE_PASSES.contains(&name) => profile("general", &[Physical]),
-            name => match COVERED_PASSES.iter().find(|covered| covered.name == name) {
+            name => match COVERED_PASSES.iter().find(|covered| first_pass(covered.name) == name) {
                 Some(covered) => covered.profile,
                 None => profile("general", &[Ssa]),
             },

@@ -24,12 +24,16 @@ const FILES: [&str; 10] = [
     include_str!("idioms/builtin.rules"),
 ];
 
+/// A seed gives the same functions from [`FILES`] whatever these hold, as long as they add no alternative to a rule
+/// there, and no opcode that a pattern there matches.
+const FURTHER_FILES: [&str; 2] = [include_str!("idioms/memory.rules"), include_str!("idioms/flow.rules")];
+
 /// The files are part of the program, so a fault in one is a bug, which any test of the generator shows.
 pub(crate) static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
     let mut library = Library::default();
-    for line in FILES.into_iter().flat_map(str::lines) {
-        library.read(line).unwrap_or_else(|| panic!("malformed rule: {line}"));
-    }
+    library.read_files(&FILES);
+    library.first_further = library.rules.len();
+    library.read_files(&FURTHER_FILES);
     library
 });
 
@@ -38,6 +42,8 @@ type Text = &'static str;
 #[derive(Default)]
 pub(crate) struct Library {
     pub rules: Vec<Rule>,
+    /// The index of the first rule from [`FURTHER_FILES`].
+    pub first_further: usize,
     /// The indices of the rules of each name.
     pub alternatives: FxHashMap<Text, Vec<usize>>,
     /// Each is a list of globs and `@set`s joined by `|`.
@@ -77,7 +83,7 @@ pub(crate) enum Fact {
 
 pub(crate) struct Line {
     pub optional: bool,
-    /// `again` repeats this line.
+    /// `again` and `same` repeat this line.
     pub recorded: bool,
     pub action: Action,
 }
@@ -95,6 +101,7 @@ pub(crate) enum Action {
     /// Leaves IEEE mode, flushes denormals and ignores the sign of zero.
     RelaxFloats,
     Again,
+    Same,
     Instr(Template),
 }
 
@@ -104,8 +111,16 @@ pub(crate) struct Template {
     pub pattern: usize,
     pub defs: Vec<Choice>,
     pub sources: Vec<(Position, Choice)>,
-    /// Load or store, and the address space.
-    pub memory: Option<(MemFlags, u32)>,
+    pub early_clobber: bool,
+    pub memory: Option<Access>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Access {
+    /// What stands before the size in MIR, such as `invariant load`.
+    pub words: Text,
+    pub flags: MemFlags,
+    pub space: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -114,6 +129,9 @@ pub(crate) enum Position {
     Anywhere,
     Role(Role),
     Implicit,
+    ImplicitDef,
+    /// The next operand, whose value is not read.
+    Undef,
 }
 
 pub(crate) type Choice = Vec<Term>;
@@ -126,6 +144,8 @@ pub(crate) enum Term {
         sub: Option<SubReg>,
     },
     Number(i64),
+    /// A number that a variable holds, plus another.
+    Sum(Variable, i64),
     Constant(Kind),
     Register(Reg),
     Stack,
@@ -133,6 +153,12 @@ pub(crate) enum Term {
 }
 
 impl Library {
+    fn read_files(&mut self, files: &[Text]) {
+        for line in files.iter().copied().flat_map(str::lines) {
+            self.read(line).unwrap_or_else(|| panic!("malformed rule: {line}"));
+        }
+    }
+
     fn read(&mut self, line: Text) -> Option<()> {
         let text = line.trim();
         let (keyword, rest) = text.split_once(' ').unwrap_or((text, ""));
@@ -204,6 +230,19 @@ fn role(name: Text) -> Option<Role> {
     })
 }
 
+fn access(text: Text) -> Option<Access> {
+    let (words, space) = text.rsplit_once(' ')?;
+    let flag = |word| match word {
+        "load" => Some(MemFlags::LOAD),
+        "store" => Some(MemFlags::STORE),
+        "invariant" => Some(MemFlags::INVARIANT),
+        "monotonic" => Some(MemFlags::ATOMIC),
+        "dereferenceable" => Some(MemFlags::empty()),
+        _ => None,
+    };
+    Some(Access { words, flags: words.split(' ').map(flag).collect::<Option<_>>()?, space: space.parse().ok()? })
+}
+
 fn index_of(list: &mut Vec<Text>, item: Text) -> usize {
     list.iter().position(|known| *known == item).unwrap_or_else(|| {
         list.push(item);
@@ -215,6 +254,8 @@ impl Rule {
     fn action(&mut self, text: Text, patterns: &mut Vec<Text>) -> Option<Action> {
         Some(if text == "again" {
             Action::Again
+        } else if text == "same" {
+            Action::Same
         } else if text == "relax-floats" {
             Action::RelaxFloats
         } else if let Some(name) = text.strip_suffix(':') {
@@ -232,13 +273,11 @@ impl Rule {
     }
 
     fn template(&mut self, text: Text, patterns: &mut Vec<Text>) -> Option<Template> {
-        let (text, memory) = text.split_once(" :: ").map_or((text, None), |(text, memory)| (text, Some(memory)));
-        let memory = match memory.map(|memory| memory.split_once(' ')) {
-            None => None,
-            Some(Some(("load", space))) => Some((MemFlags::LOAD, space.parse().ok()?)),
-            Some(Some(("store", space))) => Some((MemFlags::STORE, space.parse().ok()?)),
-            Some(_) => return None,
+        let (text, memory) = match text.split_once(" :: ") {
+            Some((text, memory)) => (text, Some(access(memory)?)),
+            None => (text, None),
         };
+        let (text, early_clobber) = text.strip_prefix("early-clobber ").map_or((text, false), |text| (text, true));
         let (defs, text) = text.split_once(" = ").unwrap_or(("", text));
         let (flags, text) = match text.strip_prefix("disjoint ") {
             Some(text) => (InstrFlags::DISJOINT, text),
@@ -250,6 +289,7 @@ impl Rule {
             pattern: index_of(patterns, pattern),
             defs: defs.split_terminator(", ").map(|def| self.choice(def)).collect::<Option<_>>()?,
             sources: sources.split_terminator(", ").map(|source| self.source(source)).collect::<Option<_>>()?,
+            early_clobber,
             memory,
         })
     }
@@ -259,6 +299,10 @@ impl Rule {
             (Position::Anywhere, choice)
         } else if let Some(choice) = text.strip_prefix("implicit ") {
             (Position::Implicit, choice)
+        } else if let Some(choice) = text.strip_prefix("implicit-def ") {
+            (Position::ImplicitDef, choice)
+        } else if let Some(choice) = text.strip_prefix("undef ") {
+            (Position::Undef, choice)
         } else {
             match text.split_once('=') {
                 Some((name, choice)) => (Position::Role(role(name)?), choice),
@@ -273,6 +317,9 @@ impl Rule {
     }
 
     fn term(&mut self, text: Text) -> Option<Term> {
+        if let Some((name, addend)) = text.split_once('+') {
+            return Some(Term::Sum(index_of(&mut self.variables, name), addend.parse().ok()?));
+        }
         Some(match text.split_at_checked(1)? {
             ("#", kind) => Term::Constant(Kind::named(kind)?),
             ("$", name) => Term::Register(Reg::physical(name)?),

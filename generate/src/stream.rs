@@ -11,6 +11,7 @@ use waveproof_mir::Function;
 use super::catalog::Catalog;
 use super::compose::{Favour, NEUTRAL, Recipe, build};
 use super::profile::Profile;
+use super::rules::LIBRARY;
 
 /// What became of a generated function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,13 +32,19 @@ pub struct Generator {
     rng: ChaCha8Rng,
 }
 
+fn vary(factors: &mut [u32], rng: &mut ChaCha8Rng) {
+    factors.iter_mut().for_each(|factor| *factor = *factor * [1, 2, 2, 4][rng.random_range(0..4)] / 2);
+}
+
 impl Generator {
     /// The seed also decides which idioms and twists this stream favours, so use one for each chunk of a campaign.
     pub fn new(profile: &Profile, target: &Target, seed: u64) -> Generator {
         let (mut rng, mut favour) = (ChaCha8Rng::seed_from_u64(seed), Favour::even());
         // Leaving twists out makes the pairs of those that remain common. No idiom is left out altogether.
         favour.twists.iter_mut().for_each(|factor| *factor *= [0, 1, 1, 2][rng.random_range(0..4)]);
-        favour.rules.iter_mut().for_each(|factor| *factor = *factor * [1, 2, 2, 4][rng.random_range(0..4)] / 2);
+        let (first, further) = favour.rules.split_at_mut(LIBRARY.first_further);
+        vary(first, &mut rng);
+        vary(further, &mut ChaCha8Rng::seed_from_u64(!seed));
         Generator { profile: *profile, catalog: Catalog::of(target), favour, rng }
     }
 

@@ -23,7 +23,7 @@ fn sample(pass: &str, target: &Target, count: u64) -> Vec<Function> {
 }
 
 fn all_passes() -> impl Iterator<Item = String> {
-    let covered = COVERED_PASSES.iter().map(|pass| pass.name).chain(["dead-mi-elimination", "branch-folder"]);
+    let covered = COVERED_PASSES.iter().map(|pass| pass.name).chain(["dead-mi-elimination", "block-placement"]);
     covered.map(str::to_owned).chain(BUILTINS.map(|name| format!("builtin:{name}")))
 }
 
@@ -62,6 +62,27 @@ fn each_covered_pass_changes_half_of_its_functions() {
         let results = judge.transform(&sample(pass.name, judge.target(), 150), 0).unwrap();
         let changed = results.iter().filter(|result| result.after().is_some()).count();
         assert!(changed >= 75, "{} changed {changed} of 150", pass.name);
+    }
+}
+
+#[test]
+fn each_profile_brings_about_the_work_of_its_pass() {
+    if Llc::find(None).unwrap().skips_test_that_needs(22) {
+        return;
+    }
+    for (pass, opcode, at_least) in [
+        ("greedy,virtregrewriter", "SI_SPILL_V", 30),
+        ("greedy,virtregrewriter", "SI_SPILL_S", 5),
+        ("si-wqm", "S_WQM", 25),
+        ("si-wqm", "ENTER_STRICT_WWM", 10),
+        ("si-load-store-opt", "DS_READ2", 2),
+        ("si-load-store-opt", "GLOBAL_STORE_DWORDX3", 1),
+    ] {
+        let judge = judge(pass, "gfx900", "");
+        let results = judge.transform(&sample(pass, judge.target(), 100), 0).unwrap();
+        let has_it = |after: &&Function| after.instrs().any(|instr| instr.opcode.starts_with(opcode));
+        let count = results.iter().filter_map(Transformed::after).filter(has_it).count();
+        assert!(count >= at_least, "{pass} made {opcode} in {count} of 100");
     }
 }
 

@@ -60,12 +60,12 @@ impl Draft<'_, '_> {
         if count == 0 {
             return applied;
         }
-        let (mut before, faults) = (self.function.clone(), self.faults());
+        let (mut before, faults, scaffold) = (self.function.clone(), self.faults(), self.exec_scaffold());
         for _ in 0..4 * count {
             let weights = TWISTS.iter().zip(favour).map(|((_, weight), factor)| weight * factor);
             let Some(index) = self.dice.weighted(weights) else { break };
             let no_worse = |now: Vec<_>| now.len() <= faults.len() && now.iter().all(|fault| faults.contains(fault));
-            if TWISTS[index].0(self).is_some() && no_worse(self.faults()) {
+            if TWISTS[index].0(self).is_some() && no_worse(self.faults()) && self.exec_scaffold() == scaffold {
                 applied.push(index);
                 if applied.len() == count {
                     break;
