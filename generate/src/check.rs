@@ -87,6 +87,10 @@ impl Draft<'_, '_> {
                 && legality::check(instr, &self.function, self.target).is_ok()
         } else if is_generic(instr) {
             self.generic_agrees(instr).unwrap_or(false)
+        } else if Kind::of(instr.opcode) == Kind::Lanes(LaneControl::SetInactive) {
+            // The last operand only holds a place for the mask that `si-wqm` saves.
+            let mask = instr.explicit().last().and_then(Operand::as_reg);
+            mask.is_some_and(|mask| matches!(mask.reg, Reg::Virt(_)) && mask.sub.is_none())
         } else if let Some(def) = instr.regs().find(|reg| reg.flags.contains(RegFlags::EARLY_CLOBBER)) {
             instr.regs().all(|source| source.is_def() || source.reg != def.reg)
         } else {

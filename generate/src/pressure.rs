@@ -1,5 +1,6 @@
 //! Leaves a function fewer registers than it has live values, so that an allocator must split and spill.
 
+use waveproof_isa::target::Feature;
 use waveproof_mir::{Instr, Operand, Reg, RegFile};
 
 use super::draft::Draft;
@@ -15,10 +16,15 @@ const PADDING: u16 = 4;
 impl Draft<'_, '_> {
     /// Adds values that are live through all of the function.
     pub fn crowd(&mut self) -> Option<()> {
-        for _ in 0..3 + self.dice.below(5) {
-            let value = self.expand_at(Place { block: 0, index: 0 }, "long-lived", &[Value::Unset])?;
+        let (rule, fewest) = self.dice.pick(&[("long-lived", 7), ("long-lived", 7), ("long-lived-scalars", 5)]);
+        // They share their inputs, since each input raises the limit.
+        let mut arguments = vec![Value::Unset; 5];
+        for _ in 0..fewest + self.dice.below(5) {
+            arguments[0] = Value::Unset;
+            arguments = self.expand_at(Place { block: 0, index: 0 }, rule, &arguments)?;
+            arguments.truncate(5);
             let end = *self.gaps().last()?;
-            self.expand_at(end, "observe", &value)?;
+            self.expand_at(end, "observe", &arguments[..1])?;
         }
         Some(())
     }
@@ -26,8 +32,10 @@ impl Draft<'_, '_> {
     /// Allows little more than the registers that the inputs arrive in, or that one instruction needs.
     pub fn limit_registers(&mut self) {
         let vgprs = self.fewest(RegFile::Vgpr).max(self.fewest(RegFile::Agpr)) + self.dice.below(3) as u16;
-        let mut limits = vec![("amdgpu-num-vgpr", vgprs)];
-        if self.dice.chance(60) {
+        // gfx908 keeps its last VGPR for copies between AGPRs.
+        let kept = u16::from(self.target.has(Feature::MAI) && !self.target.has(Feature::GFX90A));
+        let mut limits = vec![("amdgpu-num-vgpr", vgprs + kept)];
+        if self.dice.chance(80) {
             limits.push(("amdgpu-num-sgpr", self.fewest(RegFile::Sgpr) + SPECIAL_SGPRS));
         }
         // Spills need the registers that hold the frame.
