@@ -19,7 +19,7 @@ use crate::attempt::{Attempt, unrolled};
 use crate::invariants::{self, Fit};
 use crate::minimize::minimize;
 use crate::numbering::renumbering;
-use crate::sampling::Sampler;
+use crate::sampling::{Sampler, with_all_registers};
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -254,7 +254,8 @@ impl<'a> Check<'a> {
         const OTHER_STATES: usize = 16;
         // A wrong value is graver than a false claim of liveness, which may be all that this state shows.
         let values = replay.of_values_alone();
-        let others = std::iter::repeat_with(|| sampler.state()).take(OTHER_STATES / rounds.max(1));
+        let others = std::iter::repeat_with(|| with_all_registers(sampler.state(), self.pair.function(Side::After)))
+            .take(OTHER_STATES / rounds.max(1));
         let wrong =
             std::iter::once(state.clone()).chain(others).find(|state| values.refutes(state) && replay.refutes(state));
         let (replay, state) = wrong.map_or((replay, state), |state| (&values, state));

@@ -5,6 +5,7 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use waveproof_isa::concrete::{APERTURES, EntryState, Fill, Variable};
 use waveproof_isa::value::{Input, Op, ones};
+use waveproof_mir::{Function, Instr, Reg, RegFile};
 use waveproof_smt::graph::{Head, Terms};
 
 /// Events whose number is not constant are given values up to this number.
@@ -208,4 +209,19 @@ impl Sampler {
         };
         *previous
     }
+}
+
+/// Sets the other SGPRs and VGPRs of `function` to all ones. One that is read but not live is in no term.
+pub(crate) fn with_all_registers(mut state: EntryState, function: &Function) -> EntryState {
+    for operand in function.instrs().flat_map(Instr::regs) {
+        if let Reg::Phys(reg) = operand.reg
+            && matches!(reg.file, RegFile::Sgpr | RegFile::Vgpr)
+        {
+            for dword in reg.span.start / 2..reg.span.end().div_ceil(2) {
+                let variable = Variable::Input(Input::Reg { file: reg.file, dword });
+                state.values.entry(variable).or_insert_with(|| vec![ones(32)]);
+            }
+        }
+    }
+    state
 }
