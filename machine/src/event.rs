@@ -186,7 +186,9 @@ impl<'d> Machine<'_, 'd> {
     }
 
     pub(crate) fn observe_mode(&self) -> Observed<'d> {
-        Observed::of(PhysReg::MODE, self.wave.mode())
+        // From gfx12 the IEEE and DX10 clamp bits do not exist.
+        let has_all = self.wave.target.generation() < waveproof_isa::target::Generation::Gfx12;
+        Observed::of(PhysReg::MODE, if has_all { self.wave.mode() } else { self.wave.mode() & 0xff })
     }
 
     /// Adds `event`, which sees the stores to `seen`, and after which others may have changed `changed`. Gives its

@@ -193,6 +193,8 @@ impl<'d> Machine<'_, 'd> {
                 Ok(())
             }
             LaneControl::LiveMask => self.wave.write(def(instr)?, self.live()),
+            // A geometry shader has to send its closing message, so LLVM lets it run on.
+            LaneControl::EndUnlessScc if abi::calling_convention(self.program.function) == "amdgpu_gs" => Ok(()),
             LaneControl::EndUnlessScc => {
                 let goes_on = self.wave.read_scalar(&Wave::implicit(instr, PhysReg::SCC), 1)?;
                 self.end_unless(instr, goes_on);

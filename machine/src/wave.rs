@@ -91,11 +91,6 @@ impl<'d> Wave<'d> {
         Val::constant(self.domain, width, bits)
     }
 
-    /// Each lane's own number, in 32 bits.
-    pub fn lane(&self) -> Val<'d> {
-        Val::lane(self.domain)
-    }
-
     /// The exec mask, as wide as the wave.
     pub fn exec(&self) -> Val<'d> {
         self.exec

@@ -228,7 +228,7 @@ impl<'f> Pair<'f> {
 }
 
 impl Layout<'_> {
-    pub(crate) fn domain<'d>(&'d self) -> &'d dyn Domain {
+    pub(crate) fn domain(&self) -> &dyn Domain {
         self.starts[0].domain
     }
 }

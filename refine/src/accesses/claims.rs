@@ -145,8 +145,11 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         };
         let was_true = place.whole.iter().flatten().all(|(other, _)| {
             other.claims.iter().all(|given| {
-                given.bytes.is_none_or(|bytes| other.start % bytes.max(1) + other.bytes <= bytes)
-                    && given.bytes.unwrap_or(u32::MAX) >= memory_op(other.instr).data.bytes
+                given.bytes.is_none_or(|bytes| {
+                    (if memory_op(other.instr).data.bytes == 0 { other.start } else { other.start % bytes.max(1) })
+                        + other.bytes
+                        <= bytes
+                }) && given.bytes.unwrap_or(u32::MAX) >= memory_op(other.instr).data.bytes
             })
         });
         check(covers(claim, place.theirs) || !was_true, "a memory operand is smaller than its access")?;
@@ -160,6 +163,10 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         }
         self.same_place(given, claim, place)?;
         for &(kind, value) in &claim.notes {
+            // Whether a load is the last of its bytes is not worked out.
+            if kind == "\"amdgpu-last-use\"" && given.note(&kind).is_none() {
+                return Err((Verdict::Unknown, "a load is marked as the last use of its memory"));
+            }
             let old = given
                 .note(&kind)
                 .ok_or((Verdict::Invalid, "a memory operand has metadata or a flag that the input's lacks"))?;

@@ -40,8 +40,8 @@ pub(crate) fn is_same_assembly(pair: &Pair<'_>, ours: &Instr, theirs: &Instr) ->
         let Some((ours, theirs)) = ours.as_reg().zip(theirs.as_reg()) else { return true };
         let may_move = ours.flags.contains(RegFlags::RENAMABLE)
             || abi::whole_wave_registers(pair.function(Side::Before)).any(|own| ours.reg == own.into());
-        (!matches!(ours.reg, Reg::Phys(_)) || may_move || ours.reg == theirs.reg)
-            && (may_move || !matches!(ours.reg, Reg::Phys(_)) || !theirs.flags.contains(RegFlags::RENAMABLE))
+        let is_fixed = matches!(ours.reg, Reg::Phys(_)) && !may_move;
+        (!is_fixed || (ours.reg == theirs.reg && !theirs.flags.contains(RegFlags::RENAMABLE)))
             && bits(ours, Side::Before) == bits(theirs, Side::After)
             && theirs.flags.contains(ours.flags & RegFlags::EARLY_CLOBBER)
             && (ours.tied_def.is_none() || ours.tied_def == theirs.tied_def)

@@ -74,7 +74,7 @@ struct Sides<'r, 'a, 'b> {
 
 /// Why a stream of events is compared no further.
 enum Stop {
-    Found(Contradiction),
+    Found(Box<Contradiction>),
     /// What follows may differ for a reason that is not a fault.
     InDoubt,
 }
@@ -87,7 +87,7 @@ pub(super) fn runs(pair: &Pair<'_>, before: &Traced<'_, '_>, after: &Traced<'_, 
     let compared =
         [Stream::Main, Stream::Positions, Stream::Exports].into_iter().try_for_each(|stream| sides.stream(stream));
     match compared {
-        Err(Stop::Found(found)) => Some(found),
+        Err(Stop::Found(found)) => Some(*found),
         Err(Stop::InDoubt) => None,
         Ok(()) => sides.scratch_base().or_else(|| sides.stray_access()),
     }
@@ -116,7 +116,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             };
             if let Some(mut found) = found {
                 found.difference.active_lanes = self.before.active(source);
-                return Err(Stop::Found(found));
+                return Err(Stop::Found(Box::new(found)));
             }
         }
         if self.before.run.unfinished.known() == Some(0) { Ok(()) } else { Err(Stop::InDoubt) }
