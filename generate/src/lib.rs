@@ -36,7 +36,7 @@ pub use compose::Recipe;
 use compose::{Favour, build};
 use draft::Draft;
 use form::Form;
-pub use profile::{COVERED_PASSES, CoveredPass, Profile};
+pub use profile::{COVERED_PASSES, CoveredPass, DEFAULT_PASSES, Profile};
 pub use stream::{Feedback, Generator};
 
 /// Builds a valid function from any bytes, even none. Fewer bytes give a smaller function.

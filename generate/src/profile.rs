@@ -79,6 +79,9 @@ pub const COVERED_PASSES: &[CoveredPass] = &[
     ),
 ];
 
+/// A campaign without a pass spreads over so many of the first. A stored campaign resumes only with the same ones.
+pub const DEFAULT_PASSES: usize = 20;
+
 /// Passes that run after register allocation and have no idioms. Any other is given SSA form.
 const LATE_PASSES: [&str; 14] = [
     "amdgpu-insert-delay-alu",

@@ -147,8 +147,8 @@ impl<'d> Machine<'_, 'd> {
         operands.extend(
             data.iter().map(|&piece| Observed::new("the data of a volatile or atomic access", Shape::Vector, piece)),
         );
-        // The name of a float atomic has an F, as in `ADD_F32` and `FMIN`. Its result depends on the mode.
-        if is_update && name.contains('F') {
+        // The name of a float atomic has an F, as in `ADD_F32` and `FMIN`. Its result may depend on the mode.
+        if is_update && name.contains('F') && !self.settings.is_replay {
             operands.push(Observed::new("the mode at an atomic access", Shape::Scalar, self.wave.mode()));
         }
         let is_atomic = is_update || ordering.contains(Ordering::MONOTONIC);

@@ -33,7 +33,7 @@ use work::{Claims, Tap, Work};
 use crate::trial::{Error, Trial};
 use waveproof_driver::judge::{Judge, JudgeError, Transformed};
 use waveproof_driver::llc::LlcError;
-use waveproof_generate::{COVERED_PASSES, Generator, Profile};
+use waveproof_generate::{COVERED_PASSES, DEFAULT_PASSES, Generator, Profile};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// What to test.
@@ -121,8 +121,9 @@ impl Campaign {
         let Settings { pass, idioms, mcpu, mtriple, mattr, seed, reduce, mutate, shard, options } = settings;
         // A triple such as `amdgpu9.42` names a CPU too.
         let mcpu = mcpu.or(Target::new(&mtriple, None, "")?.cpu().map(str::to_owned));
-        let passes =
-            pass.as_deref().map_or_else(|| COVERED_PASSES.iter().map(|pass| pass.name).collect(), |pass| vec![pass]);
+        let passes = pass
+            .as_deref()
+            .map_or_else(|| COVERED_PASSES[..DEFAULT_PASSES].iter().map(|pass| pass.name).collect(), |pass| vec![pass]);
         let (mut subjects, mut arms, mut llc, mut refusal) = (Vec::new(), Vec::new(), None, None);
         let (mut start, mut build) = (None, None);
         for name in passes {

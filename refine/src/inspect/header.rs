@@ -136,8 +136,13 @@ fn occupied_register(pair: &Pair<'_>) -> Option<&'static str> {
     ["vgprForAGPRCopy", "sgprForEXECCopy", "longBranchReservedReg"].into_iter().filter(|_| !expands).find(|key| {
         let writes =
             |function: &Function, reg| function.instrs().filter(|instr| crate::layout::writes(instr, reg)).count();
-        abi::header_register(before, key)
-            .is_some_and(|reg| writes(after, reg) > writes(before, reg) && writes(before, reg) == 0)
+        let reads = |function: &Function, reg| {
+            let uses = function.instrs().flat_map(Instr::regs).filter(|used| !used.is_def());
+            uses.filter(|used| matches!((used.reg, reg), (Reg::Phys(a), Reg::Phys(b)) if a.overlaps(b))).count()
+        };
+        abi::header_register(before, key).is_some_and(|reg| {
+            writes(after, reg) > 0 && writes(before, reg) == 0 && reads(after, reg) > reads(before, reg)
+        })
     })
 }
 
