@@ -45,7 +45,7 @@ const WAVE_CPUS: &[&str] = &["gfx900", "gfx1030", "gfx1200"];
 const MEMORY_CPUS: &[&str] = &["gfx900", "gfx1030", "gfx1100", "gfx1200", "gfx942"];
 const AGPR_CPUS: &[&str] = &["gfx900", "gfx1030", "gfx908", "gfx90a", "gfx942", "gfx1100"];
 
-/// What a campaign with no `--pass` spreads over.
+/// The passes that have idioms of their own.
 pub const COVERED_PASSES: &[CoveredPass] = &[
     covered("si-shrink-instructions", MAIN_CPUS, profile("shrink", &[Physical, Physical, Physical, Ssa, Virtual])),
     covered("si-fold-operands", MAIN_CPUS, profile("fold-operands", &[Ssa])),

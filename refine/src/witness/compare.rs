@@ -99,13 +99,17 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         // A loop that the output alone has may serve the lanes of one effect in turns.
         let [ours, theirs] =
             self.pair.programs.each_ref().map(|program| flow::loops(&program.items).len() - program.waterfalls.len());
+        // So may a waterfall loop of the input that is recognized only in the output.
+        let serves_at_once =
+            ours > theirs && self.pair.programs[1].waterfalls.len() > self.pair.programs[0].waterfalls.len();
         for source in self.before.run.events.iter().filter(|event| event.stream == stream) {
             let Some(target) = targets.next() else {
                 return if stream == Stream::Main { Err(Stop::InDoubt) } else { Ok(()) };
             };
             let is_certain = |event: &Event| event.path.known() == Some(1) && event.number.known().is_some();
-            let may_be_split =
-                |event: &Event| theirs > ours && !matches!(event.kind, EventKind::Use | EventKind::Exit { .. });
+            let may_be_split = |event: &Event| {
+                (theirs > ours || serves_at_once) && !matches!(event.kind, EventKind::Use | EventKind::Exit { .. })
+            };
             if !is_certain(source) || !is_certain(target) || may_be_split(source) || may_be_split(target) {
                 return Err(Stop::InDoubt);
             }
