@@ -190,7 +190,23 @@ impl<'a> Check<'a> {
                     let mut sampler = Sampler::new(&graph.terms(), needs_uniform, 2);
                     self.refuted(&replay, state, &mut sampler, step, 1)
                 }
-                Found::Nothing(open) => attempt.obligations.objection().cloned().unwrap_or_else(|| self.named(*open)),
+                Found::Nothing(open) => {
+                    let (mut sampler, values) =
+                        (Sampler::new(&graph.terms(), needs_uniform, 2), replay.of_values_alone());
+                    // An output that reads what is not live may also compute a wrong value, which no term shows.
+                    let tests =
+                        if attempt.obligations.objection().is_some_and(|found| found.verdict == Verdict::Invalid) {
+                            LONG_RUNS
+                        } else {
+                            0
+                        };
+                    let mut states =
+                        (0..tests).map(|_| with_all_registers(sampler.state(), self.pair.function(Side::After)));
+                    match states.find(|state| values.refutes(state)) {
+                        Some(state) => self.refuted(&replay, state, &mut sampler, Step::Testing, 1),
+                        None => attempt.obligations.objection().cloned().unwrap_or_else(|| self.named(*open)),
+                    }
+                }
             };
             if outcome.verdict != Verdict::Unknown {
                 return progress(outcome, *fit);
@@ -256,8 +272,7 @@ impl<'a> Check<'a> {
         let values = replay.of_values_alone();
         let others = std::iter::repeat_with(|| with_all_registers(sampler.state(), self.pair.function(Side::After)))
             .take(OTHER_STATES / rounds.max(1));
-        let wrong =
-            std::iter::once(state.clone()).chain(others).find(|state| values.refutes(state) && replay.refutes(state));
+        let wrong = std::iter::once(state.clone()).chain(others).find(|state| values.refutes(state));
         let (replay, state) = wrong.map_or((replay, state), |state| (&values, state));
         let state = if self.options.minimize { minimize(replay, state, rounds) } else { state };
         match replay.explain(&state) {

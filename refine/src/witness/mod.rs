@@ -104,7 +104,7 @@ impl<'a> Replay<'a> {
     /// The alarm that `state` gives, written out for a person.
     pub fn explain(&self, state: &EntryState) -> Option<Outcome> {
         let (counterexample, reason, exec_change) =
-            self.replay(state, Manner { trace: true, ..PLAIN }, |replayed| {
+            self.replay(state, Manner { trace: true, ..self.manner }, |replayed| {
                 let exec_change = replayed.sides[0].run.trace.iter().filter_map(|step| step.exec_change).max();
                 (self.counterexample(state, replayed), replayed.contradiction.reason, exec_change)
             })?;
@@ -120,9 +120,9 @@ impl<'a> Replay<'a> {
             && lanes.iter().all(|lane| exec >> lane & 1 == 0)
             && !counterexample.difference.active_lanes.iter().all(|lane| !lanes.contains(lane));
         let relies_on = [
-            (is_off_at_entry || !shows(Manner { forget, ..PLAIN }), Reliance::InactiveLanes),
+            (is_off_at_entry || !shows(Manner { forget, ..self.manner }), Reliance::InactiveLanes),
             (exec_change == Some(ExecChange::MidBlock), Reliance::MidBlockExecWrite),
-            (!shows(Manner { doubts_padding: true, ..PLAIN }), Reliance::UndefinedBits),
+            (!shows(Manner { doubts_padding: true, ..self.manner }), Reliance::UndefinedBits),
         ];
         Some(Outcome {
             relies_on: relies_on.into_iter().filter_map(|(holds, reliance)| holds.then_some(reliance)).collect(),
