@@ -2,7 +2,6 @@
 //! Z3 computes every operation from its lowering.
 
 use arbitrary::Unstructured;
-use rustc_hash::FxHashMap;
 use waveproof_isa::concrete::{Concrete, EntryState, Variable};
 use waveproof_isa::table::{self, Form};
 use waveproof_isa::target::Target;
@@ -10,19 +9,11 @@ use waveproof_isa::value::{Id, Input, Val};
 use waveproof_machine::{self as machine, Loops, Program, Settings, Start};
 use waveproof_mir::Function;
 
-use super::{LIMITS, function, numbers, observing_results};
+use super::{Agreement, ask, function, numbers, observing_results};
 use crate::sampling::Sampler;
 use waveproof_smt::goal::Goal;
 use waveproof_smt::graph::{FALSE, Graph, Head, TRUE};
-use waveproof_smt::solver::{Answer, Precision, Query, Question, solve};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Agreement {
-    /// Z3 has shown that the results are the interpreter's.
-    Shown,
-    /// Z3 reached its limit.
-    Undecided,
-}
+use waveproof_smt::solver::Precision;
 
 const CPUS: [&str; 9] = ["gfx600", "gfx803", "gfx900", "gfx90a", "gfx950", "gfx1030", "gfx1100", "gfx1200", "gfx1250"];
 
@@ -152,14 +143,9 @@ fn agree(
     }
     let lanes = Val::lane(&graph).eq(u64::from(lane)).id();
     let goal = Goal { path: TRUE, after_path: TRUE, lanes, before: differs.id(), after: FALSE };
-    for all_lanes in [false, true] {
-        let precision = Precision { whole_terms: true, arithmetic: true, all_lanes };
-        let question = Question { goal, requirements: &pins, aliases: &FxHashMap::default(), precision };
-        match Query::of(&graph.terms(), &question).map(|query| solve(&query, LIMITS)) {
-            Some(Answer::Holds) => return Ok(Agreement::Shown),
-            Some(Answer::Model(_)) => {}
-            _ => return Ok(Agreement::Undecided),
-        }
+    let precisions = [false, true].map(|all_lanes| Precision { whole_terms: true, arithmetic: true, all_lanes });
+    if let Some(agreement) = ask(&graph.terms(), goal, &pins, &precisions) {
+        return Ok(agreement);
     }
     let values = state
         .values

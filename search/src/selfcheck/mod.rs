@@ -5,19 +5,40 @@ mod simplifier;
 mod values;
 
 use arbitrary::Unstructured;
-pub use lowering::{
-    Agreement, faulty_lowering_agrees, instruction_agrees, instruction_text, lowering_agrees, pinned_run_agrees,
-};
+pub use lowering::{faulty_lowering_agrees, instruction_agrees, instruction_text, lowering_agrees, pinned_run_agrees};
 pub use simplifier::{faulty_simplifier_agrees, simplifier_agrees, terms_text};
 pub use values::values_agree;
 use waveproof_isa::target::Target;
+use waveproof_isa::value::Id;
 use waveproof_mir::{Block, Function, Instr, Operand, PhysReg, RegFile, RegFlags, RegOperand};
 
 use crate::{Options, Prover};
 use waveproof_refine::Verdict;
-use waveproof_smt::solver::Limits;
+use waveproof_smt::goal::Goal;
+use waveproof_smt::graph::Terms;
+use waveproof_smt::solver::{Answer, Limits, Precision, Query, Question, solve};
 
 const LIMITS: Limits = Limits { resources: 3_000_000, time: std::time::Duration::from_secs(20) };
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Agreement {
+    /// Z3 has shown that the results are the interpreter's.
+    Shown,
+    /// Z3 reached its limit.
+    Undecided,
+}
+
+/// Asks Z3 at each precision in turn. `None` if it finds a state against `goal` at all of them.
+fn ask(terms: &Terms, goal: Goal, requirements: &[Id], precisions: &[Precision]) -> Option<Agreement> {
+    precisions.iter().find_map(|&precision| {
+        let question = Question { goal, requirements, aliases: &Default::default(), precision };
+        match Query::of(terms, &question).map(|query| solve(&query, LIMITS)) {
+            Some(Answer::Holds) => Some(Agreement::Shown),
+            Some(Answer::Model(_)) => None,
+            _ => Some(Agreement::Undecided),
+        }
+    })
+}
 
 fn function(instrs: Vec<Instr>) -> Function {
     Function { name: "f".into(), blocks: vec![Block { instrs, ..Block::default() }], ..Function::default() }

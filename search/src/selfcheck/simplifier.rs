@@ -8,13 +8,13 @@ use rustc_hash::FxHashMap;
 use waveproof_isa::value::{Domain, Format, Id, Input, Rounding, Val};
 use waveproof_mir::RegFile;
 
-use super::{Agreement, LIMITS, numbers};
+use super::{Agreement, ask, numbers};
 use crate::sampling::Sampler;
 use crate::testing::Test;
 use waveproof_refine::Differs;
 use waveproof_smt::goal::Goal;
 use waveproof_smt::graph::{Args, Graph, Head, TRUE, Terms};
-use waveproof_smt::solver::{Answer, Precision, Query, Question, solve};
+use waveproof_smt::solver::Precision;
 
 const LANES: u32 = 8;
 const STEPS: usize = 24;
@@ -72,24 +72,14 @@ fn agrees(bytes: &[u8], with_solver: bool, shift_right: Shift) -> Result<Agreeme
     if !with_solver {
         return Ok(Agreement::Undecided);
     }
-    let ask = |goal, arithmetic| {
-        let precision = Precision { whole_terms: true, arithmetic, all_lanes: true };
-        let query = Query::of(terms, &Question { goal, requirements: &[], aliases: &FxHashMap::default(), precision });
-        query.map_or(Answer::Undecided, |query| solve(&query, LIMITS))
-    };
+    let precision = |arithmetic| [Precision { whole_terms: true, arithmetic, all_lanes: true }];
     let all = Goal { before: differs.id(), after: waveproof_smt::graph::FALSE, ..goals[0] };
-    match ask(all, false) {
-        Answer::Holds => Ok(Agreement::Shown),
-        Answer::Undecided => Ok(Agreement::Undecided),
-        Answer::Model(_) => {
-            let mut answers = goals.iter().filter(|goal| !goal.is_met()).map(|goal| (goal, ask(*goal, true)));
-            match answers.find(|(_, answer)| *answer != Answer::Holds) {
-                None => Ok(Agreement::Shown),
-                Some((goal, Answer::Model(_))) => Err(wrong(goal)),
-                Some(_) => Ok(Agreement::Undecided),
-            }
-        }
+    if let Some(agreement) = ask(terms, all, &[], &precision(false)) {
+        return Ok(agreement);
     }
+    let answers = goals.iter().filter(|goal| !goal.is_met());
+    let mut answers = answers.map(|goal| ask(terms, *goal, &[], &precision(true)).ok_or_else(|| wrong(goal)));
+    answers.find(|answer| *answer != Ok(Agreement::Shown)).unwrap_or(Ok(Agreement::Shown))
 }
 
 /// Terms that share much, from a few inputs.
