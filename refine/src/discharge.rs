@@ -11,6 +11,7 @@ use waveproof_smt::graph::{TRUE, Terms, Traits};
 use waveproof_smt::poison::Poison;
 use waveproof_smt::solver::{self, Answer, Limits, Precision, Query, Question};
 
+use crate::frozen::Frozen;
 use crate::memory::Speller;
 use crate::{Assumption, Choices, Obligations, Outcome, Step, Verdict};
 
@@ -77,8 +78,9 @@ impl Obligations<'_> {
             let terms = &mut *self.graph.terms_mut();
             match choices {
                 _ if !terms.simplifies() => false,
-                None => self.goals.iter().all(Goal::is_met),
+                None => self.goals.iter().all(Goal::is_met) && self.frozen.iter().all(|it| it.allows_same_names(terms)),
                 Some(choices) => {
+                    let choices = Frozen::admitted(&self.frozen, terms, choices);
                     let (chosen, mut no_solver) = (choices.apply(terms, &self.goals), NoSolver);
                     let mut congruence = Congruence::new(terms, &mut no_solver);
                     chosen.into_iter().all(|goal| congruence.proves(goal))
@@ -105,6 +107,7 @@ impl Obligations<'_> {
         solver: Solver<'_>,
         advisor: &mut dyn Advisor,
     ) -> Result<(Step, bool), Box<Open>> {
+        let choices = Frozen::admitted(&self.frozen, terms, choices);
         let mut goals: Vec<_> = choices.apply(terms, &self.goals).into_iter().zip(&self.sources).collect();
         goals.retain(|(goal, _)| !terms.simplifies() || !goal.is_met());
         // Memory comes first: what is learnt of its stores helps with the loads.

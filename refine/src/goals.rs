@@ -6,6 +6,7 @@ use waveproof_mir::Instr;
 use waveproof_smt::goal::Goal;
 use waveproof_smt::graph::{FALSE, Graph, Head, TRUE, Terms, Traits, deeper};
 
+use crate::frozen::Frozen;
 use crate::{Assumption, Outcome, Runs, Side, Verdict};
 
 /// Picks, for an access of the output whose address is no term of the input, the access that it seems to stand for.
@@ -21,6 +22,7 @@ pub struct Obligations<'d> {
     /// What stands against a proof, whatever the goals say.
     pub(crate) objection: Option<Outcome>,
     pub(crate) assumes: Vec<Assumption>,
+    pub(crate) frozen: Vec<Frozen>,
     /// Whether the input shows anything that is defined.
     pub(crate) say_something: bool,
     /// The bound, if some state needs more.
@@ -61,6 +63,7 @@ impl<'d> Obligations<'d> {
                 .chain(pair.unchecked())
                 .collect(),
             say_something: before.accesses.iter().any(|access| access.writes),
+            frozen: Frozen::all(graph, runs),
             bound: None,
             path: TRUE,
             after_path: TRUE,

@@ -19,6 +19,7 @@ mod accesses;
 mod boundary;
 mod choices;
 mod discharge;
+mod frozen;
 mod goals;
 pub mod induction;
 mod inspect;

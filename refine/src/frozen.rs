@@ -1,0 +1,124 @@
+//! The choices that the input has made by the time that it enters a loop.
+//!
+//! Under induction one iteration stands for all. A choice from before the loop is the same in each, so it may not be
+//! matched with anything that the loop changes. A register that is simply undefined is exempt: in LLVM each use of one
+//! sees a value of its own.
+
+use rustc_hash::FxHashSet;
+use waveproof_isa::value::{Domain, Id, Input, Op};
+use waveproof_machine::{Event, EventKind, Run};
+use waveproof_smt::graph::{Graph, Head, Terms, Traits};
+
+use crate::{Choices, Pick, Rounds, Runs, Side};
+
+const CHOSEN: Traits = Traits::CHOICE.union(Traits::PAYLOAD);
+
+/// For one pair of loops.
+pub(crate) struct Frozen {
+    /// The terms whose choice is made before the input's loop, and matters in it.
+    choices: FxHashSet<Id>,
+    /// What the output has computed before its loop, and what the input has without a choice.
+    known: FxHashSet<Id>,
+}
+
+impl Frozen {
+    pub fn all(graph: &Graph, runs: &Runs<'_, '_>) -> Vec<Frozen> {
+        let Rounds::Induction(invariants) = runs.reading.rounds else { return Vec::new() };
+        let of_loop = |[ours, theirs]: [usize; 2]| {
+            let (inside, entry) = (turn(runs.of(Side::Before), ours)?, turn(runs.of(Side::After), theirs)?.first()?);
+            let (held, theirs) = (registers(graph, &inside[0]), registers(graph, entry));
+            let shown = Vec::from_iter(inside[1..].iter().flat_map(|event| shown(graph, event)));
+            let terms = &*graph.terms();
+            let choices = &computed_with(terms, &held) & &terms.cone_with(CHOSEN, shown);
+            (!choices.is_empty()).then(|| {
+                let ours = cone(terms, held).into_iter().filter(|id| !terms.has(*id, Traits::CHOICE));
+                Frozen { choices, known: cone(terms, theirs).into_iter().chain(ours).collect() }
+            })
+        };
+        invariants.iter().filter_map(|invariant| of_loop(invariant.heads)).collect()
+    }
+
+    /// Whether the input may choose just as the output's terms of the same name have it.
+    pub fn allows_same_names(&self, terms: &Terms) -> bool {
+        self.is_steady(terms, Vec::from_iter(self.choices.iter().copied().filter(|id| is_undefined(terms, *id))))
+    }
+
+    /// `choices`, without the picks that would change from one iteration to the next.
+    pub fn admitted(all: &[Frozen], terms: &Terms, choices: &Choices) -> Choices {
+        let mut admitted = choices.clone();
+        for frozen in all {
+            admitted.picks.retain(|id, pick| match *pick {
+                _ if !frozen.choices.contains(id) => true,
+                Pick::Term(value) => frozen.is_steady(terms, vec![value]),
+                Pick::Like(value) => !terms.has(value, Traits::CHOICE) && frozen.is_steady(terms, vec![value]),
+            });
+        }
+        admitted
+    }
+
+    /// Whether `pending` are functions of the entry state and of what is known before the loop.
+    fn is_steady(&self, terms: &Terms, mut pending: Vec<Id>) -> bool {
+        let mut seen = FxHashSet::default();
+        while let Some(id) = pending.pop() {
+            match terms.term(id).head {
+                _ if self.known.contains(&id) || !seen.insert(id) => {}
+                Head::Input(Input::Undefined { .. } | Input::Carried { .. }) => return false,
+                Head::Op(op) if op.is_black_box() || matches!(op, Op::Load(_) | Op::Fresh { .. }) => return false,
+                _ => pending.extend_from_slice(&terms.term(id).args),
+            }
+        }
+        true
+    }
+}
+
+/// The events from entering the loop at `head` to going round it.
+fn turn<'r, 'd>(run: &'r Run<'d>, head: usize) -> Option<&'r [Event<'d>]> {
+    let position = |kind| run.events.iter().position(|event| event.kind == kind);
+    run.events.get(position(EventKind::LoopEntry(head))?..=position(EventKind::LoopBack(head))?)
+}
+
+/// What the registers hold at `event`. On going round a loop, only those that the loop has changed.
+fn registers(domain: &dyn Domain, event: &Event<'_>) -> Vec<Id> {
+    let Some(cells) = &event.registers else { return Vec::new() };
+    let places = event.assumed.as_ref().map_or_else(|| cells.written(), |assumed| cells.changed_since(assumed));
+    places.into_iter().map(|(cell, lanes)| cells.get(domain, cell, lanes).id()).collect()
+}
+
+fn shown(domain: &dyn Domain, event: &Event<'_>) -> Vec<Id> {
+    let values = event.operands.iter().chain(&event.context).flat_map(|observed| observed.pieces.iter().copied());
+    let all = values.chain(event.memory.iter().map(|seen| seen.stores)).chain([event.path, event.active]);
+    all.map(|value| value.id()).chain(registers(domain, event)).collect()
+}
+
+fn is_undefined(terms: &Terms, id: Id) -> bool {
+    matches!(terms.term(id).head, Head::Input(Input::Undefined { .. }))
+}
+
+/// The terms with a choice in them from which one of `held` is computed, as opposed to copied.
+fn computed_with(terms: &Terms, held: &[Id]) -> FxHashSet<Id> {
+    let (mut copied, mut computed, mut seen) = (held.to_vec(), Vec::new(), FxHashSet::default());
+    while let Some(id) = copied.pop() {
+        match terms.op(id).filter(|_| terms.has(id, CHOSEN) && seen.insert(id)) {
+            Some((Op::Ite, [test, yes, no])) if terms.width(id) > 1 => {
+                copied.extend([yes, no]);
+                computed.push(test);
+            }
+            Some((Op::Concat | Op::Extract(_), _)) => copied.extend_from_slice(&terms.term(id).args),
+            // A lane mask is spelled out by the bit.
+            Some((Op::Ballot | Op::MaskBit | Op::Ite, _)) => copied.extend_from_slice(&terms.term(id).args),
+            Some(_) => computed.push(id),
+            None => {}
+        }
+    }
+    terms.cone_with(CHOSEN, computed)
+}
+
+fn cone(terms: &Terms, mut pending: Vec<Id>) -> FxHashSet<Id> {
+    let mut found = FxHashSet::default();
+    while let Some(id) = pending.pop() {
+        if found.insert(id) {
+            pending.extend_from_slice(&terms.term(id).args);
+        }
+    }
+    found
+}
