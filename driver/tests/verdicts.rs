@@ -10,17 +10,18 @@ use std::path::Path;
 
 use libtest_mimic::{Arguments, Failed, Trial};
 use waveproof_driver::explain::explain;
-use waveproof_driver::judge::check_pair;
+use waveproof_driver::judge::check_pair_of;
 use waveproof_driver::validate::mir_files;
+use waveproof_isa::alias::IrModule;
 use waveproof_isa::target::Target;
-use waveproof_mir::{Function, Source, read_text};
+use waveproof_mir::{Function, Module, Source, read_text};
 use waveproof_refine::{Outcome, Verdict};
 use waveproof_search::{Options, Prover};
 
 const STACK_BYTES: usize = 64 << 20;
 
 fn main() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/verdicts");
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/verdicts");
     let trials = mir_files(&root).expect("tests/verdicts is readable").into_iter().map(|path| {
         let name = path.strip_prefix(&root).unwrap_or(&path).with_extension("").display().to_string();
         Trial::test(name, || {
@@ -38,7 +39,8 @@ fn comments<'a>(text: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
 fn run(path: &Path) -> Result<(), Failed> {
     let (text, name) = (read_text(path)?, path.to_string_lossy());
     let source = Source::new(&text, &name);
-    let functions = source.module()?.functions;
+    let Module { ir, functions } = source.module()?;
+    let (ir, mut failures) = (ir.as_deref().map(IrModule::read), Vec::new());
     let mut prover = Prover::new(Options::default());
     for cpu in comments(&text, "mcpu").next().ok_or("no `# mcpu:` line")?.split_whitespace() {
         let target = Target::new("amdgcn-amd-amdhsa", Some(cpu), comments(&text, "mattr").next().unwrap_or(""))?;
@@ -46,7 +48,7 @@ fn run(path: &Path) -> Result<(), Failed> {
         for (function, document) in functions.iter().zip(&source.documents) {
             let itself = prover.check(function, function, &target);
             if itself.verdict.is_alarm() {
-                return Err(failure(cpu, "against itself", function, function, &itself));
+                failures.push(failure(cpu, "against itself", function, function, &itself));
             }
             if function.name.starts_with("before") {
                 before = Some(function);
@@ -54,17 +56,17 @@ fn run(path: &Path) -> Result<(), Failed> {
             }
             let before = before.ok_or("the first function's name must begin with `before`")?;
             let expected: Verdict = serde_json::from_value(function.name.split('_').next().into())?;
-            let outcome = check_pair(&mut prover, before, function, &target);
+            let outcome = check_pair_of(&mut prover, before, function, &target, [ir.as_ref(); 2]);
             let json = serde_json::to_string(&outcome)?;
             if outcome.verdict != expected || !comments(document.text, "expect").all(|part| json.contains(part)) {
-                return Err(failure(cpu, &format!("against {}", before.name), before, function, &outcome));
+                failures.push(failure(cpu, &format!("against {}", before.name), before, function, &outcome));
             }
         }
     }
-    Ok(())
+    if failures.is_empty() { Ok(()) } else { Err(failures.join("\n").into()) }
 }
 
-fn failure(cpu: &str, what: &str, before: &Function, after: &Function, outcome: &Outcome) -> Failed {
+fn failure(cpu: &str, what: &str, before: &Function, after: &Function, outcome: &Outcome) -> String {
     let brief = serde_json::to_string(&Outcome { counterexample: None, ..outcome.clone() }).unwrap_or_default();
-    format!("{} {what} on {cpu}: {brief}\n{}", after.name, explain(before, Some(after), outcome, false)).into()
+    format!("{} {what} on {cpu}: {brief}\n{}", after.name, explain(before, Some(after), outcome, false))
 }
