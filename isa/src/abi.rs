@@ -21,6 +21,10 @@ pub const RETURN_ADDRESS: PhysReg = PhysReg::tuple(RegFile::Sgpr, 30, 2);
 pub const FLAT_SCRATCH: PhysReg = PhysReg::tuple(RegFile::FlatScratch, 0, 2);
 const BASE_POINTER: PhysReg = PhysReg::sgpr(34);
 pub const STACK_ALIGNMENT: u64 = 16;
+pub const AGPR_COPY_KEY: &str = "vgprForAGPRCopy";
+pub const EXEC_COPY_KEY: &str = "sgprForEXECCopy";
+/// The header keys that reserve a register as a temporary for later passes.
+pub const TEMPORARY_KEYS: [&str; 3] = [AGPR_COPY_KEY, EXEC_COPY_KEY, "longBranchReservedReg"];
 
 impl Convention {
     pub fn of(function: &Function) -> Convention {
@@ -140,8 +144,7 @@ impl Frame {
         let mut regs: Vec<Reg> = files.map(|file| PhysReg::tuple(file, 0, 16).into()).into();
         if let Some(info) = &function.info {
             regs.extend([info.stack_pointer, info.frame_offset, info.scratch_rsrc].into_iter().flatten());
-            let named = ["vgprForAGPRCopy", "sgprForEXECCopy", "longBranchReservedReg"];
-            regs.extend(named.into_iter().filter_map(|name| header_register(function, name)));
+            regs.extend(TEMPORARY_KEYS.into_iter().filter_map(|name| header_register(function, name)));
         }
         if !self.is_bottom {
             regs.extend([self.stack_register].into_iter().chain(self.descriptor));

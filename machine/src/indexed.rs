@@ -2,7 +2,7 @@
 
 use waveproof_isa::decode::Indexed;
 use waveproof_isa::value::Val;
-use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFlags, RegOperand};
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
 use crate::operands::{def, immediate, malformed, operand, plain, register};
 use crate::run::Machine;
@@ -58,6 +58,19 @@ impl<'d> Machine<'_, 'd> {
                 Ok(())
             }
         }
+    }
+
+    /// A pseudo-instruction lists the special registers that its expansion works with.
+    pub(crate) fn clobber_temporaries(&mut self, instr: &Instr) -> Result<()> {
+        for def in instr.regs().filter(|def| def.is_def() && def.is_implicit()) {
+            let is_special =
+                matches!(def.reg, Reg::Phys(PhysReg { file: RegFile::M0 | RegFile::Scc | RegFile::Vcc, .. }));
+            let place = self.wave.place(def)?;
+            if is_special && self.wave.written.iter().all(|(_, own)| own.holder != place.holder) {
+                self.wave.forget(place);
+            }
+        }
+        Ok(())
     }
 
     /// The dword that a subregister index names, which these pseudo-instructions hold as a number.

@@ -12,6 +12,7 @@ mod alu;
 mod calls;
 mod cells;
 mod control;
+mod errata;
 mod event;
 mod helpers;
 mod indexed;

@@ -56,6 +56,7 @@ impl<'d> Machine<'_, 'd> {
         let (alignment, size) = (op.required_alignment(self.wave.target), bytes.min(step));
         let lanes = if op.is_scalar() && !self.wave.serves_each_lane { self.wave.path } else { self.wave.reached() };
         let stops = self.stops.count(self.wave.path, self.wave.path);
+        let erratum = self.erratum(instr, op, operands)?.map(|holds| (Fault::Offset, holds));
         for (place, element) in self.places(instr, op, operands, &own)?.into_iter().zip(0..) {
             for offset in (0..bytes).step_by(step as usize) {
                 let (address, position) = place.at(offset);
@@ -70,7 +71,7 @@ impl<'d> Machine<'_, 'd> {
                     address,
                     position,
                     lanes,
-                    faults: place.faults(offset, size, alignment),
+                    faults: place.faults(offset, size, alignment).into_iter().chain(erratum).collect(),
                     is_local: place.space == Space::Private && self.is_in_variable(address, size, &claims),
                     claims,
                     stops,
@@ -125,8 +126,9 @@ impl<'d> Machine<'_, 'd> {
         let ordering = claims().fold(Ordering::empty(), |all, claim| all | claim.ordering);
         let is_volatile = claims().any(|claim| claim.is_volatile)
             || (self.settings.unmarked_is_volatile && claims().next().is_none());
-        if !is_update && (self.settings.ignored.contains(Ignored::VOLATILITY) || (!is_volatile && ordering.is_empty()))
-        {
+        // LLVM moves, merges and deletes an `unordered` access as it does a plain one, so that refutes nothing.
+        let is_plain = ordering.is_empty() || (self.settings.is_replay && ordering == Ordering::ATOMIC);
+        if !is_update && (self.settings.ignored.contains(Ignored::VOLATILITY) || (!is_volatile && is_plain)) {
             return None;
         }
         let (first, constant) = (&accesses[0], |number: u32| self.wave.constant(32, number.into()));

@@ -25,8 +25,6 @@ const MODES_NOT_MODELLED: [(u32, &str); 2] =
     [(23, "a mode in which f16 results saturate"), (28, "a mode in which vector instructions are skipped")];
 const HW_FLAT_SCRATCH_LO: i64 = 20;
 const HW_FLAT_SCRATCH_HI: i64 = 21;
-/// From gfx11, the message by which a wave gives up its VGPRs while its last stores are in flight.
-const DEALLOCATE_VGPRS: i64 = 3;
 const POSITION_TARGETS: std::ops::RangeInclusive<i64> = 12..=16;
 const POISON_FLAGS: InstrFlags = (InstrFlags::NNAN.union(InstrFlags::NINF).union(InstrFlags::NSZ))
     .union(InstrFlags::NUW.union(InstrFlags::NSW).union(InstrFlags::EXACT).union(InstrFlags::DISJOINT));
@@ -126,10 +124,7 @@ impl<'d> Machine<'_, 'd> {
     fn is_deallocation(&self, instr: &Instr) -> bool {
         let rest = self.program.function.instrs().skip_while(|other| !std::ptr::eq(*other, instr)).skip(1);
         let next = rest.map(|other| decode::Kind::of(other.opcode)).find(|kind| !kind.is_inert());
-        self.wave.target.generation() >= Generation::Gfx11
-            && instr.opcode == "S_SENDMSG"
-            && immediate(instr, 0) == Ok(DEALLOCATE_VGPRS)
-            && next == Some(decode::Kind::Exit(decode::Exit::EndProgram))
+        decode::frees_vgprs(instr, self.wave.target) && next == Some(decode::Kind::Exit(decode::Exit::EndProgram))
     }
 
     /// Its operands are a target, four sources, and fields for the valid mask, compression and the channels.
@@ -226,7 +221,7 @@ impl<'d> Machine<'_, 'd> {
                 |operand: &Operand| operand.as_reg().is_some_and(|reg| self.wave.is_vector(reg) == Ok(true));
             let is_scalar = !values().any(is_vector);
             let mut args = Vec::from_iter((!is_scalar || flags & ASM_CONVERGENT != 0).then(|| self.wave.exec().id()));
-            args.extend(instr.regs().any(|reg| reg.reg == PhysReg::MODE.into()).then(|| self.wave.mode().id()));
+            args.push(self.wave.mode().id());
             let lanes = (!is_scalar).then(|| self.wave.active());
             values().try_for_each(|value| self.push_source(&mut args, value, lanes))?;
             return self.define_opaque(instr, values(), &Opaque::named(name), &args);

@@ -151,6 +151,16 @@ impl<'f> Program<'f> {
         skipped.iter().all(is_quiet) && !skipped.contains(&from) && !in_loop_with(to)
     }
 
+    /// Whether the code that such a branch skips moves a value between a lane and a scalar. That takes no notice of
+    /// exec, and LLVM keeps the branch for it.
+    pub(crate) fn skips_lane_access(&self, from: usize, to: usize) -> bool {
+        let others = self.graph.successors[from].iter().copied().filter(|&next| next != to);
+        let skipped = self.graph.reachable(others, Some(to));
+        let instrs = skipped.iter().flat_map(|&block| &self.function.blocks[block].instrs);
+        let mut forms = instrs.filter_map(|instr| waveproof_isa::table::lookup(instr.opcode, self.target));
+        forms.any(|form| form.is(waveproof_isa::table::Traits::IGNORES_EXEC) || waterfall::reads_first_lane(form))
+    }
+
     /// The physical dwords that the function reads or has to give back.
     pub(crate) fn read_registers(&self) -> &[PhysReg] {
         self.read_registers.get_or_init(|| {

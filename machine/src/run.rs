@@ -349,8 +349,8 @@ impl<'d> Machine<'_, 'd> {
             Kind::SetMode(write) => self.set_mode(instr, write),
             Kind::InlineAsm => self.inline_asm(instr),
             Kind::Call => self.call(instr),
-            Kind::Lanes(control) => self.lane_control(instr, control),
-            Kind::Indexed(indexed) => self.indexed(instr, indexed),
+            Kind::Lanes(control) => self.lane_control(instr, control).and_then(|()| self.clobber_temporaries(instr)),
+            Kind::Indexed(indexed) => self.indexed(instr, indexed).and_then(|()| self.clobber_temporaries(instr)),
             Kind::ProgramCounter => {
                 self.program_counter(instr, &self.program.function.blocks[block].instrs[position..])
             }

@@ -45,6 +45,8 @@ pub enum Fault {
     NegativeBase,
     /// Up to gfx8, M0 is the size of LDS.
     BeyondLimit,
+    /// The target cannot use the offset, although it fits its field.
+    Offset,
     /// The scalar cache does not see the wave's vector stores.
     Stale,
 }

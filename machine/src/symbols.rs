@@ -1,6 +1,7 @@
 //! The addresses of symbols, and the sequences that make them from the program counter.
 
 use waveproof_isa::decode::{Inert, Kind};
+use waveproof_isa::target::{Feature, Target};
 use waveproof_isa::value::{Domain, Input, Val};
 use waveproof_mir::{Instr, Operand, Symbol};
 
@@ -65,20 +66,26 @@ pub(crate) fn value<'d>(domain: &'d dyn Domain, text: &str, width: u32) -> Val<'
     }
 }
 
+/// The program counter has 48 bits. On gfx12 the hardware does not extend their sign, and the pseudo-instruction does.
+fn zero_extends(get: &Instr, target: &Target) -> bool {
+    target.has(Feature::GFX12) && !target.has(Feature::GFX1250) && get.opcode == "S_GETPC_B64"
+}
+
 /// The adds that follow an `S_GETPC_B64` and make an address of it, each with the distance from the program counter
 /// to its literal. Only instructions of known size may stand between.
-fn address_adds(instrs: &[Instr]) -> Option<Vec<(&Instr, i64)>> {
+fn address_adds<'i>(instrs: &'i [Instr], target: &Target) -> Option<Vec<(&'i Instr, i64)>> {
     const WORD: i64 = 4;
     let dwords: Vec<_> = waveproof_isa::abi::dwords(instrs[0].regs().next()?.reg).map(Into::into).collect();
     let updates = |instr: &Instr, reg| matches!(instr.explicit(), [Operand::Reg(to), Operand::Reg(from), ..] if to.reg == reg && from.reg == reg);
-    let (mut adds, mut distance) = (Vec::new(), 0);
+    let (mut adds, mut distance, mut is_extended) = (Vec::new(), 0, !zero_extends(&instrs[0], target));
     for instr in &instrs[1..] {
         let has_literal = instr.explicit().get(2).is_some_and(|source| source.as_imm() != Some(0));
         match (instr.opcode.as_str(), Kind::of(instr.opcode), adds.len()) {
             (_, Kind::Inert(Inert::Debug | Inert::Hint | Inert::Bundle), _) => continue,
             (_, Kind::Inert(Inert::Wait | Inert::Timing), _) => {}
             (_, Kind::Nop, _) if instr.regs().next().is_none() => {}
-            ("S_SEXT_I32_I16", _, 0) if updates(instr, *dwords.get(1)?) => {}
+            ("S_SEXT_I32_I16", _, 0) if updates(instr, *dwords.get(1)?) => is_extended = true,
+            _ if !is_extended => return None,
             ("S_ADD_U64", _, 0) if updates(instr, instrs[0].regs().next()?.reg) => {
                 return Some(vec![(instr, distance + WORD)]);
             }
@@ -135,7 +142,7 @@ impl<'d> Machine<'_, 'd> {
     /// `instrs` start with `instr`. Outside a sequence that makes an address, only the high half has a meaning.
     pub(crate) fn program_counter(&mut self, instr: &Instr, instrs: &[Instr]) -> Result<()> {
         let value = named(self.wave.domain, "the program counter");
-        let is_used_whole = address_adds(instrs).is_none();
+        let is_used_whole = address_adds(instrs, self.wave.target).is_none();
         let earlier = self.program.function.instrs().take_while(|other| !std::ptr::eq(*other, instr));
         let rank = value.lit(earlier.filter(|other| other.opcode == instr.opcode).count() as u64);
         let low = if is_used_whole {
@@ -143,7 +150,9 @@ impl<'d> Machine<'_, 'd> {
         } else {
             value.trunc(32)
         };
-        self.wave.write(def(instr)?, value.extract(32, 32).concat(low))
+        let high = value.extract(32, 16);
+        let high = if zero_extends(instr, self.wave.target) { high.zext(32) } else { high.sext(32) };
+        self.wave.write(def(instr)?, high.concat(low))
     }
 
     /// If the last of `instrs` is the last add of such a sequence, gives its register the address.
@@ -158,8 +167,9 @@ impl<'d> Machine<'_, 'd> {
         }
         let start = instrs.iter().rev().take(LONGEST).position(|instr| Kind::of(instr.opcode) == Kind::ProgramCounter);
         let sequence = start.map(|back| &instrs[instrs.len() - 1 - back..]);
-        let adds =
-            sequence.and_then(address_adds).filter(|adds| adds.last().is_some_and(|(add, _)| std::ptr::eq(*add, last)));
+        let adds = sequence
+            .and_then(|it| address_adds(it, self.wave.target))
+            .filter(|adds| adds.last().is_some_and(|(add, _)| std::ptr::eq(*add, last)));
         let Some((sequence, adds)) = sequence.zip(adds) else {
             // The first add of a sequence waits for the second.
             let following = self.program.function.instrs().skip_while(|other| !std::ptr::eq(*other, last)).skip(1);

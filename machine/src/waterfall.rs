@@ -5,7 +5,8 @@
 //! loop equals one pass in which `V_READFIRSTLANE_B32` gives each lane its own value, provided that
 //!
 //! - every value so read is compared with its source before a vector instruction uses it,
-//! - the work looks at no other lane and at none of the loop's masks, and
+//! - the work looks at no other lane and at none of the loop's masks,
+//! - the groups of a call are those of its target, and
 //! - nothing is carried from one iteration to the next or out of the loop, but for the served lanes of vectors.
 
 use rustc_hash::FxHashMap;
@@ -14,7 +15,7 @@ use waveproof_isa::flow::{self, Graph, Item, Loop};
 use waveproof_isa::liveness::Liveness;
 use waveproof_isa::table::{self, Form, Role, Traits};
 use waveproof_isa::target::Target;
-use waveproof_mir::{Function, Instr, Operand, RegFile, Span};
+use waveproof_mir::{Function, Instr, Operand, RegFile, RegOperand, Span};
 
 use crate::Result;
 use crate::operands::{def, operand};
@@ -107,8 +108,42 @@ impl Reader<'_> {
                 || !exits.clone().chain([&found.head]).any(|&block| liveness.live_in[block].meets(dword))
         };
         let repeats = self.early.iter().any(|&part| liveness.live_in[found.head].meets(part));
+        let mut phis = body.iter().filter(|instr| decode::is_phi(instr));
+        (phis.all(|phi| decode::is_terminator(body[release]) && self.keeps_waiting_lanes(phi, found))).then_some(())?;
         (leaves && !repeats && release + 1 == body.len() && !self.read.is_empty() && self.tags.iter().all(is_contained))
             .then_some(())
+    }
+
+    /// Whether the lanes that wait find in `phi` what it had on entry, even if it shares a register with what comes
+    /// round the loop.
+    fn keeps_waiting_lanes(&self, phi: &Instr, found: &Loop) -> bool {
+        let is_inside = |id| found.blocks.iter().any(|&block| self.function.blocks[block].id == id);
+        let is_undefined = |source: &RegOperand| {
+            let mut defs =
+                self.function.instrs().filter(|it| it.regs().any(|def| def.is_def() && def.reg == source.reg));
+            source.is_undef() || defs.all(|def| Kind::of(def.opcode) == Kind::ImplicitDef)
+        };
+        let is_served = |source: &Operand| {
+            let mut defs = self
+                .function
+                .instrs()
+                .filter(|it| it.operands.first().and_then(|def| self.part(def)) == self.part(source));
+            self.contents(source).is_some_and(|tags| tags.iter().all(|tag| *tag == Tag::Served))
+                && !defs.any(decode::is_phi)
+        };
+        phi.operands[1..].chunks(2).all(|pair| match pair {
+            [source @ Operand::Reg(reg), Operand::Block(from)] => {
+                !is_inside(*from) || is_served(source) || is_undefined(reg)
+            }
+            _ => false,
+        })
+    }
+
+    /// A callee can tell which lanes call it together.
+    fn groups_by_target(&self, call: &Instr) -> bool {
+        let target = call.explicit().iter().find(|operand| operand.as_reg().is_some_and(|reg| !reg.is_def()));
+        let tags = target.and_then(|target| self.contents(target)).unwrap_or_default();
+        self.read.iter().all(|source| tags.contains(&Tag::First(*source)))
     }
 
     fn form(&self, instr: &Instr) -> Option<&'static Form> {
@@ -178,8 +213,8 @@ impl Reader<'_> {
             (Kind::Other(effects), _) => {
                 matches!(effects, Effects::ReadsMemory | Effects::LaneMemory) && self.is_narrowed
             }
-            (Kind::Memory(_) | Kind::Call | Kind::Indexed(_), _) => self.is_narrowed,
-            // A PHI of a vector that is written for the served lanes keeps what earlier iterations gave the others.
+            (Kind::Memory(_) | Kind::Indexed(_), _) => self.is_narrowed,
+            (Kind::Call, _) => self.is_narrowed && self.groups_by_target(instr),
             (Kind::Spill { save: true, lanes }, _) => self.is_narrowed && lanes == decode::SpillLanes::Active,
             (Kind::Spill { lanes: decode::SpillLanes::All, .. }, _) => false,
             (Kind::Phi, _) => footprint.writes.iter().all(|&part| self.is_vector(part)),
@@ -197,11 +232,16 @@ impl Reader<'_> {
         let is_early =
             !self.is_narrowed && writes_vector && tags.iter().any(|tag| matches!(tag, Tag::First(_) | Tag::Shared));
         (is_lane_wise && !sees_mask && !is_early && !footprint.writes(exec)).then_some(())?;
+        let copied = instr.explicit().get(1).filter(|_| kind == Kind::Copy).and_then(|source| self.contents(source));
         for &part in &footprint.writes {
             let overwrites_source = self.read.iter().any(|source| source.overlaps(part));
             (self.is_narrowed || !overwrites_source).then_some(())?;
             let vector = if self.is_narrowed || decode::is_phi(instr) { Tag::Served } else { Tag::Scratch };
             self.set(part, if self.is_vector(part) { vector } else { Tag::Shared });
+            let firsts =
+                dwords(part).zip(copied.iter().flatten().cloned()).filter(|(_, tag)| matches!(tag, Tag::First(_)));
+            let is_scalar = !self.is_vector(part);
+            self.tags.extend(firsts.filter(|_| is_scalar));
         }
         Some(())
     }

@@ -35,7 +35,7 @@ pub enum Base {
     Stack(StackRef),
     /// An IR value or global, such as `%p` or `@g`.
     Value(Symbol),
-    /// A constant such as `poison`, which releases spell differently.
+    /// `undef` or `poison`, which releases spell differently.
     Constant,
     /// `stack`, `got` and the like.
     Pseudo(Symbol),
@@ -70,8 +70,19 @@ pub struct Claim {
     pub notes: SmallVec<[(Symbol, Symbol); 2]>,
     /// The pointer without the constants that were added to it, and the offset from that.
     pub(super) anchor: (Base, i64),
+    /// It is a stack argument that the header calls immutable. A tail call may write it all the same.
+    pub(super) is_immutable: bool,
     /// Empty if that is not known.
     pub(super) objects: SmallVec<[Object; 1]>,
+}
+
+/// A constant pointer such as `null`, without the types, which releases spell differently.
+fn constant(text: &str) -> Base {
+    let words = text.split([' ', '`', ',', ')']).filter(|word| *word == "null" || word.parse::<i64>().is_ok());
+    match text.contains("undef") || text.contains("poison") {
+        true => Base::Constant,
+        false => Base::Value(words.collect::<Vec<_>>().join(" ").into()),
+    }
 }
 
 impl Claim {
@@ -79,7 +90,7 @@ impl Claim {
         let base = match &mem.base {
             MemBase::Unknown => Base::None,
             MemBase::Stack(object) => Base::Stack(*object),
-            MemBase::Ir(text) if text.starts_with('`') && !text.contains('@') => Base::Constant,
+            MemBase::Ir(text) if text.starts_with('`') && !text.contains('@') => constant(text),
             MemBase::Ir(text) => Base::Value(text.replacen("%ir.", "%", 1).into()),
             MemBase::Pseudo(text) => Base::Pseudo(Symbol::from(text)),
         };
@@ -98,14 +109,17 @@ impl Claim {
             scope: None,
             notes: SmallVec::new(),
             anchor: (base, mem.offset),
+            is_immutable: false,
             objects: SmallVec::new(),
         };
         claim.read_words(&mem.text);
         claim.alignment = claim.alignment.min(1 << mem.offset.trailing_zeros().min(32));
         match base {
             Base::Stack(id) => {
-                let is_slot =
-                    function.stack.iter().any(|object| object.id == id && object.kind == StackKind::SpillSlot);
+                let object = function.stack.iter().find(|object| object.id == id);
+                let is_slot = object.is_some_and(|object| object.kind == StackKind::SpillSlot);
+                claim.is_immutable =
+                    object.is_some_and(|it| crate::abi::key(&it.other_keys, "isImmutable") == Some("true"));
                 claim.objects.push(Object::Stack { id, is_slot });
             }
             Base::Value(name) => claim.trace(&name, &function.name, module),

@@ -23,8 +23,9 @@ pub fn apart(a: &[Claim], b: &[Claim], in_one_iteration: bool, module: Option<&I
     if is_constant(a) || is_constant(b) {
         return Apart::Yes;
     }
-    let of_pair = |(a, b)| {
-        let lasting = by_space(a, b).max(by_type(a, b, module));
+    let of_pair = |(a, b): (&Claim, &Claim)| {
+        let immutable = if a.is_immutable != b.is_immutable { Apart::Maybe } else { Apart::No };
+        let lasting = by_space(a, b).max(by_type(a, b, module)).max(immutable);
         let passing = by_pointer(a, b).max(by_scope(a, b, module)).max(by_scope(b, a, module));
         lasting.max(if in_one_iteration { passing } else { passing.min(Apart::Maybe) })
     };

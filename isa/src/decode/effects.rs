@@ -58,7 +58,8 @@ impl Effects {
             {
                 Effects::ReadsLds
             }
-            _ if !writes && (name.contains("_LOAD_") || name.starts_with("IMAGE_")) => Effects::ReadsMemory,
+            // These read global memory through a descriptor, which keeps them from faulting.
+            _ if !writes && starts(name, &["IMAGE_", "BUFFER_LOAD_", "TBUFFER_LOAD_"]) => Effects::ReadsMemory,
             _ if starts(name, &PER_LANE) => Effects::LaneMemory,
             _ if name.starts_with("EXP") => Effects::Export,
             _ if starts(name, &["S_SENDMSG_RTN", "S_GETREG", "S_SLEEP", "S_MEMTIME", "S_MEMREALTIME"]) => {

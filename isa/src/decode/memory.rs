@@ -141,7 +141,13 @@ impl MemoryOp {
 
     /// The alignment without which the hardware accesses other bytes than those addressed.
     pub fn required_alignment(self, target: &Target) -> u32 {
+        // On gfx10.1 a wide access to LDS has to be aligned all the same, unless a work-group keeps to one compute unit.
+        let has_bug = target.generation() == Generation::Gfx10
+            && !target.has(Feature::GFX10_3)
+            && self.data.bytes > 4
+            && !target.mattr().contains("+cumode");
         let is_lenient = target.has(Feature::GFX9)
+            && !has_bug
             && (target.mtriple().contains("amdhsa") || target.mattr().contains("+unaligned-access-mode"));
         match self.addressing {
             Addressing::Scalar { .. } => self.data.bytes.clamp(1, 4),
@@ -266,6 +272,11 @@ impl MemoryOp {
             _ => None,
         }
     }
+}
+
+/// Whether it is a scalar access of gfx7 whose offset follows it as a literal.
+pub fn has_literal_offset(opcode: Symbol) -> bool {
+    opcode.contains("_ci")
 }
 
 fn buffer_address(mode: &str) -> Option<BufferAddress> {

@@ -2,6 +2,7 @@
 //!
 //! Names outside the ALU table are matched in this module, once. Everything else asks a [`Kind`].
 
+mod availability;
 mod effects;
 mod footprint;
 mod memory;
@@ -10,9 +11,10 @@ mod opaque;
 
 use std::cell::RefCell;
 
+pub use availability::may_exist;
 pub use effects::{Effects, operation};
 pub use footprint::{Footprint, Part, Storage, is_real_operand};
-pub use memory::{Addressing, BufferAddress, Data, Half, MemoryOp, MemoryOperands, Verb};
+pub use memory::{Addressing, BufferAddress, Data, Half, MemoryOp, MemoryOperands, Verb, has_literal_offset};
 pub use opaque::{
     Opaque, asm_flags, asm_values, loads_for_quad, set_inactive_sources, takes_derivatives, tied_accumulator,
     turns_helpers_on,
@@ -273,4 +275,12 @@ pub fn implicit_use(kind: Kind, target: &Target) -> Option<PhysReg> {
         }
         _ => None,
     }
+}
+
+/// Whether `instr` is the message by which a wave gives up its VGPRs while its last stores are in flight.
+pub fn frees_vgprs(instr: &Instr, target: &Target) -> bool {
+    const DEALLOCATE_VGPRS: i64 = 3;
+    target.generation() >= crate::target::Generation::Gfx11
+        && instr.opcode == "S_SENDMSG"
+        && instr.operands.first() == Some(&Operand::Imm(DEALLOCATE_VGPRS))
 }

@@ -47,7 +47,11 @@ impl Opaque {
         let keeps_result = instr.regs().any(|reg| reg.tied_def.is_some());
         let name =
             self.name.split('_').filter(|word| word.strip_prefix('V').is_none_or(|count| count.parse::<u8>().is_err()));
-        if channels.len() * 2 == usize::from(result.span.len) && !keeps_result {
+        // The last operand of a load or sample says that two channels share a dword.
+        let is_packed = channels.len() > 1
+            && !instr.opcode.starts_with("IMAGE_GET_")
+            && instr.explicit().last().and_then(Operand::as_imm) != Some(0);
+        if channels.len() * 2 == usize::from(result.span.len) && !keeps_result && !is_packed {
             (self.name, self.channels, self.channel_mask) =
                 (name.collect::<Vec<_>>().join("_").into(), channels, Some(index));
         }

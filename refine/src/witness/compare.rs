@@ -322,6 +322,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
                     Fault::Misaligned => "misaligned",
                     Fault::NegativeBase => "out of range, as its base is negative",
                     Fault::BeyondLimit => "beyond the limit in M0",
+                    Fault::Offset => "not reached with this offset",
                     Fault::Stale => "not seen by the scalar cache",
                 };
                 return Some(in_lane(

@@ -1,0 +1,49 @@
+//! Which targets have the instructions that are modelled outside the ALU table. LLVM's verifier does not check that.
+
+use waveproof_mir::Symbol;
+
+use super::{Addressing, BufferAddress, Indexed, Kind, MemoryOp, ModeWrite};
+use crate::target::Generation::*;
+use crate::target::{Feature, Target};
+
+/// False only if `target` surely lacks `opcode`.
+pub fn may_exist(opcode: Symbol, target: &Target) -> bool {
+    let generation = target.generation();
+    match Kind::of(opcode) {
+        Kind::Memory(op) => has_addressing(op, opcode, target) && has_size(op, opcode, target),
+        Kind::SetMode(ModeWrite::Round | ModeWrite::Denormal) => generation >= Gfx10,
+        Kind::Indexed(Indexed::ModeOn | Indexed::ExtractByMode | Indexed::InsertByMode) => {
+            matches!(generation, Gfx8 | Gfx9)
+        }
+        Kind::Indexed(_) if opcode.starts_with("V_") && opcode.contains("MOVREL") => generation != Gfx9,
+        _ => true,
+    }
+}
+
+fn has_addressing(op: MemoryOp, opcode: Symbol, target: &Target) -> bool {
+    let generation = target.generation();
+    match op.addressing {
+        Addressing::Flat { generic: true, saddr: true } => target.has(Feature::GFX1250),
+        Addressing::Flat { generic, .. } => generation >= if generic { Gfx7 } else { Gfx9 },
+        Addressing::Scratch { vaddr: true, saddr: true } => generation >= Gfx11 || target.has(Feature::GFX940),
+        Addressing::Scratch { vaddr: false, saddr: false } => {
+            target.has(Feature::GFX10_3) || generation >= Gfx11 || target.has(Feature::GFX940)
+        }
+        Addressing::Scratch { .. } | Addressing::Local { reads_m0: false, .. } => generation >= Gfx9,
+        Addressing::Scalar { soffset: true, offset: true, .. } => generation >= Gfx9,
+        Addressing::Scalar { .. } => generation == Gfx7 || !super::has_literal_offset(opcode),
+        Addressing::Buffer(BufferAddress::Pointer) => generation <= Gfx7,
+        Addressing::Buffer(_) | Addressing::Local { .. } => true,
+    }
+}
+
+fn has_size(op: MemoryOp, opcode: Symbol, target: &Target) -> bool {
+    let since = match (op.addressing, op.data.bytes) {
+        _ if opcode.contains("_t16") => Gfx11,
+        _ if op.data.half.is_some() => Gfx9,
+        (Addressing::Scalar { .. }, 1 | 2 | 12) => Gfx12,
+        (Addressing::Local { .. }, 12 | 16) | (Addressing::Buffer(_), 12) => Gfx7,
+        _ => Gfx6,
+    };
+    target.generation() >= since
+}
