@@ -1,7 +1,7 @@
 //! What two events that are paired have to agree on. Proofs and replays both ask here.
 
 use waveproof_isa::abi::{self, Convention, FLAT_SCRATCH, Stage};
-use waveproof_isa::decode::{Exit, Kind, Part};
+use waveproof_isa::decode::{Exit, Inert, Kind, Part};
 use waveproof_isa::value::{Input, Val};
 use waveproof_machine::{Cell, Event, EventKind, Label, Lanes, Observed, Pieces, Shape, join};
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
@@ -82,7 +82,7 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         if matches!(exit, Some(Some(Exit::Return | Exit::WholeWaveReturn | Exit::TailCall | Exit::Chain))) {
             self.given_back(&mut all);
         }
-        if let Some(fault) = self.fixed_operands() {
+        if let Some(fault) = self.fixed_operands().or_else(|| self.other_numbers()) {
             objection.get_or_insert(fault);
         }
         Ok(all)
@@ -178,7 +178,7 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
                 } else {
                     Side::After
                 }),
-                "vgprForAGPRCopy",
+                abi::AGPR_COPY_KEY,
             ),
         );
         for comparison in all {
@@ -304,6 +304,27 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
                 && Kind::of(before.opcode) == Kind::of(after.opcode)
         })?;
         Some(Outcome::because(Verdict::Invalid, reason).at(after))
+    }
+
+    /// What a call or an exit says in numbers that the machine does not read: how the wave ends, by how much a tail call
+    /// moves the stack, and how large a call's frame is.
+    fn other_numbers(&self) -> Option<Outcome> {
+        let (before, after) = self.events.0.instr.zip(self.events.1.instr)?;
+        let numbers = |instr: &Instr| Vec::from_iter(instr.explicit().iter().filter_map(Operand::as_imm));
+        let frame_after = |side, call: &Instr| {
+            let rest = self.pair.function(side).instrs().skip_while(|instr| !std::ptr::eq(*instr, call)).skip(1);
+            let mut rest = rest.take_while(|instr| Kind::of(instr.opcode) != Kind::Call);
+            rest.find(|instr| Kind::of(instr.opcode) == Kind::Inert(Inert::CallFrame)).map(numbers)
+        };
+        let differs = match (Kind::of(before.opcode), Kind::of(after.opcode)) {
+            (Kind::Exit(Exit::EndProgram), Kind::Exit(Exit::EndProgram)) => before.opcode != after.opcode,
+            (Kind::Exit(Exit::TailCall), Kind::Exit(Exit::TailCall)) => numbers(before).last() != numbers(after).last(),
+            (Kind::Call, Kind::Call) if self.pair.stages[1] < Stage::LaidOut => {
+                frame_after(Side::Before, before).is_some_and(|old| Some(old) != frame_after(Side::After, after))
+            }
+            _ => false,
+        };
+        differs.then(|| Outcome::because(Verdict::Unknown, "a call or an exit of another form").at(after))
     }
 }
 

@@ -24,9 +24,8 @@ impl<'d> Obligations<'d> {
                     .for_each(|&(instr, identity)| given.entry(identity).or_default().push(instr));
             }
             let vouches = |twin: &&Instr| {
-                let (ours, theirs) = (pair.programs[0].claims(twin), pair.programs[1].claims(instr));
                 twin.flags.contains(inspect::unmodelled_flags(instr, pair))
-                    && theirs.iter().all(|claim| ours.iter().any(|given| inspect::implies(given, claim)))
+                    && inspect::covers(pair, twin, instr)
                     && (!is_asm(instr) || inspect::is_same_assembly(pair, twin, instr))
             };
             let is_twin = |other: &&Instr| inspect::operation(other, pair) == inspect::operation(instr, pair);

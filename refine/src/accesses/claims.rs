@@ -2,6 +2,7 @@
 
 use waveproof_isa::alias::{Base, Claim, address_space};
 use waveproof_isa::decode::{Addressing, MemoryOp, MemoryOperands, Verb};
+use waveproof_isa::target::Generation;
 use waveproof_isa::value::{Id, Space};
 use waveproof_machine::Access;
 use waveproof_mir::{Instr, MemFlags};
@@ -29,11 +30,18 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                 return Err((Verdict::Invalid, "a memory operand is smaller than its access"));
             }
             let promises = claims.iter().any(|claim| claim.is_constant);
-            return if promises {
-                Err((Verdict::Invalid, "a memory operand is invariant, and the input's is not"))
-            } else {
-                Ok(())
-            };
+            if promises {
+                return Err((Verdict::Invalid, "a memory operand is invariant, and the input's is not"));
+            }
+            // What is true of a load need not follow from what a store says.
+            let follows = self.operands_follow(access, claims, (other, above), whole);
+            return follows.map_err(|(_, reason)| (Verdict::Unknown, reason));
+        }
+        let (size, target) = (their_op.data.bytes.min(4), self.runs.pair.target);
+        let is_aligned = !claims.is_empty() && claims.iter().all(|claim| claim.alignment >= size.into());
+        let unaligned_since = if access.space == Space::Global { Generation::Gfx7 } else { Generation::Gfx9 };
+        if our_op.data.bytes > 0 && size > our_op.data.bytes && target.generation() < unaligned_since && !is_aligned {
+            return Err((Verdict::Unknown, "a wider access may be misaligned"));
         }
         if ours.swizzled && (!theirs.swizzled || their_op.data.bytes > our_op.data.bytes.max(4)) {
             return Err((Verdict::Invalid, "accesses to a swizzled buffer are merged"));
@@ -64,6 +72,18 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                 _ => return Err((Verdict::Unknown, "an access has other cache bits")),
             }
         }
+        self.operands_follow(access, claims, (other, above), whole)
+    }
+
+    /// The same, of the memory operands alone.
+    fn operands_follow(
+        &mut self,
+        access: &Access<'d>,
+        claims: &[Claim],
+        (other, above): Covering<'r, 'd>,
+        whole: &[Vec<Covering<'r, 'd>>],
+    ) -> Result<(), (Verdict, &'static str)> {
+        let (our_op, their_op) = (memory_op(other.instr), memory_op(access.instr));
         // Each element of a pair has a memory operand of its own, in either order.
         let start = |access: &Access, op: MemoryOp| {
             i64::from(access.start % op.data.bytes.max(access.bytes).max(if op.data.bytes == 0 { u32::MAX } else { 1 }))
@@ -88,9 +108,8 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                     || is_elsewhere
                     || (is_unfit && !matches!(claim.base, Base::Stack(_)))
             };
-            let is_vouched = |claim: &Claim| {
-                matches!(claim.base, Base::None | Base::Constant) || self.is_where_it_says(&place, claim) == Some(true)
-            };
+            let is_vouched =
+                |claim: &Claim| claim.base == Base::None || self.is_where_it_says(&place, claim) == Some(true);
             return match claims.iter().all(|claim| !promises(claim) && is_vouched(claim)) {
                 true => Ok(()),
                 false => Err((Verdict::Unknown, "a memory operand where the input has none")),
@@ -189,7 +208,9 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
     ) -> Result<(), (Verdict, &'static str)> {
         let is_given = |(other, _): &Covering| other.claims.iter().any(|given| given.base == claim.base);
         match claim.base {
-            Base::None | Base::Constant => Ok(()),
+            Base::None => Ok(()),
+            // To alias analysis `poison` overlaps nothing, and neither does constant memory.
+            Base::Constant if claim.is_constant || given.base == Base::Constant => Ok(()),
             _ if self.is_where_it_says(place, claim) == Some(true) => Ok(()),
             _ if given.base == claim.base
                 && given.offset.wrapping_add(place.ours) == claim.offset.wrapping_add(place.theirs) =>

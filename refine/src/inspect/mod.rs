@@ -6,19 +6,21 @@
 //! |---|---|
 //! | Opcodes, operands, register classes, the float mode, poison flags, `undef`, `killed`, `dead`, implicit defs, live-ins | The machine gives them a meaning |
 //! | Memory operands, cache bits | Checked against the input's, in `accesses`, and here for opaque instructions |
-//! | Successors, bundle headers, ties, early clobbers, required implicit operands, offset fields, spill slots, other instruction flags, waits, the header | Checked here |
-//! | Names, debug information, block attributes, branch probabilities, `renamable`, `internal`, allocation hints, the function's own list of live-ins, scheduling hints, the header keys that [`header`] lists | Harmless |
+//! | Successors, bundle headers, ties, early clobbers, required implicit operands, offset fields, spill slots, other instruction flags, waits, lifetime markers, the header, and what [`doubts`] lists | Checked here |
+//! | Names, debug information, block attributes, branch probabilities, `renamable`, allocation hints, the function's own list of live-ins, scheduling hints, the header keys that [`header`] lists | Harmless |
 //!
-//! A rule that the input already breaks is not held against the output.
+//! A rule that the input already breaks is not held against the output, unless that breaks it more often.
 
 mod assembly;
+mod doubts;
 mod header;
+mod lifetimes;
 mod promises;
 mod rules;
 mod sameness;
 
 pub(crate) use assembly::is_same_assembly;
-pub(crate) use promises::{implies, operation, unmodelled_flags};
+pub(crate) use promises::{covers, operation, unmodelled_flags};
 pub use sameness::is_identical;
 pub(crate) use sameness::{has_same_meaning, has_waits_alone_changed};
 use waveproof_isa::decode::{self, Effects, Kind};
@@ -30,10 +32,6 @@ use crate::{Duties, Outcome, Pair, Side, Verdict, waits};
 /// The gravest: `invalid` before `unknown`.
 pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let [before, after] = &pair.programs;
-    let broken = rules::ALL.iter().find_map(|rule| {
-        let (instr, reason) = rule(after)?;
-        rule(before).is_none().then(|| Outcome::because(Verdict::Invalid, reason).at(instr))
-    });
     let undeclared = after.undeclared_use().filter(|_| pair.heeds_liveins()).map(|(instr, _)| {
         Outcome::because(Verdict::Invalid, "a register is read that is neither defined nor live into its block")
             .at(instr)
@@ -49,15 +47,18 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
             },
         );
     let all = [
-        broken,
+        rules::objection(pair),
         undeclared,
         wait,
         lost_successor(pair),
         header::objection(pair),
         assembly::objection(pair),
+        promises::newly_renamable(pair),
         promises::new_flag(pair),
         promises::opaque_promise(pair),
         reordered(pair),
+        lifetimes::objection(pair),
+        doubts::objection(pair),
     ];
     all.into_iter().flatten().min_by_key(|objection| objection.verdict != Verdict::Invalid)
 }

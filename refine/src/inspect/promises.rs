@@ -1,15 +1,15 @@
-//! Promises that the machine gives no meaning: some instruction flags, and the memory operands of opaque accesses.
+//! Promises that the machine gives no meaning: some flags, and the memory operands of opaque accesses.
 //!
 //! A pass may copy one and may not make one up. Here the two functions are compared as wholes, and in
 //! [`crate::twins`] instruction by instruction.
 
 use rustc_hash::FxHashSet;
 use waveproof_isa::alias::{Base, Claim, address_space};
-use waveproof_isa::decode::{self, Kind};
+use waveproof_isa::decode::{self, Exit, Kind};
 use waveproof_isa::table;
-use waveproof_mir::{Instr, InstrFlags, Symbol};
+use waveproof_mir::{Instr, InstrFlags, MemFlags, Reg, RegFlags, RegOperand, Symbol};
 
-use crate::{Outcome, Pair, Side, Verdict};
+use crate::{Duties, Outcome, Pair, Side, Verdict};
 
 const HARMLESS: InstrFlags = (InstrFlags::FRAME_SETUP.union(InstrFlags::FRAME_DESTROY))
     .union(InstrFlags::NOMERGE.union(InstrFlags::UNPREDICTABLE));
@@ -48,18 +48,45 @@ pub(super) fn new_flag(pair: &Pair<'_>) -> Option<Outcome> {
     })
 }
 
+/// The other side of a call or return finds such a register by its name, so no later pass may be told to rename it.
+pub(super) fn newly_renamable(pair: &Pair<'_>) -> Option<Outcome> {
+    let passes = |instr: &Instr, is_wanted: &dyn Fn(&RegOperand) -> bool| match Kind::of(instr.opcode) {
+        Kind::Exit(Exit::EndProgram) => false,
+        Kind::Exit(Exit::Epilog) => instr.regs().any(is_wanted),
+        Kind::Call | Kind::Exit(_) => instr.regs().any(|reg| reg.is_implicit() && is_wanted(reg)),
+        _ => false,
+    };
+    let marks = |instr: &&Instr| passes(instr, &|reg| reg.flags.contains(RegFlags::RENAMABLE));
+    let is_free = |instr: &Instr| marks(&instr) || passes(instr, &|reg| matches!(reg.reg, Reg::Virt(_)));
+    let marked = pair.function(Side::After).instrs().find(marks)?;
+    (!pair.function(Side::Before).instrs().any(is_free)).then(|| {
+        Outcome::because(Verdict::Invalid, "a register of the calling convention is marked renamable").at(marked)
+    })
+}
+
+/// Whether the memory operands of `theirs` say no more than those of `ours`, and leave out nothing that it does.
+pub(crate) fn covers(pair: &Pair<'_>, ours: &Instr, theirs: &Instr) -> bool {
+    let (given, claims) = (pair.programs[0].claims(ours), pair.programs[1].claims(theirs));
+    let verb = |instr: &Instr, index: usize| instr.mem[index].flags & (MemFlags::LOAD | MemFlags::STORE);
+    let follows = |old, new| verb(theirs, new).contains(verb(ours, old)) && implies(pair, &given[old], &claims[new]);
+    (0..claims.len()).all(|new| (0..given.len()).any(|old| follows(old, new)))
+        && (claims.is_empty() || (0..given.len()).all(|old| (0..claims.len()).any(|new| follows(old, new))))
+}
+
 /// For two accesses that start at the same address.
-pub(crate) fn implies(given: &Claim, claim: &Claim) -> bool {
+fn implies(pair: &Pair<'_>, given: &Claim, claim: &Claim) -> bool {
+    let keeps_numbers = pair.duties.contains(Duties::KEEPS_METADATA);
     let spaces = given.address_space.zip(claim.address_space);
     (given.is_constant || !claim.is_constant)
         && (given.is_dereferenceable || !claim.is_dereferenceable)
         && (given.is_volatile, given.ordering, given.scope) == (claim.is_volatile, claim.ordering, claim.scope)
         && ((given.base, given.offset) == (claim.base, claim.offset)
-            || matches!(claim.base, Base::None | Base::Constant))
+            || claim.base == Base::None
+            || (claim.base == Base::Constant && claim.is_constant))
         && spaces.is_none_or(|(ours, theirs)| ours == theirs || theirs == address_space::FLAT)
         && claim.bytes.is_none_or(|bytes| given.bytes.is_some_and(|own| own <= bytes))
         && claim.alignment <= given.alignment
-        && claim.notes.iter().all(|(kind, _)| given.note(kind).is_some())
+        && claim.notes.iter().all(|(kind, value)| given.note(kind).is_some_and(|old| old == *value || !keeps_numbers))
 }
 
 /// The addresses of an opaque access are not known, so its promises are held against all those of its kind.
@@ -73,7 +100,7 @@ pub(super) fn opaque_promise(pair: &Pair<'_>) -> Option<Outcome> {
         opaque.flat_map(move |instr| Vec::from_iter(program.claims(instr).iter().map(|claim| (instr, claim.clone()))))
     };
     let given = Vec::from_iter(of(Side::Before).map(|(_, claim)| claim));
-    let (instr, _) = of(Side::After).find(|(_, claim)| !given.iter().any(|given| implies(given, claim)))?;
+    let (instr, _) = of(Side::After).find(|(_, claim)| !given.iter().any(|given| implies(pair, given, claim)))?;
     Some(
         Outcome::because(Verdict::Unknown, "an opaque access has a memory operand that none of the input has")
             .at(instr),

@@ -7,10 +7,13 @@ use waveproof_isa::table::{self, Traits};
 use waveproof_machine::Program;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFlags, RegOperand, StackKind, StackObject};
 
-/// Gives the first instruction that breaks the rule, and the rule.
-type Rule = for<'f> fn(&Program<'f>) -> Option<(&'f Instr, &'static str)>;
+use crate::{Outcome, Pair, Verdict};
 
-pub(super) const ALL: [Rule; 14] = [
+/// The instructions that break a rule, and the rule.
+type Breaches<'f> = (Vec<&'f Instr>, &'static str);
+type Rule = for<'f> fn(&Program<'f>) -> Breaches<'f>;
+
+const ALL: [Rule; 14] = [
     assembly_results,
     spill_opcodes,
     successors,
@@ -27,47 +30,50 @@ pub(super) const ALL: [Rule; 14] = [
     spill_bases,
 ];
 
-fn find<'f>(
-    program: &Program<'f>,
-    reason: &'static str,
-    breaks: impl Fn(&Instr) -> bool,
-) -> Option<(&'f Instr, &'static str)> {
-    Some((program.function.instrs().find(|instr| breaks(instr))?, reason))
+pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
+    let judge = |rule: &Rule| {
+        let (new, reason) = rule(&pair.programs[1]);
+        let (first, old) = (new.first()?, rule(&pair.programs[0]).0.len());
+        let verdict = if old == 0 { Verdict::Invalid } else { Verdict::Unknown };
+        (new.len() > old).then(|| Outcome::because(verdict, reason).at(first))
+    };
+    ALL.iter().filter_map(judge).min_by_key(|objection| objection.verdict != Verdict::Invalid)
+}
+
+fn find<'f>(program: &Program<'f>, reason: &'static str, breaks: impl Fn(&Instr) -> bool) -> Breaches<'f> {
+    (program.function.instrs().filter(|instr| breaks(instr)).collect(), reason)
 }
 
 fn physical(operand: &RegOperand) -> Option<PhysReg> {
     if let Reg::Phys(reg) = operand.reg { Some(reg) } else { None }
 }
 
-fn successors<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
-    program.function.blocks.iter().find_map(|block| {
+fn successors<'f>(program: &Program<'f>) -> Breaches<'f> {
+    let branches = program.function.blocks.iter().filter_map(|block| {
         let listed = block.successors.as_ref()?;
-        let branch = block
-            .instrs
-            .iter()
-            .find(|instr| branch_targets(instr).any(|id| listed.iter().all(|(own, _)| *own != id)))?;
-        Some((branch, "a branch goes to a block that is not listed as a successor"))
-    })
+        block.instrs.iter().find(|instr| branch_targets(instr).any(|id| listed.iter().all(|(own, _)| *own != id)))
+    });
+    (branches.collect(), "a branch goes to a block that is not listed as a successor")
 }
 
 /// Passes insert code before a block's first terminator, and take all after it for branches.
-fn terminators<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
-    program.function.blocks.iter().find_map(|block| {
+fn terminators<'f>(program: &Program<'f>) -> Breaches<'f> {
+    let strays = program.function.blocks.iter().filter_map(|block| {
         let mut rest =
             block.instrs.iter().skip_while(|instr| !Kind::of(instr.opcode).transfers_control() || instr.in_bundle);
-        let stray = rest.find(|instr| {
+        rest.find(|instr| {
             !decode::is_terminator(instr)
                 && !matches!(Kind::of(instr.opcode), Kind::Inert(_) | Kind::Lanes(_) | Kind::Refused)
-        })?;
-        Some((stray, "an ordinary instruction follows a branch"))
-    })
+        })
+    });
+    (strays.collect(), "an ordinary instruction follows a branch")
 }
 
 /// Most passes read only the header of a bundle.
-fn bundle_headers<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+fn bundle_headers<'f>(program: &Program<'f>) -> Breaches<'f> {
     let (function, target) = (program.function, program.target);
-    let mut bundles = function.blocks.iter().flat_map(|block| block.instrs.chunk_by(|_, next| next.in_bundle));
-    let broken = bundles.find(|bundle| {
+    let bundles = function.blocks.iter().flat_map(|block| block.instrs.chunk_by(|_, next| next.in_bundle));
+    let broken = bundles.filter(|bundle| {
         if bundle.len() == 1 || Kind::of(bundle[0].opcode) != Kind::Inert(Inert::Bundle) {
             return false;
         }
@@ -91,12 +97,15 @@ fn bundle_headers<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)
             writes.into_iter().for_each(|part| known.insert(part));
             is_broken
         })
-    })?;
-    Some((&broken[0], "a bundle's header leaves out a register that the bundle reads or writes"))
+    });
+    (
+        broken.map(|bundle| &bundle[0]).collect(),
+        "a bundle's header leaves out a register that the bundle reads or writes",
+    )
 }
 
 /// The ALU table has its own ties. These are written in the text, or are those of a two-address matrix product.
-fn ties<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+fn ties<'f>(program: &Program<'f>) -> Breaches<'f> {
     find(program, "a tied operand is not in the register of its def", |instr| {
         let register = |index: usize| physical(instr.operands.get(index)?.as_reg()?);
         let written = instr
@@ -111,7 +120,7 @@ fn ties<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
     })
 }
 
-fn early_clobbers<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+fn early_clobbers<'f>(program: &Program<'f>) -> Breaches<'f> {
     find(program, "an early-clobber result overlaps a source", |instr| {
         let is_early = |index: usize, def: &RegOperand| {
             def.flags.contains(RegFlags::EARLY_CLOBBER)
@@ -140,7 +149,7 @@ fn early_clobbers<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)
 }
 
 /// Liveness and scheduling know only the operands that are listed.
-fn implicit_operands<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+fn implicit_operands<'f>(program: &Program<'f>) -> Breaches<'f> {
     find(program, "an implicit operand that the opcode has is not listed", |instr| {
         let is_listed = |reg: PhysReg, is_def| {
             instr.regs().any(|own| own.is_def() == is_def && physical(own).is_some_and(|own| own.overlaps(reg)))
@@ -157,7 +166,7 @@ fn implicit_operands<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static s
     })
 }
 
-fn offsets<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+fn offsets<'f>(program: &Program<'f>) -> Breaches<'f> {
     find(program, "an offset does not fit its field", |instr| {
         let Kind::Memory(op) = Kind::of(instr.opcode) else { return false };
         let range = op.offset_range(program.target);
@@ -165,7 +174,7 @@ fn offsets<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
     })
 }
 
-fn spill_sizes<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+fn spill_sizes<'f>(program: &Program<'f>) -> Breaches<'f> {
     find(program, "a spill is larger than its slot", |instr| {
         let (Kind::Spill { lanes, .. }, [Operand::Reg(reg), Operand::Stack(slot), rest @ ..]) =
             (Kind::of(instr.opcode), instr.explicit())
@@ -179,7 +188,7 @@ fn spill_sizes<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
 }
 
 /// Later passes tell spills apart by their memory operands.
-fn spill_operands<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+fn spill_operands<'f>(program: &Program<'f>) -> Breaches<'f> {
     find(program, "a spill's memory operand names another slot", |instr| {
         let (Kind::Spill { .. }, Some(Operand::Stack(slot))) = (Kind::of(instr.opcode), instr.operands.get(1)) else {
             return false;
@@ -192,7 +201,7 @@ fn spill_operands<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)
 }
 
 /// No two results of inline assembly share a register, and nothing that it clobbers early is an input.
-fn assembly_results<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+fn assembly_results<'f>(program: &Program<'f>) -> Breaches<'f> {
     find(program, "operands of inline assembly share a register", |instr| {
         let values = if Kind::of(instr.opcode) == Kind::InlineAsm { decode::asm_values(instr) } else { Vec::new() };
         let registers = Vec::from_iter(values.into_iter().filter_map(Operand::as_reg).enumerate());
@@ -208,7 +217,7 @@ fn assembly_results<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static st
 }
 
 /// An opcode such as `SI_SPILL_V64_SAVE` names the bank and the size of its register.
-fn spill_opcodes<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+fn spill_opcodes<'f>(program: &Program<'f>) -> Breaches<'f> {
     find(program, "a spill's register does not fit its opcode", |instr| {
         let (Kind::Spill { lanes, .. }, Some(reg)) = (Kind::of(instr.opcode), instr.regs().next()) else {
             return false;
@@ -230,14 +239,14 @@ fn spilled<'f>(program: &Program<'f>, instr: &Instr) -> Option<(&'f StackObject,
 }
 
 /// The machine keeps spills apart from memory.
-fn spill_slots<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+fn spill_slots<'f>(program: &Program<'f>) -> Breaches<'f> {
     find(program, "a spill goes to an object that is no spill slot", |instr| {
         spilled(program, instr).is_some_and(|(object, _)| object.kind != StackKind::SpillSlot && !object.id.fixed)
     })
 }
 
 /// It also keeps those of SGPRs apart from the others.
-fn spill_kinds<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+fn spill_kinds<'f>(program: &Program<'f>) -> Breaches<'f> {
     let all = program.function.instrs().filter_map(|instr| spilled(program, instr));
     let scalar = Vec::from_iter(all.filter(|(_, is_scalar)| *is_scalar).map(|(object, _)| object.id));
     find(program, "a vector is spilled to a slot for SGPRs", |instr| {
@@ -246,7 +255,7 @@ fn spill_kinds<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
     })
 }
 
-fn spill_bases<'f>(program: &Program<'f>) -> Option<(&'f Instr, &'static str)> {
+fn spill_bases<'f>(program: &Program<'f>) -> Breaches<'f> {
     let is_other = |base: &RegOperand| {
         matches!(base.reg, Reg::Phys(_))
             && ![program.frame.stack_register, program.frame.frame_register].contains(&base.reg)

@@ -6,13 +6,14 @@ use waveproof_isa::decode::{Effects, Inert, Kind};
 use waveproof_isa::lapses::Cause;
 use waveproof_mir::{Function, Instr, MemOperand, RegFlags, RegOperand, StackObject};
 
-use super::header;
+use super::{doubts, header};
 use crate::Pair;
 
 /// Whether the output is the input but for names, and for promises that it no longer makes. It needs no target, and
 /// says no when in doubt.
 pub fn is_identical(before: &Function, after: &Function) -> bool {
-    const PROMISES: RegFlags = RegFlags::KILLED.union(RegFlags::DEAD);
+    const PROMISES: RegFlags = (RegFlags::KILLED.union(RegFlags::DEAD))
+        .union(RegFlags::RENAMABLE.union(RegFlags::INTERNAL).union(RegFlags::DEBUG_USE));
     let promises_no_more = |(ours, theirs): (&RegOperand, &RegOperand)| ours.flags.contains(theirs.flags & PROMISES);
     let same_block = |(ours, theirs): (&waveproof_mir::Block, &waveproof_mir::Block)| {
         let targets = |function: &Function, block: &waveproof_mir::Block| {
@@ -26,8 +27,7 @@ pub fn is_identical(before: &Function, after: &Function) -> bool {
     same_text(before, after)
         && before.instrs().flat_map(Instr::regs).zip(after.instrs().flat_map(Instr::regs)).all(promises_no_more)
         && before.blocks.iter().zip(&after.blocks).all(same_block)
-        && header::differing_header(before, after).is_none()
-        && header::newly_renamable(before, after).is_none()
+        && header::difference(before, after, false).is_none()
         && before
             .instrs()
             .zip(after.instrs())
@@ -100,7 +100,9 @@ fn same_text(before: &Function, after: &Function) -> bool {
         && before.instrs().flat_map(Instr::regs).zip(after.instrs().flat_map(Instr::regs)).all(|(ours, theirs)| {
             (ours.tied_def.is_none() || theirs.tied_def.is_some() || !ours.is_implicit())
                 && theirs.flags.contains(ours.flags & RegFlags::EARLY_CLOBBER)
+                && (!doubts::has_whole_wave_flag(before, ours.reg) || doubts::has_whole_wave_flag(after, theirs.reg))
         })
+        && before.instrs().zip(after.instrs()).all(|(ours, theirs)| doubts::marks(ours).eq(doubts::marks(theirs)))
         && before.stack.iter().map(shape).eq(after.stack.iter().map(shape))
         && facts(before) == facts(after)
 }

@@ -19,6 +19,7 @@ mod kept;
 mod memory;
 mod opcode;
 mod program;
+mod release;
 mod wait;
 
 pub use fault::{Fault, Reason};
@@ -26,6 +27,7 @@ use flight::Reading;
 use hazard::Hazards;
 use opcode::Class;
 use program::Program;
+pub(crate) use release::early_releases;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, InstrFlags, Operand, Reg};
 

@@ -1,0 +1,156 @@
+//! What an instruction may say or do that the machine gives no meaning. The output may have no more of each than the
+//! input, or the verdict is `unknown`.
+
+use waveproof_isa::alias::address_space;
+use waveproof_isa::class::Bank;
+use waveproof_isa::decode::{self, Addressing, Inert, Kind, LaneControl, Part, SpillLanes};
+use waveproof_machine::Program;
+use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
+
+use crate::{Outcome, Pair, Side, Verdict, layout, waits};
+
+type Doubt = (fn(&Program<'_>, &Instr) -> bool, &'static str);
+
+const ALL: [Doubt; 8] = [
+    (hides_use, "a use is hidden from later passes"),
+    (frees_special_register, "a special register is marked renamable"),
+    (writes_trap_register, "a register of the trap handler is written"),
+    (is_foreign, "an instruction that the target does not have"),
+    (spans_swizzled_elements, "a buffer access to scratch memory is wider than a dword"),
+    (feeds_waiting_lanes, "a PHI in a loop that is no waterfall, and whose lanes take turns"),
+    (lacks_whole_wave_flag, "a whole-wave register lacks the flag WWM_REG"),
+    (|_, instr| marks(instr).next().is_some(), "a label or a relaxation of the memory model is new"),
+];
+
+pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
+    let grown = |find: &dyn for<'f> Fn(&Program<'f>) -> Vec<&'f Instr>, reason: &str| {
+        let found = find(&pair.programs[1]);
+        let last = found.last().filter(|_| found.len() > find(&pair.programs[0]).len())?;
+        Some(Outcome::because(Verdict::Unknown, reason).at(last))
+    };
+    let of_instruction = |(applies, reason): &Doubt| {
+        grown(&|program| program.function.instrs().filter(|instr| applies(program, instr)).collect(), reason)
+    };
+    (ALL.iter().find_map(of_instruction))
+        .or_else(|| grown(&|program| false_internals(program.function), "a use is hidden from later passes"))
+        .or_else(|| {
+            let early = "the VGPRs are freed while a store to scratch memory may be in flight";
+            grown(&|program| waits::early_releases(program.function, program.target), early)
+        })
+        .or_else(|| unknown_register(pair))
+}
+
+/// Liveness skips a `debug-use`, and takes an `undef` one to depend on nothing.
+fn hides_use(_: &Program<'_>, instr: &Instr) -> bool {
+    let is_exec = |used: &RegOperand| matches!(used.reg, Reg::Phys(PhysReg { file: RegFile::Exec, .. }));
+    let is_hidden = |used: &RegOperand| {
+        used.flags.contains(RegFlags::DEBUG_USE) || (used.is_implicit() && used.is_undef() && is_exec(used))
+    };
+    instr.regs().any(is_hidden) && Kind::of(instr.opcode) != Kind::Inert(Inert::Debug)
+}
+
+/// It also skips an `internal` use, whose value has to come from earlier in its bundle.
+fn false_internals(function: &Function) -> Vec<&Instr> {
+    let mut found = Vec::new();
+    for bundle in function.blocks.iter().flat_map(|block| block.instrs.chunk_by(|_, next| next.in_bundle)) {
+        for (position, instr) in bundle.iter().enumerate() {
+            let is_defined = |used: Part| {
+                let members = bundle[..position].iter().filter(|member| !Kind::of(member.opcode).is_inert());
+                let defs = members.flat_map(Instr::regs).filter(|def| def.is_def());
+                defs.filter_map(|def| Part::whole(def.reg, function)).any(|def| def.overlaps(used))
+            };
+            let internal = instr.regs().filter(|used| used.flags.contains(RegFlags::INTERNAL) && !used.is_def());
+            if !internal.filter_map(|used| Part::of(used, function)).all(is_defined) {
+                found.push(instr);
+            }
+        }
+    }
+    found
+}
+
+fn frees_special_register(_: &Program<'_>, instr: &Instr) -> bool {
+    use RegFile::*;
+    let mut renamable = instr.regs().filter(|operand| operand.flags.contains(RegFlags::RENAMABLE));
+    renamable.any(|operand| matches!(operand.reg, Reg::Phys(PhysReg { file: Exec | M0 | Mode | FlatScratch, .. })))
+}
+
+fn writes_trap_register(_: &Program<'_>, instr: &Instr) -> bool {
+    instr.regs().any(|def| def.is_def() && matches!(def.reg, Reg::Phys(PhysReg { file: RegFile::Ttmp, .. })))
+}
+
+/// What a register such as `$xnack_mask` steers is not known. The placeholders of the stack registers steer nothing.
+fn unknown_register(pair: &Pair<'_>) -> Option<Outcome> {
+    let is_unknown = |def: &RegOperand| def.is_def() && matches!(def.reg, Reg::Named(name) if !name.ends_with("_reg"));
+    let writers = |side| pair.function(side).instrs().filter(|instr| instr.regs().any(is_unknown));
+    let writer = writers(Side::After).chain(writers(Side::Before)).next()?;
+    (!pair.function(Side::Before).same_instructions(pair.function(Side::After)))
+        .then(|| Outcome::because(Verdict::Unknown, "a write of a register that is not modelled").at(writer))
+}
+
+fn is_foreign(program: &Program<'_>, instr: &Instr) -> bool {
+    !decode::may_exist(instr.opcode, program.target)
+}
+
+/// Scratch memory is swizzled by the dword, unless a feature says otherwise.
+fn spans_swizzled_elements(program: &Program<'_>, instr: &Instr) -> bool {
+    let Kind::Memory(op) = Kind::of(instr.opcode) else { return false };
+    let is_scratch = || {
+        let resource = op.operands(instr).and_then(|operands| Some(operands.resource?.reg));
+        let claims = program.claims(instr);
+        let mut spaces = claims.iter().filter_map(|claim| claim.address_space).peekable();
+        match spaces.peek() {
+            None => resource.is_some() && resource == program.frame.descriptor,
+            Some(_) => spaces.any(|space| space == address_space::PRIVATE),
+        }
+    };
+    matches!(op.addressing, Addressing::Buffer(_))
+        && op.data.bytes > 4
+        && is_scratch()
+        && !program.target.mattr().contains(&format!("+max-private-element-size-{}", op.data.bytes.next_power_of_two()))
+        && !program.target.mattr().contains("+max-private-element-size-16")
+}
+
+/// The machine copies into a PHI before the terminators, so the lanes that those turn on get nothing. Once the copy is
+/// coalesced they may.
+fn feeds_waiting_lanes(program: &Program<'_>, phi: &Instr) -> bool {
+    let takes_turns = |from: usize| {
+        let mut terminators = program.function.blocks[from].instrs.iter().filter(|instr| decode::is_terminator(instr));
+        terminators.any(|instr| instr.opcode.starts_with("S_XOR_B") && layout::writes(instr, PhysReg::EXEC.into()))
+            && terminators.flat_map(decode::branch_targets).filter_map(|id| program.graph.index_of(id)).any(|head| {
+                let holds_it = program.function.blocks[head].instrs.iter().any(|own| std::ptr::eq(own, phi));
+                holds_it && head <= from && !program.waterfalls.contains(&head)
+            })
+    };
+    let is_fed = |pair: &[Operand]| match pair {
+        [source, Operand::Block(from)] => {
+            phi.regs().skip(1).any(|other| Some(other) != source.as_reg())
+                && program.graph.index_of(*from).is_some_and(takes_turns)
+        }
+        _ => false,
+    };
+    decode::is_phi(phi)
+        && phi.regs().next().is_some_and(|def| matches!(program.bank(def), Some(Bank::Vector(_))))
+        && phi.operands[1..].chunks(2).any(is_fed)
+}
+
+/// Without it the allocator copies and spills only the active lanes. Releases before 20 do not print it.
+fn lacks_whole_wave_flag(program: &Program<'_>, instr: &Instr) -> bool {
+    let is_whole_wave = instr.opcode == "SI_SPILL_S32_TO_VGPR"
+        || matches!(
+            Kind::of(instr.opcode),
+            Kind::Lanes(LaneControl::CopyAll) | Kind::Spill { lanes: SpillLanes::All, .. }
+        );
+    let lacks = |own: &RegOperand| matches!(own.reg, Reg::Virt(_)) && !has_whole_wave_flag(program.function, own.reg);
+    is_whole_wave && instr.regs().next().is_some_and(lacks) && program.target.release().is_none_or(|it| it >= 20)
+}
+
+pub(super) fn has_whole_wave_flag(function: &Function, reg: Reg) -> bool {
+    let info = if let Reg::Virt(reg) = reg { function.vregs.get(&reg) } else { None };
+    info.is_some_and(|info| info.other_keys.iter().any(|(key, value)| *key == "flags" && value.contains("WWM_REG")))
+}
+
+/// The words behind the operands that are more than debug information.
+pub(super) fn marks(instr: &Instr) -> impl Iterator<Item = &str> {
+    let words = instr.trailer.iter().flat_map(|trailer| trailer.split([' ', ',']));
+    words.filter(|word| matches!(*word, "mmra" | "pre-instr-symbol" | "post-instr-symbol"))
+}

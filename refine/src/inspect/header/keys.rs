@@ -1,0 +1,97 @@
+//! How a pass may change each key that is kept as text. One that is not listed here has to stay as it is.
+
+use waveproof_isa::abi;
+use waveproof_mir::{Function, OtherKeys};
+
+#[derive(Clone, Copy)]
+enum Change {
+    None,
+    Any,
+    /// It may become true.
+    Set,
+    Cleared,
+    /// A size, which may grow. Frame layout works it out anew.
+    Growth,
+    /// It may be given where it was not, as `llc` does from the IR function.
+    FilledIn,
+    /// A table, which may gain entries.
+    Entries,
+    /// Nodes of metadata, which `llc` numbers anew.
+    Numbers,
+}
+
+fn allowed(key: &str) -> Change {
+    match key {
+        // Properties that `llc` works out, debug information, and tuning.
+        "alignment" | "isSSA" | "noPhis" | "noVRegs" | "legalized" | "regBankSelected" | "selected"
+        | "failsVerification" | "callSites" | "calledGlobals" => Change::Any,
+        "tracksDebugUserValues" | "debugInstrRef" | "debugValueSubstitutions" | "entry_values" => Change::Any,
+        "occupancy" | "memoryBound" | "waveLimiter" | "maxMemoryClusterDWords" => Change::Any,
+        _ if key.starts_with("debug-info-") => Change::Any,
+        // These have checks of their own, or follow from `wwmReservedRegs`.
+        "scavengeFI" | "spillPhysVGPRs" => Change::Any,
+        _ if abi::TEMPORARY_KEYS.contains(&key) => Change::Any,
+        "adjustsStack" | "isCalleeSavedInfoValid" | "hasSpilledSGPRs" | "hasSpilledVGPRs" | "isAliased" => Change::Set,
+        "isImmutable" => Change::Cleared,
+        "maxCallFrameSize" | "localFrameSize" | "scratchReservedForDynamicVGPRs" => Change::Growth,
+        "maxKernArgAlign"
+        | "dynLDSAlign"
+        | "numKernargPreloadSGPRs"
+        | "isWholeWaveFunction"
+        | "dynamicVGPRBlockSize"
+        | "callee-saved-register" => Change::FilledIn,
+        "argumentInfo" => Change::Entries,
+        "machineMetadataNodes" => Change::Numbers,
+        _ => Change::None,
+    }
+}
+
+/// Without spaces and quotes. `None` for the value that the key has where it is left out.
+fn value(keys: &OtherKeys, key: &str) -> Option<String> {
+    let is_default = |value: &&str| match key {
+        "returnsVoid" => *value == "true",
+        "maxCallFrameSize" => *value == "4294967295",
+        "maxKernArgAlign" | "dynLDSAlign" => matches!(*value, "0" | "1"),
+        _ => matches!(*value, "" | "false" | "0" | "[]" | "{}"),
+    };
+    abi::key(keys, key).filter(|value| !is_default(value)).map(|text| text.replace([' ', '\n', '\'', '"'], ""))
+}
+
+pub(super) fn differing<'f>(before: &'f Function, after: &'f Function, lays_out: bool) -> Option<&'f str> {
+    static NONE: OtherKeys = OtherKeys::new();
+    let tables = |function: &'f Function| {
+        [&function.other_keys, &function.frame.other_keys, function.info.as_ref().map_or(&NONE, |it| &it.other_keys)]
+    };
+    tables(before).into_iter().zip(tables(after)).find_map(|(old, new)| differing_in(old, new, lays_out))
+}
+
+pub(super) fn differing_in<'k>(before: &'k OtherKeys, after: &'k OtherKeys, lays_out: bool) -> Option<&'k str> {
+    let is_allowed = |key: &&str| {
+        let size = |text: String| text.parse::<u64>().ok();
+        match (allowed(key), value(before, key), value(after, key)) {
+            (_, old, new) if old == new => true,
+            (Change::Any, ..) | (Change::Cleared, _, None) => true,
+            (Change::Set | Change::Growth | Change::FilledIn | Change::Entries, None, _) => true,
+            (Change::Growth, Some(old), Some(new)) => {
+                size(new) >= size(old) || (lays_out && *key == "maxCallFrameSize")
+            }
+            (Change::Entries, Some(old), Some(new)) => keeps_entries(&old, &new),
+            (Change::Numbers, Some(old), Some(new)) => !redefines_node(&old, &new),
+            (Change::Numbers, ..) => true,
+            _ => false,
+        }
+    };
+    let keys = before.iter().chain(after).map(|(key, _)| key.as_str());
+    keys.filter(|key| abi::key(before, key) != abi::key(after, key)).find(|key| !is_allowed(key))
+}
+
+fn keeps_entries(old: &str, new: &str) -> bool {
+    let (old, new) = (old.replace('{', ""), new.replace('{', ""));
+    old.split_inclusive('}').all(|entry| new.contains(entry.trim_start_matches(',')) || entry == "}")
+}
+
+/// Whether a memory operand could name a node by the same number on both sides, and mean another.
+fn redefines_node(old: &str, new: &str) -> bool {
+    let nodes = |list| str::split(list, "-!").filter_map(|node| node.split_once('='));
+    nodes(old).any(|(number, old)| nodes(new).any(|(own, new)| own == number && old != new))
+}

@@ -1,0 +1,56 @@
+//! Compares the headers of two functions.
+
+mod keys;
+mod registers;
+mod stack;
+
+use waveproof_isa::decode::Kind;
+use waveproof_isa::target::Generation;
+use waveproof_mir::{Function, ModeInfo};
+
+use crate::{Outcome, Pair, Side, Verdict};
+
+pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
+    if let Some(fault) = false_claim(pair).or_else(|| stack::fault(pair)).or_else(|| registers::fault(pair)) {
+        return Some(Outcome::because(Verdict::Invalid, fault));
+    }
+    let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
+    let occupied = registers::occupied(pair).map(|key| format!("a value is kept in the register that {key} reserves"));
+    let differing = || difference(before, after, pair.is_laid_out_by_pass()).or_else(|| other_mode(pair));
+    let reason = occupied.or_else(|| Some(format!("the header key {} differs", differing()?)))?;
+    Some(Outcome::because(Verdict::Unknown, reason))
+}
+
+/// A key whose new value may say something false of the code. `lays_out` if the pass gives the function its frame.
+pub(super) fn difference<'f>(before: &'f Function, after: &'f Function, lays_out: bool) -> Option<&'f str> {
+    let convention = |function: &Function| function.ir.as_ref().map(|ir| ir.calling_convention);
+    let is_other_convention = convention(before).zip(convention(after)).is_some_and(|(old, new)| old != new);
+    (keys::differing(before, after, lays_out))
+        .or((after.tracks_reg_liveness && !before.tracks_reg_liveness).then_some("tracksRegLiveness"))
+        .or(is_other_convention.then_some("of the calling convention"))
+        .or_else(|| registers::differing(before, after))
+        .or_else(|| stack::differing(before, after))
+}
+
+fn false_claim(pair: &Pair<'_>) -> Option<&'static str> {
+    let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
+    let is_entry = |function: &Function| function.info.as_ref().is_some_and(|info| info.is_entry_function);
+    if is_entry(before) != is_entry(after) {
+        return Some("the header says otherwise whether it is an entry function");
+    }
+    // Without `hasCalls` the function gets no stack for its callees.
+    let calls = || after.instrs().any(|instr| Kind::of(instr.opcode) == Kind::Call);
+    (before.frame.has_calls && !after.frame.has_calls && calls())
+        .then_some("a call in a function whose header says that it has none")
+}
+
+/// The mode also reaches what the machine does not run, such as a sampler or a float atomic.
+fn other_mode(pair: &Pair<'_>) -> Option<&'static str> {
+    let (old, new) = pair.function(Side::Before).info.as_ref().zip(pair.function(Side::After).info.as_ref())?;
+    // From gfx12 two of its bits do not exist, and `llc` does not read their keys.
+    let is_recent = pair.target.generation() >= Generation::Gfx12;
+    let real = |mode| if is_recent { ModeInfo { ieee: true, dx10_clamp: true, ..mode } } else { mode };
+    (real(old.mode) != real(new.mode))
+        .then_some("mode")
+        .or((new.no_signed_zeros && !old.no_signed_zeros).then_some("noSignedZerosFPMath"))
+}

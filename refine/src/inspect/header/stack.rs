@@ -1,0 +1,77 @@
+//! What the headers say of stack objects.
+
+use waveproof_isa::abi::{self, Stage};
+use waveproof_mir::{Function, StackKind, StackObject};
+
+use super::keys;
+use crate::layout::counterparts;
+use crate::{Pair, Side};
+
+fn is_used(function: &Function, object: &StackObject) -> bool {
+    abi::stack_operands(function).any(|(used, _)| used == object.id)
+}
+
+pub(super) fn fault(pair: &Pair<'_>) -> Option<&'static str> {
+    let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
+    let (objects, is_laid_out) = (counterparts(before, after), pair.stages[0] == Stage::LaidOut);
+    // The size of a spill slot is checked against the spills into it.
+    let mut variables =
+        objects.iter().filter(|(old, new)| is_laid_out || (old.kind != StackKind::SpillSlot && is_used(after, new)));
+    if variables.any(|(old, new)| new.size < old.size || new.alignment.unwrap_or(1) < old.alignment.unwrap_or(1)) {
+        return Some("a stack object is smaller or less aligned than before");
+    }
+    if objects.iter().any(|(old, new)| old.local_offset != new.local_offset) && is_block_misplaced(after) {
+        return Some("stack objects overlap or are misaligned in their block");
+    }
+    let has_moved = objects.iter().any(|(old, new)| old.offset != new.offset);
+    (is_laid_out && (has_moved || after.frame.stack_size < before.frame.stack_size))
+        .then_some("the frame changes after its layout")
+}
+
+/// The objects that `localstackalloc` has put into one block, by their offsets in it.
+fn in_block(function: &Function) -> Vec<(i64, &StackObject)> {
+    let placed = function.stack.iter().filter_map(|object| Some((object.local_offset?, object)));
+    let mut objects = Vec::from_iter(placed.filter(|(_, object)| object.size > 0));
+    objects.sort_unstable_by_key(|(offset, _)| *offset);
+    objects
+}
+
+fn is_block_misplaced(function: &Function) -> bool {
+    let objects = in_block(function);
+    objects.windows(2).any(|pair| pair[0].0.saturating_add_unsigned(pair[0].1.size) > pair[1].0)
+        || objects.iter().any(|(offset, object)| !offset.unsigned_abs().is_multiple_of(object.alignment.unwrap_or(1)))
+}
+
+pub(super) fn differing(before: &Function, after: &Function) -> Option<&'static str> {
+    let is_alike = |old: &StackObject, new: &StackObject| {
+        (old.kind, old.sgpr_spill) == (new.kind, new.sgpr_spill)
+            && keys::differing_in(&old.other_keys, &new.other_keys, false).is_none()
+    };
+    let is_other_local = |(old, new): &(&StackObject, &StackObject)| !is_alike(old, new) && is_used(after, new);
+    // `llc` numbers the fixed objects anew, so they are told by their offsets.
+    let is_other_fixed = |new: &StackObject| {
+        let olds = || before.stack.iter().filter(|old| old.id.fixed && old.offset == new.offset);
+        new.id.fixed
+            && olds().next().is_some()
+            && !olds().any(|old| is_alike(old, new) && old.size <= new.size)
+            && is_used(after, new)
+    };
+    let is_other = counterparts(before, after).iter().any(is_other_local) || after.stack.iter().any(is_other_fixed);
+    (is_other.then_some("of a stack object"))
+        .or_else(|| (outgrows_block(after) && !outgrows_block(before)).then_some("localFrameSize"))
+        .or_else(|| scavenges_variable(after).then_some("scavengeFI"))
+}
+
+/// Frame layout puts the other objects behind the block, by the size that the header gives it.
+fn outgrows_block(function: &Function) -> bool {
+    let size = abi::key(&function.frame.other_keys, "localFrameSize").and_then(|size| size.parse::<i64>().ok());
+    let end = in_block(function).last().map(|(offset, object)| offset.saturating_add_unsigned(object.size));
+    size.zip(end).is_some_and(|(size, end)| size < end)
+}
+
+/// Whether the slot that frame layout may overwrite at any time is one that the code uses.
+fn scavenges_variable(function: &Function) -> bool {
+    let slot = function.info.as_ref().and_then(|info| abi::key(&info.other_keys, "scavengeFI"));
+    let id = slot.and_then(|slot| slot.strip_prefix("%stack.")?.split('.').next()?.parse().ok());
+    function.stack.iter().any(|object| !object.id.fixed && Some(object.id.id) == id && is_used(function, object))
+}
