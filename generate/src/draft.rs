@@ -7,7 +7,7 @@ use waveproof_isa::table;
 use waveproof_isa::target::Target;
 use waveproof_mir::{
     BlockId, Function, Instr, MachineInfo, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, StackObject, StackRef,
-    SubReg,
+    SubReg, Symbol,
 };
 
 use super::catalog::Catalog;
@@ -28,6 +28,8 @@ pub(crate) struct Draft<'a, 'data> {
     pub target: &'a Target,
     pub dice: Dice<'a, 'data>,
     pub next_block: u32,
+    /// The opcode and the index of the operand that the last twist chose.
+    pub last_twisted: Option<(Symbol, usize)>,
 }
 
 /// Whether the operands of `instr` are known only to the rule or the test that wrote it, and so must keep their shapes.
@@ -64,7 +66,17 @@ impl<'a, 'data> Draft<'a, 'data> {
     pub fn new(function: Function, form: Form, catalog: &'a Catalog, bytes: &'a mut Unstructured<'data>) -> Self {
         let next_block = function.blocks.iter().map(|block| block.id.0 + 1).max().unwrap_or(0);
         let (target, dice) = (&catalog.target, Dice::new(bytes));
-        Draft { function, form, uniform_copies: false, setting: Setting::Plain, catalog, target, dice, next_block }
+        Draft {
+            function,
+            form,
+            uniform_copies: false,
+            setting: Setting::Plain,
+            catalog,
+            target,
+            dice,
+            next_block,
+            last_twisted: None,
+        }
     }
 
     pub fn shape(&self, operand: &RegOperand) -> Option<Shape> {

@@ -18,6 +18,7 @@ mod fill;
 mod finish;
 mod flags;
 mod form;
+pub mod ir;
 mod place;
 mod pressure;
 mod profile;

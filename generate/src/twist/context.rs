@@ -6,6 +6,7 @@ use crate::draft::{Draft, flagged};
 use crate::expand::Value;
 use crate::form::Form;
 use crate::place::{self, Place, places};
+use crate::shape::Shape;
 
 /// Reads `reg` somewhere. The value is one that an instruction of the function writes, or one that is live across it.
 fn live(draft: &mut Draft, reg: PhysReg, writer: &'static str, reader: &'static str) -> Option<()> {
@@ -77,6 +78,15 @@ pub(super) fn divergent_branch(draft: &mut Draft) -> Option<()> {
     place::split(&mut draft.function, last, join);
     draft.expand_at(Place { block: last.block + 1, index: 0 }, "endif", &[saved])?;
     draft.expand_at(first, "if", &[saved, Value::Unset, Value::Label(join)]).map(drop)
+}
+
+/// Repeats some of the instructions in a loop that the lanes leave at different times.
+pub(super) fn divergent_loop(draft: &mut Draft) -> Option<()> {
+    let (first, last) = draft.span().filter(|(first, last)| first.block == last.block && draft.form == Form::Ssa)?;
+    let (top, turn, left) = (draft.new_block_id(), draft.fresh(Shape::S32, true), draft.fresh_mask());
+    let shared = [Value::Label(top), Value::Reg(turn), Value::Unset, Value::Reg(left), Value::Unset];
+    let shared = draft.expand_at(last, "end-loop", &shared)?;
+    draft.expand_at(first, "loop", &shared[..5]).map(drop)
 }
 
 pub(super) fn split_block(draft: &mut Draft) -> Option<()> {

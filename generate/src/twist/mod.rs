@@ -16,7 +16,7 @@ use super::place::{Place, places};
 type Twist = fn(&mut Draft) -> Option<()>;
 
 /// With their weights.
-pub(super) const TWISTS: [(Twist, u32); 27] = [
+pub(super) const TWISTS: [(Twist, u32); 28] = [
     (operation::source_modifier, 8),
     (operation::output_modifier, 6),
     (operation::control, 4),
@@ -41,10 +41,14 @@ pub(super) const TWISTS: [(Twist, u32); 27] = [
     (context::overwrite, 5),
     (context::exec_change, 6),
     (context::divergent_branch, 2),
+    (context::divergent_loop, 3),
     (context::split_block, 2),
     (context::reorder, 2),
     (context::bystander, 3),
 ];
+
+/// How often a twist goes to the operand that the one before it went to, in percent.
+const SAME_OPERAND: u32 = 40;
 
 /// One operand of one instruction.
 #[derive(Clone, Copy)]
@@ -61,7 +65,9 @@ impl Draft<'_, '_> {
             return applied;
         }
         let (mut before, faults, scaffold) = (self.function.clone(), self.faults(), self.exec_scaffold());
+        self.last_twisted = None;
         for _ in 0..4 * count {
+            let last_twisted = self.last_twisted;
             let weights = TWISTS.iter().zip(favour).map(|((_, weight), factor)| weight * factor);
             let Some(index) = self.dice.weighted(weights) else { break };
             let no_worse = |now: Vec<_>| now.len() <= faults.len() && now.iter().all(|fault| faults.contains(fault));
@@ -72,7 +78,7 @@ impl Draft<'_, '_> {
                 }
                 before = self.function.clone();
             } else {
-                self.function = before.clone();
+                (self.function, self.last_twisted) = (before.clone(), last_twisted);
                 self.dice.note_setback();
             }
         }
@@ -86,7 +92,16 @@ impl Draft<'_, '_> {
             .filter(|(_, instr, i)| wanted(self, instr, *i))
             .map(|(at, _, operand)| Site { at, operand })
             .collect();
-        self.dice.choose(sites.into_iter())
+        // An earlier twist may have moved the instruction. A source's modifiers are the operand before it.
+        let is_near = |site: &Site| {
+            let own = self.function.blocks[site.at.block].instrs[site.at.index].opcode;
+            self.last_twisted.is_some_and(|(opcode, operand)| opcode == own && operand.abs_diff(site.operand) <= 1)
+        };
+        let near: Vec<Site> = sites.iter().copied().filter(is_near).collect();
+        let sites = if !near.is_empty() && self.dice.chance(SAME_OPERAND) { near } else { sites };
+        let site = self.dice.choose(sites.into_iter())?;
+        self.last_twisted = Some((self.instr(site.at).opcode, site.operand));
+        Some(site)
     }
 
     /// An explicit register operand of a known shape.

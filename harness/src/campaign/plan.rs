@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// Functions in a chunk. The generator takes feedback within a chunk and never across one.
-const CHUNK: u64 = 1000;
+pub const CHUNK: u64 = 1000;
+/// The same for IR, where a function costs a whole compile.
+pub const IR_CHUNK: u64 = 100;
 /// A campaign over several passes or CPUs starts with a chunk this small for each, so that a short run meets all.
 const FIRST_LOOK: u64 = 100;
 
