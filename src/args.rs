@@ -3,11 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use waveproof_driver::llc::{Llc, LlcError};
+use waveproof_driver::trace::Compile;
 use waveproof_isa::target::Target;
+use waveproof_mir::Source;
 use waveproof_search::Options;
 
 #[derive(Args, Clone)]
@@ -76,6 +78,60 @@ impl ToolArgs {
         options.loop_bound = self.loop_bound;
         options.emit_smt.clone_from(&self.emit_smt);
         Ok(options)
+    }
+}
+
+/// A module of LLVM IR, and how to compile it.
+#[derive(Args)]
+pub struct CompileArgs {
+    /// A module of LLVM IR, as text or bitcode
+    #[arg(value_name = "FILE.ll", value_parser = input())]
+    file: PathBuf,
+    /// Further flags for llc
+    #[arg(last = true, value_name = "LLC-FLAG")]
+    flags: Vec<String>,
+    /// Check only this function; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub function: Vec<String>,
+    #[command(flatten)]
+    target: TargetArgs,
+    #[command(flatten)]
+    pub tools: ToolArgs,
+}
+
+impl CompileArgs {
+    pub fn read(&self) -> Result<IrInput> {
+        let llc = self.tools.llc()?;
+        let ir = llc.read_ir(&self.file)?;
+        IrInput::new(&self.file, ir, llc, &self.target, &self.flags)
+    }
+}
+
+/// All that a [`Compile`] borrows.
+pub struct IrInput {
+    file: String,
+    ir: String,
+    llc: Llc,
+    target: Target,
+    flags: Vec<String>,
+}
+
+impl IrInput {
+    /// Without `--mtriple`, the module's own triple counts.
+    pub fn new(path: &Path, ir: String, llc: Llc, target: &TargetArgs, flags: &[String]) -> Result<IrInput> {
+        let file = path.to_string_lossy().into_owned();
+        if ir.lines().any(|line| line.starts_with("body:")) {
+            bail!("{file}: this is MIR, not LLVM IR; `waveproof validate` takes MIR");
+        } else if Source::defined_in(&ir).is_empty() {
+            bail!("{file}: no function of LLVM IR is defined in it");
+        }
+        let own = ir.lines().find_map(|line| line.trim_start().strip_prefix("target triple")?.split('"').nth(1));
+        let mtriple = target.mtriple.clone().or(own.filter(|triple| triple.starts_with("amdg")).map(str::to_owned));
+        Ok(IrInput { target: TargetArgs { mtriple, ..target.clone() }.target()?, file, ir, llc, flags: flags.to_vec() })
+    }
+
+    pub fn compile(&self) -> Compile<'_> {
+        Compile { llc: &self.llc, target: &self.target, flags: &self.flags, file: &self.file, ir: &self.ir }
     }
 }
 

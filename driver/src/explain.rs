@@ -7,6 +7,8 @@ use similar::{ChangeTag, TextDiff};
 use waveproof_mir::Function;
 use waveproof_refine::{Counterexample, NamedValue, Outcome, Reliance, TraceStep};
 
+use crate::prove::Proved;
+
 /// Results line up behind instructions up to this long.
 const INSTRUCTION_WIDTH: usize = 88;
 /// Lines of context around a change.
@@ -18,6 +20,13 @@ pub fn explain(before: &Function, after: Option<&Function>, outcome: &Outcome, c
     let mut page = Page { text: String::new(), color };
     page.finding(before, after, outcome).expect("a string takes any text");
     page.text
+}
+
+/// An alarm of a whole compile: the state on which the IR and the finished code differ, then the guilty step's diff.
+pub fn explain_compile(proved: &Proved, color: bool) -> String {
+    let mut page = Page { text: String::new(), color };
+    page.compile(proved).expect("a string takes any text");
+    page.text.trim_start_matches('\n').to_owned()
 }
 
 struct Page {
@@ -42,7 +51,7 @@ impl Page {
             None => write!(self.text, "{}", before.display_body())?,
         }
         if let Some(counterexample) = &outcome.counterexample {
-            self.counterexample(counterexample)?;
+            self.counterexample(counterexample, [("Before", "before"), ("After", "after")])?;
         }
         for reliance in &outcome.relies_on {
             let why = match reliance {
@@ -53,6 +62,16 @@ impl Page {
             writeln!(self.text, "  Disputable: this relies on {why}.")?;
         }
         Ok(())
+    }
+
+    fn compile(&mut self, Proved { record, guilty, .. }: &Proved) -> fmt::Result {
+        let is_whole = guilty.as_ref().is_none_or(|step| step.record.outcome != record.outcome);
+        if let Some(example) = record.outcome.counterexample.as_ref().filter(|_| is_whole) {
+            self.counterexample(example, [("The IR", "from the IR"), ("The code", "from the code")])?;
+        }
+        let Some((step, pair)) = guilty.as_ref().and_then(|step| Some((step, step.pair.as_ref()?))) else { return Ok(()) };
+        self.heading(format_args!("The first step at fault: {}", step.record.pass.as_deref().unwrap_or_default()))?;
+        if is_whole { self.diff(&pair.before, &pair.after) } else { self.finding(&pair.before, Some(&pair.after), &record.outcome) }
     }
 
     fn diff(&mut self, before: &Function, after: &Function) -> fmt::Result {
@@ -74,7 +93,8 @@ impl Page {
         Ok(())
     }
 
-    fn counterexample(&mut self, example: &Counterexample) -> fmt::Result {
+    /// Each side has a heading, and a word that follows its value.
+fn counterexample(&mut self, example: &Counterexample, [ours, theirs]: [(&str, &str); 2]) -> fmt::Result {
         let difference = &example.difference;
         self.heading(if example.inputs.is_empty() { "Inputs: all 0" } else { "Inputs (all others are 0)" })?;
         for input in &example.inputs {
@@ -83,13 +103,13 @@ impl Page {
         let lane = difference.lane.map_or(String::new(), |lane| format!(", lane {lane}"));
         let lengths = example.before.iter().chain(&example.after).map(|step| step.instruction.len());
         let width = lengths.filter(|length| *length <= INSTRUCTION_WIDTH).max().unwrap_or(0);
-        for (side, trace) in [("Before", &example.before), ("After", &example.after)] {
+        for (side, trace) in [(ours.0, &example.before), (theirs.0, &example.after)] {
             self.heading(format_args!("{side}{lane}"))?;
             trace.iter().try_for_each(|step| self.step(step, width))?;
         }
         self.heading("Difference")?;
         let (place, before, after) = (&difference.place, &difference.before, &difference.after);
-        self.line(AnsiColor::Red.on_default(), format_args!("  {place}{lane}: {before} before, {after} after"))?;
+        self.line(AnsiColor::Red.on_default(), format_args!("  {place}{lane}: {before} {}, {after} {}", ours.1, theirs.1))?;
         if !difference.differing_lanes.is_empty() {
             let (differing, active) = (ranges(&difference.differing_lanes), ranges(&difference.active_lanes));
             writeln!(self.text, "  lanes that differ: {differing}; active: {active}, of {}", example.wave_size)?;

@@ -11,6 +11,7 @@ pub mod files;
 pub mod judge;
 pub mod junit;
 pub mod llc;
+pub mod prove;
 pub mod record;
 pub mod strengthen;
 pub mod trace;

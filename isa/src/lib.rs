@@ -10,6 +10,7 @@ pub mod alias;
 pub mod class;
 pub mod concrete;
 pub mod decode;
+pub mod facts;
 pub mod flow;
 pub mod generic;
 pub mod lapses;

@@ -37,7 +37,7 @@ struct Described<'d> {
 }
 
 impl<'d> Place<'d> {
-    fn new(space: Space, linear: Val<'d>) -> Place<'d> {
+    pub fn new(space: Space, linear: Val<'d>) -> Place<'d> {
         Place { space, linear, descriptor: None, checked_base: None, limit: None }
     }
 
@@ -191,6 +191,19 @@ impl<'d> Machine<'_, 'd> {
             BufferAddress::Both => (Some(vector.trunc(32)), vector.extract(32, 32), zero),
             BufferAddress::Pointer => (None, zero, vector),
         };
+        let is_pointer = |claim: &Claim| {
+            matches!(claim.address_space, Some(address_space::GLOBAL | address_space::CONSTANT | address_space::CONSTANT_32))
+        };
+        let is_unlimited = mode == BufferAddress::Pointer || descriptor[2].known() == Some(u32::MAX.into());
+        if self.settings.is_from_generic
+            && matches!(mode, BufferAddress::None | BufferAddress::Pointer)
+            && (is_unlimited && descriptor[3].bit(23).known() == Some(0) && soffset.sign().known() == Some(0))
+            && (!claims.is_empty() && claims.iter().all(is_pointer))
+        {
+            let base = descriptor[1].concat(descriptor[0]);
+            self.run.has_pointer_descriptor = true;
+            return Ok(Place::new(Space::Global, base + pointer.zext(64) + soffset.zext(64) + offset));
+        }
         let in_range = descriptor[2].eq(u64::MAX) & !soffset.sign();
         let is_plain = descriptor[1].extract(16, 16).eq(0)
             & !descriptor[3].bit(23)

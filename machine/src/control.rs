@@ -43,7 +43,9 @@ impl<'d> Machine<'_, 'd> {
     fn take_phis(&mut self, block: usize, per_lane: bool) -> Result<()> {
         for phi in self.phis(block) {
             let (place, incoming) = self.phi_places(phi)?;
-            if (place.bank != Bank::Scalar) == per_lane {
+            if (place.bank != Bank::Scalar) == per_lane && self.is_generic(def(phi)?) {
+                self.take_generic_phi(phi)?;
+            } else if (place.bank != Bank::Scalar) == per_lane {
                 // Lanes that have left a loop keep the value of their last iteration.
                 let enabled = self.loop_heads.contains(&block).then(|| self.wave.active());
                 self.wave.store(
@@ -70,6 +72,10 @@ impl<'d> Machine<'_, 'd> {
                 });
                 if (incoming.bank != Bank::Scalar) == per_lane {
                     let source = source.ok_or_else(|| Unsupported::new("a PHI without a value for a predecessor"))?;
+                    if self.is_generic(def(phi)?) {
+                        self.feed_generic_phi(phi, source)?;
+                        continue;
+                    }
                     let active = Some(self.wave.active());
                     let pieces = self.read_sized(source, def(phi)?.reg, incoming, active)?;
                     self.wave.store(Reg::None, incoming, &pieces, active);
@@ -97,13 +103,13 @@ impl<'d> Machine<'_, 'd> {
         self.branch_to(block, instr, condition)
     }
 
-    fn branch_to(&mut self, block: usize, instr: &Instr, condition: Val<'d>) -> Result<()> {
+    pub(crate) fn branch_to(&mut self, block: usize, instr: &Instr, condition: Val<'d>) -> Result<()> {
         self.feed_phis(block, false)?;
         self.branch(condition, self.target_of(instr)?);
         Ok(())
     }
 
-    fn target_of(&self, branch: &Instr) -> Result<usize> {
+    pub(crate) fn target_of(&self, branch: &Instr) -> Result<usize> {
         let index = branch_targets(branch).next().and_then(|id| self.program.graph.index_of(id));
         index.ok_or_else(|| Unsupported::new("a branch to no block"))
     }

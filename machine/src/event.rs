@@ -230,6 +230,9 @@ impl<'d> Machine<'_, 'd> {
     }
 
     pub(crate) fn observe(&mut self, operand: &RegOperand) -> Result<Observed<'d>> {
+        if self.is_generic(operand) {
+            return self.observe_generic(operand);
+        }
         // In wave32 `llc` reads and writes `$vcc` and `$exec` for their low halves.
         let narrowed = match operand.reg {
             Reg::Phys(PhysReg::EXEC) => self.wave.target.exec().into(),

@@ -38,7 +38,7 @@ impl<'d> Machine<'_, 'd> {
         Place { holder: Holder::Live, span: self.wave.target.exec().span, bank: Bank::Scalar }
     }
 
-    fn live(&self) -> Val<'d> {
+    pub(crate) fn live(&self) -> Val<'d> {
         join(&self.wave.load(self.live_place(), None))
     }
 

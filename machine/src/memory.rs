@@ -14,7 +14,7 @@ use crate::place::{Holder, Place};
 use crate::run::Machine;
 use crate::{Access, EventKind, Fault, Ignored, Observed, Pieces, Result, Shape, Unsupported};
 
-type Accesses<'d> = SmallVec<[Access<'d>; 4]>;
+pub(crate) type Accesses<'d> = SmallVec<[Access<'d>; 4]>;
 
 impl<'d> Machine<'_, 'd> {
     pub(crate) fn access(&mut self, instr: &'d Instr, op: MemoryOp) -> Result<()> {
@@ -55,31 +55,60 @@ impl<'d> Machine<'_, 'd> {
         let (own, mut accesses) = (self.program.claims(instr), Accesses::new());
         let (alignment, size) = (op.required_alignment(self.wave.target), bytes.min(step));
         let lanes = if op.is_scalar() && !self.wave.serves_each_lane { self.wave.path } else { self.wave.reached() };
-        let stops = self.stops.count(self.wave.path, self.wave.path);
+        
         let erratum = self.erratum(instr, op, operands)?.map(|holds| (Fault::Offset, holds));
-        for (place, element) in self.places(instr, op, operands, &own)?.into_iter().zip(0..) {
+for (place, element) in self.places(instr, op, operands, &own)?.into_iter().zip(0..) {
             for offset in (0..bytes).step_by(step as usize) {
-                let (address, position) = place.at(offset);
-                let known = self.settings.claims.and_then(|known| known.get(&(place.space, address.id(), op.writes())));
-                let claims = known.unwrap_or(&own).clone();
-                accesses.push(Access {
-                    instr,
-                    start: element * bytes + offset,
-                    bytes: size,
-                    writes: op.writes(),
-                    space: place.space,
-                    address,
-                    position,
-                    lanes,
-                    faults: place.faults(offset, size, alignment).into_iter().chain(erratum).collect(),
-                    is_local: place.space == Space::Private && self.is_in_variable(address, size, &claims),
-                    claims,
-                    stops,
-                    iteration: self.stores.iteration,
-                });
+                let part = self.part_of(instr, &place, &own, (element * bytes, offset, size), op.writes());
+                let faults = place.faults(offset, size, alignment).into_iter().chain(erratum).collect();
+accesses.push(Access { lanes, faults, ..part });
             }
         }
         Ok(accesses)
+    }
+
+    /// The access to `size` bytes from `offset` in an element that begins at `start` of what `instr` moves.
+    pub(crate) fn part_of(
+        &self,
+        instr: &'d Instr,
+        place: &crate::address::Place<'d>,
+        own: &crate::Claims,
+        (start, offset, size): (u32, u32, u32),
+        writes: bool,
+    ) -> Access<'d> {
+        let (address, position) = place.at(offset);
+        let access = Access {
+            instr,
+            start: start + offset,
+            bytes: size,
+            writes,
+            space: place.space,
+            address,
+            position,
+            lanes: self.wave.reached(),
+            faults: Vec::new(),
+            is_local: false,
+            claims: own.clone(),
+            stops: self.stops.count(self.wave.path, self.wave.path),
+            iteration: self.stores.iteration,
+        };
+        let claims = self.settings.claims.and_then(|inherit| inherit(&access)).unwrap_or_else(|| own.clone());
+        Access { is_local: place.space == Space::Private && self.is_in_variable(address, size, &claims), claims, ..access }
+    }
+
+    /// The part of a symbol's address that `access` loads from the GOT, if it is such a load.
+    fn in_got(&self, access: &Access<'d>) -> Result<Option<Val<'d>>> {
+        let is_got = |mem: &waveproof_mir::MemOperand| mem.base == waveproof_mir::MemBase::Pseudo("got".into());
+        if !self.settings.is_from_generic || access.bytes != 4 || !access.instr.mem.iter().any(is_got) {
+            return Ok(None);
+        }
+        let (domain, mut found) = (self.wave.domain, Vec::new());
+        for name in self.program.symbols() {
+            let entry = crate::symbols::value(domain, &format!("the GOT entry of {name}"), 64);
+            let offset = domain.distance(access.address.id(), entry.id()).filter(|offset| matches!(offset, 0 | 4));
+            found.extend(offset.map(|offset| crate::symbols::value(domain, name, 64).extract(8 * offset as u32, 32)));
+        }
+        if found.len() > 1 { Err(Unsupported::new("entries of the GOT that overlap")) } else { Ok(found.pop()) }
     }
 
     fn is_in_variable(&self, address: Val<'d>, bytes: u32, claims: &[Claim]) -> bool {
@@ -177,6 +206,10 @@ impl<'d> Machine<'_, 'd> {
     pub(crate) fn load_all(&mut self, accesses: Accesses<'d>, is_scalar: bool) -> Result<Pieces<'d>> {
         let (event, mut pieces) = (self.announce(&accesses, "load".into(), &[], false), Pieces::new());
         for (mut access, index) in accesses.into_iter().zip(0..) {
+            if let Some(address) = self.in_got(&access)? {
+                pieces.push(address);
+                continue;
+            }
             let value = match self.slot(&access)? {
                 Some(slot) => self.wave.load(slot, Some(self.wave.active()))[0],
                 None => {
@@ -225,6 +258,12 @@ impl<'d> Machine<'_, 'd> {
     ) -> Result<()> {
         let bytes = if name.ends_with("X2") || name.ends_with("64") { 8 } else { 4 };
         let accesses = self.accesses(instr, op, operands, bytes, 4)?;
+        let number = self.update(accesses, name, data);
+        self.define(operands.result, false, supplied(number))
+    }
+
+    /// Makes the event of an atomic update, and gives its number.
+    pub(crate) fn update(&mut self, accesses: Accesses<'d>, name: Symbol, data: &[Val<'d>]) -> Val<'d> {
         let number = self.announce(&accesses, name, data, true).expect("an update is an event");
         for access in accesses {
             self.run.accesses.push(access.clone());
@@ -233,7 +272,7 @@ impl<'d> Machine<'_, 'd> {
                 self.stores.store(access, self.wave.path, updated, epoch);
             }
         }
-        self.define(operands.result, false, supplied(number))
+        number
     }
 
     /// The memory that the accesses from `first` on may have written.

@@ -7,7 +7,7 @@ use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegOperand, SubReg};
 
 use crate::cells::Lanes;
 use crate::operands::{def, malformed, operand, register, subregister};
-use crate::place::{Holder, Place};
+use crate::place::{Cell, Holder, Place};
 use crate::run::Machine;
 use crate::{Pieces, Result, Unsupported};
 
@@ -17,6 +17,12 @@ impl<'d> Machine<'_, 'd> {
     }
 
     pub(crate) fn copy_from(&mut self, destination: &RegOperand, source: &RegOperand) -> Result<()> {
+        if self.is_generic(destination) {
+            return self.generic_copy(destination, source);
+        } else if self.is_generic(source) && destination.reg == PhysReg::SCC.into() {
+            let bit = self.wave.read_scalar(&Operand::Reg(*source), 1)?;
+            return self.wave.write(destination, bit);
+        }
         let (to, from) = (self.wave.place(destination)?, self.wave.place(source)?);
         let (scc, wave_size) = (Holder::File(RegFile::Scc), self.wave.target.wave_size());
         let is_virtual = |place: Place| matches!(place.holder, Holder::Virtual(_));
@@ -87,6 +93,10 @@ impl<'d> Machine<'_, 'd> {
         needed: Option<Val<'d>>,
     ) -> Result<Pieces<'d>> {
         let from = self.wave.place(source)?;
+        if from.bank == Bank::LaneBit && to.is_vector() && to.span.len == 2 && self.is_generic(source) {
+            let (bit, cell) = (self.wave.read_mask_bit(&Operand::Reg(*source))?, Cell { holder: to.holder, dword: 0 });
+            return Ok(smallvec![self.wave.undefined_for(cell, Lanes::Each, 31).concat(bit)]);
+        }
         if (from.bank == Bank::LaneBit && to.is_vector()) || (to.bank == Bank::LaneBit && from.is_vector()) {
             return Err(Unsupported::new("a copy between vreg_1 and a vector register"));
         }

@@ -1,10 +1,11 @@
 //! Where an operand's bits live.
 
 use rustc_hash::FxHashMap;
-use waveproof_mir::{Function, Reg, RegFile, RegOperand, Span, StackRef, Symbol, VReg};
+use waveproof_mir::{Function, Reg, RegFile, RegOperand, Span, StackRef, Symbol, VReg, VRegInfo};
 
 use crate::Unsupported;
 use waveproof_isa::class::{Bank, RegClass};
+use waveproof_isa::generic::Type;
 use waveproof_isa::value::Space;
 
 /// Something that holds dwords.
@@ -89,8 +90,11 @@ impl Place {
     }
 
     fn of_virtual(reg: VReg, function: &Function, wave_size: u32) -> Result<Place, Unsupported> {
-        let name = function.vregs.get(&reg).map(|info| info.class);
-        let mask = Span::dwords(0, (wave_size / 32) as u16);
+        let (info, mask) = (function.vregs.get(&reg), Span::dwords(0, (wave_size / 32) as u16));
+        let name = info.map(|info| info.class);
+        if let Some((span, bank)) = info.and_then(|info| typed(info, mask)) {
+            return Ok(Place { holder: Holder::Virtual(reg), span, bank });
+        }
         let (span, bank) = match name.map(|name| (name, RegClass::of(name))) {
             Some((_, Some(RegClass { bank: Bank::LaneBit, .. }))) => (mask, Bank::LaneBit),
             Some((_, Some(class))) => (Span { start: 0, len: class.halves }, class.bank),
@@ -108,6 +112,21 @@ impl Place {
     pub fn cells(self) -> impl Iterator<Item = Cell> {
         (self.span.start / 2..self.span.end().div_ceil(2)).map(move |dword| Cell { holder: self.holder, dword })
     }
+}
+
+/// A generic register takes whole dwords. A condition is a mask, unless its bank or class says otherwise.
+fn typed(info: &VRegInfo, mask: Span) -> Option<(Span, Bank)> {
+    let bits = info.ty?.parse::<Type>().ok()?.bits();
+    let is_mask_class = |class: RegClass| (class.bank, class.halves) == (Bank::Scalar, mask.len);
+    let is_mask = matches!(info.class.as_str(), "_" | "vcc") || RegClass::of(info.class).is_some_and(is_mask_class);
+    let file = match info.class.as_str() {
+        _ if bits == 1 && is_mask => return Some((mask, Bank::LaneBit)),
+        "sgpr" => RegFile::Sgpr,
+        "_" | "vgpr" => RegFile::Vgpr,
+        "agpr" => RegFile::Agpr,
+        _ => return None,
+    };
+    Some((Span::dwords(0, bits.div_ceil(32) as u16), file_bank(file)))
 }
 
 pub(crate) fn is_scalar(reg: VReg, function: &Function) -> bool {

@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::abi::{self, Convention, Frame, Stage};
 use waveproof_isa::alias::{Claim, IrModule};
 use waveproof_isa::decode::{Addressing, Effects, Footprint, Kind, Part, Storage};
+use waveproof_isa::facts::Facts;
 use waveproof_isa::flow::{Graph, Item};
 use waveproof_isa::lapses::{self, Lapses};
 use waveproof_isa::liveness::{Liveness, RegSet};
@@ -19,7 +20,9 @@ pub struct Program<'f> {
     pub function: &'f Function,
     pub target: &'f Target,
     pub module: Option<&'f IrModule>,
-    pub graph: Graph,
+    /// The IR by which accesses are told apart. It is another than `module` where their claims are inherited.
+ pub aliasing: Option<&'f IrModule>,
+ pub graph: Graph,
     pub items: Vec<Item>,
     pub frame: Frame,
     pub reserved: RegSet,
@@ -28,6 +31,10 @@ pub struct Program<'f> {
     pub lapses: Lapses,
     /// The heads of the loops that only serve the lanes in groups.
     pub waterfalls: Vec<usize>,
+    /// Whether it has an opcode or a register of GlobalISel.
+    pub is_generic: bool,
+    /// Set only for a translation of IR whose registers still have the translator's numbers.
+    pub facts: Option<&'f Facts>,
     pub(crate) demand: Option<Demand>,
     /// By the address of the instruction.
     claims: FxHashMap<*const Instr, Claims>,
@@ -87,19 +94,34 @@ impl<'f> Program<'f> {
             lapses: lapses::lapses(function, target, &liveness, &reserved, function.tracks_reg_liveness),
             waterfalls: waterfall::heads(function, target, &graph, &items, &liveness),
             demand: Demand::of(function, target, &graph),
+ is_generic: crate::generic::is_in(function),
+ facts: None,
             claims: accesses.map(|instr| (std::ptr::from_ref(instr), claims_of(instr))).collect(),
             read_registers: OnceCell::new(),
             descriptors: OnceCell::new(),
             implicit_defs: OnceCell::new(),
             function,
-            target,
-            module,
-            graph,
+            target, module, aliasing: module, graph,
             items,
             frame,
             reserved,
             liveness,
         })
+    }
+
+    /// The symbols that its instructions name, without flags or offsets.
+    pub fn symbols(&self) -> std::collections::BTreeSet<&'f str> {
+        let name = |operand: &'f Operand| {
+            let Operand::Address(text) = operand else { return None };
+            let name = &text[text.find('@').filter(|_| !text.starts_with('&'))?..];
+            Some([" + ", " - "].into_iter().find_map(|sign| name.rsplit_once(sign)).map_or(name, |(name, _)| name))
+        };
+        self.function.instrs().flat_map(|instr| &instr.operands).filter_map(name).collect()
+    }
+
+    /// Where a generic function has an exit, a block that ends without one is `unreachable`.
+    pub(crate) fn has_exit(&self) -> bool {
+        self.function.instrs().any(|instr| Kind::of(instr.opcode).is_exit())
     }
 
     /// What the memory operands of one of the function's instructions promise.

@@ -2,6 +2,7 @@
 
 use waveproof_isa::decode::{Kind, Storage, is_terminator};
 use waveproof_isa::flow::{self, Item, Loop};
+use waveproof_isa::generic::When;
 use waveproof_isa::lapses::{Cause, Lapse};
 use waveproof_isa::table;
 use waveproof_isa::value::{Id, Val};
@@ -38,6 +39,20 @@ pub struct Run<'d> {
     /// For each ALU or opaque instruction and each piece of assembly: the number of its event, or else its first result.
     pub identities: Vec<(&'d Instr, Id)>,
     pub trace: Vec<Step<'d>>,
+    /// What keeps generic opcodes from undefined behaviour.
+    pub definedness: Vec<Defined<'d>>,
+    /// Whether the lanes of a generic function may have taken different sides of a branch.
+    pub has_diverged: bool,
+    /// Whether all 64 bits of a pointer were taken as the base of a buffer descriptor.
+    pub has_pointer_descriptor: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Defined<'d> {
+    /// In every lane.
+    pub holds: Val<'d>,
+    /// No call or trap comes before, which might never come back.
+    pub is_certain: bool,
 }
 
 pub struct Step<'d> {
@@ -76,6 +91,10 @@ pub(crate) struct Machine<'a, 'd> {
     pub has_fresh_copy: bool,
     /// Which operands GPR index mode applies to, while it is on.
     pub gpr_index: Option<i64>,
+    /// The registers at entry.
+    pub entry: Cells,
+    /// Set while each lane follows a path of its own.
+    pub threads: Option<crate::generic::Threads<'d>>,
     /// The state in which control arrives at each block, and when it does.
     pending: Vec<Option<(Val<'d>, Cells)>>,
     budget: usize,
@@ -104,26 +123,35 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
             masks_opaque_sources,
             identities: Vec::new(),
             flat_bases: Vec::new(),
+ definedness: Vec::new(),
+ has_diverged: false,
+ has_pointer_descriptor: false,
             trace,
         },
-        stores: Stores::new(start.domain, program.module, settings.is_replay),
+        stores: Stores::new(start.domain, program.aliasing, settings.is_replay),
         counters: Default::default(),
         stops: Counter::default(),
         quad_masks: Default::default(),
         loop_heads: flow::loops(&program.items).iter().map(|found| found.head).collect(),
         has_fresh_copy,
         gpr_index: None,
+ entry: wave.cells.clone(),
+ threads: None,
         pending: vec![None; program.function.blocks.len()],
         budget: settings.budget + program.function.instrs().count(),
         settings,
         program,
         wave,
     };
-    if !program.function.blocks.is_empty() {
+    machine.stores.heeds_lanes = settings.is_from_generic;
+    if program.is_generic && crate::generic::runs_as_threads(program.function) {
+        machine.initialize_lanes()?;
+        machine.run_threads()?;
+    } else if !program.function.blocks.is_empty() {
         machine.initialize_lanes()?;
         machine.leave_for(0);
+        machine.items(&program.items)?;
     }
-    machine.items(&program.items)?;
     Ok(Run { uniformity: machine.wave.uniformity, has_fresh_copy: machine.has_fresh_copy, ..machine.run })
 }
 
@@ -134,6 +162,7 @@ impl<'d> Machine<'_, 'd> {
             (Item::Loop(found), _) if self.program.waterfalls.contains(&found.head) => self.waterfall(found),
             (Item::Loop(found), Loops::Unroll(bound)) => self.unroll(found, bound, false),
             (Item::Loop(found), Loops::Count(bound)) => self.unroll(found, bound, true),
+            (Item::Loop(_), Loops::Cut(_)) if self.program.is_generic => Err(Unsupported::new("induction over a loop of generic MIR")),
             (Item::Loop(found), Loops::Cut(head)) => self.cut(found, head),
         })
     }
@@ -249,10 +278,7 @@ impl<'d> Machine<'_, 'd> {
             return Ok(());
         }
         let instrs = &self.program.function.blocks[index].instrs;
-        self.budget = self
-            .budget
-            .checked_sub(instrs.len().max(1))
-            .ok_or_else(|| Unsupported::new("loops too large to unroll"))?;
+        self.spend(instrs.len())?;
         let body_end = instrs.iter().position(is_terminator).unwrap_or(instrs.len());
         self.lapse(index, 0)?;
         self.enter_block(index)?;
@@ -261,23 +287,7 @@ impl<'d> Machine<'_, 'd> {
             if position == body_end {
                 self.feed_phis(index, true).map_err(|why| why.at(instr))?;
             }
-            let (kind, exec) = (Kind::of(instr.opcode), self.wave.exec());
-            if self.wave.domain.is_full() {
-                return Err(Unsupported::new("a function that is too large").at(instr));
-            }
-            self.wave.written.clear();
-            let events = self.run.events.len();
-            self.wave.first_written = None;
-            self.in_its_lanes((index, position), instr, kind).map_err(|why| why.at(instr))?;
-            if !self.settings.is_replay && matches!(kind, Kind::Other(_) | Kind::InlineAsm) {
-                let identity = self.run.events.get(events).map(|event| event.number.id()).or(self.wave.first_written);
-                self.run.identities.extend(identity.map(|identity| (instr, identity)));
-            }
-            if self.settings.trace {
-                let is_before_skip = position + 1 == body_end && body_end < instrs.len();
-                let is_at_edge = position >= body_end || is_before_skip || matches!(kind, Kind::Structured(_));
-                self.trace_step(instr, exec, is_at_edge, &mut at_start);
-            }
+            self.step((index, position), instr, &mut at_start)?;
             if self.wave.path.known() == Some(0) {
                 return Ok(());
             }
@@ -292,7 +302,36 @@ impl<'d> Machine<'_, 'd> {
         self.feed_phis(index, false)?;
         match self.program.graph.fallthrough[index] {
             Some(next) => self.leave_for(next),
+            None if self.program.is_generic && self.program.has_exit() => self.undefined_if(When(Some(self.wave.path))),
             None => self.fall_off(index + 1 == self.pending.len()),
+        }
+        Ok(())
+    }
+
+    pub fn spend(&mut self, instructions: usize) -> Result<()> {
+        let left = self.budget.checked_sub(instructions.max(1));
+        self.budget = left.ok_or_else(|| Unsupported::new("loops too large to unroll"))?;
+        Ok(())
+    }
+
+    /// Runs one instruction, and notes what it did. `at_start` holds until a block's first vector instruction.
+    pub fn step(&mut self, (block, position): (usize, usize), instr: &'d Instr, at_start: &mut bool) -> Result<()> {
+        let (kind, exec) = (Kind::of(instr.opcode), self.wave.exec());
+        if self.wave.domain.is_full() {
+            return Err(Unsupported::new("a function that is too large").at(instr));
+        }
+        self.wave.written.clear();
+        let events = self.run.events.len();
+        self.wave.first_written = None;
+        self.in_its_lanes((block, position), instr, kind).map_err(|why| why.at(instr))?;
+        if !self.settings.is_replay && matches!(kind, Kind::Other(_) | Kind::InlineAsm) {
+            let identity = self.run.events.get(events).map(|event| event.number.id()).or(self.wave.first_written);
+            self.run.identities.extend(identity.map(|identity| (instr, identity)));
+        }
+        if self.settings.trace {
+            let instrs = &self.program.function.blocks[block].instrs;
+            let is_at_edge = matches!(kind, Kind::Structured(_)) || instrs.iter().skip(position).take(2).any(is_terminator);
+            self.trace_step(instr, exec, is_at_edge, at_start);
         }
         Ok(())
     }
@@ -355,7 +394,8 @@ impl<'d> Machine<'_, 'd> {
                 self.program_counter(instr, &self.program.function.blocks[block].instrs[position..])
             }
             Kind::SymbolAddress => self.symbol_address(instr),
-            Kind::Generic | Kind::Refused => Err(Unsupported::new(instr.opcode.as_str())),
+            Kind::Generic => self.generic(block, instr),
+ Kind::Refused => Err(Unsupported::new(instr.opcode.as_str())),
             Kind::Other(_)
                 if instr.opcode == ["S_WQM_B32", "S_WQM_B64"][usize::from(self.wave.target.wave_size() == 64)] =>
             {
@@ -398,6 +438,8 @@ impl<'d> Machine<'_, 'd> {
             is_vector: place.is_vector(),
             pieces: self.wave.load_each(place),
         });
-        self.run.trace.push(Step { instr, written: written.collect(), exec_change });
+        let mut written = Vec::from_iter(written);
+ written.append(&mut self.wave.generic.written);
+ self.run.trace.push(Step { instr, written, exec_change });
     }
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use waveproof_isa::value::{Domain, Id, Space, Val};
 use waveproof_mir::{Reg, StackRef, VReg};
 
-use crate::{Cells, Claims};
+use crate::{Access, Cells, Claims};
 
 /// The state at entry, as far as it is not arbitrary.
 #[derive(Clone)]
@@ -17,13 +17,15 @@ pub struct Start<'d> {
     pub anchors: Vec<Reg>,
     /// The numbers under which virtual registers are kept. They only name undefined values.
     pub numbers: FxHashMap<VReg, VReg>,
+    /// The addresses of the variables in LDS that have been given one, by their names with the `@`.
+    pub variables: FxHashMap<String, u64>,
 }
 
 impl<'d> Start<'d> {
     /// For a function without a stack.
     pub fn new(domain: &'d dyn Domain) -> Start<'d> {
-        let (values, undefined, anchors) = Default::default();
-        Start { domain, stack: Stack::default(), values, undefined, anchors, numbers: FxHashMap::default() }
+        let (stack, values, undefined, anchors, numbers, variables) = Default::default();
+        Start { domain, stack, values, undefined, anchors, numbers, variables }
     }
 }
 
@@ -54,12 +56,29 @@ pub struct Settings<'a, 'd> {
     pub unmarked_is_volatile: bool,
     /// A `contract` multiply and add are fused. In a replay they may be.
     pub fuses: bool,
-    /// What is known of the accesses at some addresses, by space, address and whether they write. It replaces their
-    /// own memory operands.
-    pub claims: Option<&'a FxHashMap<(Space, Id, bool), Claims>>,
+    pub claims: Option<Inheritance<'a, 'd>>,
+    pub liberties: Liberties,
+    /// The function was selected from generic MIR. A buffer descriptor beside a global pointer's memory operand then
+    /// starts with that pointer, the GOT holds the addresses of its symbols, and lanes that exclude each other do not
+    /// order their stores.
+    pub is_from_generic: bool,
     /// Some access may reach any kind of memory, so all kinds have the same epochs.
     pub has_flat: bool,
     pub trace: bool,
+}
+
+/// What is known of an access from elsewhere. It replaces the access's own memory operands.
+pub type Inheritance<'a, 'd> = &'a dyn Fn(&Access<'d>) -> Option<Claims>;
+
+/// Which of the results that the IR allows a generic opcode gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Liberties {
+    /// The usual one, except as said. `fuses` is the operand of a sum that is fused if both can be.
+    Taken { fuses: Option<usize>, is_uncanonical: bool },
+    /// The usual one, but `freeze` may give anything.
+    Output,
+    /// Any of them, as undefined values decide.
+    All,
 }
 
 #[derive(Clone, Copy)]
@@ -129,6 +148,8 @@ impl<'a, 'd> Settings<'a, 'd> {
             unmarked_is_volatile: false,
             fuses: false,
             claims: None,
+ liberties: Liberties::Output,
+ is_from_generic: false,
             has_flat: false,
             trace: false,
         }

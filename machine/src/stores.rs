@@ -71,6 +71,8 @@ pub(crate) struct Stores<'d> {
     module: Option<&'d IrModule>,
     /// Every access sees every store.
     is_replay: bool,
+    /// Accesses that no lane makes both of are apart.
+    pub heeds_lanes: bool,
     pub iteration: u32,
     made: Vec<Store<'d>>,
     /// In a replay, all that has been stored.
@@ -84,7 +86,7 @@ fn may_meet(a: Space, b: Space) -> bool {
 
 impl<'d> Stores<'d> {
     pub fn new(domain: &'d dyn Domain, module: Option<&'d IrModule>, is_replay: bool) -> Stores<'d> {
-        Stores { domain, module, is_replay, iteration: 0, made: Vec::new(), all: None }
+        Stores { domain, module, is_replay, heeds_lanes: false, iteration: 0, made: Vec::new(), all: None }
     }
 
     pub fn next_iteration(&mut self) {
@@ -168,7 +170,8 @@ impl<'d> Stores<'d> {
 
     /// As in LLVM, lanes are threads: two accesses that are apart in each lane do not conflict.
     fn may_overlap(&self, a: &Access<'d>, b: &Access<'d>) -> bool {
-        if !may_meet(a.space, b.space) {
+        let exclude_each_other = || a.lanes.id() != b.lanes.id() && (a.lanes & b.lanes).known() == Some(0);
+        if !may_meet(a.space, b.space) || (self.heeds_lanes && exclude_each_other()) {
             return false;
         }
         let is_comparable = a.position.width() == b.position.width();

@@ -33,6 +33,7 @@ pub(crate) struct Wave<'d> {
     pub program: &'d Program<'d>,
     pub start: &'d Start<'d>,
     pub cells: Cells,
+    pub generic: crate::generic::Registers<'d>,
     /// The condition under which control is here.
     pub path: Val<'d>,
     pub uniformity: Vec<Uniformity<'d>>,
@@ -65,6 +66,7 @@ impl<'d> Wave<'d> {
             program,
             start,
             cells: Cells::default(),
+ generic: Default::default(),
             path: exec.sized(1, 1),
             uniformity: Vec::new(),
             written: SmallVec::new(),
@@ -236,7 +238,8 @@ impl<'d> Wave<'d> {
         if operand.is_undef() && !matches!(operand.reg, Reg::Phys(reg) if !is_tracked(reg)) {
             return Ok(self.undefined_pieces(place));
         }
-        Ok(self.load(place, needed))
+        let generic = if self.program.is_generic { self.generic_pieces(operand, place) } else { None };
+        Ok(generic.unwrap_or_else(|| self.load(place, needed)))
     }
 
     pub fn undefined_pieces(&mut self, place: Place) -> Pieces<'d> {

@@ -90,7 +90,8 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
 
     fn compare(&self, before: &Observed<'a>, after: &Observed<'b>) -> Result<Comparison<'a, 'b>, &'static str> {
         let is_per_lane = before.shape != Shape::Scalar || after.shape != Shape::Scalar;
-        let pieces = side_by_side(before, after).ok_or("an observed operand of another size")?;
+        let cut = self.pair.is_generic().then(|| cut_to(before, after)).flatten();
+ let pieces = side_by_side(before, cut.as_ref().unwrap_or(after)).ok_or("an observed operand of another size")?;
         Ok(Comparison {
             label: before.label,
             lanes: is_per_lane.then_some(self.events.0.active),
@@ -113,6 +114,12 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
                     let may_move = operand.flags.contains(RegFlags::RENAMABLE)
                         || abi::whole_wave_registers(function).any(|own| own == reg);
                     (!may_move).then_some((reg, operand))
+                }
+                _ if self.is_unobserved(source) && self.pair.is_generic() && self.pair.stages[1] > Stage::Early => {
+                    let pieces = self.layouts.0.at_entry(abi::RETURN_ADDRESS.into());
+                    let target = after.operands.get(index).ok_or("an observed operand is missing")?;
+                    all.push(self.compare(&Observed { pieces, ..source.clone() }, target)?);
+                    continue;
                 }
                 _ if self.is_unobserved(source) => continue,
                 _ => None,
@@ -137,7 +144,7 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
                 };
                 after.instr.is_none_or(|instr| instr.regs().any(reads)) || self.pair.programs[1].reserved.meets(half)
             };
-            if !Part::from(reg).halves().all(is_listed) {
+            if !Part::from(reg).halves().all(is_listed) && !self.pair.duties.contains(Duties::FINISHES) {
                 let reason = "a call or return no longer lists a register that it passes";
                 objection.get_or_insert(
                     Outcome::because(Verdict::Invalid, reason).at(after.instr.expect("it lists others")),
@@ -328,9 +335,21 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
     }
 }
 
+/// The bits of `after` that the type of a generic register has, if it has fewer.
+fn cut_to<'b>(before: &Observed<'_>, after: &Observed<'b>) -> Option<Observed<'b>> {
+    let cut = |(ours, theirs): (&Val, &Val<'b>)| (ours.width() <= theirs.width()).then(|| theirs.trunc(ours.width()));
+    let is_mask = after.shape == Shape::LaneBits
+        || (before.shape == Shape::LaneBits && after.pieces.iter().map(|piece| piece.width()).sum::<u32>() > 1);
+    let pieces = before.pieces.iter().zip(&after.pieces).map(cut).collect::<Option<_>>().filter(|_| !is_mask)?;
+    Some(Observed { pieces, ..after.clone() })
+}
+
 /// The pieces of two observed operands. `None` if their sizes differ.
 fn side_by_side<'a, 'b>(before: &Observed<'a>, after: &Observed<'b>) -> Option<Vec<(Val<'a>, Val<'b>)>> {
     fn bit<'d>(observed: &Observed<'d>) -> Option<Val<'d>> {
+        if let [bit] = observed.pieces[..] && bit.width() == 1 {
+            return Some(bit);
+        }
         let mask = (observed.pieces.len() <= 2 && observed.shape != Shape::Vector).then(|| join(&observed.pieces))?;
         (mask.width() == mask.domain().wave_size()).then(|| mask.mask_bit())
     }

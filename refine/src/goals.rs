@@ -46,6 +46,7 @@ impl<'d> Obligations<'d> {
             (runs.reading.copies_all_lanes && after.has_fresh_copy, Assumption::CopyAllLanes),
             (runs.layout.trusts_scratch_setup, Assumption::EntryScratchSetup),
             (after.masks_opaque_sources, Assumption::OpaqueActiveLanes),
+ (after.has_pointer_descriptor, Assumption::CanonicalPointers),
             (
                 before.accesses.len() > 1 && before.accesses.iter().any(|access| access.writes),
                 Assumption::LanesAreThreads,
@@ -80,10 +81,16 @@ impl<'d> Obligations<'d> {
                 this.push(TRUE, TRUE, holds);
             }
         }
-        this.twins(runs);
+        this.definedness(runs);
+ if !pair.is_generic() { this.twins(runs); }
         this.events(runs);
         (this.path, this.after_path) = this.within_bound(runs);
-        this.accesses(runs, partner);
+        if pair.is_generic() {
+            this.scratch(runs);
+            this.generic_accesses(runs, partner);
+        } else {
+            this.accesses(runs, partner);
+        }
         this
     }
 

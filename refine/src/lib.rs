@@ -20,6 +20,7 @@ mod boundary;
 mod choices;
 mod discharge;
 mod frozen;
+mod generic;
 mod goals;
 pub mod induction;
 mod inspect;

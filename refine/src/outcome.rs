@@ -57,6 +57,7 @@ pub enum Assumption {
     Hazards,
     MemoryModel,
     CalleeMask,
+    CanonicalPointers,
 }
 
 /// Something that makes a refutation disputable.

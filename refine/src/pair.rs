@@ -7,11 +7,11 @@ use waveproof_isa::decode::{Addressing, Effects, Inert, Kind};
 use waveproof_isa::table;
 use waveproof_isa::target::Target;
 use waveproof_isa::value::{Domain, Id, Space};
-use waveproof_machine::{self as machine, Cells, Claims, Ignored, Loops, Program, Run, Settings, Skips};
-use waveproof_mir::{Function, Instr, Reg};
+use waveproof_machine::{self as machine, Access, Cells, Claims, Ignored, Inheritance, Liberties, Loops, Program, Run, Settings, Skips};
+use waveproof_mir::{Function, Instr, Reg, VRegInfo};
 
 use crate::induction::Invariant;
-use crate::{Assumption, Layout, Outcome, inspect, layout};
+use crate::{Assumption, Layout, Outcome, generic, inspect, layout};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Side {
@@ -22,7 +22,7 @@ pub enum Side {
 bitflags::bitflags! {
     /// What the pass is there to do, where that is known and the text of the pair cannot tell.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub struct Duties: u8 {
+    pub struct Duties: u16 {
         /// It turns fences and orderings into waits, cache operations and cache bits.
         const LOWERS_MEMORY_MODEL = 1;
         const SETS_PRIORITY = 2;
@@ -31,9 +31,15 @@ bitflags::bitflags! {
         const LOWERS_HELPERS = 8;
         const COVERS_HAZARDS = 16;
 /// It gives each call the mask of what its callee, once compiled, really preserves.
-const PROPAGATES_MASKS = 32;
-/// It prints each metadata node under the number that it had.
-const KEEPS_METADATA = 64;
+        const PROPAGATES_MASKS = 32;
+        /// It prints each metadata node under the number that it had.
+        const KEEPS_METADATA = 64;
+        /// The input is the translation of the IR that the output was compiled from, so passes on IR have run too.
+        const TRANSLATES = 128;
+        /// It is a pass of GlobalISel in a real compile, where the header says what the registers hold.
+        const SELECTS = 256;
+        /// No pass comes after it, so nothing will act on the output's annotations.
+        const FINISHES = 512;
     }
 }
 
@@ -55,6 +61,9 @@ pub struct Pair<'f> {
     ignored: Ignored,
     keeps_wide_constants: bool,
     has_flat: bool,
+    /// Why no state can refute the pair, if none can.
+    pub(crate) doubt: Option<&'static str>,
+    
 }
 
 /// A guess at how the two functions correspond. Each is sound, or holds under the assumption that it names.
@@ -69,6 +78,10 @@ pub struct Reading<'a> {
     pub unmarked_is_volatile: bool,
     /// The input fuses what it may.
     pub fuses: bool,
+    /// Where a generic sum has two products, it fuses the second.
+    pub fuses_second: bool,
+    /// Generic opcodes leave denormals and signalling NaNs as they are.
+    pub is_uncanonical: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -81,7 +94,8 @@ pub enum Rounds<'a> {
 impl<'a> Reading<'a> {
     pub fn new(rounds: Rounds<'a>) -> Reading<'a> {
         let (mirrors_skips, copies_all_lanes, inherits_claims, unmarked_is_volatile, fuses) = Default::default();
-        Reading { rounds, mirrors_skips, copies_all_lanes, inherits_claims, unmarked_is_volatile, fuses }
+        let (fuses_second, is_uncanonical) = Default::default();
+ Reading { rounds, mirrors_skips, copies_all_lanes, inherits_claims, unmarked_is_volatile, fuses, fuses_second, is_uncanonical }
     }
 }
 
@@ -101,19 +115,32 @@ impl<'d> Runs<'_, 'd> {
 
 impl<'f> Pair<'f> {
     pub fn new(before: &'f Function, after: &'f Function, setting: Setting<'f>) -> machine::Result<Pair<'f>> {
+        Pair::with_output_module(before, after, setting, setting.module)
+    }
+
+    /// For an output that refers to other IR than the input.
+    pub fn with_output_module(before: &'f Function, after: &'f Function, setting: Setting<'f>, output_module: Option<&'f IrModule>) -> machine::Result<Pair<'f>> {
         let Setting { target, module, mut duties } = setting;
-        let (mut frame, output) = (Frame::of(before, target), Program::new(after, target, module)?);
+        let (mut frame, output) = (Frame::of(before, target), Program::new(after, target, output_module)?);
         // Where the input has no header, `llc` shows whether it takes the usual registers for a scratch descriptor.
         if before.info.is_none() && !matches!(output.frame.descriptor, Some(Reg::Phys(_))) {
             frame.descriptor = output.frame.descriptor;
         }
-        let programs = [Program::with_frame(before, target, module, frame)?, output];
+        let is_translated = duties.contains(Duties::TRANSLATES);
+        if is_translated && frame.is_bottom {
+            let placeholder = |name: &str| Reg::Named(name.into());
+            frame.stack_register = placeholder("sp_reg");
+            frame.descriptor = output.frame.descriptor.map(|_| placeholder("private_rsrc_reg"));
+        }
+        let mut programs = [Program::with_frame(before, target, module, frame)?, output];
+        programs[0].facts = module.and_then(|module| module.facts(&before.name)).filter(|_| duties.intersects(Duties::TRANSLATES | Duties::SELECTS));
+ programs[1].aliasing = module;
+        let is_generic = programs.iter().any(|program| program.is_generic) || is_translated;
         let count = |function: &Function, kinds: &[Kind]| {
             function.instrs().filter(|instr| kinds.contains(&Kind::of(instr.opcode))).count()
         };
         let (fence, lowered) = ([Kind::Other(Effects::Fence)], [Kind::Other(Effects::Cache), Kind::Inert(Inert::Wait)]);
-        if count(after, &fence) == 0
-            && count(after, &lowered) > count(before, &lowered)
+        if !is_generic && count(after, &fence) == 0 && count(after, &lowered) > count(before, &lowered)
             && !inspect::has_waits_alone_changed(before, after)
         {
             duties |= Duties::LOWERS_MEMORY_MODEL;
@@ -123,7 +150,8 @@ impl<'f> Pair<'f> {
         ignored.set(Ignored::PRIORITY, duties.contains(Duties::SETS_PRIORITY));
         // Hand-written functions often list no live-ins. LLVM would refuse them, so their lists say nothing.
         // The block that loads preloaded arguments comes when no pass is left to read its list.
-        let is_unlisted = !before.tracks_reg_liveness || programs[0].undeclared_use().is_some();
+        ignored.set(Ignored::LIVENESS, duties.contains(Duties::FINISHES));
+ let is_unlisted = is_translated || !before.tracks_reg_liveness || programs[0].undeclared_use().is_some();
         ignored.set(Ignored::LIVE_INS, is_unlisted || layout::loaded_arguments(before, after).is_some());
         // LLVM's tests have constants that cannot be encoded, and its passes take all their bits. If only the output
         // has one, the pass made it, and it loses bits as it would in the object file.
@@ -135,11 +163,24 @@ impl<'f> Pair<'f> {
         };
         let (stages, keeps_wide_constants) = (layout::stages(&programs), before.instrs().any(overflows));
         let is_flat = |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Memory(op) if matches!(op.addressing, Addressing::Flat { generic: true, .. }));
-        let has_flat = before.instrs().chain(after.instrs()).any(is_flat);
-        let mut pair =
-            Pair { programs, target, duties, stages, objection: None, ignored, keeps_wide_constants, has_flat };
+        let is_flat_pointer = |info: &VRegInfo| info.ty.is_some_and(|ty| ty == "p0");
+        let has_flat = before.instrs().chain(after.instrs()).any(is_flat) || before.vregs.values().any(is_flat_pointer);
+        let (objection, doubt) = Default::default();
+        let mut pair = Pair { programs, target, duties, stages, objection, ignored, keeps_wide_constants, has_flat, doubt };
         pair.objection = inspect::objection(&pair);
+        pair.doubt = is_generic.then(|| generic::doubts::of_pair(&pair)).flatten();
         Ok(pair)
+    }
+
+    
+
+    /// Whether GlobalISel's opcodes or registers have a part in it.
+    pub fn is_generic(&self) -> bool {
+        self.programs.iter().any(|program| program.is_generic) || self.duties.contains(Duties::TRANSLATES)
+    }
+
+    pub fn doubt(&self) -> Option<&'static str> {
+        self.doubt
     }
 
     pub fn function(&self, side: Side) -> &'f Function {
@@ -170,13 +211,14 @@ impl<'f> Pair<'f> {
             ignored: self.ignored,
             keeps_wide_constants: self.keeps_wide_constants,
             has_flat: self.has_flat,
+ is_from_generic: self.is_generic(),
             implies_helpers: side == Side::Before || is_still_implied,
             ..Settings::new(loops)
         }
     }
 
     pub fn run<'a, 'd>(&'d self, layout: &'d Layout<'d>, reading: Reading<'a>) -> machine::Result<Runs<'a, 'd>> {
-        let run = |side: Side, skips: Skips<'_>, claims: Option<&FxHashMap<_, _>>| {
+        let run = |side: Side, skips: Skips<'_>, claims: Option<Inheritance<'_, 'd>>| {
             let head = |head, cells: &Cells| match reading.rounds {
                 Rounds::Induction(invariants) => Invariant::head(invariants, side, head, layout.domain(), cells),
                 _ => unreachable!("only induction cuts loops"),
@@ -192,15 +234,23 @@ impl<'f> Pair<'f> {
                 copies_all_lanes: reading.copies_all_lanes && side == Side::After,
                 fuses: reading.fuses && side == Side::Before,
                 unmarked_is_volatile: reading.unmarked_is_volatile,
+                liberties: match side {
+                    Side::Before => Liberties::Taken { fuses: reading.fuses.then_some(reading.fuses_second.into()), is_uncanonical: reading.is_uncanonical },
+                    Side::After => Liberties::Output,
+                },
                 ..self.settings(side, loops)
             };
             machine::run(&self.programs[side as usize], &layout.starts[side as usize], settings)
         };
-        let first = (!reading.mirrors_skips || reading.inherits_claims)
+        let first = (!reading.mirrors_skips || reading.inherits_claims || self.is_generic())
             .then(|| run(Side::Before, Skips::All, None))
             .transpose()?;
         let claims = first.as_ref().filter(|_| reading.inherits_claims).map(claims_by_address);
-        let after = run(Side::After, Skips::All, claims.as_ref())?;
+        let inherit = |access: &Access<'d>| match (&first, &claims) {
+            (Some(first), _) if self.is_generic() => Some(generic::inherited(&first.accesses, access)),
+            (_, claims) => claims.as_ref()?.get(&(access.space, access.address.id(), access.writes)).cloned(),
+        };
+        let after = run(Side::After, Skips::All, Some(&inherit))?;
         let before = match first.filter(|_| !reading.mirrors_skips) {
             Some(before) => before,
             None => run(Side::Before, Skips::Of(&Vec::from_iter(after.skips.iter().map(|(_, mask)| *mask))), None)?,

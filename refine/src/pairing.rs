@@ -19,7 +19,7 @@ impl<'d> Obligations<'d> {
         let [before, after] =
             runs.pair.programs.each_ref().map(|program| flow::loops(&program.items).len() - program.waterfalls.len());
         let finishes = |side| (!runs.of(side).unfinished).id();
-        if before == after { (TRUE, TRUE) } else { (finishes(Side::Before), finishes(Side::After)) }
+        if before == after && (before == 0 || !runs.pair.is_generic()) { (TRUE, TRUE) } else { (finishes(Side::Before), finishes(Side::After)) }
     }
 
     pub(crate) fn events(&mut self, runs: &Runs<'_, 'd>) {
@@ -106,7 +106,12 @@ impl<'d> Obligations<'d> {
     fn one_to_one(&mut self, runs: &Runs<'_, 'd>, source: &Event<'d>, target: &Event<'d>) {
         (self.path, self.after_path) = self.within_bound(runs);
         self.source = ("whether and when an effect happens", source.instr.or(target.instr));
-        self.push(TRUE, source.path.id(), target.path.id());
+        // A generic function that meets `unreachable` has no exit, and the output may then do anything.
+        if runs.pair.is_generic() && matches!(source.kind, EventKind::Exit { .. }) {
+            self.push(source.path.id(), TRUE, target.path.assuming(source.path).id());
+        } else {
+            self.push(TRUE, source.path.id(), target.path.id());
+        }
         self.path = (source.path & Val::of(self.graph, self.path)).id();
         self.push(TRUE, source.number.id(), target.number.id());
         if let Err(reason) = self.event(runs, source, target) {

@@ -110,6 +110,11 @@ impl<'d> Attempt<'d> {
         );
         let operands = |side| pair.function(side).instrs().filter(|instr| is_access(instr)).map(|instr| &instr.mem);
         let has_other_claims = operands(Side::After).any(|theirs| operands(Side::Before).all(|ours| ours != theirs));
+        let may_fuse = pair.function(Side::Before).instrs().any(|instr| pair.programs[0].flags(instr).contains(InstrFlags::CONTRACT));
+        if pair.is_generic() {
+            let all: [(bool, Variation); 2] = [(may_fuse, |reading| reading.fuses = true), (may_fuse, |reading| reading.fuses_second = true)];
+            return all.into_iter().filter_map(|(applies, variation)| applies.then_some(variation)).collect();
+        }
         let all: [(bool, Variation); 5] = [
             (self.has_stores && has_other_claims, |reading| reading.inherits_claims = true),
             (unmarked[1] > 0 && ordered[1] < ordered[0], |reading| reading.unmarked_is_volatile = true),

@@ -118,8 +118,7 @@ impl<'a> Check<'a> {
     fn decide(&self) -> machine::Result<Outcome> {
         let is_open = |outcome: &Outcome| matches!(outcome.verdict, Verdict::Unknown | Verdict::Bounded);
         let mut induction = None;
-        if self.has_loops() {
-            let graph = self.graph();
+        if self.has_loops() && !self.pair.is_generic() { let graph = self.graph();
             match self.attempt(&graph, Loops::ByInduction) {
                 Ok(progress) if !is_open(&progress.outcome) => return Ok(progress.outcome),
                 progress => induction = progress.ok().map(|progress| (progress, graph)),

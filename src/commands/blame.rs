@@ -1,20 +1,19 @@
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use rayon::prelude::*;
 use serde_json::json;
 use waveproof_driver::blame::{Blame, Blamed, Scope};
 use waveproof_driver::explain::explain;
 use waveproof_driver::record::Record;
-use waveproof_driver::trace::Compile;
-use waveproof_mir::{Source, module_text};
+use waveproof_mir::module_text;
 use waveproof_refine::Verdict;
 
-use crate::args::{TargetArgs, ToolArgs};
+use crate::args::CompileArgs;
 use crate::output::{Exit, Output, verdict_style};
 use crate::tables::Tables;
 
-/// Compile LLVM IR, check each machine pass that changes a function, and name the first one at fault
+/// Compile LLVM IR, check each step that changes a function, and name the first one at fault
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -22,15 +21,8 @@ Examples:
   waveproof blame kernel.ll --mcpu gfx1100 --llc build/bin/llc -- -O3 -global-isel
   waveproof blame kernel.ll --mcpu gfx942 --function gemm --pass si-fold-operands --save steps")]
 pub struct Args {
-    /// A module of LLVM IR, as text
-    #[arg(value_name = "FILE.ll")]
-    file: PathBuf,
-    /// Further flags for llc
-    #[arg(last = true, value_name = "LLC-FLAG")]
-    flags: Vec<String>,
-    /// Check only this function; may be repeated
-    #[arg(long, value_name = "NAME")]
-    function: Vec<String>,
+    #[command(flatten)]
+    compile: CompileArgs,
     /// Check only these passes
     #[arg(long, value_name = "PASS", value_delimiter = ',')]
     pass: Vec<String>,
@@ -40,26 +32,12 @@ pub struct Args {
     /// List the passes that are proved, too
     #[arg(long, short)]
     verbose: bool,
-    #[command(flatten)]
-    target: TargetArgs,
-    #[command(flatten)]
-    tools: ToolArgs,
 }
 
-pub fn run(mut args: Args, output: &mut Output) -> Result<Exit> {
-    let (file, ir) = (args.file.to_string_lossy(), waveproof_mir::read_text(&args.file)?);
-    if ir.lines().any(|line| line.starts_with("body:")) {
-        bail!("{file}: this is MIR, not LLVM IR; `waveproof validate` takes MIR");
-    } else if Source::defined_in(&ir).is_empty() {
-        bail!("{file}: no function of LLVM IR is defined in it");
-    }
-    let own_triple = ir.lines().find_map(|line| line.trim_start().strip_prefix("target triple")?.split('"').nth(1));
-    args.target.mtriple =
-        args.target.mtriple.or(own_triple.filter(|triple| triple.starts_with("amdg")).map(str::to_owned));
-    let (target, llc) = (args.target.target()?, args.tools.llc()?);
-    let compile = Compile { llc: &llc, target: &target, flags: &args.flags, file: &file, ir: &ir };
-    let options = args.tools.prover_options()?;
-    let blame = Blame::new(&compile, Scope { functions: &args.function, passes: &args.pass })?;
+pub fn run(args: Args, output: &mut Output) -> Result<Exit> {
+    let (input, options) = (args.compile.read()?, args.compile.tools.prover_options()?);
+    let compile = input.compile();
+    let blame = Blame::new(&compile, Scope { functions: &args.compile.function, passes: &args.pass })?;
 
     let functions = blame.functions();
     let (mut tables, mut guilty, mut runs) = (Tables::default(), Vec::<Record>::new(), 0);
@@ -124,7 +102,7 @@ fn name_the_guilty(guilty: &[Record], output: &mut Output) {
         output.text(format_args!("{function}: {style}{pass}{style:#} is the first pass {verdict}{input}"));
     }
     if guilty.is_empty() {
-        output.text("No machine pass is shown to be at fault.");
+        output.text("No pass is shown to be at fault.");
     }
     let named = |record: &Record| json!({ "function": record.function, "pass": record.pass, "instance": record.extra.get("instance") });
     output.summary.extra.insert("blamed".into(), guilty.iter().map(named).collect());

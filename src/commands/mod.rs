@@ -10,6 +10,7 @@ mod keep;
 mod merge;
 mod opcodes;
 mod passes;
+mod prove;
 mod reduce;
 mod replay;
 mod report;
@@ -24,7 +25,8 @@ use crate::output::{Exit, Output};
 
 #[derive(Subcommand)]
 pub enum Command {
-    Check(check::Args),
+    Prove(prove::Args),
+Check(check::Args),
     Validate(validate::Args),
     Gen(generate::Args),
     Blame(blame::Args),
@@ -46,7 +48,8 @@ pub enum Command {
 impl Command {
     pub fn run(self, output: &mut Output) -> anyhow::Result<Exit> {
         match self {
-            Command::Validate(args) => validate::run(args, output),
+            Command::Prove(args) => prove::run(args, output),
+Command::Validate(args) => validate::run(args, output),
             Command::Gen(args) => generate::run(args, output),
             Command::Blame(args) => blame::run(args, output),
             Command::Llc(args) => stand_in::run(args, output),

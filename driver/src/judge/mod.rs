@@ -12,7 +12,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use pair::target_of;
+pub(crate) use pair::{check_compiled, target_of};
 pub use pair::{check_pair, check_pair_of};
 pub use spec::PassSpec;
 pub use truncation::refuse_truncated;
@@ -121,6 +121,11 @@ impl Judge {
     /// For functions that refer to the embedded IR of their [`waveproof_mir::Module`].
     pub fn with_ir(&self, ir: Option<&str>) -> Judge {
         Judge { ir: ir.map(Arc::from), module: ir.map(IrModule::read).map(Arc::new), ..self.clone() }
+    }
+
+    /// For a pass of GlobalISel in a real compile.
+    pub(crate) fn selecting(self) -> Judge {
+        Judge { duties: self.duties | Duties::SELECTS, ..self }
     }
 
     /// Leaves out `llc`'s verifier of outputs, which ends the process at each invalid one.

@@ -36,6 +36,14 @@ pub fn check_pair_of(
     }
 }
 
+/// The same, for translated IR and code that was compiled from it, which refers to `output_module`.
+pub(crate) fn check_compiled(prover: &mut Prover, before: &Function, after: &Function, setting: Setting<'_>, output_module: Option<&IrModule>) -> Outcome {
+    let outcome = prove_with(prover, before, after, setting, output_module);
+    let is_finished = setting.duties.contains(Duties::FINISHES) && outcome.verdict != Verdict::Refuted;
+    let reason = is_finished.then(|| illegality(after, &target_of(before, setting.target))).flatten();
+    reason.map_or(outcome, |reason| Outcome::because(Verdict::Invalid, reason))
+}
+
 /// Why `function` is not valid MIR, as far as the opcode table can tell.
 pub(super) fn illegality(function: &Function, target: &Target) -> Option<String> {
     let first = legality::violations(function, target).next();
@@ -61,6 +69,10 @@ pub(super) fn decide(prover: &mut Prover, before: &Function, result: &Transforme
 }
 
 fn prove(prover: &mut Prover, before: &Function, after: &Function, setting: Setting<'_>) -> Outcome {
+    prove_with(prover, before, after, setting, setting.module)
+}
+
+fn prove_with(prover: &mut Prover, before: &Function, after: &Function, setting: Setting<'_>, output_module: Option<&IrModule>) -> Outcome {
     let (target, is_same) = (&target_of(before, setting.target), is_identical(before, after));
     let unknown = first_unknown(before, after, target);
     if is_same && (unknown.is_some() || !setting.duties.contains(Duties::INSERTS_WAITS)) {
@@ -70,8 +82,8 @@ fn prove(prover: &mut Prover, before: &Function, after: &Function, setting: Sett
         return Outcome::because(Verdict::Unsupported, reason);
     }
     let (before, after) = (as_llc_reads(before, target), as_llc_reads(after, target));
-    match Pair::new(&before, &after, Setting { target, ..setting }) {
-        Ok(pair) if pair.is_unchanged() => Outcome::new(Verdict::Unchanged),
+    match Pair::with_output_module(&before, &after, Setting { target, ..setting }, output_module) {
+        Ok(pair) if !setting.duties.contains(Duties::TRANSLATES) && pair.is_unchanged() => Outcome::new(Verdict::Unchanged),
         Ok(pair) => prover.check_pair(&pair),
         Err(unsupported) => unsupported.into(),
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use waveproof_mir::{Document, Function, Instr, InstrFlags, IrFunction, MemOperand, Operand, Reg, Source};
 
 /// The module at one stop.
-pub(super) struct Snapshot {
+pub(crate) struct Snapshot {
     text: String,
     documents: HashMap<String, (Range<usize>, Option<IrFunction>)>,
     pub ir: Option<Arc<str>>,

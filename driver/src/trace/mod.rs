@@ -17,7 +17,7 @@ pub use pipeline::{PassRun, Stage};
 use waveproof_isa::target::Target;
 use waveproof_mir::Source;
 
-use self::anchor::Snapshot;
+pub(crate) use self::anchor::Snapshot;
 use self::pipeline::{Pipeline, Role};
 use crate::llc::{Finished, Llc, LlcError};
 
@@ -25,6 +25,7 @@ use crate::llc::{Finished, Llc, LlcError};
 const PRINTS_CHANGES: u32 = 16;
 
 /// One IR module and how to compile it.
+#[derive(Clone, Copy)]
 pub struct Compile<'a> {
     pub llc: &'a Llc,
     pub target: &'a Target,
@@ -85,7 +86,7 @@ impl Compile<'_> {
         Ok(Trace { pipeline, selected, allocated, finished, invalid, crash })
     }
 
-    fn run(&self, more: &[&str], ir: &str) -> Result<Finished, LlcError> {
+    pub(crate) fn run(&self, more: &[&str], ir: &str) -> Result<Finished, LlcError> {
         let mut args = Llc::target_args(&self.target.with_release(self.llc.release()));
         args.extend(self.flags.iter().cloned());
         args.extend(more.iter().chain(&["-o", "-"]).map(|arg| arg.to_string()));

@@ -7,6 +7,7 @@ use waveproof_mir::Dump;
 /// The part of a compile that a pass belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
+ Ir,
     /// The selector, or any pass of GlobalISel.
     Selection,
     Machine,
@@ -15,7 +16,8 @@ pub enum Stage {
 impl Stage {
     pub fn name(self) -> &'static str {
         match self {
-            Stage::Selection => "selection",
+            Stage::Ir => "ir",
+Stage::Selection => "selection",
             Stage::Machine => "machine",
         }
     }

@@ -128,6 +128,17 @@ impl Claim {
         claim
     }
 
+    /// The same access, with no promise of where it lies or of what it may overlap.
+    pub fn bare(&self) -> Claim {
+        let (base, anchor, notes, objects) = (Base::None, (Base::None, 0), SmallVec::new(), SmallVec::new());
+        Claim { base, anchor, notes, objects, address_space: None, is_constant: false, ..self.clone() }
+    }
+
+    /// The same promises of where it lies, for an access that is as volatile and as atomic as `other`.
+    pub fn ordered_as(&self, other: &Claim) -> Claim {
+        Claim { is_volatile: other.is_volatile, ordering: other.ordering, scope: other.scope, ..self.clone() }
+    }
+
     /// Whether it is within a local variable of the function.
     pub fn is_local(&self) -> bool {
         let is_local = |object: &Object| match object {

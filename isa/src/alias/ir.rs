@@ -2,6 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::facts::{Facts, Variable};
+
 /// The lines of a module that alias analysis reads.
 #[derive(Debug, Default)]
 pub struct IrModule {
@@ -11,6 +13,8 @@ pub struct IrModule {
     metadata: FxHashMap<String, Vec<String>>,
     /// Globals that are another name for something.
     aliases: Vec<String>,
+    facts: FxHashMap<String, Facts>,
+    variables: FxHashMap<String, Variable>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,7 +54,16 @@ impl IrModule {
                 }
             }
         }
-        module
+        IrModule { facts: Facts::of_module(&module, text), variables: Variable::of_module(text), ..module }
+    }
+
+    pub fn facts(&self, function: &str) -> Option<&Facts> {
+        self.facts.get(function)
+    }
+
+    /// By its name with the `@`.
+    pub fn variable(&self, name: &str) -> Option<&Variable> {
+        self.variables.get(name)
     }
 
     pub fn has_metadata_of(&self, other: &IrModule) -> bool {
@@ -61,7 +74,7 @@ impl IrModule {
         self.pointers.get(function)?.get(value)
     }
 
-    pub(super) fn node(&self, name: &str) -> Option<&[String]> {
+    pub(crate) fn node(&self, name: &str) -> Option<&[String]> {
         self.metadata.get(name).map(Vec::as_slice)
     }
 
@@ -71,7 +84,7 @@ impl IrModule {
 }
 
 /// The length of the name, quoted or not, that `text` starts with.
-pub(super) fn name_length(text: &str) -> usize {
+pub(crate) fn name_length(text: &str) -> usize {
     match text.strip_prefix('"') {
         Some(rest) => rest.find('"').map_or(text.len(), |end| end + 2),
         None => text.find(|c: char| !c.is_alphanumeric() && !"_.$-".contains(c)).unwrap_or(text.len()),
@@ -79,7 +92,7 @@ pub(super) fn name_length(text: &str) -> usize {
 }
 
 /// The parts of `text` between its top-level commas, up to a bracket that closes what it is in.
-fn fields(text: &str) -> Vec<&str> {
+pub(crate) fn fields(text: &str) -> Vec<&str> {
     let (mut parts, mut start, mut depth, mut is_quoted) = (Vec::new(), 0, 0, false);
     for (at, letter) in text.char_indices().chain([(text.len(), ')')]) {
         match letter {

@@ -6,6 +6,7 @@ mod ir;
 use claim::Object;
 pub use claim::{Base, Claim, Ordering, address_space};
 pub use ir::IrModule;
+pub(crate) use ir::{fields, name_length};
 
 /// Whether the function promises that two accesses do not overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

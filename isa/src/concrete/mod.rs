@@ -78,14 +78,16 @@ pub struct Concrete<'s> {
     pub doubts_padding: bool,
     /// The bytes that others do not change.
     pub constant: FxHashSet<Location>,
+ /// The addresses in scratch memory that start undefined.
+ pub undefined: Vec<std::ops::Range<u64>>,
     arena: RefCell<Arena>,
     memory: RefCell<memory::Stores>,
 }
 
 impl<'s> Concrete<'s> {
     pub fn new(state: &'s EntryState, wave_size: u32) -> Concrete<'s> {
-        let (constant, arena, memory) = Default::default();
-        Concrete { state, wave_size, free_is_unknown: false, doubts_padding: false, constant, arena, memory }
+        let (constant, undefined, arena, memory) = Default::default();
+        Concrete { state, wave_size, free_is_unknown: false, doubts_padding: false, constant, undefined, arena, memory }
     }
 
     /// A domain in which a branch on a free choice goes both ways, as a run of the input function needs.
@@ -122,7 +124,10 @@ impl<'s> Concrete<'s> {
                 Bits::exact(state::noise(seed ^ epoch, location).into())
             }
             (_, Some(byte)) => byte.bits,
-            (_, None) => Bits::exact(self.state.byte(location).into()),
+            (_, None) => {
+                let is_undefined = location.space == Space::Private && self.undefined.iter().any(|it| it.contains(&location.address));
+                Bits { free: if is_undefined { 0xff } else { 0 }, ..Bits::exact(self.state.byte(location).into()) }
+            }
         }
     }
 

@@ -101,7 +101,7 @@ fn control(name: &str) -> Option<Kind> {
         "SI_TCRETURN" | "SI_TCRETURN_GFX" => Kind::Exit(Exit::TailCall),
         "SI_TCRETURN_CHAIN" | "SI_CS_CHAIN_TC_W32" | "SI_CS_CHAIN_TC_W64" => Kind::Exit(Exit::Chain),
         "S_SETPC_B64" => Kind::Exit(Exit::Jump),
-        "SI_CALL" | "SI_CALL_ISEL" => Kind::Call,
+        "SI_CALL" | "SI_CALL_ISEL" | "G_SI_CALL" => Kind::Call,
         _ if starts(name, &["SI_CS_CHAIN_TC", "SI_TCRETURN", "S_SWAPPC"]) => Kind::Refused,
         _ => return None,
     })

@@ -77,7 +77,7 @@ impl<'d> Int<'d> {
         self.lit(0).insert(self.width() - 1, &self.low().sized(1, 1).into())
     }
 
-    pub(super) fn extract(&self, low: u32, width: u32) -> Int<'d> {
+    pub fn extract(&self, low: u32, width: u32) -> Int<'d> {
         Int::from_pieces((0..).step_by(LIMB as usize).zip(self.limbs()).filter_map(|(start, limb): (u32, _)| {
             let (from, to) = (low.max(start), (low + width).min(start + limb.width()));
             (from < to).then(|| limb.extract(from - start, to - from))

@@ -14,6 +14,7 @@ mod integer;
 mod lanes;
 mod mode;
 mod row;
+mod storage;
 mod target;
 mod types;
 mod value;
@@ -25,6 +26,7 @@ pub use context::{Context, Environment, Liberty};
 pub use int::Int;
 use row::{Call, Row};
 use rustc_hash::FxHashMap;
+pub use storage::Extension;
 pub use types::{Kind, Type};
 pub use value::{Element, Value, When};
 use waveproof_mir::{Instr, Operand};
@@ -54,7 +56,7 @@ static ROWS: LazyLock<FxHashMap<&'static str, Row>> = LazyLock::new(|| {
 });
 
 /// The opcode, or for a call of an intrinsic its name without `llvm.`.
-fn name(instr: &Instr) -> &str {
+pub fn name(instr: &Instr) -> &str {
     let intrinsic = instr.explicit().iter().find_map(|operand| match operand {
         Operand::Other(text) => text.strip_prefix("intrinsic(@llvm.")?.strip_suffix(')'),
         _ => None,

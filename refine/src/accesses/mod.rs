@@ -39,8 +39,8 @@ pub(crate) fn sets_up_scratch(layout: &Layout<'_>, access: &Access<'_>) -> bool 
     };
     layout.preloaded.is_some_and(is_argument)
         || layout.trusts_scratch_setup
-            && memory_op(access.instr).is_scalar()
-            && access.is_constant()
+            && matches!(Kind::of(access.instr.opcode), Kind::Memory(op) if op.is_scalar())
+ && access.is_constant()
             && access.claims.iter().all(|claim| claim.is_dereferenceable)
 }
 
@@ -128,7 +128,7 @@ impl<'d> Obligations<'d> {
         }
     }
 
-    fn scratch(&mut self, runs: &Runs<'_, 'd>) {
+    pub(crate) fn scratch(&mut self, runs: &Runs<'_, 'd>) {
         let (ours, theirs) = (&runs.of(Side::Before).flat_bases, &runs.of(Side::After).flat_bases);
         let is_same = |a: &Pieces, b: &Pieces| a.iter().map(|piece| piece.id()).eq(b.iter().map(|piece| piece.id()));
         // A kernel's prologue sets the base up, and need not if the kernel has no scratch memory.

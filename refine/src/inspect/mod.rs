@@ -36,8 +36,8 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         Outcome::because(Verdict::Invalid, "a register is read that is neither defined nor live into its block")
             .at(instr)
     });
-    let wait =
-        waits::compare(before.function, after.function, pair.target, pair.duties.contains(Duties::INSERTS_WAITS)).map(
+    let kept = if pair.duties.contains(Duties::FINISHES) { after } else { before };
+    let wait = waits::compare(kept.function, after.function, pair.target, pair.duties.contains(Duties::INSERTS_WAITS)).map(
             |fault| {
                 let outcome = Outcome::because(
                     if fault.is_alarm() { Verdict::Invalid } else { Verdict::Unknown },
@@ -46,6 +46,10 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
                 outcome.at(fault.message)
             },
         );
+    if pair.is_generic() {
+        let all = [broken, undeclared, wait, crate::generic::objection(pair)];
+        return all.into_iter().flatten().min_by_key(|objection| objection.verdict != Verdict::Invalid);
+    }
     let all = [
         rules::objection(pair),
         undeclared,

@@ -69,7 +69,10 @@ impl<'d> Layout<'d> {
         for (start, program) in layout.starts.iter_mut().zip(&pair.programs) {
             start.values.extend(layout.stack_pointer.map(|entry| (program.frame.stack_register, vec![entry])));
         }
-        layout.resolve_placeholders(pair);
+        if pair.is_generic() {
+ layout.start_generic(pair);
+ }
+ layout.resolve_placeholders(pair);
         layout.preload_arguments(pair);
         if pair.is_laid_out_by_pass() {
             layout.after_prologue(pair)?;

@@ -8,7 +8,7 @@ use waveproof_machine::{Result, Unsupported};
 use waveproof_mir::{Function, Operand, StackKind, StackObject, StackRef};
 
 use super::{Layout, stack_growth};
-use crate::{Pair, Side};
+use crate::{Duties, Pair, Side, generic};
 
 type Counterparts<'f> = Vec<(&'f StackObject, &'f StackObject)>;
 
@@ -26,7 +26,8 @@ impl<'d> Layout<'d> {
 
     pub(super) fn place_objects(&mut self, pair: &Pair<'d>) -> Result<()> {
         let (before, after, frame) = (pair.function(Side::Before), pair.function(Side::After), &pair.programs[1].frame);
-        let (is_placed, counterparts) = (pair.stages[1] == Stage::LaidOut, counterparts(before, after));
+        let pairing = if pair.duties.contains(Duties::TRANSLATES) { generic::counterparts } else { counterparts };
+        let (is_placed, counterparts) = (pair.stages[1] == Stage::LaidOut, pairing(before, after));
         let mut incoming = self.base;
         if !frame.is_bottom && (is_placed || before.stack.iter().any(|object| object.id.fixed)) {
             let alignments = locals(after).filter_map(|object| object.alignment);
@@ -63,6 +64,9 @@ impl<'d> Layout<'d> {
             self.flaw = pair.is_laid_out_by_pass().then(|| flaw(pair, &counterparts, &used)).flatten();
         }
         self.place_symbolically(pair, &counterparts, &used, &slots[0])?;
+        if pair.is_generic() {
+            self.place_temporaries(pair, &counterparts, &slots[1])?;
+        }
         for ((start, function), slots) in self.starts.iter_mut().zip([before, after]).zip(&slots) {
             for object in function.stack.iter().filter(|object| object.size > 0) {
                 let Some(&address) = start.stack.addresses.get(&object.id) else { continue };
@@ -77,6 +81,28 @@ impl<'d> Layout<'d> {
                 }
             }
         }
+        Ok(())
+    }
+
+    /// Selection makes variables of its own, and passes on IR put some of the input's into registers.
+    fn place_temporaries(&mut self, pair: &Pair<'d>, counterparts: &Counterparts<'d>, slots: &FxHashSet<StackRef>) -> Result<()> {
+        let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
+        let is_new = |new: &&StackObject| counterparts.iter().all(|(_, own)| own.id != new.id) && !slots.contains(&new.id);
+        for object in locals(after).filter(is_new).filter(|object| !object.sgpr_spill) {
+            let address = match self.starts[1].stack.addresses.get(&object.id) {
+                Some(&address) => address,
+                None => {
+                    let input = Input::StackObject(StackRef { fixed: true, ..object.id });
+                    self.symbolic_address(pair, input, object.alignment.unwrap_or(1), object.size)?
+                }
+            };
+            self.starts[1].stack.addresses.insert(object.id, address);
+            self.variables.push((address, object.size));
+        }
+        let is_gone = |old: &&StackObject| counterparts.iter().all(|(own, _)| own.id != old.id);
+        let gone = locals(before).filter(is_gone).filter_map(|old| self.starts[0].stack.addresses.get(&old.id));
+        let top = self.base + after.frame.stack_size;
+        self.requirements.extend(gone.map(|address| address.uge(top)));
         Ok(())
     }
 
@@ -101,7 +127,7 @@ impl<'d> Layout<'d> {
             {
                 continue;
             }
-            if let Some(marker) = lifetime().filter(|_| new.is_none()) {
+            if let Some(marker) = lifetime().filter(|_| new.is_none() && (!pair.is_generic() || !counterparts.is_empty())) {
                 return Err(Unsupported::new("stack objects merged by their lifetimes").at(marker));
             }
             let (size, alignment) = match local_offset {
@@ -153,7 +179,7 @@ fn slots(pair: &Pair<'_>, counterparts: &Counterparts<'_>, used: &FxHashSet<Stac
     });
     for object in locals(pair.function(Side::After)) {
         match counterparts.iter().find(|(_, new)| new.id == object.id) {
-            None if pair.is_laid_out_by_pass() => _ = theirs.insert(object.id),
+            None if pair.is_laid_out_by_pass() && !pair.is_generic() => _ = theirs.insert(object.id),
             Some((old, _)) if ours.contains(&old.id) => _ = theirs.insert(object.id),
             Some((old, _)) if used.contains(&old.id) => _ = theirs.remove(&object.id),
             _ => {}

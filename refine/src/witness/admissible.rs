@@ -1,9 +1,9 @@
 //! Whether a state is one on which the input is defined. Only those can refute.
 
 use rustc_hash::FxHashMap;
-use waveproof_isa::alias::{self, Apart};
+use waveproof_isa::alias::{self, Apart, Base, Claim};
 use waveproof_isa::concrete::Location;
-use waveproof_isa::value::Space;
+use waveproof_isa::value::{Input, Space, Val};
 use waveproof_machine::Access;
 
 use super::compare::Traced;
@@ -15,6 +15,40 @@ pub(super) fn meets_requirements(input: &Traced<'_, '_>) -> bool {
     let is_sound = |access: &Access| access.faults.iter().all(|(_, holds)| (access.lanes & *holds).known() == Some(0));
     input.layout.requirements.iter().copied().chain(claimed).all(|condition| condition.known() == Some(1))
         && input.run.accesses.iter().all(is_sound)
+}
+
+/// A generic function has no undefined behaviour, stays within its objects, and finds its globals well aligned.
+pub(super) fn is_defined(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
+    const BEST_ALIGNMENT: u64 = 256;
+    let (program, number) = (&pair.programs[0], |value: Val| input.values.at(value.id(), 0).value);
+    let symbol = |name: &str| number(Val::input(input.values, 32, Input::Named { name: name.into(), dword: 0 }));
+    let start = &input.layout.starts[0];
+    let objects = program.function.stack.iter();
+    let objects = Vec::from_iter(objects.filter_map(|it| Some((number(*start.stack.addresses.get(&it.id)?), it.size))));
+    let size = |name: &String| program.module?.variable(name)?.size.filter(|size| *size > 0);
+    let variables = Vec::from_iter(start.variables.iter().map(|(name, at)| (*at, size(name).unwrap_or(1 << 15))));
+    let has_casts = program.function.vregs.values().any(|info| info.ty.is_some_and(|ty| ty == "p3" || ty == "p5"));
+    let is_in_bounds = |access: &Access| {
+        let is_in = |extents: &[(u64, u64)], at: u64| extents.iter().any(|(start, size)| at.wrapping_sub(*start) < *size);
+        let is_named = |claim: &Claim| !matches!(claim.base, Base::Pseudo(_));
+        let is_own = access.claims.iter().all(Claim::is_local);
+        input.bytes(access).all(|(_, Location { space, address, .. })| match space {
+            // Passes take a flat pointer to be global unless the function has made it from another.
+            Space::Local | Space::Private if access.space == Space::Flat && !has_casts => false,
+            Space::Private if is_own => is_in(&objects, address),
+            // A pointer that the function is given lies below its frame. A call's arguments lie above.
+            Space::Private if access.claims.iter().all(is_named) => {
+                is_in(&objects, address) || address < input.layout.stack_pointer.map_or(0, |sp| number(sp) >> program.frame.scale)
+            }
+            Space::Local if !variables.is_empty() => is_in(&variables, address),
+            Space::Local | Space::Region => address < 1 << 16,
+            _ => true,
+        })
+    };
+    input.run.definedness.iter().all(|defined| defined.holds.known() == Some(1))
+        && program.symbols().into_iter().all(|name| symbol(name).is_multiple_of(BEST_ALIGNMENT))
+        && input.run.accesses.iter().all(is_in_bounds)
+        && !crate::generic::doubts::may_reorder(input.run)
 }
 
 pub(super) fn constant_bytes(input: &Traced<'_, '_>) -> Vec<Location> {

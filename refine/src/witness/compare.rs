@@ -9,6 +9,7 @@ use waveproof_machine::{Access, Event, EventKind, Fault, Label, Run, Seen, Strea
 
 use super::show;
 use crate::boundary::{Boundary, Comparison, corresponds};
+use crate::generic::doubts;
 use crate::{Difference, Layout, Pair, Side, accesses};
 
 pub(super) struct Contradiction {
@@ -110,7 +111,8 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             let may_be_split = |event: &Event| {
                 (theirs > ours || serves_at_once) && !matches!(event.kind, EventKind::Use | EventKind::Exit { .. })
             };
-            if !is_certain(source) || !is_certain(target) || may_be_split(source) || may_be_split(target) {
+            let is_respelled = self.pair.is_generic() && (!corresponds(source.kind, target.kind) || doubts::may_respell(source, target));
+            if is_respelled || !is_certain(source) || !is_certain(target) || may_be_split(source) || may_be_split(target) {
                 return Err(Stop::InDoubt);
             }
             let found = if corresponds(source.kind, target.kind) {
@@ -335,7 +337,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
                     lane,
                 ));
             }
-            let may_be_safe = has_safe || accesses::sets_up_scratch(self.after.layout, access);
+            let may_be_safe = self.pair.is_generic() || has_safe || accesses::sets_up_scratch(self.after.layout, access);
             let is_stray = |(lane, location): &(u32, Location)| {
                 is_sure(access.lanes.id(), *lane)
                     && values.at(access.address.id(), *lane).is_exact()
@@ -345,7 +347,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
                 .after
                 .bytes(access)
                 .find(is_stray)
-                .filter(|_| accesses::can_trap(access) && !access.writes && !may_be_safe)?;
+                .filter(|_| !may_be_safe && !access.writes && accesses::can_trap(access))?;
             Some(in_lane(
                 contradiction(
                     "an access goes wrong",

@@ -8,14 +8,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::concrete::{Concrete, EntryState, Variable};
 use waveproof_isa::decode::Kind;
 use waveproof_isa::lapses::Cause;
-use waveproof_isa::value::Input;
-use waveproof_machine::{self as machine, ExecChange, Forget, Ignored, Loops, Run, Settings, Skips};
+use waveproof_isa::value::{Input, Val};
+use waveproof_machine::{self as machine, ExecChange, Forget, Ignored, Liberties, Loops, Run, Settings, Skips};
 use waveproof_mir::{Instr, InstrFlags, MemFlags};
 
 pub use self::compare::memory_difference;
 use self::compare::{Contradiction, Traced};
 pub use self::show::{Execution, execute};
-use crate::{Layout, Outcome, Pair, Reliance, Side, Verdict};
+use crate::{Duties, Layout, Outcome, Pair, Reliance, Side, Verdict};
 
 /// Concrete runs are cheap, so their loops go further than a proof's.
 const LOOP_BOUND: u32 = 140;
@@ -180,8 +180,7 @@ impl<'a> Replay<'a> {
             |instr| instr.mem.iter().any(|mem| mem.flags.intersects(MemFlags::VOLATILE | MemFlags::ATOMIC));
         let [before, after] =
             [Side::Before, Side::After].map(|side| [is_unmarked, is_plain, is_marked].map(|test| ordered(side, test)));
-        let is_blurred =
-            (after[0] > 0 && after[2] < before[2]) || (after[1] < before[1] && after[2] >= before[2] && after[2] > 0);
+        let is_blurred = !self.pair.is_generic() && ((after[0] > 0 && after[2] < before[2]) || (after[1] < before[1] && after[2] >= before[2] && after[2] > 0));
         let settings = self.pair.settings(side, Loops::Unroll(self.loop_bound));
         Settings {
             ignored: settings.ignored | if is_blurred { Ignored::VOLATILITY } else { Ignored::empty() },
@@ -189,6 +188,7 @@ impl<'a> Replay<'a> {
             is_replay: true,
             copies_all_lanes: side == Side::After,
             fuses: side == Side::Before && self.may_have_fused(),
+ liberties: if side == Side::Before { Liberties::All } else { Liberties::Output },
             ..settings
         }
     }
@@ -208,15 +208,18 @@ impl<'a> Replay<'a> {
     }
 
     fn replay<R>(&self, state: &EntryState, manner: Manner, inspect: impl FnOnce(&Replayed<'_, '_>) -> R) -> Option<R> {
-        const MAX_ROUNDS: usize = 3;
+        const MAX_ROUNDS: usize = 4;
+// To the IR, a variable starts undefined.
+let mut undefined = Vec::new();
         let (pair, wave_size, mut constant) = (self.pair, self.pair.target.wave_size(), FxHashSet::default());
-        (self.entry_exec(state) != 0).then_some(())?;
+        (self.entry_exec(state) != 0 && pair.doubt.is_none()).then_some(())?;
         // Others leave alone what the input says is constant. Which bytes those are shows only as it runs.
         for _ in 0..MAX_ROUNDS {
             let (mut open, mut settled) =
                 (Concrete::keeping_choices_open(state, wave_size), Concrete::new(state, wave_size));
             (open.constant, settled.constant, settled.doubts_padding) =
                 (constant.clone(), constant.clone(), manner.doubts_padding);
+            open.undefined = undefined.clone();
             let layouts = (
                 Layout::new(pair, &open, FxHashMap::default()).ok()?,
                 Layout::new(pair, &settled, FxHashMap::default()).ok()?,
@@ -224,16 +227,25 @@ impl<'a> Replay<'a> {
             let input = Settings { forget: manner.forget, trace: manner.trace, ..self.settings(Side::Before) };
             let source = self.run(&layouts.0, Side::Before, input)?;
             let before = Traced { values: &open, layout: &layouts.0, run: &source };
+            if pair.is_generic() && undefined.is_empty() && !layouts.0.variables.is_empty() {
+                let extent = |&(start, size): &(Val, u64)| (open.at(start.id(), 0).value, size);
+                undefined.extend(layouts.0.variables.iter().map(extent).map(|(start, size)| start..start.saturating_add(size)));
+                continue;
+            }
             let known = constant.len();
             constant.extend(state.others.map(|_| admissible::constant_bytes(&before)).into_iter().flatten());
             if constant.len() > known {
                 continue;
             }
             admissible::meets_requirements(&before).then_some(())?;
+            (!pair.is_generic() || admissible::is_defined(pair, &before)).then_some(())?;
             let output = self.settings(Side::After);
             let ignored = output.ignored | if manner.heeds_liveness { Ignored::empty() } else { Ignored::LIVENESS };
             let result = self.run(&layouts.1, Side::After, Settings { ignored, trace: manner.trace, ..output })?;
             let after = Traced { values: &settled, layout: &layouts.1, run: &result };
+            // A test may put a value that differs from lane to lane where the output has to have one for the wave.
+            let is_faithful = pair.duties.intersects(Duties::TRANSLATES | Duties::SELECTS) || !pair.is_generic();
+            (is_faithful || result.uniformity.iter().all(|uniform| uniform.holds.known() == Some(1))).then_some(())?;
             let contradiction = compare::runs(pair, &before, &after)?;
             admissible::keeps_promises(pair, &before).then_some(())?;
             // A skip branch is optional, so the input must be contradicted whichever it takes.

@@ -247,8 +247,30 @@ impl Terms {
             Op::AnyZeroSign => self.rewrite_any_zero_sign(a),
             Op::Store(_) => (b == FALSE).then_some(a),
             Op::Join => self.rewrite_join(args),
+ Op::Load(_) => self.rewrite_load(op, width, [a, b, c]),
             _ => None,
         }
+    }
+
+    /// A load gives each byte by itself, so it is a slice of the dwords that lie at multiples of 4 from its base.
+    fn rewrite_load(&mut self, op: Op, width: u32, [stores, address, epoch]: [Id; 3]) -> Option<Id> {
+        let skew = (self.base_and_offset(address).1 % 4) as u32;
+        if skew == 0 && width == 32 {
+            return None;
+        }
+        let dword = |terms: &mut Terms, index: u32| {
+            let offset = terms.constant(terms.width(address), u64::from(4 * index).wrapping_sub(skew.into()));
+            let start = terms.binary(Op::Add, address, offset);
+            terms.raw(op, 32, &[stores, start, epoch])
+        };
+        let (low, in_low) = (dword(self, 0), width.min(32 - 8 * skew));
+        let low = self.extract(low, 8 * skew, in_low);
+        if in_low == width {
+            return Some(low);
+        }
+        let high = dword(self, 1);
+        let high = self.extract(high, 0, width - in_low);
+        Some(self.concat(high, low))
     }
 
     fn rewrite_join(&mut self, sets: &[Id]) -> Option<Id> {

@@ -1,0 +1,151 @@
+//! One verdict for the whole compile of each function.
+//!
+//! The IR is held against the finished code in one step. Only where that gives no proof is the compile followed step
+//! by step: to prove it that way, to name the guilty step, or to say which steps are open.
+
+mod front;
+mod translation;
+
+use std::sync::{Arc, OnceLock};
+
+pub(crate) use front::{Front, IR_PASSES, Link};
+pub use translation::{Compiled, Translation};
+use waveproof_mir::{Function, Source};
+use waveproof_refine::{Outcome, Verdict};
+use waveproof_search::{Options, Prover};
+
+use crate::blame::{Blame, BlameError, Blamed, Scope};
+use crate::record::Record;
+use crate::trace::{Compile, Gap, Pair, Snapshot, Stage};
+
+/// The first release with a pass after all that change code.
+const HAS_LAST_PASS: u32 = 17;
+
+/// When a compile is followed step by step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Steps {
+    Never,
+    /// To name the guilty step.
+    OnAlarm,
+    WithoutProof,
+}
+
+/// The verdict on one function.
+pub struct Proved {
+    pub record: Record,
+    /// The translated IR and the finished code.
+    pub whole: Option<Pair>,
+    /// For an alarm: the first step at fault.
+    pub guilty: Option<Blamed>,
+}
+
+/// A compile whose functions can be checked.
+pub struct Proof<'a> {
+    compile: &'a Compile<'a>,
+    translation: Arc<Translation>,
+    /// An error if `llc` crashed.
+    finished: Result<Snapshot, Gap>,
+    blame: OnceLock<Result<Blame<'a>, String>>,
+}
+
+impl<'a> Proof<'a> {
+    /// Runs `llc` twice. It is an error if `llc` refuses the module.
+    pub fn new(compile: &'a Compile<'a>) -> Result<Proof<'a>, BlameError> {
+        let last = if compile.llc.release() >= HAS_LAST_PASS { "stack-frame-layout" } else { "branch-relaxation" };
+        let stop = format!("-stop-after={last}");
+        let (translation, compiled) =
+            rayon::join(|| compile.translate(compile.ir), || compile.run(&[&stop, "-simplify-mir"], compile.ir));
+        let (translation, compiled) = (Arc::new(translation?), compiled?);
+        let mut proof = Proof { compile, translation, finished: Err(compiled.complaint()), blame: OnceLock::new() };
+        if compiled.status.success() && compiled.stdout.contains("\nname:") {
+            proof.finished = Ok(Snapshot::new(&compiled.stdout, stop, 0));
+        } else {
+            proof.blame = Ok(proof.follow()?).into();
+        }
+        Ok(proof)
+    }
+
+    fn follow(&self) -> Result<Blame<'a>, BlameError> {
+        Ok(Blame::new(self.compile, Scope::default())?.with_translation(self.translation.clone()))
+    }
+
+    /// Those that the module defines, in its order.
+    pub fn functions(&self) -> Vec<String> {
+        Source::defined_in(self.translation.ir().map_or(self.compile.ir, |ir| ir))
+    }
+
+    /// The finished code of a function.
+    pub fn code(&self, name: &str) -> Result<Function, Gap> {
+        self.finished.as_ref().map_err(String::clone)?.function(name)
+    }
+
+    pub fn check(&self, name: &str, options: &Options, steps: Steps) -> Proved {
+        let whole = self.translation.function(name).and_then(|before| {
+            Ok(Pair { before: before.into(), after: self.code(name)?.into(), ir: self.translation.ir().cloned() })
+        });
+        let outcome = match &whole {
+            Ok(pair) => self.translation.check(&mut Prover::new(options.clone()), &pair.before, &pair.after, Compiled::Wholly),
+            Err(gap) => Outcome::because(Verdict::Unsupported, gap),
+        };
+        let is_wanted = match steps {
+            _ if self.finished.is_err() => true,
+            Steps::Never => false,
+            Steps::OnAlarm => outcome.verdict.is_alarm(),
+            Steps::WithoutProof => !outcome.verdict.is_accepted(),
+        };
+        let mut proved = Proved { record: self.record(name, outcome), whole: whole.ok(), guilty: None };
+        match is_wanted.then(|| self.blame.get_or_init(|| self.follow().map_err(|error| error.to_string()))) {
+            Some(Ok(blame)) => self.by_steps(blame, name, options, &mut proved),
+            Some(Err(error)) => _ = proved.record.extra.insert("open".into(), vec![error.as_str()].into()),
+            None => {}
+        }
+        proved
+    }
+
+    fn record(&self, name: &str, outcome: Outcome) -> Record {
+        Record::new(self.compile.file, name, self.compile.target, outcome)
+    }
+
+    fn by_steps(&self, blame: &Blame<'_>, name: &str, options: &Options, proved: &mut Proved) {
+        let (mut steps, direct) = (blame.check(name, options), proved.record.outcome.clone());
+        let verdict = |step: &Blamed| step.record.outcome.verdict;
+        let is_wrong = direct.verdict == Verdict::Refuted;
+        // A step may break a rule long before one changes a value.
+        let first = (steps.iter().position(|step| is_wrong && verdict(step) == Verdict::Refuted))
+            .or_else(|| steps.iter().position(|step| verdict(step).is_alarm() && !is_wrong));
+        let guilty = first.map(|at| steps.remove(at)).or_else(|| is_wrong.then(|| blame.first_wrong(name, options))?);
+        if let Some(guilty) = guilty {
+            let outcome = if is_wrong { direct } else { guilty.record.outcome.clone() };
+            proved.record = guilty.record.clone();
+            (proved.record.outcome, proved.guilty) = (outcome, Some(guilty));
+            return;
+        }
+        let is_machine = |step: &Blamed| step.stage == Stage::Machine;
+        if steps.iter().any(|step| !is_machine(step) && !verdict(step).is_accepted())
+            && let Some(front) = blame.front_at_once(name, options).filter(|step| verdict(step).is_accepted())
+        {
+            steps.retain(is_machine);
+            steps.push(front);
+        }
+        let open = Vec::from_iter(steps.iter().filter(|step| !verdict(step).is_accepted()).map(|step| &step.record));
+        if open.is_empty() && !direct.verdict.is_alarm() {
+            return proved.record.outcome = chained(&steps);
+        }
+        let entry = |record: &&Record| {
+            let Outcome { verdict, reason, instruction, .. } = &record.outcome;
+            let stage = record.extra.get("stage");
+            serde_json::json!({ "pass": record.pass, "stage": stage, "verdict": verdict, "reason": reason, "instruction": instruction })
+        };
+        proved.record.extra.insert("open".into(), open.iter().map(entry).collect());
+    }
+}
+
+/// The verdict of steps that are all accepted.
+fn chained(steps: &[Blamed]) -> Outcome {
+    let outcomes = || steps.iter().map(|step| &step.record.outcome);
+    let mut assumes = Vec::from_iter(outcomes().flat_map(|outcome| outcome.assumes.iter().copied()));
+    assumes.sort_unstable();
+    assumes.dedup();
+    let bounded = outcomes().find(|outcome| outcome.verdict == Verdict::Bounded).cloned();
+    Outcome { assumes, ..bounded.unwrap_or_else(|| Outcome::new(Verdict::Proved)) }
+}

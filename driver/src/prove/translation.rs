@@ -1,0 +1,133 @@
+//! LLVM IR as generic MIR, by LLVM's own translator, and the verdict on code that was compiled from it.
+
+use std::sync::Arc;
+
+use waveproof_isa::abi::{Frame, Stage};
+use waveproof_isa::alias::IrModule;
+use waveproof_isa::target::Target;
+use waveproof_mir::{Function, InstrFlags};
+use waveproof_refine::{Duties, NamedValue, Outcome, Setting, Verdict};
+use waveproof_search::Prover;
+
+use crate::judge::check_compiled;
+use crate::llc::LlcError;
+use crate::trace::{Compile, Gap, Snapshot};
+
+const TRANSLATE: [&str; 6] = [
+    "-global-isel",
+    // A function that cannot be translated is marked, and the others go on.
+    "-global-isel-abort=0",
+    "-start-before=irtranslator",
+    "-stop-after=irtranslator",
+    "-simplify-mir",
+    "-verify-machineinstrs=0",
+];
+/// Flags of the compile that choose or watch its pipeline.
+const NOT_FOR_TRANSLATING: [&str; 8] =
+    ["global-isel", "enable-new-pm", "new-reg-bank-select", "fast-isel", "verify-", "start-", "stop-", "print-"];
+/// The work of a whole compile that its output does not show.
+const WHOLE_COMPILE: Duties = (Duties::FINISHES.union(Duties::LOWERS_MEMORY_MODEL).union(Duties::SETS_PRIORITY))
+    .union(Duties::INSERTS_WAITS.union(Duties::LOWERS_HELPERS).union(Duties::COVERS_HAZARDS));
+
+/// A module with no pass run on it.
+pub struct Translation {
+    snapshot: Result<Snapshot, Gap>,
+    module: Option<IrModule>,
+    target: Target,
+    /// `-fp-contract=fast` lets any product be fused.
+    fuses_all: bool,
+}
+
+/// How far some code has been compiled.
+#[derive(Clone, Copy)]
+pub enum Compiled<'a> {
+    /// Later passes will believe what it says. With the IR that it refers to.
+    Partly(Option<&'a IrModule>),
+    Wholly,
+}
+
+impl Compile<'_> {
+    pub fn translate(&self, ir: &str) -> Result<Translation, LlcError> {
+        let is_kept = |flag: &&String| !NOT_FOR_TRANSLATING.iter().any(|name| flag.trim_start_matches('-').starts_with(name));
+        let flags = Vec::from_iter(self.flags.iter().filter(is_kept).cloned());
+        let done = Compile { flags: &flags, ..*self }.run(&TRANSLATE, ir)?;
+        let snapshot = match done.status.success() {
+            true => Ok(Snapshot::new(&done.stdout, TRANSLATE[3].to_owned(), 0)),
+            false => Err(format!("llc cannot translate the module: {}", done.complaint())),
+        };
+        Ok(Translation {
+            module: snapshot.as_ref().ok().and_then(|snapshot| snapshot.ir.as_deref()).map(IrModule::read),
+            snapshot,
+            target: self.target.with_release(self.llc.release()),
+            fuses_all: flags.iter().any(|flag| flag.ends_with("-fp-contract=fast")),
+        })
+    }
+}
+
+impl Translation {
+    pub fn ir(&self) -> Option<&Arc<str>> {
+        self.snapshot.as_ref().ok()?.ir.as_ref()
+    }
+
+    pub fn module(&self) -> Option<&IrModule> {
+        self.module.as_ref()
+    }
+
+    pub fn function(&self, name: &str) -> Result<Function, Gap> {
+        let mut function = self.snapshot.as_ref().map_err(String::clone)?.function(name)?;
+        if function.other_keys.iter().any(|(key, value)| *key == "failedISel" && value.trim() == "true") {
+            return Err("llc cannot translate the function into generic MIR".to_owned());
+        }
+        let products = function.blocks.iter_mut().flat_map(|block| &mut block.instrs).filter(|_| self.fuses_all);
+        for instr in products.filter(|instr| matches!(instr.opcode.as_str(), "G_FMUL" | "G_FADD" | "G_FSUB")) {
+            instr.flags |= InstrFlags::CONTRACT;
+        }
+        Ok(function)
+    }
+
+    /// Whether `after` refines `before`, which is one of this module's functions.
+    pub fn check(&self, prover: &mut Prover, before: &Function, after: &Function, compiled: Compiled<'_>) -> Outcome {
+        let setting = |duties| Setting { target: &self.target, module: self.module(), duties: duties | Duties::TRANSLATES };
+        let mut outcome = match compiled {
+            Compiled::Partly(module) => check_compiled(prover, before, after, setting(Duties::empty()), module),
+            Compiled::Wholly => {
+                let masks = if after.frame.has_calls { Duties::PROPAGATES_MASKS } else { Duties::empty() };
+                check_compiled(prover, before, &as_it_runs(after), setting(WHOLE_COMPILE | masks), None)
+            }
+        };
+        self.name_arguments(before, &mut outcome);
+        // A real function that shows nothing needs no stronger test: every goal of it has been met.
+        match outcome.verdict {
+            Verdict::Vacuous => Outcome { verdict: Verdict::Proved, reason: None, ..outcome },
+            _ => outcome,
+        }
+    }
+
+    /// Whether nothing but printing is left to do to `function`, as far as its text shows.
+    pub fn is_finished(&self, function: &Function) -> bool {
+        Frame::of(function, &self.target).stage == Stage::LaidOut && function.instrs().any(|it| it.opcode.starts_with("S_WAIT"))
+    }
+
+    /// Puts the IR's arguments, as the lane that differs has them, before a counterexample's registers.
+    fn name_arguments(&self, function: &Function, outcome: &mut Outcome) -> Option<()> {
+        let (facts, example) = (self.module()?.facts(&function.name)?, outcome.counterexample.as_mut()?);
+        let named = |(number, argument): (usize, &waveproof_isa::facts::Argument)| {
+            let mut results = example.before.iter().flat_map(|step| &step.results);
+            let result = results.find(|result| result.name == format!("%{number}"))?;
+            Some(NamedValue { name: format!("argument {}", argument.name), value: result.value.clone() })
+        };
+        let arguments = Vec::from_iter(facts.arguments.iter().enumerate().filter_map(named));
+        example.inputs.splice(..0, arguments);
+        Some(())
+    }
+}
+
+/// Finished code, without the flags that only passes read.
+fn as_it_runs(function: &Function) -> Function {
+    let mut function = function.clone();
+    for instr in function.blocks.iter_mut().flat_map(|block| &mut block.instrs) {
+        instr.flags &= InstrFlags::FRAME_SETUP | InstrFlags::FRAME_DESTROY;
+    }
+    function.info.iter_mut().for_each(|info| info.no_signed_zeros = false);
+    function
+}

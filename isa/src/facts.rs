@@ -1,0 +1,204 @@
+//! What a function's LLVM IR says and its translation into generic MIR has lost.
+
+use rustc_hash::FxHashMap;
+
+use crate::alias::{IrModule, fields, name_length};
+
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    /// From `!reqd_work_group_size`.
+    pub group_size: Option<[u32; 3]>,
+    /// The translator numbers its registers for these from 0. The list ends before the first aggregate.
+    pub arguments: Vec<Argument>,
+    pub has_fpmath: bool,
+    /// The translator has decided whether `llvm.fmuladd` is fused, and the compile may decide otherwise.
+    pub has_fmuladd: bool,
+    /// The IR rules out some states in a way that is not read here, such as by `llvm.assume`.
+    pub is_incomplete: bool,
+}
+
+/// What makes an argument poison.
+#[derive(Clone, Debug, Default)]
+pub struct Argument {
+    /// With its `%`.
+    pub name: String,
+    pub range: Option<Range>,
+    /// From `nofpclass`, in the bits of `llvm.is.fpclass`.
+    pub excluded_classes: u32,
+    pub alignment: Option<u64>,
+    pub is_nonnull: bool,
+    /// Poison in it is undefined behaviour.
+    pub is_defined: bool,
+}
+
+/// From the first number up to and without the second, wrapping round.
+pub type Range = [i128; 2];
+
+/// A global variable.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub address_space: u32,
+    /// `None` for a type that is not understood.
+    pub size: Option<u64>,
+    pub alignment: u64,
+    pub is_constant: bool,
+}
+
+const CLASSES: [(&str, u32); 16] = [
+    ("snan", 1),
+    ("qnan", 2),
+    ("nan", 3),
+    ("ninf", 4),
+    ("nnorm", 8),
+    ("nsub", 0x10),
+    ("nzero", 0x20),
+    ("pzero", 0x40),
+    ("psub", 0x80),
+    ("pnorm", 0x100),
+    ("pinf", 0x200),
+    ("inf", 0x204),
+    ("norm", 0x108),
+    ("sub", 0x90),
+    ("zero", 0x60),
+    ("all", 0x3ff),
+];
+
+/// What stands in the brackets after `word`.
+fn bracketed<'t>(text: &'t str, word: &str) -> Option<&'t str> {
+    Some(text.split_once(word)?.1.split_once(')')?.0)
+}
+
+fn number_after(text: &str, word: &str) -> Option<u64> {
+    text.split_once(word)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}
+
+/// The last word of each field, as in `i32 0, i32 9`.
+fn numbers<'t>(fields: impl IntoIterator<Item = &'t str>) -> Option<Vec<i128>> {
+    fields.into_iter().map(|field| field.rsplit(' ').next()?.parse().ok()).collect()
+}
+
+/// The ranges of a node that `!range` names.
+pub fn ranges(module: &IrModule, node: &str) -> Option<Vec<Range>> {
+    let bounds = numbers(module.node(node)?.iter().map(String::as_str))?;
+    bounds.chunks(2).map(|pair| pair.try_into().ok()).collect()
+}
+
+impl Argument {
+    fn read(field: &str) -> Argument {
+        let class = |word: &str| CLASSES.iter().find(|(name, _)| *name == word).map_or(0, |(_, bits)| *bits);
+        let has = |word| field.split(' ').any(|own| own == word);
+        let is_copied = field.contains("byref(") || field.contains("byval(");
+        Argument {
+            name: field.rsplit(' ').next().unwrap_or_default().to_owned(),
+            range: bracketed(field, " range(").and_then(|bounds| numbers(bounds.split(", "))?.try_into().ok()),
+            excluded_classes: bracketed(field, " nofpclass(").map_or(0, |all| all.split(' ').map(class).sum()),
+            alignment: number_after(field, " align ").filter(|bytes| bytes.is_power_of_two() && !is_copied),
+            is_nonnull: field.starts_with("ptr") && !field.contains("addrspace") && has("nonnull"),
+            is_defined: has("noundef"),
+        }
+    }
+}
+
+fn restricts(text: &str) -> bool {
+    [" range(", "nofpclass", " nonnull ", "@llvm.assume"].iter().any(|word| text.contains(word))
+}
+
+impl Facts {
+    /// `head` is the line that defines the function, and `body` the lines after it.
+    fn read<'t>(module: &IrModule, head: &str, body: impl Iterator<Item = &'t str>) -> Option<(String, Facts)> {
+        let (result, rest) = head.split_once('@')?;
+        let (name, rest) = rest.split_at(name_length(rest));
+        let parameters = fields(rest.strip_prefix('(')?);
+        let plain = parameters.iter().take_while(|field| !field.starts_with(['{', '[', '%']) && !field.starts_with("<{"));
+        let node = rest.split_once("!reqd_work_group_size ").and_then(|(_, node)| module.node(node.split(' ').next()?));
+        let sizes = node.and_then(|node| numbers(node.iter().map(String::as_str)));
+        let sizes = sizes.and_then(|all| all.into_iter().map(|size| size.try_into().ok()).collect::<Option<Vec<u32>>>());
+        let mut facts = Facts {
+            group_size: sizes.and_then(|sizes| sizes.try_into().ok()).filter(|sizes: &[u32; 3]| !sizes.contains(&0)),
+            arguments: plain.map(|field| Argument::read(field)).collect(),
+            ..Facts::default()
+        };
+        facts.is_incomplete = restricts(result) || parameters[facts.arguments.len()..].iter().any(|it| restricts(it));
+        for line in body {
+            facts.has_fpmath |= line.contains("!fpmath");
+            facts.has_fmuladd |= line.contains("@llvm.fmuladd");
+            let is_noted = ["!range", "!nonnull", "!align"].iter().any(|note| line.contains(note));
+            facts.is_incomplete |= restricts(line) || (is_noted && !(line.contains("= load ") && line.contains("!range")));
+        }
+        Some((name.trim_matches('"').to_owned(), facts))
+    }
+
+    /// Those of each function that `text` defines.
+    pub(crate) fn of_module(module: &IrModule, text: &str) -> FxHashMap<String, Facts> {
+        let (mut all, mut lines) = (FxHashMap::default(), text.lines().map(str::trim));
+        let mut restricting = text.lines().map(str::trim).filter(|line| line.starts_with("declare ") && restricts(line));
+        let has_restricted_callee = restricting.any(|line| !line.contains("@llvm."));
+        while let Some(head) = lines.find(|line| line.starts_with("define ")) {
+            let found = Facts::read(module, head, lines.by_ref().take_while(|line| *line != "}"));
+            all.extend(found.map(|(name, facts)| {
+                (name, Facts { is_incomplete: facts.is_incomplete || has_restricted_callee, ..facts })
+            }));
+        }
+        all
+    }
+}
+
+impl Variable {
+    /// Those that `text` declares, by their names with the `@`.
+    pub(crate) fn of_module(text: &str) -> FxHashMap<String, Variable> {
+        let definitions = || text.lines().filter_map(|line| line.trim().split_once(" = "));
+        let types: FxHashMap<&str, &str> =
+            definitions().filter_map(|(name, rest)| Some((name, rest.strip_prefix("type ")?))).collect();
+        let variable = |(name, rest): (&str, &str)| {
+            let split = |word| rest.split_once(word).filter(|(head, _)| !head.contains(['[', '{', '"']));
+            let (head, ty) = split("global ").or_else(|| split("constant "))?;
+            let layout = size_and_alignment(ty, &types, 0).map(|(layout, _)| layout);
+            let variable = Variable {
+                address_space: number_after(head, "addrspace(").unwrap_or(0) as u32,
+                size: layout.map(|(size, _)| size),
+                alignment: number_after(ty, ", align ").or(layout.map(|(_, alignment)| alignment)).unwrap_or(1),
+                is_constant: split("global ").is_none(),
+            };
+            Some((name.to_owned(), variable))
+        };
+        definitions().filter(|(name, _)| name.starts_with('@')).filter_map(variable).collect()
+    }
+}
+
+/// Of the type that `text` starts with, by the back end's data layout, and the text after it.
+fn size_and_alignment<'t>(text: &'t str, types: &FxHashMap<&str, &'t str>, depth: u32) -> Option<((u64, u64), &'t str)> {
+    const MAX_DEPTH: u32 = 32;
+    let text = Some(text.trim_start()).filter(|_| depth < MAX_DEPTH)?;
+    let inner = |text| size_and_alignment(text, types, depth + 1);
+    if let Some(mut rest) = text.strip_prefix('{') {
+        let (mut size, mut alignment) = (0u64, 1);
+        while !rest.trim_start().starts_with('}') {
+            let ((own_size, own_alignment), after) = inner(rest)?;
+            size = size.checked_next_multiple_of(own_alignment)?.checked_add(own_size)?;
+            (alignment, rest) = (alignment.max(own_alignment), after.trim_start_matches(','));
+        }
+        return Some(((size.checked_next_multiple_of(alignment)?, alignment), &rest.trim_start()[1..]));
+    }
+    if let Some(rest) = text.strip_prefix(['[', '<']) {
+        let (count, element) = rest.split_once(" x ").filter(|(_, element)| !element.starts_with("i1>"))?;
+        let ((size, alignment), rest) = inner(element)?;
+        let size = size.checked_mul(count.parse().ok()?)?;
+        let whole = size.checked_next_power_of_two()?;
+        return Some((if text.starts_with('[') { (size, alignment) } else { (whole, whole) }, rest.get(1..)?));
+    }
+    if let Some(name) = text.strip_prefix('%') {
+        let (name, rest) = text.split_at(1 + name_length(name));
+        return Some((inner(types.get(name)?)?.0, rest));
+    }
+    let (word, rest) = text.split_at(name_length(text));
+    let (size, rest) = match (word, rest.strip_prefix(" addrspace(").and_then(|rest| rest.split_once(')'))) {
+        ("ptr", Some(("2" | "3" | "5" | "6", rest))) => (4, rest),
+        ("ptr", Some(("1" | "4", rest))) => (8, rest),
+        ("i1" | "i8", _) => (1, rest),
+        ("i16" | "half" | "bfloat", _) => (2, rest),
+        ("i32" | "float", _) => (4, rest),
+        ("i64" | "double" | "ptr", None) => (8, rest),
+        _ => return None,
+    };
+    Some(((size, size), rest))
+}

@@ -1,0 +1,222 @@
+//! Holds the accesses of the output against those of a generic input.
+//!
+//! What may overlap comes from the input alone. The output may load more than the input only where that cannot trap.
+//! Unless the compile is finished, later passes believe its memory operands, so those must say no more than the input's.
+
+use rustc_hash::FxHashMap;
+use waveproof_isa::abi;
+use waveproof_isa::alias::{self, Apart, Base, Claim};
+use waveproof_isa::decode::Kind;
+use waveproof_isa::value::{Id, Space, Val, signed};
+use waveproof_machine::{Access, Claims, Fault, join};
+use waveproof_smt::graph::FALSE;
+
+use super::entry::ARGUMENT_ALIGNMENT;
+use crate::goals::Partner;
+use crate::{Duties, Obligations, Outcome, Runs, Side, Verdict};
+
+/// An access of the input, and how far above its address that of the output lies.
+type Neighbour<'r, 'd> = (&'r Access<'d>, i64);
+
+/// More accesses than this are not compared two by two.
+const MAX_PAIRED: usize = 2000;
+
+fn overlaps(access: &Access<'_>, (other, above): &Neighbour<'_, '_>) -> bool {
+    -i64::from(access.bytes) < *above && *above < i64::from(other.bytes)
+}
+
+fn may_be_same_memory(a: &Access<'_>, b: &Access<'_>) -> bool {
+    a.address.width() == b.address.width() && (a.space == b.space || [a.space, b.space].contains(&Space::Flat))
+}
+
+/// What the input promises of the bytes of `access`, which stays as volatile and as atomic as it is.
+pub(crate) fn inherited<'d>(input: &[Access<'d>], access: &Access<'d>) -> Claims {
+    let is_there = |other: &&Access<'d>| {
+        let distance = || access.address.domain().distance(access.address.id(), other.address.id());
+        other.writes == access.writes
+            && may_be_same_memory(access, other)
+            && distance().is_some_and(|bits| overlaps(access, &(other, signed(bits, access.address.width()))))
+    };
+    let (mut all, own) = (Vec::<Claim>::new(), access.claims.first());
+    for other in input.iter().filter(is_there) {
+        if other.claims.is_empty() {
+            all.clear();
+            break;
+        }
+        let given = other.claims.iter().map(|claim| own.map_or(claim.clone(), |own| claim.ordered_as(own)));
+        all.extend(Vec::from_iter(given.filter(|claim| !all.contains(claim))));
+    }
+    // A temporary of the output's own has no part in the input.
+    let unvouched = |claim: &Claim| if claim.is_local() && access.space == Space::Private { claim.clone() } else { claim.bare() };
+    if all.is_empty() { access.claims.iter().map(unvouched).collect() } else { all.into() }
+}
+
+/// The alignment that the input promises of the address of its neighbour.
+fn known_alignment((other, above): &Neighbour<'_, '_>) -> u64 {
+    let promised = other.claims.iter().map(|claim| claim.alignment).min().unwrap_or(1);
+    promised.min(1 << (i64::from(other.start) + above).trailing_zeros().min(32))
+}
+
+/// Whether the bytes of `access` lie in an aligned block of which the input touches some, and so in the same page.
+fn shares_block(access: &Access<'_>, (other, above): &Neighbour<'_, '_>) -> bool {
+    let block = other.claims.iter().map(|claim| claim.alignment).min().unwrap_or(1).min(4096) as i64;
+    let (theirs, ours) = (i64::from(other.start), i64::from(other.start) + above);
+    [ours, ours + i64::from(access.bytes) - 1].iter().all(|byte| byte.div_euclid(block) == theirs.div_euclid(block))
+}
+
+impl<'d> Obligations<'d> {
+    pub(crate) fn generic_accesses(&mut self, runs: &Runs<'_, 'd>, partner: Partner<'_, 'd>) {
+        let (before, after, graph) = (runs.of(Side::Before), runs.of(Side::After), self.graph);
+        let split = |address: Val<'d>| graph.terms_mut().base_and_offset(address.id());
+        let mut by_base = FxHashMap::<Id, Vec<(&Access<'d>, u64)>>::default();
+        for access in &before.accesses {
+            let (base, offset) = split(access.address);
+            by_base.entry(base).or_default().push((access, offset));
+        }
+        let function = runs.pair.function(Side::After);
+        let segment = abi::preloaded(function, "kernargSegmentPtr").map(|reg| join(&runs.layout.given(reg)));
+        let size = abi::kernel_arguments(function, runs.pair.target).map_or(0, |(start, size)| start + size);
+        for parts in after.accesses.chunk_by(|a, b| std::ptr::eq(a.instr, b.instr) && a.start < b.start) {
+            for access in parts {
+                let (base, offset) = split(access.address);
+                let others = by_base.get(&base).into_iter().flatten().filter(|(it, _)| may_be_same_memory(access, it));
+                let distance = |theirs| signed(offset.wrapping_sub(theirs), access.address.width());
+                let mut near = Vec::from_iter(others.map(|&(other, theirs)| (other, distance(theirs))));
+                let is_argument = !access.writes
+                    && segment.is_some_and(|segment| split(segment).0 == base)
+                    && offset.saturating_add(access.bytes.into()) <= size.next_multiple_of(ARGUMENT_ALIGNMENT);
+                let is_safe = is_argument || access.writes || !can_trap(access) || crate::accesses::sets_up_scratch(runs.layout, access);
+                if !is_safe && !near.iter().any(|found| overlaps(access, found) || shares_block(access, found)) {
+                    let is_alike = |other: &&Access<'d>| !other.writes && may_be_same_memory(access, other);
+                    let candidates = Vec::from_iter(before.accesses.iter().filter(is_alike));
+                    let found = partner(access, &candidates).and_then(|index| candidates.get(index));
+                    if let Some(&other) = found {
+                        let said = std::mem::replace(&mut self.source, ("the address of an access", Some(access.instr)));
+                        self.value((other.lanes & access.lanes).id(), other.address.id(), access.address.id());
+                        (self.source, near) = (said, vec![(other, 0)]);
+                    }
+                }
+                self.hardware_faults(access, &near, runs);
+                if !is_safe {
+                    self.is_mapped(access, &near);
+                }
+                let covering = || near.iter().filter(|found| overlaps(access, found)).map(|(other, _)| other.space);
+                if access.space == Space::Global && covering().next().is_some() && covering().all(|it| it == Space::Flat) {
+                    self.doubt("a flat address is taken to be global", access);
+                }
+                if !runs.pair.duties.contains(Duties::FINISHES) && !is_argument {
+                    self.promises(access, &runs.pair.programs[1].claims(access.instr), &near);
+                }
+            }
+        }
+        if !runs.pair.duties.contains(Duties::FINISHES) {
+            self.independence(runs);
+        }
+    }
+
+    fn doubt(&mut self, reason: &str, access: &Access<'d>) {
+        self.object(Outcome::because(Verdict::Unknown, reason).at(access.instr));
+    }
+
+    /// Requires that `condition` of the output holds only where `excuse` of the input does.
+    fn excused(&mut self, what: &'static str, access: &Access<'d>, condition: Val<'d>, excuse: Val<'d>) {
+        self.source = (what, Some(access.instr));
+        if (condition & !excuse).known() != Some(0) {
+            self.push((!excuse).id(), FALSE, condition.id());
+        }
+    }
+
+    fn hardware_faults(&mut self, access: &Access<'d>, near: &[Neighbour<'_, 'd>], runs: &Runs<'_, 'd>) {
+        let Kind::Memory(op) = Kind::of(access.instr.opcode) else { return };
+        let never = access.lanes.lit(0);
+        let lanes_where = |test: &dyn Fn(&Neighbour<'_, 'd>) -> Val<'d>| {
+            near.iter().fold(never, |any, found| any | (found.0.lanes & test(found)))
+        };
+        for &(fault, holds) in &access.faults {
+            let required = u64::from(op.required_alignment(runs.pair.target));
+            let excuse = match fault {
+                Fault::Misaligned => lanes_where(&|found| never.lit((known_alignment(found) >= required).into())),
+                Fault::Stale => never,
+                // No object lies in the upper half of LDS or scratch memory.
+                Fault::NegativeBase | Fault::BeyondLimit => lanes_where(&|(other, _)| other.address.sign()),
+            };
+            let is_for_wave = fault == Fault::Misaligned && op.is_scalar();
+            let excuse = if is_for_wave && (access.lanes & !excuse).known() != Some(0) { excuse.any() } else { excuse };
+            self.excused("whether the hardware reaches an address", access, access.lanes & holds, excuse);
+        }
+    }
+
+    /// A load is made only where the input touches its page, or knows that it could.
+    fn is_mapped(&mut self, access: &Access<'d>, near: &[Neighbour<'_, 'd>]) {
+        // A scalar load is aligned, so it stays in the page of any of its bytes.
+        let is_scalar = matches!(Kind::of(access.instr.opcode), Kind::Memory(op) if op.is_scalar());
+        let covering = Vec::from_iter(near.iter().filter(|found| overlaps(access, found)));
+        let is_touched = |byte: i64| covering.iter().any(|(other, above)| (0..other.bytes.into()).contains(&(above + byte)));
+        let is_covered = is_scalar || (0..access.bytes.into()).all(is_touched);
+        let vouch = |found: &&Neighbour| (is_covered && overlaps(access, found)) || shares_block(access, found);
+        let vouching = Vec::from_iter(near.iter().filter(vouch).map(|(other, _)| *other));
+        let is_safe = |other: &&Access| !other.claims.is_empty() && other.claims.iter().all(|it| it.is_dereferenceable);
+        if vouching.is_empty() {
+            return self.doubt("an access that the input does not make", access);
+        } else if vouching.iter().any(is_safe) {
+            return;
+        }
+        let never = access.lanes.lit(0);
+        let is_as_early =
+            |other: &Access<'d>| if other.stops.id() == access.stops.id() { !never } else { access.stops.uge(other.stops) };
+        let mut made = vouching.iter().fold(never, |any, other| any | (other.lanes & is_as_early(other)));
+        if self.graph.terms().is_uniform(access.address.id()) && (access.lanes & !made).known() != Some(0) {
+            made = made.any();
+        }
+        self.excused("whether a load is made", access, access.lanes, made);
+    }
+
+    /// What one memory operand says of its own bytes.
+    fn promises(&mut self, access: &Access<'d>, claims: &[Claim], near: &[Neighbour<'_, 'd>]) {
+        let covering = || near.iter().filter(|found| overlaps(access, found)).flat_map(|(other, _)| other.claims.iter());
+        let is_on_stack = |claim: &Claim| matches!(claim.base, Base::Stack(_)) || claim.is_local();
+        let is_plain = |alignment: u64| access.address.trunc(alignment.ilog2().clamp(1, 31)).known() == Some(0);
+        let aligned = near.iter().map(known_alignment).max().unwrap_or(1);
+        let overstates = |claim: &Claim| {
+            (claim.is_constant && !covering().all(|given| given.is_constant))
+                || (claim.is_dereferenceable && can_trap(access) && !covering().all(|given| given.is_dereferenceable))
+                || (access.start == 0 && claim.alignment > aligned && !is_on_stack(claim) && !is_plain(claim.alignment))
+                || covering().any(|given| !given.ordering.is_empty() && (given.ordering, given.scope) != (claim.ordering, claim.scope))
+                || (claim.note("!range").is_some() && covering().any(|given| (given.note("!range"), given.bytes) != (claim.note("!range"), claim.bytes)))
+        };
+        if claims.iter().any(overstates) {
+            self.doubt("a memory operand says more than the input's", access);
+        }
+    }
+
+    /// Accesses that the output's memory operands keep apart are apart by the input's, or by their addresses.
+    fn independence(&mut self, runs: &Runs<'_, 'd>) {
+        let (accesses, [before, after]) = (&runs.of(Side::After).accesses, &runs.pair.programs);
+        let own = Vec::from_iter(accesses.iter().map(|access| after.claims(access.instr)));
+        let stores = accesses.iter().zip(&own).filter(|(store, _)| store.writes);
+        for (store, claims) in stores {
+            let is_unfounded = |(other, theirs): &(&Access<'d>, &Claims)| {
+                let distance = || self.graph.terms_mut().base_and_offset(store.address.id()).0;
+                let has_same_base = || distance() == self.graph.terms_mut().base_and_offset(other.address.id()).0;
+                may_be_same_memory(store, other)
+                    && !std::ptr::eq(store.instr, other.instr)
+                    && !theirs.iter().all(|claim| claim.is_constant)
+                    && alias::apart(claims, theirs, true, after.module) == Apart::Yes
+                    && alias::apart(&store.claims, &other.claims, true, before.module) != Apart::Yes
+                    && (!has_same_base() || (store.address - other.address).known().is_none_or(|bits| {
+                        overlaps(store, &(other, signed(bits, store.address.width())))
+                    }))
+            };
+            if accesses.len() > MAX_PAIRED || accesses.iter().zip(&own).any(|other| is_unfounded(&other)) {
+                return self.doubt("memory operands keep apart what the input's do not", store);
+            }
+        }
+    }
+}
+
+fn can_trap(access: &Access<'_>) -> bool {
+    match Kind::of(access.instr.opcode) {
+        Kind::Memory(_) => crate::accesses::can_trap(access),
+        _ => matches!(access.space, Space::Global | Space::Flat),
+    }
+}

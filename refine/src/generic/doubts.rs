@@ -1,0 +1,70 @@
+//! Where the output may differ from generic MIR for a reason that is no fault. No refutation rests on these.
+
+use waveproof_isa::abi;
+use waveproof_isa::alias::address_space;
+use waveproof_isa::decode::Kind;
+use waveproof_machine::{Event, EventKind, Run};
+use waveproof_mir::{Function, StackKind, StackObject};
+
+use super::entry;
+use crate::{Duties, Pair, Side};
+
+/// The inputs that the hardware is asked for decide which register each is in.
+pub(super) fn has_same_shader_inputs(before: Option<String>, after: Option<String>) -> bool {
+    before == after
+}
+
+fn key(function: &Function, name: &str) -> Option<String> {
+    Some(abi::key(&function.info.as_ref()?.other_keys, name)?.to_owned())
+}
+
+/// Why no state can refute the pair, if none can.
+pub(crate) fn of_pair(pair: &Pair<'_>) -> Option<&'static str> {
+    let [before, after] = &pair.programs;
+    let variable = |name: &str| before.module.and_then(|module| module.variable(name));
+    let is_local = |name: &&str| variable(name).is_some_and(|it| matches!(it.address_space, address_space::LOCAL | address_space::REGION));
+    let (ours, theirs) = (before.symbols(), after.symbols());
+    let size = |name: &&str| variable(name).and_then(|variable| variable.size).unwrap_or(0);
+    let locals = Vec::from_iter(ours.iter().copied().filter(is_local).filter(|name| !theirs.contains(name)));
+    let reserved = ["ldsSize", "gdsSize"].map(|name| key(after.function, name).and_then(|size| size.parse().ok()).unwrap_or(0));
+    let is_entry = after.function.info.as_ref().is_some_and(|info| info.is_entry_function);
+    let is_placed = locals.len() <= 1 && (is_entry || locals.is_empty());
+    let calls = |function: &Function| function.instrs().filter(|it| Kind::of(it.opcode) == Kind::Call).count();
+    let is_folded = |name: &&str| !is_local(name) && !theirs.contains(name) && variable(name).is_none_or(|it| it.is_constant);
+    let is_translated = pair.duties.contains(Duties::TRANSLATES);
+    let doubts = [
+        (before.facts.is_some_and(|facts| facts.is_incomplete), "the IR rules out states in a way that is not read"),
+        (!has_same_shader_inputs(key(before.function, "psInputAddr"), key(after.function, "psInputAddr")), "a pixel shader is given other inputs"),
+        (
+            !is_placed || (is_translated && reserved.iter().sum::<u64>() != locals.iter().map(size).sum()),
+            "the places of variables in LDS are a guess",
+        ),
+        (ours.iter().any(is_folded) || calls(before.function) > calls(after.function), "a callee or a constant may have been folded in"),
+        (is_translated && !has_clear_frame(pair), "the stack objects cannot be paired"),
+    ];
+    doubts.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
+}
+
+/// Whether each variable of the input has its counterpart, or has been put into registers.
+fn has_clear_frame(pair: &Pair<'_>) -> bool {
+    let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
+    let pairs = entry::counterparts(before, after);
+    let is_variable = |object: &&StackObject| !object.id.fixed && object.kind != StackKind::SpillSlot;
+    let mut lost = before.stack.iter().filter(is_variable).filter(|it| pairs.iter().all(|(old, _)| old.id != it.id));
+    lost.all(|old| after.stack.iter().filter(is_variable).all(|new| new.size < old.size))
+}
+
+/// Whether the events of a concrete run of the input may rightly come in another order or number.
+pub(crate) fn may_reorder(run: &Run<'_>) -> bool {
+    let effects = || run.events.iter().filter(|event| !matches!(event.kind, EventKind::Exit { .. }));
+    // The two sides of a branch run in either order, and lanes come together where the compiler likes.
+    run.has_diverged && effects().count() > 1
+}
+
+/// Whether `after` may rightly stand for other operations than `before`. An access that is too wide is split, and an
+/// atomic update may become a loop, or be made by one lane for all.
+pub(crate) fn may_respell(before: &Event<'_>, after: &Event<'_>) -> bool {
+    let is_update = matches!(before.kind, EventKind::Access(name) if name != "load" && name != "store");
+    let size = |event: &Event| event.operands.get(1).and_then(|bytes| bytes.pieces[0].known());
+    is_update || (matches!(before.kind, EventKind::Access(_)) && size(before) != size(after))
+}

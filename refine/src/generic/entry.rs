@@ -1,0 +1,151 @@
+//! What selection knows of the state at entry: the ranges of IDs, the alignment of the arguments, and where variables
+//! and stack objects are.
+
+use waveproof_isa::abi;
+use waveproof_isa::alias::address_space;
+use waveproof_isa::facts::Variable;
+use waveproof_isa::value::{Input, Val, ones};
+use waveproof_machine::{WorkItems, argument_field};
+use waveproof_mir::{Function, PhysReg, Reg, RegFile, StackKind, StackObject};
+
+use crate::{Duties, Layout, Pair, Side};
+
+const IDS: [&str; 3] = ["workItemIDX", "workItemIDY", "workItemIDZ"];
+const POINTERS: [&str; 9] = [
+    "dispatchPtr",
+    "queuePtr",
+    "kernargSegmentPtr",
+    "dispatchID",
+    "workGroupIDX",
+    "workGroupIDY",
+    "workGroupIDZ",
+    "implicitArgPtr",
+    "implicitBufferPtr",
+];
+/// Of the segment that holds a kernel's arguments.
+pub(super) const ARGUMENT_ALIGNMENT: u64 = 16;
+
+/// Each variable of the translator's output that survives, with what it has become. Passes on IR remove some, and
+/// selection numbers the rest anew. A wrong pairing costs a proof.
+pub(crate) fn counterparts<'f>(before: &'f Function, after: &'f Function) -> Vec<(&'f StackObject, &'f StackObject)> {
+    let is_variable = |object: &&StackObject| !object.id.fixed && object.kind != StackKind::SpillSlot;
+    let mut left = Vec::from_iter(after.stack.iter().filter(is_variable));
+    let partner = |old: &'f StackObject| {
+        let at = left.iter().position(|new| (&new.name, new.size) == (&old.name, old.size))?;
+        Some((old, left.remove(at)))
+    };
+    before.stack.iter().filter(is_variable).filter_map(partner).collect()
+}
+
+impl<'d> Layout<'d> {
+    pub(crate) fn start_generic(&mut self, pair: &Pair<'_>) {
+        let after = pair.function(Side::After);
+        if pair.duties.contains(Duties::TRANSLATES) {
+            self.place_variables(pair);
+        }
+        if let Some(reg) = abi::preloaded(after, "kernargSegmentPtr") {
+            let mut pointer = self.at_entry(reg.into());
+            pointer[0] = pointer[0] & ARGUMENT_ALIGNMENT.wrapping_neg();
+            self.set_for_both(reg, &pointer);
+        }
+        // A test's header names the usual registers, whatever its code keeps in them.
+        if pair.duties.intersects(Duties::TRANSLATES | Duties::SELECTS) {
+            self.work_items(pair);
+            self.follow_arguments(pair);
+        }
+    }
+
+    fn set_for_both(&mut self, reg: PhysReg, value: &[Val<'d>]) {
+        self.starts.iter_mut().for_each(|start| start.values.push((reg.into(), value.to_vec())));
+    }
+
+    /// What the output finds in `reg`.
+    pub(crate) fn given(&self, reg: PhysReg) -> Vec<Val<'d>> {
+        let set = self.starts[1].values.iter().rev().find(|(own, _)| *own == Reg::Phys(reg));
+        set.map_or_else(|| self.at_entry(reg.into()).into_vec(), |(_, value)| value.clone())
+    }
+
+    /// The two sides may ask for different values to be preloaded, which moves the others.
+    fn follow_arguments(&mut self, pair: &Pair<'_>) {
+        for name in POINTERS {
+            let [ours, theirs] = [Side::Before, Side::After].map(|side| abi::preloaded(pair.function(side), name));
+            if let Some((ours, theirs)) = ours.zip(theirs).filter(|(ours, theirs)| ours != theirs) {
+                let value = self.given(theirs);
+                self.starts[0].values.push((ours.into(), value));
+            }
+        }
+    }
+
+    /// Work-items fill waves in order, so a row of them that is a multiple of the wave size starts at lane 0.
+    fn work_items(&mut self, pair: &Pair<'_>) {
+        let (after, domain, wave_size) = (pair.function(Side::After), self.starts[0].domain, pair.target.wave_size());
+        let WorkItems { limits, is_exact } = WorkItems::of(pair.function(Side::Before), pair.programs[0].facts);
+        let is_in_rows = is_exact && (limits[0].is_multiple_of(wave_size) || limits[1..] == [1, 1]);
+        let (is_kernel, exec) = (pair.programs[1].frame.is_bottom, Val::input(domain, wave_size, Input::Exec));
+        let mut registers = Vec::<(PhysReg, Val)>::new();
+        for (dimension, name) in IDS.into_iter().enumerate() {
+            let Some((reg, mask)) = argument_field(after, name).filter(|(reg, _)| reg.file == RegFile::Vgpr) else {
+                continue;
+            };
+            let (low, limit) = (mask.map_or(0, u32::trailing_zeros), u64::from(limits[dimension]));
+            let arbitrary = self.at_entry(reg.into())[0];
+            let shared = Val::input(domain, 32, Input::Named { name: name.into(), dword: 0 });
+            let id = match (is_in_rows, dimension) {
+                (false, _) => arbitrary >> low,
+                (true, 0) => shared.insert(0, Val::lane(domain).trunc(wave_size.ilog2())),
+                (true, _) => shared,
+            };
+            let id = id & ones(limit.next_power_of_two().ilog2());
+            if !limit.is_power_of_two() {
+                self.requirements.push(!exec.mask_bit() | id.ult(limit));
+            } else if is_in_rows && dimension == 0 && limit < u64::from(wave_size) {
+                self.requirements.push(!exec.mask_bit() | Val::lane(domain).ult(limit));
+            }
+            // The hardware leaves 0 beside the IDs. A caller may leave anything.
+            if registers.iter().all(|(own, _)| *own != reg) {
+                registers.push((reg, if is_kernel { arbitrary.lit(0) } else { arbitrary }));
+            }
+            for (_, value) in registers.iter_mut().filter(|(own, _)| *own == reg) {
+                *value = value.insert(low, id.trunc(mask.map_or(32, u32::count_ones)));
+            }
+        }
+        registers.into_iter().for_each(|(reg, value)| self.set_for_both(reg, &[value]));
+        if limits == [1; 3] {
+            self.requirements.push(exec.eq(1));
+        }
+        let has_no_z = after.ir.as_ref().is_some_and(|ir| ir.attributes.contains_key("amdgpu-no-workgroup-id-z"));
+        if is_kernel && (has_no_z || !abi::calling_convention(after).ends_with("_kernel")) {
+            let rows = PhysReg::tuple(RegFile::Ttmp, 7, 1);
+            self.set_for_both(rows, &[self.at_entry(rows.into())[0] & 0xffff]);
+        }
+    }
+
+    /// Any places will do that are aligned, apart and within what the function reserves. These are the ones that LLVM
+    /// usually picks: the most aligned and then the largest come first, and those without a size last.
+    fn place_variables(&mut self, pair: &Pair<'_>) -> Option<()> {
+        let ([before, after], named) = (&pair.programs, pair.programs[1].symbols());
+        let (module, info) = before.module.zip(after.function.info.as_ref()).filter(|(_, it)| it.is_entry_function)?;
+        // A callee may name the same variables.
+        (!after.function.frame.has_calls).then_some(())?;
+        for (space, key) in [(address_space::LOCAL, "ldsSize"), (address_space::REGION, "gdsSize")] {
+            let variables = before.symbols().into_iter().filter(|name| !named.contains(name));
+            let variables = variables.filter_map(|name| Some((name, module.variable(name)?)));
+            let padded = |(name, variable): (&'_ str, &Variable)| {
+                let size = variable.size?;
+                let preferred = if size == 0 { 1 } else { size.next_power_of_two().min(16) };
+                Some((name.to_owned(), size, variable.alignment.max(preferred)))
+            };
+            let mut all: Vec<_> = variables.filter(|(_, it)| it.address_space == space).map(padded).collect::<Option<_>>()?;
+            all.sort_by_key(|&(_, size, alignment)| std::cmp::Reverse((size > 0, alignment, size)));
+            let reserved: u64 = abi::key(&info.other_keys, key).map_or(Some(0), |size| size.parse().ok())?;
+            let dynamic = all.iter().filter(|(_, size, _)| *size == 0).map(|(.., alignment)| *alignment).max().unwrap_or(1);
+            let mut end = 0u64;
+            for (name, size, alignment) in all {
+                let start = if size == 0 { reserved.next_multiple_of(dynamic) } else { end.next_multiple_of(alignment) };
+                end = start.checked_add(size).filter(|end| size == 0 || *end <= reserved)?;
+                self.starts[0].variables.insert(name, start);
+            }
+        }
+        Some(())
+    }
+}
