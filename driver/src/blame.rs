@@ -45,8 +45,8 @@ pub enum BlameError {
 pub struct Blamed {
     pub record: Record,
     pub stage: Stage,
- /// For a step that leaves MIR.
- pub run: Option<PassRun>,
+    /// For a step that leaves MIR.
+    pub run: Option<PassRun>,
     pub pair: Option<Pair>,
 }
 
@@ -55,19 +55,23 @@ pub struct Blame<'a> {
     compile: &'a Compile<'a>,
     scope: Scope<'a>,
     trace: Trace,
- front: Front<'a>,
+    front: Front<'a>,
 }
 
 impl<'a> Blame<'a> {
     pub fn new(compile: &'a Compile<'a>, scope: Scope<'a>) -> Result<Blame<'a>, BlameError> {
         let trace = compile.trace()?;
- let blame = Blame { compile, scope, front: Front::new(compile, trace.ir().cloned()), trace };
+        let blame = Blame { compile, scope, front: Front::new(compile, trace.ir().cloned()), trace };
         let functions = blame.functions();
         if let Some(name) = scope.functions.iter().find(|name| !functions.contains(name)) {
             return Err(BlameError::NoFunction { file: compile.file.to_owned(), name: name.clone() });
         }
         let runs = blame.trace.passes().iter().filter(|run| run.instance == 0);
-        let known: Vec<&str> = [IR_PASSES].into_iter().chain(runs.map(|run| run.pass.as_str())).filter(|pass| !pass.contains(' ')).collect();
+        let known: Vec<&str> = [IR_PASSES]
+            .into_iter()
+            .chain(runs.map(|run| run.pass.as_str()))
+            .filter(|pass| !pass.contains(' '))
+            .collect();
         match scope.passes.iter().find(|name| !known.contains(&name.as_str())) {
             Some(name) if blame.trace.crash.is_none() => {
                 Err(BlameError::NoPass { name: name.clone(), known: known.join(", ") })
@@ -130,7 +134,8 @@ impl<'a> Blame<'a> {
         let prover = &mut Prover::new(options.clone());
         let on_ir = self.scope.has_pass(IR_PASSES).then(|| self.front.ir_passes(prover, name));
         let on_ir = on_ir.filter(|link| link.outcome.verdict != Verdict::Unchanged);
-        let selector = self.trace.passes().first().filter(|run| run.pass != "irtranslator" && self.scope.has_pass(&run.pass));
+        let selector =
+            self.trace.passes().first().filter(|run| run.pass != "irtranslator" && self.scope.has_pass(&run.pass));
         let selection = selector.map(|run| {
             let prepared = self.front.prepared();
             self.linked(name, Front::link(prover, &run.pass, &prepared, first, &prepared), Some(run))
@@ -142,11 +147,15 @@ impl<'a> Blame<'a> {
     fn states(&self, name: &str) -> Vec<(PassRun, Arc<Function>)> {
         let Ok(history) = self.trace.history(name) else { return Vec::new() };
         let first = self.trace.passes().first().cloned().zip(history.first.ok());
-        first.into_iter().chain(history.steps.into_iter().filter_map(|step| Some((step.run, step.pair.ok()?.after)))).collect()
+        first
+            .into_iter()
+            .chain(history.steps.into_iter().filter_map(|step| Some((step.run, step.pair.ok()?.after))))
+            .collect()
     }
 
     fn against_source(&self, name: &str, (run, after): &(PassRun, Arc<Function>), options: &Options) -> Blamed {
-        let (source, prepared, prover) = (self.front.source(), self.front.prepared(), &mut Prover::new(options.clone()));
+        let (source, prepared, prover) =
+            (self.front.source(), self.front.prepared(), &mut Prover::new(options.clone()));
         self.linked(name, Front::link(prover, &run.pass, &source, Ok(after.clone()), &prepared), Some(run))
     }
 
@@ -158,7 +167,11 @@ impl<'a> Blame<'a> {
 
     /// The first step after which the code is refuted against the IR, for a fault that no step shows by itself.
     pub(crate) fn first_wrong(&self, name: &str, options: &Options) -> Option<Blamed> {
-        let (states, options) = (self.states(name), &{ let mut quick = options.clone(); quick.minimize = false; quick });
+        let (states, options) = (self.states(name), &{
+            let mut quick = options.clone();
+            quick.minimize = false;
+            quick
+        });
         let is_right = |state: &_| self.against_source(name, state, options).record.outcome.verdict != Verdict::Refuted;
         let first = states.partition_point(is_right);
         let mut blamed = self.against_source(name, states.get(first)?, options);
@@ -184,7 +197,7 @@ impl<'a> Blame<'a> {
                 let (llc, pass) = (self.compile.llc.clone(), PassSpec::Llc(run.pass.clone()));
                 let judge = Judge::of_llc(llc, &pass, Vec::new(), self.compile.target).with_ir(ir.as_deref());
                 let judge = if run.stage == Stage::Selection { judge.selecting() } else { judge };
- let after = (**after).clone();
+                let after = (**after).clone();
                 let result = match invalid {
                     Some(invalid) => Transformed::Invalid { after: Some(after), reason: invalid.complaint.clone() },
                     None => Transformed::Changed(after),
@@ -208,5 +221,5 @@ impl<'a> Blame<'a> {
             record = record.with_pass(&run.pass).with("instance", run.instance);
         }
         Blamed { record, stage, run, pair }
-}
+    }
 }

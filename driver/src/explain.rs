@@ -57,6 +57,7 @@ impl Page {
             let why = match reliance {
                 Reliance::InactiveLanes => "inactive lanes, which LLVM's liveness ignores",
                 Reliance::MidBlockExecWrite => "a write to exec in mid-block, which some passes do not expect",
+                Reliance::SignallingNan => "a signalling NaN, which LLVM often takes for a quiet one",
                 Reliance::UndefinedBits => "bits beside a result, which LLVM leaves unspecified",
             };
             writeln!(self.text, "  Disputable: this relies on {why}.")?;
@@ -69,9 +70,15 @@ impl Page {
         if let Some(example) = record.outcome.counterexample.as_ref().filter(|_| is_whole) {
             self.counterexample(example, [("The IR", "from the IR"), ("The code", "from the code")])?;
         }
-        let Some((step, pair)) = guilty.as_ref().and_then(|step| Some((step, step.pair.as_ref()?))) else { return Ok(()) };
+        let Some((step, pair)) = guilty.as_ref().and_then(|step| Some((step, step.pair.as_ref()?))) else {
+            return Ok(());
+        };
         self.heading(format_args!("The first step at fault: {}", step.record.pass.as_deref().unwrap_or_default()))?;
-        if is_whole { self.diff(&pair.before, &pair.after) } else { self.finding(&pair.before, Some(&pair.after), &record.outcome) }
+        if is_whole {
+            self.diff(&pair.before, &pair.after)
+        } else {
+            self.finding(&pair.before, Some(&pair.after), &record.outcome)
+        }
     }
 
     fn diff(&mut self, before: &Function, after: &Function) -> fmt::Result {
@@ -94,7 +101,7 @@ impl Page {
     }
 
     /// Each side has a heading, and a word that follows its value.
-fn counterexample(&mut self, example: &Counterexample, [ours, theirs]: [(&str, &str); 2]) -> fmt::Result {
+    fn counterexample(&mut self, example: &Counterexample, [ours, theirs]: [(&str, &str); 2]) -> fmt::Result {
         let difference = &example.difference;
         self.heading(if example.inputs.is_empty() { "Inputs: all 0" } else { "Inputs (all others are 0)" })?;
         for input in &example.inputs {
@@ -109,7 +116,10 @@ fn counterexample(&mut self, example: &Counterexample, [ours, theirs]: [(&str, &
         }
         self.heading("Difference")?;
         let (place, before, after) = (&difference.place, &difference.before, &difference.after);
-        self.line(AnsiColor::Red.on_default(), format_args!("  {place}{lane}: {before} {}, {after} {}", ours.1, theirs.1))?;
+        self.line(
+            AnsiColor::Red.on_default(),
+            format_args!("  {place}{lane}: {before} {}, {after} {}", ours.1, theirs.1),
+        )?;
         if !difference.differing_lanes.is_empty() {
             let (differing, active) = (ranges(&difference.differing_lanes), ranges(&difference.active_lanes));
             writeln!(self.text, "  lanes that differ: {differing}; active: {active}, of {}", example.wave_size)?;

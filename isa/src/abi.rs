@@ -188,7 +188,8 @@ pub fn preloaded(function: &Function, name: &str) -> Option<PhysReg> {
 pub fn kernel_arguments(function: &Function, target: &Target) -> Option<(u64, u64)> {
     // Without a known system, the sizes of the grid come first.
     const LEGACY_HEADER: u64 = 36;
-    let size = key(&function.info.as_ref()?.other_keys, "explicitKernArgSize").map_or(Some(0), |size| size.parse().ok())?;
+    let size =
+        key(&function.info.as_ref()?.other_keys, "explicitKernArgSize").map_or(Some(0), |size| size.parse().ok())?;
     let system = target.mtriple().split('-').nth(2).unwrap_or_default();
     Some((if matches!(system, "amdhsa" | "amdpal" | "mesa3d") { 0 } else { LEGACY_HEADER }, size))
 }

@@ -109,10 +109,12 @@ impl Facts {
         let (result, rest) = head.split_once('@')?;
         let (name, rest) = rest.split_at(name_length(rest));
         let parameters = fields(rest.strip_prefix('(')?);
-        let plain = parameters.iter().take_while(|field| !field.starts_with(['{', '[', '%']) && !field.starts_with("<{"));
+        let plain =
+            parameters.iter().take_while(|field| !field.starts_with(['{', '[', '%']) && !field.starts_with("<{"));
         let node = rest.split_once("!reqd_work_group_size ").and_then(|(_, node)| module.node(node.split(' ').next()?));
         let sizes = node.and_then(|node| numbers(node.iter().map(String::as_str)));
-        let sizes = sizes.and_then(|all| all.into_iter().map(|size| size.try_into().ok()).collect::<Option<Vec<u32>>>());
+        let sizes =
+            sizes.and_then(|all| all.into_iter().map(|size| size.try_into().ok()).collect::<Option<Vec<u32>>>());
         let mut facts = Facts {
             group_size: sizes.and_then(|sizes| sizes.try_into().ok()).filter(|sizes: &[u32; 3]| !sizes.contains(&0)),
             arguments: plain.map(|field| Argument::read(field)).collect(),
@@ -123,7 +125,8 @@ impl Facts {
             facts.has_fpmath |= line.contains("!fpmath");
             facts.has_fmuladd |= line.contains("@llvm.fmuladd");
             let is_noted = ["!range", "!nonnull", "!align"].iter().any(|note| line.contains(note));
-            facts.is_incomplete |= restricts(line) || (is_noted && !(line.contains("= load ") && line.contains("!range")));
+            facts.is_incomplete |=
+                restricts(line) || (is_noted && !(line.contains("= load ") && line.contains("!range")));
         }
         Some((name.trim_matches('"').to_owned(), facts))
     }
@@ -131,7 +134,8 @@ impl Facts {
     /// Those of each function that `text` defines.
     pub(crate) fn of_module(module: &IrModule, text: &str) -> FxHashMap<String, Facts> {
         let (mut all, mut lines) = (FxHashMap::default(), text.lines().map(str::trim));
-        let mut restricting = text.lines().map(str::trim).filter(|line| line.starts_with("declare ") && restricts(line));
+        let mut restricting =
+            text.lines().map(str::trim).filter(|line| line.starts_with("declare ") && restricts(line));
         let has_restricted_callee = restricting.any(|line| !line.contains("@llvm."));
         while let Some(head) = lines.find(|line| line.starts_with("define ")) {
             let found = Facts::read(module, head, lines.by_ref().take_while(|line| *line != "}"));
@@ -166,7 +170,11 @@ impl Variable {
 }
 
 /// Of the type that `text` starts with, by the back end's data layout, and the text after it.
-fn size_and_alignment<'t>(text: &'t str, types: &FxHashMap<&str, &'t str>, depth: u32) -> Option<((u64, u64), &'t str)> {
+fn size_and_alignment<'t>(
+    text: &'t str,
+    types: &FxHashMap<&str, &'t str>,
+    depth: u32,
+) -> Option<((u64, u64), &'t str)> {
     const MAX_DEPTH: u32 = 32;
     let text = Some(text.trim_start()).filter(|_| depth < MAX_DEPTH)?;
     let inner = |text| size_and_alignment(text, types, depth + 1);

@@ -192,7 +192,10 @@ impl<'d> Machine<'_, 'd> {
             BufferAddress::Pointer => (None, zero, vector),
         };
         let is_pointer = |claim: &Claim| {
-            matches!(claim.address_space, Some(address_space::GLOBAL | address_space::CONSTANT | address_space::CONSTANT_32))
+            matches!(
+                claim.address_space,
+                Some(address_space::GLOBAL | address_space::CONSTANT | address_space::CONSTANT_32)
+            )
         };
         let is_unlimited = mode == BufferAddress::Pointer || descriptor[2].known() == Some(u32::MAX.into());
         if self.settings.is_from_generic

@@ -93,7 +93,11 @@ accesses.push(Access { lanes, faults, ..part });
             iteration: self.stores.iteration,
         };
         let claims = self.settings.claims.and_then(|inherit| inherit(&access)).unwrap_or_else(|| own.clone());
-        Access { is_local: place.space == Space::Private && self.is_in_variable(address, size, &claims), claims, ..access }
+        Access {
+            is_local: place.space == Space::Private && self.is_in_variable(address, size, &claims),
+            claims,
+            ..access
+        }
     }
 
     /// The part of a symbol's address that `access` loads from the GOT, if it is such a load.

@@ -123,9 +123,9 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
             masks_opaque_sources,
             identities: Vec::new(),
             flat_bases: Vec::new(),
- definedness: Vec::new(),
- has_diverged: false,
- has_pointer_descriptor: false,
+            definedness: Vec::new(),
+            has_diverged: false,
+            has_pointer_descriptor: false,
             trace,
         },
         stores: Stores::new(start.domain, program.aliasing, settings.is_replay),
@@ -135,8 +135,8 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
         loop_heads: flow::loops(&program.items).iter().map(|found| found.head).collect(),
         has_fresh_copy,
         gpr_index: None,
- entry: wave.cells.clone(),
- threads: None,
+        entry: wave.cells.clone(),
+        threads: None,
         pending: vec![None; program.function.blocks.len()],
         budget: settings.budget + program.function.instrs().count(),
         settings,
@@ -162,7 +162,9 @@ impl<'d> Machine<'_, 'd> {
             (Item::Loop(found), _) if self.program.waterfalls.contains(&found.head) => self.waterfall(found),
             (Item::Loop(found), Loops::Unroll(bound)) => self.unroll(found, bound, false),
             (Item::Loop(found), Loops::Count(bound)) => self.unroll(found, bound, true),
-            (Item::Loop(_), Loops::Cut(_)) if self.program.is_generic => Err(Unsupported::new("induction over a loop of generic MIR")),
+            (Item::Loop(_), Loops::Cut(_)) if self.program.is_generic => {
+                Err(Unsupported::new("induction over a loop of generic MIR"))
+            }
             (Item::Loop(found), Loops::Cut(head)) => self.cut(found, head),
         })
     }
@@ -330,7 +332,8 @@ impl<'d> Machine<'_, 'd> {
         }
         if self.settings.trace {
             let instrs = &self.program.function.blocks[block].instrs;
-            let is_at_edge = matches!(kind, Kind::Structured(_)) || instrs.iter().skip(position).take(2).any(is_terminator);
+            let is_at_edge =
+                matches!(kind, Kind::Structured(_)) || instrs.iter().skip(position).take(2).any(is_terminator);
             self.trace_step(instr, exec, is_at_edge, at_start);
         }
         Ok(())
@@ -395,7 +398,7 @@ impl<'d> Machine<'_, 'd> {
             }
             Kind::SymbolAddress => self.symbol_address(instr),
             Kind::Generic => self.generic(block, instr),
- Kind::Refused => Err(Unsupported::new(instr.opcode.as_str())),
+            Kind::Refused => Err(Unsupported::new(instr.opcode.as_str())),
             Kind::Other(_)
                 if instr.opcode == ["S_WQM_B32", "S_WQM_B64"][usize::from(self.wave.target.wave_size() == 64)] =>
             {
@@ -439,7 +442,7 @@ impl<'d> Machine<'_, 'd> {
             pieces: self.wave.load_each(place),
         });
         let mut written = Vec::from_iter(written);
- written.append(&mut self.wave.generic.written);
- self.run.trace.push(Step { instr, written, exec_change });
+        written.append(&mut self.wave.generic.written);
+        self.run.trace.push(Step { instr, written, exec_change });
     }
 }

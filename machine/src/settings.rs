@@ -57,7 +57,7 @@ pub struct Settings<'a, 'd> {
     /// A `contract` multiply and add are fused. In a replay they may be.
     pub fuses: bool,
     pub claims: Option<Inheritance<'a, 'd>>,
-    pub liberties: Liberties,
+    pub liberties: Liberties<'a>,
     /// The function was selected from generic MIR. A buffer descriptor beside a global pointer's memory operand then
     /// starts with that pointer, the GOT holds the addresses of its symbols, and lanes that exclude each other do not
     /// order their stores.
@@ -71,14 +71,17 @@ pub struct Settings<'a, 'd> {
 pub type Inheritance<'a, 'd> = &'a dyn Fn(&Access<'d>) -> Option<Claims>;
 
 /// Which of the results that the IR allows a generic opcode gives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Liberties {
-    /// The usual one, except as said. `fuses` is the operand of a sum that is fused if both can be.
-    Taken { fuses: Option<usize>, is_uncanonical: bool },
+#[derive(Clone, Copy)]
+pub enum Liberties<'a> {
+    Usual,
+    /// One that this accepts, or else the usual one.
+    Guided(&'a dyn Fn(Id) -> bool),
     /// The usual one, but `freeze` may give anything.
     Output,
-    /// Any of them, as undefined values decide.
-    All,
+    /// Any of them, as undefined values decide, and perhaps also those that are disputed.
+    All {
+        are_disputed: bool,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -148,8 +151,8 @@ impl<'a, 'd> Settings<'a, 'd> {
             unmarked_is_volatile: false,
             fuses: false,
             claims: None,
- liberties: Liberties::Output,
- is_from_generic: false,
+            liberties: Liberties::Output,
+            is_from_generic: false,
             has_flat: false,
             trace: false,
         }

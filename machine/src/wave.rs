@@ -66,7 +66,7 @@ impl<'d> Wave<'d> {
             program,
             start,
             cells: Cells::default(),
- generic: Default::default(),
+            generic: Default::default(),
             path: exec.sized(1, 1),
             uniformity: Vec::new(),
             written: SmallVec::new(),

@@ -91,7 +91,8 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
     fn compare(&self, before: &Observed<'a>, after: &Observed<'b>) -> Result<Comparison<'a, 'b>, &'static str> {
         let is_per_lane = before.shape != Shape::Scalar || after.shape != Shape::Scalar;
         let cut = self.pair.is_generic().then(|| cut_to(before, after)).flatten();
- let pieces = side_by_side(before, cut.as_ref().unwrap_or(after)).ok_or("an observed operand of another size")?;
+        let pieces =
+            side_by_side(before, cut.as_ref().unwrap_or(after)).ok_or("an observed operand of another size")?;
         Ok(Comparison {
             label: before.label,
             lanes: is_per_lane.then_some(self.events.0.active),
@@ -347,7 +348,9 @@ fn cut_to<'b>(before: &Observed<'_>, after: &Observed<'b>) -> Option<Observed<'b
 /// The pieces of two observed operands. `None` if their sizes differ.
 fn side_by_side<'a, 'b>(before: &Observed<'a>, after: &Observed<'b>) -> Option<Vec<(Val<'a>, Val<'b>)>> {
     fn bit<'d>(observed: &Observed<'d>) -> Option<Val<'d>> {
-        if let [bit] = observed.pieces[..] && bit.width() == 1 {
+        if let [bit] = observed.pieces[..]
+            && bit.width() == 1
+        {
             return Some(bit);
         }
         let mask = (observed.pieces.len() <= 2 && observed.shape != Shape::Vector).then(|| join(&observed.pieces))?;

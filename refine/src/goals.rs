@@ -7,6 +7,7 @@ use waveproof_smt::goal::Goal;
 use waveproof_smt::graph::{FALSE, Graph, Head, TRUE, Terms, Traits, deeper};
 
 use crate::frozen::Frozen;
+use crate::memory::Speller;
 use crate::{Assumption, Outcome, Runs, Side, Verdict};
 
 /// Picks, for an access of the output whose address is no term of the input, the access that it seems to stand for.
@@ -46,7 +47,7 @@ impl<'d> Obligations<'d> {
             (runs.reading.copies_all_lanes && after.has_fresh_copy, Assumption::CopyAllLanes),
             (runs.layout.trusts_scratch_setup, Assumption::EntryScratchSetup),
             (after.masks_opaque_sources, Assumption::OpaqueActiveLanes),
- (after.has_pointer_descriptor, Assumption::CanonicalPointers),
+            (after.has_pointer_descriptor, Assumption::CanonicalPointers),
             (
                 before.accesses.len() > 1 && before.accesses.iter().any(|access| access.writes),
                 Assumption::LanesAreThreads,
@@ -82,7 +83,9 @@ impl<'d> Obligations<'d> {
             }
         }
         this.definedness(runs);
- if !pair.is_generic() { this.twins(runs); }
+        if !pair.is_generic() {
+            this.twins(runs);
+        }
         this.events(runs);
         (this.path, this.after_path) = this.within_bound(runs);
         if pair.is_generic() {
@@ -125,6 +128,17 @@ impl<'d> Obligations<'d> {
         if !goal.is_met() || has_choice || !self.graph.terms().simplifies() {
             self.goals.push(goal);
             self.sources.push(self.source);
+        }
+    }
+
+    /// Adds the goals for two sets of stores. Selection drops stores of undefined values, and forwards such values
+    /// through variables, which shows only byte by byte.
+    pub(crate) fn stores(&mut self, before: Id, after: Id, is_generic: bool) {
+        let is_doubtful = is_generic && before != after && self.graph.terms().has(before, Traits::CHOICE);
+        let spell = || Speller::default().goals(&mut self.graph.terms_mut(), Goal::equal(before, after));
+        match is_doubtful.then(spell).flatten() {
+            Some(bytes) => bytes.into_iter().for_each(|byte| self.value(byte.lanes, byte.before, byte.after)),
+            None => self.push(TRUE, before, after),
         }
     }
 

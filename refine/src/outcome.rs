@@ -67,6 +67,7 @@ pub enum Reliance {
     InactiveLanes,
     MidBlockExecWrite,
     UndefinedBits,
+    SignallingNan,
 }
 
 /// The step of the prover that decided.

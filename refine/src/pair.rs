@@ -7,7 +7,9 @@ use waveproof_isa::decode::{Addressing, Effects, Inert, Kind};
 use waveproof_isa::table;
 use waveproof_isa::target::Target;
 use waveproof_isa::value::{Domain, Id, Space};
-use waveproof_machine::{self as machine, Access, Cells, Claims, Ignored, Inheritance, Liberties, Loops, Program, Run, Settings, Skips};
+use waveproof_machine::{
+    self as machine, Access, Cells, Claims, Ignored, Inheritance, Liberties, Loops, Program, Run, Settings, Skips,
+};
 use waveproof_mir::{Function, Instr, Reg, VRegInfo};
 
 use crate::induction::Invariant;
@@ -63,7 +65,6 @@ pub struct Pair<'f> {
     has_flat: bool,
     /// Why no state can refute the pair, if none can.
     pub(crate) doubt: Option<&'static str>,
-    
 }
 
 /// A guess at how the two functions correspond. Each is sound, or holds under the assumption that it names.
@@ -78,10 +79,8 @@ pub struct Reading<'a> {
     pub unmarked_is_volatile: bool,
     /// The input fuses what it may.
     pub fuses: bool,
-    /// Where a generic sum has two products, it fuses the second.
-    pub fuses_second: bool,
-    /// Generic opcodes leave denormals and signalling NaNs as they are.
-    pub is_uncanonical: bool,
+    /// Among the results that a generic opcode of the input may give, it gives one that this accepts.
+    pub guide: Option<&'a dyn Fn(Id) -> bool>,
 }
 
 #[derive(Clone, Copy)]
@@ -94,8 +93,8 @@ pub enum Rounds<'a> {
 impl<'a> Reading<'a> {
     pub fn new(rounds: Rounds<'a>) -> Reading<'a> {
         let (mirrors_skips, copies_all_lanes, inherits_claims, unmarked_is_volatile, fuses) = Default::default();
-        let (fuses_second, is_uncanonical) = Default::default();
- Reading { rounds, mirrors_skips, copies_all_lanes, inherits_claims, unmarked_is_volatile, fuses, fuses_second, is_uncanonical }
+
+        Reading { rounds, mirrors_skips, copies_all_lanes, inherits_claims, unmarked_is_volatile, fuses, guide: None }
     }
 }
 
@@ -119,7 +118,12 @@ impl<'f> Pair<'f> {
     }
 
     /// For an output that refers to other IR than the input.
-    pub fn with_output_module(before: &'f Function, after: &'f Function, setting: Setting<'f>, output_module: Option<&'f IrModule>) -> machine::Result<Pair<'f>> {
+    pub fn with_output_module(
+        before: &'f Function,
+        after: &'f Function,
+        setting: Setting<'f>,
+        output_module: Option<&'f IrModule>,
+    ) -> machine::Result<Pair<'f>> {
         let Setting { target, module, mut duties } = setting;
         let (mut frame, output) = (Frame::of(before, target), Program::new(after, target, output_module)?);
         // Where the input has no header, `llc` shows whether it takes the usual registers for a scratch descriptor.
@@ -133,14 +137,18 @@ impl<'f> Pair<'f> {
             frame.descriptor = output.frame.descriptor.map(|_| placeholder("private_rsrc_reg"));
         }
         let mut programs = [Program::with_frame(before, target, module, frame)?, output];
-        programs[0].facts = module.and_then(|module| module.facts(&before.name)).filter(|_| duties.intersects(Duties::TRANSLATES | Duties::SELECTS));
- programs[1].aliasing = module;
+        programs[0].facts = module
+            .and_then(|module| module.facts(&before.name))
+            .filter(|_| duties.intersects(Duties::TRANSLATES | Duties::SELECTS));
+        programs[1].aliasing = module;
         let is_generic = programs.iter().any(|program| program.is_generic) || is_translated;
         let count = |function: &Function, kinds: &[Kind]| {
             function.instrs().filter(|instr| kinds.contains(&Kind::of(instr.opcode))).count()
         };
         let (fence, lowered) = ([Kind::Other(Effects::Fence)], [Kind::Other(Effects::Cache), Kind::Inert(Inert::Wait)]);
-        if !is_generic && count(after, &fence) == 0 && count(after, &lowered) > count(before, &lowered)
+        if !is_generic
+            && count(after, &fence) == 0
+            && count(after, &lowered) > count(before, &lowered)
             && !inspect::has_waits_alone_changed(before, after)
         {
             duties |= Duties::LOWERS_MEMORY_MODEL;
@@ -151,7 +159,7 @@ impl<'f> Pair<'f> {
         // Hand-written functions often list no live-ins. LLVM would refuse them, so their lists say nothing.
         // The block that loads preloaded arguments comes when no pass is left to read its list.
         ignored.set(Ignored::LIVENESS, duties.contains(Duties::FINISHES));
- let is_unlisted = is_translated || !before.tracks_reg_liveness || programs[0].undeclared_use().is_some();
+        let is_unlisted = is_translated || !before.tracks_reg_liveness || programs[0].undeclared_use().is_some();
         ignored.set(Ignored::LIVE_INS, is_unlisted || layout::loaded_arguments(before, after).is_some());
         // LLVM's tests have constants that cannot be encoded, and its passes take all their bits. If only the output
         // has one, the pass made it, and it loses bits as it would in the object file.
@@ -166,13 +174,12 @@ impl<'f> Pair<'f> {
         let is_flat_pointer = |info: &VRegInfo| info.ty.is_some_and(|ty| ty == "p0");
         let has_flat = before.instrs().chain(after.instrs()).any(is_flat) || before.vregs.values().any(is_flat_pointer);
         let (objection, doubt) = Default::default();
-        let mut pair = Pair { programs, target, duties, stages, objection, ignored, keeps_wide_constants, has_flat, doubt };
+        let mut pair =
+            Pair { programs, target, duties, stages, objection, ignored, keeps_wide_constants, has_flat, doubt };
         pair.objection = inspect::objection(&pair);
         pair.doubt = is_generic.then(|| generic::doubts::of_pair(&pair)).flatten();
         Ok(pair)
     }
-
-    
 
     /// Whether GlobalISel's opcodes or registers have a part in it.
     pub fn is_generic(&self) -> bool {
@@ -211,7 +218,7 @@ impl<'f> Pair<'f> {
             ignored: self.ignored,
             keeps_wide_constants: self.keeps_wide_constants,
             has_flat: self.has_flat,
- is_from_generic: self.is_generic(),
+            is_from_generic: self.is_generic(),
             implies_helpers: side == Side::Before || is_still_implied,
             ..Settings::new(loops)
         }
@@ -235,7 +242,7 @@ impl<'f> Pair<'f> {
                 fuses: reading.fuses && side == Side::Before,
                 unmarked_is_volatile: reading.unmarked_is_volatile,
                 liberties: match side {
-                    Side::Before => Liberties::Taken { fuses: reading.fuses.then_some(reading.fuses_second.into()), is_uncanonical: reading.is_uncanonical },
+                    Side::Before => reading.guide.map_or(Liberties::Usual, Liberties::Guided),
                     Side::After => Liberties::Output,
                 },
                 ..self.settings(side, loops)

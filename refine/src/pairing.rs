@@ -19,7 +19,11 @@ impl<'d> Obligations<'d> {
         let [before, after] =
             runs.pair.programs.each_ref().map(|program| flow::loops(&program.items).len() - program.waterfalls.len());
         let finishes = |side| (!runs.of(side).unfinished).id();
-        if before == after && (before == 0 || !runs.pair.is_generic()) { (TRUE, TRUE) } else { (finishes(Side::Before), finishes(Side::After)) }
+        if before == after && (before == 0 || !runs.pair.is_generic()) {
+            (TRUE, TRUE)
+        } else {
+            (finishes(Side::Before), finishes(Side::After))
+        }
     }
 
     pub(crate) fn events(&mut self, runs: &Runs<'_, 'd>) {
@@ -181,7 +185,7 @@ impl<'d> Obligations<'d> {
         }
         self.source = ("memory", instr);
         for (ours, theirs) in before.memory.iter().zip(&after.memory) {
-            self.push(TRUE, ours.stores.id(), theirs.stores.id());
+            self.stores(ours.stores.id(), theirs.stores.id(), runs.pair.is_generic());
         }
         if let (Rounds::Induction(invariants), EventKind::LoopEntry(head) | EventKind::LoopBack(head)) =
             (runs.reading.rounds, before.kind)

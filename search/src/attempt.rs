@@ -2,9 +2,10 @@
 
 use std::cell::OnceCell;
 
+use rustc_hash::FxHashSet;
 use waveproof_isa::concrete::APERTURES;
 use waveproof_isa::decode::Kind;
-use waveproof_isa::value::{Input, Space};
+use waveproof_isa::value::{Id, Input, Space};
 use waveproof_machine::{self as machine, Access};
 use waveproof_mir::{Instr, InstrFlags, MemFlags};
 use waveproof_refine::{Layout, Obligations, Outcome, Pair, Reading, Rounds, Runs, Side};
@@ -96,6 +97,18 @@ impl<'d> Attempt<'d> {
         })
     }
 
+    /// The terms that the output shows in the goals that are open.
+    pub fn output_terms(&self, graph: &Graph) -> FxHashSet<Id> {
+        let (terms, mut found) = (graph.terms(), FxHashSet::default());
+        let mut pending = Vec::from_iter(self.obligations.goals().iter().map(|goal| goal.after));
+        while let Some(id) = pending.pop() {
+            if found.insert(id) {
+                pending.extend_from_slice(&terms.term(id).args);
+            }
+        }
+        found
+    }
+
     /// The flags that are worth turning on after the plain reading has failed.
     pub fn variations(&self, pair: &Pair<'_>) -> Vec<Variation> {
         let counts = |test: &dyn Fn(&Instr) -> bool| {
@@ -110,10 +123,8 @@ impl<'d> Attempt<'d> {
         );
         let operands = |side| pair.function(side).instrs().filter(|instr| is_access(instr)).map(|instr| &instr.mem);
         let has_other_claims = operands(Side::After).any(|theirs| operands(Side::Before).all(|ours| ours != theirs));
-        let may_fuse = pair.function(Side::Before).instrs().any(|instr| pair.programs[0].flags(instr).contains(InstrFlags::CONTRACT));
         if pair.is_generic() {
-            let all: [(bool, Variation); 2] = [(may_fuse, |reading| reading.fuses = true), (may_fuse, |reading| reading.fuses_second = true)];
-            return all.into_iter().filter_map(|(applies, variation)| applies.then_some(variation)).collect();
+            return Vec::new();
         }
         let all: [(bool, Variation); 5] = [
             (self.has_stores && has_other_claims, |reading| reading.inherits_claims = true),

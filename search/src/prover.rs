@@ -118,7 +118,8 @@ impl<'a> Check<'a> {
     fn decide(&self) -> machine::Result<Outcome> {
         let is_open = |outcome: &Outcome| matches!(outcome.verdict, Verdict::Unknown | Verdict::Bounded);
         let mut induction = None;
-        if self.has_loops() && !self.pair.is_generic() { let graph = self.graph();
+        if self.has_loops() && !self.pair.is_generic() {
+            let graph = self.graph();
             match self.attempt(&graph, Loops::ByInduction) {
                 Ok(progress) if !is_open(&progress.outcome) => return Ok(progress.outcome),
                 progress => induction = progress.ok().map(|progress| (progress, graph)),
@@ -163,6 +164,14 @@ impl<'a> Check<'a> {
             };
             vary(&mut reading);
             attempts.push(read(reading)?);
+        }
+        if self.pair.is_generic() {
+            let shown = attempts[0].0.output_terms(graph);
+            let guided = read(Reading { guide: Some(&|id| shown.contains(&id)), ..reading })?;
+            if let Some(outcome) = guided.0.by_structure(graph).filter(|outcome| outcome.verdict != Verdict::Unknown) {
+                return progress(outcome, guided.1);
+            }
+            attempts.push(guided);
         }
         // On a large unrolled function the solver has little hope, and could give only `bounded`.
         let is_hopeless = loops == Loops::Unrolled && self.has_loops() && graph.terms().len() > LARGE_TERMS;

@@ -26,7 +26,7 @@ use crate::output::{Exit, Output};
 #[derive(Subcommand)]
 pub enum Command {
     Prove(prove::Args),
-Check(check::Args),
+    Check(check::Args),
     Validate(validate::Args),
     Gen(generate::Args),
     Blame(blame::Args),
@@ -49,7 +49,7 @@ impl Command {
     pub fn run(self, output: &mut Output) -> anyhow::Result<Exit> {
         match self {
             Command::Prove(args) => prove::run(args, output),
-Command::Validate(args) => validate::run(args, output),
+            Command::Validate(args) => validate::run(args, output),
             Command::Gen(args) => generate::run(args, output),
             Command::Blame(args) => blame::run(args, output),
             Command::Llc(args) => stand_in::run(args, output),

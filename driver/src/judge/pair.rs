@@ -37,7 +37,13 @@ pub fn check_pair_of(
 }
 
 /// The same, for translated IR and code that was compiled from it, which refers to `output_module`.
-pub(crate) fn check_compiled(prover: &mut Prover, before: &Function, after: &Function, setting: Setting<'_>, output_module: Option<&IrModule>) -> Outcome {
+pub(crate) fn check_compiled(
+    prover: &mut Prover,
+    before: &Function,
+    after: &Function,
+    setting: Setting<'_>,
+    output_module: Option<&IrModule>,
+) -> Outcome {
     let outcome = prove_with(prover, before, after, setting, output_module);
     let is_finished = setting.duties.contains(Duties::FINISHES) && outcome.verdict != Verdict::Refuted;
     let reason = is_finished.then(|| illegality(after, &target_of(before, setting.target))).flatten();
@@ -72,7 +78,13 @@ fn prove(prover: &mut Prover, before: &Function, after: &Function, setting: Sett
     prove_with(prover, before, after, setting, setting.module)
 }
 
-fn prove_with(prover: &mut Prover, before: &Function, after: &Function, setting: Setting<'_>, output_module: Option<&IrModule>) -> Outcome {
+fn prove_with(
+    prover: &mut Prover,
+    before: &Function,
+    after: &Function,
+    setting: Setting<'_>,
+    output_module: Option<&IrModule>,
+) -> Outcome {
     let (target, is_same) = (&target_of(before, setting.target), is_identical(before, after));
     let unknown = first_unknown(before, after, target);
     if is_same && (unknown.is_some() || !setting.duties.contains(Duties::INSERTS_WAITS)) {
@@ -83,7 +95,9 @@ fn prove_with(prover: &mut Prover, before: &Function, after: &Function, setting:
     }
     let (before, after) = (as_llc_reads(before, target), as_llc_reads(after, target));
     match Pair::with_output_module(&before, &after, Setting { target, ..setting }, output_module) {
-        Ok(pair) if !setting.duties.contains(Duties::TRANSLATES) && pair.is_unchanged() => Outcome::new(Verdict::Unchanged),
+        Ok(pair) if !setting.duties.contains(Duties::TRANSLATES) && pair.is_unchanged() => {
+            Outcome::new(Verdict::Unchanged)
+        }
         Ok(pair) => prover.check_pair(&pair),
         Err(unsupported) => unsupported.into(),
     }

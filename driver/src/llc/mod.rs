@@ -176,11 +176,13 @@ impl Llc {
     /// The text of a module of IR. This `llc` writes out one that is bitcode.
     pub fn read_ir(&self, path: &Path) -> Result<String, IrError> {
         const BITCODE: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
-        let is_bitcode = path.is_file() && std::fs::read(path).is_ok_and(|bytes| BITCODE.iter().any(|magic| bytes.starts_with(magic)));
+        let is_bitcode = path.is_file()
+            && std::fs::read(path).is_ok_and(|bytes| BITCODE.iter().any(|magic| bytes.starts_with(magic)));
         if !is_bitcode {
             return Ok(waveproof_mir::read_text(path)?);
         }
-        let flags = ["-global-isel", "-start-before=irtranslator", "-stop-before=irtranslator", "-o", "-"].map(OsStr::new);
+        let flags =
+            ["-global-isel", "-start-before=irtranslator", "-stop-before=irtranslator", "-o", "-"].map(OsStr::new);
         let printed = self.run(&[&flags[..], &[Path::new(".").join(path).as_os_str()]].concat(), "")?;
         let ir = waveproof_mir::Source::new(&printed.stdout, "<output>").ir().filter(|_| printed.status.success());
         Ok(ir.ok_or_else(|| self.refused(printed.complaint()))?)

@@ -64,7 +64,13 @@ impl<'a> Front<'a> {
     }
 
     /// `from`'s translation of the function against `after`, which refers to the IR of `to`.
-    pub fn link(prover: &mut Prover, pass: &str, from: &Translated, after: Result<Arc<Function>, Gap>, to: &Translated) -> Link {
+    pub fn link(
+        prover: &mut Prover,
+        pass: &str,
+        from: &Translated,
+        after: Result<Arc<Function>, Gap>,
+        to: &Translated,
+    ) -> Link {
         let checked = from.clone().and_then(|from| {
             let after = after?;
             let before = from.function(&after.name)?;
@@ -93,7 +99,8 @@ impl<'a> Front<'a> {
         }
         let runs = self.runs.get_or_init(|| self.list_runs());
         let mut up_to = |index: usize| Front::between(prover, &runs[index].0, name, [&source, &self.after(index)]);
-        let first = Vec::from_iter(0..runs.len()).partition_point(|&index| up_to(index).outcome.verdict != Verdict::Refuted);
+        let first =
+            Vec::from_iter(0..runs.len()).partition_point(|&index| up_to(index).outcome.verdict != Verdict::Refuted);
         let Some((pass, instance)) = runs.get(first) else { return all };
         let (whole, earlier) = (up_to(first), first.checked_sub(1).map_or(source.clone(), |index| self.after(index)));
         let own = Front::between(prover, pass, name, [&earlier, &self.after(first)]);

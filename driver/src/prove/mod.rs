@@ -6,6 +6,7 @@
 mod front;
 mod translation;
 
+use std::collections::HashSet;
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use front::{Front, IR_PASSES, Link};
@@ -45,6 +46,8 @@ pub struct Proof<'a> {
     translation: Arc<Translation>,
     /// An error if `llc` crashed.
     finished: Result<Snapshot, Gap>,
+    /// The functions that are left in the IR at the end.
+    kept: Option<HashSet<String>>,
     blame: OnceLock<Result<Blame<'a>, String>>,
 }
 
@@ -56,9 +59,12 @@ impl<'a> Proof<'a> {
         let (translation, compiled) =
             rayon::join(|| compile.translate(compile.ir), || compile.run(&[&stop, "-simplify-mir"], compile.ir));
         let (translation, compiled) = (Arc::new(translation?), compiled?);
-        let mut proof = Proof { compile, translation, finished: Err(compiled.complaint()), blame: OnceLock::new() };
+        let mut proof =
+            Proof { compile, translation, finished: Err(compiled.complaint()), kept: None, blame: OnceLock::new() };
         if compiled.status.success() && compiled.stdout.contains("\nname:") {
-            proof.finished = Ok(Snapshot::new(&compiled.stdout, stop, 0));
+            let finished = Snapshot::new(&compiled.stdout, stop, 0);
+            proof.kept = finished.ir.as_deref().map(|ir| Source::defined_in(ir).into_iter().collect());
+            proof.finished = Ok(finished);
         } else {
             proof.blame = Ok(proof.follow()?).into();
         }
@@ -80,11 +86,18 @@ impl<'a> Proof<'a> {
     }
 
     pub fn check(&self, name: &str, options: &Options, steps: Steps) -> Proved {
+        if self.kept.as_ref().is_some_and(|kept| !kept.contains(name)) {
+            let record =
+                self.record(name, Outcome::because(Verdict::Unchanged, "the compile drops it, and emits no code"));
+            return Proved { record, whole: None, guilty: None };
+        }
         let whole = self.translation.function(name).and_then(|before| {
             Ok(Pair { before: before.into(), after: self.code(name)?.into(), ir: self.translation.ir().cloned() })
         });
         let outcome = match &whole {
-            Ok(pair) => self.translation.check(&mut Prover::new(options.clone()), &pair.before, &pair.after, Compiled::Wholly),
+            Ok(pair) => {
+                self.translation.check(&mut Prover::new(options.clone()), &pair.before, &pair.after, Compiled::Wholly)
+            }
             Err(gap) => Outcome::because(Verdict::Unsupported, gap),
         };
         let is_wanted = match steps {

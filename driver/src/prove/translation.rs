@@ -48,7 +48,8 @@ pub enum Compiled<'a> {
 
 impl Compile<'_> {
     pub fn translate(&self, ir: &str) -> Result<Translation, LlcError> {
-        let is_kept = |flag: &&String| !NOT_FOR_TRANSLATING.iter().any(|name| flag.trim_start_matches('-').starts_with(name));
+        let is_kept =
+            |flag: &&String| !NOT_FOR_TRANSLATING.iter().any(|name| flag.trim_start_matches('-').starts_with(name));
         let flags = Vec::from_iter(self.flags.iter().filter(is_kept).cloned());
         let done = Compile { flags: &flags, ..*self }.run(&TRANSLATE, ir)?;
         let snapshot = match done.status.success() {
@@ -87,7 +88,8 @@ impl Translation {
 
     /// Whether `after` refines `before`, which is one of this module's functions.
     pub fn check(&self, prover: &mut Prover, before: &Function, after: &Function, compiled: Compiled<'_>) -> Outcome {
-        let setting = |duties| Setting { target: &self.target, module: self.module(), duties: duties | Duties::TRANSLATES };
+        let setting =
+            |duties| Setting { target: &self.target, module: self.module(), duties: duties | Duties::TRANSLATES };
         let mut outcome = match compiled {
             Compiled::Partly(module) => check_compiled(prover, before, after, setting(Duties::empty()), module),
             Compiled::Wholly => {
@@ -105,7 +107,8 @@ impl Translation {
 
     /// Whether nothing but printing is left to do to `function`, as far as its text shows.
     pub fn is_finished(&self, function: &Function) -> bool {
-        Frame::of(function, &self.target).stage == Stage::LaidOut && function.instrs().any(|it| it.opcode.starts_with("S_WAIT"))
+        Frame::of(function, &self.target).stage == Stage::LaidOut
+            && function.instrs().any(|it| it.opcode.starts_with("S_WAIT"))
     }
 
     /// Puts the IR's arguments, as the lane that differs has them, before a counterexample's registers.

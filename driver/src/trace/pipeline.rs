@@ -7,7 +7,7 @@ use waveproof_mir::Dump;
 /// The part of a compile that a pass belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
- Ir,
+    Ir,
     /// The selector, or any pass of GlobalISel.
     Selection,
     Machine,
@@ -17,7 +17,7 @@ impl Stage {
     pub fn name(self) -> &'static str {
         match self {
             Stage::Ir => "ir",
-Stage::Selection => "selection",
+            Stage::Selection => "selection",
             Stage::Machine => "machine",
         }
     }

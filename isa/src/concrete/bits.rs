@@ -76,13 +76,13 @@ pub(super) fn compute(op: Op, width: u32, arg_width: u32, args: [Bits; 3]) -> Bi
         result.free = reaches(args.map(|arg| arg.free));
         result.opaque = reaches(args.map(|arg| arg.opaque));
     }
-    if let Op::Float(op) = op
-        && op.makes_nan()
-        && value == Format::of_width(width).quiet_nan()
-    {
-        result.free |= !value & ones(width);
-    }
-    result
+    Bits { free: result.free | payload(op, width, value), ..result }
+}
+
+/// The bits of `value` that are a NaN's sign and payload, if arithmetic has made one.
+pub(super) fn payload(op: Op, width: u32, value: u64) -> u64 {
+    let is_nan = matches!(op, Op::Float(op) if op.makes_nan() && value == Format::of_width(width).quiet_nan());
+    if is_nan { !value & ones(width) } else { 0 }
 }
 
 /// The result bits that can change when the argument bits in `masks` do.

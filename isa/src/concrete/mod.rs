@@ -76,10 +76,12 @@ pub struct Concrete<'s> {
     free_is_unknown: bool,
     /// Bits that LLVM leaves unspecified beside a result count as not modelled.
     pub doubts_padding: bool,
+    /// So do the sign and payload of a NaN that arithmetic gives.
+    pub doubts_payloads: bool,
     /// The bytes that others do not change.
     pub constant: FxHashSet<Location>,
- /// The addresses in scratch memory that start undefined.
- pub undefined: Vec<std::ops::Range<u64>>,
+    /// The addresses in scratch memory that start undefined.
+    pub undefined: Vec<std::ops::Range<u64>>,
     arena: RefCell<Arena>,
     memory: RefCell<memory::Stores>,
 }
@@ -87,7 +89,17 @@ pub struct Concrete<'s> {
 impl<'s> Concrete<'s> {
     pub fn new(state: &'s EntryState, wave_size: u32) -> Concrete<'s> {
         let (constant, undefined, arena, memory) = Default::default();
-        Concrete { state, wave_size, free_is_unknown: false, doubts_padding: false, constant, undefined, arena, memory }
+        Concrete {
+            state,
+            wave_size,
+            free_is_unknown: false,
+            doubts_padding: false,
+            doubts_payloads: false,
+            constant,
+            undefined,
+            arena,
+            memory,
+        }
     }
 
     /// A domain in which a branch on a free choice goes both ways, as a run of the input function needs.
@@ -125,7 +137,8 @@ impl<'s> Concrete<'s> {
             }
             (_, Some(byte)) => byte.bits,
             (_, None) => {
-                let is_undefined = location.space == Space::Private && self.undefined.iter().any(|it| it.contains(&location.address));
+                let is_undefined =
+                    location.space == Space::Private && self.undefined.iter().any(|it| it.contains(&location.address));
                 Bits { free: if is_undefined { 0xff } else { 0 }, ..Bits::exact(self.state.byte(location).into()) }
             }
         }
@@ -234,7 +247,12 @@ impl Domain for Concrete<'_> {
                 let arg_width = arena.width(args[0]);
                 arena.push(width, lanes, |arena, lane| {
                     let arg = |index: usize| args.get(index).map_or(Bits::exact(0), |&arg| arena.at(arg, lane));
-                    bits::compute(op, width, arg_width, [arg(0), arg(1), arg(2)])
+                    let result = bits::compute(op, width, arg_width, [arg(0), arg(1), arg(2)]);
+                    if self.doubts_payloads {
+                        Bits { opaque: result.opaque | bits::payload(op, width, result.value), ..result }
+                    } else {
+                        result
+                    }
                 })
             }
         }

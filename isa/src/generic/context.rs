@@ -20,6 +20,10 @@ pub enum Liberty {
     Poison,
     /// An inactive lane holds other bits than it would have computed.
     InactiveLane,
+    /// Not allowed, and too slight to report: a select quiets a signalling NaN or changes a NaN's payload.
+    NanBits,
+    /// Not allowed, but LLVM is known to be loose here: a signalling NaN wins in `minimumnum` and `maximumnum`.
+    SignallingWins,
 }
 
 pub trait Environment<'d> {
@@ -30,6 +34,16 @@ pub trait Environment<'d> {
     /// proof about the input function, and `None` gives the terms of the usual machine code. A refutation needs a new
     /// undefined bit each time, and so does [`Liberty::Freeze`] in the output function.
     fn liberty(&mut self, liberty: Liberty) -> Option<Val<'d>>;
+
+    /// Which of several results that are all allowed a proof should take. The first is the usual one.
+    fn pick(&mut self, allowed: &[Val<'d>]) -> Val<'d> {
+        allowed[0]
+    }
+
+    /// Whether [`Environment::pick`] ever takes another.
+    fn is_guided(&self) -> bool {
+        false
+    }
 
     /// The high 32 bits of the flat addresses of a 32-bit address space, if the machine knows them.
     fn aperture(&mut self, _space: u32) -> Option<Val<'d>> {

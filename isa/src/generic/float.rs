@@ -14,18 +14,37 @@ pub(super) fn sum<'d, const SUBTRACTS: bool>(x: &mut Step<'_, '_, 'd>) -> Int<'d
     let sources = x.floats(2);
     let signed = |index: usize, float: Val<'d>| if SUBTRACTS && index == 1 { float.fneg() } else { float };
     let mut result = x.under_mode(&sources, |v| v[0].fadd(signed(1, v[1])));
-    for index in [1, 0] {
-        if let Some([a, b]) = x.args[index].factors.filter(|_| x.call.has(Flags::CONTRACT)) {
-            let fused = [signed(index, a), b, signed(1 - index, sources[1 - index])];
-            result = x.or_by(Liberty::Fuse(index), result, |x| x.under_mode(&fused, fma));
-        }
+    let fusable = |index: usize| {
+        let [a, b] = x.args[index].factors.filter(|_| x.call.has(Flags::CONTRACT))?;
+        Some((index, [signed(index, a), b, signed(1 - index, sources[1 - index])]))
+    };
+    let fusable = Vec::from_iter([1, 0].into_iter().filter_map(fusable));
+    for (index, fused) in &fusable {
+        result = x.or_by(Liberty::Fuse(*index), result, |x| x.under_mode(fused, fma));
     }
+    let result = x.or_one_of(result, |x| {
+        let terms = [sources[0], signed(1, sources[1])];
+        let is_neutral = |term: Val| {
+            term.known() == Some(term.format().sign_bit()) || (term.known() == Some(0) && x.ignores_zero_sign())
+        };
+        let folded =
+            Vec::from_iter([0, 1].into_iter().filter(|&index| is_neutral(terms[1 - index])).map(|index| terms[index]));
+        fusable.iter().map(|(_, fused)| x.under_mode(fused, fma)).chain(folded).collect()
+    });
     x.finish(result)
 }
 
 pub(super) fn multiply<'d>(x: &mut Step<'_, '_, 'd>) -> Int<'d> {
     x.factors = x.call.has(Flags::CONTRACT).then(|| [x.float(0), x.float(1)]);
-    x.arithmetic(2, |v| v[0].fmul(v[1]))
+    let sources = x.floats(2);
+    let product = x.under_mode(&sources, |v| v[0].fmul(v[1]));
+    let (one, sign) = (product.format().power_of_two(0), product.format().sign_bit());
+    let folded = |index: usize| match sources[1 - index].known()? {
+        factor if factor == one => Some(sources[index]),
+        factor => (factor == one | sign).then(|| sources[index].fneg()),
+    };
+    let product = x.or_one_of(product, |_| [0, 1].into_iter().filter_map(folded).collect());
+    x.finish(product)
 }
 
 fn fma<'d>(v: &[Val<'d>]) -> Val<'d> {
@@ -162,6 +181,11 @@ fn canonicalize<'d>(x: &mut Step<'_, '_, 'd>) -> Int<'d> {
 
 /// The result of an operation that only moves bits, under the instruction's flags.
 pub(super) fn picked<'d>(x: &mut Step<'_, '_, 'd>, bits: Val<'d>) -> Int<'d> {
+    let other_bits = |x: &mut Step<'_, '_, 'd>| {
+        let payload = x.call.undefined_bits(bits.width()).low() & !bits.format().infinity();
+        bits.is_nan().select(payload | bits.format().infinity(), bits)
+    };
+    let bits = if x.call.row.name == "G_SELECT" { x.or_by(Liberty::NanBits, bits, other_bits) } else { bits };
     if !x.call.has(Flags::NNAN | Flags::NINF | Flags::NSZ) {
         return bits.into();
     }
@@ -201,7 +225,17 @@ fn extremum<'d>(x: &mut Step<'_, '_, 'd>, larger: bool, [usual, other]: [Wins; 2
     let is_quieted = usual == Wins::None && x.call.context.mode.is_some_and(|mode| mode.ieee);
     let flushes = is_quieted || x.call.context.target.has(Feature::GFX9);
     let (seen, unseen) = if flushes { (&flushed, &sources) } else { (&sources, &flushed) };
-    let result = x.or_by(Liberty::Uncanonical, pick(seen, usual), |_| {
+    // Each signalling NaN may win or not, and each operand may have been flushed on its way.
+    let result = x.or_one_of(pick(seen, usual), |_| {
+        let wins: &[Wins] = if other == Wins::Signalling { &[Wins::Signalling, Wins::None] } else { &[usual] };
+        let forms = |index: usize| [sources[index], flushed[index], quiet(flushed[index])];
+        let operands = forms(0).into_iter().flat_map(|a| forms(1).map(|b| [a, b]));
+        operands.flat_map(|both| wins.iter().map(move |&wins| pick(&both, wins))).collect()
+    });
+    let result = x.or_by(Liberty::SignallingWins, result, |_| {
+        if other == Wins::None { pick(seen, Wins::Signalling) } else { result }
+    });
+    let result = x.or_by(Liberty::Uncanonical, result, |_| {
         let result = pick(unseen, other);
         let signalling = sources[0].is_signalling_nan() | sources[1].is_signalling_nan();
         let result = (result.is_nan() & signalling).select(result.lit(result.format().infinity() | 1), result);

@@ -64,6 +64,15 @@ impl<'d> Step<'_, '_, 'd> {
         self.call.liberty(liberty).map_or(usual, |taken| taken.select(other(self), usual))
     }
 
+    /// `usual`, or one of the `others` that are allowed too.
+    pub fn or_one_of(&mut self, usual: Val<'d>, others: impl FnOnce(&mut Self) -> Vec<Val<'d>>) -> Val<'d> {
+        if !self.call.context.environment.is_guided() {
+            return usual;
+        }
+        let allowed = [vec![usual], others(self)].concat();
+        self.call.context.environment.pick(&allowed)
+    }
+
     /// `operation` under the denormal mode. LLVM may also leave denormals and a signalling NaN as they are.
     pub fn under_mode(&mut self, sources: &[Val<'d>], operation: impl Fn(&[Val<'d>]) -> Val<'d>) -> Val<'d> {
         let usual = operation(&self.flush_inputs(sources));

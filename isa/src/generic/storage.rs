@@ -61,7 +61,14 @@ impl<'d> Value<'d> {
             true => self.cast(stored)?,
             false => Value::new(stored, self.elements.iter().map(cut)).filter(|_| stored.width < self.ty.width)?,
         };
-        Some(Int::from_pieces(value.poisoned_dwords()).resize(false, stored.bits().next_multiple_of(8)))
+        let padded = Type::scalar(stored.bits().next_multiple_of(8));
+        let bits = Int::from_pieces(value.dwords()).resize(false, padded.width);
+        let value = if padded.width == stored.bits() {
+            value
+        } else {
+            Value::new(padded, [Element::new(bits, value.poison())])?
+        };
+        Some(Int::from_pieces(value.poisoned_dwords()))
     }
 
     /// Poison in each element that lies in none of `ranges`.

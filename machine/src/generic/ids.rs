@@ -58,14 +58,18 @@ impl<'d> Machine<'_, 'd> {
         let Some(index) = PRELOADED.iter().position(|(name, _)| *name == intrinsic) else { return Ok(false) };
         let (function, target) = (self.program.function, self.wave.target);
         let value = match (index, PRELOADED[index].1) {
-            (0..3, _) if WorkItems::of(function, self.program.facts).limits[index] == 1 => Some(self.wave.constant(32, 0)),
+            (0..3, _) if WorkItems::of(function, self.program.facts).limits[index] == 1 => {
+                Some(self.wave.constant(32, 0))
+            }
             // With clusters, an ID is worked out from several registers.
             (3..6, _) if target.has(Feature::GFX1250) => None,
             (3..6, _) if target.generation() >= Generation::Gfx12 || target.mattr().contains("+architected-sgprs") => {
                 let [x, yz] = [9, 7].map(|number| self.at_entry(PhysReg::tuple(RegFile::Ttmp, number, 1)));
                 Some([x, yz & 0xffff, yz >> 16][index - 3])
             }
-            (_, "implicitArgPtr") if abi::calling_convention(function).ends_with("_kernel") => self.implicit_arguments(),
+            (_, "implicitArgPtr") if abi::calling_convention(function).ends_with("_kernel") => {
+                self.implicit_arguments()
+            }
             (_, name) => self.preloaded(name),
         };
         self.define_bits(def(instr)?, &[value.ok_or_else(|| Unsupported::new(intrinsic))?]).map(|()| true)
@@ -73,7 +77,8 @@ impl<'d> Machine<'_, 'd> {
 
     fn at_entry(&self, reg: PhysReg) -> Val<'d> {
         let lanes = if reg.file == RegFile::Vgpr { Lanes::Each } else { Lanes::One };
-        let dwords = abi::dwords(reg.into()).take(2).map(|dword| self.entry.get(self.wave.domain, Cell::of(dword), lanes));
+        let dwords =
+            abi::dwords(reg.into()).take(2).map(|dword| self.entry.get(self.wave.domain, Cell::of(dword), lanes));
         join(&Vec::from_iter(dwords))
     }
 

@@ -50,7 +50,8 @@ impl<'d> Machine<'_, 'd> {
         match generic::name(instr) {
             "G_LOAD" | "G_ZEXTLOAD" | "G_SEXTLOAD" => self.generic_load(instr)?,
             "G_STORE" => {
-                let bits = self.value(register(instr, 0)?)?.stored(stored_type(instr)?).ok_or_else(|| malformed(instr))?;
+                let bits =
+                    self.value(register(instr, 0)?)?.stored(stored_type(instr)?).ok_or_else(|| malformed(instr))?;
                 let accesses = self.reach(instr, register(instr, 1)?, bits.width() / 8, true)?;
                 self.store_all(accesses, &as_parts(&bits))?;
             }
@@ -172,7 +173,9 @@ impl<'d> Machine<'_, 'd> {
         let name = match (space, ty.bits()) {
             _ if ty.count > 1 && outside.ends_with("_F") => None,
             (Space::Local | Space::Region, bits @ (32 | 64)) => Some(format!("{inside}{bits}")),
-            (Space::Global | Space::Flat, bits @ (32 | 64)) if outside.ends_with("_F") => Some(format!("ATOMIC_{outside}{bits}")),
+            (Space::Global | Space::Flat, bits @ (32 | 64)) if outside.ends_with("_F") => {
+                Some(format!("ATOMIC_{outside}{bits}"))
+            }
             (Space::Global | Space::Flat, 32) => Some(format!("ATOMIC_{outside}")),
             (Space::Global | Space::Flat, 64) => Some(format!("ATOMIC_{outside}_X2")),
             _ => None,

@@ -43,10 +43,13 @@ pub(crate) fn is_in(function: &Function) -> bool {
 impl crate::Program<'_> {
     /// The flags of `instr`, and those that its function's attributes give a generic float operation.
     pub fn flags(&self, instr: &Instr) -> InstrFlags {
-        const FLOAT: [&str; 7] = ["G_F", "G_STRICT_", "G_INTRINSIC_", "G_VECREDUCE_F", "G_VECREDUCE_SEQ", "G_AMDGPU_F", "amdgcn."];
+        const FLOAT: [&str; 7] =
+            ["G_F", "G_STRICT_", "G_INTRINSIC_", "G_VECREDUCE_F", "G_VECREDUCE_SEQ", "G_AMDGPU_F", "amdgcn."];
         let (name, attributes) = (generic::name(instr), self.function.ir.as_ref().map(|ir| &ir.attributes));
-        let is_float = FLOAT.iter().any(|prefix| name.starts_with(prefix)) && !matches!(name, "G_FREEZE" | "G_FCONSTANT");
-        let is_set = |key: &str| is_float && attributes.and_then(|all| all.get(key)).is_some_and(|value| value == "true");
+        let is_float =
+            FLOAT.iter().any(|prefix| name.starts_with(prefix)) && !matches!(name, "G_FREEZE" | "G_FCONSTANT");
+        let is_set =
+            |key: &str| is_float && attributes.and_then(|all| all.get(key)).is_some_and(|value| value == "true");
         LOOSE_MATH.into_iter().filter(|(key, _)| is_set(key)).fold(instr.flags, |all, (_, flags)| all | flags)
     }
 }
@@ -56,7 +59,7 @@ struct Chooser<'w, 'd> {
     wave: &'w mut Wave<'d>,
     cell: Cell,
     lanes: Lanes,
-    liberties: Liberties,
+    liberties: Liberties<'w>,
 }
 
 impl<'d> Environment<'d> for Chooser<'_, 'd> {
@@ -66,14 +69,19 @@ impl<'d> Environment<'d> for Chooser<'_, 'd> {
 
     fn liberty(&mut self, liberty: Liberty) -> Option<Val<'d>> {
         match (self.liberties, liberty) {
-            (Liberties::All, _) | (Liberties::Output, Liberty::Freeze) => Some(self.undefined(1)),
-            (Liberties::Taken { fuses: Some(operand), .. }, Liberty::Fuse(index)) if index == operand => {
-                Some(self.wave.constant(1, 1))
-            }
-            (Liberties::Taken { is_uncanonical: true, .. }, Liberty::Uncanonical) => Some(self.wave.constant(1, 1)),
-            (Liberties::Taken { fuses: Some(0), .. }, Liberty::Fuse(_)) => Some(self.wave.constant(1, 1)),
+            (Liberties::All { are_disputed: false }, Liberty::SignallingWins) => None,
+            (Liberties::All { .. }, _) | (Liberties::Output, Liberty::Freeze) => Some(self.undefined(1)),
             _ => None,
         }
+    }
+
+    fn pick(&mut self, allowed: &[Val<'d>]) -> Val<'d> {
+        let Liberties::Guided(is_wanted) = self.liberties else { return allowed[0] };
+        *allowed.iter().find(|value| is_wanted(value.id())).unwrap_or(&allowed[0])
+    }
+
+    fn is_guided(&self) -> bool {
+        matches!(self.liberties, Liberties::Guided(_))
     }
 
     fn aperture(&mut self, space: u32) -> Option<Val<'d>> {
@@ -146,7 +154,7 @@ impl<'d> Machine<'_, 'd> {
     fn implied_flags(&self, instr: &Instr) -> InstrFlags {
         let (name, flags) = (generic::name(instr), self.program.flags(instr));
 
-        let may_be_other = self.settings.liberties == Liberties::All
+        let may_be_other = matches!(self.settings.liberties, Liberties::All { .. })
             && matches!(name, "G_FMA" | "G_FADD" | "G_STRICT_FMA" | "G_STRICT_FADD")
             && self.program.facts.is_some_and(|facts| facts.has_fmuladd);
         if may_be_other { InstrFlags::REASSOC | flags } else { flags }

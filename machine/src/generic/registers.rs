@@ -105,7 +105,9 @@ impl<'d> Machine<'_, 'd> {
                 let (from, active) = (self.wave.place(source)?, self.wave.active());
                 let pieces = self.wave.read_pieces(source, Some(active))?;
                 let is_untyped_mask = bank == Bank::LaneBit && from.bank == Bank::Scalar && !self.is_generic(source);
-                match from.bank == Bank::LaneBit || (is_untyped_mask && from.span.bits() == self.wave.target.wave_size()) {
+                match from.bank == Bank::LaneBit
+                    || (is_untyped_mask && from.span.bits() == self.wave.target.wave_size())
+                {
                     true => Value::from_dwords(ty, &[self.wave.uniform(join(&pieces)).mask_bit().assuming(active)]),
                     false => Value::from_dwords(ty, &pieces),
                 }

@@ -40,11 +40,12 @@ pub(crate) fn runs_as_threads(function: &Function) -> bool {
 impl<'d> Machine<'_, 'd> {
     pub(crate) fn run_threads(&mut self) -> Result<()> {
         let mut exits = self.program.function.instrs().filter(|instr| Kind::of(instr.opcode).is_exit());
-        let is_plain = |exit: &&Instr| {
-            matches!(Kind::of(exit.opcode), Kind::Exit(Exit::Return | Exit::EndProgram | Exit::Epilog))
-        };
+        let is_plain =
+            |exit: &&Instr| matches!(Kind::of(exit.opcode), Kind::Exit(Exit::Return | Exit::EndProgram | Exit::Epilog));
         let first = exits.next();
-        let exit = first.filter(is_plain).filter(|one| exits.all(|it| (it.opcode, &it.operands) == (one.opcode, &one.operands)));
+        let exit = first
+            .filter(is_plain)
+            .filter(|one| exits.all(|it| (it.opcode, &it.operands) == (one.opcode, &one.operands)));
         let mut arriving = vec![None; self.program.function.blocks.len()];
         arriving[0] = Some(self.wave.active());
         let (running, finished) = (self.wave.path, self.wave.path.lit(0));
@@ -203,7 +204,9 @@ impl<'d> Machine<'_, 'd> {
                 let enters = self.read_bit(source)?;
                 vec![enters, (!enters).zext(64)]
             }
-            ("amdgcn.if.break", [condition, broken]) => vec![(self.read_bit(condition)? | self.read_bit(broken)?).zext(64)],
+            ("amdgcn.if.break", [condition, broken]) => {
+                vec![(self.read_bit(condition)? | self.read_bit(broken)?).zext(64)]
+            }
             ("amdgcn.loop", [broken]) => vec![self.read_bit(broken)?],
             _ => return Err(malformed(instr)),
         };

@@ -40,7 +40,7 @@ pub(crate) fn sets_up_scratch(layout: &Layout<'_>, access: &Access<'_>) -> bool 
     layout.preloaded.is_some_and(is_argument)
         || layout.trusts_scratch_setup
             && matches!(Kind::of(access.instr.opcode), Kind::Memory(op) if op.is_scalar())
- && access.is_constant()
+            && access.is_constant()
             && access.claims.iter().all(|claim| claim.is_dereferenceable)
 }
 

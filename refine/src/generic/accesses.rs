@@ -47,7 +47,8 @@ pub(crate) fn inherited<'d>(input: &[Access<'d>], access: &Access<'d>) -> Claims
         all.extend(Vec::from_iter(given.filter(|claim| !all.contains(claim))));
     }
     // A temporary of the output's own has no part in the input.
-    let unvouched = |claim: &Claim| if claim.is_local() && access.space == Space::Private { claim.clone() } else { claim.bare() };
+    let unvouched =
+        |claim: &Claim| if claim.is_local() && access.space == Space::Private { claim.clone() } else { claim.bare() };
     if all.is_empty() { access.claims.iter().map(unvouched).collect() } else { all.into() }
 }
 
@@ -85,13 +86,17 @@ impl<'d> Obligations<'d> {
                 let is_argument = !access.writes
                     && segment.is_some_and(|segment| split(segment).0 == base)
                     && offset.saturating_add(access.bytes.into()) <= size.next_multiple_of(ARGUMENT_ALIGNMENT);
-                let is_safe = is_argument || access.writes || !can_trap(access) || crate::accesses::sets_up_scratch(runs.layout, access);
+                let is_safe = is_argument
+                    || access.writes
+                    || !can_trap(access)
+                    || crate::accesses::sets_up_scratch(runs.layout, access);
                 if !is_safe && !near.iter().any(|found| overlaps(access, found) || shares_block(access, found)) {
                     let is_alike = |other: &&Access<'d>| !other.writes && may_be_same_memory(access, other);
                     let candidates = Vec::from_iter(before.accesses.iter().filter(is_alike));
                     let found = partner(access, &candidates).and_then(|index| candidates.get(index));
                     if let Some(&other) = found {
-                        let said = std::mem::replace(&mut self.source, ("the address of an access", Some(access.instr)));
+                        let said =
+                            std::mem::replace(&mut self.source, ("the address of an access", Some(access.instr)));
                         self.value((other.lanes & access.lanes).id(), other.address.id(), access.address.id());
                         (self.source, near) = (said, vec![(other, 0)]);
                     }
@@ -101,7 +106,10 @@ impl<'d> Obligations<'d> {
                     self.is_mapped(access, &near);
                 }
                 let covering = || near.iter().filter(|found| overlaps(access, found)).map(|(other, _)| other.space);
-                if access.space == Space::Global && covering().next().is_some() && covering().all(|it| it == Space::Flat) {
+                if access.space == Space::Global
+                    && covering().next().is_some()
+                    && covering().all(|it| it == Space::Flat)
+                {
                     self.doubt("a flat address is taken to be global", access);
                 }
                 if !runs.pair.duties.contains(Duties::FINISHES) && !is_argument {
@@ -151,7 +159,8 @@ impl<'d> Obligations<'d> {
         // A scalar load is aligned, so it stays in the page of any of its bytes.
         let is_scalar = matches!(Kind::of(access.instr.opcode), Kind::Memory(op) if op.is_scalar());
         let covering = Vec::from_iter(near.iter().filter(|found| overlaps(access, found)));
-        let is_touched = |byte: i64| covering.iter().any(|(other, above)| (0..other.bytes.into()).contains(&(above + byte)));
+        let is_touched =
+            |byte: i64| covering.iter().any(|(other, above)| (0..other.bytes.into()).contains(&(above + byte)));
         let is_covered = is_scalar || (0..access.bytes.into()).all(is_touched);
         let vouch = |found: &&Neighbour| (is_covered && overlaps(access, found)) || shares_block(access, found);
         let vouching = Vec::from_iter(near.iter().filter(vouch).map(|(other, _)| *other));
@@ -162,8 +171,9 @@ impl<'d> Obligations<'d> {
             return;
         }
         let never = access.lanes.lit(0);
-        let is_as_early =
-            |other: &Access<'d>| if other.stops.id() == access.stops.id() { !never } else { access.stops.uge(other.stops) };
+        let is_as_early = |other: &Access<'d>| {
+            if other.stops.id() == access.stops.id() { !never } else { access.stops.uge(other.stops) }
+        };
         let mut made = vouching.iter().fold(never, |any, other| any | (other.lanes & is_as_early(other)));
         if self.graph.terms().is_uniform(access.address.id()) && (access.lanes & !made).known() != Some(0) {
             made = made.any();
@@ -173,7 +183,8 @@ impl<'d> Obligations<'d> {
 
     /// What one memory operand says of its own bytes.
     fn promises(&mut self, access: &Access<'d>, claims: &[Claim], near: &[Neighbour<'_, 'd>]) {
-        let covering = || near.iter().filter(|found| overlaps(access, found)).flat_map(|(other, _)| other.claims.iter());
+        let covering =
+            || near.iter().filter(|found| overlaps(access, found)).flat_map(|(other, _)| other.claims.iter());
         let is_on_stack = |claim: &Claim| matches!(claim.base, Base::Stack(_)) || claim.is_local();
         let is_plain = |alignment: u64| access.address.trunc(alignment.ilog2().clamp(1, 31)).known() == Some(0);
         let aligned = near.iter().map(known_alignment).max().unwrap_or(1);
@@ -181,8 +192,12 @@ impl<'d> Obligations<'d> {
             (claim.is_constant && !covering().all(|given| given.is_constant))
                 || (claim.is_dereferenceable && can_trap(access) && !covering().all(|given| given.is_dereferenceable))
                 || (access.start == 0 && claim.alignment > aligned && !is_on_stack(claim) && !is_plain(claim.alignment))
-                || covering().any(|given| !given.ordering.is_empty() && (given.ordering, given.scope) != (claim.ordering, claim.scope))
-                || (claim.note("!range").is_some() && covering().any(|given| (given.note("!range"), given.bytes) != (claim.note("!range"), claim.bytes)))
+                || covering().any(|given| {
+                    !given.ordering.is_empty() && (given.ordering, given.scope) != (claim.ordering, claim.scope)
+                })
+                || (claim.note("!range").is_some()
+                    && covering()
+                        .any(|given| (given.note("!range"), given.bytes) != (claim.note("!range"), claim.bytes)))
         };
         if claims.iter().any(overstates) {
             self.doubt("a memory operand says more than the input's", access);
@@ -203,9 +218,10 @@ impl<'d> Obligations<'d> {
                     && !theirs.iter().all(|claim| claim.is_constant)
                     && alias::apart(claims, theirs, true, after.module) == Apart::Yes
                     && alias::apart(&store.claims, &other.claims, true, before.module) != Apart::Yes
-                    && (!has_same_base() || (store.address - other.address).known().is_none_or(|bits| {
-                        overlaps(store, &(other, signed(bits, store.address.width())))
-                    }))
+                    && (!has_same_base()
+                        || (store.address - other.address)
+                            .known()
+                            .is_none_or(|bits| overlaps(store, &(other, signed(bits, store.address.width())))))
             };
             if accesses.len() > MAX_PAIRED || accesses.iter().zip(&own).any(|other| is_unfounded(&other)) {
                 return self.doubt("memory operands keep apart what the input's do not", store);

@@ -22,24 +22,34 @@ fn key(function: &Function, name: &str) -> Option<String> {
 pub(crate) fn of_pair(pair: &Pair<'_>) -> Option<&'static str> {
     let [before, after] = &pair.programs;
     let variable = |name: &str| before.module.and_then(|module| module.variable(name));
-    let is_local = |name: &&str| variable(name).is_some_and(|it| matches!(it.address_space, address_space::LOCAL | address_space::REGION));
+    let is_local = |name: &&str| {
+        variable(name).is_some_and(|it| matches!(it.address_space, address_space::LOCAL | address_space::REGION))
+    };
     let (ours, theirs) = (before.symbols(), after.symbols());
     let size = |name: &&str| variable(name).and_then(|variable| variable.size).unwrap_or(0);
     let locals = Vec::from_iter(ours.iter().copied().filter(is_local).filter(|name| !theirs.contains(name)));
-    let reserved = ["ldsSize", "gdsSize"].map(|name| key(after.function, name).and_then(|size| size.parse().ok()).unwrap_or(0));
+    let reserved =
+        ["ldsSize", "gdsSize"].map(|name| key(after.function, name).and_then(|size| size.parse().ok()).unwrap_or(0));
     let is_entry = after.function.info.as_ref().is_some_and(|info| info.is_entry_function);
     let is_placed = locals.len() <= 1 && (is_entry || locals.is_empty());
     let calls = |function: &Function| function.instrs().filter(|it| Kind::of(it.opcode) == Kind::Call).count();
-    let is_folded = |name: &&str| !is_local(name) && !theirs.contains(name) && variable(name).is_none_or(|it| it.is_constant);
+    let is_folded =
+        |name: &&str| !is_local(name) && !theirs.contains(name) && variable(name).is_none_or(|it| it.is_constant);
     let is_translated = pair.duties.contains(Duties::TRANSLATES);
     let doubts = [
         (before.facts.is_some_and(|facts| facts.is_incomplete), "the IR rules out states in a way that is not read"),
-        (!has_same_shader_inputs(key(before.function, "psInputAddr"), key(after.function, "psInputAddr")), "a pixel shader is given other inputs"),
+        (
+            !has_same_shader_inputs(key(before.function, "psInputAddr"), key(after.function, "psInputAddr")),
+            "a pixel shader is given other inputs",
+        ),
         (
             !is_placed || (is_translated && reserved.iter().sum::<u64>() != locals.iter().map(size).sum()),
             "the places of variables in LDS are a guess",
         ),
-        (ours.iter().any(is_folded) || calls(before.function) > calls(after.function), "a callee or a constant may have been folded in"),
+        (
+            ours.iter().any(is_folded) || calls(before.function) > calls(after.function),
+            "a callee or a constant may have been folded in",
+        ),
         (is_translated && !has_clear_frame(pair), "the stack objects cannot be paired"),
     ];
     doubts.into_iter().find_map(|(applies, reason)| applies.then_some(reason))

@@ -135,13 +135,16 @@ impl<'d> Layout<'d> {
                 let preferred = if size == 0 { 1 } else { size.next_power_of_two().min(16) };
                 Some((name.to_owned(), size, variable.alignment.max(preferred)))
             };
-            let mut all: Vec<_> = variables.filter(|(_, it)| it.address_space == space).map(padded).collect::<Option<_>>()?;
+            let mut all: Vec<_> =
+                variables.filter(|(_, it)| it.address_space == space).map(padded).collect::<Option<_>>()?;
             all.sort_by_key(|&(_, size, alignment)| std::cmp::Reverse((size > 0, alignment, size)));
             let reserved: u64 = abi::key(&info.other_keys, key).map_or(Some(0), |size| size.parse().ok())?;
-            let dynamic = all.iter().filter(|(_, size, _)| *size == 0).map(|(.., alignment)| *alignment).max().unwrap_or(1);
+            let dynamic =
+                all.iter().filter(|(_, size, _)| *size == 0).map(|(.., alignment)| *alignment).max().unwrap_or(1);
             let mut end = 0u64;
             for (name, size, alignment) in all {
-                let start = if size == 0 { reserved.next_multiple_of(dynamic) } else { end.next_multiple_of(alignment) };
+                let start =
+                    if size == 0 { reserved.next_multiple_of(dynamic) } else { end.next_multiple_of(alignment) };
                 end = start.checked_add(size).filter(|end| size == 0 || *end <= reserved)?;
                 self.starts[0].variables.insert(name, start);
             }

@@ -37,15 +37,14 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
             .at(instr)
     });
     let kept = if pair.duties.contains(Duties::FINISHES) { after } else { before };
-    let wait = waits::compare(kept.function, after.function, pair.target, pair.duties.contains(Duties::INSERTS_WAITS)).map(
-            |fault| {
-                let outcome = Outcome::because(
-                    if fault.is_alarm() { Verdict::Invalid } else { Verdict::Unknown },
-                    fault.reason.to_string(),
-                );
-                outcome.at(fault.message)
-            },
-        );
+    let wait = waits::compare(kept.function, after.function, pair.target, pair.duties.contains(Duties::INSERTS_WAITS))
+        .map(|fault| {
+            let outcome = Outcome::because(
+                if fault.is_alarm() { Verdict::Invalid } else { Verdict::Unknown },
+                fault.reason.to_string(),
+            );
+            outcome.at(fault.message)
+        });
     if pair.is_generic() {
         let all = [broken, undeclared, wait, crate::generic::objection(pair)];
         return all.into_iter().flatten().min_by_key(|objection| objection.verdict != Verdict::Invalid);

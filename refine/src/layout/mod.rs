@@ -70,9 +70,9 @@ impl<'d> Layout<'d> {
             start.values.extend(layout.stack_pointer.map(|entry| (program.frame.stack_register, vec![entry])));
         }
         if pair.is_generic() {
- layout.start_generic(pair);
- }
- layout.resolve_placeholders(pair);
+            layout.start_generic(pair);
+        }
+        layout.resolve_placeholders(pair);
         layout.preload_arguments(pair);
         if pair.is_laid_out_by_pass() {
             layout.after_prologue(pair)?;

@@ -85,9 +85,15 @@ impl<'d> Layout<'d> {
     }
 
     /// Selection makes variables of its own, and passes on IR put some of the input's into registers.
-    fn place_temporaries(&mut self, pair: &Pair<'d>, counterparts: &Counterparts<'d>, slots: &FxHashSet<StackRef>) -> Result<()> {
+    fn place_temporaries(
+        &mut self,
+        pair: &Pair<'d>,
+        counterparts: &Counterparts<'d>,
+        slots: &FxHashSet<StackRef>,
+    ) -> Result<()> {
         let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
-        let is_new = |new: &&StackObject| counterparts.iter().all(|(_, own)| own.id != new.id) && !slots.contains(&new.id);
+        let is_new =
+            |new: &&StackObject| counterparts.iter().all(|(_, own)| own.id != new.id) && !slots.contains(&new.id);
         for object in locals(after).filter(is_new).filter(|object| !object.sgpr_spill) {
             let address = match self.starts[1].stack.addresses.get(&object.id) {
                 Some(&address) => address,
@@ -127,7 +133,9 @@ impl<'d> Layout<'d> {
             {
                 continue;
             }
-            if let Some(marker) = lifetime().filter(|_| new.is_none() && (!pair.is_generic() || !counterparts.is_empty())) {
+            if let Some(marker) =
+                lifetime().filter(|_| new.is_none() && (!pair.is_generic() || !counterparts.is_empty()))
+            {
                 return Err(Unsupported::new("stack objects merged by their lifetimes").at(marker));
             }
             let (size, alignment) = match local_offset {

@@ -29,7 +29,8 @@ pub(super) fn is_defined(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
     let variables = Vec::from_iter(start.variables.iter().map(|(name, at)| (*at, size(name).unwrap_or(1 << 15))));
     let has_casts = program.function.vregs.values().any(|info| info.ty.is_some_and(|ty| ty == "p3" || ty == "p5"));
     let is_in_bounds = |access: &Access| {
-        let is_in = |extents: &[(u64, u64)], at: u64| extents.iter().any(|(start, size)| at.wrapping_sub(*start) < *size);
+        let is_in =
+            |extents: &[(u64, u64)], at: u64| extents.iter().any(|(start, size)| at.wrapping_sub(*start) < *size);
         let is_named = |claim: &Claim| !matches!(claim.base, Base::Pseudo(_));
         let is_own = access.claims.iter().all(Claim::is_local);
         input.bytes(access).all(|(_, Location { space, address, .. })| match space {
@@ -38,7 +39,8 @@ pub(super) fn is_defined(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
             Space::Private if is_own => is_in(&objects, address),
             // A pointer that the function is given lies below its frame. A call's arguments lie above.
             Space::Private if access.claims.iter().all(is_named) => {
-                is_in(&objects, address) || address < input.layout.stack_pointer.map_or(0, |sp| number(sp) >> program.frame.scale)
+                is_in(&objects, address)
+                    || address < input.layout.stack_pointer.map_or(0, |sp| number(sp) >> program.frame.scale)
             }
             Space::Local if !variables.is_empty() => is_in(&variables, address),
             Space::Local | Space::Region => address < 1 << 16,

@@ -111,8 +111,14 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             let may_be_split = |event: &Event| {
                 (theirs > ours || serves_at_once) && !matches!(event.kind, EventKind::Use | EventKind::Exit { .. })
             };
-            let is_respelled = self.pair.is_generic() && (!corresponds(source.kind, target.kind) || doubts::may_respell(source, target));
-            if is_respelled || !is_certain(source) || !is_certain(target) || may_be_split(source) || may_be_split(target) {
+            let is_respelled = self.pair.is_generic()
+                && (!corresponds(source.kind, target.kind) || doubts::may_respell(source, target));
+            if is_respelled
+                || !is_certain(source)
+                || !is_certain(target)
+                || may_be_split(source)
+                || may_be_split(target)
+            {
                 return Err(Stop::InDoubt);
             }
             let found = if corresponds(source.kind, target.kind) {
@@ -337,7 +343,8 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
                     lane,
                 ));
             }
-            let may_be_safe = self.pair.is_generic() || has_safe || accesses::sets_up_scratch(self.after.layout, access);
+            let may_be_safe =
+                self.pair.is_generic() || has_safe || accesses::sets_up_scratch(self.after.layout, access);
             let is_stray = |(lane, location): &(u32, Location)| {
                 is_sure(access.lanes.id(), *lane)
                     && values.at(access.address.id(), *lane).is_exact()

@@ -41,13 +41,20 @@ pub struct Sighting {
 struct Manner {
     /// For the input.
     forget: Forget,
+    doubts_signalling: bool,
     /// For the output.
     heeds_liveness: bool,
     doubts_padding: bool,
     trace: bool,
 }
 
-const PLAIN: Manner = Manner { forget: Forget::Nothing, heeds_liveness: true, doubts_padding: false, trace: false };
+const PLAIN: Manner = Manner {
+    forget: Forget::Nothing,
+    doubts_signalling: false,
+    heeds_liveness: true,
+    doubts_padding: false,
+    trace: false,
+};
 
 /// Both functions, run from one state to where they differ.
 struct Replayed<'r, 'd> {
@@ -121,8 +128,12 @@ impl<'a> Replay<'a> {
             && !counterexample.difference.active_lanes.iter().all(|lane| !lanes.contains(lane));
         let relies_on = [
             (is_off_at_entry || !shows(Manner { forget, ..self.manner }), Reliance::InactiveLanes),
-            (exec_change == Some(ExecChange::MidBlock), Reliance::MidBlockExecWrite),
+            (exec_change == Some(ExecChange::MidBlock) && !self.pair.is_generic(), Reliance::MidBlockExecWrite),
             (!shows(Manner { doubts_padding: true, ..self.manner }), Reliance::UndefinedBits),
+            (
+                self.pair.is_generic() && !shows(Manner { doubts_signalling: true, ..self.manner }),
+                Reliance::SignallingNan,
+            ),
         ];
         Some(Outcome {
             relies_on: relies_on.into_iter().filter_map(|(holds, reliance)| holds.then_some(reliance)).collect(),
@@ -180,7 +191,9 @@ impl<'a> Replay<'a> {
             |instr| instr.mem.iter().any(|mem| mem.flags.intersects(MemFlags::VOLATILE | MemFlags::ATOMIC));
         let [before, after] =
             [Side::Before, Side::After].map(|side| [is_unmarked, is_plain, is_marked].map(|test| ordered(side, test)));
-        let is_blurred = !self.pair.is_generic() && ((after[0] > 0 && after[2] < before[2]) || (after[1] < before[1] && after[2] >= before[2] && after[2] > 0));
+        let is_blurred = !self.pair.is_generic()
+            && ((after[0] > 0 && after[2] < before[2])
+                || (after[1] < before[1] && after[2] >= before[2] && after[2] > 0));
         let settings = self.pair.settings(side, Loops::Unroll(self.loop_bound));
         Settings {
             ignored: settings.ignored | if is_blurred { Ignored::VOLATILITY } else { Ignored::empty() },
@@ -188,7 +201,7 @@ impl<'a> Replay<'a> {
             is_replay: true,
             copies_all_lanes: side == Side::After,
             fuses: side == Side::Before && self.may_have_fused(),
- liberties: if side == Side::Before { Liberties::All } else { Liberties::Output },
+
             ..settings
         }
     }
@@ -209,8 +222,8 @@ impl<'a> Replay<'a> {
 
     fn replay<R>(&self, state: &EntryState, manner: Manner, inspect: impl FnOnce(&Replayed<'_, '_>) -> R) -> Option<R> {
         const MAX_ROUNDS: usize = 4;
-// To the IR, a variable starts undefined.
-let mut undefined = Vec::new();
+        // To the IR, a variable starts undefined.
+        let mut undefined = Vec::new();
         let (pair, wave_size, mut constant) = (self.pair, self.pair.target.wave_size(), FxHashSet::default());
         (self.entry_exec(state) != 0 && pair.doubt.is_none()).then_some(())?;
         // Others leave alone what the input says is constant. Which bytes those are shows only as it runs.
@@ -224,12 +237,17 @@ let mut undefined = Vec::new();
                 Layout::new(pair, &open, FxHashMap::default()).ok()?,
                 Layout::new(pair, &settled, FxHashMap::default()).ok()?,
             );
-            let input = Settings { forget: manner.forget, trace: manner.trace, ..self.settings(Side::Before) };
+            let liberties = Liberties::All { are_disputed: manner.doubts_signalling };
+            settled.doubts_payloads = pair.is_generic();
+            let input =
+                Settings { liberties, forget: manner.forget, trace: manner.trace, ..self.settings(Side::Before) };
             let source = self.run(&layouts.0, Side::Before, input)?;
             let before = Traced { values: &open, layout: &layouts.0, run: &source };
             if pair.is_generic() && undefined.is_empty() && !layouts.0.variables.is_empty() {
                 let extent = |&(start, size): &(Val, u64)| (open.at(start.id(), 0).value, size);
-                undefined.extend(layouts.0.variables.iter().map(extent).map(|(start, size)| start..start.saturating_add(size)));
+                undefined.extend(
+                    layouts.0.variables.iter().map(extent).map(|(start, size)| start..start.saturating_add(size)),
+                );
                 continue;
             }
             let known = constant.len();

@@ -247,7 +247,7 @@ impl Terms {
             Op::AnyZeroSign => self.rewrite_any_zero_sign(a),
             Op::Store(_) => (b == FALSE).then_some(a),
             Op::Join => self.rewrite_join(args),
- Op::Load(_) => self.rewrite_load(op, width, [a, b, c]),
+            Op::Load(_) => self.rewrite_load(op, width, [a, b, c]),
             _ => None,
         }
     }
