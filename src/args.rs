@@ -120,7 +120,7 @@ impl IrInput {
     /// Without `--mtriple`, the module's own triple counts.
     pub fn new(path: &Path, ir: String, llc: Llc, target: &TargetArgs, flags: &[String]) -> Result<IrInput> {
         let file = path.to_string_lossy().into_owned();
-        if ir.lines().any(|line| line.starts_with("body:")) {
+        if ir.lines().any(|line| line.starts_with("body:") && line.contains('|')) {
             bail!("{file}: this is MIR, not LLVM IR; `waveproof validate` takes MIR");
         } else if Source::defined_in(&ir).is_empty() {
             bail!("{file}: no function of LLVM IR is defined in it");

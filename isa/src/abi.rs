@@ -184,6 +184,11 @@ pub fn preloaded(function: &Function, name: &str) -> Option<PhysReg> {
     }
 }
 
+/// What `ldsSize` or `gdsSize` says.
+pub fn reserved_bytes(function: &Function, name: &str) -> u64 {
+    function.info.as_ref().and_then(|info| key(&info.other_keys, name)?.parse().ok()).unwrap_or(0)
+}
+
 /// Where a kernel's own arguments start in their segment, and their size.
 pub fn kernel_arguments(function: &Function, target: &Target) -> Option<(u64, u64)> {
     // Without a known system, the sizes of the grid come first.

@@ -72,9 +72,14 @@ impl<'d> Machine<'_, 'd> {
                 || listed.as_ref().is_some_and(|listed| listed.contains(reg.into()))
         };
         self.wave.clobber_scc();
+        // A callee gives the frame register back, although its own mask counts that as a write.
         let frame = &self.program.frame;
         let kept: Vec<_> =
-            [Some(frame.stack_register), frame.descriptor].into_iter().flatten().flat_map(abi::dwords).collect();
+            [Some(frame.stack_register), frame.descriptor, listed.as_ref().map(|_| frame.frame_register)]
+                .into_iter()
+                .flatten()
+                .flat_map(abi::dwords)
+                .collect();
         for &reg in self.program.read_registers() {
             let is_allocatable =
                 matches!(reg.file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr | RegFile::Vcc | RegFile::M0);

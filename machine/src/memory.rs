@@ -55,13 +55,13 @@ impl<'d> Machine<'_, 'd> {
         let (own, mut accesses) = (self.program.claims(instr), Accesses::new());
         let (alignment, size) = (op.required_alignment(self.wave.target), bytes.min(step));
         let lanes = if op.is_scalar() && !self.wave.serves_each_lane { self.wave.path } else { self.wave.reached() };
-        
+
         let erratum = self.erratum(instr, op, operands)?.map(|holds| (Fault::Offset, holds));
-for (place, element) in self.places(instr, op, operands, &own)?.into_iter().zip(0..) {
+        for (place, element) in self.places(instr, op, operands, &own)?.into_iter().zip(0..) {
             for offset in (0..bytes).step_by(step as usize) {
                 let part = self.part_of(instr, &place, &own, (element * bytes, offset, size), op.writes());
                 let faults = place.faults(offset, size, alignment).into_iter().chain(erratum).collect();
-accesses.push(Access { lanes, faults, ..part });
+                accesses.push(Access { lanes, faults, ..part });
             }
         }
         Ok(accesses)

@@ -144,9 +144,14 @@ impl<'d> Obligations<'d> {
             let required = u64::from(op.required_alignment(runs.pair.target));
             let excuse = match fault {
                 Fault::Misaligned => lanes_where(&|found| never.lit((known_alignment(found) >= required).into())),
-                Fault::Stale => never,
+                Fault::Stale | Fault::Offset => never,
                 // No object lies in the upper half of LDS or scratch memory.
-                Fault::NegativeBase | Fault::BeyondLimit => lanes_where(&|(other, _)| other.address.sign()),
+                Fault::NegativeBase => lanes_where(&|(other, _)| other.address.sign()),
+                Fault::BeyondLimit => {
+                    let size = abi::reserved_bytes(runs.pair.function(Side::Before), "gdsSize");
+                    let limit = if access.space == Space::Region { size } else { 1 << 31 };
+                    lanes_where(&|(other, _)| other.address.uge(limit.saturating_sub(u64::from(other.bytes) - 1)))
+                }
             };
             let is_for_wave = fault == Fault::Misaligned && op.is_scalar();
             let excuse = if is_for_wave && (access.lanes & !excuse).known() != Some(0) { excuse.any() } else { excuse };

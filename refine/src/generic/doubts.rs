@@ -28,8 +28,7 @@ pub(crate) fn of_pair(pair: &Pair<'_>) -> Option<&'static str> {
     let (ours, theirs) = (before.symbols(), after.symbols());
     let size = |name: &&str| variable(name).and_then(|variable| variable.size).unwrap_or(0);
     let locals = Vec::from_iter(ours.iter().copied().filter(is_local).filter(|name| !theirs.contains(name)));
-    let reserved =
-        ["ldsSize", "gdsSize"].map(|name| key(after.function, name).and_then(|size| size.parse().ok()).unwrap_or(0));
+    let reserved = ["ldsSize", "gdsSize"].map(|name| abi::reserved_bytes(after.function, name));
     let is_entry = after.function.info.as_ref().is_some_and(|info| info.is_entry_function);
     let is_placed = locals.len() <= 1 && (is_entry || locals.is_empty());
     let calls = |function: &Function| function.instrs().filter(|it| Kind::of(it.opcode) == Kind::Call).count();

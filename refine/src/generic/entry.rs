@@ -24,6 +24,13 @@ const POINTERS: [&str; 9] = [
 ];
 /// Of the segment that holds a kernel's arguments.
 pub(super) const ARGUMENT_ALIGNMENT: u64 = 16;
+const ALIGNED: [(&str, u64); 5] = [
+    ("kernargSegmentPtr", ARGUMENT_ALIGNMENT),
+    ("dispatchPtr", 4),
+    ("queuePtr", 4),
+    ("implicitArgPtr", 4),
+    ("implicitBufferPtr", 4),
+];
 
 /// Each variable of the translator's output that survives, with what it has become. Passes on IR remove some, and
 /// selection numbers the rest anew. A wrong pairing costs a proof.
@@ -39,17 +46,19 @@ pub(crate) fn counterparts<'f>(before: &'f Function, after: &'f Function) -> Vec
 
 impl<'d> Layout<'d> {
     pub(crate) fn start_generic(&mut self, pair: &Pair<'_>) {
-        let after = pair.function(Side::After);
         if pair.duties.contains(Duties::TRANSLATES) {
             self.place_variables(pair);
         }
-        if let Some(reg) = abi::preloaded(after, "kernargSegmentPtr") {
-            let mut pointer = self.at_entry(reg.into());
-            pointer[0] = pointer[0] & ARGUMENT_ALIGNMENT.wrapping_neg();
-            self.set_for_both(reg, &pointer);
-        }
+
         // A test's header names the usual registers, whatever its code keeps in them.
         if pair.duties.intersects(Duties::TRANSLATES | Duties::SELECTS) {
+            for (name, alignment) in ALIGNED {
+                if let Some(reg) = abi::preloaded(pair.function(Side::After), name) {
+                    let mut pointer = self.at_entry(reg.into());
+                    pointer[0] = pointer[0] & alignment.wrapping_neg();
+                    self.set_for_both(reg, &pointer);
+                }
+            }
             self.work_items(pair);
             self.follow_arguments(pair);
         }
@@ -124,7 +133,8 @@ impl<'d> Layout<'d> {
     /// usually picks: the most aligned and then the largest come first, and those without a size last.
     fn place_variables(&mut self, pair: &Pair<'_>) -> Option<()> {
         let ([before, after], named) = (&pair.programs, pair.programs[1].symbols());
-        let (module, info) = before.module.zip(after.function.info.as_ref()).filter(|(_, it)| it.is_entry_function)?;
+        let module =
+            before.module.filter(|_| after.function.info.as_ref().is_some_and(|info| info.is_entry_function))?;
         // A callee may name the same variables.
         (!after.function.frame.has_calls).then_some(())?;
         for (space, key) in [(address_space::LOCAL, "ldsSize"), (address_space::REGION, "gdsSize")] {
@@ -138,7 +148,7 @@ impl<'d> Layout<'d> {
             let mut all: Vec<_> =
                 variables.filter(|(_, it)| it.address_space == space).map(padded).collect::<Option<_>>()?;
             all.sort_by_key(|&(_, size, alignment)| std::cmp::Reverse((size > 0, alignment, size)));
-            let reserved: u64 = abi::key(&info.other_keys, key).map_or(Some(0), |size| size.parse().ok())?;
+            let reserved = abi::reserved_bytes(after.function, key);
             let dynamic =
                 all.iter().filter(|(_, size, _)| *size == 0).map(|(.., alignment)| *alignment).max().unwrap_or(1);
             let mut end = 0u64;

@@ -232,13 +232,13 @@ impl<'a> Replay<'a> {
                 (Concrete::keeping_choices_open(state, wave_size), Concrete::new(state, wave_size));
             (open.constant, settled.constant, settled.doubts_padding) =
                 (constant.clone(), constant.clone(), manner.doubts_padding);
-            open.undefined = undefined.clone();
+            (open.undefined, settled.doubts_payloads) = (undefined.clone(), pair.is_generic());
             let layouts = (
                 Layout::new(pair, &open, FxHashMap::default()).ok()?,
                 Layout::new(pair, &settled, FxHashMap::default()).ok()?,
             );
             let liberties = Liberties::All { are_disputed: manner.doubts_signalling };
-            settled.doubts_payloads = pair.is_generic();
+
             let input =
                 Settings { liberties, forget: manner.forget, trace: manner.trace, ..self.settings(Side::Before) };
             let source = self.run(&layouts.0, Side::Before, input)?;
