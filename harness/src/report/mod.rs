@@ -100,6 +100,7 @@ fn reliance(reliance: Reliance) -> &'static str {
         Reliance::InactiveLanes => {
             "It relies on the values of inactive lanes being kept, which LLVM's liveness does not track."
         }
+        Reliance::SignallingNan => "It relies on a signalling NaN, which LLVM often takes for a quiet one.",
         Reliance::UndefinedBits => {
             "It relies on bits beside a result, such as the high half of an f16, which LLVM leaves unspecified."
         }
