@@ -1,6 +1,5 @@
 //! Flags and printing that the commands on findings share.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -9,8 +8,10 @@ use waveproof_driver::explain::explain;
 use waveproof_driver::llc::Llc;
 use waveproof_driver::record::Record;
 use waveproof_harness::campaign::Ledger;
-use waveproof_harness::corpus::{Entry, known_ids};
+use waveproof_harness::corpus::Entry;
 use waveproof_harness::finding::{self, BEFORE, Finding, count_kinds};
+use waveproof_harness::known::Known;
+use waveproof_harness::{reach, report};
 use waveproof_mir::{Function, Module};
 use waveproof_refine::Outcome;
 
@@ -28,9 +29,8 @@ pub struct KnownArgs {
 }
 
 impl KnownArgs {
-    pub fn ids(&self) -> Result<BTreeSet<String>> {
-        let lists: Result<Vec<_>, _> = self.known.iter().map(|path| known_ids(path)).collect();
-        Ok(lists?.into_iter().flatten().collect())
+    pub fn ids(&self) -> Result<Known> {
+        Ok(Known::read(&self.known)?)
     }
 }
 
@@ -44,6 +44,30 @@ pub struct CompareArgs {
 impl CompareArgs {
     pub fn llcs(&self, tools: &ToolArgs) -> Result<Vec<Llc>> {
         self.compare.iter().map(|path| Ok(tools.llc_at(Some(path))?)).collect()
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ReachArgs {
+    /// Compile N functions of IR on the CPU of each finding that has only MIR, and attach one with the same cause
+    #[arg(long, value_name = "N")]
+    reach: Option<u64>,
+    /// Attach IR from the findings under DIR, such as a campaign of `fuzz --ir`. May be repeated
+    #[arg(long, value_name = "DIR")]
+    reach_from: Vec<PathBuf>,
+}
+
+impl ReachArgs {
+    /// Attaches what IR it finds to `findings`.
+    pub fn attach(&self, mut findings: Vec<&mut Finding>, tools: &ToolArgs) -> Result<()> {
+        for root in &self.reach_from {
+            let others: Result<Vec<Finding>, _> = finding::search(root)?.iter().map(|it| Finding::load(it)).collect();
+            reach::attach(&mut findings, others?.iter());
+        }
+        if let Some(count) = self.reach {
+            reach::search(&mut findings, count, rayon::current_num_threads(), &tools.llc()?, &tools.prover_options()?)?;
+        }
+        Ok(())
     }
 }
 
@@ -63,33 +87,48 @@ pub fn compare_all(ledger: &mut Ledger, out: &Path, llcs: &[Llc], tools: &ToolAr
 /// The line of output for a stored finding.
 pub fn record(entry: &Entry, outcome: Outcome) -> Result<Record> {
     let stored = &entry.finding.record;
-    let record = Record::new(entry.folder.join(BEFORE).to_string_lossy(), &stored.function, &entry.target()?, outcome);
+    let record = Record::new(
+        entry.folder.join(entry.finding.file()).to_string_lossy(),
+        &stored.function,
+        &entry.target()?,
+        outcome,
+    );
     let record = record.with_pass(&stored.pass).with("id", stored.id.as_str()).with("cause", entry.finding.title());
+    let mut record = record.with("title", report::title(&entry.finding));
+    record.extra.extend(stored.stage.map(|stage| ("stage".to_owned(), stage.name().into())));
+    record.extra.extend(stored.llc_flags.clone().map(|flags| ("llc_flags".to_owned(), flags.into())));
     let record =
         if stored.builds.is_empty() { record } else { record.with("builds", serde_json::to_value(&stored.builds)?) };
     Ok(record.with("instructions", stored.instructions).with("releases", serde_json::to_value(&stored.releases)?))
 }
 
 fn explanation(finding: &Finding) -> Option<String> {
+    if finding.is_from_ir() {
+        return Some(report::synopsis(finding));
+    }
     let function = |text: &str| -> Option<Function> { Module::parse(text, BEFORE).ok()?.functions.pop() };
     let after = finding.after.as_deref().and_then(function);
     Some(explain(&function(&finding.before)?, after.as_ref(), &finding.record.outcome, true))
 }
 
 /// Prints the findings and the totals of the campaign in `out`. A finding that is not `known` is an alarm.
-pub fn conclude(ledger: &Ledger, out: &Path, known: &BTreeSet<String>, output: &mut Output) -> Result<Exit> {
+pub fn conclude(ledger: &Ledger, out: &Path, known: &Known, output: &mut Output) -> Result<Exit> {
     let (findings, mut new) = (ledger.ranked(), 0);
     for finding in &findings {
-        let (stored, is_known) = (&finding.record, known.contains(&finding.record.id));
+        let (stored, is_known) = (&finding.record, known.has(&finding.record.id));
         let entry = Entry { folder: finding::folder(out, &stored.id), finding: (*finding).clone() };
         let record = record(&entry, stored.outcome.clone())?.with("hits", stored.hits).with("known", is_known);
         output.object(&record);
         output.show(&record, None);
         let known = if is_known { ", known" } else { "" };
-        output.text(format_args!("{:12}{} ({}, met {}x{known})", "", stored.cause, finding.kind().name(), stored.hits));
-        if let Some(releases) =
-            waveproof_harness::report::releases(finding).filter(|_| stored.releases.len() + stored.builds.len() > 1)
-        {
+        output.text(format_args!(
+            "{:12}{} ({}, met {}x{known})",
+            "",
+            report::title(finding),
+            finding.kind().name(),
+            stored.hits
+        ));
+        if let Some(releases) = report::releases(finding).filter(|_| stored.releases.len() + stored.builds.len() > 1) {
             output.text(format_args!("{:12}{releases}", ""));
         }
         new += usize::from(!is_known);

@@ -1,18 +1,19 @@
-//! Stored findings at work: replayed, tried on other builds of `llc`, and as the list of what is known.
+//! Stored findings at work: replayed, tried on other builds of `llc`, and kept.
 
-use std::collections::{BTreeSet, btree_map};
+use std::collections::btree_map;
 use std::path::{Path, PathBuf};
 
+use waveproof_generate::ir::syntax;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Module};
 use waveproof_refine::{Outcome, Verdict};
 use waveproof_search::Options;
 
-use crate::cause;
-use crate::finding::{self, BEFORE, Build, Finding, Release};
+use crate::finding::{self, BEFORE, Build, Finding, Release, Stage};
 use crate::store::{self, At, StoreError};
 use crate::surgery::repair::renumber;
 use crate::trial::{Error, Trial};
+use crate::{cause, ir};
 use waveproof_driver::judge::{Judge, JudgeError, PassSpec};
 use waveproof_driver::llc::{Llc, LlcError};
 
@@ -55,7 +56,8 @@ impl Entry {
     }
 
     fn pass(&self) -> Result<PassSpec, StoreError> {
-        self.finding.record.pass.parse().at(&self.folder)
+        let pass = &self.finding.record.pass;
+        if self.finding.is_from_ir() { Ok(PassSpec::Llc(pass.clone())) } else { pass.parse().at(&self.folder) }
     }
 
     /// The embedded IR and the function of one of the entry's files.
@@ -66,7 +68,31 @@ impl Entry {
         Ok((module.ir, function.ok_or_else(|| StoreError::new(&path, format!("has no function {name:?}")))?))
     }
 
+    /// The compile of a finding from IR, and its input.
+    fn compile(&self, llc: &Llc, options: &Options) -> Result<Option<(ir::Trial, &str)>, Error> {
+        let (target, flags) = (self.target()?, self.finding.record.llc_flags.clone());
+        let trial = flags.map(|flags| ir::Trial::new(llc.clone(), &target, flags, options.clone()));
+        Ok(trial.zip(self.finding.input.as_deref()))
+    }
+
+    /// Has `llc` crash once more, for what it says then.
+    pub fn fetch_backtrace(&mut self, llc: &Llc) -> Result<(), Error> {
+        let log = match self.compile(llc, &Options::default())? {
+            Some((trial, input)) => trial.transcript(input),
+            None => {
+                let flags = ["-x=mir".to_owned(), format!("-run-pass={}", self.finding.record.pass), "-o=-".to_owned()];
+                llc.transcript(&[Llc::target_args(&self.target()?), flags.into()].concat(), &self.finding.before)
+            }
+        };
+        let crashed = log.ok().filter(|run| run.fault.as_ref().is_some_and(|fault| fault.is_crash));
+        self.finding.backtrace = crashed.map(|run| run.log).filter(|log| !log.is_empty());
+        Ok(())
+    }
+
     fn run(&self, judge: Judge, options: &Options) -> Result<Outcome, Error> {
+        if let Some((trial, input)) = judge.llc().map(|llc| self.compile(llc, options)).transpose()?.flatten() {
+            return Ok(trial.blame(input, &self.finding.record.function).map_err(JudgeError::Llc)?.outcome);
+        }
         let (ir, before) = self.parse(&self.finding.before, BEFORE)?;
         let trial = Trial::new(&self.finding.record.pass, judge, options.clone()).with_ir(ir.as_deref());
         Ok(trial.attempt(&before)?.outcome)
@@ -107,6 +133,7 @@ impl Entry {
             let record = &mut self.finding.record;
             if let btree_map::Entry::Vacant(release) = record.releases.entry(Release(llc.release())) {
                 release.insert(verdict);
+                record.versions.insert(Release(llc.release()), finding::version(llc)?);
             } else {
                 let (path, digest) = (llc.path().display().to_string(), llc.build()?.to_owned());
                 record.builds.retain(|build| build.digest != digest);
@@ -125,8 +152,9 @@ impl Entry {
         Ok(())
     }
 
-    /// Writes the record back.
+    /// Writes the record back, and the IR that may have been attached.
     pub fn save_record(&self) -> Result<(), StoreError> {
+        self.finding.input.iter().try_for_each(|input| store::write_file(&self.folder.join(finding::INPUT), input))?;
         store::write_file(&self.folder.join(finding::RECORD), &store::to_json(&self.finding.record))
     }
 
@@ -136,11 +164,12 @@ impl Entry {
         let folder = finding::folder(corpus, name);
         if folder.exists() {
             let kept = Finding::load(&folder)?;
-            if kept.before != self.finding.before {
+            if kept.before != self.finding.before || kept.is_from_ir() && kept.input != self.finding.input {
                 return Err(StoreError::new(&folder, "holds another finding; remove it or choose another name").into());
             }
             let record = &mut self.finding.record;
             record.releases = kept.record.releases.into_iter().chain(record.releases.clone()).collect();
+            record.versions = kept.record.versions.into_iter().chain(record.versions.clone()).collect();
             record.title = record.title.take().or(kept.record.title);
         }
         (self.finding.record.hits, self.finding.record.first_seen) = (0, 0);
@@ -154,33 +183,18 @@ impl Entry {
     }
 
     /// The ID that a campaign would give this finding now, which is the stored one unless causes are named anew.
-    fn current_id(&self) -> Result<String, Error> {
+    pub(crate) fn current_id(&self) -> Result<String, Error> {
+        if let Some(input) = self.finding.input.as_ref().filter(|_| self.finding.is_from_ir()) {
+            let record = &self.finding.record;
+            let function =
+                syntax::read(input).pop().and_then(Result::ok).filter(|_| record.stage != Some(Stage::Machine));
+            let cause = function.map_or_else(|| record.cause.clone(), |it| ir::essence::cause(&it, &record.outcome));
+            return Ok(finding::id(&record.pass, record.outcome.verdict, &cause));
+        }
         let (record, mut before) = (&self.finding.record, self.parse(&self.finding.before, BEFORE)?.1);
         renumber(&mut before);
         let after = self.finding.after.as_ref().map(|text| self.parse(text, finding::AFTER)).transpose()?;
         let cause = cause::describe(&before, after.map(|(_, after)| after).as_ref(), &record.outcome, &self.target()?);
         Ok(finding::id(&record.pass, record.outcome.verdict, &cause))
     }
-}
-
-/// The IDs of the findings under a folder, or those that a text file lists.
-pub fn known_ids(path: &Path) -> Result<BTreeSet<String>, Error> {
-    let mut ids = BTreeSet::new();
-    if path.is_dir() {
-        for folder in finding::search(path)? {
-            let entry = Entry::load(&folder)?;
-            ids.extend([entry.current_id()?, entry.finding.record.id]);
-        }
-        return Ok(ids);
-    }
-    for (number, line) in (1..).zip(store::read_text(path)?.lines()) {
-        match line.split('#').next().unwrap_or_default().trim() {
-            "" => {}
-            id if finding::slug(id) == id => drop(ids.insert(id.to_owned())),
-            other => {
-                return Err(StoreError::new(path, format!("line {number}: {other:?} is not a finding's ID")).into());
-            }
-        }
-    }
-    Ok(ids)
 }

@@ -1,12 +1,13 @@
 //! A finding: a small function on which a pass goes wrong, and how it is stored.
 //!
 //! Campaigns and corpora store findings alike: a folder `findings/NAME` with `before.mir`, `after.mir` and
-//! `finding.json`.
+//! `finding.json`, and with `input.ll` if some IR is known to reach it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use waveproof_driver::llc::{Llc, LlcError};
 use waveproof_refine::{Outcome, Verdict};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -16,6 +17,8 @@ pub(crate) const FINDINGS: &str = "findings";
 pub(crate) const RECORD: &str = "finding.json";
 pub const BEFORE: &str = "before.mir";
 pub(crate) const AFTER: &str = "after.mir";
+pub const INPUT: &str = "input.ll";
+const ASSEMBLY: &str = "output.s";
 
 /// What `finding.json` holds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +33,12 @@ pub struct Record {
     pub title: Option<String>,
     pub function: String,
     pub pass: String,
+    /// The part of the compile that the pass belongs to, for a finding from IR.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stage: Option<Stage>,
+    /// What `llc` compiles the IR with. Only a finding from IR has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub llc_flags: Option<Vec<String>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mcpu: Option<String>,
     pub mtriple: String,
@@ -37,6 +46,9 @@ pub struct Record {
     /// The verdict under each major release of `llc` that was tried. Empty for a built-in pass.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub releases: BTreeMap<Release, Verdict>,
+    /// Which build of each release that was, such as `22.1.8, build 1a2b3c4d`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub versions: BTreeMap<Release, String>,
     /// The verdicts of further builds of those releases.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub builds: Vec<Build>,
@@ -57,6 +69,26 @@ pub struct Record {
 
 fn is_zero(count: &u64) -> bool {
     *count == 0
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Stage {
+    Ir,
+    Selection,
+    Machine,
+}
+
+impl Stage {
+    pub fn name(self) -> &'static str {
+        ["ir", "selection", "machine"][self as usize]
+    }
+}
+
+/// An entry of [`Record::versions`].
+pub(crate) fn version(llc: &Llc) -> Result<String, LlcError> {
+    Ok(format!("{}, build {:.8}", llc.version(), llc.build()?))
 }
 
 /// What one build of `llc` makes of a finding.
@@ -98,6 +130,15 @@ pub struct Finding {
     pub before: String,
     /// The pass's output as MIR, if there is one.
     pub after: Option<String>,
+    /// LLVM IR whose compile shows the cause, with a RUN line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<String>,
+    /// What `llc` makes of the IR.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assembly: Option<String>,
+    /// Of a crash. It has addresses that differ from run to run, so it is not stored.
+    #[serde(skip)]
+    pub backtrace: Option<String>,
 }
 
 /// In the order in which findings are ranked.
@@ -151,9 +192,16 @@ pub fn slug(text: &str) -> String {
     if slug.is_empty() { "unnamed".to_owned() } else { slug }
 }
 
+/// The detail of a cause, which stands in parentheses at its end, adds four digits.
 pub(crate) fn id(pass: &str, verdict: Verdict, cause: &str) -> String {
+    let (cause, detail) = cause.split_once(" (").filter(|_| verdict == Verdict::Refuted).unwrap_or((cause, ""));
     let digest = xxh3_64(format!("{pass}\n{}\n{cause}", verdict.name()).as_bytes());
-    format!("{:.80}-{:08x}", slug(pass.trim_start_matches("builtin:")), digest as u32)
+    let detail = if detail.is_empty() { String::new() } else { format!("-{:04x}", xxh3_64(detail.as_bytes()) as u16) };
+    format!("{:.80}-{:08x}{detail}", slug(pass.trim_start_matches("builtin:")), digest as u32)
+}
+
+pub(crate) fn without_detail(id: &str) -> &str {
+    id.rsplit_once('-').filter(|(_, detail)| detail.len() == 4).map_or(id, |(start, _)| start)
 }
 
 impl Finding {
@@ -168,6 +216,21 @@ impl Finding {
 
     pub fn title(&self) -> &str {
         self.record.title.as_deref().unwrap_or(&self.record.cause)
+    }
+
+    /// Whether it was found by compiling IR, and not by running one pass on MIR.
+    pub fn is_from_ir(&self) -> bool {
+        self.record.llc_flags.is_some()
+    }
+
+    /// The file that reproduces it.
+    pub fn file(&self) -> &'static str {
+        if self.is_from_ir() { INPUT } else { BEFORE }
+    }
+
+    /// Findings are listed by kind, and those that no IR is known to reach come behind the others.
+    pub(crate) fn order(&self) -> (Kind, bool) {
+        (self.kind(), self.input.is_none())
     }
 
     pub fn cpu(&self) -> &str {
@@ -185,16 +248,24 @@ impl Finding {
             vec![(RECORD.to_owned(), store::to_json(&self.record)), (BEFORE.to_owned(), self.before.clone())];
         // After a crash there is no output, and the file says so.
         files.push((AFTER.to_owned(), self.after.clone().unwrap_or_else(|| NO_OUTPUT.to_owned())));
-        files.extend((1..).zip(variants).map(|(at, variant)| (format!("variant-{at}.mir"), variant.before.clone())));
+        let optional = [(INPUT, &self.input), (ASSEMBLY, &self.assembly)];
+        files.extend(optional.into_iter().filter_map(|(name, text)| Some((name.to_owned(), text.clone()?))));
+        files.extend((1..).zip(variants).map(|(at, variant)| match &variant.input {
+            Some(input) if variant.is_from_ir() => (format!("variant-{at}.ll"), input.clone()),
+            _ => (format!("variant-{at}.mir"), variant.before.clone()),
+        }));
         let folder = folder(root, name);
         store::write_folder(&folder, &root.join(".partial"), &files)?;
         Ok(folder)
     }
 
     pub fn load(folder: &Path) -> Result<Finding, StoreError> {
-        let record = store::read_json(&folder.join(RECORD))?;
+        let record: Record = store::read_json(&folder.join(RECORD))?;
         let after = Some(store::read_text(&folder.join(AFTER))?).filter(|text| text.trim() != NO_OUTPUT.trim());
-        Ok(Finding { record, before: store::read_text(&folder.join(BEFORE))?, after })
+        let read = |name, is_due| (is_due || folder.join(name).exists()).then(|| store::read_text(&folder.join(name)));
+        let (input, assembly) =
+            (read(INPUT, record.llc_flags.is_some()).transpose()?, read(ASSEMBLY, false).transpose()?);
+        Ok(Finding { record, before: store::read_text(&folder.join(BEFORE))?, after, input, assembly, backtrace: None })
     }
 }
 

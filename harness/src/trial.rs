@@ -160,16 +160,20 @@ impl Trial {
         let target = self.target();
         let cause = cause::describe(&before, after.as_ref(), &outcome, target);
         let text = |function| module_text(self.ir.as_deref(), [function].into_iter());
+        let version = |llc: &Llc| Some((Release(llc.release()), finding::version(llc).ok()?));
         let record = Record {
             id: finding::id(&self.pass, outcome.verdict, &cause),
             cause,
             title: None,
             function: before.name.clone(),
             pass: self.pass.clone(),
+            stage: None,
+            llc_flags: None,
             mcpu: target.cpu().map(str::to_owned),
             mtriple: target.mtriple().to_owned(),
             mattr: target.mattr().to_owned(),
             releases: self.judge.llc().map(|llc| (Release(llc.release()), outcome.verdict)).into_iter().collect(),
+            versions: self.judge.llc().and_then(version).into_iter().collect(),
             builds: Vec::new(),
             instructions: before.instrs().count(),
             opcodes: cause::rewritten_opcodes(&before, after.as_ref()),
@@ -177,7 +181,8 @@ impl Trial {
             first_seen: 0,
             outcome: Outcome { step: None, ..outcome },
         };
-        Finding { record, before: self.run_line() + &text(&before), after: after.as_ref().map(text) }
+        let (before, after) = (self.run_line() + &text(&before), after.as_ref().map(text));
+        Finding { record, before, after, input: None, assembly: None, backtrace: None }
     }
 
     fn run_line(&self) -> String {

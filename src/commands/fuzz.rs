@@ -1,5 +1,4 @@
 use std::cell::Cell;
-use std::collections::BTreeSet;
 use std::io::{ErrorKind, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,7 +9,9 @@ use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use signal_hook::consts::SIGINT;
 use waveproof_driver::judge::{Judge, PassSpec};
-use waveproof_harness::campaign::{Campaign, Ledger, Originals, Run, Settings, Shard};
+use waveproof_harness::campaign::{Campaign, Compiles, Ledger, Originals, Run, Settings, Shard};
+use waveproof_harness::known::Known;
+use waveproof_harness::report::title;
 use waveproof_harness::trial::Error;
 use waveproof_refine::Verdict;
 
@@ -24,19 +25,23 @@ const LOG_EVERY: Duration = Duration::from_secs(10);
 const SHORTEST_START: Duration = Duration::from_secs(1);
 const LONGEST_START: Duration = Duration::from_secs(120);
 
-/// Generate functions, run a pass on them, and keep one reduced finding for each cause of failure
+/// Generate functions, run a pass or a whole compile on them, and keep one reduced finding for each cause of failure
 #[derive(clap::Args)]
 #[command(after_help = "\
 Without --count or --time, it runs until Ctrl-C. The same command with the same --out resumes.
 
 Examples:
   waveproof fuzz --pass si-fold-operands --mcpu gfx900 --time 60s
+  waveproof fuzz --ir --mcpu gfx942 --time 10m -- -O3
   waveproof fuzz --pass builtin:shrink --seed 1 --count 20000
   waveproof fuzz --time 8h --known corpus --out nightly")]
 pub struct Args {
     /// An llc pass or list, builtin:NAME, or builtin:NAME+FAULT [default: all covered passes]
     #[arg(long, value_name = "PASS")]
     pass: Option<PassSpec>,
+    /// Generate LLVM IR, and check its whole compile
+    #[arg(long, conflicts_with = "pass")]
+    ir: bool,
     /// The same seed and count give the same findings
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -52,7 +57,7 @@ pub struct Args {
     /// Keep failures as they were generated
     #[arg(long)]
     no_reduce: bool,
-    /// Twist the functions of these .mir files instead of generating new ones
+    /// Twist the functions of these .mir files, or with --ir .ll files, instead of generating new ones
     #[arg(long, value_name = "DIR")]
     mutate: Option<PathBuf>,
     /// Do part I of N of the work; `merge` joins the parts
@@ -66,13 +71,14 @@ pub struct Args {
     target: TargetArgs,
     #[command(flatten)]
     tools: ToolArgs,
+    /// With --ir, flags for llc [default: spread over both selectors and -O0 to -O3]
+    #[arg(last = true, value_name = "LLC FLAGS", requires = "ir")]
+    flags: Vec<String>,
 }
 
 pub fn run(args: Args, output: &mut Output) -> Result<Exit> {
     let start = Instant::now();
     let (known, others) = (args.known.ids()?, args.compare.llcs(&args.tools)?);
-    let mutate = args.mutate.as_deref().map(Originals::read).transpose()?;
-    mutate.iter().flat_map(|tests| &tests.unreadable).for_each(|cause| output.note(format_args!("left out {cause}")));
     let settings = Settings {
         pass: args.pass.as_ref().map(PassSpec::to_string),
         idioms: None,
@@ -81,19 +87,11 @@ pub fn run(args: Args, output: &mut Output) -> Result<Exit> {
         mattr: args.target.mattr.join(","),
         seed: args.seed,
         reduce: !args.no_reduce,
-        mutate,
+        mutate: None,
         shard: args.shard.unwrap_or(Shard::WHOLE),
         options: args.tools.prover_options()?,
     };
-    let llc = (!matches!(args.pass, Some(PassSpec::Builtin(_)))).then(|| args.tools.llc()).transpose()?;
-    // An `llc` that hangs from the start must not outlast --time either.
-    let limit = Cell::new(args.time.filter(|time| args.tools.timeout.is_none_or(|timeout| timeout > *time)));
-    let campaign = Campaign::new(settings, |pass, target| {
-        let llc = || llc.clone().map_or_else(|| args.tools.llc(), Ok);
-        let judge = Judge::new(&pass.parse().map_err(Error::Usage)?, target, llc)?;
-        limit.take().map_or(Ok(()), |time| judge.starts_within(time.clamp(SHORTEST_START, LONGEST_START)))?;
-        Ok(judge)
-    })?;
+    let campaign = if args.ir { on_ir(&args, settings, output)? } else { on_mir(&args, settings, output)? };
     let out = args.out.map_or_else(new_folder, Ok)?;
 
     // The first Ctrl-C asks for a stop and the summary. The second ends the process.
@@ -118,6 +116,31 @@ pub fn run(args: Args, output: &mut Output) -> Result<Exit> {
         return Ok(Exit::Interrupted);
     }
     Ok(exit)
+}
+
+fn on_mir(args: &Args, settings: Settings, output: &Output) -> Result<Campaign> {
+    let mutate = args.mutate.as_deref().map(Originals::read).transpose()?;
+    mutate.iter().flat_map(|tests| &tests.unreadable).for_each(|cause| output.note(format_args!("left out {cause}")));
+    let settings = Settings { mutate, ..settings };
+    let llc = (!matches!(args.pass, Some(PassSpec::Builtin(_)))).then(|| args.tools.llc()).transpose()?;
+    // An `llc` that hangs from the start must not outlast --time either.
+    let limit = Cell::new(args.time.filter(|time| args.tools.timeout.is_none_or(|timeout| timeout > *time)));
+    Ok(Campaign::new(settings, |pass, target| {
+        let llc = || llc.clone().map_or_else(|| args.tools.llc(), Ok);
+        let judge = Judge::new(&pass.parse().map_err(Error::Usage)?, target, llc)?;
+        limit.take().map_or(Ok(()), |time| judge.starts_within(time.clamp(SHORTEST_START, LONGEST_START)))?;
+        Ok(judge)
+    })?)
+}
+
+fn on_ir(args: &Args, settings: Settings, output: &Output) -> Result<Campaign> {
+    let (originals, unreadable) = args.mutate.as_deref().map(Compiles::read_originals).transpose()?.unwrap_or_default();
+    unreadable.iter().for_each(|cause| output.note(format_args!("left out {cause}")));
+    // An `llc` that hangs from the start must not outlast --time either.
+    let limit =
+        args.time.filter(|_| args.tools.timeout.is_none()).map(|time| time.clamp(SHORTEST_START, LONGEST_START));
+    let llc = limit.into_iter().fold(args.tools.llc()?, |llc, limit| llc.with_timeout(limit));
+    Ok(Campaign::of_ir(settings, Compiles { llc, flags: args.flags.clone(), timeout: args.tools.timeout, originals })?)
 }
 
 /// A folder that no campaign has used, so that nothing is resumed by surprise.
@@ -165,7 +188,7 @@ impl Status {
         format!("{functions} functions, {rate:.0} a second; {changed} changed, {wrong} wrong; findings: {findings}")
     }
 
-    fn show(&mut self, ledger: &Ledger, known: &BTreeSet<String>, output: &Output) {
+    fn show(&mut self, ledger: &Ledger, known: &Known, output: &Output) {
         ledger.warnings[self.warned..].iter().for_each(|warning| output.note(format_args!("warning: {warning}")));
         self.warned = ledger.warnings.len();
         if self.resumed.is_none() {
@@ -176,13 +199,8 @@ impl Status {
             }
         }
         let found = ledger.groups[self.announced..].iter().map(|group| &group.finding);
-        for finding in found.filter(|finding| !known.contains(&finding.record.id)) {
-            output.note(format_args!(
-                "found {} ({}): {}",
-                finding.record.id,
-                finding.kind().name(),
-                finding.record.cause
-            ));
+        for finding in found.filter(|finding| !known.has(&finding.record.id)) {
+            output.note(format_args!("found {} ({}): {}", finding.record.id, finding.kind().name(), title(finding)));
         }
         self.announced = ledger.groups.len();
         self.bar.set_message(self.line(ledger));

@@ -6,7 +6,7 @@ use waveproof_harness::finding::slug;
 use waveproof_harness::report::releases;
 
 use crate::args::ToolArgs;
-use crate::findings::{CompareArgs, record};
+use crate::findings::{CompareArgs, ReachArgs, record};
 use crate::output::{Exit, Output};
 
 /// Put a finding into a corpus, with the verdict to expect from each llc
@@ -28,6 +28,8 @@ pub struct Args {
     #[arg(long, value_name = "DIR", default_value = "corpus")]
     corpus: PathBuf,
     #[command(flatten)]
+    reach: ReachArgs,
+    #[command(flatten)]
     compare: CompareArgs,
     #[command(flatten)]
     tools: ToolArgs,
@@ -45,6 +47,7 @@ pub fn run(args: Args, output: &mut Output) -> Result<Exit> {
         let llcs = [vec![args.tools.llc()?], args.compare.llcs(&args.tools)?].concat();
         entry.refresh(&llcs, &args.tools.prover_options()?)?;
     }
+    args.reach.attach(vec![&mut entry.finding], &args.tools)?;
     entry.finding.record.title = args.title.or(entry.finding.record.title);
     let entry = entry.keep(&args.corpus, &name)?;
     output.count(&record(&entry, entry.finding.record.outcome.clone())?);

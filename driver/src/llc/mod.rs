@@ -5,6 +5,7 @@ mod build;
 mod failure;
 mod patience;
 mod process;
+mod transcript;
 
 use std::ffi::OsStr;
 use std::io::Write;
@@ -19,6 +20,7 @@ use patience::{Job, Patience};
 pub(crate) use process::Finished;
 #[doc(hidden)]
 pub use process::end_with_us;
+pub use transcript::{Fault, Transcript};
 use waveproof_isa::target::Target;
 
 #[derive(Debug, thiserror::Error)]

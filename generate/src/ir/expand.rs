@@ -73,6 +73,8 @@ impl Draft<'_, '_> {
         };
         let is_vector = matches!(class, "ints" | "floats" | "vector")
             || self.dice.chance(if element.width() == 16 { 35 } else { 12 });
+        // No front end makes vectors of other widths.
+        let element = if is_vector && !matches!(element.width(), 1 | 8 | 16 | 32 | 64) { Type::WORD } else { element };
         if is_vector { element.with_lanes(self.any_lanes(&element)) } else { element }
     }
 

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use waveproof_refine::{Outcome, Step, Verdict};
 
-use crate::finding::Finding;
+use crate::finding::{Finding, without_detail};
 
 /// How many other examples a finding keeps.
 const VARIANTS: usize = 6;
@@ -96,6 +96,7 @@ impl Group {
         if is_better {
             (example.record.hits, example.record.first_seen) =
                 (self.finding.record.hits, self.finding.record.first_seen);
+            example.record.id.clone_from(&self.finding.record.id);
             std::mem::swap(&mut example, &mut self.finding);
             self.variants.retain(|variant| variant.record.opcodes != self.finding.record.opcodes);
         }
@@ -134,7 +135,7 @@ impl Ledger {
     /// Miscompiles first, then disputable ones, invalid output and crashes.
     pub fn ranked(&self) -> Vec<&Finding> {
         let mut findings: Vec<&Finding> = self.groups.iter().map(|group| &group.finding).collect();
-        findings.sort_by_key(|finding| finding.kind());
+        findings.sort_by_key(|finding| finding.order());
         findings
     }
 
@@ -172,7 +173,8 @@ impl Ledger {
     }
 
     fn file(&mut self, example: Finding, changed: &mut Vec<usize>) -> usize {
-        let at = self.groups.iter().position(|group| group.finding.record.id == example.record.id);
+        let ids = [example.record.id.as_str(), without_detail(&example.record.id)];
+        let at = self.groups.iter().position(|group| ids.contains(&group.finding.record.id.as_str()));
         let at = at.unwrap_or(self.groups.len());
         let is_changed = match self.groups.get_mut(at) {
             Some(group) => group.offer(example),

@@ -3,6 +3,7 @@
 //! The results depend on the [`Plan`] and the count alone: not on jobs, shards or interruptions.
 
 mod folder;
+mod ir;
 mod jobs;
 mod journal;
 mod ledger;
@@ -18,6 +19,7 @@ use std::time::{Duration, Instant};
 
 use folder::Folder;
 pub use folder::{Merged, is_campaign, merge, read_ledger};
+pub use ir::Compiles;
 use jobs::Turn;
 use ledger::Entry;
 pub use ledger::{Group, Ledger, Tally};
@@ -96,6 +98,8 @@ pub struct Campaign {
     /// For each subject of the plan, its profile and an arm for each CPU.
     arms: Vec<(Profile, Vec<Arm>)>,
     mutate: Option<Originals>,
+    /// In place of those two, if the campaign compiles IR.
+    compiles: Option<ir::Arms>,
 }
 
 /// The release that knows every covered pass and CPU. A campaign that spreads leaves out what an older one refuses.
@@ -176,8 +180,35 @@ impl Campaign {
             build,
             generator: arms.first().map(|(profile, arms)| generator_digest(profile, arms[0].trial.target())),
             count: None,
+            ir: false,
         };
-        Ok(Campaign { plan, arms, mutate })
+        Ok(Campaign { plan, arms, mutate, compiles: None })
+    }
+
+    /// A campaign on whole compiles. The settings that are about passes and MIR are not used.
+    pub fn of_ir(settings: Settings, compiles: Compiles) -> Result<Campaign, Error> {
+        let Settings { mcpu, mtriple, mattr, seed, reduce, shard, options, .. } = settings;
+        let (llc, build) = (compiles.llc.version().to_owned(), compiles.llc.build()?.to_owned());
+        let (arms, subjects) = ir::Arms::new(compiles, &Target::new(&mtriple, mcpu.as_deref(), &mattr)?, &options)?;
+        let (mutate, generator) = arms.digests();
+        let plan = Plan {
+            waveproof: env!("CARGO_PKG_VERSION").to_owned(),
+            seed,
+            subjects,
+            mtriple,
+            mattr,
+            llc: Some(llc),
+            reduce,
+            mutate,
+            loop_bound: options.loop_bound,
+            resource_limit: options.resource_limit,
+            shard,
+            build: Some(build),
+            generator: Some(generator),
+            count: None,
+            ir: true,
+        };
+        Ok(Campaign { plan, arms: Vec::new(), mutate: None, compiles: Some(arms) })
     }
 
     /// Runs the campaign, or the rest of the one in `run.out`. `observe` sees the ledger at the start and after each
@@ -241,6 +272,10 @@ impl Campaign {
         draft: Option<&dyn Fn(Entry)>,
         tap: Tap,
     ) -> Result<Option<Entry>, Error> {
+        if let Some(arms) = &self.compiles {
+            let (subject, reduce) = (&self.plan.subjects[chunk.subject].pass, self.plan.reduce);
+            return Ok(ir::Work { arms, chunk, subject, reduce, claims, is_stopped, draft }.run()?);
+        }
         let (profile, arms) = &self.arms[chunk.subject];
         let (Arm { trial, originals, is_often_invalid }, pass) =
             (&arms[chunk.cpu], &self.plan.subjects[chunk.subject].pass);

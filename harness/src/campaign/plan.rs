@@ -88,6 +88,9 @@ pub struct Plan {
     /// That of the latest run. A later one may raise it.
     #[serde(default)]
     pub count: Option<u64>,
+    /// Whether it compiles IR. Each subject is then a command line, and not a pass.
+    #[serde(default)]
+    pub ir: bool,
 }
 
 /// A run of functions for one pass and CPU.
@@ -113,21 +116,27 @@ impl Plan {
         }
     }
 
+    fn chunk_length(&self) -> u64 {
+        if self.ir { IR_CHUNK } else { CHUNK }
+    }
+
     /// How many chunks a campaign of `count` functions has.
     pub(super) fn chunks(&self, count: u64) -> u64 {
         let early = count.min(self.looks() * FIRST_LOOK);
-        early.div_ceil(FIRST_LOOK) + (count - early).div_ceil(CHUNK)
+        early.div_ceil(FIRST_LOOK) + (count - early).div_ceil(self.chunk_length())
     }
 
     /// Chunk `index` of a campaign of `count` functions; `None` past its end.
     pub(super) fn chunk(&self, index: u64, count: Option<u64>) -> Option<Chunk> {
         let passes = self.subjects.len() as u64;
         let looks = self.looks();
-        let first = index.saturating_sub(looks).checked_mul(CHUNK)?.checked_add(index.min(looks) * FIRST_LOOK)?;
+        let first =
+            index.saturating_sub(looks).checked_mul(self.chunk_length())?.checked_add(index.min(looks) * FIRST_LOOK)?;
         let left = count.unwrap_or(u64::MAX).saturating_sub(first);
         let subject = index.checked_rem(passes)? as usize;
         let cpu = (index / passes).checked_rem(self.subjects[subject].cpus.len() as u64)? as usize;
-        let (seed, len) = (chunk_seed(self.seed, index), left.min(if index < looks { FIRST_LOOK } else { CHUNK }));
+        let (seed, len) =
+            (chunk_seed(self.seed, index), left.min(if index < looks { FIRST_LOOK } else { self.chunk_length() }));
         (len > 0).then_some(Chunk { index, subject, cpu, seed, first, len, is_first_look: index < looks })
     }
 
@@ -162,6 +171,8 @@ impl Plan {
         let ((name, ours), (_, theirs)) = pairs.find(|(ours, theirs)| ours != theirs && !may_differ(&ours.0))?;
         Some(match name.as_str() {
             "build" => format!("another build of llc ({ours}, not {theirs})"),
+            "ir" => (if self.ir { "LLVM IR, not MIR" } else { "MIR, not LLVM IR" }).to_owned(),
+            "subjects" if self.ir => "other flags or CPUs".to_owned(),
             "subjects" => "other passes or CPUs".to_owned(),
             "shard" => format!("shard {}, not {}", self.shard, other.shard),
             _ => format!("{name} {ours}, not {theirs}"),
@@ -196,6 +207,7 @@ mod tests {
             build: None,
             generator: None,
             count: None,
+            ir: false,
         };
         let chunks = (0..).map_while(|index| plan.chunk(index, Some(1342)));
         let chunks: Vec<_> = chunks.map(|chunk| (chunk.subject, chunk.cpu, chunk.first, chunk.len)).collect();

@@ -36,7 +36,7 @@ impl Claims {
     }
 
     /// Whether `chunk` may be the first with `key`, and so has to reduce an example.
-    fn claim(&self, key: u64, chunk: u64) -> bool {
+    pub(super) fn claim(&self, key: u64, chunk: u64) -> bool {
         let mut claims = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let is_first = claims.get(&key).is_none_or(|earliest| chunk < *earliest);
         if is_first {

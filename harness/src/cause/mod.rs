@@ -9,6 +9,7 @@ mod conditions;
 mod diff;
 mod family;
 mod rewrite;
+mod title;
 
 use std::collections::BTreeSet;
 
@@ -16,6 +17,7 @@ use conditions::{Condition, conditions, particulars};
 use diff::Diff;
 pub(crate) use family::family;
 use rewrite::Weight;
+pub(crate) use title::title;
 use waveproof_isa::decode::Kind;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, Operand, Reg, RegFile, RegOperand};
@@ -58,7 +60,10 @@ pub(crate) fn describe(before: &Function, after: Option<&Function>, outcome: &Ou
     match condition.map(|condition| condition.name().to_owned()).or_else(|| particulars(before, &diff, target).pop()) {
         _ if !is_refuted => format!("{reason}; {change}"),
         Some(condition) => format!("{change}; with {condition}"),
-        None => change,
+        None => match rewrite::detail(&diff).filter(|_| rewrite::says_little(&change)) {
+            Some(detail) => format!("{change} ({detail})"),
+            None => change,
+        },
     }
 }
 
@@ -77,7 +82,12 @@ pub(crate) fn guess(before: &Function, after: &Function, outcome: &Outcome, targ
         (_, Some(family)) => BTreeSet::from([family]),
         _ => BTreeSet::from_iter(rewrite::changes(&diff, false, target).1),
     };
-    format!("{changes:?} {conditions:?} {particulars:?} {}", rewrite::selects_result(&diff))
+    let detail = rewrite::detail(&diff).filter(|_| changes.iter().any(|change| rewrite::says_little(change)));
+    format!(
+        "{changes:?} {conditions:?} {particulars:?} {}{}",
+        rewrite::selects_result(&diff),
+        detail.unwrap_or_default()
+    )
 }
 
 /// The opcodes that the pass removed or replaced.

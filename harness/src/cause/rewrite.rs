@@ -51,6 +51,27 @@ pub(super) fn changes(diff: &Diff, has_promise: bool, target: &Target) -> (Weigh
     }
 }
 
+/// Whether `change` names no operation, so that with no side condition either it would fit many bugs.
+pub(super) fn says_little(change: &str) -> bool {
+    change.ends_with("re-encoded") || matches!(change, "operands replaced" | "constant folded in")
+}
+
+/// How the last instruction that was replaced differs from the one in its place. A bug that does not depend on the
+/// operation gives the same words for all.
+pub(super) fn detail(diff: &Diff) -> Option<String> {
+    let (old, new) = diff.replaced.iter().max_by_key(|(old, _)| old.order).map(|(old, new)| (old.instr, new.instr))?;
+    let stem = |instr: &Instr| instr.opcode.as_str().split('_').skip(1).find(|word| *word != "PK").unwrap_or_default();
+    let order = |instr, other| -> Vec<_> {
+        let shared = reads(instr).filter(|read| reads(other).any(|theirs| same_register(read, theirs)));
+        shared.filter(|read| !read.is_implicit()).map(|read| (read.reg, read.sub)).collect()
+    };
+    Some(match () {
+        () if stem(old) != stem(new) => format!("{} as {}", stem(old), stem(new)),
+        () if order(old, new) != order(new, old) => "sources exchanged".to_owned(),
+        () => "same operation".to_owned(),
+    })
+}
+
 /// What the pass did to the frame indices, if it removed them. That outweighs the spills and saves around it.
 pub(super) fn frame_indices(diff: &Diff) -> Option<&'static str> {
     let has_frame_index = |instr: &&Instr| instr.operands.iter().any(|operand| matches!(operand, Operand::Stack(_)));

@@ -1,6 +1,7 @@
 //! What the cargo-fuzz targets do. Each has a type that is made from the fuzzer's bytes, prints as what it tests,
 //! and has a `check` whose `Err` explains a failure.
 
+mod compile;
 mod reader;
 mod rewrite;
 mod selfcheck;
@@ -9,6 +10,7 @@ mod tests;
 
 use std::sync::LazyLock;
 
+pub use compile::Compile;
 pub use reader::MirText;
 pub use rewrite::{Case, ExecUses, FoldFrameOr, Pipeline, Remat, Schedule, Shrink, Subject};
 pub use selfcheck::{Instruction, Terms};

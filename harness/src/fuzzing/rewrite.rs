@@ -1,6 +1,5 @@
 //! Generated functions through built-in passes.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::marker::PhantomData;
 use std::path::Path;
@@ -14,7 +13,7 @@ use waveproof_refine::Outcome;
 use waveproof_search::{Options, Prover};
 
 use super::FAULT_VARIABLE;
-use crate::corpus::known_ids;
+use crate::known::Known;
 use crate::trial::{Error, Trial};
 use waveproof_driver::explain::explain;
 use waveproof_driver::judge::{Judge, Judged, PassSpec};
@@ -22,7 +21,7 @@ use waveproof_driver::llc::Llc;
 use waveproof_generate::{Profile, generate};
 
 /// Between them: both wave sizes, both kinds of scratch, packed f32, and 16-bit registers.
-static TARGETS: LazyLock<[Target; 8]> = LazyLock::new(|| {
+pub(super) static TARGETS: LazyLock<[Target; 8]> = LazyLock::new(|| {
     let targets = [
         ("gfx900", ""),
         ("gfx1030", ""),
@@ -141,15 +140,15 @@ impl Case<Shrink> {
     /// Checks `builtin:shrink`, and then `si-shrink-instructions` of the newest `llc` on `PATH`. A failure of `llc`
     /// whose cause is on record in `corpus` is passed over. Only the first call reads `corpus`.
     pub fn check_with_llc(&self, fault: Option<&str>, corpus: &Path) -> Result<(), String> {
-        static SETUP: OnceLock<Result<(Llc, BTreeSet<String>), Error>> = OnceLock::new();
+        static SETUP: OnceLock<Result<(Llc, Known), Error>> = OnceLock::new();
         self.check(fault)?;
-        let setup = SETUP.get_or_init(|| Ok((Llc::find(None)?, known_ids(corpus)?)));
+        let setup = SETUP.get_or_init(|| Ok((Llc::find(None)?, Known::read(&[corpus])?)));
         let (llc, known) = setup.as_ref().map_err(Error::to_string)?;
         let judge = Judge::new(&PassSpec::Llc(LLC_SHRINK.into()), self.target, || Ok(llc.clone()));
         let trial = Trial::new(LLC_SHRINK, judge.map_err(|error| error.to_string())?, Options::default());
         let module = Module { ir: None, functions: vec![self.function.clone()] };
         match trial.reduce(&module, None).map_err(|error| error.to_string())? {
-            Ok(finding) if !known.contains(&finding.record.id) => {
+            Ok(finding) if !known.has(&finding.record.id) => {
                 let failure = trial.attempt(&self.function).map_err(|error| error.to_string())?;
                 let explanation = self.failure(LLC_SHRINK, &failure.before, failure.after.as_ref(), &failure.outcome);
                 Err(format!("{explanation}\nReduced ({}):\n{}", finding.record.id, finding.before))

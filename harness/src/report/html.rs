@@ -5,11 +5,16 @@ use std::collections::BTreeSet;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use waveproof_refine::{Counterexample, TraceStep, Verdict};
 
-use super::{Change, NOT_ON_A_GPU, complaint, diff, difference, heading, releases, reliance};
+use super::filter::Filters;
+use super::{
+    Change, NOT_ON_A_GPU, NOT_REACHED, UNDEFINED_DIGITS, complaint, diff, difference, has_diff, has_undefined_digits,
+    heading, lit, releases, reliance, sides, title,
+};
 use crate::campaign::Ledger;
 use crate::finding::{Finding, count_kinds};
 
 pub(super) fn page(findings: &[&Finding], ledger: Option<&Ledger>) -> String {
+    let filters = Filters::of(findings);
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -18,7 +23,7 @@ pub(super) fn page(findings: &[&Finding], ledger: Option<&Ledger>) -> String {
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
                 title { "waveproof report" }
-                style { (PreEscaped(include_str!("page.css"))) }
+                style { (PreEscaped(include_str!("page.css"))) (PreEscaped(filters.style())) }
             }
             body {
                 h1 { "waveproof report" }
@@ -38,8 +43,9 @@ pub(super) fn page(findings: &[&Finding], ledger: Option<&Ledger>) -> String {
                 }
                 @if !findings.is_empty() {
                     h2 { "Findings" }
-                    (index(findings))
-                    @for (at, finding) in findings.iter().enumerate() { (article(at, finding)) }
+                    (filters.form())
+                    (index(findings, &filters))
+                    @for (at, finding) in findings.iter().enumerate() { (article(at, finding, &filters)) }
                 }
             }
         }
@@ -66,12 +72,14 @@ fn colour(verdict: Verdict) -> &'static str {
 
 fn verdicts(ledger: &Ledger) -> Markup {
     let columns: BTreeSet<Verdict> = ledger.total().verdicts.into_keys().collect();
+    // The rows of a campaign on IR are command lines, of which several may show one finding.
+    let has_passes = !ledger.passes.keys().any(|pass| pass.starts_with("llc "));
     html! {
         div.wide { table {
             tr {
                 th { "pass" } th {}
                 @for verdict in &columns { th.number { (verdict.name()) } }
-                th.number { "findings" }
+                th.number { @if has_passes { "findings" } }
             }
             @for (pass, tally) in &ledger.passes {
                 tr {
@@ -82,7 +90,7 @@ fn verdicts(ledger: &Ledger) -> Markup {
                         }
                     } }
                     @for verdict in &columns { td.number { (tally.verdicts.get(verdict).unwrap_or(&0)) } }
-                    td.number { (ledger.groups.iter().filter(|group| group.finding.record.pass == *pass).count()) }
+                    td.number { @if has_passes { (ledger.groups.iter().filter(|group| group.finding.record.pass == *pass).count()) } }
                 }
             }
         } }
@@ -114,15 +122,16 @@ fn timeline(ledger: &Ledger) -> Markup {
     }
 }
 
-fn index(findings: &[&Finding]) -> Markup {
+fn index(findings: &[&Finding], filters: &Filters) -> Markup {
     html! {
         div.wide { table {
-            tr { th { "pass" } th { "cause" } th { "kind" } th { "CPU" } }
+            tr { th { "pass" } th { "what goes wrong" } th { "kind" } th { "input" } th { "CPU" } }
             @for (at, finding) in findings.iter().enumerate() {
-                tr {
+                tr data-tags=(filters.tags(finding)) {
                     td { code { (finding.record.pass) } }
-                    td.wrap { a href={ "#finding-" (at + 1) } { (finding.title()) } }
+                    td.wrap { a href={ "#finding-" (at + 1) } { (title(finding)) } }
                     td { (finding.kind().name()) }
+                    td { @if finding.input.is_some() { "IR" } @else { "MIR" } }
                     td { (finding.cpu()) }
                 }
             }
@@ -130,10 +139,10 @@ fn index(findings: &[&Finding]) -> Markup {
     }
 }
 
-fn article(at: usize, finding: &Finding) -> Markup {
+fn article(at: usize, finding: &Finding, filters: &Filters) -> Markup {
     let record = &finding.record;
     html! {
-        article id={ "finding-" (at + 1) } {
+        article id={ "finding-" (at + 1) } data-tags=(filters.tags(finding)) {
             h3 { (heading(finding)) }
             p.faint {
                 code { (record.id) } " · " (finding.kind().name()) " · " (finding.cpu())
@@ -141,20 +150,31 @@ fn article(at: usize, finding: &Finding) -> Markup {
                 @if let Some(releases) = releases(finding) { " · " (releases) }
             }
             @if let Some(reason) = complaint(finding) { p { "Reason: " (reason) } }
-            pre {
-                @for (change, line) in diff(finding) {
-                    span.removed[change == Change::Removed].added[change == Change::Added] { (change.sign()) (line) }
+            @for text in [&finding.input, &finding.assembly, &finding.backtrace].into_iter().flatten() {
+                pre { span { (text) } }
+            }
+            @if has_diff(finding) || !finding.is_from_ir() {
+                details open[!finding.is_from_ir()] {
+                    summary { "What the pass does" }
+                    pre {
+                        @for (change, line) in diff(finding) {
+                            span.removed[change == Change::Removed].added[change == Change::Added] { (change.sign()) (line) }
+                        }
+                    }
                 }
             }
-            @if let Some(example) = &record.outcome.counterexample { (counterexample(example)) }
+            @if let Some(example) = &record.outcome.counterexample { (counterexample(finding, example)) }
             @for relied in &record.outcome.relies_on { p { b { "This may be disputed. " } (reliance(*relied)) } }
-            details { summary { "Reproducer" } pre { span { (finding.before) } } }
-            p.faint { (NOT_ON_A_GPU) }
+            @match lit::test(finding) {
+                Some(test) => details { summary { "Reproducer, as a lit test" } pre { span { (test.text) } } },
+                None => details { summary { "Reproducer" } pre { span { (finding.before) } } },
+            }
+            p.faint { @if finding.input.is_none() { (NOT_REACHED) " " } (NOT_ON_A_GPU) }
         }
     }
 }
 
-fn counterexample(example: &Counterexample) -> Markup {
+fn counterexample(finding: &Finding, example: &Counterexample) -> Markup {
     let lanes = &example.difference;
     let state = |lane: u32| match lane {
         _ if lanes.differing_lanes.contains(&lane) => "differs",
@@ -166,7 +186,8 @@ fn counterexample(example: &Counterexample) -> Markup {
             "With " @for input in &example.inputs { code { (input.name) " = " (input.value) } ", " }
             @if example.inputs.is_empty() { "every input 0:" } @else { "and all other inputs 0:" }
         }
-        p { b { (difference(lanes)) } }
+        p { b { (difference(finding, lanes)) } }
+        @if has_undefined_digits(example) { p.faint { (UNDEFINED_DIGITS.replace('`', "")) } }
         @if !lanes.differing_lanes.is_empty() {
             div.lanes {
                 @for lane in 0..example.wave_size.min(64) {
@@ -177,7 +198,7 @@ fn counterexample(example: &Counterexample) -> Markup {
         }
         details {
             summary { "The result of each instruction" }
-            div.wide { table { (trace("before", &example.before)) (trace("after", &example.after)) } }
+            div.wide { table { (trace(sides(finding)[0], &example.before)) (trace(sides(finding)[1], &example.after)) } }
         }
     }
 }

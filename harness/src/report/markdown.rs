@@ -4,7 +4,10 @@ use std::fmt::Write;
 
 use waveproof_refine::{Counterexample, NamedValue, TraceStep};
 
-use super::{Change, NOT_ON_A_GPU, complaint, difference, heading, releases, reliance};
+use super::{
+    Change, NOT_ON_A_GPU, NOT_REACHED, UNDEFINED_DIGITS, complaint, difference, has_diff, has_undefined_digits,
+    heading, lit, releases, reliance, sides,
+};
 use crate::finding::Finding;
 
 fn longest_backticks(text: &str) -> usize {
@@ -44,14 +47,18 @@ fn trace(steps: &[TraceStep]) -> String {
     steps.iter().map(line).collect()
 }
 
-fn counterexample(example: &Counterexample) -> String {
+fn counterexample(finding: &Finding, example: &Counterexample) -> String {
     let inputs: String = example.inputs.iter().map(|input| format!("{} = {}\n", input.name, input.value)).collect();
     let mut out = match inputs.as_str() {
         "" => "### Counterexample\n\nWith every input 0:\n\n".to_owned(),
         inputs => format!("### Counterexample\n\nWith these inputs, and all others 0:\n\n{}", block("", inputs)),
     };
-    out += &block("", &difference(&example.difference));
-    let traces = format!("; before\n{}\n; after\n{}", trace(&example.before), trace(&example.after));
+    out += &block("", &difference(finding, &example.difference));
+    if has_undefined_digits(example) {
+        let _ = write!(out, "{UNDEFINED_DIGITS}\n\n");
+    }
+    let [before, after] = sides(finding);
+    let traces = format!("; {before}\n{}\n; {after}\n{}", trace(&example.before), trace(&example.after));
     out + "<details><summary>The result of each instruction</summary>\n\n" + &block("", &traces) + "</details>\n\n"
 }
 
@@ -67,17 +74,29 @@ pub fn markdown(finding: &Finding) -> String {
         let _ = write!(out, " {}", escaped(&releases));
     }
     out += "\n\n### Reproducer\n\n";
-    out += &block("llvm", &finding.before);
-    if finding.after.is_some() {
+    if !finding.is_from_ir() {
+        out += &block("llvm", &finding.before);
+        out += if finding.input.is_some() { "The compile of this IR runs into the same cause:" } else { NOT_REACHED };
+        out += "\n\n";
+    }
+    out.extend(finding.input.iter().map(|input| block("llvm", input)));
+    out.extend(finding.assembly.iter().map(|code| format!("### The wrong code\n\n{}", block("asm", code))));
+    out.extend(finding.backtrace.iter().map(|log| format!("### Backtrace\n\n{}", block("", log))));
+    if has_diff(finding) {
         let line = |(change, text): (Change, String)| format!("{}{text}\n", change.sign());
         out += "### What the pass does\n\n";
         out += &block("diff", &super::diff(finding).into_iter().map(line).collect::<String>());
     }
     if let Some(example) = &record.outcome.counterexample {
-        out += &counterexample(example);
+        out += &counterexample(finding, example);
     }
     for relied in &record.outcome.relies_on {
         let _ = write!(out, "**This may be disputed.** {}\n\n", reliance(*relied));
+    }
+    if let Some(test) = lit::test(finding) {
+        out +=
+            "### Test\n\nIt fails as long as `llc` does this. With the fix, replace its checks by generated ones.\n\n";
+        out += &block("llvm", &test.text);
     }
     let _ = writeln!(out, "Found by waveproof as {}. {NOT_ON_A_GPU}", code(&record.id));
     out

@@ -1,0 +1,85 @@
+//! What is left of a function after reduction, in words without types or constants.
+
+use std::collections::BTreeSet;
+
+use waveproof_generate::ir::syntax::{Function, Instr};
+use waveproof_refine::{Outcome, Verdict};
+
+/// Operations that one piece of LLVM treats alike.
+const FAMILIES: &[(&str, &str)] = &[
+    ("add", "add sub"),
+    ("logic", "and or xor"),
+    ("shift", "shl lshr ashr"),
+    ("division", "udiv sdiv urem srem"),
+    ("min/max", "smin smax umin umax"),
+    ("saturating add", "uadd.sat usub.sat sadd.sat ssub.sat"),
+    ("saturating shift", "ushl.sat sshl.sat"),
+    ("add with overflow", "uadd.with.overflow usub.with.overflow sadd.with.overflow ssub.with.overflow"),
+    ("mul with overflow", "umul.with.overflow smul.with.overflow"),
+    ("three-way compare", "scmp ucmp"),
+    ("funnel shift", "fshl fshr"),
+    ("zero count", "ctlz cttz"),
+    ("bit field", "amdgcn.ubfe amdgcn.sbfe"),
+    ("24-bit mul", "amdgcn.mul.u24 amdgcn.mul.i24 amdgcn.mulhi.u24 amdgcn.mulhi.i24"),
+    ("mbcnt", "amdgcn.mbcnt.lo amdgcn.mbcnt.hi"),
+    ("fadd", "fadd fsub"),
+    ("fma", "fma fmuladd"),
+    ("sign", "fneg fabs"),
+    ("float min/max", "minnum maxnum minimum maximum minimumnum maximumnum"),
+    ("rounding", "floor ceil trunc rint nearbyint round roundeven"),
+    ("int to float", "sitofp uitofp"),
+    ("float to int", "fptosi fptoui"),
+    ("saturating float to int", "fptosi.sat fptoui.sat"),
+    ("extension", "zext sext"),
+    ("element", "extractelement insertelement shufflevector"),
+];
+
+/// From the operations that any function has to those that say most. Those not listed are above them all.
+const TIERS: [&str; 4] = [
+    "ret br phi insertvalue extractvalue alloca unreachable",
+    "bitcast trunc zext sext extractelement insertelement shufflevector getelementptr",
+    "add sub and or xor shl lshr ashr icmp select fadd fsub fneg fabs fpext load store",
+    "mul fmul fcmp fptrunc smin smax umin umax freeze canonicalize",
+];
+
+fn is_listed(list: &str, instr: &Instr) -> bool {
+    // The cast `trunc` and the intrinsic have one name.
+    list.split(' ').any(|name| name == instr.operation())
+        && (instr.operation() != "trunc" || list.contains("floor") == instr.ty.is_float())
+}
+
+fn tier(instr: &Instr) -> usize {
+    TIERS.iter().position(|list| is_listed(list, instr)).unwrap_or(TIERS.len())
+}
+
+fn family(instr: &Instr) -> &str {
+    match FAMILIES.iter().find(|(_, list)| is_listed(list, instr)) {
+        Some((name, _)) => name,
+        None if instr.operation().starts_with("vector.reduce.") => "reduction",
+        None => instr.operation(),
+    }
+}
+
+/// The instructions that do more than hand values on, from the last to the first.
+pub(crate) fn telling(function: &Function) -> impl Iterator<Item = &Instr> + Clone {
+    let lowest = function.instrs().map(tier).max().unwrap_or(0).min(2);
+    function.instrs().rev().filter(move |instr| tier(instr) >= lowest)
+}
+
+pub(crate) fn operations(function: &Function) -> BTreeSet<&str> {
+    function.instrs().filter(|instr| tier(instr) > 0).map(Instr::operation).collect()
+}
+
+/// A line such as `fcmp, select`: the families of the rarest operations that the failure needs.
+///
+/// Whatever supplies or reads the operands of a rewrite is needed too, and differs from one example to the next. So a
+/// lesser operation is named only where there is no greater.
+pub(crate) fn cause(function: &Function, outcome: &Outcome) -> String {
+    let highest = function.instrs().map(tier).max().unwrap_or(0);
+    let families: BTreeSet<&str> = function.instrs().filter(|instr| tier(instr) == highest).map(family).collect();
+    let families = Vec::from_iter(families).join(", ");
+    match outcome.reason.as_deref() {
+        Some(reason) if outcome.verdict != Verdict::Refuted => format!("{reason}; with {families}"),
+        _ => families,
+    }
+}

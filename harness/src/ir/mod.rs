@@ -1,0 +1,8 @@
+//! Whole compiles of LLVM IR, and the way from a failing function to a finding.
+
+mod edit;
+pub(crate) mod essence;
+mod reduce;
+mod trial;
+
+pub use trial::Trial;

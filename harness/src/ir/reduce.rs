@@ -1,0 +1,120 @@
+//! Makes a failing function smaller, while the same step fails in the same way.
+
+use std::ops::ControlFlow;
+
+use waveproof_driver::llc::{HANG, LlcError};
+use waveproof_generate::ir::syntax::{self, Function};
+use waveproof_refine::{Outcome, Verdict};
+
+use super::edit::smaller_forms;
+use super::trial::{Blamed, Failure, Trial};
+use crate::finding::Finding;
+use crate::trial::Error;
+
+/// Forms in one run of `llc`.
+const BATCH: usize = 48;
+/// Each round of a hang costs a time limit or two.
+const ROUNDS_OF_A_HANG: usize = 4;
+
+fn repeats(failure: &Outcome, outcome: &Outcome) -> bool {
+    outcome.verdict == failure.verdict
+        && (outcome.verdict == Verdict::Refuted || outcome.reason == failure.reason)
+        && outcome.relies_on.iter().all(|relied| failure.relies_on.contains(relied))
+}
+
+fn is_same_step(first: &Blamed, second: &Blamed) -> bool {
+    repeats(&first.outcome, &second.outcome) && first.pass == second.pass
+}
+
+impl Trial {
+    /// The first function of `ir` that fails, reduced; of those called `name`, if it is given. Otherwise, the outcome of
+    /// each. `file` is for messages.
+    pub fn reduce(&self, ir: &str, file: &str, name: Option<&str>) -> Result<Result<Finding, Vec<Outcome>>, Error> {
+        if let Some(fault) = self.transcript(ir)?.fault.filter(|fault| !fault.is_crash && fault.function.is_none()) {
+            return Err(Error::Usage(format!("{file}: llc refuses it: {}", fault.reason)));
+        }
+        let (mut outcomes, mut unreadable) = (Vec::new(), None);
+        for function in syntax::read(ir) {
+            match function {
+                Ok(function) if name.is_none_or(|name| name == function.name) => {
+                    let blamed = self.blame(&syntax::module_text([&function].into_iter()), &function.name)?;
+                    if blamed.outcome.verdict.is_alarm() {
+                        return Ok(Ok(self.finding(self.reduced(Failure { function, blamed }, &|| false)?)?));
+                    }
+                    outcomes.push(blamed.outcome);
+                }
+                Err(error) if name.is_none_or(|name| name == error.function) => unreadable = unreadable.or(Some(error)),
+                _ => {}
+            }
+        }
+        match (unreadable, name) {
+            (Some(error), _) => Err(Error::Usage(format!("{file}:{}: {}", error.line, error.cause))),
+            (_, Some(name)) if outcomes.is_empty() => {
+                Err(Error::Usage(format!("{file}: no function is called {name:?}")))
+            }
+            _ => Ok(Err(outcomes)),
+        }
+    }
+
+    /// Once `is_stopped`, it returns what it has.
+    pub(crate) fn reduced(&self, failure: Failure, is_stopped: &dyn Fn() -> bool) -> Result<Failure, LlcError> {
+        // To find the guilty step costs far more than to see a failure, and it seldom changes. So only the result is asked.
+        let smallest = self.descend(&failure, is_stopped, &|_| Ok(true))?;
+        let same = |form: &Function| -> Result<Option<Failure>, LlcError> {
+            Ok(self.failure(form)?.filter(|other| is_same_step(&failure.blamed, &other.blamed)))
+        };
+        if smallest == failure.function {
+            return Ok(failure);
+        } else if let Some(reduced) = same(&smallest)? {
+            return Ok(reduced);
+        }
+        let smallest = self.descend(&failure, is_stopped, &|form| Ok(same(form)?.is_some()))?;
+        Ok(same(&smallest)?.unwrap_or(failure))
+    }
+
+    fn descend(
+        &self,
+        Failure { function, blamed }: &Failure,
+        is_stopped: &dyn Fn() -> bool,
+        is_wanted: &dyn Fn(&Function) -> Result<bool, LlcError>,
+    ) -> Result<Function, LlcError> {
+        let (trial, mut best) = (self.for_forms_of(&blamed.outcome), function.clone());
+        let rounds = if blamed.outcome.reason.as_deref() == Some(HANG) { ROUNDS_OF_A_HANG } else { usize::MAX };
+        for _ in (0..rounds).take_while(|_| !is_stopped()) {
+            let named = |(at, form)| Function { name: format!("form.{at}"), ..form };
+            let forms: Vec<Function> = smaller_forms(&best).into_iter().enumerate().map(named).collect();
+            let mut found = forms
+                .chunks(BATCH)
+                .take_while(|_| !is_stopped())
+                .map(|batch| trial.first_like(blamed, batch, is_wanted));
+            let Some(form) = found.find_map(Result::transpose).transpose()? else { break };
+            best = Function { name: function.name.clone(), ..form.clone() };
+        }
+        Ok(best)
+    }
+
+    /// The first of `forms` that fails as `failure` does.
+    fn first_like<'a>(
+        &self,
+        failure: &Blamed,
+        mut forms: &'a [Function],
+        is_wanted: &dyn Fn(&Function) -> Result<bool, LlcError>,
+    ) -> Result<Option<&'a Function>, LlcError> {
+        if failure.outcome.verdict == Verdict::Crashed {
+            while let Some((at, fault)) = self.first_fault(forms)? {
+                if is_same_step(failure, &fault) {
+                    return Ok(Some(&forms[at]));
+                }
+                forms = &forms[at + 1..];
+            }
+            return Ok(None);
+        }
+        let mut last = 0;
+        let flow = self.check(forms, &mut |at, blamed| {
+            last = at;
+            let is_found = repeats(&failure.outcome, &blamed.outcome) && is_wanted(&forms[at])?;
+            Ok(if is_found { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
+        Ok(flow.is_break().then(|| &forms[last]))
+    }
+}

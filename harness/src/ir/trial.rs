@@ -1,0 +1,252 @@
+//! One `llc` with one set of flags on one target.
+
+use std::ops::ControlFlow;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use waveproof_driver::blame::BlameError;
+use waveproof_driver::llc::{Fault, Llc, LlcError, Transcript};
+use waveproof_driver::prove::{Proof, Proved, Steps};
+use waveproof_driver::trace::{Compile, Pair};
+use waveproof_generate::ir::syntax::{Function, module_text};
+use waveproof_isa::target::Target;
+use waveproof_refine::{Outcome, Step, Verdict};
+use waveproof_search::Options;
+
+use super::essence;
+use crate::cause;
+use crate::finding::{self, Finding, INPUT, Record, Release, Stage};
+
+/// Stands for the guilty pass where none is known.
+const WHOLE_COMPILE: &str = "llc";
+/// Words from the long names of the passes that select instructions.
+const SELECTING: [&str; 6] = ["DAG->DAG", "IRTranslator", "Legalize", "Combiner", "RegBank", "InstructionSelect"];
+
+#[derive(Clone)]
+pub struct Trial {
+    pub(crate) llc: Llc,
+    pub(crate) target: Target,
+    pub(crate) flags: Vec<String>,
+    options: Options,
+}
+
+/// What became of one function, and for an alarm which step is at fault.
+#[derive(Clone)]
+pub(crate) struct Blamed {
+    pub outcome: Outcome,
+    pub pass: String,
+    pub stage: Option<Stage>,
+    pair: Option<[Arc<waveproof_mir::Function>; 2]>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Failure {
+    pub function: Function,
+    pub blamed: Blamed,
+}
+
+impl Blamed {
+    fn of_fault(fault: &Fault) -> Blamed {
+        let verdict = if fault.is_crash { Verdict::Crashed } else { Verdict::Unsupported };
+        // The node or instruction that is named would make each function a cause of its own.
+        let reason = fault.reason.split(": ").next().unwrap_or_default();
+        let pass = fault.pass.as_deref().unwrap_or(WHOLE_COMPILE);
+        let stage = SELECTING.iter().any(|word| pass.contains(word)).then_some(Stage::Selection);
+        Blamed { outcome: Outcome::because(verdict, reason), pass: pass.to_owned(), stage, pair: None }
+    }
+
+    fn of_outcome(outcome: Outcome) -> Blamed {
+        Blamed { outcome, pass: WHOLE_COMPILE.to_owned(), stage: None, pair: None }
+    }
+
+    fn of_proof(Proved { record, whole, guilty }: Proved) -> Blamed {
+        let pair = guilty.and_then(|guilty| guilty.pair).or(whole);
+        Blamed {
+            stage: record.extra.get("stage").and_then(|stage| serde_json::from_value(stage.clone()).ok()),
+            pass: record.pass.unwrap_or_else(|| WHOLE_COMPILE.to_owned()),
+            outcome: record.outcome,
+            pair: pair.map(|Pair { before, after, .. }| [before, after]),
+        }
+    }
+}
+
+/// Sees the index and the result of each function, and may end the batch.
+pub(crate) type Visit<'a> = &'a mut dyn FnMut(usize, Blamed) -> Result<ControlFlow<()>, LlcError>;
+
+impl Trial {
+    pub fn new(llc: Llc, target: &Target, flags: Vec<String>, options: Options) -> Trial {
+        Trial { target: target.with_release(llc.release()), llc, flags, options }
+    }
+
+    /// For the smaller forms of a failure. Where random tests found it, the solver would only spend its time proving
+    /// the forms that have lost it.
+    pub(super) fn for_forms_of(&self, failure: &Outcome) -> Trial {
+        let mut trial = self.clone();
+        if failure.step == Some(Step::Testing) {
+            trial.options.resource_limit = 0;
+        }
+        trial
+    }
+
+    fn arguments(&self) -> Vec<String> {
+        [Llc::target_args(&self.target), self.flags.clone()].concat()
+    }
+
+    pub(crate) fn transcript(&self, ir: &str) -> Result<Transcript, LlcError> {
+        self.llc.transcript(&[self.arguments(), vec!["-o".to_owned(), "-".to_owned()]].concat(), ir)
+    }
+
+    /// The first of `functions` that `llc` does not compile, and why.
+    pub(super) fn first_fault(&self, functions: &[Function]) -> Result<Option<(usize, Blamed)>, LlcError> {
+        let text = module_text(functions.iter());
+        let Some(fault) = (!functions.is_empty()).then(|| self.transcript(&text)).transpose()?.and_then(|it| it.fault)
+        else {
+            return Ok(None);
+        };
+        if functions.len() == 1 {
+            return Ok(Some((0, Blamed::of_fault(&fault))));
+        }
+        // The passes on IR see all functions before the first is selected, so those before the one named are not clear.
+        let named = functions.iter().position(|function| Some(&function.name) == fault.function.as_ref());
+        let cuts = named.map_or([functions.len() / 2; 2], |at| [at, at + 1]);
+        for part in [0..cuts[0], cuts[0]..cuts[1], cuts[1]..functions.len()] {
+            if let Some((at, blamed)) = self.first_fault(&functions[part.clone()])? {
+                return Ok(Some((part.start + at, blamed)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn compile<'a>(&'a self, ir: &'a str) -> Compile<'a> {
+        Compile { llc: &self.llc, target: &self.target, flags: &self.flags, file: INPUT, ir }
+    }
+
+    /// A fault in the prover costs one function, not the campaign.
+    fn decide(proof: &Proof, name: &str, options: &Options, steps: Steps) -> Blamed {
+        let panicked =
+            |_| Blamed::of_outcome(Outcome::because(Verdict::Unknown, "internal error: the prover panicked"));
+        catch_unwind(AssertUnwindSafe(|| proof.check(name, options, steps))).map_or_else(panicked, Blamed::of_proof)
+    }
+
+    /// Holds each function against its finished code, in order. Their names must differ.
+    pub(crate) fn check(&self, functions: &[Function], visit: Visit) -> Result<ControlFlow<()>, LlcError> {
+        let (mut faults, mut start) = (vec![None; functions.len()], 0);
+        while let Some((at, blamed)) = self.first_fault(&functions[start..])? {
+            faults[start + at] = Some(blamed);
+            start += at + 1;
+        }
+        self.check_compiled(functions, &faults, 0, visit)
+    }
+
+    fn check_compiled(
+        &self,
+        functions: &[Function],
+        faults: &[Option<Blamed>],
+        first: usize,
+        visit: Visit,
+    ) -> Result<ControlFlow<()>, LlcError> {
+        let text = module_text(functions.iter().zip(faults).filter(|(_, fault)| fault.is_none()).map(|(it, _)| it));
+        let (compile, mut options) = (self.compile(&text), self.options.clone());
+        options.minimize = false;
+        let proof = match Proof::new(&compile) {
+            Err(BlameError::Llc(error @ (LlcError::Start { .. } | LlcError::Broken { .. }))) => return Err(error),
+            Err(_) if functions.len() > 1 => {
+                let half = functions.len() / 2;
+                return match self.check_compiled(&functions[..half], &faults[..half], first, visit)? {
+                    ControlFlow::Break(()) => Ok(ControlFlow::Break(())),
+                    _ => self.check_compiled(&functions[half..], &faults[half..], first + half, visit),
+                };
+            }
+            proof => proof,
+        };
+        for (at, (function, fault)) in functions.iter().zip(faults).enumerate() {
+            let blamed = fault.clone().unwrap_or_else(|| match &proof {
+                Ok(proof) => Trial::decide(proof, &function.name, &options, Steps::Never),
+                Err(error) => Blamed::of_outcome(Outcome::because(Verdict::Unsupported, error.to_string())),
+            });
+            if visit(first + at, blamed)?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+
+    /// What `prove` says of one function of `ir`. It is an error if `llc` refuses the module.
+    pub(crate) fn blame(&self, ir: &str, name: &str) -> Result<Blamed, LlcError> {
+        match self.transcript(ir)?.fault {
+            Some(fault) if fault.is_crash => return Ok(Blamed::of_fault(&fault)),
+            _ => {}
+        }
+        let compile = self.compile(ir);
+        match Proof::new(&compile) {
+            Ok(proof) => Ok(Trial::decide(&proof, name, &self.options, Steps::OnAlarm)),
+            Err(BlameError::Llc(error)) => Err(error),
+            Err(error) => Ok(Blamed::of_outcome(Outcome::because(Verdict::Unsupported, error.to_string()))),
+        }
+    }
+
+    /// `None` if the function does not fail on its own.
+    pub(crate) fn failure(&self, function: &Function) -> Result<Option<Failure>, LlcError> {
+        match self.blame(&module_text([function].into_iter()), &function.name) {
+            Ok(blamed) if blamed.outcome.verdict.is_alarm() => Ok(Some(Failure { function: function.clone(), blamed })),
+            Ok(_) | Err(LlcError::Refused { .. }) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The function as a file, with the command that compiles it.
+    pub(crate) fn reproducer(&self, function: &Function) -> String {
+        let words: Vec<String> = self.arguments().iter().map(|word| crate::report::shell_word(word)).collect();
+        format!("; RUN: llc {} < %s\n\n{}", words.join(" "), module_text([function].into_iter()))
+    }
+
+    pub(crate) fn finding(&self, Failure { function, blamed }: Failure) -> Result<Finding, LlcError> {
+        let (Blamed { outcome, pass, stage, pair }, target) = (blamed, &self.target);
+        let cause = match &pair {
+            Some([before, after]) if stage == Some(Stage::Machine) => {
+                cause::describe(before, Some(after), &outcome, target)
+            }
+            _ => essence::cause(&function, &outcome),
+        };
+        let (input, release) = (self.reproducer(&function), Release(self.llc.release()));
+        let assembly = pair.is_some().then(|| self.transcript(&input)).transpose()?;
+        let [before, after] = [0, 1].map(|side| pair.as_ref().map(|pair| pair[side].to_string()));
+        let record = Record {
+            id: finding::id(&pass, outcome.verdict, &cause),
+            cause,
+            title: None,
+            function: function.name.clone(),
+            pass,
+            stage,
+            llc_flags: Some(self.flags.clone()),
+            mcpu: target.cpu().map(str::to_owned),
+            mtriple: target.mtriple().to_owned(),
+            mattr: target.mattr().to_owned(),
+            releases: [(release, outcome.verdict)].into(),
+            versions: [(release, finding::version(&self.llc)?)].into(),
+            builds: Vec::new(),
+            instructions: function.instrs().count(),
+            opcodes: essence::operations(&function).into_iter().map(str::to_owned).collect(),
+            hits: 0,
+            first_seen: 0,
+            outcome: Outcome { step: None, ..outcome },
+        };
+        Ok(Finding {
+            record,
+            before: before.unwrap_or_else(|| format!("# The input is {INPUT}.\n")),
+            after,
+            input: Some(input),
+            assembly: assembly.and_then(|transcript| body(&transcript.output, &function.name)),
+            backtrace: None,
+        })
+    }
+}
+
+/// The lines of `assembly` from a function's label to its end.
+fn body(assembly: &str, name: &str) -> Option<String> {
+    let label = format!("{name}:");
+    let lines = assembly.lines().skip_while(|line| !line.starts_with(&label));
+    let is_code = |line: &&str| !line.starts_with(".Lfunc_end") && !line.trim_start().starts_with(".section");
+    Some(lines.take_while(is_code).map(|line| format!("{}\n", line.trim_end())).collect())
+        .filter(|body: &String| !body.is_empty())
+}
