@@ -130,11 +130,12 @@ fn given_up<'a>(
     })
 }
 
-/// A lane mask has a bit for each half.
+/// A lane mask has a bit for each half. In each dword, the high half has the lower bit.
 pub fn listed_liveins(block: &Block, function: &Function) -> RegSet {
     let mut listed = RegSet::default();
     for (whole, mask) in block.liveins.iter().filter_map(|(reg, mask)| Some((Part::whole(*reg, function)?, *mask))) {
-        let halves = whole.halves().zip(0..).filter(|(_, bit)| mask.is_none_or(|mask| mask >> (bit % 64) & 1 != 0));
+        let halves =
+            whole.halves().zip(0..).filter(|(_, bit)| mask.is_none_or(|mask| mask >> ((bit ^ 1) % 64) & 1 != 0));
         halves.for_each(|(half, _)| listed.insert(half));
     }
     listed

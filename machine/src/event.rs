@@ -236,7 +236,11 @@ impl<'d> Machine<'_, 'd> {
         // In wave32 `llc` reads and writes `$vcc` and `$exec` for their low halves.
         let narrowed = match operand.reg {
             Reg::Phys(PhysReg::EXEC) => self.wave.target.exec().into(),
-            Reg::Phys(PhysReg::VCC) if operand.is_implicit() => self.wave.target.vcc().into(),
+            Reg::Phys(PhysReg::VCC)
+                if operand.is_implicit() && !operand.flags.contains(waveproof_mir::RegFlags::RENAMABLE) =>
+            {
+                self.wave.target.vcc().into()
+            }
             reg => reg,
         };
         let operand = &RegOperand { reg: narrowed, ..*operand };

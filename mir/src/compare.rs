@@ -51,8 +51,10 @@ impl Function {
     }
 }
 
+/// A `renamable` one is where the allocator has put a value of 64 bits.
 fn narrowed(operand: &RegOperand) -> Reg {
-    if operand.is_implicit() && operand.reg == Reg::Phys(PhysReg::VCC) { PhysReg::VCC_LO.into() } else { operand.reg }
+    let is_mask = operand.is_implicit() && !operand.flags.contains(RegFlags::RENAMABLE);
+    if is_mask && operand.reg == Reg::Phys(PhysReg::VCC) { PhysReg::VCC_LO.into() } else { operand.reg }
 }
 
 impl Comparison<'_> {
