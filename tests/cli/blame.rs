@@ -28,6 +28,13 @@ fn a_right_compile_blames_nothing() {
 }
 
 #[test]
+fn a_block_called_body_is_not_mir() {
+    let ir = SATURATE.replace("  ret i32", "  br label %body\nbody:\n  ret i32");
+    let run = Folder::with(&[("f.ll", &ir)]).run(&["blame", "f.ll", "--mcpu", "gfx900", "--json"]);
+    assert!(run.verdicts().iter().any(|verdict| verdict == "proved"), "{run:?}");
+}
+
+#[test]
 fn bad_ir_is_an_error() {
     let folder = Folder::with(&[("f.ll", &SATURATE.replace("ret i32", "ret i64")), ("f.mir", &function("f", SUB))]);
     folder.run(&["blame", "f.ll", "--mcpu", "gfx900"]).assert_error("f.ll:4:");
