@@ -136,6 +136,13 @@ fn an_input_without_the_wait_at_entry_still_binds_its_own_accesses() {
 }
 
 #[test]
+fn a_kernel_does_not_get_a_caller_from_the_header_that_llc_adds() {
+    let [before, after] = [true, false].map(|is_entry| function(is_entry, &[LOAD, WAIT, USE]));
+    assert_eq!(waits::compare(&before, &after, &target("gfx900"), false), None);
+    assert_eq!(waits::compare(&before, &after, &target("gfx900"), true).unwrap().reason, Reason::Entry);
+}
+
+#[test]
 fn waits_may_go_where_nothing_counts_on_them() {
     assert_eq!(compared(&["S_WAITCNT_soft 0", "S_BARRIER"], &["S_BARRIER"], true), None);
     assert_eq!(compared(&[WRITE, WAIT], &[WRITE], false), None);

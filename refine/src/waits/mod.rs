@@ -26,7 +26,7 @@ pub use fault::{Fault, Reason};
 use flight::Reading;
 use hazard::Hazards;
 use opcode::Class;
-use program::Program;
+use program::{Program, has_caller};
 pub(crate) use release::early_releases;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, InstrFlags, Operand, Reg};
@@ -37,7 +37,7 @@ pub fn check(function: &Function, target: &Target) -> Result<(), Fault> {
         let message = "the function has virtual registers, and waits are inserted after register allocation".into();
         return Err(Fault { message, ..Fault::cannot_tell(instr) });
     }
-    complete(&Program::of(function, target)).map_or(Ok(()), Err)
+    complete(&Program::of(function, target, has_caller(function))).map_or(Ok(()), Err)
 }
 
 /// Checks the waits of a pass's output. Ask [`Fault::is_alarm`] of a fault.
@@ -53,7 +53,9 @@ pub fn compare(before: &Function, after: &Function, target: &Target, must_be_com
     {
         return None;
     }
-    let (before, after) = (Program::of(before, target), Program::of(after, target));
+    // To a kernel without a header, `llc` gives one that says that it has a caller.
+    let callers = (has_caller(before), has_caller(after) && (must_be_complete || has_caller(before)));
+    let (before, after) = (Program::of(before, target, callers.0), Program::of(after, target, callers.1));
     match if must_be_complete { complete(&after) } else { still_complete(&before, &after) } {
         Some(fault) if fault.is_alarm() => Some(fault),
         doubt => kept::lost_wait(&before, &after).or(doubt),

@@ -44,11 +44,11 @@ pub(super) struct Issued {
 }
 
 impl<'a> Program<'a> {
-    pub fn of(function: &'a Function, target: &'a Target) -> Program<'a> {
+    pub fn of(function: &'a Function, target: &'a Target, has_caller: bool) -> Program<'a> {
         let graph = Graph::of(function);
         let (steps, accesses, blocks) = (Vec::with_capacity(function.instrs().count()), Vec::new(), Vec::new());
         let mut program = Program { target, generation: target.generation(), steps, accesses, blocks };
-        if has_caller(function) {
+        if has_caller {
             program.accesses.extend(access::left_by_caller(target).map(|access| Issued { step: None, access }));
         }
         for (block, &fallthrough) in function.blocks.iter().zip(&graph.fallthrough) {
@@ -118,7 +118,7 @@ fn mentions_wait(text: &Operand) -> bool {
     matches!(text, Operand::Address(text) | Operand::Other(text) if text.to_ascii_lowercase().contains("s_wait"))
 }
 
-fn has_caller(function: &Function) -> bool {
+pub(super) fn has_caller(function: &Function) -> bool {
     if let Some(info) = &function.info {
         return !info.is_entry_function;
     }

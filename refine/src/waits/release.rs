@@ -12,11 +12,10 @@ use super::program::{Program, Step};
 pub(crate) fn early_releases<'f>(function: &'f Function, target: &'f Target) -> Vec<&'f Instr> {
     let mut found = Vec::new();
     if function.instrs().any(|instr| decode::frees_vgprs(instr, target)) {
-        let program = Program::of(function, target);
+        let program = Program::of(function, target, false);
         flight::for_each_step(&program, Reading::STRICT, stores_to_scratch, |index, flights| {
             let instr = program.steps[index].instr;
-            let is_own = |flight: &flight::Flight| program.issuer(flight.access).is_some();
-            found.extend((decode::frees_vgprs(instr, target) && flights.iter().any(is_own)).then_some(instr));
+            found.extend((decode::frees_vgprs(instr, target) && !flights.is_empty()).then_some(instr));
         });
     }
     found
