@@ -168,6 +168,15 @@ impl<'d> Stores<'d> {
         (Val::apply(self.domain, Op::Join, 64, &tokens), includes)
     }
 
+    /// Whether one ends, at the latest, where the other may start. Neither comes near wrapping around.
+    fn lie_apart(&self, a: &Access<'d>, b: &Access<'d>) -> bool {
+        let [ours, theirs] = [a, b].map(|access| {
+            let (least, greatest) = self.domain.bounds(access.address.id());
+            least..greatest.saturating_add(access.bytes.into())
+        });
+        ours.end.max(theirs.end) <= 1 << 16 && (ours.end <= theirs.start || theirs.end <= ours.start)
+    }
+
     /// As in LLVM, lanes are threads: two accesses that are apart in each lane do not conflict.
     fn may_overlap(&self, a: &Access<'d>, b: &Access<'d>) -> bool {
         let exclude_each_other = || a.lanes.id() != b.lanes.id() && (a.lanes & b.lanes).known() == Some(0);
@@ -179,6 +188,7 @@ impl<'d> Stores<'d> {
         // No promise holds against addresses that are equal in every state.
         match distance.map(|bits| signed(bits, a.position.width())) {
             Some(distance) => -i64::from(a.bytes) < distance && distance < i64::from(b.bytes),
+            None if a.space == Space::Local && b.space == Space::Local && self.lie_apart(a, b) => false,
             None => alias::apart(&a.claims, &b.claims, a.iteration == b.iteration, self.module) != Apart::Yes,
         }
     }

@@ -30,6 +30,10 @@ pub trait Domain {
     fn is_uniform(&self, value: Id) -> bool;
     /// `a - b`, if it is known. This makes no new values, since it is asked of every pair of addresses.
     fn distance(&self, a: Id, b: Id) -> Option<u64>;
+    /// The least and the greatest that `value` may be.
+    fn bounds(&self, value: Id) -> (u64, u64) {
+        (0, ones(self.width(value)))
+    }
     /// Whether the domain has grown so large that the run should stop.
     fn is_full(&self) -> bool;
     /// Any value that equals `value` in the lanes where `condition` holds.

@@ -405,6 +405,13 @@ impl Domain for Graph {
         (a_base == b_base).then_some(a_offset.wrapping_sub(b_offset) & ones(terms.width(a)))
     }
 
+    fn bounds(&self, value: Id) -> (u64, u64) {
+        let terms = &mut *self.terms_mut();
+        let (base, offset) = terms.base_and_offset(value);
+        let greatest = terms.max(base).checked_add(offset).filter(|&sum| sum <= ones(terms.width(value)));
+        greatest.map_or((0, terms.max(value)), |greatest| (offset, greatest))
+    }
+
     fn is_full(&self) -> bool {
         self.terms().len() > MAX_TERMS
     }
