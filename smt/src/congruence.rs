@@ -9,11 +9,14 @@ use smallvec::SmallVec;
 use waveproof_isa::value::{Id, Op};
 
 use crate::goal::Goal;
-use crate::graph::{FALSE, TRUE, Terms, deeper};
+use crate::graph::{FALSE, TRUE, Terms, Traits, deeper};
 use crate::poison::Poison;
+use crate::reshape::Reshaper;
 
 /// Pairs that one goal may look at.
 const BUDGET: u32 = 100_000;
+/// In a condition with more atoms, it costs too much to ask where each one matters.
+const FEW_ATOMS: usize = 8;
 
 /// What is asked about a pair that structure does not settle.
 pub trait Oracle {
@@ -49,11 +52,20 @@ pub struct Congruence<'a, O> {
     budget: u32,
     /// Off while a select is split that the other side does not have: the solver does better with it whole.
     may_ask: bool,
+    reshaper: Reshaper,
 }
 
 impl<'a, O: Oracle> Congruence<'a, O> {
     pub fn new(terms: &'a mut Terms, oracle: &'a mut O) -> Self {
-        Congruence { terms, oracle, settled: FxHashMap::default(), poison: Poison::default(), budget: 0, may_ask: true }
+        Congruence {
+            terms,
+            oracle,
+            settled: FxHashMap::default(),
+            poison: Poison::default(),
+            budget: 0,
+            may_ask: true,
+            reshaper: Reshaper::default(),
+        }
     }
 
     pub fn parts(&mut self) -> (&mut Terms, &mut O) {
@@ -61,11 +73,16 @@ impl<'a, O: Oracle> Congruence<'a, O> {
     }
 
     pub fn proves(&mut self, goal: Goal) -> bool {
-        self.budget = BUDGET;
-        goal.is_met() || {
-            let goal = self.poison.remove(self.terms, goal);
-            self.holds(goal)
+        goal.is_met() || self.proves_as_it_is(goal) || {
+            let reshaped = self.reshaper.apply(self.terms, goal);
+            reshaped != goal && (reshaped.is_met() || self.proves_as_it_is(reshaped))
         }
+    }
+
+    fn proves_as_it_is(&mut self, goal: Goal) -> bool {
+        self.budget = BUDGET;
+        let goal = self.poison.remove(self.terms, goal);
+        self.holds(goal)
     }
 
     fn holds(&mut self, mut goal: Goal) -> bool {
@@ -143,7 +160,13 @@ impl<'a, O: Oracle> Congruence<'a, O> {
 
     fn cases(&mut self, goal: Goal, test: Id, yes: (Id, Id), no: (Id, Id)) -> bool {
         let may_ask = std::mem::replace(&mut self.may_ask, false);
-        let holds = self.arms(goal, test, yes, no);
+        let holds = self.arms(goal, test, yes, no) || {
+            // An operation on a select may have another normal form than the operation on each arm.
+            let settled = [(test, yes), (self.terms.not(test), no)].map(|(case, (before, after))| {
+                (self.terms.specialized(case, before), self.terms.specialized(case, after))
+            });
+            settled != [yes, no] && self.arms(goal, test, settled[0], settled[1])
+        };
         self.may_ask = may_ask;
         holds
     }
@@ -165,15 +188,22 @@ impl<'a, O: Oracle> Congruence<'a, O> {
         let mut spare: Vec<Id> = theirs.iter().copied().filter(|atom| !ours.contains(atom)).collect();
         for &atom in ours.iter().filter(|atom| !theirs.contains(atom)) {
             let is_alike = |terms: &Terms, other: Id| terms.term(atom).head == terms.term(other).head;
-            let Some(index) = (0..spare.len())
-                .find(|&index| is_alike(self.terms, spare[index]) && self.part(goal, atom, spare[index]))
-            else {
+            if !spare.iter().any(|&other| is_alike(self.terms, other)) {
                 continue;
-            };
+            }
             let [yes, no] = [true, false].map(|value| self.terms.cofactor(goal.before, atom, value));
             if self.terms.atoms(yes).contains(&atom) || self.terms.atoms(no).contains(&atom) {
                 return false;
             }
+            // Failing that, it is enough that they agree in the lanes where the atom decides.
+            let decides = self.terms.binary(Op::Xor, yes, no);
+            let narrowed = Goal { lanes: self.terms.and(goal.lanes, decides), ..goal };
+            let may_narrow = ours.len() <= FEW_ATOMS && !self.terms.has(decides, Traits::POISON);
+            let mut twin = |goal| {
+                (0..spare.len())
+                    .find(|&index| is_alike(self.terms, spare[index]) && self.part(goal, atom, spare[index]))
+            };
+            let Some(index) = twin(goal).or_else(|| may_narrow.then(|| twin(narrowed)).flatten()) else { continue };
             goal.before = self.terms.select(spare.remove(index), yes, no);
         }
         let differs = self.terms.binary(Op::Xor, goal.before, goal.after);

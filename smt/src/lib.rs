@@ -8,4 +8,5 @@ pub mod congruence;
 pub mod goal;
 pub mod graph;
 pub mod poison;
+mod reshape;
 pub mod solver;

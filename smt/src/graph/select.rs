@@ -1,11 +1,14 @@
 //! Selects, which is what masked writes and joins of control flow become.
 
+use rustc_hash::FxHashMap;
 use waveproof_isa::value::{Id, Op};
 
-use super::{FALSE, TRUE, Terms, deeper};
+use super::{Args, FALSE, TRUE, Terms, deeper};
 
 /// How many undecided selects [`Terms::assuming`] looks through.
 const DEPTH: u32 = 6;
+/// How many terms [`Terms::specialized`] looks into.
+const SPECIALIZED_TERMS: usize = 64;
 
 impl Terms {
     pub fn select(&mut self, condition: Id, yes: Id, no: Id) -> Id {
@@ -38,6 +41,29 @@ impl Terms {
             },
         });
         self.assumed.insert((condition, value), id);
+        id
+    }
+
+    /// As [`Terms::assuming`], but it also decides the selects that lie a few operations deep, and normalizes anew.
+    pub fn specialized(&mut self, condition: Id, value: Id) -> Id {
+        self.specialized_within(condition, value, &mut FxHashMap::default())
+    }
+
+    fn specialized_within(&mut self, condition: Id, value: Id, done: &mut FxHashMap<Id, Id>) -> Id {
+        let (value, is_uniform) = (self.assuming(condition, value), self.is_uniform(condition));
+        let may_enter = |op: &Op| !op.is_black_box() && (is_uniform || !op.crosses_lanes());
+        let Some(op) = self.op(value).map(|(op, _)| op).filter(may_enter) else { return value };
+        if let Some(&id) = done.get(&value) {
+            return id;
+        }
+        if done.len() >= SPECIALIZED_TERMS {
+            return value;
+        }
+        done.insert(value, value);
+        let old = self.term(value).args.clone();
+        let args: Args = old.iter().map(|&arg| deeper(|| self.specialized_within(condition, arg, done))).collect();
+        let id = if args == old { value } else { self.make(op, self.width(value), &args) };
+        done.insert(value, id);
         id
     }
 
