@@ -1,20 +1,27 @@
-//! Shows that the proofs of `validate` are not empty: alters one operand or opcode of a rewritten instruction in each
-//! proved output, and counts how many of those mutants are refuted. The survivors are listed, to be read.
+//! Shows that proofs are not empty: alters one operand or opcode, and counts how many of those mutants are refuted. The
+//! survivors are listed, to be read.
+//!
+//! For MIR tests, it alters a rewritten instruction in each output that `validate` proves. For IR, it alters
+//! instructions of each function's final MIR, as many inside loops as outside, and checks that against the unaltered.
 //!
 //!     cargo run --release --example mutants -- llvm/test/CodeGen/AMDGPU
+//!     cargo run --release --example mutants -- gemm.ll amdgcn-amd-amdhsa gfx942
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use rand::prelude::*;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
-use waveproof_driver::judge::check_pair;
+use waveproof_driver::judge::{check_pair, check_pair_of};
 use waveproof_driver::llc::Llc;
+use waveproof_driver::trace::{Compile, Pair};
 use waveproof_driver::validate::{Checked, Validator, mir_files};
-use waveproof_isa::legality;
+use waveproof_isa::alias::IrModule;
 use waveproof_isa::table::{self, Role};
 use waveproof_isa::target::Target;
+use waveproof_isa::{flow, legality};
 use waveproof_mir::{Function, Instr, Operand, Reg, read_text};
 use waveproof_refine::Verdict;
 use waveproof_search::{Options, Prover};
@@ -35,14 +42,31 @@ const SWAPS: [(&str, &str); 12] = [
     ("_BITCMP0", "_BITCMP1"),
 ];
 
+/// How many instructions of a compiled function are altered inside its loops, and how many outside.
+const PLACES: usize = 10;
+
+enum Subject {
+    Tests(PathBuf),
+    Compile(PathBuf, Target),
+}
+
 fn main() -> anyhow::Result<()> {
     rayon::ThreadPoolBuilder::new().stack_size(256 << 20).build_global()?;
-    let mut files = Vec::new();
-    for path in std::env::args_os().skip(1) {
-        files.extend(mir_files(&PathBuf::from(path))?);
+    let (mut subjects, mut args) = (Vec::new(), std::env::args().skip(1));
+    while let Some(path) = args.next().map(PathBuf::from) {
+        if path.extension().is_some_and(|extension| extension == "ll") {
+            let (triple, cpu) = args.next().zip(args.next()).context("an IR file needs a triple and a CPU after it")?;
+            subjects.push(Subject::Compile(path, Target::new(&triple, Some(&cpu), "")?));
+        } else {
+            subjects.extend(mir_files(&path)?.into_iter().map(Subject::Tests));
+        }
     }
     let llc = Llc::find(None)?;
-    let results: Vec<_> = files.par_iter().map(|file| mutants_of(&llc, file)).collect::<anyhow::Result<_>>()?;
+    let results = subjects.par_iter().map(|subject| match subject {
+        Subject::Tests(file) => mutants_of(&llc, file),
+        Subject::Compile(file, target) => final_mutants_of(&llc, file, target),
+    });
+    let results: Vec<_> = results.collect::<anyhow::Result<_>>()?;
     let mut counts = BTreeMap::<Verdict, usize>::new();
     for (verdict, description) in results.into_iter().flatten() {
         *counts.entry(verdict).or_default() += 1;
@@ -77,23 +101,61 @@ fn mutants_of(llc: &Llc, file: &Path) -> anyhow::Result<Vec<(Verdict, String)>> 
     Ok(results)
 }
 
+fn final_mutants_of(llc: &Llc, file: &Path, target: &Target) -> anyhow::Result<Vec<(Verdict, String)>> {
+    let (name, ir) = (file.to_string_lossy(), read_text(file)?);
+    let trace = Compile { llc, target, flags: &[], file: &name, ir: &ir }.trace()?;
+    let (mut prover, mut rng) = (Prover::new(Options::default()), ChaCha8Rng::seed_from_u64(0));
+    let mut results = Vec::new();
+    for function in trace.functions() {
+        let last = trace.history(function).ok().and_then(|mut history| history.steps.pop()?.pair.ok());
+        let Pair { after, ir, .. } = last.with_context(|| format!("{name}: {function} has no final MIR"))?;
+        let (module, target) = (ir.as_deref().map(IrModule::read), target.of_function(&after));
+        let items = flow::Graph::of(&after).items().unwrap_or_default();
+        let looping: HashSet<usize> = flow::loops(&items).iter().flat_map(|found| found.blocks.clone()).collect();
+        let (inside, outside): (Vec<_>, _) =
+            places(&after, &mut rng).into_iter().partition(|(block, _)| looping.contains(block));
+        for (places, region) in [(inside, "in a loop"), (outside, "outside loops")] {
+            for (mutant, change) in
+                places.into_iter().filter_map(|at| altered(&after, at, &target, &mut rng)).take(PLACES)
+            {
+                let outcome = check_pair_of(&mut prover, &after, &mutant, &target, [module.as_ref(), None]);
+                let reason = outcome.reason.unwrap_or_default();
+                results.push((outcome.verdict, format!("{name} {function}, {region}: {reason}\n{change}")));
+            }
+        }
+    }
+    Ok(results)
+}
+
 /// `after` with one legal change to an instruction that `before` does not have, and that change as a diff.
 fn mutate(before: &Function, after: &Function, target: &Target, rng: &mut impl Rng) -> Option<(Function, String)> {
-    let old: HashSet<_> = before.instrs().map(outline).collect();
-    let places = after.blocks.iter().enumerate().flat_map(|(b, block)| (0..block.instrs.len()).map(move |i| (b, i)));
-    let mut places: Vec<_> = places.collect();
-    places.shuffle(rng);
+    let (old, mut places) = (before.instrs().map(outline).collect::<HashSet<_>>(), places(after, rng));
     // Where a pass only moves, renames or deletes, any instruction will do.
     places.sort_by_key(|&(block, index)| old.contains(&outline(&after.blocks[block].instrs[index])));
-    places.into_iter().find_map(|(block, index)| {
-        let instr = &after.blocks[block].instrs[index];
-        let mut changed = alterations(instr, after, target);
-        changed.retain(|changed| legality::check(changed, after, target).is_ok());
-        let changed = changed.choose(rng)?;
-        let mut mutant = after.clone();
-        mutant.blocks[block].instrs[index] = changed.clone();
-        Some((mutant, format!("  - {}\n  + {}", after.display_instr(instr), after.display_instr(changed))))
-    })
+    places.into_iter().find_map(|at| altered(after, at, target, rng))
+}
+
+/// The block and position of each instruction, in a random order.
+fn places(function: &Function, rng: &mut impl Rng) -> Vec<(usize, usize)> {
+    let blocks = function.blocks.iter().enumerate();
+    let mut places: Vec<_> = blocks.flat_map(|(b, block)| (0..block.instrs.len()).map(move |i| (b, i))).collect();
+    places.shuffle(rng);
+    places
+}
+
+fn altered(
+    function: &Function,
+    (block, index): (usize, usize),
+    target: &Target,
+    rng: &mut impl Rng,
+) -> Option<(Function, String)> {
+    let instr = &function.blocks[block].instrs[index];
+    let mut changed = alterations(instr, function, target);
+    changed.retain(|changed| legality::check(changed, function, target).is_ok());
+    let changed = changed.choose(rng)?;
+    let mut mutant = function.clone();
+    mutant.blocks[block].instrs[index] = changed.clone();
+    Some((mutant, format!("  - {}\n  + {}", function.display_instr(instr), function.display_instr(changed))))
 }
 
 /// The opcode and operands, without virtual registers' numbers and flags.
