@@ -5,17 +5,22 @@
 
 use rustc_hash::FxHashMap;
 use waveproof_isa::abi;
-use waveproof_isa::decode::{self, Footprint, Helpers, Kind, LaneControl, Part, Storage};
+use waveproof_isa::decode::{self, Effects, Footprint, Helpers, Kind, LaneControl, Part, Storage};
 use waveproof_isa::flow::Graph;
 use waveproof_isa::liveness::{RegSet, phi_sources};
+use waveproof_isa::table::{self, Encoding, Role, Traits};
 use waveproof_isa::target::Target;
-use waveproof_mir::{Function, Instr, Operand, RegFile};
+use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
+
+use crate::operands::plain;
 
 /// Instructions are known by their block and their position in it.
 pub(crate) struct Demand {
     pub needs: FxHashMap<(usize, usize), Helpers>,
     /// For each block, the first position from which nothing that needs whole quads can be reached.
     pub exact_from: Vec<usize>,
+    /// Whether the helper lanes may be others than those that fill up the quads at entry.
+    pub changes_helpers: bool,
 }
 
 struct Analysis<'a> {
@@ -42,17 +47,18 @@ impl Demand {
         let is_quad_root = |instr: &Instr| {
             marks(instr, Helpers::Quad)
                 || samples(instr)
-                || (needs_quads && Kind::of(instr.opcode) == Kind::Lanes(LaneControl::SoftQuad))
+                || (needs_quads
+                    && matches!(Kind::of(instr.opcode), Kind::Lanes(LaneControl::SoftQuad | LaneControl::SetInactive)))
         };
         let analysis = Analysis { function, target, graph };
-        let mut demand = Demand { needs: FxHashMap::default(), exact_from: analysis.exact_from(&is_quad_root) };
+        let exact_from = analysis.exact_from(&is_quad_root);
         // Helper lanes have to take the branches that lead to where they are needed.
         let steers = |at: (usize, usize), instr: &Instr| {
             let writes_exec = Footprint::listed(instr, function)
                 .writes
                 .iter()
                 .any(|part| part.storage == Storage::File(RegFile::Exec));
-            at.1 < demand.exact_from[at.0] && (writes_exec || Kind::of(instr.opcode).transfers_control())
+            at.1 < exact_from[at.0] && (writes_exec || Kind::of(instr.opcode).transfers_control())
         };
         let quads = analysis
             .feeding(Helpers::Quad, &|at, instr| (is_quad_root(instr) || steers(at, instr)).then_some(!samples(instr)));
@@ -60,8 +66,36 @@ impl Demand {
             if loads_quads(instr) { Some(true) } else { marks(instr, Helpers::StrictQuad).then_some(false) }
         });
         let wave = analysis.feeding(Helpers::Wave, &|_, instr| marks(instr, Helpers::Wave).then_some(false));
-        demand.needs = quads.into_iter().chain(strict_quads).chain(wave).collect();
-        Some(demand)
+        let changes_helpers = has(&|instr| {
+            use LaneControl::*;
+            matches!(Kind::of(instr.opcode), Kind::Lanes(Demote | InitExec | InitExecFromInput | InitWholeWave))
+        });
+        let needs = quads.into_iter().chain(strict_quads).chain(wave).collect();
+        Some(Demand { needs, exact_from, changes_helpers })
+    }
+}
+
+/// Whether what `instr` gives in the live lanes depends on which others are on. A compare aside.
+pub(crate) fn sees_other_lanes(instr: &Instr, kind: Kind, target: &Target) -> bool {
+    let names_exec = instr.regs().any(|used| {
+        matches!(used.reg, Reg::Phys(PhysReg { file: RegFile::Exec, .. })) && (!used.is_implicit() || kind == Kind::Nop)
+    });
+    names_exec
+        || match table::form_of(instr, target) {
+            Some(form) => {
+                form.row.is(Traits::CROSS_LANE)
+                    || matches!(form.encoding, Encoding::Dpp | Encoding::E64Dpp | Encoding::PackedDpp)
+            }
+            None => matches!(kind, Kind::Other(Effects::None | Effects::ReadsMemory | Effects::ReadsLds)),
+        }
+}
+
+/// Where `instr` puts its mask, if it is a vector compare.
+pub(crate) fn compared_into(instr: &Instr, target: &Target) -> Option<RegOperand> {
+    let form = table::form_of(instr, target).filter(|form| form.row.is(Traits::VECTOR) && form.row.dst.is_none())?;
+    match form.slots.iter().position(|slot| slot.role == Role::MaskDst) {
+        Some(index) => instr.operands.get(index)?.as_reg().copied(),
+        None => (!form.row.is(Traits::NO_MASK_DST)).then(|| plain(target.vcc())),
     }
 }
 

@@ -4,15 +4,16 @@ use waveproof_isa::abi;
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode::{self, Exit, Helpers, Kind, LaneControl};
 use waveproof_isa::target::Generation;
-use waveproof_isa::value::Val;
+use waveproof_isa::value::{Input, Val};
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
 use crate::event::ALL_SPACES;
+use crate::helpers::{Demand, compared_into, sees_other_lanes};
 use crate::operands::{def, immediate, malformed, operand, plain, register};
 use crate::place::{Holder, Place};
 use crate::run::Machine;
 use crate::wave::Wave;
-use crate::{Event, EventKind, Observed, Result, Shape, Unsupported, join, split};
+use crate::{Cell, Event, EventKind, Lanes, Observed, Result, Shape, Unsupported, join, split};
 
 impl<'d> Machine<'_, 'd> {
     /// The mask with all four lanes of each quad in which `mask` has one.
@@ -46,7 +47,7 @@ impl<'d> Machine<'_, 'd> {
         self.wave.store(Reg::None, self.live_place(), &split(mask), None);
     }
 
-    fn demand(&self) -> Option<&'d crate::helpers::Demand> {
+    fn demand(&self) -> Option<&'d Demand> {
         self.program.demand.as_ref().filter(|_| self.settings.implies_helpers)
     }
 
@@ -102,6 +103,8 @@ impl<'d> Machine<'_, 'd> {
         let exact = if has_quads { exec & self.live() } else { exec };
         let is_scalar_copy = kind == Kind::Copy
             && instr.regs().any(|reg| matches!(reg.reg, Reg::Phys(PhysReg { file: RegFile::Exec, .. })));
+        // What nothing needs in helper lanes may run there all the same.
+        let is_open = has_quads && self.settings.helpers_may_run && !demand.needs.contains_key(&at);
         let lanes = match demand.needs.get(&at) {
             _ if matches!(
                 kind,
@@ -121,6 +124,10 @@ impl<'d> Machine<'_, 'd> {
             Some(Helpers::Wave) => exec.lit(u64::MAX),
             Some(Helpers::StrictQuad) => self.whole_quads(exec),
             Some(Helpers::Quad) => exec,
+            None if is_open && sees_other_lanes(instr, kind, self.wave.target) => {
+                let is_on = self.wave.undefined_for(Cell { holder: Holder::Live, dword: 0 }, Lanes::Each, 1);
+                self.is_helper(demand).select(is_on, exact.mask_bit()).ballot()
+            }
             None if is_scalar_copy => exec,
             None => exact,
         };
@@ -133,14 +140,30 @@ impl<'d> Machine<'_, 'd> {
         if self.wave.path.known() != Some(0) {
             self.wave.set_exec(exec);
             self.wave.written.pop();
+            if let Some(mask) = compared_into(instr, self.wave.target).filter(|_| is_open) {
+                let bit = join(&self.wave.load(self.wave.place(&mask)?, None)).mask_bit();
+                let (is_helper, any) = (self.is_helper(demand), self.wave.undefined(&mask, 1)?);
+                self.wave.write(&mask, is_helper.select(any, bit).ballot())?;
+            }
         }
         done
+    }
+
+    /// Whether each lane could be on as a helper.
+    fn is_helper(&mut self, demand: &Demand) -> Val<'d> {
+        let at_entry = Val::input(self.wave.domain, self.wave.target.wave_size(), Input::Exec);
+        let live = if demand.changes_helpers { self.live() } else { at_entry };
+        (self.whole_quads(live) & !live).mask_bit()
     }
 
     /// The lanes of `chosen` take the first source, and the other active ones the second.
     fn set_inactive(&mut self, instr: &Instr, [active, inactive]: [&Operand; 2], chosen: Val<'d>) -> Result<()> {
         let (result, width) = (def(instr)?, self.wave.bits(def(instr)?)?.min(64));
         let value = chosen.mask_bit().select(self.wave.read(active, width)?, self.wave.read(inactive, width)?);
+        // Up to LLVM 19 it inverts exec twice, and says so.
+        if instr.regs().any(|def| def.is_def() && def.reg == PhysReg::SCC.into()) {
+            self.wave.clobber_scc();
+        }
         self.wave.write(result, value.assuming(self.wave.active()))
     }
 
@@ -177,7 +200,7 @@ impl<'d> Machine<'_, 'd> {
             }
             LaneControl::InitExec | LaneControl::InitExecFromInput => Ok(()),
             LaneControl::InitWholeWave => {
-                self.wave.write(def(instr)?, Val::input(self.wave.domain, wave_size, waveproof_isa::value::Input::Exec))
+                self.wave.write(def(instr)?, Val::input(self.wave.domain, wave_size, Input::Exec))
             }
             LaneControl::KillIf | LaneControl::Demote => {
                 let bit = self.wave.read_mask_bit(operand(instr, 0)?)?;

@@ -46,7 +46,9 @@ impl<'d> Machine<'_, 'd> {
             self.wave.write(destination, value)
         } else if to.holder == scc && from.span.bits() <= 64 {
             let mut value = self.wave.read_scalar(&source_operand, from.span.bits())?;
-            if is_virtual(from) && value.width() == wave_size {
+            // From `si-wqm` on such a copy only restores SCC, which it must do with no lane on too.
+            let is_restored = || self.program.function.instrs().any(waveproof_isa::decode::turns_helpers_on);
+            if is_virtual(from) && value.width() == wave_size && !is_restored() {
                 value = value & self.wave.exec();
             }
             self.wave.set_scc(value.ne(0));

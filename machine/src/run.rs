@@ -76,6 +76,14 @@ pub struct Written<'d> {
     pub pieces: Pieces<'d>,
 }
 
+/// A part of a block.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stretch {
+    Whole,
+    Body,
+    Terminators,
+}
+
 pub(crate) struct Machine<'a, 'd> {
     pub wave: Wave<'d>,
     pub program: &'d Program<'d>,
@@ -213,7 +221,7 @@ impl<'d> Machine<'_, 'd> {
         if others_entered {
             return Err(Unsupported::new("a loop with two entries"));
         }
-        if !self.resume(found.head) {
+        if !self.reach_cut(found.head)? {
             return Ok(());
         }
         let (entered, crate::Head { values, spaces }) = (self.wave.path, head(found.head, &self.wave.cells));
@@ -224,9 +232,17 @@ impl<'d> Machine<'_, 'd> {
         let mut exits: Vec<usize> = successors.filter(|next| !found.blocks.contains(next)).collect();
         exits.dedup();
         let bypass = exits.first().and_then(|&exit| self.pending[exit].take());
-        self.leave_for(found.head);
-        self.iteration(found)?;
-        if !self.resume(found.head) {
+        if self.settings.cuts_late {
+            self.wave.reload_exec();
+            self.stores.next_iteration();
+            self.stretch(found.head, Stretch::Terminators)?;
+            self.items(&found.rest)?;
+            self.stores.next_iteration();
+        } else {
+            self.leave_for(found.head);
+            self.iteration(found)?;
+        }
+        if !self.reach_cut(found.head)? {
             (self.wave.path, self.wave.cells) = (entered.lit(0), assumed.clone());
             self.wave.reload_exec();
         }
@@ -244,6 +260,17 @@ impl<'d> Machine<'_, 'd> {
             self.leave_for(exits[0]);
         }
         Ok(())
+    }
+
+    /// Takes control from the start of `head` to where its loop is cut, if it gets there.
+    fn reach_cut(&mut self, head: usize) -> Result<bool> {
+        if !self.resume(head) {
+            return Ok(false);
+        }
+        if self.settings.cuts_late {
+            self.stretch(head, Stretch::Body)?;
+        }
+        Ok(self.wave.path.known() != Some(0))
     }
 
     /// Sends control to `block` where `condition` holds, and goes on where it does not.
@@ -276,16 +303,24 @@ impl<'d> Machine<'_, 'd> {
     }
 
     fn block(&mut self, index: usize) -> Result<()> {
-        if !self.resume(index) {
-            return Ok(());
-        }
+        if self.resume(index) { self.stretch(index, Stretch::Whole) } else { Ok(()) }
+    }
+
+    fn stretch(&mut self, index: usize, stretch: Stretch) -> Result<()> {
         let instrs = &self.program.function.blocks[index].instrs;
         self.spend(instrs.len())?;
         let body_end = instrs.iter().position(is_terminator).unwrap_or(instrs.len());
-        self.lapse(index, 0)?;
-        self.enter_block(index)?;
+        if stretch != Stretch::Terminators {
+            self.lapse(index, 0)?;
+            self.enter_block(index)?;
+        }
+        let positions = match stretch {
+            Stretch::Whole => 0..instrs.len(),
+            Stretch::Body => 0..body_end,
+            Stretch::Terminators => body_end..instrs.len(),
+        };
         let mut at_start = index != 0;
-        for (position, instr) in instrs.iter().enumerate() {
+        for (position, instr) in positions.map(|position| (position, &instrs[position])) {
             if position == body_end {
                 self.feed_phis(index, true).map_err(|why| why.at(instr))?;
             }
@@ -297,6 +332,9 @@ impl<'d> Machine<'_, 'd> {
         }
         if self.gpr_index.is_some() {
             return Err(Unsupported::new("GPR index mode across blocks"));
+        }
+        if stretch == Stretch::Body {
+            return Ok(());
         }
         if body_end == instrs.len() {
             self.feed_phis(index, true)?;

@@ -52,6 +52,10 @@ pub struct Settings<'a, 'd> {
     pub keeps_wide_constants: bool,
     /// An instruction runs in the helper lanes that a later `WQM`, `STRICT_WWM` or sample needs it in.
     pub implies_helpers: bool,
+    /// Any other instruction may run in helper lanes too. Off, it chooses not to.
+    pub helpers_may_run: bool,
+    /// A loop is cut before the terminators of its head, and not before the whole block.
+    pub cuts_late: bool,
     /// An access without a memory operand is volatile.
     pub unmarked_is_volatile: bool,
     /// A `contract` multiply and add are fused. In a replay they may be.
@@ -148,6 +152,8 @@ impl<'a, 'd> Settings<'a, 'd> {
             copies_all_lanes: false,
             keeps_wide_constants: false,
             implies_helpers: true,
+            helpers_may_run: false,
+            cuts_late: false,
             unmarked_is_volatile: false,
             fuses: false,
             claims: None,

@@ -81,6 +81,10 @@ pub struct Reading<'a> {
     pub fuses: bool,
     /// Among the results that a generic opcode of the input may give, it gives one that this accepts.
     pub guide: Option<&'a dyn Fn(Id) -> bool>,
+    /// The input may run in helper lanes what does not need them.
+    pub helpers_may_run: bool,
+    /// Loops are cut before the terminators of their heads.
+    pub cuts_late: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -93,8 +97,18 @@ pub enum Rounds<'a> {
 impl<'a> Reading<'a> {
     pub fn new(rounds: Rounds<'a>) -> Reading<'a> {
         let (mirrors_skips, copies_all_lanes, inherits_claims, unmarked_is_volatile, fuses) = Default::default();
-
-        Reading { rounds, mirrors_skips, copies_all_lanes, inherits_claims, unmarked_is_volatile, fuses, guide: None }
+        let (helpers_may_run, cuts_late) = Default::default();
+        Reading {
+            rounds,
+            mirrors_skips,
+            copies_all_lanes,
+            inherits_claims,
+            unmarked_is_volatile,
+            fuses,
+            helpers_may_run,
+            cuts_late,
+            guide: None,
+        }
     }
 }
 
@@ -240,6 +254,8 @@ impl<'f> Pair<'f> {
                 claims,
                 copies_all_lanes: reading.copies_all_lanes && side == Side::After,
                 fuses: reading.fuses && side == Side::Before,
+                helpers_may_run: reading.helpers_may_run && side == Side::Before,
+                cuts_late: reading.cuts_late,
                 unmarked_is_volatile: reading.unmarked_is_volatile,
                 liberties: match side {
                     Side::Before => reading.guide.map_or(Liberties::Usual, Liberties::Guided),

@@ -38,7 +38,7 @@ impl<'d> Attempt<'d> {
             let terms = &*graph.terms();
             if tests.is_empty() {
                 let mut sampler = Sampler::new(terms, false, 1);
-                let states: &[_; TESTS] = states.get_or_init(|| std::array::from_fn(|_| sampler.state()));
+                let states: &[_; TESTS] = states.get_or_init(|| std::array::from_fn(|_| sampler.scattered_state()));
                 tests.extend(states.iter().map(|state| Test::new(state, terms.wave_size)));
             }
             let rank = |accesses: &[Access<'d>], own: &Access<'d>| {
@@ -126,12 +126,15 @@ impl<'d> Attempt<'d> {
         if pair.is_generic() {
             return Vec::new();
         }
-        let all: [(bool, Variation); 5] = [
+        let all: [(bool, Variation); 6] = [
             (self.has_stores && has_other_claims, |reading| reading.inherits_claims = true),
             (unmarked[1] > 0 && ordered[1] < ordered[0], |reading| reading.unmarked_is_volatile = true),
             (contract[1] < contract[0], |reading| reading.fuses = true),
             (self.has_lost_skips, |reading| reading.mirrors_skips = true),
             (self.has_fresh_copy, |reading| reading.copies_all_lanes = true),
+            (pair.programs[0].needs_helpers() && !pair.programs[1].needs_helpers(), |reading| {
+                reading.helpers_may_run = true
+            }),
         ];
         all.into_iter().filter_map(|(applies, variation)| applies.then_some(variation)).collect()
     }

@@ -21,6 +21,8 @@ pub(crate) enum Strategy {
     ByPosition,
     /// As `ByName`, and so does the payload of a NaN of which the input shows some bits.
     WithPayloads,
+    /// As `ByName`, but the undefined half above a result becomes what the output first puts above that result.
+    ByResult,
 }
 
 impl Strategy {
@@ -31,6 +33,7 @@ impl Strategy {
         [Strategy::ByName]
             .into_iter()
             .chain(others.into_iter().filter_map(|(other, needs)| has(needs).then_some(other)))
+            .chain((has(Traits::CHOICE) && !upper_halves(terms).is_empty()).then_some(Strategy::ByResult))
             .collect()
     }
 
@@ -83,6 +86,11 @@ impl<'t> Imitator<'t> {
                 } else if terms.args_of(Op::AnyZeroSign, id).is_some() {
                     signs.insert(id, id);
                 }
+            }
+        }
+        if strategy == Strategy::ByResult {
+            for (undefined, half) in upper_halves(terms) {
+                values.insert(undefined, (terms.concat(half, half), u64::MAX));
             }
         }
         let visited = FxHashSet::default();
@@ -237,6 +245,24 @@ impl<'t> Imitator<'t> {
         }
         self.values.insert(undefined, (new, settled | ones(size) << low));
     }
+}
+
+/// For each undefined dword of which a half is the first to be put above some result, the next thing that is.
+fn upper_halves(terms: &Terms) -> Vec<(Id, Id)> {
+    let (mut above, mut found) = (FxHashMap::<Id, Option<Id>>::default(), Vec::new());
+    for (id, _) in terms.all().filter(|(_, term)| term.width == 32) {
+        let Some([high, low, _]) = terms.args_of(Op::Concat, id).filter(|[high, ..]| terms.width(*high) == 16) else {
+            continue;
+        };
+        match above.get_mut(&low) {
+            Some(first) => found.extend(first.take().map(|half| (half, high))),
+            None => {
+                let whole = terms.op(high).filter(|(op, _)| matches!(op, Op::Extract(_))).map(|(_, [whole, ..])| whole);
+                above.extend(whole.filter(|&whole| is_undefined(terms, whole)).map(|whole| (low, Some(whole))));
+            }
+        }
+    }
+    found
 }
 
 pub(crate) fn is_undefined(terms: &Terms, id: Id) -> bool {

@@ -8,6 +8,7 @@
 mod advice;
 mod attempt;
 mod choices;
+mod dispatch;
 mod invariants;
 mod minimize;
 mod numbering;

@@ -74,6 +74,8 @@ struct Check<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Loops {
     ByInduction,
+    /// For loops that a pass has rotated, by moving code between the head and what comes before it.
+    ByLateInduction,
     Unrolled,
 }
 
@@ -124,6 +126,12 @@ impl<'a> Check<'a> {
                 Ok(progress) if !is_open(&progress.outcome) => return Ok(progress.outcome),
                 progress => induction = progress.ok().map(|progress| (progress, graph)),
             }
+            if invariants::may_be_rotated(self.pair)
+                && let Ok(progress) = self.attempt(&self.graph(), Loops::ByLateInduction)
+                && !is_open(&progress.outcome)
+            {
+                return Ok(progress.outcome);
+            }
         }
         let graph = self.graph();
         let (progress, graph) = match (self.attempt(&graph, Loops::Unrolled), induction) {
@@ -146,9 +154,12 @@ impl<'a> Check<'a> {
             Loops::Unrolled => {
                 Ok((Attempt::of(graph, &unrolled(self.pair, &layout, reading, self.options.loop_bound)?), Fit::Loose))
             }
-            Loops::ByInduction => invariants::find(self.pair, graph, &layout, reading, &numbers),
+            Loops::ByInduction | Loops::ByLateInduction => {
+                invariants::find(self.pair, graph, &layout, reading, &numbers)
+            }
         };
         let mut reading = Reading::new(Rounds::Unroll(self.options.loop_bound));
+        reading.cuts_late = loops == Loops::ByLateInduction;
         let mut attempts = vec![read(reading)?];
         let (replay, needs_uniform) =
             (Replay::new(self.pair, attempts[0].0.kept_skips.clone()), attempts[0].0.needs_uniform);
@@ -187,9 +198,11 @@ impl<'a> Check<'a> {
                 .as_deref()
                 .map(|folder| (folder, self.pair.function(Side::Before).name.as_str())),
         };
-        // These two variations can also spoil a proof.
-        let tried =
-            attempts.last().into_iter().chain(attempts.first().filter(|_| reading.mirrors_skips || reading.fuses));
+        // These variations can also spoil a proof.
+        let tried = attempts
+            .last()
+            .into_iter()
+            .chain(attempts.first().filter(|_| reading.mirrors_skips || reading.fuses || reading.helpers_may_run));
         let mut first = None;
         for (attempt, fit) in tried {
             let outcome = match search(graph, &attempt.obligations, &replay, solver, needs_uniform) {

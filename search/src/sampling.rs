@@ -1,13 +1,20 @@
 //! Entry states to test on: corner cases, the functions' own constants, and noise.
 
+use std::hash::BuildHasher;
+
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
+use rustc_hash::FxBuildHasher;
 use waveproof_isa::concrete::{APERTURES, EntryState, Fill, Variable};
 use waveproof_isa::value::{Input, Op, ones};
 use waveproof_mir::{Function, Instr, Reg, RegFile};
 use waveproof_smt::graph::{Head, Terms};
 
+use crate::dispatch::Dispatch;
+
+/// The largest constant that is taken for a loop's step.
+const MAX_STRIDE: u64 = 1 << 18;
 /// Events whose number is not constant are given values up to this number.
 const MAX_EVENT_NUMBER: u32 = 24;
 
@@ -77,6 +84,9 @@ pub(crate) struct Sampler {
     has_memory: bool,
     /// The variables that are compared with all ones, as the size of an unbounded buffer is.
     limits: Vec<Variable>,
+    dispatch: Option<Dispatch>,
+    /// Whether the last state was like a dispatch.
+    has_dispatched: bool,
     rng: SmallRng,
     drawn: u32,
 }
@@ -111,12 +121,26 @@ impl Sampler {
             prefers_uniform,
             has_memory,
             limits,
+            dispatch: has_memory.then(|| Dispatch::of(terms)).flatten(),
+            has_dispatched: false,
             rng: SmallRng::seed_from_u64(seed),
             drawn: 0,
         }
     }
 
+    /// For what looks like a kernel, every other state is like a dispatch.
     pub fn state(&mut self) -> EntryState {
+        self.has_dispatched = !self.has_dispatched && self.dispatch.is_some();
+        if !self.has_dispatched {
+            return self.scattered_state();
+        }
+        let (mut state, stride) = (self.draw(Style::Aligned(4), true), self.largest_count(MAX_STRIDE));
+        self.dispatch.iter().for_each(|dispatch| dispatch.arrange(&mut state, stride, &mut self.rng));
+        state
+    }
+
+    /// A state that takes no notice of what the values are for.
+    pub fn scattered_state(&mut self) -> EntryState {
         self.drawn += 1;
         let is_uniform =
             if self.prefers_uniform { !self.drawn.is_multiple_of(3) } else { self.drawn.is_multiple_of(4) };
@@ -211,15 +235,21 @@ impl Sampler {
     }
 }
 
-/// Sets the other SGPRs and VGPRs of `function` to all ones. One that is read but not live is in no term.
+/// Sets the other registers of `function`, each to all ones or to noise. One that is read but not live is in no term.
 pub(crate) fn with_all_registers(mut state: EntryState, function: &Function) -> EntryState {
+    use RegFile::*;
+    let mut rng = SmallRng::seed_from_u64(FxBuildHasher.hash_one(&state.values));
     for operand in function.instrs().flat_map(Instr::regs) {
         if let Reg::Phys(reg) = operand.reg
-            && matches!(reg.file, RegFile::Sgpr | RegFile::Vgpr)
+            && matches!(reg.file, Sgpr | Vgpr | Agpr | Vcc | Scc | M0)
         {
             for dword in reg.span.start / 2..reg.span.end().div_ceil(2) {
                 let variable = Variable::Input(Input::Reg { file: reg.file, dword });
-                state.values.entry(variable).or_insert_with(|| vec![ones(32)]);
+                let value = if rng.random() { u64::MAX } else { rng.random() };
+                state
+                    .values
+                    .entry(variable)
+                    .or_insert_with(|| vec![value & ones(if reg.file == Scc { 1 } else { 32 })]);
             }
         }
     }

@@ -57,7 +57,9 @@ pub(super) fn compute(op: Op, width: u32, arg_width: u32, args: [Bits; 3]) -> Bi
         Op::AnyZeroSign => {
             let sign = Format::of_width(width).sign_bit();
             let may_be_zero = a.value & !(a.free | a.opaque | sign) == 0;
-            return Bits { free: a.free | if may_be_zero { sign } else { 0 }, ..a };
+            // As with poison, the choice that shows is the one that the hardware does not make.
+            let value = if a.value & !sign == 0 { a.value ^ sign } else { a.value };
+            return Bits { value, free: a.free | if may_be_zero { sign } else { 0 }, ..a };
         }
         _ => {}
     }

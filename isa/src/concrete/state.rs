@@ -37,6 +37,8 @@ pub enum Fill {
     Zero,
     /// A fixed scramble of the address and this seed.
     Noise(u64),
+    /// The same, but most stretches of 4 GB hold only small integers, or only floats of modest size.
+    Arrays(u64),
 }
 
 /// A variable that is not set is 0, except exec, which has all lanes on.
@@ -76,9 +78,25 @@ impl EntryState {
     }
 
     pub(super) fn byte(&self, location: Location) -> u8 {
-        let fill = || if let Fill::Noise(seed) = self.memory { noise(seed, location) } else { 0 };
+        let fill = || match self.memory {
+            Fill::Zero => 0,
+            Fill::Noise(seed) => noise(seed, location),
+            Fill::Arrays(seed) => element(seed, location),
+        };
         self.bytes.get(&location).copied().unwrap_or_else(fill)
     }
+}
+
+fn element(seed: u64, location: Location) -> u8 {
+    let hash = |index: u64| (FxBuildHasher.hash_one((seed, location.space, index, seed)) >> 16) as u32;
+    let random = hash(location.address / 4);
+    let dword = match hash(location.address >> 32) % 5 {
+        0 | 1 => random % 24,
+        // As an f32, and as two halves.
+        2 | 3 => (random & 0x83ff_83ff) + 0x3e00_3e00,
+        _ => return noise(seed, location),
+    };
+    dword.to_le_bytes()[location.address as usize % 4]
 }
 
 /// Whole dwords are corner cases now and then.

@@ -199,6 +199,7 @@ impl<'a> Replay<'a> {
             ignored: settings.ignored | if is_blurred { Ignored::VOLATILITY } else { Ignored::empty() },
             budget: settings.budget.max(self.loop_bound as usize * 6),
             is_replay: true,
+            helpers_may_run: side == Side::Before,
             copies_all_lanes: side == Side::After,
             fuses: side == Side::Before && self.may_have_fused(),
 

@@ -31,7 +31,7 @@ impl<'s> Samples<'s> {
     fn agree(&mut self, terms: &Terms, lanes: Id, before: Id, after: Id) -> bool {
         if before != after && self.tests.is_empty() {
             let mut sampler = Sampler::new(terms, false, 3);
-            let states = self.states.get_or_init(|| std::array::from_fn(|_| sampler.state()));
+            let states = self.states.get_or_init(|| std::array::from_fn(|_| sampler.scattered_state()));
             self.tests.extend(states.iter().map(|state| Test::new(state, terms.wave_size)));
         }
         before == after

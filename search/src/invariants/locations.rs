@@ -1,6 +1,6 @@
 //! Which places a loop changes, and whether each holds a number, a vector or a lane mask.
 
-use waveproof_isa::decode::{Part, Storage};
+use waveproof_isa::decode::{Footprint, Part, Storage, is_terminator};
 use waveproof_isa::flow;
 use waveproof_isa::value::{Domain, Op};
 use waveproof_machine::{Cell, Cells, Holder, Lanes, join};
@@ -123,9 +123,13 @@ impl<'d> Round<'_, 'd> {
             }
             _ => return true,
         };
-        let is_live_in = |block: usize| {
-            program.liveness.live_in[block].meets(Part { storage, span: Span { start: cell.dword * 2, len: 2 } })
-        };
+        let part = Part { storage, span: Span { start: cell.dword * 2, len: 2 } };
+        if is_active && self.cuts_late {
+            let mut terminators = program.function.blocks[turn.head].instrs.iter().filter(|instr| is_terminator(instr));
+            return program.liveness.live_out[turn.head].meets(part)
+                || terminators.any(|instr| Footprint::listed(instr, program.function).reads(part));
+        }
+        let is_live_in = |block: usize| program.liveness.live_in[block].meets(part);
         let loops = flow::loops(&program.items);
         let blocks = &loops.iter().find(|found| found.head == turn.head).expect("it was run").blocks;
         let mut exits =

@@ -9,6 +9,7 @@ mod locations;
 use std::cell::OnceCell;
 
 use rustc_hash::FxHashMap;
+use waveproof_isa::flow;
 use waveproof_isa::value::Domain;
 use waveproof_machine::{self as machine, Cells, Event, EventKind, Holder, Run, Unsupported};
 use waveproof_mir::VReg;
@@ -47,6 +48,17 @@ struct Round<'a, 'd> {
     graph: &'d Graph,
     /// The numbers under which the input's virtual registers are kept.
     numbers: &'a FxHashMap<VReg, VReg>,
+    cuts_late: bool,
+}
+
+/// Whether the head of some loop has grown and its other blocks have shrunk, or the other way round.
+pub(crate) fn may_be_rotated(pair: &Pair<'_>) -> bool {
+    let [before, after] = pair.programs.each_ref().map(|program| {
+        let size = |block: &usize| program.function.blocks[*block].instrs.len();
+        let sizes = |found: &&flow::Loop| (size(&found.head), found.blocks[1..].iter().map(size).sum::<usize>());
+        Vec::from_iter(flow::loops(&program.items).iter().map(sizes))
+    });
+    before.iter().zip(after).any(|(old, new)| old.0 != new.0 && old.0.cmp(&new.0) == new.1.cmp(&old.1))
 }
 
 pub(crate) fn find<'d>(
@@ -56,7 +68,8 @@ pub(crate) fn find<'d>(
     reading: Reading<'_>,
     numbers: &FxHashMap<VReg, VReg>,
 ) -> machine::Result<(Attempt<'d>, Fit)> {
-    let (round, mut invariants) = (Round { pair, graph, numbers }, Vec::<Invariant>::new());
+    let (round, mut invariants) =
+        (Round { pair, graph, numbers, cuts_late: reading.cuts_late }, Vec::<Invariant>::new());
     for _ in 0..MAX_ROUNDS {
         let runs = pair.run(layout, Reading { rounds: Rounds::Induction(&invariants), ..reading })?;
         let (sides, states, mut fit) =
