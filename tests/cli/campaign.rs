@@ -199,3 +199,62 @@ fn merging_the_first_shards_says_that_the_last_is_missing() {
     }
     check("without");
 }
+
+#[test]
+fn a_campaign_on_ir_repeats_in_shards_and_its_findings_fail_under_prove() {
+    if llc().release() != 22 {
+        return;
+    }
+    let right = "define i32 @right(i32 %x) {\n  %y = xor i32 %x, 5\n  ret i32 %y\n}\n";
+    let rights: String = (0..15).map(|at| right.replace("right", &format!("right{at}"))).collect();
+    let folder = Folder::with(&[("in.ll", &(rights + super::findings::BALLOT))]);
+    let fuzz = |more: &[&str]| {
+        let own = ["fuzz", "--ir", "--mutate", "in.ll", "--mcpu", "gfx900", "--count", "110", "--resource-limit", "1"];
+        folder.run(&[&own, more, &["--json", "--", "-O2"]].concat())
+    };
+    let whole = fuzz(&["--out", "whole", "--jobs", "2"]);
+    let finding = whole.objects().remove(0);
+    assert_eq!((&finding["pass"], &finding["stage"]), (&"amdgpu-isel".into(), &"selection".into()), "{whole:?}");
+    let proved = folder.run(&["prove", finding["file"].as_str().unwrap(), "--mcpu", "gfx900", "--json", "--", "-O2"]);
+    assert_eq!(proved.verdicts(), ["refuted"]);
+
+    for shard in ["1", "2"] {
+        assert_eq!(fuzz(&["--out", shard, "--shard", &format!("{shard}/2"), "--known", "whole"]).status, 0);
+    }
+    assert_same(&folder, &whole.summary(), &folder.run(&["merge", "1", "2", "--out", "all", "--json"]));
+    assert_same(&folder, &whole.summary(), &fuzz(&["--out", "all"]));
+    folder.run(&[&FAULTY[..], &["--out", "all"]].concat()).assert_error("holds a campaign with");
+}
+
+#[test]
+fn a_known_id_hides_no_other_bug_in_the_same_rewrite() {
+    let folder = Folder::with(&[]);
+    let fuzz = |name: &str, script: &str, known: &[&str]| {
+        let own = ["fuzz", "--llc", &folder.build(name, script), "--count", "600", "--json"];
+        let run = folder.run(&[&own[..], &SHRINK, known].concat());
+        let is_ours = |object: &Value| object["cause"].as_str().is_some_and(|cause| cause.starts_with("re-encoded ("));
+        run.objects().into_iter().find(is_ours).unwrap_or_else(|| panic!("{run:?}"))
+    };
+    let (first, second) = ("s/V_XOR_B32_e32/V_OR_B32_e32/", "s/V_AND_B32_e32/V_OR_B32_e32/");
+    let id = fuzz("first", first, &[])["id"].as_str().unwrap().to_owned();
+    std::fs::write(folder.path("own.txt"), &id).unwrap();
+    assert_eq!(fuzz("first", first, &["--known", "own.txt"])["known"], true);
+    assert_eq!(fuzz("second", second, &["--known", "own.txt"])["known"], false);
+    std::fs::write(folder.path("old.txt"), id.rsplit_once('-').unwrap().0).unwrap();
+    assert_eq!(fuzz("first", first, &["--known", "old.txt"])["known"], true);
+}
+
+#[test]
+fn llc_reads_what_gen_prints() {
+    let folder = Folder::with(&[]);
+    let mir = |pass| (vec!["--pass", pass], vec!["-x=mir", "-run-pass=none"]);
+    for (own, flags) in [mir("si-wqm"), mir("greedy,virtregrewriter"), (vec!["--ir"], vec!["-O0"])] {
+        let release = llc().release().to_string();
+        let printed =
+            folder.run(&[&["gen", "--mcpu", "gfx900", "--count", "5", "--release", &release], &own[..]].concat());
+        std::fs::write(folder.path("in"), printed.stdout).unwrap();
+        let mut command = Command::new(llc().path());
+        let run = Run::of(command.args(["-mtriple=amdgcn", "-mcpu=gfx900", "-o=-"]).args(flags).arg(folder.path("in")));
+        assert!(llc().release() < 22 || run.status == 0 && run.stdout.contains("f5"), "{run:?}");
+    }
+}

@@ -4,6 +4,67 @@ use super::*;
 
 const NAME: &str = "../<img src=x onerror=alert(1)>```";
 
+/// `llc` 22 selects a compare that is also true for a NaN.
+pub const BALLOT: &str = "define i64 @wrong(float %x, float %y) {
+  %c = fcmp one float %x, %y
+  %mask = call i64 @llvm.amdgcn.ballot.i64(i1 %c)
+  ret i64 %mask
+}
+";
+
+/// Whether the lit test at `path` passes with this `llc`. `None` without FileCheck.
+fn passes(folder: &Folder, path: &str, program: &str) -> Option<bool> {
+    let file_check = llc().path().canonicalize().ok()?.with_file_name("FileCheck");
+    let text = file_check.exists().then(|| folder.read(path))?;
+    let line = text.lines().next()?.split_once("RUN: llc ")?.1.replace("%s", path).replace("FileCheck", "\"$1\"");
+    let script = format!("set -o pipefail; \"$0\" {line}");
+    let run = Run::of(Command::new("bash").args(["-c", &script, program]).arg(file_check).current_dir(folder.path("")));
+    assert!(run.status == 0 || run.stderr.contains("excluded string found"), "{run:?}");
+    Some(run.status == 0)
+}
+
+#[test]
+fn the_lit_test_fails_only_under_the_wrong_llc() {
+    let folder = kept();
+    assert_eq!(folder.run(&["report", "found", "--out", "pages", "--known", "corpus", "--json"]).summary()["known"], 1);
+    assert!(!folder.read("pages/index.html").contains("<article"));
+    let id = folder.run(&["replay", "found", "--json"]).objects()[0]["id"].as_str().unwrap().to_owned();
+    folder.run(&["report", "found", "--out", "pages"]);
+    assert!(folder.read(&format!("pages/{id}.md")).contains(r"V\_SUB\_U32\_e64 becomes V\_SUB\_U32\_e32"));
+    // The mock reads its standard input.
+    let test = folder.read(&format!("pages/{id}.mir")).replacen(" %s", " -x=mir < %s", 1);
+    std::fs::write(folder.path("test.mir"), test).unwrap();
+    assert_ne!(passes(&folder, "test.mir", &folder.build("wrong", MISCOMPILE.1)), Some(true));
+    assert_ne!(passes(&folder, "test.mir", &folder.build("right", "")), Some(false));
+}
+
+#[test]
+fn ir_is_reduced_kept_replayed_and_reported() {
+    if llc().release() != 22 {
+        return;
+    }
+    let padded = BALLOT.replace("  ret i64 %mask", "  %0 = add nsw i64 %mask, 7\n  %1 = xor i64 %0, 1\n  ret i64 %1");
+    let folder = Folder::with(&[("big.ll", &padded.replace("{\n", "{\nentry:\n")), ("bad.ll", "define void @f( {")]);
+    let reduced = folder.run(&["reduce", "big.ll", "--mcpu", "gfx900", "--out", "found", "--json", "--", "-O1"]);
+    let finding = reduced.objects().remove(0);
+    assert_eq!((reduced.status, &finding["instructions"], &finding["pass"]), (1, &3.into(), &"amdgpu-isel".into()));
+    assert!(finding["title"].as_str().unwrap().starts_with("amdgcn.ballot of fcmp on float"), "{finding}");
+    folder.run(&["reduce", "bad.ll", "--mcpu", "gfx900"]).assert_error("bad.ll");
+
+    let found = format!("found/findings/{}", finding["id"].as_str().unwrap());
+    assert_eq!(folder.run(&["keep", &found, "--name", "ballot"]).status, 0);
+    let replayed = folder.run(&["replay", "--json"]);
+    assert_eq!((replayed.status, replayed.verdicts()), (0, vec!["refuted".to_owned()]));
+    let fixed = folder.build("fixed", "s/V_CMP_NEQ_F32/V_CMP_LG_F32/; s/v_cmp_neq_f32/v_cmp_lg_f32/");
+    assert_eq!(folder.run(&["replay", "--llc", &fixed]).status, 1);
+
+    folder.run(&["report", "corpus", "--out", "pages"]);
+    let issue = folder.read("pages/ballot.md");
+    assert!(issue.contains("```asm") && issue.contains("v_cmp_neq_f32") && issue.contains(llc().version()), "{issue}");
+    assert_ne!(passes(&folder, "pages/ballot.ll", &folder.build("wrong", "")), Some(true));
+    assert_ne!(passes(&folder, "pages/ballot.ll", &fixed), Some(false));
+}
+
 /// Reduces a function that the mock miscompiles, and keeps it as `corpus/findings/sub`.
 fn kept() -> Folder {
     let padded = format!("$vgpr0 = V_NOT_B32_e32 $vgpr0, implicit $exec\n    {SUB}");

@@ -1,7 +1,7 @@
 //! A function under construction, and conversions that make any value fit any operand.
 
 use arbitrary::Unstructured;
-use waveproof_isa::target::Target;
+use waveproof_isa::target::{Feature, Target};
 
 use super::syntax::{Block, Float, Form, Function, Instr, Operand, Place, Type, Value};
 use crate::dice::Dice;
@@ -62,7 +62,13 @@ impl<'a, 'data> Draft<'a, 'data> {
 
     pub fn argument(&mut self, ty: &Type) -> Operand {
         let is_uniform = *ty == Type::Pointer(8) || self.dice.chance(self.uniformity);
-        self.function.add_argument(ty, is_uniform && !self.function.is_kernel())
+        let passed = self.function.add_argument(&self.passed_as(ty), is_uniform && !self.function.is_kernel());
+        self.cast("bitcast", passed, ty)
+    }
+
+    /// Without 16-bit instructions, the two selectors disagree on how a `half` is passed.
+    fn passed_as(&self, ty: &Type) -> Type {
+        if ty.is_float() && ty.width() == 16 && !self.target.has(Feature::GFX8) { ty.as_int() } else { ty.clone() }
     }
 
     /// `value` must dominate the `ret`.
@@ -162,6 +168,9 @@ impl<'a, 'data> Draft<'a, 'data> {
         self.cursor = self.exit.clone();
         let at = self.here();
         let mut results = std::mem::take(&mut self.function.at_mut(at).operands);
+        for result in &mut results {
+            *result = self.cast("bitcast", result.clone(), &self.passed_as(&result.ty));
+        }
         if results.len() > 1 {
             let ty = Type::Struct(results.iter().map(|result| result.ty.clone()).collect());
             results = vec![results.into_iter().enumerate().fold(Operand::poison(&ty), |all, (index, result)| {

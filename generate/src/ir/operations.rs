@@ -66,15 +66,44 @@ impl Draft<'_, '_> {
             }
             "load" | "store" => {
                 let natural = own.bits().div_ceil(8).next_power_of_two();
-                instr.tail = format!(", align {}", self.dice.pick(&[natural, natural, natural, 4, 4, 1, 2, 8, 16]));
+                let wanted = self.dice.pick(&[natural, natural, natural, 4, 4, 1, 2, 8, 16]);
+                let most = instr.operands.last().map_or(1, |pointer| self.most_alignment(pointer));
+                instr.tail = format!(", align {}", wanted.min(most));
                 instr.form = if name == "load" { Form::Typed(own.clone()) } else { Form::Listed };
             }
-            "getelementptr" => instr.form = Form::Typed(Type::Int(self.dice.pick(&[8, 8, 8, 32, 32, 16, 64]))),
+            "getelementptr" => {
+                let element = self.stack_element(&instr.operands[0]).cloned();
+                instr.form =
+                    Form::Typed(element.unwrap_or_else(|| Type::Int(self.dice.pick(&[8, 8, 8, 32, 32, 16, 64]))));
+            }
             "atomicrmw" => instr.tail = " syncscope(\"agent\") monotonic".to_owned(),
             _ if operation.parameters == ["X", "X"] => instr.form = Form::Binary,
             _ => {}
         }
         self.insert(instr)
+    }
+
+    /// The type of the elements of the stack object that `pointer` is into.
+    fn stack_element(&self, pointer: &Operand) -> Option<&Type> {
+        let source = self.function.source(pointer)?;
+        match (source.opcode.as_str(), &source.form) {
+            ("alloca", Form::Typed(Type::Array(_, element))) => Some(element),
+            ("getelementptr", _) => self.stack_element(&source.operands[0]),
+            ("select", _) => self.stack_element(&source.operands[1]),
+            _ => None,
+        }
+    }
+
+    /// More than this would make an access undefined, by itself or together with one through the pointer's base.
+    fn most_alignment(&self, pointer: &Operand) -> u32 {
+        let lowest_bit = |bytes: u128| 1 << bytes.trailing_zeros().min(4);
+        match (self.stack_element(pointer), self.function.source(pointer)) {
+            (Some(element), _) => lowest_bit(element.bits().div_ceil(8).into()).min(4),
+            (_, Some(Instr { form: Form::Typed(Type::Int(width)), operands, .. })) if operands.len() == 2 => {
+                operands[1].bits().map_or(16, |index| lowest_bit(index.wrapping_mul((width / 8).into())))
+            }
+            _ => 16,
+        }
     }
 
     /// A float or integer type with wider or narrower elements, if there is one.

@@ -1,22 +1,23 @@
-//! Generated IR through the whole of `llc`.
+//! Generated IR through the front end of the prover.
 
 use std::fmt;
-use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::LazyLock;
+use std::time::Duration;
 
 use arbitrary::{Arbitrary, Unstructured};
-use waveproof_driver::llc::Llc;
+use waveproof_driver::explain::explain;
+use waveproof_driver::llc::{Llc, LlcError};
+use waveproof_driver::prove::{Compiled, Proof, Steps};
+use waveproof_driver::trace;
 use waveproof_generate::ir::generate;
 use waveproof_generate::ir::syntax::{Function, module_text, read};
 use waveproof_isa::target::Target;
-use waveproof_search::Options;
+use waveproof_search::{Options, Prover};
 
 use super::rewrite::TARGETS;
-use crate::ir::Trial;
-use crate::known::Known;
-use crate::report::markdown;
-use crate::trial::Error;
 
+/// A compile that hangs may take all memory before long.
+const LIMIT: Duration = Duration::from_secs(5);
 const FLAGS: [&[&str]; 3] = [&["-O2"], &["-O0"], &["-global-isel", "-global-isel-abort=2"]];
 
 /// A function of IR, a target and flags. `Debug` prints it as a file.
@@ -41,22 +42,27 @@ impl fmt::Debug for Compile {
 }
 
 impl Compile {
-    /// Proves the compile by the newest `llc` on `PATH`. It fails if the prover panics, or on an alarm whose cause is
-    /// not on record in `corpus`. Only the first call reads `corpus`.
-    pub fn check(&self, corpus: &Path) -> Result<(), String> {
-        static SETUP: OnceLock<Result<(Llc, Known), Error>> = OnceLock::new();
-        let setup = SETUP.get_or_init(|| Ok((Llc::find(None)?, Known::read(&[corpus])?)));
-        let (llc, known) = setup.as_ref().map_err(Error::to_string)?;
-        let text = module_text([&self.function].into_iter());
-        read(&text).remove(0).map_err(|error| error.cause)?;
-        let flags = self.flags.iter().map(|flag| flag.to_string()).collect();
-        match Trial::new(llc.clone(), self.target, flags, Options::default()).reduce(&text, "f.ll", None) {
-            Ok(Ok(finding)) if !known.has(&finding.record.id) => Err(markdown(&finding)),
-            Ok(Err(outcomes)) => {
-                let mut reasons = outcomes.into_iter().filter_map(|outcome| outcome.reason);
-                reasons.find(|reason| reason.starts_with("internal error")).map_or(Ok(()), Err)
-            }
-            other => other.map(drop).map_err(|error| error.to_string()),
+    /// With the newest `llc` on `PATH`: the function survives printing, its translation refines itself, and the proof of
+    /// its compile ends without a panic. An alarm on the compile is passed over, since `fuzz --ir` is what finds those.
+    pub fn check(&self) -> Result<(), String> {
+        static LLC: LazyLock<Result<Llc, LlcError>> = LazyLock::new(|| Ok(Llc::find(None)?.with_timeout(LIMIT)));
+        let (llc, ir) = (LLC.as_ref().map_err(LlcError::to_string)?, module_text([&self.function].into_iter()));
+        if module_text([&read(&ir).remove(0).map_err(|error| error.cause)?].into_iter()) != ir {
+            return Err("it reads back as another function".to_owned());
         }
+        let flags: Vec<String> = self.flags.iter().map(|flag| flag.to_string()).collect();
+        let compile = trace::Compile { llc, target: self.target, flags: &flags, file: "f.ll", ir: &ir };
+        let translation = compile.translate(&ir).map_err(|error| error.to_string())?;
+        if let Ok(generic) = translation.function(&self.function.name) {
+            let same = Compiled::Partly(translation.module());
+            let outcome = translation.check(&mut Prover::new(Options::default()), &generic, &generic, same);
+            if outcome.verdict.is_alarm() {
+                return Err(format!("it does not refine itself\n{}", explain(&generic, None, &outcome, false)));
+            }
+        }
+        Proof::new(&compile)
+            .iter()
+            .for_each(|proof| drop(proof.check(&self.function.name, &Options::default(), Steps::Never)));
+        Ok(())
     }
 }

@@ -46,6 +46,13 @@ fn shrink() {
 }
 
 #[test]
+fn compile() {
+    if !Llc::find(None).unwrap().skips_test_that_needs(22) {
+        assert_clean(random::<Compile>(12).map(|case| case.check()));
+    }
+}
+
+#[test]
 fn fold_frame_or() {
     is_clean_and_each_fault_shows::<FoldFrameOr>();
 }

@@ -84,7 +84,7 @@ pub(super) fn branch(draft: &mut Draft, _: Site) -> Option<()> {
         let other = match draft.dice.choose(known.iter().filter(|value| value.ty == result.ty)) {
             Some(value) if draft.dice.chance(60) => value.clone(),
             _ if result.ty.is_number() => Operand::number(&result.ty, constants::draw("", &result.ty, &mut draft.dice)),
-            _ => draft.argument(&result.ty),
+            _ => draft.function.add_argument(&result.ty, false),
         };
         let phi = add_phi(draft, block + 1, vec![result.clone(), inside.clone(), other, before.clone()]);
         let outside = draft.function.blocks.iter_mut().enumerate().filter(|(at, _)| *at != block);
@@ -129,7 +129,7 @@ pub(super) fn stack_object(draft: &mut Draft, site: Site) -> Option<()> {
 
 /// Many values are live across the function, and it may use few registers.
 pub(super) fn pressure(draft: &mut Draft, _: Site) -> Option<()> {
-    let ty = Type::WORD.with_lanes(draft.dice.pick(&[8, 16, 16]));
+    let ty = Type::WORD.with_lanes(draft.dice.pick(&[8, 12]));
     let values = draft.argument(&ty);
     let steps = Value::Elements((1..=ty.lanes()).map(|step| Value::Bits(step.into())).collect());
     let changed = draft.emit(&ty, "xor", Form::Binary, vec![values.clone(), Operand { ty: ty.clone(), value: steps }]);
