@@ -46,8 +46,8 @@ fn folded(name: &str, operands: &[Operand]) -> Option<Operand> {
         "add" => a.wrapping_add(b),
         "sub" => a.wrapping_sub(b),
         "xor" => a ^ b,
-        "shl" => a.checked_shl(b.try_into().ok()?)?,
-        "lshr" => a.checked_shr(b.try_into().ok()?)?,
+        "shl" => a << (b % u128::from(left.ty.width())),
+        "lshr" | "ashr" => a >> (b % u128::from(left.ty.width())),
         _ => return None,
     };
     Some(Operand::number(&left.ty, bits))

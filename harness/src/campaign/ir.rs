@@ -14,7 +14,8 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::ledger::{Entry, Sighting, Tally};
 use super::plan::{Chunk, Subject};
 use super::work::Claims;
-use crate::ir::Trial;
+use crate::finding::Stage;
+use crate::ir::{Failure, Trial};
 use crate::store::{At, StoreError};
 use crate::trial::Error;
 use waveproof_search::Options;
@@ -179,10 +180,15 @@ impl Work<'_> {
             self.arms.functions(&trial.target, chunk.seed, chunk.first + 1..=chunk.first + chunk.len);
         let (pass, tally, sightings) = (self.subject.to_owned(), Tally::default(), Vec::new());
         let mut entry = Entry { chunk: chunk.index, pass, tally, seconds: 0.0, sightings, is_cut_short: false };
-        let flow = trial.check(&functions, &mut |at, blamed| {
+        let flow = trial.check(&functions, &mut |at, mut blamed| {
             if blamed.outcome.verdict.is_alarm() {
-                let key = self.key(trial, &recipes[at], &blamed.outcome);
-                self.sight(trial, &functions[at], chunk.first + 1 + at as u64, key, &mut entry.sightings)?;
+                match trial.failure(&functions[at])? {
+                    Some(failure) => {
+                        let key = self.key(trial, &failure, &recipes[at]);
+                        self.sight(trial, failure, chunk.first + 1 + at as u64, key, &mut entry.sightings)?;
+                    }
+                    None => blamed.outcome = Outcome::because(Verdict::Unknown, "it fails only among other functions"),
+                }
             }
             entry.tally.note(&blamed.outcome);
             self.draft.iter().for_each(|draft| draft(Entry { is_cut_short: true, ..entry.clone() }));
@@ -194,7 +200,7 @@ impl Work<'_> {
     fn sight(
         &self,
         trial: &Trial,
-        function: &Function,
+        failure: Failure,
         number: u64,
         key: u64,
         sightings: &mut Vec<Sighting>,
@@ -204,9 +210,7 @@ impl Work<'_> {
             return Ok(());
         }
         let mut example = None;
-        if self.claims.claim(key, self.chunk.index)
-            && let Some(failure) = trial.failure(function)?
-        {
+        if self.claims.claim(key, self.chunk.index) {
             let failure = if self.reduce { trial.reduced(failure, self.is_stopped)? } else { failure };
             example.insert(trial.finding(failure)?).record.first_seen = number;
         }
@@ -214,11 +218,12 @@ impl Work<'_> {
         Ok(())
     }
 
-    /// Failures of the same idioms under the same selector are taken to have one cause, until the campaign has doubled.
-    fn key(&self, trial: &Trial, recipe: &Recipe, outcome: &Outcome) -> u64 {
-        let is_global = trial.flags.iter().any(|flag| flag.ends_with("-global-isel"));
-        let reason = outcome.reason.as_ref().filter(|_| outcome.verdict != Verdict::Refuted);
-        let text = format!("{is_global} {:?} {reason:?} {recipe:?}", outcome.verdict);
+    /// Failures that look alike before reduction are taken to have one cause, until the campaign has doubled. A
+    /// selector has too many rewrites for that to hold across idioms.
+    fn key(&self, trial: &Trial, failure: &Failure, recipe: &Recipe) -> u64 {
+        let (pass, verdict) = (&failure.blamed.pass, failure.blamed.outcome.verdict);
+        let idioms = (failure.blamed.stage != Some(Stage::Machine) && verdict != Verdict::Crashed).then_some(recipe);
+        let text = format!("{pass} {verdict:?} {} {idioms:?}", trial.cause(failure));
         xxh3_64_with_seed(text.as_bytes(), (self.chunk.first / 4000).checked_ilog2().map_or(0, |era| era + 1).into())
     }
 }

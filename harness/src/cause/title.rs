@@ -1,5 +1,6 @@
 //! A rewrite in a sentence that names its instructions.
 
+use waveproof_isa::decode::Kind;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr};
 use waveproof_refine::{Outcome, Verdict};
@@ -29,7 +30,9 @@ pub(crate) fn title(before: &Function, after: &Function, outcome: &Outcome, targ
             format!("{} is folded into {}", gone.opcode, old.opcode)
         }
         (Some((old, new)), ..) if old.opcode == new.opcode => format!("{} gets other operands", old.opcode),
-        (Some((old, new)), Some(gone), _) => format!("{} and {} become {}", gone.opcode, old.opcode, new.opcode),
+        (Some((old, new)), Some(gone), _) if Kind::of(gone.opcode) != Kind::Copy => {
+            format!("{} and {} become {}", gone.opcode, old.opcode, new.opcode)
+        }
         (Some((old, new)), ..) => format!("{} becomes {}", old.opcode, new.opcode),
         (_, Some(gone), Some(new)) => format!("{} becomes {}", gone.opcode, new.opcode),
         (_, Some(gone), _) => format!("{} is removed", gone.opcode),

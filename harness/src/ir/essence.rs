@@ -63,7 +63,7 @@ fn family(instr: &Instr) -> &str {
 /// The instructions that do more than hand values on, from the last to the first.
 pub(crate) fn telling(function: &Function) -> impl Iterator<Item = &Instr> + Clone {
     let lowest = function.instrs().map(tier).max().unwrap_or(0).min(2);
-    function.instrs().rev().filter(move |instr| tier(instr) >= lowest)
+    function.instrs().rev().filter(move |instr| tier(instr) >= lowest && !instr.is_terminator())
 }
 
 pub(crate) fn operations(function: &Function) -> BTreeSet<&str> {

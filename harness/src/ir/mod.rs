@@ -5,4 +5,5 @@ pub(crate) mod essence;
 mod reduce;
 mod trial;
 
+pub(crate) use trial::Failure;
 pub use trial::Trial;

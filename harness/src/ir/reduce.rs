@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 
 use waveproof_driver::llc::{HANG, LlcError};
 use waveproof_generate::ir::syntax::{self, Function};
+use waveproof_isa::target::Feature;
 use waveproof_refine::{Outcome, Verdict};
 
 use super::edit::smaller_forms;
@@ -20,6 +21,11 @@ fn repeats(failure: &Outcome, outcome: &Outcome) -> bool {
     outcome.verdict == failure.verdict
         && (outcome.verdict == Verdict::Refuted || outcome.reason == failure.reason)
         && outcome.relies_on.iter().all(|relied| failure.relies_on.contains(relied))
+}
+
+fn passes_half(function: &Function) -> bool {
+    let mut types = function.arguments.iter().map(|argument| &argument.ty).chain([function.result_type()]);
+    types.any(|ty| ty.is_float() && ty.width() == 16)
 }
 
 fn is_same_step(first: &Blamed, second: &Blamed) -> bool {
@@ -79,10 +85,14 @@ impl Trial {
         is_wanted: &dyn Fn(&Function) -> Result<bool, LlcError>,
     ) -> Result<Function, LlcError> {
         let (trial, mut best) = (self.for_forms_of(&blamed.outcome), function.clone());
+        // Without 16-bit instructions the selectors pass a `half` in two ways, and one would pass for a failure.
+        let is_settled =
+            |form: &Function| self.target.has(Feature::GFX8) || !passes_half(form) || passes_half(function);
         let rounds = if blamed.outcome.reason.as_deref() == Some(HANG) { ROUNDS_OF_A_HANG } else { usize::MAX };
         for _ in (0..rounds).take_while(|_| !is_stopped()) {
             let named = |(at, form)| Function { name: format!("form.{at}"), ..form };
-            let forms: Vec<Function> = smaller_forms(&best).into_iter().enumerate().map(named).collect();
+            let forms: Vec<Function> =
+                smaller_forms(&best).into_iter().filter(is_settled).enumerate().map(named).collect();
             let mut found = forms
                 .chunks(BATCH)
                 .take_while(|_| !is_stopped())

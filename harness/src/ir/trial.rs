@@ -200,14 +200,18 @@ impl Trial {
         format!("; RUN: llc {} < %s\n\n{}", words.join(" "), module_text([function].into_iter()))
     }
 
-    pub(crate) fn finding(&self, Failure { function, blamed }: Failure) -> Result<Finding, LlcError> {
-        let (Blamed { outcome, pass, stage, pair }, target) = (blamed, &self.target);
-        let cause = match &pair {
-            Some([before, after]) if stage == Some(Stage::Machine) => {
-                cause::describe(before, Some(after), &outcome, target)
+    pub(crate) fn cause(&self, Failure { function, blamed }: &Failure) -> String {
+        match &blamed.pair {
+            Some([before, after]) if blamed.stage == Some(Stage::Machine) => {
+                cause::describe(before, Some(after), &blamed.outcome, &self.target)
             }
-            _ => essence::cause(&function, &outcome),
-        };
+            _ => essence::cause(function, &blamed.outcome),
+        }
+    }
+
+    pub(crate) fn finding(&self, failure: Failure) -> Result<Finding, LlcError> {
+        let (cause, target) = (self.cause(&failure), &self.target);
+        let Failure { function, blamed: Blamed { outcome, pass, stage, pair } } = failure;
         let (input, release) = (self.reproducer(&function), Release(self.llc.release()));
         let assembly = pair.is_some().then(|| self.transcript(&input)).transpose()?;
         let [before, after] = [0, 1].map(|side| pair.as_ref().map(|pair| pair[side].to_string()));

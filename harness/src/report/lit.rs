@@ -34,6 +34,16 @@ fn line(function: &Function, instr: &Instr) -> String {
     literal(own.split(" :: ").next().unwrap_or(own))
 }
 
+/// Lets the virtual registers of a line have any numbers.
+fn any_numbers(line: &str) -> String {
+    let mut parts = line.split('%');
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |all, part| match part.trim_start_matches(|letter: char| letter.is_ascii_digit()) {
+        rest if rest.len() < part.len() => format!("{all}%{{{{[0-9]+}}}}{rest}"),
+        _ => format!("{all}%{part}"),
+    })
+}
+
 /// A fix is taken to leave the input alone. Only what the pass made is ruled out, if that can be told by itself.
 fn mir_checks(before: &Function, after: &Function) -> Vec<String> {
     let lines = |function| -> Vec<String> { Function::instrs(function).map(|instr| line(function, instr)).collect() };
@@ -43,7 +53,7 @@ fn mir_checks(before: &Function, after: &Function) -> Vec<String> {
         after.instrs().zip(&new).filter(|(_, line)| !old.iter().any(|old| old.contains(*line))).collect();
     let is_telling = |instr: &Instr| is_new_opcode(instr) && !matches!(instr.opcode.as_str(), "IMPLICIT_DEF" | "COPY");
     match made.iter().rfind(|(instr, _)| is_telling(instr)) {
-        Some((_, line)) => vec![format!("CHECK-NOT: {line}")],
+        Some((_, line)) => vec![format!("CHECK-NOT: {}", any_numbers(line.split(", implicit").next().unwrap_or(line)))],
         // The whole of the wrong code, line after line.
         None => vec![format!("CHECK-NOT: {}", whole(after))],
     }

@@ -9,6 +9,7 @@ use crate::cause;
 use crate::finding::{BEFORE, Finding, Stage};
 use crate::ir::essence;
 
+const PLUMBING: [&str; 3] = ["S_ENDPGM", "S_BRANCH", "COPY"];
 const WRONG: &str = "gives a wrong value";
 
 fn float_symptom(format: Float, before: u128, after: u128) -> &'static str {
@@ -63,8 +64,9 @@ fn composed(finding: &Finding) -> Option<String> {
         return Some(format!("{} on {ty}{colon} {symptom}", names.join(" of ")));
     }
     let Some(after) = &finding.after else {
-        let opcodes: Vec<&str> = record.opcodes.iter().map(String::as_str).filter(|name| *name != "S_ENDPGM").collect();
-        return Some(format!("{symptom}, on {}", opcodes.join(" and ")));
+        let opcodes: Vec<&str> =
+            record.opcodes.iter().map(String::as_str).filter(|name| !PLUMBING.contains(name)).collect();
+        return (!opcodes.is_empty()).then(|| format!("{symptom}, on {}", opcodes.join(", ")));
     };
     let target = Target::new(&record.mtriple, record.mcpu.as_deref(), &record.mattr).ok()?;
     Some(cause::title(&function(&finding.before)?, &function(after)?, outcome, &target, symptom))

@@ -129,7 +129,7 @@ pub(super) fn stack_object(draft: &mut Draft, site: Site) -> Option<()> {
 
 /// Many values are live across the function, and it may use few registers.
 pub(super) fn pressure(draft: &mut Draft, _: Site) -> Option<()> {
-    let ty = Type::WORD.with_lanes(draft.dice.pick(&[8, 12]));
+    let ty = Type::WORD.with_lanes(8);
     let values = draft.argument(&ty);
     let steps = Value::Elements((1..=ty.lanes()).map(|step| Value::Bits(step.into())).collect());
     let changed = draft.emit(&ty, "xor", Form::Binary, vec![values.clone(), Operand { ty: ty.clone(), value: steps }]);

@@ -46,10 +46,11 @@ pub(super) fn from_memory(draft: &mut Draft, site: Site) -> Option<()> {
 
 pub(super) fn boundary_constant(draft: &mut Draft, site: Site) -> Option<()> {
     let old = Some(draft.operand(site)).filter(|old| old.ty.is_number())?;
+    let variables = draft.instr().operands.iter().filter_map(Operand::name).count();
     let bits = match old.bits() {
         Some(bits) if draft.dice.chance(65) => constants::neighbour(bits, &old.ty, &mut draft.dice),
-        // A constant in place of a result would cut off the idiom.
-        None if draft.function.source(&old).is_some() => return None,
+        // A constant in place of a result would cut off the idiom, and one beside constants leaves nothing to do.
+        None if draft.function.source(&old).is_some() || variables == 1 => return None,
         _ => constants::draw("", &old.ty, &mut draft.dice),
     };
     draft.set(site, Operand::number(&old.ty, bits))
