@@ -86,7 +86,7 @@ fn mutants_of(llc: &Llc, file: &Path) -> anyhow::Result<Vec<(Verdict, String)>> 
     let report = validator.run_lines(llc, &file.to_string_lossy(), &read_text(file)?)?;
     let (mut prover, mut rng) = (Prover::new(Options::default()), ChaCha8Rng::seed_from_u64(0));
     let mut results = Vec::new();
-    for Checked { record, target, before, after } in &report.checked {
+    for Checked { record, target, before, after, .. } in &report.checked {
         let (Verdict::Proved, Some(before), Some(after)) = (record.outcome.verdict, before, after) else { continue };
         let Some((mutant, change)) = mutate(before, after, target, &mut rng) else { continue };
         let verdict = check_pair(&mut prover, before, &mutant, target).verdict;

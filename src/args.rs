@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
+use waveproof_driver::files::own_triple;
 use waveproof_driver::llc::{Llc, LlcError};
 use waveproof_driver::trace::Compile;
 use waveproof_isa::target::Target;
@@ -27,6 +28,11 @@ pub struct TargetArgs {
 }
 
 impl TargetArgs {
+    /// Without `--mtriple`, the module's own triple counts.
+    pub fn or_triple_of(&self, ir: &str) -> TargetArgs {
+        TargetArgs { mtriple: self.mtriple.clone().or(own_triple(ir).map(str::to_owned)), ..self.clone() }
+    }
+
     /// Without `--mcpu`, the CPU that the triple names or else `llc`'s default.
     pub fn target(&self) -> Result<Target> {
         Ok(Target::new(
@@ -117,7 +123,6 @@ pub struct IrInput {
 }
 
 impl IrInput {
-    /// Without `--mtriple`, the module's own triple counts.
     pub fn new(path: &Path, ir: String, llc: Llc, target: &TargetArgs, flags: &[String]) -> Result<IrInput> {
         let file = path.to_string_lossy().into_owned();
         if ir.lines().any(|line| line.starts_with("body:") && line.contains('|')) {
@@ -125,9 +130,7 @@ impl IrInput {
         } else if Source::defined_in(&ir).is_empty() {
             bail!("{file}: no function of LLVM IR is defined in it");
         }
-        let own = ir.lines().find_map(|line| line.trim_start().strip_prefix("target triple")?.split('"').nth(1));
-        let mtriple = target.mtriple.clone().or(own.filter(|triple| triple.starts_with("amdg")).map(str::to_owned));
-        Ok(IrInput { target: TargetArgs { mtriple, ..target.clone() }.target()?, file, ir, llc, flags: flags.to_vec() })
+        Ok(IrInput { target: target.or_triple_of(&ir).target()?, file, ir, llc, flags: flags.to_vec() })
     }
 
     pub fn compile(&self) -> Compile<'_> {

@@ -23,6 +23,7 @@ const STACK_BYTES: usize = 32 << 20;
 
 const AFTER_HELP: &str = "\
 Examples:
+  waveproof prove kernel.ll --mcpu gfx942
   waveproof fuzz --pass si-fold-operands --mcpu gfx900 --time 60s
   waveproof check before.mir after.mir --mcpu gfx1100
   waveproof validate llvm/test/CodeGen/AMDGPU --llc build/bin/llc
@@ -34,7 +35,7 @@ Exit status:
   2  bad usage or unreadable input
   3  some function is vacuous, unsupported or unknown";
 
-/// Finds miscompiles in LLVM's AMDGPU machine passes, without a GPU.
+/// Finds miscompiles in LLVM's AMDGPU back end, without a GPU.
 #[derive(Parser)]
 #[command(name = "waveproof", version, after_help = AFTER_HELP)]
 struct Cli {

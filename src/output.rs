@@ -8,6 +8,7 @@ use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use waveproof_driver::record::{Record, Summary};
+use waveproof_driver::validate::FLAGS;
 use waveproof_refine::Verdict;
 
 /// What a shell reports for a program that SIGPIPE ended.
@@ -157,9 +158,8 @@ impl Output {
 pub fn headline(record: &Record) -> String {
     let (verdict, style) = (record.outcome.verdict, verdict_style(record.outcome.verdict));
     let mut line = format!("{style}{:11}{style:#} {}: {}", verdict.name(), record.file, record.function.escape_debug());
-    if let Some(pass) = &record.pass {
-        let run = [pass, record.mcpu.as_deref().unwrap_or(""), &record.mattr];
-        line += &format!(" [{}]", run.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" "));
+    if record.pass.is_some() || record.extra.contains_key(FLAGS) {
+        line += &format!(" [{}]", setting(record));
     }
     if let Some(reason) = &record.outcome.reason {
         line += &format!(": {reason}");
@@ -176,6 +176,14 @@ pub fn headline(record: &Record) -> String {
         line += &format!(" (assumes {})", names.iter().filter_map(|name| name.as_str()).collect::<Vec<_>>().join(", "));
     }
     line
+}
+
+/// The pass, the target and the flags of a record.
+pub fn setting(record: &Record) -> String {
+    let flags = record.extra.get(FLAGS).and_then(|flags| flags.as_array()).into_iter().flatten();
+    let run = [record.pass.as_deref(), record.mcpu.as_deref(), Some(&record.mattr)].into_iter();
+    let parts = run.chain(flags.map(|flag| flag.as_str())).flatten().filter(|part| !part.is_empty());
+    parts.collect::<Vec<_>>().join(" ")
 }
 
 pub fn verdict_style(verdict: Verdict) -> Style {

@@ -15,7 +15,7 @@ use crate::surgery::repair::renumber;
 use crate::trial::{Error, Trial};
 use crate::{cause, ir};
 use waveproof_driver::judge::{Judge, JudgeError, PassSpec};
-use waveproof_driver::llc::{Llc, LlcError};
+use waveproof_driver::llc::{HANG, Llc, LlcError};
 
 /// A finding and the folder that holds it.
 pub struct Entry {
@@ -94,6 +94,8 @@ impl Entry {
             return Ok(trial.blame(input, &self.finding.record.function).map_err(JudgeError::Llc)?.outcome);
         }
         let (ir, before) = self.parse(&self.finding.before, BEFORE)?;
+        // A reduced function takes no time, so a known hang needs no long wait to be told from a slow run.
+        let judge = if self.finding.record.outcome.reason.as_deref() == Some(HANG) { judge.hasty() } else { judge };
         let trial = Trial::new(&self.finding.record.pass, judge, options.clone()).with_ir(ir.as_deref());
         Ok(trial.attempt(&before)?.outcome)
     }

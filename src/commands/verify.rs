@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use waveproof_driver::record::Record;
 use waveproof_driver::validate::mir_files;
 use waveproof_isa::legality;
@@ -9,7 +9,7 @@ use waveproof_mir::{Function, Module, Symbol};
 use waveproof_refine::waits;
 use waveproof_refine::{Outcome, Verdict};
 
-use crate::args::TargetArgs;
+use crate::args::{TargetArgs, input};
 use crate::output::{Exit, Output};
 
 /// Check each instruction's operands, constant-bus use and implicit use of exec, without llc
@@ -22,8 +22,8 @@ Examples:
   waveproof verify after.mir --mcpu gfx900
   waveproof verify --waits final.mir --mcpu gfx942")]
 pub struct Args {
-    /// MIR files, or folders of them
-    #[arg(required = true, value_name = "PATH")]
+    /// MIR files, or folders of them; `-` is standard input
+    #[arg(required = true, value_name = "PATH", value_parser = input())]
     paths: Vec<PathBuf>,
     /// Also check that no wait is missing, in code that has been through si-insert-waitcnts
     #[arg(long)]
@@ -37,6 +37,8 @@ pub fn run(args: Args, output: &mut Output) -> anyhow::Result<Exit> {
     let mut functions = 0;
     for path in &args.paths {
         let files = mir_files(path).with_context(|| format!("cannot read {}", path.display()));
+        let none = || anyhow!("{}: no .mir file is below it", path.display());
+        let files = files.and_then(|files| if files.is_empty() { Err(none()) } else { Ok(files) });
         for file in files.map_err(|error| output.error(error)).unwrap_or_default() {
             let module = Module::read(&file).map_err(|error| output.error(error)).unwrap_or_default();
             for function in &module.functions {

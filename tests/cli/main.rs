@@ -3,6 +3,7 @@
 mod blame;
 mod campaign;
 mod check;
+mod compiles;
 mod findings;
 mod released;
 mod sturdiness;

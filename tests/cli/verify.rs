@@ -52,3 +52,12 @@ fn waits_that_cannot_be_checked_exit_3() {
     let run = verify_waits(&kernel("%0:vgpr_32 = V_MOV_B32_e32 0, implicit $exec"));
     assert_eq!((run.status, run.verdicts()), (3, vec!["unsupported".into()]));
 }
+
+#[test]
+fn a_dash_is_standard_input_and_an_empty_folder_an_error() {
+    let folder = Folder::with(&[("t.txt", &function("f", SUB))]);
+    let mut command = folder.command(&["verify", "-", "--mcpu", "gfx900"]);
+    let run = Run::of(command.stdin(std::fs::File::open(folder.path("t.txt")).unwrap()));
+    assert_eq!((run.status, run.stdout.as_str()), (0, "1 function, 0 invalid\n"));
+    folder.run(&["verify", "."]).assert_error("no .mir file is below it");
+}

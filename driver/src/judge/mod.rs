@@ -139,7 +139,7 @@ impl Judge {
     }
 
     /// See [`Llc::hasty`].
-    pub(crate) fn hasty(&self) -> Judge {
+    pub fn hasty(&self) -> Judge {
         self.with_llc(Llc::hasty)
     }
 

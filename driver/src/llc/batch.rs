@@ -111,9 +111,7 @@ impl<'a> Batch<'a> {
         match probe.status.code() {
             _ if probe.overflowed => Err(LlcError::Output(probe.complaint())),
             None | Some(0) => Ok(()),
-            // A refusal is skipped by some callers, so it must come from an `llc` that works.
-            Some(1) if self.llc.run(&["--version"], "")?.status.success() => Err(self.llc.refused(probe.complaint())),
-            Some(_) => Err(self.llc.broken(&probe)),
+            Some(_) => self.llc.check_refusal(&probe).and_then(|()| Err(self.llc.refused(probe.complaint()))),
         }
     }
 
@@ -211,10 +209,8 @@ impl<'a> Batch<'a> {
         let job = if chunk.len() == 1 { Job::Alone } else { Job::Batch };
         let finished = self.invoke(job, self.args, verify, &input)?;
         if finished.status.success() {
-            if !finished.stdout.trim_end().ends_with("\n...") {
-                return Err(LlcError::Output("it is not MIR, or is cut short".to_owned()));
-            }
-            return if self.reads_output { self.store(chunk, &finished.stdout).map(|()| None) } else { Ok(None) };
+            let output = finished.mir()?;
+            return if self.reads_output { self.store(chunk, output).map(|()| None) } else { Ok(None) };
         }
         let Failure { kind, reason, in_pass, function, line, .. } = finished.failure();
         let by_name = function.and_then(|name| chunk.iter().position(|&index| self.units[index].function.name == name));

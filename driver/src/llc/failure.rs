@@ -2,7 +2,7 @@
 
 use std::os::unix::process::ExitStatusExt;
 
-use super::Finished;
+use super::{Finished, LlcError};
 
 /// The reason that a hang is given.
 pub const HANG: &str = "llc hangs";
@@ -33,6 +33,15 @@ pub(super) struct Failure<'a> {
     pub line: Option<usize>,
 }
 
+/// A crash or a hang, with as much as `llc` gave away.
+#[derive(PartialEq, Eq)]
+pub(crate) struct Death {
+    pub function: Option<String>,
+    /// By its long name.
+    pub pass: Option<String>,
+    pub reason: String,
+}
+
 /// What follows `marker` on the first line that has it.
 fn after<'a>(text: &'a str, marker: &str) -> Option<&'a str> {
     text.split_once(marker).and_then(|(_, rest)| rest.lines().next()).map(str::trim)
@@ -43,6 +52,21 @@ impl Finished {
     pub(crate) fn unknown_target(&self) -> Option<&str> {
         let line = self.stderr.lines().find(|line| line.contains("' is not a recognized "))?;
         line.split(" (ignoring").next()
+    }
+
+    /// The output of a run that was to print MIR.
+    pub(crate) fn mir(&self) -> Result<&str, LlcError> {
+        let is_whole = self.stdout.trim_end().ends_with("\n...");
+        if is_whole { Ok(&self.stdout) } else { Err(LlcError::Output("it is not MIR, or is cut short".to_owned())) }
+    }
+
+    /// `None` if `llc` succeeded or gave an ordinary error.
+    pub(crate) fn death(&self) -> Option<Death> {
+        // A wrapper script turns a signal into a status above 128.
+        self.status.code().is_none_or(|code| code > 128).then(|| {
+            let Failure { function, pass, reason, .. } = self.failure();
+            Death { function: function.map(str::to_owned), pass: pass.map(str::to_owned), reason }
+        })
     }
 
     /// One line that says why `llc` failed.

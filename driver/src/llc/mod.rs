@@ -15,6 +15,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 pub(crate) use batch::{Batch, Unit};
+pub(crate) use failure::Death;
 pub use failure::HANG;
 use patience::{Job, Patience};
 pub(crate) use process::Finished;
@@ -22,6 +23,8 @@ pub(crate) use process::Finished;
 pub use process::end_with_us;
 pub use transcript::{Fault, Transcript};
 use waveproof_isa::target::Target;
+
+use crate::files::Input;
 
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -154,7 +157,7 @@ impl Llc {
         }
         let mut command = self.command(&["--version"]);
         command.envs([build::TRACE]);
-        let trace = self.start(command, "", Job::Batch)?.stderr;
+        let trace = self.start(command, b"", Job::Batch)?.stderr;
         let digest = build::digest(&self.path, &trace).map_err(|cause| self.cannot_start(cause))?;
         Ok(self.build.get_or_init(|| digest))
     }
@@ -165,7 +168,7 @@ impl Llc {
         command
     }
 
-    fn start(&self, command: Command, input: &str, job: Job) -> Result<Finished, LlcError> {
+    fn start(&self, command: Command, input: &[u8], job: Job) -> Result<Finished, LlcError> {
         let limits = self.patience.limits(job, input.len());
         let finished = process::run(command, input, limits).map_err(|cause| self.cannot_start(cause))?;
         if finished.timed_out {
@@ -177,31 +180,51 @@ impl Llc {
 
     /// The text of a module of IR. This `llc` writes out one that is bitcode.
     pub fn read_ir(&self, path: &Path) -> Result<String, IrError> {
-        const BITCODE: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
-        let is_bitcode = path.is_file()
-            && std::fs::read(path).is_ok_and(|bytes| BITCODE.iter().any(|magic| bytes.starts_with(magic)));
-        if !is_bitcode {
-            return Ok(waveproof_mir::read_text(path)?);
+        match Input::read(path)? {
+            Input::Mir(text) | Input::Ir(text) => Ok(text),
+            Input::Bitcode(bytes) => Ok(self.disassemble(&bytes, &path.to_string_lossy())?),
         }
-        let flags =
-            ["-global-isel", "-start-before=irtranslator", "-stop-before=irtranslator", "-o", "-"].map(OsStr::new);
-        let printed = self.run(&[&flags[..], &[Path::new(".").join(path).as_os_str()]].concat(), "")?;
+    }
+
+    /// Bitcode as text. `file` names it in errors.
+    pub fn disassemble(&self, bitcode: &[u8], file: &str) -> Result<String, LlcError> {
+        let flags = ["-global-isel", "-start-before=irtranslator", "-stop-before=irtranslator", "-o", "-"];
+        let printed = self.start(self.command(&flags), bitcode, Job::Compile)?;
         let ir = waveproof_mir::Source::new(&printed.stdout, "<output>").ir().filter(|_| printed.status.success());
-        Ok(ir.ok_or_else(|| self.refused(printed.complaint()))?)
+        ir.ok_or_else(|| self.refused(printed.complaint().replace("<stdin>", file)))
+    }
+
+    /// The flag that stops a compile behind every pass that changes code.
+    pub(crate) fn last_stop(&self) -> String {
+        const HAS_FRAME_LAYOUT: u32 = 17;
+        let last = if self.release >= HAS_FRAME_LAYOUT { "stack-frame-layout" } else { "branch-relaxation" };
+        format!("-stop-after={last}")
+    }
+
+    /// Fails unless `failed` is an ordinary error. Some callers skip what is refused, so `llc` must still work.
+    pub(crate) fn check_refusal(&self, failed: &Finished) -> Result<(), LlcError> {
+        let works = failed.status.code() == Some(1) && self.run(&["--version"], "")?.status.success();
+        if works { Ok(()) } else { Err(self.broken(failed)) }
     }
 
     /// Runs `llc` once, with `input` on its standard input.
     pub(crate) fn run(&self, args: &[impl AsRef<OsStr>], input: &str) -> Result<Finished, LlcError> {
-        self.start(self.command(args), input, Job::Compile)
+        self.start(self.command(args), input.as_bytes(), Job::Compile)
     }
 
-    /// As [`Llc::run`], but a CPU or feature that `llc` does not know is an error, where it would only warn.
+    /// As [`Llc::run`], but a CPU or feature that `llc` does not know is an error, where it would only warn. So is
+    /// MIR that is cut short.
     pub(crate) fn compile(&self, args: &[impl AsRef<OsStr>], input: &str) -> Result<Finished, LlcError> {
-        self.compile_as(Job::Compile, args, input)
+        let finished = self.compile_as(Job::Compile, args, input)?;
+        // A function without its last instructions would observe nothing, and so be proved.
+        if finished.status.success() && finished.stdout.contains("\nbody: ") {
+            finished.mir()?;
+        }
+        Ok(finished)
     }
 
     fn compile_as(&self, job: Job, args: &[impl AsRef<OsStr>], input: &str) -> Result<Finished, LlcError> {
-        let finished = self.start(self.command(args), input, job)?;
+        let finished = self.start(self.command(args), input.as_bytes(), job)?;
         match finished.unknown_target() {
             Some(warning) => Err(self.refused(warning)),
             None => Ok(finished),

@@ -47,7 +47,7 @@ struct Watch {
 }
 
 impl Watch {
-    fn start(mut child: Child, input: String, bytes: usize) -> Watch {
+    fn start(mut child: Child, input: Vec<u8>, bytes: usize) -> Watch {
         fn drain(
             pipe: Option<impl Read + Send + 'static>,
             bytes: usize,
@@ -65,7 +65,7 @@ impl Watch {
         drain(child.stderr.take(), bytes, Event::Stderr, sender.clone());
         std::thread::spawn(move || {
             // A child that dies early stops reading; its status tells the story.
-            let _ = child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
+            let _ = child.stdin.take().map(|mut stdin| stdin.write_all(&input));
             let _ = sender.send(Event::Exit(child.wait()));
         });
         Watch { events, group, bytes, status: None, stdout: None, stderr: None }
@@ -110,7 +110,7 @@ impl Watch {
     }
 }
 
-pub(super) fn run(mut command: Command, input: &str, limits: Limits) -> io::Result<Finished> {
+pub(super) fn run(mut command: Command, input: &[u8], limits: Limits) -> io::Result<Finished> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     // A symbolized backtrace costs more than a batch.
     command.env("LLVM_DISABLE_SYMBOLIZATION", "1");

@@ -25,6 +25,9 @@ struct Entry {
     pass: Option<String>,
     mcpu: Option<String>,
     mattr: String,
+    /// Of a compile from IR.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    flags: Vec<String>,
     verdict: Verdict,
 }
 
@@ -36,6 +39,7 @@ impl Entry {
             pass: record.pass.clone(),
             mcpu: record.mcpu.clone(),
             mattr: record.mattr.clone(),
+            flags: record.extra.get(super::FLAGS).and_then(|list| Vec::deserialize(list).ok()).unwrap_or_default(),
             verdict: record.outcome.verdict,
         }
     }
@@ -44,12 +48,15 @@ impl Entry {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Baseline {
     version: u32,
+    /// Whether the run that wrote it looked at tests of IR. If not, it knows none of their results.
+    #[serde(default)]
+    pub covers_ir: bool,
     known: BTreeSet<Entry>,
 }
 
 impl Default for Baseline {
     fn default() -> Baseline {
-        Baseline { version: VERSION, known: BTreeSet::new() }
+        Baseline { version: VERSION, covers_ir: true, known: BTreeSet::new() }
     }
 }
 

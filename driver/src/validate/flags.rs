@@ -42,8 +42,8 @@ pub(super) const TAKES_VALUE: [&str; 16] = [
     "misched",
 ];
 
-/// How the flags begin that tune a machine pass.
-const TUNING_PREFIXES: [&str; 34] = [
+/// How the flags begin that tune a pass.
+const TUNING_PREFIXES: [&str; 47] = [
     "O0",
     "O1",
     "O2",
@@ -52,30 +52,43 @@ const TUNING_PREFIXES: [&str; 34] = [
     "amdgpu-",
     "amdhsa-code-object-version",
     "branch-fold-",
+    "combiner-",
+    "denormal-fp-math",
     "disable-",
     "early-",
+    "enable-amdgpu-",
     "enable-ipra",
     "enable-misched",
     "enable-new-pm",
+    "enable-no-",
     "enable-post-misched",
     "enable-split-",
     "enable-subreg-liveness",
     "enable-tail-merge",
+    "enable-unsafe-fp-math",
+    "fast-isel",
+    "fp-contract",
     "frame-pointer",
     "global-isel",
     "greedy-",
     "join-",
     "machine-sink-",
+    "mem-intrinsic-expand-size",
+    "memdep-",
     "misched",
+    "new-reg-bank-select",
     "no-stack-slot-sharing",
     "optimize-regalloc",
     "regalloc",
     "schedmodel",
     "sgpr-regalloc",
+    "simplifycfg-",
     "sink-insts-",
     "split-",
     "stress-",
+    "structurizecfg-",
     "tail-",
+    "trap-unreachable",
     "vgpr-regalloc",
     "wwm-regalloc",
 ];
@@ -168,7 +181,7 @@ pub(super) fn is_ignored(name: &str) -> bool {
 }
 
 pub(super) fn is_tuning(name: &str, value: Option<&str>) -> bool {
-    let is_word = |value: &str| value.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_');
+    let is_word = |value: &str| value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_,".contains(&byte));
     is_listed(name, &TUNING_PREFIXES) && value.is_none_or(is_word)
 }
 

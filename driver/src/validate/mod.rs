@@ -1,7 +1,8 @@
-//! Validates passes on existing MIR files, such as LLVM's own tests.
+//! Validates passes and compiles on existing files, such as LLVM's own tests.
 
 mod against;
 mod baseline;
+mod compiles;
 mod flags;
 mod lit;
 mod run_line;
@@ -12,8 +13,9 @@ use std::collections::{HashMap, HashSet};
 
 pub use against::Change;
 pub use baseline::{Baseline, BaselineError};
+pub use compiles::Compiles;
 use rayon::prelude::*;
-pub use run_line::PassRun;
+pub use run_line::{CompileRun, LlcCommand, NONE as NO_RUN_LINE, PassRun};
 use serde::Serialize;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Module, ParseError, Source};
@@ -48,13 +50,15 @@ pub struct Checked {
     /// What the verdict is about: the function as written, or strengthened. Absent if the pass changed nothing.
     pub before: Option<Function>,
     pub after: Option<Function>,
+    /// For an alarm of a whole compile, which is about more than one pair: its explanation, with ANSI styles.
+    pub story: Option<String>,
 }
 
 /// A RUN line that is not checked.
 #[derive(Clone, Debug, Serialize)]
 pub struct Skipped {
     pub file: String,
-    /// 0 for a file without any RUN line for `llc`.
+    /// 0 where the whole file is skipped, as for want of a RUN line.
     pub line: u32,
     #[serde(rename = "skipped")]
     pub reason: String,
@@ -77,7 +81,27 @@ pub struct Validator {
     pub against: Option<Llc>,
 }
 
+impl FileReport {
+    pub fn skipping(file: &str, line: u32, reason: impl Into<String>) -> FileReport {
+        let skipped = vec![Skipped { file: file.to_owned(), line, reason: reason.into() }];
+        FileReport { skipped, ..FileReport::default() }
+    }
+
+    fn joined(mut self, other: FileReport) -> FileReport {
+        self.checked.extend(other.checked);
+        self.skipped.extend(other.skipped);
+        FileReport { identical: self.identical + other.identical, ..self }
+    }
+}
+
 impl Checked {
+    /// Notes the verdict of an older build.
+    fn compared_with(self, earlier: &Checked) -> Checked {
+        let (old, new) = (earlier.record.outcome.verdict, self.record.outcome.verdict);
+        let record = self.record.with("change", Change::of(old, new).name()).with(OLD_VERDICT, old.name());
+        Checked { record, ..self }
+    }
+
     /// Present if the check was against an older build.
     pub fn change(&self) -> Option<Change> {
         let old = serde_json::from_value(self.record.extra.get(OLD_VERDICT)?.clone()).ok()?;
@@ -86,6 +110,8 @@ impl Checked {
 }
 
 const OLD_VERDICT: &str = "old_verdict";
+/// The field of a record that lists the further flags of a compile. Only tests of IR have it.
+pub const FLAGS: &str = "flags";
 
 /// A file that has been read, and what is known of it so far.
 struct TestFile<'a> {
@@ -121,12 +147,12 @@ impl<'a> TestFile<'a> {
 impl Validator {
     /// Checks `text`, the contents of the file `name`, under each of its RUN lines.
     pub fn run_lines(&self, llc: &Llc, name: &str, text: &str) -> Result<FileReport, ValidateError> {
-        let lines = run_line::read(text, &lit::Features::of(llc.banner()));
+        let lines = run_line::read(text, &lit::Features::of(llc.banner()), LlcCommand::passes);
         let skip = |line, reason| Skipped { file: name.to_owned(), line, reason };
         let mut report = FileReport::default();
         if lines.is_empty() {
             Module::parse(text, name)?;
-            report.skipped.push(skip(0, "no RUN line runs llc".to_owned()));
+            report.skipped.push(skip(0, NO_RUN_LINE.to_owned()));
         }
         // The tests of llc's own errors are not valid MIR, and all their lines are skipped.
         let mut file = lines.iter().any(|line| line.run.is_ok()).then(|| TestFile::read(text, name)).transpose()?;
@@ -207,12 +233,8 @@ impl Validator {
             .unzip();
         file.identical += (file.module.functions.len() - results.len()) as u64;
         let earlier = self.check(&old, pass, &format!("old {setting}"), file, &old_results)?;
-        let compare = |(checked, earlier): (Checked, Checked)| {
-            let (old, new) = (earlier.record.outcome.verdict, checked.record.outcome.verdict);
-            let record = checked.record.with("change", Change::of(old, new).name()).with(OLD_VERDICT, old.name());
-            Checked { record, ..checked }
-        };
-        Ok(self.check(&judge, pass, setting, file, &results)?.into_iter().zip(earlier).map(compare).collect())
+        let pairs = self.check(&judge, pass, setting, file, &results)?.into_iter().zip(&earlier);
+        Ok(pairs.map(|(checked, earlier)| checked.compared_with(earlier)).collect())
     }
 
     /// Gives a verdict on each of `results`, which come with the positions of their functions.
@@ -276,5 +298,6 @@ fn checked(judge: &Judge, file: &str, before: &Function, result: &Transformed, o
         after: result.after().cloned(),
         record: Record::new(file, &before.name, judge.target(), outcome),
         target: judge.target().clone(),
+        story: None,
     }
 }

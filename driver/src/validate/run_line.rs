@@ -4,9 +4,13 @@ use waveproof_isa::target::Target;
 
 use super::flags;
 use super::lit::{self, Directive, Features};
+use crate::files::own_triple;
 use crate::judge::PassSpec;
 
-/// One way to run `llc` on a file.
+/// Why a file is skipped that has no line to skip.
+pub const NONE: &str = "no RUN line runs llc";
+
+/// One way to run `llc` on a file of MIR.
 #[derive(Clone, Debug)]
 pub struct PassRun {
     /// For a stretch of the pipeline, `FIRST..LAST`.
@@ -18,14 +22,25 @@ pub struct PassRun {
     pub(super) tuning: Vec<String>,
 }
 
-pub(super) struct RunLine {
+/// One way to compile a file of IR.
+#[derive(Clone, Debug)]
+pub struct CompileRun {
+    pub target: Target,
+    pub flags: Vec<String>,
+}
+
+pub(super) struct RunLine<T> {
     pub line: u32,
     /// Or why the line is skipped.
-    pub run: Result<PassRun, String>,
+    pub run: Result<T, String>,
 }
 
 /// One entry for each `llc` command. Lines without one, such as those of FileCheck, give none.
-pub(super) fn read(text: &str, features: &Features) -> Vec<RunLine> {
+pub(super) fn read<T>(
+    text: &str,
+    features: &Features,
+    make: impl Fn(LlcCommand) -> Result<T, String>,
+) -> Vec<RunLine<T>> {
     let directives = lit::directives(text);
     let excuse = directives.iter().find_map(|Directive { keyword, text, .. }| {
         let reason = match keyword.as_str() {
@@ -37,13 +52,14 @@ pub(super) fn read(text: &str, features: &Features) -> Vec<RunLine> {
     });
     let runs = |Directive { line, text, is_finished, .. }: &Directive| {
         let runs = if *is_finished { script_runs(text) } else { vec![Err("the RUN line is not finished".to_owned())] };
-        let line = *line;
-        runs.into_iter().map(move |run| RunLine { line, run: excuse.map_or(run, |reason| Err(reason.to_owned())) })
+        let (line, make) = (*line, &make);
+        runs.into_iter()
+            .map(move |run| RunLine { line, run: excuse.map_or(run.and_then(make), |reason| Err(reason.to_owned())) })
     };
     directives.iter().filter(|directive| directive.keyword == "RUN:").flat_map(runs).collect()
 }
 
-fn script_runs(script: &str) -> Vec<Result<PassRun, String>> {
+fn script_runs(script: &str) -> Vec<Result<LlcCommand, String>> {
     let Some(words) = shlex::split(&script.replace('|', " | ")) else {
         return vec![Err("a quote is not closed".to_owned())];
     };
@@ -51,8 +67,8 @@ fn script_runs(script: &str) -> Vec<Result<PassRun, String>> {
     let commands = words.split(|word| ["|", "&&", ";"].contains(&word.as_str()));
     let run = |command: &[String]| match command {
         [first, ..] if first == "not" => Err("meant to fail".to_owned()),
-        [first, args @ ..] if is_llc(first) => match PassRun::of_args(&without_redirections(args))? {
-            (run, Some(input)) if input == "%s" => Ok(run),
+        [first, args @ ..] if is_llc(first) => match LlcCommand::of_args(&without_redirections(args))? {
+            command if command.input.as_deref() == Some("%s") => Ok(command),
             _ => Err("the input is not the file itself".to_owned()),
         },
         [first, ..] => Err(format!("llc is run through `{first}`")),
@@ -70,14 +86,17 @@ fn without_redirections(words: &[String]) -> Vec<String> {
         if bare == ">" || bare == ">>" {
             words.next();
         } else if !bare.starts_with('>') && word != "<" {
-            kept.push(word.trim_start_matches('<').to_owned());
+            kept.push(word.trim_matches('<').to_owned());
         }
     }
     kept
 }
 
-#[derive(Default)]
-struct Flags {
+/// The arguments of one `llc` command, as far as they may reach `llc` again.
+#[derive(Clone, Default)]
+pub struct LlcCommand {
+    /// `None` for standard input.
+    pub input: Option<String>,
     triple: Option<String>,
     arch: Option<String>,
     cpu: Option<String>,
@@ -89,7 +108,7 @@ struct Flags {
     tuning: Vec<String>,
 }
 
-impl Flags {
+impl LlcCommand {
     fn add(&mut self, name: &str, value: Option<&str>) -> Result<(), String> {
         let text = value.map_or_else(|| format!("-{name}"), |value| format!("-{name}={value}"));
         match (name, value.map(str::to_owned)) {
@@ -98,9 +117,6 @@ impl Flags {
             ("mcpu", value) => self.cpu = value,
             ("mattr", value) => self.features.extend(value),
             ("run-pass" | "passes" | "start-before" | "start-after" | "stop-before" | "stop-after", Some(list)) => {
-                if let Some(pass) = flags::unlisted_pass(&list) {
-                    return Err(format!("`{pass}` is not known as a machine pass that only transforms"));
-                }
                 match name.split('-').next() {
                     Some("start") => self.start = Some(list),
                     Some("stop") => self.stop = Some(list),
@@ -115,41 +131,57 @@ impl Flags {
         Ok(())
     }
 
-    fn finish(self) -> Result<PassRun, String> {
-        let pass = match (self.passes.join(","), self.start, self.stop) {
+    fn target(&self, own_triple: Option<&str>) -> Result<Target, String> {
+        let triple = self.triple.as_deref().or(own_triple).or(self.arch.as_deref()).ok_or("no -mtriple")?;
+        Target::new(triple, self.cpu.as_deref(), &self.features.join(",")).map_err(|error| error.to_string())
+    }
+
+    /// What the command does to MIR, or why that is not checked.
+    pub fn passes(self) -> Result<PassRun, String> {
+        let mut lists = self.selection.iter().filter_map(|flag| Some(flag.split_once('=')?.1));
+        if let Some(pass) = lists.find_map(flags::unlisted_pass) {
+            return Err(format!("`{pass}` is not known as a machine pass that only transforms"));
+        }
+        let pass = match (self.passes.join(","), &self.start, &self.stop) {
             (list, ..) if list == "none" => return Err("no pass is run".to_owned()),
             (list, ..) if !list.is_empty() => list,
             (_, Some(start), Some(stop)) => format!("{start}..{stop}"),
             (_, Some(_), None) => return Err("the output is not MIR".to_owned()),
             (_, None, _) => return Err("the run starts before instruction selection".to_owned()),
         };
-        let triple = self.triple.or(self.arch).ok_or("no -mtriple")?;
-        let target = Target::new(&triple, self.cpu.as_deref(), &self.features.join(",")).map_err(|e| e.to_string())?;
+        let target = self.target(None)?;
         Ok(PassRun { pass: PassSpec::Llc(pass), target, selection: self.selection, tuning: self.tuning })
     }
-}
 
-impl PassRun {
-    /// Reads the arguments of an `llc` command, and returns the run and its input file, or why it is not one to check.
-    pub fn of_args(args: &[String]) -> Result<(PassRun, Option<String>), String> {
-        let (mut flags, mut input) = (Flags::default(), None);
+    /// What the command does to the module `ir`, or why that is not checked.
+    pub fn compile(self, ir: &str) -> Result<CompileRun, String> {
+        // Such a test often holds what the rest of the pipeline cannot compile.
+        if !self.selection.is_empty() {
+            return Err("only a part of the compile is run".to_owned());
+        }
+        Ok(CompileRun { target: self.target(own_triple(ir))?, flags: self.tuning })
+    }
+
+    /// Reads the arguments, or says why the command is not one to check.
+    pub fn of_args(args: &[String]) -> Result<LlcCommand, String> {
+        let mut command = LlcCommand::default();
         let mut args = args.iter();
         while let Some(arg) = args.next() {
             let flag = arg.trim_start_matches('-');
             if arg == "-" {
                 continue;
             } else if !arg.starts_with('-') {
-                if input.replace(arg.clone()).is_some() {
+                if command.input.replace(arg.clone()).is_some() {
                     return Err("llc has more than one input".to_owned());
                 }
             } else if let Some((name, value)) = flag.split_once('=') {
-                flags.add(name, Some(value))?;
+                command.add(name, Some(value))?;
             } else {
                 let value = if flags::TAKES_VALUE.contains(&flag) { args.next() } else { None };
-                flags.add(flag, value.map(String::as_str))?;
+                command.add(flag, value.map(String::as_str))?;
             }
         }
-        Ok((flags.finish()?, input))
+        Ok(command)
     }
 }
 
@@ -158,7 +190,7 @@ mod tests {
     use super::*;
 
     fn flags_of(script: &str) -> Result<String, String> {
-        let [line] = read(script, &Features::of("")).try_into().ok().expect("one llc command");
+        let [line] = read(script, &Features::of(""), LlcCommand::passes).try_into().ok().expect("one llc command");
         let RunLine { run, .. } = line;
         run.map(|run| [crate::llc::Llc::target_args(&run.target), run.selection, run.tuning].concat().join(" "))
     }

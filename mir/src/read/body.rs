@@ -7,6 +7,9 @@ use super::instr::{InstrReader, index_and_name};
 use super::{Fault, limits};
 use crate::{Block, BlockId, Function, Operand, Reg, VReg};
 
+/// `llc` 22 takes the first argument of such a call for its callee, and cannot read what it then prints.
+const LOCAL_AS_GLOBAL: &str = "G_GLOBAL_VALUE names no global; is an intrinsic called that this llc does not know?";
+
 struct BodyReader<'a> {
     instrs: InstrReader<'a>,
     blocks: Vec<Block>,
@@ -21,6 +24,9 @@ pub(super) fn read<'a>(function: &mut Function, lines: impl Iterator<Item = (&'a
     let mut last_line = function.line;
     for (line, number) in lines {
         last_line = number;
+        if line.contains("= G_GLOBAL_VALUE %") {
+            return Err(Fault::at(number, LOCAL_AS_GLOBAL));
+        }
         reader.line(Cursor::new(line), number).map_err(|message| Fault::at(number, message + pasted(line)))?;
     }
     if reader.in_bundle {

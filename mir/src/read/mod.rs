@@ -61,6 +61,12 @@ impl Fault {
 
 /// Reads a text file of at most [`limits::FILE_BYTES`]. Every kind of line break becomes `\n`.
 pub fn read_text(path: &Path) -> Result<String, ParseError> {
+    decode_text(&read_bytes(path)?, &path.to_string_lossy())
+}
+
+/// The first half of [`read_text`], for a file that may be binary.
+#[doc(hidden)]
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>, ParseError> {
     let fail = |message: String| Fault::at(0, message).in_file(&path.to_string_lossy());
     let too_large = || fail(format!("the file is larger than the limit of {} MiB", limits::FILE_BYTES >> 20));
     let file = File::open(path).map_err(|error| fail(error.to_string()))?;
@@ -72,9 +78,15 @@ pub fn read_text(path: &Path) -> Result<String, ParseError> {
     if bytes.len() as u64 > limits::FILE_BYTES {
         return Err(too_large());
     }
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    Ok(bytes)
+}
+
+/// The second half of [`read_text`]. `file` names the text in errors.
+#[doc(hidden)]
+pub fn decode_text(bytes: &[u8], file: &str) -> Result<String, ParseError> {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
     if text.contains('\0') {
-        return Err(fail("this is a binary file, not text".to_owned()));
+        return Err(Fault::at(0, "this is a binary file, not text").in_file(file));
     }
     Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() })
 }
