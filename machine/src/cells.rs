@@ -1,15 +1,15 @@
 //! The register file: what each dword holds, in all lanes.
 
-use rustc_hash::FxHashMap;
 use waveproof_isa::class::Bank;
 use waveproof_isa::value::{Domain, Id, Input, Val};
 use waveproof_mir::RegFile;
 
 use crate::place::{Cell, Holder};
+use crate::shared_map::SharedMap;
 
 /// The cells that have been written. The others hold their entry values.
 #[derive(Clone, Default)]
-pub struct Cells(FxHashMap<Cell, Held>);
+pub struct Cells(SharedMap<Cell, Held>);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Held {
@@ -33,11 +33,11 @@ impl Lanes {
 
 impl Cells {
     pub fn get<'d>(&self, domain: &'d dyn Domain, cell: Cell, lanes: Lanes) -> Val<'d> {
-        self.0.get(&cell).map_or_else(|| at_entry(domain, cell, lanes), |held| Val::of(domain, held.value))
+        self.0.get(cell).map_or_else(|| at_entry(domain, cell, lanes), |held| Val::of(domain, held.value))
     }
 
     pub(crate) fn get_across<'d>(&self, domain: &'d dyn Domain, cell: Cell, lanes: Lanes) -> Val<'d> {
-        self.0.get(&cell).map_or_else(|| at_entry(domain, cell, lanes), |held| Val::of(domain, held.across))
+        self.0.get(cell).map_or_else(|| at_entry(domain, cell, lanes), |held| Val::of(domain, held.across))
     }
 
     pub(crate) fn set(&mut self, cell: Cell, lanes: Lanes, value: Val<'_>) {
@@ -49,25 +49,26 @@ impl Cells {
     }
 
     pub(crate) fn is_written(&self, cell: Cell) -> bool {
-        self.0.contains_key(&cell)
+        self.0.get(cell).is_some()
     }
 
     /// Whether a read of other lanes finds something else than an ordinary read.
     pub(crate) fn is_two_faced(&self, cell: Cell) -> bool {
-        self.0.get(&cell).is_some_and(|held| held.value != held.across)
+        self.0.get(cell).is_some_and(|held| held.value != held.across)
     }
 
     /// The cells that have been written, in order.
     pub fn written(&self) -> Vec<(Cell, Lanes)> {
-        let mut cells: Vec<_> = self.0.iter().map(|(cell, held)| (*cell, held.lanes)).collect();
+        let mut cells = Vec::new();
+        self.0.for_each(&mut |cell, held| cells.push((cell, held.lanes)));
         cells.sort_unstable_by_key(|(cell, _)| *cell);
         cells
     }
 
     /// The cells that hold something else here than in `earlier`, in order.
     pub fn changed_since(&self, earlier: &Cells) -> Vec<(Cell, Lanes)> {
-        let changed = self.0.iter().filter(|(cell, held)| earlier.0.get(cell) != Some(held));
-        let mut cells: Vec<_> = changed.map(|(cell, held)| (*cell, held.lanes)).collect();
+        let changed = self.0.differences(&earlier.0).into_iter();
+        let mut cells: Vec<_> = changed.filter_map(|(cell, held, _)| Some((cell, held?.lanes))).collect();
         cells.sort_unstable_by_key(|(cell, _)| *cell);
         cells
     }
@@ -86,14 +87,10 @@ impl Cells {
             Held { value, across: if is_plain { value } else { select(theirs.across, ours.across) }, ..ours }
         };
         // A virtual register that one path leaves undefined stays so on that path: it is adversarial in the output.
-        for (&cell, held) in &mut self.0 {
-            let theirs = other.0.get(&cell).copied().unwrap_or_else(|| unwritten(cell, held.lanes));
-            if theirs != *held {
-                *held = merged(theirs, *held);
-            }
-        }
-        for (&cell, &theirs) in &other.0 {
-            self.0.entry(cell).or_insert_with(|| merged(theirs, unwritten(cell, theirs.lanes)));
+        for (cell, ours, theirs) in self.0.differences(&other.0) {
+            let lanes = ours.or(theirs).expect("one side has it").lanes;
+            let [ours, theirs] = [ours, theirs].map(|held| held.unwrap_or_else(|| unwritten(cell, lanes)));
+            self.0.insert(cell, if theirs == ours { ours } else { merged(theirs, ours) });
         }
     }
 }

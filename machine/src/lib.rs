@@ -26,6 +26,7 @@ mod place;
 mod program;
 mod run;
 mod settings;
+mod shared_map;
 mod stores;
 mod symbols;
 mod typed;

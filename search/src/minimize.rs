@@ -1,11 +1,17 @@
 //! Shrinks a counterexample to few lanes, few inputs and small values.
 
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashSet;
 use waveproof_isa::concrete::{EntryState, Fill, Variable};
 use waveproof_isa::value::Input;
 use waveproof_refine::{Replay, Side, Sighting};
 
 /// Instructions that the search may replay in all.
 const BUDGET: usize = 12_000;
+/// A function of middling size gets these replays all the same, as long as they stay within so many instructions.
+const FEW_REPLAYS: usize = 40;
+const LARGEST_BUDGET: usize = 40_000;
 
 const EXEC: Variable = Variable::Input(Input::Exec);
 
@@ -13,16 +19,22 @@ struct Shrinker<'a> {
     replay: &'a Replay<'a>,
     state: EntryState,
     replays_left: usize,
+    deadline: Instant,
 }
 
-/// `rounds` is about how often a replay goes through the function.
-pub(crate) fn minimize(replay: &Replay<'_>, mut state: EntryState, rounds: usize) -> EntryState {
+/// `rounds` is about how often a replay goes through the function. After `limit`, the state is as small as it gets.
+pub(crate) fn minimize(replay: &Replay<'_>, mut state: EntryState, rounds: usize, limit: Duration) -> EntryState {
+    let deadline = Instant::now() + limit;
     let Some(Sighting { variables, lane }) = replay.sighting(&state) else { return state };
     // The apertures decide where a flat address is, although no instruction reads them.
-    let is_aperture = |variable: &Variable| crate::sampling::apertures().contains(variable);
-    state.values.retain(|variable, _| variables.contains(variable) || is_aperture(variable));
-    let replays_left = (BUDGET / replay.pair().function(Side::Before).instrs().count().max(1)).max(40) / rounds;
-    let mut shrinker = Shrinker { replay, state, replays_left };
+    let read = FxHashSet::from_iter(variables.into_iter().chain(crate::sampling::apertures()));
+    state.values.retain(|variable, _| read.contains(variable));
+    let size = replay.pair().function(Side::Before).instrs().count().max(1);
+    let replays_left = (BUDGET / size).max(FEW_REPLAYS.min(LARGEST_BUDGET / size)) / rounds;
+    let mut shrinker = Shrinker { replay, state, replays_left, deadline };
+    // There is one of these for each virtual register, and few faults depend on any.
+    let is_undefined = |variable: &Variable| matches!(variable, Variable::Input(Input::Undefined { .. }));
+    shrinker.attempt(|state| state.values.retain(|variable, _| !is_undefined(variable)));
     shrinker.attempt(|state| state.others = None);
     shrinker.attempt(|state| state.bytes.clear());
     shrinker.attempt(|state| state.memory = Fill::Zero);
@@ -34,10 +46,13 @@ pub(crate) fn minimize(replay: &Replay<'_>, mut state: EntryState, rounds: usize
 impl Shrinker<'_> {
     /// Keeps the edit if the state still refutes.
     fn attempt(&mut self, edit: impl FnOnce(&mut EntryState)) -> bool {
+        if self.replays_left == 0 || Instant::now() >= self.deadline {
+            return false;
+        }
         let mut edited = self.state.clone();
         edit(&mut edited);
-        if edited == self.state || self.replays_left == 0 {
-            return edited == self.state;
+        if edited == self.state {
+            return true;
         }
         self.replays_left -= 1;
         let refutes = self.replay.refutes(&edited);

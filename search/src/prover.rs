@@ -4,8 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use waveproof_isa::concrete::EntryState;
+use waveproof_isa::decode::{Branch, Kind, Structured};
 use waveproof_isa::flow;
 use waveproof_isa::target::Target;
+use waveproof_isa::value::Input;
 use waveproof_machine as machine;
 use waveproof_mir::Function;
 use waveproof_refine::{
@@ -19,12 +21,12 @@ use crate::attempt::{Attempt, unrolled};
 use crate::invariants::{self, Fit};
 use crate::minimize::minimize;
 use crate::numbering::renumbering;
-use crate::sampling::{Sampler, with_all_registers};
+use crate::sampling::{Sampler, apertures, with_all_registers};
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
-    /// Wall-clock stop for one solver query, behind the resource limit.
+    /// Wall-clock stop for one solver query, behind the resource limit, and for shrinking a counterexample.
     pub timeout: Duration,
     /// Z3's resource limit for one query. Unlike time, it gives the same verdict on every run.
     pub resource_limit: u32,
@@ -57,6 +59,8 @@ const BLIND_TESTS: u32 = 14;
 const LONG_RUNS: u32 = 3;
 const LONG_COUNTS: [u64; 2] = [300, 70_000];
 
+const MANY_LOOPS: usize = 8;
+const LARGE_FUNCTION: usize = 600;
 const LARGE_TERMS: usize = 5000;
 /// A long run is left out if its count times the size of the function is more.
 const MAX_LONG_STEPS: u64 = 1_000_000;
@@ -117,8 +121,33 @@ impl<'a> Check<'a> {
         self.pair.programs.iter().all(|program| flow::loops(&program.items).len() > program.waterfalls.len())
     }
 
+    fn may_skip(&self) -> bool {
+        self.pair.function(Side::Before).instrs().any(|instr| {
+            let kind = Kind::of(instr.opcode);
+            matches!(kind, Kind::Branch(Branch::ExecZero(_)) | Kind::Structured(Structured::If | Structured::Else))
+        })
+    }
+
+    /// Runs a large function in one lane from the simplest states, which costs far less than a test of its terms.
+    fn at_a_glance(&self, replay: &Replay<'_>) -> Option<Outcome> {
+        let (before, values) = (self.pair.function(Side::Before), replay.of_values_alone());
+        (before.instrs().count() >= LARGE_FUNCTION).then_some(())?;
+        let mut zero = EntryState::default();
+        zero.set(Input::Exec, [1]);
+        zero.values.extend(apertures().into_iter().zip([vec![16], vec![32]]));
+        let state = [zero.clone(), with_all_registers(zero, before)].into_iter().find(|state| values.refutes(state))?;
+        Some(self.reported(&values, state, Step::Testing, 1))
+    }
+
     fn decide(&self) -> machine::Result<Outcome> {
         let is_open = |outcome: &Outcome| matches!(outcome.verdict, Verdict::Unknown | Verdict::Bounded);
+        // Invariants cost a run for each guess. Without a skip, a replay needs nothing that those runs would tell.
+        if flow::loops(&self.pair.programs[0].items).len() >= MANY_LOOPS
+            && !self.may_skip()
+            && let Some(outcome) = self.at_a_glance(&Replay::new(self.pair, Vec::new()))
+        {
+            return Ok(outcome);
+        }
         let mut induction = None;
         if self.has_loops() && !self.pair.is_generic() {
             let graph = self.graph();
@@ -183,6 +212,9 @@ impl<'a> Check<'a> {
                 return progress(outcome, guided.1);
             }
             attempts.push(guided);
+        }
+        if let Some(outcome) = self.at_a_glance(&replay) {
+            return progress(outcome, attempts[0].1);
         }
         // On a large unrolled function the solver has little hope, and could give only `bounded`.
         let is_hopeless = loops == Loops::Unrolled && self.has_loops() && graph.terms().len() > LARGE_TERMS;
@@ -295,7 +327,11 @@ impl<'a> Check<'a> {
             .take(OTHER_STATES / rounds.max(1));
         let wrong = std::iter::once(state.clone()).chain(others).find(|state| values.refutes(state));
         let (replay, state) = wrong.map_or((replay, state), |state| (&values, state));
-        let state = if self.options.minimize { minimize(replay, state, rounds) } else { state };
+        self.reported(replay, state, step, rounds)
+    }
+
+    fn reported(&self, replay: &Replay<'_>, state: EntryState, step: Step, rounds: usize) -> Outcome {
+        let state = if self.options.minimize { minimize(replay, state, rounds, self.options.timeout) } else { state };
         match replay.explain(&state) {
             Some(outcome) => Outcome { step: Some(step), ..outcome },
             None => Outcome::because(Verdict::Unknown, "internal error: a counterexample did not replay"),

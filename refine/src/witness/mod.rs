@@ -1,5 +1,6 @@
 //! Replays an entry state on the interpreter. Only what differs here is reported as a refutation.
 
+mod abridge;
 mod admissible;
 mod compare;
 mod show;

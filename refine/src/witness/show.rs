@@ -7,10 +7,11 @@ use waveproof_isa::value::{Domain, Id, Input, Space, ones};
 use waveproof_machine::{self as machine, EventKind, Ignored, Label, Loops, Run, Settings, Written};
 use waveproof_mir::{Function, Operand, PhysReg, Reg, RegOperand, SubReg};
 
+use super::abridge::Ran;
 use super::{LOOP_BOUND, Replay, Replayed};
 use crate::{Counterexample, Duties, Layout, NamedValue, Pair, Setting, Side, TraceStep};
 
-/// A longer trace is cut in the middle.
+/// A longer run of one function is cut in the middle.
 const MAX_STEPS: usize = 400;
 
 /// A run of one function, as one lane sees it.
@@ -47,7 +48,7 @@ pub fn execute(
         _ => None,
     });
     let (observed, finished) = (observed.collect(), run.unfinished.known() == Some(0));
-    Ok(Execution { trace: trace(function, &domain, &run, lane), observed, finished })
+    Ok(Execution { trace: ran(function, &domain, &run, lane).ends(MAX_STEPS), observed, finished })
 }
 
 pub(super) fn register(reg: Reg, sub: Option<SubReg>) -> String {
@@ -97,30 +98,28 @@ fn result(function: &Function, domain: &Concrete<'_>, written: &Written<'_>, lan
     NamedValue { name, value }
 }
 
-fn trace(function: &Function, domain: &Concrete<'_>, run: &Run<'_>, lane: u32) -> Vec<TraceStep> {
-    let step = |step: &machine::Step<'_>| {
-        let mut results: Vec<NamedValue> =
-            step.written.iter().map(|written| result(function, domain, written, lane)).collect();
+fn ran<'r, 'd>(function: &Function, domain: &Concrete<'_>, run: &'r Run<'d>, lane: u32) -> Ran<'r, 'd> {
+    let results = |step: &machine::Step<'_>| {
+        let mut results = Vec::from_iter(step.written.iter().map(|written| result(function, domain, written, lane)));
         results.dedup();
-        TraceStep { instruction: step.instr.to_string(), results }
+        results
     };
-    let Some(omitted @ 1..) = run.trace.len().checked_sub(MAX_STEPS) else {
-        return run.trace.iter().map(step).collect();
-    };
-    let (head, tail) = (&run.trace[..MAX_STEPS / 2], &run.trace[MAX_STEPS / 2 + omitted..]);
-    let gap = TraceStep { instruction: format!("; {omitted} instructions left out"), results: Vec::new() };
-    head.iter().map(step).chain([gap]).chain(tail.iter().map(step)).collect()
+    Ran { steps: &run.trace, results: run.trace.iter().map(results).collect() }
 }
 
 impl Replay<'_> {
     pub(super) fn counterexample(&self, state: &EntryState, replayed: &Replayed<'_, '_>) -> Counterexample {
         let (pair, difference) = (self.pair, replayed.contradiction.difference.clone());
         let lane = difference.lane.or(difference.active_lanes.first().copied()).unwrap_or(0);
+        let [before, after] = [Side::Before, Side::After].map(|side| {
+            let traced = &replayed.sides[side as usize];
+            ran(pair.function(side), traced.values, traced.run, lane)
+        });
         Counterexample {
             wave_size: pair.target.wave_size(),
             inputs: self.inputs(state, replayed),
-            before: trace(pair.function(Side::Before), replayed.sides[0].values, replayed.sides[0].run, lane),
-            after: trace(pair.function(Side::After), replayed.sides[1].values, replayed.sides[1].run, lane),
+            before: before.against(&after),
+            after: after.against(&before),
             difference,
         }
     }
