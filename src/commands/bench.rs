@@ -18,6 +18,10 @@ enum Part {
     Campaigns,
     /// A campaign on a built-in pass against llc alone
     Builtin,
+    /// `check` on functions of 2,000 and 20,000 instructions, right and wrong
+    Large,
+    /// `prove` and `blame` against the plain compile
+    Compiles,
     /// Two jobs against one, by the wall clock; needs two idle cores
     Jobs,
     /// Memory through a long campaign over all passes
@@ -33,7 +37,7 @@ Examples:
   waveproof bench memory --time 30m")]
 pub struct Args {
     /// What to measure
-    #[arg(value_name = "PART", default_values = ["scaling", "check", "campaigns", "builtin"])]
+    #[arg(value_name = "PART", default_values = ["scaling", "check", "campaigns", "builtin", "large", "compiles"])]
     parts: Vec<Part>,
     /// Functions in each measurement
     #[arg(long, value_name = "N", default_value_t = 10_000, value_parser = clap::value_parser!(u64).range(1..=100_000))]
@@ -57,6 +61,8 @@ pub fn run(args: Args, output: &mut Output) -> Result<Exit> {
             Part::Check => bench.check(),
             Part::Campaigns => bench.campaigns(),
             Part::Builtin => bench.builtin(),
+            Part::Large => bench.large(),
+            Part::Compiles => bench.compiles(),
             Part::Jobs => bench.jobs(),
             Part::Memory => bench.memory(args.time, rayon::current_num_threads()),
         };
@@ -68,7 +74,7 @@ pub fn run(args: Args, output: &mut Output) -> Result<Exit> {
 fn show(figure: &Figure, output: &Output) -> Result<()> {
     let Figure { name, ratio, goal, detail, steps } = figure;
     output.object(figure);
-    output.text(format_args!("{name:36}{ratio:6.2}x  {:22}{detail}", format!("(goal: {goal})")));
+    output.text(format_args!("{name:40}{ratio:6.2}x  {:22}{detail}", format!("(goal: {goal})")));
     let (total, mut shares) = (steps.values().sum::<u64>() as f64, Vec::new());
     for (step, count) in steps {
         let step = serde_json::to_value(step)?;

@@ -3,7 +3,9 @@
 //! Each side is a real process, so that start-up, reading and printing count. Times are CPU times, children included,
 //! except where two jobs are compared with one.
 
+mod large;
 mod pairs;
+mod shapes;
 mod usage;
 
 use std::collections::BTreeMap;
@@ -51,10 +53,14 @@ fn figure(name: impl Into<String>, [ours, base]: [f64; 2], unit: &str, goal: &'s
     Figure { name: name.into(), ratio: ours / base, goal, detail, steps: BTreeMap::new() }
 }
 
+fn target() -> Result<Target, Error> {
+    Target::new("amdgcn-amd-amdhsa", Some(CPU), "").map_err(|error| Error::Usage(error.to_string()))
+}
+
 impl Figure {
     fn noting(mut self, check: Usage) -> Figure {
         if check.exit == Some(UNDECIDED) {
-            self.detail += "; some pairs stayed undecided";
+            self.detail += "; some stayed undecided";
         }
         self
     }
@@ -158,9 +164,7 @@ impl Bench {
             Settings { pass: Some(pass.into()), mcpu: Some(CPU.into()), reduce: false, ..Settings::default() };
         let mut times = Vec::new();
         // A function that stops `llc` would take the rest of its batch along.
-        let target =
-            Target::new("amdgcn-amd-amdhsa", Some(CPU), "").map_err(|error| Error::Usage(error.to_string()))?;
-        let llc = Judge::new(&llc_pass.parse().map_err(Error::Usage)?, &target, || Ok(self.llc.clone()))?;
+        let llc = Judge::new(&llc_pass.parse().map_err(Error::Usage)?, &target()?, || Ok(self.llc.clone()))?;
         self.plan(settings)?.inputs(self.count, &mut |batch, results| {
             let under_llc = (pass != llc_pass).then(|| llc.transform(batch, 0).ok()).flatten();
             let results = under_llc.as_deref().unwrap_or(results);
