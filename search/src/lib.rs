@@ -9,6 +9,7 @@ mod advice;
 mod attempt;
 mod choices;
 mod dispatch;
+mod glance;
 mod invariants;
 mod minimize;
 mod numbering;

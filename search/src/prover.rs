@@ -4,10 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use waveproof_isa::concrete::EntryState;
-use waveproof_isa::decode::{Branch, Kind, Structured};
 use waveproof_isa::flow;
 use waveproof_isa::target::Target;
-use waveproof_isa::value::Input;
 use waveproof_machine as machine;
 use waveproof_mir::Function;
 use waveproof_refine::{
@@ -18,10 +16,11 @@ use waveproof_smt::solver::Limits;
 
 use crate::advice::{Found, search};
 use crate::attempt::{Attempt, unrolled};
+use crate::glance::Glance;
 use crate::invariants::{self, Fit};
 use crate::minimize::minimize;
 use crate::numbering::renumbering;
-use crate::sampling::{Sampler, apertures, with_all_registers};
+use crate::sampling::{Sampler, with_all_registers};
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -59,8 +58,6 @@ const BLIND_TESTS: u32 = 14;
 const LONG_RUNS: u32 = 3;
 const LONG_COUNTS: [u64; 2] = [300, 70_000];
 
-const MANY_LOOPS: usize = 8;
-const LARGE_FUNCTION: usize = 600;
 const LARGE_TERMS: usize = 5000;
 /// A long run is left out if its count times the size of the function is more.
 const MAX_LONG_STEPS: u64 = 1_000_000;
@@ -73,6 +70,7 @@ pub struct Prover {
 struct Check<'a> {
     options: &'a Options,
     pair: &'a Pair<'a>,
+    glance: Glance,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -104,7 +102,8 @@ impl Prover {
 
     #[doc(hidden)]
     pub fn check_pair(&mut self, pair: &Pair<'_>) -> Outcome {
-        let outcome = Check { options: &self.options, pair }.decide().unwrap_or_else(Outcome::from);
+        let outcome =
+            Check { options: &self.options, pair, glance: Glance::of(pair) }.decide().unwrap_or_else(Outcome::from);
         let broken_rule = pair
             .objection()
             .filter(|objection| objection.verdict == Verdict::Invalid && outcome.verdict != Verdict::Refuted);
@@ -121,32 +120,11 @@ impl<'a> Check<'a> {
         self.pair.programs.iter().all(|program| flow::loops(&program.items).len() > program.waterfalls.len())
     }
 
-    fn may_skip(&self) -> bool {
-        self.pair.function(Side::Before).instrs().any(|instr| {
-            let kind = Kind::of(instr.opcode);
-            matches!(kind, Kind::Branch(Branch::ExecZero(_)) | Kind::Structured(Structured::If | Structured::Else))
-        })
-    }
-
-    /// Runs a large function in one lane from the simplest states, which costs far less than a test of its terms.
-    fn at_a_glance(&self, replay: &Replay<'_>) -> Option<Outcome> {
-        let (before, values) = (self.pair.function(Side::Before), replay.of_values_alone());
-        (before.instrs().count() >= LARGE_FUNCTION).then_some(())?;
-        let mut zero = EntryState::default();
-        zero.set(Input::Exec, [1]);
-        zero.values.extend(apertures().into_iter().zip([vec![16], vec![32]]));
-        let state = [zero.clone(), with_all_registers(zero, before)].into_iter().find(|state| values.refutes(state))?;
-        Some(self.reported(&values, state, Step::Testing, 1))
-    }
-
     fn decide(&self) -> machine::Result<Outcome> {
         let is_open = |outcome: &Outcome| matches!(outcome.verdict, Verdict::Unknown | Verdict::Bounded);
-        // Invariants cost a run for each guess. Without a skip, a replay needs nothing that those runs would tell.
-        if flow::loops(&self.pair.programs[0].items).len() >= MANY_LOOPS
-            && !self.may_skip()
-            && let Some(outcome) = self.at_a_glance(&Replay::new(self.pair, Vec::new()))
-        {
-            return Ok(outcome);
+        let values = Replay::new(self.pair, Vec::new()).of_values_alone();
+        if let Some(state) = self.glance.first(&values) {
+            return Ok(self.reported(&values, state, Step::Testing, self.glance.thrift()));
         }
         let mut induction = None;
         if self.has_loops() && !self.pair.is_generic() {
@@ -213,8 +191,9 @@ impl<'a> Check<'a> {
             }
             attempts.push(guided);
         }
-        if let Some(outcome) = self.at_a_glance(&replay) {
-            return progress(outcome, attempts[0].1);
+        let values = replay.of_values_alone();
+        if let Some(state) = self.glance.second(&values) {
+            return progress(self.reported(&values, state, Step::Testing, self.glance.thrift()), attempts[0].1);
         }
         // On a large unrolled function the solver has little hope, and could give only `bounded`.
         let is_hopeless = loops == Loops::Unrolled && self.has_loops() && graph.terms().len() > LARGE_TERMS;
@@ -244,8 +223,7 @@ impl<'a> Check<'a> {
                     self.refuted(&replay, state, &mut sampler, step, 1)
                 }
                 Found::Nothing(open) => {
-                    let (mut sampler, values) =
-                        (Sampler::new(&graph.terms(), needs_uniform, 2), replay.of_values_alone());
+                    let mut sampler = Sampler::new(&graph.terms(), needs_uniform, 2);
                     // An output that reads what is not live may also compute a wrong value, which no term shows.
                     let tests =
                         if attempt.obligations.objection().is_some_and(|found| found.verdict == Verdict::Invalid) {

@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use rayon::prelude::*;
 use waveproof_driver::explain::{explain, explain_compile};
 use waveproof_driver::files::Input;
@@ -10,7 +10,7 @@ use waveproof_driver::prove::{Compiled, Proved};
 use waveproof_driver::record::Record;
 use waveproof_isa::alias::IrModule;
 use waveproof_isa::target::Target;
-use waveproof_mir::{Function, Module, ParseError, Source};
+use waveproof_mir::{Function, Module, ParseError, Source, read_text};
 use waveproof_refine::{Outcome, Verdict};
 use waveproof_search::{Options, Prover};
 
@@ -59,10 +59,7 @@ fn parse(text: &str, path: &Path, target: &Target) -> Result<Module, ParseError>
 }
 
 fn read_after(args: &Args, target: &Target) -> Result<Module> {
-    match Input::read(&args.after)? {
-        Input::Mir(text) => Ok(parse(&text, &args.after, target)?),
-        _ => bail!("{}: this is LLVM IR; the second file must be MIR", args.after.display()),
-    }
+    Ok(parse(&read_text(&args.after)?, &args.after, target)?)
 }
 
 fn against_ir(args: &Args, ir: String, output: &mut Output) -> Result<Exit> {

@@ -109,7 +109,7 @@ fn a_crash_or_silence_of_llc_is_no_skipped_line() {
     assert_eq!((run.status, &run.summary()["broken"]), (1, &2.into()), "{run:?}");
 
     let folder = with_test();
-    folder.run(&["validate", ".", "--llc", &folder.build("silent", "d")]).assert_error("cut short");
+    assert_eq!(folder.run(&["validate", ".", "--llc", &folder.build("no-mir", "d")]).status, 3);
     folder.run(&["prove", "t.ll", "--llc", &folder.build("cut", "/SI_RETURN/,$d")]).assert_error("cut short");
 }
 
@@ -142,7 +142,7 @@ fn check_holds_ir_against_mir_from_any_point() {
     }
     std::fs::write(folder.path("u.ll"), IR.replace("@xor", "@other")).unwrap();
     folder.run(&["check", "u.ll", "right.mir"]).assert_error("function \"other\" is not in right.mir");
-    folder.run(&["check", "t.ll", "t.ll"]).assert_error("the second file must be MIR");
+    folder.run(&["check", "t.ll", "t.ll"]).assert_error("this is LLVM IR, not MIR");
 }
 
 #[test]

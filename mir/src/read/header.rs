@@ -285,6 +285,8 @@ fn machine_info(table: &Value) -> Scan<MachineInfo> {
                 }
             }
             "mode" => mode(value, &mut info)?,
+            // `-simplify-mir` leaves it out, and one form is compared with the other.
+            "psInputAddr" if value.text() == Ok("0") => {}
             _ => keep(&mut info.other_keys, key, value),
         }
     }
