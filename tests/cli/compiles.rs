@@ -108,6 +108,9 @@ fn a_crash_or_silence_of_llc_is_no_skipped_line() {
     let run = folder.run(&["validate", ".", "--json", "--llc", MOCK_LLC, "--against", real.path().to_str().unwrap()]);
     assert_eq!((run.status, &run.summary()["broken"]), (1, &2.into()), "{run:?}");
 
+    let folder = Folder::with(&[("a.ll", &format!("{RUN}{IR}")), ("b.ll", &format!("{RUN}{IR}; name: is_silent\n"))]);
+    folder.run(&["validate", ".", "--llc", MOCK_LLC]).assert_error("b.ll: cannot read the output of llc");
+
     let folder = with_test();
     assert_eq!(folder.run(&["validate", ".", "--llc", &folder.build("no-mir", "d")]).status, 3);
     folder.run(&["prove", "t.ll", "--llc", &folder.build("cut", "/SI_RETURN/,$d")]).assert_error("cut short");

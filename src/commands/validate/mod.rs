@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 use waveproof_driver::files::{Input, Language, test_files};
 use waveproof_driver::judge::{Judge, PassSpec};
@@ -17,6 +17,8 @@ use self::results::Results;
 pub use self::results::explanation;
 use crate::args::{TargetArgs, ToolArgs, input};
 use crate::output::{Exit, Output};
+
+const NEEDS_PASS: &str = "--mcpu and --mattr need --pass; without it, the RUN lines of a MIR file name the target";
 
 /// Check what llc does to tests of MIR or LLVM IR, such as LLVM's own
 #[derive(clap::Args)]
@@ -87,6 +89,7 @@ impl Checker<'_> {
         match (Input::read(path)?, &self.llc, self.args.pass.as_ref().zip(self.judge.as_ref())) {
             (Input::Mir(text), _, Some((pass, judge))) => Ok(self.validator.pass(judge, pass, name, &text)?),
             (_, None, _) => Ok(FileReport::skipping(name, 0, "a built-in pass takes MIR, and this is LLVM IR")),
+            (Input::Mir(_), _, None) if self.args.names_target() => bail!("{name}: {NEEDS_PASS}"),
             (Input::Mir(text), Some(llc), None) => Ok(self.validator.run_lines(llc, name, &text)?),
             (Input::Ir(ir), Some(llc), _) => self.compile(llc, name, &ir),
             (Input::Bitcode(bytes), Some(llc), _) => self.compile(llc, name, &llc.disassemble(&bytes, name)?),
@@ -118,11 +121,8 @@ pub fn run(args: Args, output: &mut Output) -> Result<Exit> {
     let validator = Validator { options: args.tools.prover_options()?, strengthen: !args.no_strengthen, against };
     let known = args.baseline.as_deref().map(Baseline::read).transpose()?.unwrap_or_default();
     let files = find_files(&args, &known, output);
-    let has_mir = !files.iter().all(|file| is_ir(file));
-    ensure!(
-        args.pass.is_some() || !args.names_target() || !has_mir,
-        "--mcpu and --mattr need --pass; without it, the RUN lines of a MIR file name the target"
-    );
+    let has_mir = files.iter().any(|file| Language::of_name(file) == Some(Language::Mir));
+    ensure!(args.pass.is_some() || !args.names_target() || !has_mir, NEEDS_PASS);
     let judge = match &args.pass {
         Some(pass) => Some(Judge::new(pass, &args.target.target()?, || args.tools.llc())?),
         None => None,
