@@ -4,7 +4,7 @@
 //! function whose name begins with `before` is an input. Each function after it is a rewrite of that input, and its
 //! name begins with the verdict that it must get: `proved`, `refuted_swapped`, `unknown_moved`. A comment such as
 //! `# expect: exec-not-zero` among a rewrite's keys must be part of its JSON result. Every function is also checked
-//! against itself.
+//! against itself. With `FAIL_FAST` set, the first failure ends the run.
 
 use std::path::Path;
 
@@ -22,11 +22,19 @@ const STACK_BYTES: usize = 64 << 20;
 
 fn main() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/verdicts");
-    let trials = mir_files(&root).expect("tests/verdicts is readable").into_iter().map(|path| {
+    let mut files = mir_files(&root).expect("tests/verdicts is readable");
+    // The slowest come last.
+    files.sort_by_key(|path| path.starts_with(root.join("reviewed")));
+    let trials = files.into_iter().map(|path| {
         let name = path.strip_prefix(&root).unwrap_or(&path).with_extension("").display().to_string();
         Trial::test(name, || {
             let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || run(&path))?;
-            thread.join().map_err(|_| "panicked")?
+            let result = thread.join().unwrap_or_else(|_| Err("panicked".into()));
+            if let Some(failed) = result.as_ref().err().filter(|_| std::env::var_os("FAIL_FAST").is_some()) {
+                eprintln!("{}", failed.message().unwrap_or_default());
+                std::process::exit(1);
+            }
+            result
         })
     });
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
