@@ -4,7 +4,10 @@
 //! function whose name begins with `before` is an input. Each function after it is a rewrite of that input, and its
 //! name begins with the verdict that it must get: `proved`, `refuted_swapped`, `unknown_moved`. A comment such as
 //! `# expect: exec-not-zero` among a rewrite's keys must be part of its JSON result. Every function is also checked
-//! against itself. With `FAIL_FAST` set, the first failure ends the run.
+//! against itself.
+//!
+//! With `QUICK` set, the first failure ends the run, no function is checked against itself, and the solver gives up
+//! early on a rewrite that is to be `unknown`.
 
 use std::path::Path;
 
@@ -30,7 +33,7 @@ fn main() {
         Trial::test(name, || {
             let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || run(&path))?;
             let result = thread.join().unwrap_or_else(|_| Err("panicked".into()));
-            if let Some(failed) = result.as_ref().err().filter(|_| std::env::var_os("FAIL_FAST").is_some()) {
+            if let Some(failed) = result.as_ref().err().filter(|_| is_quick()) {
                 eprintln!("{}", failed.message().unwrap_or_default());
                 std::process::exit(1);
             }
@@ -38,6 +41,10 @@ fn main() {
         })
     });
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
+}
+
+fn is_quick() -> bool {
+    std::env::var_os("QUICK").is_some()
 }
 
 fn comments<'a>(text: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
@@ -49,13 +56,15 @@ fn run(path: &Path) -> Result<(), Failed> {
     let source = Source::new(&text, &name);
     let Module { ir, functions } = source.module()?;
     let (ir, mut failures) = (ir.as_deref().map(IrModule::read), Vec::new());
-    let mut prover = Prover::new(Options::default());
+    let (mut prover, mut few) = (Prover::new(Options::default()), Options::default());
+    few.resource_limit /= 100;
+    let mut hasty = Prover::new(few);
     for cpu in comments(&text, "mcpu").next().ok_or("no `# mcpu:` line")?.split_whitespace() {
         let target = Target::new("amdgcn-amd-amdhsa", Some(cpu), comments(&text, "mattr").next().unwrap_or(""))?;
         let mut before = None;
         for (function, document) in functions.iter().zip(&source.documents) {
-            let itself = prover.check(function, function, &target);
-            if itself.verdict.is_alarm() {
+            let itself = (!is_quick()).then(|| prover.check(function, function, &target));
+            if let Some(itself) = itself.filter(|outcome| outcome.verdict.is_alarm()) {
                 failures.push(failure(cpu, "against itself", function, function, &itself));
             }
             if function.name.starts_with("before") {
@@ -64,7 +73,8 @@ fn run(path: &Path) -> Result<(), Failed> {
             }
             let before = before.ok_or("the first function's name must begin with `before`")?;
             let expected: Verdict = serde_json::from_value(function.name.split('_').next().into())?;
-            let outcome = check_pair_of(&mut prover, before, function, &target, [ir.as_ref(); 2]);
+            let prover = if expected == Verdict::Unknown && is_quick() { &mut hasty } else { &mut prover };
+            let outcome = check_pair_of(prover, before, function, &target, [ir.as_ref(); 2]);
             let json = serde_json::to_string(&outcome)?;
             if outcome.verdict != expected || !comments(document.text, "expect").all(|part| json.contains(part)) {
                 failures.push(failure(cpu, &format!("against {}", before.name), before, function, &outcome));

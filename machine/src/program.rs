@@ -10,6 +10,7 @@ use waveproof_isa::facts::Facts;
 use waveproof_isa::flow::{Graph, Item};
 use waveproof_isa::lapses::{self, Lapses};
 use waveproof_isa::liveness::{Liveness, RegSet};
+use waveproof_isa::table;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, VReg};
 
@@ -164,7 +165,7 @@ impl<'f> Program<'f> {
                 {
                     true
                 }
-                kind => kind.acts_without_lanes() && waveproof_isa::table::lookup(instr.opcode, self.target).is_none(),
+                kind => kind.acts_without_lanes() && table::lookup(instr.opcode, self.target).is_none(),
             };
             !self.graph.successors[block].is_empty() && !instrs.iter().any(acts)
         };
@@ -176,14 +177,17 @@ impl<'f> Program<'f> {
         skipped.iter().all(is_quiet) && !skipped.contains(&from) && !in_loop_with(to)
     }
 
-    /// Whether the code that such a branch skips moves a value between a lane and a scalar. That takes no notice of
-    /// exec, and LLVM keeps the branch for it.
+    /// Whether the code that such a branch skips may reach lanes although none is on: by moving a value between a lane
+    /// and a scalar, for which LLVM keeps the branch, or by turning lanes on and accessing memory.
     pub(crate) fn skips_lane_access(&self, from: usize, to: usize) -> bool {
         let others = self.graph.successors[from].iter().copied().filter(|&next| next != to);
         let skipped = self.graph.reachable(others, Some(to));
-        let instrs = skipped.iter().flat_map(|&block| &self.function.blocks[block].instrs);
-        let mut forms = instrs.filter_map(|instr| waveproof_isa::table::lookup(instr.opcode, self.target));
-        forms.any(|form| form.is(waveproof_isa::table::Traits::IGNORES_EXEC) || waterfall::reads_first_lane(form))
+        let instrs = || skipped.iter().flat_map(|&block| &self.function.blocks[block].instrs);
+        let mut forms = instrs().filter_map(|instr| table::lookup(instr.opcode, self.target));
+        let writes_exec = |instr: &Instr| Footprint::listed(instr, self.function).writes(PhysReg::EXEC.into());
+        let accesses = |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Memory(_)) || !instr.mem.is_empty();
+        forms.any(|form| form.is(table::Traits::IGNORES_EXEC) || waterfall::reads_first_lane(form))
+            || (instrs().any(writes_exec) && instrs().any(accesses))
     }
 
     /// The physical dwords that the function reads or has to give back.

@@ -15,7 +15,7 @@ use waveproof_isa::flow::{self, Graph, Item, Loop};
 use waveproof_isa::liveness::Liveness;
 use waveproof_isa::table::{self, Form, Role, Traits};
 use waveproof_isa::target::Target;
-use waveproof_mir::{Function, Instr, Operand, RegFile, RegOperand, Span};
+use waveproof_mir::{Function, Instr, MemFlags, Operand, RegFile, RegOperand, Span};
 
 use crate::Result;
 use crate::operands::{def, operand};
@@ -58,6 +58,8 @@ enum Tag {
     Agreeing(Vec<Part>),
     /// Exec at the head.
     Remaining,
+    /// Any other mask, which has the bits of one group alone.
+    Partial,
     /// Any other value that is the same for the lanes of a group.
     Shared,
     /// A vector that is written for the lanes of a group, or for all that remain.
@@ -176,9 +178,9 @@ impl Reader<'_> {
 
     fn mask(&self, operand: &Operand) -> Option<Tag> {
         let tags = self.contents(operand)?;
-        tags.iter()
-            .all(|tag| *tag == tags[0] && matches!(tag, Tag::Agreeing(_) | Tag::Remaining))
-            .then(|| tags[0].clone())
+        (tags.len() as u32 * 32 == self.target.wave_size()
+            && tags.iter().all(|tag| *tag == tags[0] && matches!(tag, Tag::Agreeing(_) | Tag::Remaining)))
+        .then(|| tags[0].clone())
     }
 
     /// The lanes that are in both masks.
@@ -211,7 +213,14 @@ impl Reader<'_> {
                     && form.result_type().is_some()
             }
             (Kind::Other(effects), _) => {
-                matches!(effects, Effects::ReadsMemory | Effects::LaneMemory) && self.is_narrowed
+                matches!(effects, Effects::ReadsMemory | Effects::LaneMemory)
+                    && self.is_narrowed
+                    && !decode::transposes(instr.opcode)
+            }
+            // A scalar access is made once for each group, which must not show.
+            (Kind::Memory(op), _) if op.is_scalar() => {
+                let shows = instr.mem.iter().any(|mem| mem.flags.intersects(MemFlags::VOLATILE | MemFlags::ATOMIC));
+                self.is_narrowed && !op.writes() && !shows
             }
             (Kind::Memory(_) | Kind::Indexed(_), _) => self.is_narrowed,
             (Kind::Call, _) => self.is_narrowed && self.groups_by_target(instr),
@@ -228,7 +237,8 @@ impl Reader<'_> {
         let tags: Vec<&Tag> = sources.flat_map(dwords).filter_map(|dword| self.tags.get(&dword)).collect();
         let writes_vector =
             footprint.writes.iter().any(|&part| self.is_vector(part)) || matches!(kind, Kind::Spill { save: true, .. });
-        let sees_mask = tags.iter().any(|tag| matches!(tag, Tag::Agreeing(_) | Tag::Remaining));
+        let sees_mask = tags.iter().any(|tag| matches!(tag, Tag::Agreeing(_) | Tag::Remaining | Tag::Partial));
+        let is_vector_unit = self.form(instr).is_some_and(|form| form.is(Traits::VECTOR));
         let is_early =
             !self.is_narrowed && writes_vector && tags.iter().any(|tag| matches!(tag, Tag::First(_) | Tag::Shared));
         (is_lane_wise && !sees_mask && !is_early && !footprint.writes(exec)).then_some(())?;
@@ -237,7 +247,8 @@ impl Reader<'_> {
             let overwrites_source = self.read.iter().any(|source| source.overlaps(part));
             (self.is_narrowed || !overwrites_source).then_some(())?;
             let vector = if self.is_narrowed || decode::is_phi(instr) { Tag::Served } else { Tag::Scratch };
-            self.set(part, if self.is_vector(part) { vector } else { Tag::Shared });
+            let scalar = if is_vector_unit { Tag::Partial } else { Tag::Shared };
+            self.set(part, if self.is_vector(part) { vector } else { scalar });
             let firsts =
                 dwords(part).zip(copied.iter().flatten().cloned()).filter(|(_, tag)| matches!(tag, Tag::First(_)));
             let is_scalar = !self.is_vector(part);
@@ -304,6 +315,10 @@ impl Reader<'_> {
             _ => return None,
         };
         let (result, is_copy) = (result?, |tag: &Tag| matches!(tag, Tag::CopyOf(_)));
+        // The halves of a mask stay together.
+        let is_mask = |tag: &Tag| matches!(tag, Tag::Agreeing(_) | Tag::Remaining | Tag::Partial);
+        let is_whole = result.span.bits() == self.target.wave_size() && Kind::of(instr.opcode) != Kind::RegSequence;
+        (is_whole || !tags.iter().any(is_mask)).then_some(())?;
         // A vector may take only other vectors here: the lanes that a first value is wrong for are still on.
         (!self.is_vector(result) || tags.iter().all(is_copy)).then_some(())?;
         (!self.read.iter().any(|source| source.overlaps(result))).then_some(())?;
@@ -311,7 +326,7 @@ impl Reader<'_> {
             .writes
             .iter()
             .filter(|part| part.storage == Storage::File(RegFile::Scc))
-            .for_each(|&scc| self.set(scc, Tag::Remaining));
+            .for_each(|&scc| self.set(scc, Tag::Partial));
         self.tags.extend(dwords(result).zip(tags));
         Some(())
     }

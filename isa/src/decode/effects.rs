@@ -46,6 +46,7 @@ impl Effects {
         let writes = ["STORE", "ATOMIC", "_LDS"].iter().any(|word| name.contains(word));
         match name {
             "ATOMIC_FENCE" => Effects::Fence,
+            _ if starts(name, &["V_ILLEGAL", "V_CLREXCP", "V_PIPEFLUSH"]) => Effects::Any,
             _ if starts(name, &["V_INTERP_P1", "V_INTERP_P2_F32", "V_INTERP_P2_F16", "V_INTERP_MOV"])
                 && !name.contains("inreg") =>
             {

@@ -64,6 +64,11 @@ pub fn takes_derivatives(opcode: Symbol) -> bool {
     opcode.starts_with("IMAGE_GET_LOD") || (starts(&opcode, &["IMAGE_SAMPLE", "IMAGE_GATHER4_"]) && !has_own_level)
 }
 
+/// Whether it is a load that hands each lane data from the addresses of others.
+pub fn transposes(opcode: Symbol) -> bool {
+    opcode.contains("_LOAD_TR")
+}
+
 /// Whether it spreads its result over a quad, and so runs in all of each.
 pub fn loads_for_quad(opcode: Symbol) -> bool {
     starts(&opcode, &["LDS_PARAM_LOAD", "LDS_DIRECT_LOAD", "DS_PARAM_LOAD", "DS_DIRECT_LOAD"])

@@ -3,7 +3,7 @@
 
 use waveproof_isa::alias::address_space;
 use waveproof_isa::class::Bank;
-use waveproof_isa::decode::{self, Addressing, Inert, Kind, LaneControl, Part, SpillLanes};
+use waveproof_isa::decode::{self, Addressing, Effects, Inert, Kind, LaneControl, Part, SpillLanes};
 use waveproof_machine::Program;
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
@@ -11,9 +11,11 @@ use crate::{Outcome, Pair, Side, Verdict, layout, waits};
 
 type Doubt = (fn(&Program<'_>, &Instr) -> bool, &'static str);
 
-const ALL: [Doubt; 8] = [
+const ALL: [Doubt; 10] = [
     (hides_use, "a use is hidden from later passes"),
     (frees_special_register, "a special register is marked renamable"),
+    (gives_up_special_register, "a def of a special register is marked dead"),
+    (is_loose_address, "an address that depends on its place in the code is not in a bundle"),
     (writes_trap_register, "a register of the trap handler is written"),
     (is_foreign, "an instruction that the target does not have"),
     (spans_swizzled_elements, "a buffer access to scratch memory is wider than a dword"),
@@ -38,6 +40,7 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
             grown(&|program| waits::early_releases(program.function, program.target), early)
         })
         .or_else(|| unknown_register(pair))
+        .or_else(|| early_wait(pair))
 }
 
 /// Liveness skips a `debug-use`, and takes an `undef` one to depend on nothing.
@@ -68,10 +71,24 @@ fn false_internals(function: &Function) -> Vec<&Instr> {
     found
 }
 
-fn frees_special_register(_: &Program<'_>, instr: &Instr) -> bool {
+fn is_special(operand: &RegOperand) -> bool {
     use RegFile::*;
-    let mut renamable = instr.regs().filter(|operand| operand.flags.contains(RegFlags::RENAMABLE));
-    renamable.any(|operand| matches!(operand.reg, Reg::Phys(PhysReg { file: Exec | M0 | Mode | FlatScratch, .. })))
+    matches!(operand.reg, Reg::Phys(PhysReg { file: Exec | M0 | Mode | FlatScratch, .. }))
+}
+
+fn frees_special_register(_: &Program<'_>, instr: &Instr) -> bool {
+    instr.regs().any(|operand| operand.flags.contains(RegFlags::RENAMABLE) && is_special(operand))
+}
+
+/// No pass works out the liveness of these, but one that sinks or hoists code believes the flag.
+fn gives_up_special_register(_: &Program<'_>, instr: &Instr) -> bool {
+    instr.regs().any(|def| def.flags.contains(RegFlags::DEAD) && !def.is_implicit() && is_special(def))
+}
+
+/// Only a bundle keeps later passes from putting code between `S_GETPC_B64` and its adds.
+fn is_loose_address(_: &Program<'_>, instr: &Instr) -> bool {
+    let is_relative = |operand: &Operand| matches!(operand, Operand::Address(text) if text.contains("rel32"));
+    !instr.in_bundle && instr.opcode.starts_with("S_ADD") && instr.operands.iter().any(is_relative)
 }
 
 fn writes_trap_register(_: &Program<'_>, instr: &Instr) -> bool {
@@ -85,6 +102,31 @@ fn unknown_register(pair: &Pair<'_>) -> Option<Outcome> {
     let writer = writers(Side::After).chain(writers(Side::Before)).next()?;
     (!pair.function(Side::Before).same_instructions(pair.function(Side::After)))
         .then(|| Outcome::because(Verdict::Unknown, "a write of a register that is not modelled").at(writer))
+}
+
+/// While there are virtual registers the counters are not followed. A wait is then the source program's own, and has to
+/// keep its place among the transfers that no register shows.
+fn early_wait(pair: &Pair<'_>) -> Option<Outcome> {
+    let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
+    let is_wait = |instr: &&Instr| Kind::of(instr.opcode) == Kind::Inert(Inert::Wait);
+    let wait = before.instrs().find(is_wait)?;
+    let is_virtual =
+        before.instrs().chain(after.instrs()).flat_map(Instr::regs).any(|it| matches!(it.reg, Reg::Virt(_)));
+    let timeline = |function: &Function| {
+        let mut moments = Vec::from_iter(function.instrs().filter_map(|instr| match Kind::of(instr.opcode) {
+            Kind::Inert(Inert::Wait) => {
+                Some((instr.opcode.as_str(), instr.explicit().last().and_then(Operand::as_imm)))
+            }
+            Kind::Other(Effects::LaneMemory | Effects::Signal) | Kind::InlineAsm => Some(("an effect", None)),
+            Kind::Memory(op) if op.writes() => Some(("an effect", None)),
+            _ => None,
+        }));
+        // Stores may be merged.
+        moments.dedup();
+        moments
+    };
+    (is_virtual && timeline(before) != timeline(after))
+        .then(|| Outcome::because(Verdict::Unknown, "a wait changes before register allocation").at(wait))
 }
 
 fn is_foreign(program: &Program<'_>, instr: &Instr) -> bool {

@@ -212,8 +212,13 @@ fn flaw(pair: &Pair<'_>, counterparts: &Counterparts<'_>, used: &FxHashSet<Stack
     let padding =
         after.frame.max_alignment.filter(|_| !frame.is_bottom).unwrap_or(0).saturating_sub(STACK_ALIGNMENT) as i64;
     let has_call = after.instrs().any(|instr| Kind::of(instr.opcode) == Kind::Call) && after.frame.has_calls;
-    let top = if has_call { (stack_growth(&pair.programs[1]) >> frame.scale) - padding } else { i64::MAX };
-    let top = top.min(Some(after.frame.stack_size as i64).filter(|size| *size > 0).unwrap_or(i64::MAX));
+    // A dynamic allocation starts at the stack register, as a callee's frame does.
+    let is_dynamic = pair.function(Side::Before).stack.iter().any(|object| object.kind == StackKind::VariableSized);
+    let top =
+        if has_call || is_dynamic { (stack_growth(&pair.programs[1]) >> frame.scale) - padding } else { i64::MAX };
+    // A hand-written output may give no size, if its header does not say that it has a layout.
+    let has_size = after.frame.stack_size > 0 || abi::key(&after.frame.other_keys, "maxCallFrameSize").is_some();
+    let top = if has_size { top.min(after.frame.stack_size as i64) } else { top };
     let arguments = after.stack.iter().filter(|object| object.id.fixed && object.offset >= 0 && padding == 0);
     let is_misplaced = |object: &&&StackObject| {
         let collides = |other: &StackObject| {

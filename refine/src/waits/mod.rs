@@ -26,6 +26,7 @@ pub use fault::{Fault, Reason};
 use flight::Reading;
 use hazard::Hazards;
 use opcode::Class;
+pub(crate) use opcode::is_unchecked;
 use program::{Program, has_caller};
 pub(crate) use release::early_releases;
 use waveproof_isa::target::Target;
@@ -84,7 +85,7 @@ fn judge(program: &Program, select: impl Fn(Hazards) -> Option<Fault>) -> Option
 
 /// Holds `after` to each rule that `before` keeps, unless it keeps them by accident.
 fn still_complete(before: &Program, after: &Program) -> Option<Fault> {
-    if is_unfinished(before, after) {
+    if is_unfinished(before) {
         return None;
     }
     let broken = Hazards::of(before, Reading::STRICT);
@@ -98,16 +99,21 @@ fn still_complete(before: &Program, after: &Program) -> Option<Fault> {
             .or(hazards.exit.filter(|_| broken.exit.is_none()))
     };
     // Code that would pass without its waits shows nothing: its loads may just be unused.
-    judge(after, new).filter(|_| new(Hazards::of(before, Reading::WITHOUT_WAITS)).is_some())
+    let fault = judge(after, new).filter(|_| new(Hazards::of(before, Reading::WITHOUT_WAITS)).is_some())?;
+    Some(if may_be_early(before, after) { Fault { reason: Reason::CannotTell, ..fault } } else { fault })
 }
 
-/// Whether the pair bears a mark of the passes before `si-insert-waitcnts`, which leave waits to it. After that pass
-/// no soft wait or frame index is left, no prologue is built, and the only accesses added are null exports.
-fn is_unfinished(before: &Program, after: &Program) -> bool {
+/// Whether the input bears a mark of the passes before `si-insert-waitcnts`, which leave waits to it.
+fn is_unfinished(before: &Program) -> bool {
     let is_early = |instr: &Instr| {
         let has_frame_index = instr.operands.iter().any(|operand| matches!(operand, Operand::Stack(_)));
         opcode::is_soft(instr.opcode) || has_frame_index && Class::of(instr.opcode) != Class::Nothing
     };
+    before.steps.iter().any(|step| is_early(step.instr))
+}
+
+/// After that pass no prologue is built, and the only accesses added are null exports.
+fn may_be_early(before: &Program, after: &Program) -> bool {
     let frame = |program: &Program| {
         let flags = InstrFlags::FRAME_SETUP | InstrFlags::FRAME_DESTROY;
         program.steps.iter().filter(|step| step.instr.flags.intersects(flags)).count()
@@ -119,7 +125,5 @@ fn is_unfinished(before: &Program, after: &Program) -> bool {
             .filter(|step| matches!(step.class, Class::Vector(_) | Class::Scalar | Class::Shared(_)))
             .count()
     };
-    before.steps.iter().any(|step| is_early(step.instr))
-        || frame(after) > frame(before)
-        || accesses(after) > accesses(before)
+    frame(after) > frame(before) || accesses(after) > accesses(before)
 }

@@ -87,6 +87,11 @@ pub(super) fn is_soft(opcode: Symbol) -> bool {
     opcode.ends_with("_soft") || Class::of(opcode) == Class::Wait(WaitForm::LoadsToLds)
 }
 
+/// Whether it is, or needs, a wait that is not checked here.
+pub(crate) fn is_unchecked(opcode: Symbol) -> bool {
+    ["S_WAIT_XCNT", "DS_GWS_", "S_BARRIER_SIGNAL_ISFIRST"].iter().any(|name| opcode.starts_with(name))
+}
+
 fn wait(name: &str) -> Option<WaitForm> {
     Some(match name.trim_end_matches("_soft") {
         "S_WAITCNT" => WaitForm::Packed,

@@ -57,7 +57,9 @@ pub(super) fn differing(before: &Function, after: &Function) -> Option<&'static 
             && is_used(after, new)
     };
     let is_other = counterparts(before, after).iter().any(is_other_local) || after.stack.iter().any(is_other_fixed);
-    (is_other.then_some("of a stack object"))
+    // No operand names one of these. It gives the function a frame register.
+    let is_dynamic = |function: &Function| function.stack.iter().any(|object| object.kind == StackKind::VariableSized);
+    ((is_other || (is_dynamic(before) && !is_dynamic(after))).then_some("of a stack object"))
         .or_else(|| (outgrows_block(after) && !outgrows_block(before)).then_some("localFrameSize"))
         .or_else(|| scavenges_variable(after).then_some("scavengeFI"))
 }
