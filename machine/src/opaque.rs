@@ -25,6 +25,8 @@ const MODES_NOT_MODELLED: [(u32, &str); 2] =
     [(23, "a mode in which f16 results saturate"), (28, "a mode in which vector instructions are skipped")];
 const HW_FLAT_SCRATCH_LO: i64 = 20;
 const HW_FLAT_SCRATCH_HI: i64 = 21;
+/// In LLVM's numbering of orderings.
+const RELEASE: i64 = 5;
 const POSITION_TARGETS: std::ops::RangeInclusive<i64> = 12..=16;
 const POISON_FLAGS: InstrFlags = (InstrFlags::NNAN.union(InstrFlags::NINF).union(InstrFlags::NSZ))
     .union(InstrFlags::NUW.union(InstrFlags::NSW).union(InstrFlags::EXACT).union(InstrFlags::DISJOINT));
@@ -74,6 +76,11 @@ impl<'d> Machine<'_, 'd> {
             Effects::Priority if ignored.contains(Ignored::PRIORITY) => return Ok(()),
             Effects::Export => return self.export(instr),
             Effects::Signal if self.is_deallocation(instr) => return Ok(()),
+            Effects::Fence if self.repeats_fence(instr) => return Ok(()),
+            // Later accesses may pass a fence that only releases.
+            Effects::Fence if self.settings.is_replay && immediate(instr, 0) == Ok(RELEASE) => {
+                (EventKind::Effect(name), &SHARED, &[])
+            }
             Effects::Signal | Effects::Fence => (EventKind::Effect(name), &SHARED, &SHARED),
             Effects::Ordered | Effects::Priority => (EventKind::Opaque(name), &[], &[]),
             _ => (EventKind::Opaque(name), &ALL_SPACES, &ALL_SPACES),
@@ -94,6 +101,10 @@ impl<'d> Machine<'_, 'd> {
                     context: vec![self.observe(&plain(waveproof_isa::abi::FLAT_SCRATCH))?],
                     ..self.event(kind, Some(instr), uses)
                 }
+            }
+            // An export may sink below a fence and may not rise above it. No proof lets it do either.
+            Effects::Fence if !self.settings.is_replay => {
+                Event { context: self.exports_so_far(), ..self.event(kind, Some(instr), uses) }
             }
             // These do not look at exec, and passes move them across writes of it.
             Effects::Fence | Effects::Cache | Effects::Ordered | Effects::Priority => {
@@ -120,6 +131,15 @@ impl<'d> Machine<'_, 'd> {
         })
     }
 
+    /// Whether the same fence stands right before `fence`.
+    fn repeats_fence(&self, fence: &Instr) -> bool {
+        let mut pairs = self.program.function.blocks.iter().flat_map(|block| block.instrs.windows(2));
+        pairs.any(|pair| {
+            let [first, second] = [&pair[0], &pair[1]].map(|it| (it.opcode, &it.operands, &it.trailer));
+            std::ptr::eq(&pair[1], fence) && first == second
+        })
+    }
+
     /// Whether `instr` is the message that frees the VGPRs, with nothing but the end of the program after it.
     fn is_deallocation(&self, instr: &Instr) -> bool {
         let rest = self.program.function.instrs().skip_while(|other| !std::ptr::eq(*other, instr)).skip(1);
@@ -131,7 +151,7 @@ impl<'d> Machine<'_, 'd> {
     fn export(&mut self, instr: &'d Instr) -> Result<()> {
         let (target, is_compressed, channels) = (immediate(instr, 0)?, immediate(instr, 6)? != 0, immediate(instr, 7)?);
         let is_sent = |index: &usize| match index {
-            1..=4 if is_compressed => *index <= 2,
+            1..=4 if is_compressed => *index <= 2 && channels >> (2 * (index - 1)) & 3 != 0,
             1..=4 => channels >> (index - 1) & 1 != 0,
             _ => true,
         };

@@ -326,7 +326,9 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         };
         let differs = match (Kind::of(before.opcode), Kind::of(after.opcode)) {
             (Kind::Exit(Exit::EndProgram), Kind::Exit(Exit::EndProgram)) => before.opcode != after.opcode,
-            (Kind::Exit(Exit::TailCall), Kind::Exit(Exit::TailCall)) => numbers(before).last() != numbers(after).last(),
+            (Kind::Exit(Exit::TailCall), Kind::Exit(Exit::TailCall)) => {
+                numbers(before).last() != numbers(after).last() || before.opcode != after.opcode
+            }
             (Kind::Call, Kind::Call) if self.pair.stages[1] < Stage::LaidOut => {
                 frame_after(Side::Before, before).is_some_and(|old| Some(old) != frame_after(Side::After, after))
             }

@@ -283,11 +283,7 @@ impl<'f> Pair<'f> {
 
     /// What a proof leaves unchecked in code whose timing or ordering the pass has changed.
     pub(crate) fn unchecked(&self) -> impl Iterator<Item = Assumption> {
-        let is_timing = |instr: &Instr| match Kind::of(instr.opcode) {
-            Kind::Nop => instr.regs().next().is_none(),
-            kind => kind == Kind::Inert(Inert::Timing) || crate::waits::is_unchecked(instr.opcode),
-        };
-        let has_timing = self.programs.iter().any(|program| program.function.instrs().any(is_timing));
+        let has_timing = self.programs.iter().any(|program| program.function.instrs().any(crate::waits::is_timing));
         let hazards = self.duties.contains(Duties::COVERS_HAZARDS) || has_timing;
         let unchecked = [
             (hazards, Assumption::Hazards),

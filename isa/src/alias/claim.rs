@@ -159,6 +159,17 @@ impl Claim {
         facts(self) == facts(printed) && same_space && self.notes == printed.notes
     }
 
+    /// Whether it synchronizes with all that `other` does.
+    pub fn includes_scope_of(&self, other: &Claim) -> bool {
+        const NARROWEST_FIRST: [&str; 5] = ["singlethread", "wavefront", "workgroup", "cluster", "agent"];
+        let rank = |scope: Symbol| NARROWEST_FIRST.iter().position(|name| scope.contains(name));
+        let is_wider = |(own, other): (Symbol, Symbol)| {
+            rank(own).zip(rank(other)).is_some_and(|(own, other)| own >= other)
+                && (!own.contains("one-as") || other.contains("one-as"))
+        };
+        self.scope.is_none() || self.scope == other.scope || self.scope.zip(other.scope).is_some_and(is_wider)
+    }
+
     pub fn note(&self, kind: &str) -> Option<Symbol> {
         self.notes.iter().find(|(found, _)| *found == kind).map(|(_, value)| *value)
     }

@@ -16,6 +16,7 @@ pub fn may_exist(opcode: Symbol, target: &Target) -> bool {
             matches!(generation, Gfx8 | Gfx9)
         }
         Kind::Indexed(_) if opcode.starts_with("V_") && opcode.contains("MOVREL") => generation != Gfx9,
+        Kind::Other(_) if opcode.contains("_vgprcd") => target.has(Feature::GFX90A),
         _ => true,
     }
 }

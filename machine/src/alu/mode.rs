@@ -53,8 +53,11 @@ fn relevant_bits(x: &Args<'_>) -> u64 {
         }
     };
     let denormals = x.row.dst.iter().chain(&x.row.srcs).map(field).fold(0, |all, bits| all | bits);
+    // LLVM sets the field of f64 to round a conversion from it.
+    let narrows = x.row.srcs.contains(&Type::F64) && x.row.dst == Some(Type::F32);
     CLAMP_AND_IEEE
         | denormals << 4
+        | if narrows { ROUNDING } else { 0 }
         | x.row.dst.as_ref().map_or(ROUNDING, |ty| {
             if ty.bits() == 32 && !ty.is_float() && x.row.srcs.len() > 1 { ROUNDING } else { field(ty) }
         })

@@ -2,11 +2,11 @@
 
 use waveproof_isa::alias::{Base, Claim, address_space};
 use waveproof_isa::decode::{Addressing, MemoryOp, MemoryOperands, Verb};
-use waveproof_isa::target::Generation;
 use waveproof_isa::value::{Id, Space};
 use waveproof_machine::Access;
 use waveproof_mir::{Instr, MemFlags};
 
+use super::forms::{self, Form};
 use super::{Checker, Covering, memory_op};
 use crate::{Assumption, Duties, Side, Verdict};
 
@@ -19,10 +19,9 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         (other, above): Covering<'r, 'd>,
         whole: &[Vec<Covering<'r, 'd>>],
     ) -> Result<(), (Verdict, &'static str)> {
-        let [(our_op, ours), (their_op, theirs)] = [other, access].map(|access| {
-            let op = memory_op(access.instr);
-            (op, op.operands(access.instr).expect("it was decoded"))
-        });
+        let (our_form, their_form) = (Form::of(other), Form::of(access));
+        let ((our_op, ours), (their_op, theirs)) =
+            ((our_form.op, &our_form.operands), (their_form.op, &their_form.operands));
         if other.writes != access.writes {
             if !claims.is_empty()
                 && claims.iter().all(|claim| claim.bytes.is_some_and(|bytes| bytes < their_op.data.bytes))
@@ -37,14 +36,12 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             let follows = self.operands_follow(access, claims, (other, above), whole);
             return follows.map_err(|(_, reason)| (Verdict::Unknown, reason));
         }
-        let (size, target) = (their_op.data.bytes.min(4), self.runs.pair.target);
-        let is_aligned = !claims.is_empty() && claims.iter().all(|claim| claim.alignment >= size.into());
-        let unaligned_since = if access.space == Space::Global { Generation::Gfx7 } else { Generation::Gfx9 };
-        if our_op.data.bytes > 0 && size > our_op.data.bytes && target.generation() < unaligned_since && !is_aligned {
-            return Err((Verdict::Unknown, "a wider access may be misaligned"));
-        }
-        if ours.swizzled && (!theirs.swizzled || their_op.data.bytes > our_op.data.bytes.max(4)) {
+        if ours.swizzled && (!theirs.swizzled || their_form.bytes() > our_form.bytes().max(4)) {
             return Err((Verdict::Invalid, "accesses to a swizzled buffer are merged"));
+        }
+        let alignment = claims.iter().map(|claim| claim.alignment).min().unwrap_or(1);
+        if let Some(reason) = forms::doubt(&our_form, &their_form, above, alignment, self.runs.pair.target) {
+            return Err((Verdict::Unknown, reason));
         }
         let says = |instr: &Instr, flag| instr.mem.iter().any(|mem| mem.flags.contains(flag));
         let is_lost = |flag| !access.instr.mem.is_empty() && says(other.instr, flag) && !says(access.instr, flag);
@@ -61,7 +58,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                 && !matches!(our_op.addressing, Addressing::Local { .. }),
         );
         let is_consistent = |operands: &MemoryOperands| (operands.policy & 1 != 0) == operands.result.is_some();
-        if returns != 0 && is_consistent(&ours) && !is_consistent(&theirs) {
+        if returns != 0 && is_consistent(ours) && !is_consistent(theirs) {
             return Err((Verdict::Invalid, "an atomic's return bit does not fit its opcode"));
         }
         if (ours.policy ^ theirs.policy) & !returns != 0 && !self.runs.pair.duties.contains(Duties::LOWERS_MEMORY_MODEL)
@@ -140,15 +137,15 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
     ) -> Result<(), (Verdict, &'static str)> {
         let check = |holds: bool, reason| if holds { Ok(()) } else { Err((Verdict::Invalid, reason)) };
         check(given.is_constant || !claim.is_constant, "a memory operand is invariant, and the input's is not")?;
-        check(
-            given.is_dereferenceable || !claim.is_dereferenceable,
-            "a memory operand is dereferenceable, and the input's is not",
-        )?;
+        if claim.is_dereferenceable && !given.is_dereferenceable {
+            // Within an object of known size it may be true all the same.
+            let is_object = matches!(claim.base, Base::Stack(_))
+                || matches!(claim.base, Base::Value(name) if name.starts_with('@'));
+            let verdict = if is_object { Verdict::Unknown } else { Verdict::Invalid };
+            return Err((verdict, "a memory operand is dereferenceable, and the input's is not"));
+        }
         check(claim.ordering.contains(given.ordering), "an atomic access has a weaker ordering")?;
-        check(
-            given.ordering.is_empty() || claim.scope.is_none() || claim.scope == given.scope,
-            "an atomic access has another scope",
-        )?;
+        check(given.ordering.is_empty() || claim.includes_scope_of(given), "an atomic access has another scope")?;
         let is_global = |space| matches!(space, address_space::GLOBAL | address_space::CONSTANT);
         let spaces = given.address_space.zip(claim.address_space);
         let is_known_global =

@@ -4,13 +4,14 @@
 //! that the hardware gets wrong where the input's way is right, and may promise nothing that the input does not.
 
 mod claims;
+mod forms;
 
 use rustc_hash::FxHashMap;
 use waveproof_isa::abi::FLAT_SCRATCH;
-use waveproof_isa::alias::Claim;
-use waveproof_isa::decode::{Addressing, Kind, MemoryOp, Verb};
+use waveproof_isa::alias::{Claim, address_space};
+use waveproof_isa::decode::{Addressing, BufferAddress, Kind, MemoryOp, Verb};
 use waveproof_isa::value::{Id, Space, Val, signed};
-use waveproof_machine::{Access, Fault, Pieces, Run};
+use waveproof_machine::{Access, EventKind, Fault, Pieces, Run};
 use waveproof_mir::{Instr, Reg, Symbol};
 use waveproof_smt::graph::{FALSE, TRUE};
 
@@ -28,6 +29,16 @@ fn memory_op(instr: &Instr) -> MemoryOp {
 /// Whether a load from an address that is not mapped ends the program.
 pub(crate) fn can_trap(access: &Access<'_>) -> bool {
     matches!(memory_op(access.instr).addressing, Addressing::Flat { .. } | Addressing::Scalar { buffer: false, .. })
+}
+
+/// The same, or it may: no descriptor limits flat scratch, or a buffer access that stands for a global one.
+fn may_trap(access: &Access<'_>) -> bool {
+    let is_global = |claim: &Claim| claim.address_space == Some(address_space::GLOBAL);
+    match memory_op(access.instr).addressing {
+        Addressing::Buffer(mode) => mode == BufferAddress::Pointer || access.claims.iter().any(is_global),
+        Addressing::Scratch { .. } => !access.is_local,
+        _ => can_trap(access),
+    }
 }
 
 /// Whether it is a prologue's load of the scratch set-up from the runtime's tables, or of the preloaded arguments.
@@ -199,18 +210,20 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             }
         }
         if covering.is_empty() {
-            let is_harmless = !can_trap(access) && !access.writes && claims.iter().all(|claim| !claim.is_constant);
+            let is_harmless = !may_trap(access) && !access.writes && claims.iter().all(|claim| !claim.is_constant);
             if !is_harmless && !sets_up_scratch(self.runs.layout, access) {
                 self.object(Verdict::Unknown, "an access that the input does not make", access.instr);
             }
             return;
         }
+        // Nor does it see those of other waves, which an event may let in.
         let stores = || {
-            self.runs
-                .of(Side::Before)
-                .accesses
-                .iter()
-                .any(|other| other.writes && matches!(other.space, Space::Global | Space::Flat))
+            let before = self.runs.of(Side::Before);
+            before.accesses.iter().any(|other| other.writes && matches!(other.space, Space::Global | Space::Flat))
+                || before
+                    .events
+                    .iter()
+                    .any(|event| !event.memory.is_empty() && !matches!(event.kind, EventKind::Exit { .. }))
         };
         let is_vector_load =
             |(other, _): &Covering| !other.writes && !other.is_constant() && !memory_op(other.instr).is_scalar();
@@ -261,7 +274,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         kept.extend(covering.iter().map(|(other, _)| *other).filter(|other| other.writes && !access.is_constant()));
         let is_safe =
             |other: &&Access| !other.claims.is_empty() && other.claims.iter().all(|claim| claim.is_dereferenceable);
-        if !access.writes && (can_trap(access) || access.is_constant()) && !kept.iter().any(is_safe) {
+        if !access.writes && (may_trap(access) || access.is_constant()) {
             let reads =
                 |byte: i64| covering.iter().any(|(other, above)| (0..other.bytes.into()).contains(&(above + byte)));
             let is_aligned = |(other, above): &Covering| {
@@ -271,6 +284,9 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             };
             if !(0..access.bytes.into()).all(reads) && !covering.iter().any(is_aligned) {
                 self.object(Verdict::Unknown, "an access that the input does not make", access.instr);
+            }
+            if kept.iter().any(is_safe) {
+                return;
             }
             let is_as_early = |other: &Access<'d>| {
                 if other.stops.id() == access.stops.id() { never.lit(1) } else { access.stops.uge(other.stops) }

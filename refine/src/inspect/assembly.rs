@@ -45,7 +45,7 @@ pub(crate) fn is_same_assembly(pair: &Pair<'_>, ours: &Instr, theirs: &Instr) ->
             && bits(ours, Side::Before) == bits(theirs, Side::After)
             && theirs.flags.contains(ours.flags & RegFlags::EARLY_CLOBBER)
             && (ours.tied_def.is_none() || ours.tied_def == theirs.tied_def)
-            && files(ours, Side::Before).into_iter().zip(files(theirs, Side::After)).any(|(a, b)| a && b)
+            && files(ours, Side::Before).into_iter().zip(files(theirs, Side::After)).all(|(old, new)| old || !new)
     };
     (decode::asm_flags(ours) ^ decode::asm_flags(theirs)) & FLAGS == 0
         && groups(ours) == groups(theirs)

@@ -1,24 +1,25 @@
 //! What an instruction may say or do that the machine gives no meaning. The output may have no more of each than the
 //! input, or the verdict is `unknown`.
 
-use waveproof_isa::alias::address_space;
+use std::iter::repeat;
+
+use rustc_hash::FxHashSet;
 use waveproof_isa::class::Bank;
-use waveproof_isa::decode::{self, Addressing, Effects, Inert, Kind, LaneControl, Part, SpillLanes};
+use waveproof_isa::decode::{self, Effects, Inert, Kind, LaneControl, Part, SpillLanes};
 use waveproof_machine::Program;
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
-use crate::{Outcome, Pair, Side, Verdict, layout, waits};
+use super::encoding;
+use crate::{Duties, Outcome, Pair, Side, Verdict, layout, waits};
 
-type Doubt = (fn(&Program<'_>, &Instr) -> bool, &'static str);
+pub(super) type Doubt = (fn(&Program<'_>, &Instr) -> bool, &'static str);
 
-const ALL: [Doubt; 10] = [
+const ALL: [Doubt; 8] = [
     (hides_use, "a use is hidden from later passes"),
     (frees_special_register, "a special register is marked renamable"),
     (gives_up_special_register, "a def of a special register is marked dead"),
     (is_loose_address, "an address that depends on its place in the code is not in a bundle"),
     (writes_trap_register, "a register of the trap handler is written"),
-    (is_foreign, "an instruction that the target does not have"),
-    (spans_swizzled_elements, "a buffer access to scratch memory is wider than a dword"),
     (feeds_waiting_lanes, "a PHI in a loop that is no waterfall, and whose lanes take turns"),
     (lacks_whole_wave_flag, "a whole-wave register lacks the flag WWM_REG"),
     (|_, instr| marks(instr).next().is_some(), "a label or a relaxation of the memory model is new"),
@@ -33,7 +34,7 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let of_instruction = |(applies, reason): &Doubt| {
         grown(&|program| program.function.instrs().filter(|instr| applies(program, instr)).collect(), reason)
     };
-    (ALL.iter().find_map(of_instruction))
+    (ALL.iter().chain(&encoding::DOUBTS).find_map(of_instruction))
         .or_else(|| grown(&|program| false_internals(program.function), "a use is hidden from later passes"))
         .or_else(|| {
             let early = "the VGPRs are freed while a store to scratch memory may be in flight";
@@ -41,6 +42,8 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         })
         .or_else(|| unknown_register(pair))
         .or_else(|| early_wait(pair))
+        .or_else(|| wait_for_assembly(pair))
+        .or_else(|| other_relocation(pair))
 }
 
 /// Liveness skips a `debug-use`, and takes an `undef` one to depend on nothing.
@@ -71,7 +74,7 @@ fn false_internals(function: &Function) -> Vec<&Instr> {
     found
 }
 
-fn is_special(operand: &RegOperand) -> bool {
+pub(super) fn is_special(operand: &RegOperand) -> bool {
     use RegFile::*;
     matches!(operand.reg, Reg::Phys(PhysReg { file: Exec | M0 | Mode | FlatScratch, .. }))
 }
@@ -129,27 +132,37 @@ fn early_wait(pair: &Pair<'_>) -> Option<Outcome> {
         .then(|| Outcome::because(Verdict::Unknown, "a wait changes before register allocation").at(wait))
 }
 
-fn is_foreign(program: &Program<'_>, instr: &Instr) -> bool {
-    !decode::may_exist(instr.opcode, program.target)
+/// What inline assembly puts in flight or needs to be complete is not known.
+fn wait_for_assembly(pair: &Pair<'_>) -> Option<Outcome> {
+    let assembly = pair.function(Side::Before).instrs().find(|instr| Kind::of(instr.opcode) == Kind::InlineAsm)?;
+    let waits = |side| {
+        let all = pair.function(side).instrs().filter(|instr| Kind::of(instr.opcode) == Kind::Inert(Inert::Wait));
+        all.map(|wait| (wait.opcode, wait.explicit().last()))
+    };
+    let mut kept = waits(Side::After);
+    let is_lost =
+        !pair.duties.contains(Duties::INSERTS_WAITS) && !waits(Side::Before).all(|old| kept.any(|new| new == old));
+    is_lost
+        .then(|| Outcome::because(Verdict::Unknown, "a wait is lost in a function with inline assembly").at(assembly))
 }
 
-/// Scratch memory is swizzled by the dword, unless a feature says otherwise.
-fn spans_swizzled_elements(program: &Program<'_>, instr: &Instr) -> bool {
-    let Kind::Memory(op) = Kind::of(instr.opcode) else { return false };
-    let is_scratch = || {
-        let resource = op.operands(instr).and_then(|operands| Some(operands.resource?.reg));
-        let claims = program.claims(instr);
-        let mut spaces = claims.iter().filter_map(|claim| claim.address_space).peekable();
-        match spaces.peek() {
-            None => resource.is_some() && resource == program.frame.descriptor,
-            Some(_) => spaces.any(|space| space == address_space::PRIVATE),
-        }
+/// Each kind of relocation reaches other addresses, and the machine gives them all the whole one.
+fn other_relocation(pair: &Pair<'_>) -> Option<Outcome> {
+    let references = |side| {
+        let computes = |instr: &&Instr| matches!(Kind::of(instr.opcode), Kind::Other(_) | Kind::SymbolAddress);
+        let operands = pair.function(side).instrs().filter(computes).flat_map(|it| it.operands.iter().zip(repeat(it)));
+        operands.filter_map(|(operand, instr)| {
+            let Operand::Address(text) = operand else { return None };
+            let (flags, rest) = text.split_at(text.find(['@', '&'])?);
+            Some((flags.trim(), rest.split(' ').next()?, instr))
+        })
     };
-    matches!(op.addressing, Addressing::Buffer(_))
-        && op.data.bytes > 4
-        && is_scratch()
-        && !program.target.mattr().contains(&format!("+max-private-element-size-{}", op.data.bytes.next_power_of_two()))
-        && !program.target.mattr().contains("+max-private-element-size-16")
+    let given = FxHashSet::from_iter(references(Side::Before).map(|(flags, name, _)| (flags, name)));
+    let is_new = |&(flags, name, _): &(&str, &str, _)| {
+        !given.contains(&(flags, name)) && given.iter().any(|(_, known)| *known == name)
+    };
+    let (.., instr) = references(Side::After).find(is_new)?;
+    Some(Outcome::because(Verdict::Unknown, "a symbol is reached by another relocation").at(instr))
 }
 
 /// The machine copies into a PHI before the terminators, so the lanes that those turn on get nothing. Once the copy is

@@ -13,6 +13,7 @@
 
 mod assembly;
 mod doubts;
+mod encoding;
 mod header;
 mod lifetimes;
 mod promises;

@@ -89,6 +89,8 @@ fn for_each_open(
                     continue;
                 }
                 Some(reason) => reason,
+                // What an export starts may read what the wave has stored.
+                None if step.class == Class::Export && issued.access.counter == Counter::Store => Reason::Release,
                 None if follows && issuer.is_some_and(|step| memory::is_ordered(step.instr)) => Reason::Acquire,
                 _ => continue,
             };

@@ -26,7 +26,7 @@ pub use fault::{Fault, Reason};
 use flight::Reading;
 use hazard::Hazards;
 use opcode::Class;
-pub(crate) use opcode::is_unchecked;
+pub(crate) use opcode::is_timing;
 use program::{Program, has_caller};
 pub(crate) use release::early_releases;
 use waveproof_isa::target::Target;

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use ustr::UstrMap;
 use waveproof_isa::decode::{Exit, Indexed, Inert, Kind};
-use waveproof_mir::Symbol;
+use waveproof_mir::{Instr, Operand, Reg, RegFile, Symbol};
 
 use super::counter::Counter;
 
@@ -87,9 +87,17 @@ pub(super) fn is_soft(opcode: Symbol) -> bool {
     opcode.ends_with("_soft") || Class::of(opcode) == Class::Wait(WaitForm::LoadsToLds)
 }
 
-/// Whether it is, or needs, a wait that is not checked here.
-pub(crate) fn is_unchecked(opcode: Symbol) -> bool {
-    ["S_WAIT_XCNT", "DS_GWS_", "S_BARRIER_SIGNAL_ISFIRST"].iter().any(|name| opcode.starts_with(name))
+/// Whether it covers a hazard, or is or needs a wait that is not checked here. A move that changes nothing may do so.
+pub(crate) fn is_timing(instr: &Instr) -> bool {
+    const UNCHECKED: [&str; 3] = ["S_WAIT_XCNT", "DS_GWS_", "S_BARRIER_SIGNAL_ISFIRST"];
+    match (Kind::of(instr.opcode), instr.explicit()) {
+        (Kind::Nop, _) => instr.regs().next().is_none(),
+        (Kind::Other(_), [Operand::Reg(to), from]) if instr.opcode.contains("_MOV_") => {
+            let is_itself = from.as_reg().is_some_and(|from| from.reg == to.reg);
+            matches!(to.reg, Reg::Phys(reg) if reg.file == RegFile::Null || is_itself)
+        }
+        (kind, _) => kind == Kind::Inert(Inert::Timing) || UNCHECKED.iter().any(|name| instr.opcode.starts_with(name)),
+    }
 }
 
 fn wait(name: &str) -> Option<WaitForm> {

@@ -145,7 +145,12 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         let is_unknown = |event: &Event| matches!(event.kind, EventKind::Opaque(_));
         // A test's `S_NOP` is no effect of a real program, and may be respelled.
         let is_use = source.kind == EventKind::Use || target.kind == EventKind::Use;
+        // Another update may do the same with other data.
+        let is_update =
+            |event: &Event| matches!(event.kind, EventKind::Access(name) if name != "load" && name != "store");
+        let may_be_respelled = is_update(source) && is_update(target) && self.event(source, target)?.is_some();
         if may_be_lowered
+            || may_be_respelled
             || is_unknown(source)
             || is_unknown(target)
             || (is_use
@@ -259,7 +264,16 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             };
             hides_variables && location.space == Space::Private && self.before.layout.variables.iter().any(contains)
         };
-        let counts = |location: Location| location.space == ours.space && !is_hidden(location);
+        // A kernel's scratch memory ends with it. A store of the output that goes astray still counts.
+        let is_kernel = self.pair.function(Side::Before).info.as_ref().is_some_and(|info| info.is_entry_function);
+        let left = (is_kernel
+            && hides_variables
+            && !is_call
+            && ours.space == Space::Private
+            && !after.is_in_doubt(theirs.stores.id()))
+        .then(|| after.written(theirs.stores.id()));
+        let is_dropped = |location: Location| left.as_ref().is_some_and(|left| !left.contains_key(&location));
+        let counts = |location: Location| location.space == ours.space && !is_hidden(location) && !is_dropped(location);
         let epoch = ours.epoch.known().filter(|epoch| theirs.epoch.known() == Some(*epoch))?;
         let (location, lane, old, new) =
             memory_difference((before, ours.stores.id()), (after, theirs.stores.id()), epoch, counts)?;

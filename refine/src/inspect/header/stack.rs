@@ -20,6 +20,12 @@ pub(super) fn fault(pair: &Pair<'_>) -> Option<&'static str> {
     if variables.any(|(old, new)| new.size < old.size || new.alignment.unwrap_or(1) < old.alignment.unwrap_or(1)) {
         return Some("a stack object is smaller or less aligned than before");
     }
+    let is_loosened = |(old, new): &(&StackObject, &StackObject)| {
+        new.alignment.unwrap_or(1) < old.alignment.unwrap_or(1).min(4) && !new.sgpr_spill && is_used(after, new)
+    };
+    if objects.iter().any(is_loosened) {
+        return Some("a spill slot is no longer aligned to a dword");
+    }
     if objects.iter().any(|(old, new)| old.local_offset != new.local_offset) && is_block_misplaced(after) {
         return Some("stack objects overlap or are misaligned in their block");
     }

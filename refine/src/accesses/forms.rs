@@ -1,0 +1,70 @@
+//! Ways to reach the same bytes that the hardware treats differently, beyond what the machine models.
+
+use waveproof_isa::decode::{Addressing, MemoryOp, MemoryOperands, Verb};
+use waveproof_isa::target::{Generation, Target};
+use waveproof_isa::value::Space;
+use waveproof_machine::Access;
+
+use super::memory_op;
+
+/// An access with its instruction decoded.
+pub(super) struct Form<'a, 'd> {
+    pub access: &'a Access<'d>,
+    pub op: MemoryOp,
+    pub operands: MemoryOperands<'d>,
+}
+
+impl<'a, 'd> Form<'a, 'd> {
+    pub fn of(access: &'a Access<'d>) -> Form<'a, 'd> {
+        let op = memory_op(access.instr);
+        Form { access, op, operands: op.operands(access.instr).expect("it was decoded") }
+    }
+
+    /// The size of an element. 0 for an atomic.
+    pub fn bytes(&self) -> u32 {
+        match self.op.verb {
+            Verb::Typed { components, .. } => components * self.access.bytes,
+            _ => self.op.data.bytes,
+        }
+    }
+
+    fn offset(&self) -> i64 {
+        self.operands.offsets.first().copied().unwrap_or(0)
+    }
+}
+
+/// Why `theirs` may not do what `ours` does, whose address lies `above` below its own. `alignment` is what the output
+/// says of its address.
+pub(super) fn doubt(ours: &Form, theirs: &Form, above: i64, alignment: u64, target: &Target) -> Option<&'static str> {
+    let (generation, size) = (target.generation(), theirs.bytes().min(4));
+    let is_wider = ours.bytes() > 0 && theirs.bytes() > ours.bytes();
+    let unaligned_since = if theirs.access.space == Space::Global { Generation::Gfx7 } else { Generation::Gfx9 };
+    let is_misaligned = match theirs.op.verb {
+        Verb::Typed { .. } => theirs.offset() % i64::from(size.next_power_of_two()) != 0,
+        _ => generation < unaligned_since && alignment < size.into(),
+    };
+    let start = |form: &Form| form.offset() + i64::from(form.access.start);
+    let has_other_base = start(ours) + above != start(theirs);
+    let (is_flat, is_scalar) = (theirs.access.space == Space::Flat, theirs.op.is_scalar());
+    let has_odd_part = |form: &Form| form.offset() % 4 != 0 || form.operands.scalar.is_some();
+    let is_pair = matches!(theirs.op.addressing, Addressing::Local { pair_stride: Some(_), .. });
+    let repeats = |form: &Form| matches!(form.operands.offsets[..], [first, second] if first == second);
+    let doubts = [
+        (is_wider && size > ours.bytes() && is_misaligned, "a wider access may be misaligned"),
+        // Up to gfx8 only a dword at a time reaches scratch memory.
+        (
+            is_wider && is_flat && theirs.bytes() > 4 && generation < Generation::Gfx9,
+            "a wide flat access may reach scratch",
+        ),
+        // The register alone says which memory is meant.
+        (is_flat && has_other_base && theirs.offset() != 0, "a flat access has another base"),
+        // Each part of the address loses its low two bits by itself.
+        (
+            is_scalar && size == 4 && generation >= Generation::Gfx8 && has_odd_part(theirs) && !has_odd_part(ours),
+            "a part of a scalar address may be misaligned",
+        ),
+        // Only the first is written.
+        (is_pair && theirs.op.writes() && repeats(theirs) && !repeats(ours), "a pair of stores has one offset"),
+    ];
+    doubts.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
+}

@@ -1,0 +1,87 @@
+//! Instructions that pass LLVM's verifier and mean something to the machine, but that no later pass can expand or encode.
+
+use waveproof_isa::alias::{Base, address_space};
+use waveproof_isa::class::Bank;
+use waveproof_isa::decode::{self, Addressing, Kind, SpillLanes};
+use waveproof_isa::table::{self, Encoding, Role};
+use waveproof_isa::target::Feature;
+use waveproof_machine::Program;
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile};
+
+use super::doubts::{Doubt, is_special};
+
+pub(super) const DOUBTS: [Doubt; 6] = [
+    (|program, instr| !decode::may_exist(instr.opcode, program.target), "an instruction that the target does not have"),
+    (spans_swizzled_elements, "a buffer access to scratch memory is wider than a dword"),
+    (has_bank_conflict, "the halves of a dual instruction share a register bank"),
+    (copies_vector_to_scalar, "a copy from a vector register to a physical scalar one"),
+    (moves_by_kill, "a KILL stands for a copy"),
+    (is_odd_spill, "a spill of a special register, or without a true memory operand"),
+];
+
+/// Scratch memory is swizzled by the dword, unless a feature says otherwise.
+fn spans_swizzled_elements(program: &Program<'_>, instr: &Instr) -> bool {
+    let Kind::Memory(op) = Kind::of(instr.opcode) else { return false };
+    let is_scratch = || {
+        let resource = op.operands(instr).and_then(|operands| Some(operands.resource?.reg));
+        let claims = program.claims(instr);
+        let mut spaces = claims.iter().filter_map(|claim| claim.address_space).peekable();
+        match spaces.peek() {
+            None => resource.is_some() && resource == program.frame.descriptor,
+            Some(_) => spaces.any(|space| space == address_space::PRIVATE),
+        }
+    };
+    matches!(op.addressing, Addressing::Buffer(_))
+        && op.data.bytes > 4
+        && is_scratch()
+        && !program.target.mattr().contains(&format!("+max-private-element-size-{}", op.data.bytes.next_power_of_two()))
+        && !program.target.mattr().contains("+max-private-element-size-16")
+}
+
+/// The results must be an even and an odd register, and like sources must differ modulo 4. From gfx12 two moves may
+/// share a bank. gfx1250 allows one register twice, and any results in the long form.
+fn has_bank_conflict(program: &Program<'_>, instr: &Instr) -> bool {
+    let target = program.target;
+    let Some(form) = table::form_of(instr, target).filter(|form| form.encoding == Encoding::Dual) else { return false };
+    let vgpr = |role, second| {
+        let index = form.slots.iter().position(|slot| slot.role == role && slot.second == second)?;
+        match instr.operands.get(index)?.as_reg()?.reg {
+            Reg::Phys(PhysReg { file: RegFile::Vgpr, span }) => Some(span.start / 2),
+            _ => None,
+        }
+    };
+    let both = |role| vgpr(role, false).zip(vgpr(role, true));
+    let are_moves = target.has(Feature::GFX12) && instr.opcode.matches("MOV_B32").count() == 2;
+    let conflict = |(x, y): (u16, u16)| x % 4 == y % 4 && !(x == y && target.has(Feature::GFX1250));
+    both(Role::Dst).is_some_and(|(x, y)| x == y || (x % 2 == y % 2 && !instr.opcode.contains("_e96")))
+        || (!are_moves && [Role::Src(0), Role::Src(1)].into_iter().filter_map(both).any(conflict))
+}
+
+fn copies_vector_to_scalar(program: &Program<'_>, instr: &Instr) -> bool {
+    let [Operand::Reg(to), Operand::Reg(from)] = instr.explicit() else { return false };
+    Kind::of(instr.opcode) == Kind::Copy
+        && matches!((to.reg, from.reg), (Reg::Phys(to), Reg::Phys(_)) if to.file != RegFile::Vcc)
+        && matches!((program.bank(to), program.bank(from)), (Some(Bank::Scalar), Some(Bank::Vector(_))))
+}
+
+/// It emits no code, so it copies only if the allocator gives both the same register.
+fn moves_by_kill(_: &Program<'_>, instr: &Instr) -> bool {
+    let [Operand::Reg(to), Operand::Reg(from)] = instr.explicit() else { return false };
+    Kind::of(instr.opcode) == Kind::Kill
+        && to.is_def()
+        && matches!(to.reg, Reg::Virt(_))
+        && (to.reg, to.sub) != (from.reg, from.sub)
+        && !from.is_undef()
+}
+
+/// The expansion of a spill reads its memory operand, and works with exec.
+fn is_odd_spill(program: &Program<'_>, instr: &Instr) -> bool {
+    let Kind::Spill { lanes, .. } = Kind::of(instr.opcode) else { return false };
+    let offset = instr.explicit().get(3).and_then(Operand::as_imm).filter(|_| lanes != SpillLanes::Scalar);
+    let claims = program.claims(instr);
+    // A hand-written function gives none of its spills one.
+    let has_operand = |other: &Instr| matches!(Kind::of(other.opcode), Kind::Spill { .. }) && !other.mem.is_empty();
+    instr.regs().next().is_some_and(is_special)
+        || (claims.is_empty() && lanes != SpillLanes::Scalar && program.function.instrs().any(has_operand))
+        || claims.iter().any(|claim| claim.base != Base::None && claim.offset != offset.unwrap_or(0))
+}
