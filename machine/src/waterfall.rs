@@ -246,7 +246,9 @@ impl Reader<'_> {
         for &part in &footprint.writes {
             let overwrites_source = self.read.iter().any(|source| source.overlaps(part));
             (self.is_narrowed || !overwrites_source).then_some(())?;
-            let vector = if self.is_narrowed || decode::is_phi(instr) { Tag::Served } else { Tag::Scratch };
+            // `si-opt-vgpr-liverange` passes a source through a PHI that gets nothing round the loop.
+            let carries = decode::is_phi(instr) && !instr.regs().any(RegOperand::is_undef);
+            let vector = if self.is_narrowed || carries { Tag::Served } else { Tag::Scratch };
             let scalar = if is_vector_unit { Tag::Partial } else { Tag::Shared };
             self.set(part, if self.is_vector(part) { vector } else { scalar });
             let firsts =

@@ -26,7 +26,8 @@ fn moment(instr: &Instr) -> Option<Moment<'_>> {
         Kind::Inert(Inert::Lifetime) => Some(Moment::Marker(instr.opcode.as_str(), &instr.operands)),
         Kind::Memory(op) if op.is_scalar() => None,
         Kind::Other(_) if instr.mem.is_empty() => None,
-        Kind::Memory(_) | Kind::Call | Kind::InlineAsm | Kind::Other(_) => {
+        Kind::Call | Kind::InlineAsm => Some(Moment::Access(Vec::new(), Vec::new())),
+        Kind::Memory(_) | Kind::Other(_) => {
             let bases = instr.mem.iter().map(|mem| (&mem.base, mem.offset));
             let is_named = !instr.mem.is_empty() && bases.clone().all(|(base, _)| *base != MemBase::Unknown);
             let may_reach_stack = |mem: &MemOperand| matches!(mem.address_space, None | Some(FLAT | PRIVATE));
