@@ -122,7 +122,7 @@ fn an_input_that_passes_by_accident_binds_nothing() {
     assert_eq!(compared(&[WAIT, SET, LOAD], &[WAIT, LOAD, SET], false), None);
     assert_eq!(compared(&[LOAD, "S_WAITCNT_soft 0", USE], &[LOAD, USE, "S_WAITCNT_soft 0"], false), None);
     let reload = "$vgpr2 = SCRATCH_LOAD_DWORD_SADDR $sgpr32, 0, 0, implicit $exec, implicit $flat_scr";
-    assert_eq!(compared(&[LOAD, WAIT, USE], &[LOAD, WAIT, reload, USE], false), None);
+    assert_eq!(compared(&[LOAD, WAIT, USE], &[LOAD, WAIT, reload, USE], false), Some(Reason::CannotTell));
     assert_eq!(compared(&[LOAD, WAIT, USE], &[LOAD, USE, WAIT], false), Some(Reason::Read));
 }
 
