@@ -22,7 +22,7 @@ use waveproof_isa::alias::IrModule;
 use waveproof_isa::table::{self, Role};
 use waveproof_isa::target::Target;
 use waveproof_isa::{flow, legality};
-use waveproof_mir::{Function, Instr, Operand, Reg, read_text};
+use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFlags, RegOperand, read_text};
 use waveproof_refine::Verdict;
 use waveproof_search::{Options, Prover};
 
@@ -43,7 +43,7 @@ const SWAPS: [(&str, &str); 12] = [
 ];
 
 /// How many instructions of a compiled function are altered inside its loops, and how many outside.
-const PLACES: usize = 10;
+const PLACES: usize = 6;
 
 enum Subject {
     Tests(PathBuf),
@@ -104,7 +104,9 @@ fn mutants_of(llc: &Llc, file: &Path) -> anyhow::Result<Vec<(Verdict, String)>> 
 fn final_mutants_of(llc: &Llc, file: &Path, target: &Target) -> anyhow::Result<Vec<(Verdict, String)>> {
     let (name, ir) = (file.to_string_lossy(), read_text(file)?);
     let trace = Compile { llc, target, flags: &[], file: &name, ir: &ir }.trace()?;
-    let (mut prover, mut rng) = (Prover::new(Options::default()), ChaCha8Rng::seed_from_u64(0));
+    let mut options = Options::default();
+    options.minimize = false;
+    let (mut prover, mut rng) = (Prover::new(options), ChaCha8Rng::seed_from_u64(0));
     let mut results = Vec::new();
     for function in trace.functions() {
         let last = trace.history(function).ok().and_then(|mut history| history.steps.pop()?.pair.ok());
@@ -174,7 +176,12 @@ fn alterations(instr: &Instr, function: &Function, target: &Target) -> Vec<Instr
     {
         let opcode = instr.opcode.replacen(from, to, 1).into();
         if table::lookup(opcode, target).is_some() || instr.opcode.starts_with("S_CBRANCH") {
-            found.push(Instr { opcode, ..instr.clone() });
+            let mut changed = Instr { opcode, ..instr.clone() };
+            if opcode.starts_with("S_NOT_") {
+                let flags = RegFlags::IMPLICIT | RegFlags::DEF | RegFlags::DEAD;
+                changed.operands.push(Operand::Reg(RegOperand::new(PhysReg::SCC, flags)));
+            }
+            found.push(changed);
         }
     }
     let form = table::lookup(instr.opcode, target);
@@ -190,10 +197,7 @@ fn alterations(instr: &Instr, function: &Function, target: &Target) -> Vec<Instr
                     function.instrs().take_while(|earlier| !std::ptr::eq(*earlier, instr)).flat_map(Instr::regs);
                 let other =
                     reads.filter(|other| other.reg != read.reg && is_alike(function, other.reg, read.reg)).last();
-                other
-                    .map(|other| Operand::Reg(waveproof_mir::RegOperand { reg: other.reg, ..*read }))
-                    .into_iter()
-                    .collect()
+                other.map(|other| Operand::Reg(RegOperand { reg: other.reg, ..*read })).into_iter().collect()
             }
             _ => Vec::new(),
         };

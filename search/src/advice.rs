@@ -63,7 +63,11 @@ pub(crate) fn search(
         counterexample: None,
         replays_left: (REPLAY_BUDGET / size).max(1),
     };
-    let choices = tester.best_choices(&mut graph.terms_mut(), obligations.goals());
+    let (differs, choices) = tester.best_choices(&mut graph.terms_mut(), obligations.goals());
+    // A kernel's queries cost more than its tests.
+    if differs > Differs::InFreeBits && tester.sampler.as_ref().is_some_and(Sampler::is_for_kernel) {
+        tester.test_more(&graph.terms());
+    }
     if let Some((state, step)) = tester.counterexample {
         return Found::Counterexample(state, step);
     }
@@ -77,8 +81,8 @@ pub(crate) fn search(
 }
 
 impl Tester<'_, '_> {
-    /// Those that the tests speak least against.
-    fn best_choices(&mut self, terms: &mut Terms, goals: &[Goal]) -> Choices {
+    /// Those that the tests speak least against, and what the tests say.
+    fn best_choices(&mut self, terms: &mut Terms, goals: &[Goal]) -> (Differs, Choices) {
         let (mut best, mut replayed) = (None::<(Differs, Choices, Vec<Goal>)>, [false; EARLY_TESTS]);
         for strategy in Strategy::all(terms, goals) {
             let choices = choose(terms, goals, strategy);
@@ -89,7 +93,7 @@ impl Tester<'_, '_> {
                 let differs = open.iter().map(|&goal| test.difference(terms, goal)).max().unwrap_or(Differs::No);
                 if differs > Differs::InFreeBits && !std::mem::replace(replayed, true) && self.replay.refutes(state) {
                     self.counterexample = Some((state.clone(), Step::Testing));
-                    return choices;
+                    return (differs, choices);
                 }
                 worst = worst.max(differs);
             }
@@ -98,9 +102,9 @@ impl Tester<'_, '_> {
                 break;
             }
         }
-        let (_, choices, open) = best.expect("there is a strategy");
+        let (differs, choices, open) = best.expect("there is a strategy");
         self.open = open;
-        choices
+        (differs, choices)
     }
 
     /// Runs the late tests, once.

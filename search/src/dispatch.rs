@@ -2,10 +2,12 @@
 //!
 //! What each argument is, is guessed from how the terms use it.
 
+use std::collections::BTreeMap;
+
 use rand::Rng;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use waveproof_isa::concrete::{EntryState, Fill, Location, Variable, evaluate};
 use waveproof_isa::value::{FloatOp, Id, Input, Op, Space, ones};
 use waveproof_mir::RegFile;
@@ -14,7 +16,7 @@ use waveproof_smt::graph::{Head, Term, Terms};
 /// A function with fewer terms and no arguments in memory is served well enough by corner cases.
 const LARGE_TERMS: usize = 1000;
 /// How deep the term of an argument's address may be.
-const ADDRESS_DEPTH: u32 = 6;
+const ADDRESS_DEPTH: u32 = 8;
 const COUNTS: [u64; 12] = [1, 2, 3, 5, 8, 16, 17, 32, 40, 64, 100, 200];
 /// Where the packed work-item ID has y.
 const Y_SHIFT: u8 = 10;
@@ -53,18 +55,15 @@ impl Dispatch {
                 _ => false,
             };
             let mut mark = |id, role| {
-                let known = roles.get_mut(&whole(terms, id)).filter(|known| **known != Role::Float);
+                let known = roles.get_mut(&id).filter(|known| **known != Role::Float);
                 known.into_iter().for_each(|known| *known = role);
             };
             match (term.head, &term.args[..]) {
-                (Head::Op(Op::Concat), &[high, low]) if term.width == 64 && terms.width(high) == 32 => {
-                    if terms.op(high).is_none_or(|(op, _)| matches!(op, Op::Load(_))) && terms.known(high).is_none() {
-                        mark(high, Role::PointerHigh);
-                        mark(low, Role::PointerLow);
-                    }
+                (Head::Op(Op::Concat), &[high, _]) if term.width == 64 && terms.width(high) == 32 => {
+                    addends(terms, high, ADDRESS_DEPTH).into_iter().for_each(|addend| mark(addend, Role::PointerHigh))
                 }
                 (Head::Op(Op::Float(op)), args) if !matches!(op, FloatOp::FromInt { .. }) => {
-                    args.iter().for_each(|&arg| mark(arg, Role::Float))
+                    args.iter().for_each(|&arg| mark(whole(terms, arg), Role::Float))
                 }
                 _ => {}
             }
@@ -79,6 +78,13 @@ impl Dispatch {
             }
         }
         registers.sort_unstable_by_key(|(input, _)| *input);
+        for index in 1..registers.len() {
+            if let [(Input::Reg { file, dword }, low), (next, Role::PointerHigh)] = &mut registers[index - 1..=index]
+                && *next == (Input::Reg { file: *file, dword: *dword + 1 })
+            {
+                *low = Role::PointerLow;
+            }
+        }
         find_ids(&mut registers);
         let is_y = |term: &Term| {
             term.head == Head::Op(Op::Extract(Y_SHIFT))
@@ -102,7 +108,7 @@ impl Dispatch {
         let has_y = self.has_packed_y || self.registers.iter().any(|(_, role)| *role == Role::ItemId(1));
         let row = if has_y { 16 } else { 1 << Y_SHIFT };
         let first_item = if rng.random_ratio(1, 4) { u64::from(self.wave_size) } else { 0 };
-        let (strides, mut arrays) = (if rng.random_ratio(1, 5) { rng.random_range(1..5) } else { 0 }, 0);
+        let (strides, mut arrays) = (if rng.random_ratio(1, 3) { rng.random_range(1..4) } else { 0 }, 0);
         let mut draw = |role| match role {
             Role::Count => strides * stride + COUNTS.choose(rng).expect("the list is not empty"),
             Role::Float => rng.random::<u64>() & 0x81ff_ffff | 0x3e00_0000,
@@ -124,9 +130,12 @@ impl Dispatch {
             };
             state.set(input, lanes);
         }
-        let mut seen = FxHashSet::default();
-        for &(address, bytes, role) in &self.loaded {
-            let Some(address) = self.value(address, state).filter(|&address| seen.insert(address)) else { continue };
+        let placed =
+            self.loaded.iter().filter_map(|&(address, bytes, role)| Some((self.value(address, state)?, (bytes, role))));
+        let placed = BTreeMap::from_iter(placed);
+        for (&address, &(bytes, role)) in &placed {
+            let is_pointer = matches!(placed.get(&address.wrapping_add(4)), Some((_, Role::PointerHigh)));
+            let role = if is_pointer { Role::PointerLow } else { role };
             let value = (0..bytes).zip(draw(role).to_le_bytes());
             state.bytes.extend(value.map(|(index, byte)| (Location::new(Space::Global, 0, address, index), byte)));
         }
@@ -152,10 +161,19 @@ impl Dispatch {
 fn copy_address(terms: &Terms, id: Id, depth: u32, copies: &mut FxHashMap<Id, Term>) -> bool {
     let term = terms.term(id);
     let is_plain = depth > 0
-        && matches!(term.head, Head::Constant(_) | Head::Input(_) | Head::Op(Op::Add | Op::Concat | Op::Extract(_)))
+        && !terms.is(id, |op| op.crosses_lanes() || matches!(op, Op::Load(_)))
         && term.args.iter().all(|&arg| copy_address(terms, arg, depth - 1, copies));
     copies.extend(is_plain.then(|| (id, term.clone())));
     is_plain
+}
+
+/// The terms that `id` adds up, on any side of a select.
+fn addends(terms: &Terms, id: Id, depth: u32) -> Vec<Id> {
+    let parts = match terms.op(id).filter(|_| depth > 0) {
+        Some((Op::Add, [a, b, _]) | (Op::Ite, [_, a, b])) => [a, b],
+        _ => return vec![id],
+    };
+    parts.into_iter().flat_map(|part| addends(terms, part, depth - 1)).collect()
 }
 
 /// The value whose top bits `id` has.

@@ -252,6 +252,7 @@ impl<'a> Check<'a> {
     fn by_running(&self, Progress { outcome, replay, .. }: Progress<'_>, mut sampler: Sampler) -> Outcome {
         let has_loops = self.pair.programs.iter().any(|program| !flow::loops(&program.items).is_empty());
         let tests = (4_000 / self.pair.function(Side::Before).instrs().count().max(1) as u32).clamp(2, BLIND_TESTS);
+        let tests = if sampler.is_for_kernel() && outcome.verdict == Verdict::Unknown { 3 * tests } else { tests };
         for index in 0..tests {
             let state = sampler.state();
             if replay.refutes(&state) {

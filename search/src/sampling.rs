@@ -85,8 +85,8 @@ pub(crate) struct Sampler {
     /// The variables that are compared with all ones, as the size of an unbounded buffer is.
     limits: Vec<Variable>,
     dispatch: Option<Dispatch>,
-    /// Whether the last state was like a dispatch.
-    has_dispatched: bool,
+    /// How many states in a row have been like a dispatch.
+    dispatches: u32,
     rng: SmallRng,
     drawn: u32,
 }
@@ -122,18 +122,23 @@ impl Sampler {
             has_memory,
             limits,
             dispatch: has_memory.then(|| Dispatch::of(terms)).flatten(),
-            has_dispatched: false,
+            dispatches: 0,
             rng: SmallRng::seed_from_u64(seed),
             drawn: 0,
         }
     }
 
-    /// For what looks like a kernel, every other state is like a dispatch.
+    pub fn is_for_kernel(&self) -> bool {
+        self.dispatch.is_some()
+    }
+
+    /// For what looks like a kernel, two states in three are like a dispatch.
     pub fn state(&mut self) -> EntryState {
-        self.has_dispatched = !self.has_dispatched && self.dispatch.is_some();
-        if !self.has_dispatched {
+        if !self.is_for_kernel() || self.dispatches == 2 {
+            self.dispatches = 0;
             return self.scattered_state();
         }
+        self.dispatches += 1;
         let (mut state, stride) = (self.draw(Style::Aligned(4), true), self.largest_count(MAX_STRIDE));
         self.dispatch.iter().for_each(|dispatch| dispatch.arrange(&mut state, stride, &mut self.rng));
         state

@@ -4,7 +4,7 @@
 //! solver is a few small pairs. This is also the only way through stores and opaque instructions, of which the solver
 //! knows nothing.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use waveproof_isa::value::{Id, Op};
 
@@ -91,6 +91,11 @@ impl<'a, O: Oracle> Congruence<'a, O> {
         }
         for condition in [goal.path, goal.after_path, goal.lanes] {
             [goal.before, goal.after] = [goal.before, goal.after].map(|value| self.terms.assuming(condition, value));
+        }
+        let path = self.terms.is(goal.before, Op::is_memory).then(|| self.terms.and(goal.path, goal.after_path));
+        if let Some(path) = path.filter(|&path| path != TRUE && goal.before != goal.after) {
+            let mut done = FxHashMap::default();
+            [goal.before, goal.after] = [goal.before, goal.after].map(|set| made_on(self.terms, path, set, &mut done));
         }
         let key = [goal.path, goal.after_path, goal.lanes, goal.before, goal.after, Id(self.may_ask.into())];
         match self.settled.get(&key) {
@@ -212,6 +217,43 @@ impl<'a, O: Oracle> Congruence<'a, O> {
             .fold(differs, |all, condition| self.terms.and(all, condition))
             == FALSE
     }
+}
+
+/// The set of stores `set`, without the latest ones for which no lane is on where `path` holds.
+fn made_on(terms: &mut Terms, path: Id, set: Id, done: &mut FxHashMap<Id, Id>) -> Id {
+    if let Some(&known) = done.get(&set) {
+        return known;
+    }
+    let result = match terms.op(set) {
+        Some((Op::Join, _)) => {
+            let members = terms.term(set).args.clone();
+            let made = Vec::from_iter(members.into_iter().map(|member| made_on(terms, path, member, done)));
+            let joined = terms.make(Op::Join, terms.width(set), &made);
+            if joined == set { set } else { latest(terms, joined) }
+        }
+        Some((Op::Store(_), [earlier, lanes, _])) => {
+            let (mask, zero) = (terms.ballot(lanes), terms.constant(terms.wave_size, 0));
+            let is_empty = terms.equal(mask, zero);
+            if terms.assuming(path, is_empty) == TRUE { deeper(|| made_on(terms, path, earlier, done)) } else { set }
+        }
+        _ => set,
+    };
+    done.insert(set, result);
+    result
+}
+
+/// `set`, without the members that another one includes.
+fn latest(terms: &mut Terms, set: Id) -> Id {
+    let members = |id: Id| terms.args_of(Op::Join, id).map_or(vec![id], |_| terms.term(id).args.to_vec());
+    let (mut kept, mut included) = (members(set), FxHashSet::default());
+    let mut pending = kept.clone();
+    while let Some(id) = pending.pop() {
+        if let Some((Op::Store(_), [earlier, ..])) = terms.op(id) {
+            pending.extend(members(earlier).into_iter().filter(|&member| included.insert(member)));
+        }
+    }
+    kept.retain(|member| !included.contains(member));
+    terms.make(Op::Join, terms.width(set), &kept)
 }
 
 /// If two terms have one operation on top, their arguments side by side.

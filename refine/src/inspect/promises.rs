@@ -12,7 +12,7 @@ use waveproof_mir::{Instr, InstrFlags, MemFlags, Reg, RegFlags, RegOperand, Symb
 use crate::{Duties, Outcome, Pair, Side, Verdict};
 
 const HARMLESS: InstrFlags = (InstrFlags::FRAME_SETUP.union(InstrFlags::FRAME_DESTROY))
-    .union(InstrFlags::NOMERGE.union(InstrFlags::UNPREDICTABLE));
+    .union(InstrFlags::NOMERGE.union(InstrFlags::UNPREDICTABLE).union(InstrFlags::LR_SPLIT));
 
 pub(crate) fn operation(instr: &Instr, pair: &Pair<'_>) -> Symbol {
     table::lookup(instr.opcode, pair.target)
