@@ -1,5 +1,6 @@
 //! A finding as text for a person.
 
+use std::collections::HashSet;
 use std::fmt::{self, Write};
 
 use anstyle::{AnsiColor, Style};
@@ -13,6 +14,8 @@ use crate::prove::Proved;
 const INSTRUCTION_WIDTH: usize = 88;
 /// Lines of context around a change.
 const CONTEXT: usize = 12;
+/// Of a diff with more changed lines, only some are shown: those that the traces of a counterexample show.
+const MOST_CHANGES: usize = 400;
 
 /// The diff of the two functions and, for a refutation, the inputs, both traces and the difference. Without an
 /// output, the input alone. With `color`, the text has ANSI styles.
@@ -47,7 +50,7 @@ impl Page {
 
     fn finding(&mut self, before: &Function, after: Option<&Function>, outcome: &Outcome) -> fmt::Result {
         match after {
-            Some(after) => self.diff(before, after)?,
+            Some(after) => self.diff(before, after, outcome)?,
             None => write!(self.text, "{}", before.display_body())?,
         }
         if let Some(counterexample) = &outcome.counterexample {
@@ -75,14 +78,23 @@ impl Page {
         };
         self.heading(format_args!("The first step at fault: {}", step.record.pass.as_deref().unwrap_or_default()))?;
         if is_whole {
-            self.diff(&pair.before, &pair.after)
+            self.diff(&pair.before, &pair.after, &step.record.outcome)
         } else {
             self.finding(&pair.before, Some(&pair.after), &record.outcome)
         }
     }
 
-    fn diff(&mut self, before: &Function, after: &Function) -> fmt::Result {
-        let (before, after) = (code(before), code(after));
+    fn diff(&mut self, before: &Function, after: &Function, outcome: &Outcome) -> fmt::Result {
+        let (mut before, mut after) = (code(before), code(after));
+        let own = [own_lines(&before, &after), own_lines(&after, &before)];
+        let count = own[0].len() + own[1].len();
+        if count > MOST_CHANGES {
+            let traces = outcome.counterexample.iter().flat_map(|example| example.before.iter().chain(&example.after));
+            let traced = HashSet::<&str>::from_iter(traces.map(|step| gist(&step.instruction)));
+            let is_shown = |line: &&str| traced.is_empty() || traced.contains(gist(line));
+            [before, after] = own.map(|lines| lines.into_iter().filter(is_shown).take(MOST_CHANGES / 8).collect());
+            self.line(Style::new().dimmed(), format_args!("   {count} lines differ, among them:"))?;
+        }
         let diff = TextDiff::from_lines(&before, &after);
         for (index, group) in diff.grouped_ops(CONTEXT).iter().enumerate() {
             if index > 0 {
@@ -145,6 +157,17 @@ fn code(function: &Function) -> String {
         .split_inclusive('\n')
         .filter(|line| !line.starts_with("    successors:"))
         .collect()
+}
+
+/// Those that `other` lacks.
+fn own_lines<'a>(text: &'a str, other: &str) -> Vec<&'a str> {
+    let other = HashSet::<&str>::from_iter(other.split_inclusive('\n'));
+    text.split_inclusive('\n').filter(|line| !other.contains(line)).collect()
+}
+
+/// What a line of a body has in common with that of a trace, which shows no register class.
+fn gist(line: &str) -> &str {
+    line.split_once(" = ").map_or(line, |(_, rest)| rest).trim()
 }
 
 fn assignment(value: &NamedValue) -> String {

@@ -4,7 +4,7 @@
 //! `SI_ELSE` turn lanes back on at the start of their block, wherever in it they stand.
 
 use waveproof_isa::class::Bank;
-use waveproof_isa::decode::{Branch, Kind, LaneControl, Structured, branch_targets};
+use waveproof_isa::decode::{Branch, Kind, Structured, branch_targets};
 use waveproof_isa::value::Val;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg};
 
@@ -202,17 +202,8 @@ impl<'d> Machine<'_, 'd> {
 
     /// Where nothing but one `SI_END_CF` reads the result, and no lane is killed, LLVM saves the whole mask.
     fn is_simple_if(&self, instr: &Instr) -> bool {
-        let (function, saved) = (self.program.function, instr.regs().next().map(|def| def.reg));
-        let reads = |user: &&Instr| user.regs().any(|used| !used.is_def() && Some(used.reg) == saved);
-        let mut users = function.instrs().filter(|user| !Kind::of(user.opcode).is_inert()).filter(reads);
-        users.next().is_some_and(|user| Kind::of(user.opcode) == Kind::Structured(Structured::EndCf))
-            && users.next().is_none()
-            && !function.instrs().any(|other| is_kill(Kind::of(other.opcode)))
+        instr.regs().next().is_some_and(|def| self.program.is_only_rejoined(def.reg))
     }
-}
-
-fn is_kill(kind: Kind) -> bool {
-    matches!(kind, Kind::Lanes(LaneControl::KillIf | LaneControl::KillUnlessCompare | LaneControl::Demote))
 }
 
 /// Whether the mask that the instruction at `position` restores is ready at the start of the block.

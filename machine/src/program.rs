@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::abi::{self, Convention, Frame, Stage};
 use waveproof_isa::alias::{Claim, IrModule};
-use waveproof_isa::decode::{Addressing, Effects, Footprint, Kind, Part, Storage};
+use waveproof_isa::decode::{Addressing, Effects, Footprint, Kind, LaneControl, Part, Storage, Structured};
 use waveproof_isa::facts::Facts;
 use waveproof_isa::flow::{Graph, Item};
 use waveproof_isa::lapses::{self, Lapses};
@@ -25,6 +25,8 @@ pub struct Program<'f> {
     pub aliasing: Option<&'f IrModule>,
     pub graph: Graph,
     pub items: Vec<Item>,
+    /// How many loops those hold, at any depth.
+    pub loops: usize,
     pub frame: Frame,
     pub reserved: RegSet,
     /// By what the instructions really read and write.
@@ -42,6 +44,7 @@ pub struct Program<'f> {
     read_registers: OnceCell<Vec<PhysReg>>,
     descriptors: OnceCell<FxHashSet<VReg>>,
     implicit_defs: OnceCell<FxHashSet<Reg>>,
+    only_rejoined: OnceCell<FxHashSet<Reg>>,
 }
 
 impl<'f> Program<'f> {
@@ -64,6 +67,27 @@ impl<'f> Program<'f> {
             undefined
         });
         undefined.contains(&reg)
+    }
+
+    /// Whether nothing but one `SI_END_CF` reads `reg`, in a function that kills no lane.
+    pub(crate) fn is_only_rejoined(&self, reg: Reg) -> bool {
+        let found = self.only_rejoined.get_or_init(|| {
+            let mut readers = FxHashMap::<Reg, bool>::default();
+            for instr in self.function.instrs() {
+                match Kind::of(instr.opcode) {
+                    Kind::Lanes(LaneControl::KillIf | LaneControl::KillUnlessCompare | LaneControl::Demote) => {
+                        return FxHashSet::default();
+                    }
+                    kind if kind.is_inert() => {}
+                    kind => instr.regs().filter(|used| !used.is_def()).for_each(|used| {
+                        let rejoins = kind == Kind::Structured(Structured::EndCf);
+                        readers.entry(used.reg).and_modify(|is_only| *is_only = false).or_insert(rejoins);
+                    }),
+                }
+            }
+            readers.into_iter().filter_map(|(reg, is_only)| is_only.then_some(reg)).collect()
+        });
+        found.contains(&reg)
     }
 
     pub fn bank(&self, operand: &waveproof_mir::RegOperand) -> Option<waveproof_isa::class::Bank> {
@@ -96,11 +120,13 @@ impl<'f> Program<'f> {
             waterfalls: waterfall::heads(function, target, &graph, &items, &liveness),
             demand: Demand::of(function, target, &graph),
             is_generic: crate::generic::is_in(function),
+            loops: waveproof_isa::flow::loops(&items).len(),
             facts: None,
             claims: accesses.map(|instr| (std::ptr::from_ref(instr), claims_of(instr))).collect(),
             read_registers: OnceCell::new(),
             descriptors: OnceCell::new(),
             implicit_defs: OnceCell::new(),
+            only_rejoined: OnceCell::new(),
             function,
             target,
             module,

@@ -3,6 +3,7 @@
 //! A load or store depends on just the earlier stores that may overlap it. So two runs that order independent
 //! accesses differently build the same terms.
 
+use std::ops::Range;
 use std::rc::Rc;
 
 use waveproof_isa::alias::{self, Apart, Claim, IrModule};
@@ -64,6 +65,8 @@ struct Store<'d> {
     token: Id,
     /// A bit for each earlier store that `token` includes.
     includes: Vec<u64>,
+    /// The position of an earlier store or of itself, from which it is at one distance in every state.
+    anchor: Id,
 }
 
 pub(crate) struct Stores<'d> {
@@ -75,6 +78,8 @@ pub(crate) struct Stores<'d> {
     pub heeds_lanes: bool,
     pub iteration: u32,
     made: Vec<Store<'d>>,
+    /// For each 64 of those that have one anchor: that, and the bytes from it among which they lie.
+    spans: Vec<Option<(Id, Range<i64>)>>,
     /// In a replay, all that has been stored.
     all: Option<Id>,
 }
@@ -84,9 +89,28 @@ fn may_meet(a: Space, b: Space) -> bool {
     a == b || ((a == Space::Flat || b == Space::Flat) && a != Space::Region && b != Space::Region)
 }
 
+/// The bytes of `access` if it is `distance` from an anchor, and so near that no difference of two such wraps round.
+fn bytes_at(access: &Access<'_>, distance: u64) -> Option<Range<i64>> {
+    let width = access.position.width();
+    let start = signed(distance, width);
+    (width >= 32 && start.unsigned_abs() < 1 << 29).then(|| start..start + i64::from(access.bytes))
+}
+
+/// How many of the last stores may lend a new one their anchor.
+const ANCHORS_TRIED: usize = 4;
+
 impl<'d> Stores<'d> {
     pub fn new(domain: &'d dyn Domain, module: Option<&'d IrModule>, is_replay: bool) -> Stores<'d> {
-        Stores { domain, module, is_replay, heeds_lanes: false, iteration: 0, made: Vec::new(), all: None }
+        Stores {
+            domain,
+            module,
+            is_replay,
+            heeds_lanes: false,
+            iteration: 0,
+            made: Vec::new(),
+            spans: Vec::new(),
+            all: None,
+        }
     }
 
     pub fn next_iteration(&mut self) {
@@ -113,12 +137,13 @@ impl<'d> Stores<'d> {
         }
         if self.made.iter().all(|store| store.pending.known() == Some(0)) {
             self.made.clear();
+            self.spans.clear();
         }
     }
 
     /// The stores that may overlap `access`.
     pub fn before(&self, access: &Access<'d>, path: Val<'d>) -> Val<'d> {
-        self.set_of(path, |store| self.may_overlap(access, store)).0
+        self.overlapping(access, path).0
     }
 
     pub fn load(&self, access: &Access<'d>, seen: Val<'d>, epoch: Val<'d>) -> Val<'d> {
@@ -135,11 +160,38 @@ impl<'d> Stores<'d> {
     }
 
     pub fn store(&mut self, access: Access<'d>, path: Val<'d>, data: Val<'d>, epoch: Val<'d>) {
-        let ((earlier, includes), lanes) = (self.set_of(path, |store| self.may_overlap(&access, store)), access.lanes);
+        let ((earlier, includes), lanes) = (self.overlapping(&access, path), access.lanes);
         let args = [earlier, lanes, lanes.select(access.address, 0), lanes.select(data, 0), epoch].map(Val::id);
         let token = self.domain.apply(Op::Store(self.op_space(access.space)), 64, &args);
         self.all = Some(token);
-        self.made.extend((!self.is_replay).then_some(Store { access, pending: path, token, includes }));
+        let own = (access.position.id(), 0);
+        let near = |Store { anchor, .. }: &Store| Some((*anchor, self.distance(&access, *anchor)?));
+        let anchor = self.made.iter().rev().take(ANCHORS_TRIED).find_map(near).unwrap_or(own);
+        if !self.is_replay {
+            let span = bytes_at(&access, anchor.1).map(|bytes| (anchor.0, bytes));
+            match self.spans.get_mut(self.made.len() / 64) {
+                None => self.spans.push(span),
+                Some(all) => {
+                    let both = all.take().zip(span).filter(|(old, new)| old.0 == new.0);
+                    *all = both.map(|((id, old), (_, new))| (id, old.start.min(new.start)..old.end.max(new.end)));
+                }
+            }
+            self.made.push(Store { access, pending: path, token, includes, anchor: anchor.0 });
+        }
+    }
+
+    fn distance(&self, access: &Access<'d>, from: Id) -> Option<u64> {
+        let is_comparable = access.position.width() == self.domain.width(from);
+        is_comparable.then(|| self.domain.distance(access.position.id(), from)).flatten()
+    }
+
+    /// It passes over 64 stores at a time where they lie elsewhere.
+    fn overlapping(&self, access: &Access<'d>, path: Val<'d>) -> (Val<'d>, Vec<u64>) {
+        let is_near = |(anchor, span): &(Id, Range<i64>)| {
+            let own = self.distance(access, *anchor).and_then(|distance| bytes_at(access, distance));
+            own.is_none_or(|own| own.start < span.end && span.start < own.end)
+        };
+        self.set_among(path, |word| self.spans[word].as_ref().is_none_or(is_near), |it| self.may_overlap(access, it))
     }
 
     /// In a replay: `effect` may have written anything.
@@ -152,17 +204,31 @@ impl<'d> Stores<'d> {
     }
 
     fn set_of(&self, path: Val<'d>, matters: impl Fn(&Access<'d>) -> bool) -> (Val<'d>, Vec<u64>) {
+        self.set_among(path, |_| true, matters)
+    }
+
+    /// The same, among each 64 stores whose number `may_matter` accepts.
+    fn set_among(
+        &self,
+        path: Val<'d>,
+        may_matter: impl Fn(usize) -> bool,
+        matters: impl Fn(&Access<'d>) -> bool,
+    ) -> (Val<'d>, Vec<u64>) {
         if self.is_replay {
             return (Val::apply(self.domain, Op::Join, 64, self.all.as_slice()), Vec::new());
         }
         let (mut tokens, mut includes) = (Vec::new(), vec![0u64; self.made.len().div_ceil(64)]);
-        for (index, store) in self.made.iter().enumerate().rev() {
-            let is_included = includes[index / 64] >> (index % 64) & 1 != 0;
-            let can_precede = || store.pending.id() == path.id() || (store.pending & path).known() != Some(0);
-            if !is_included && matters(&store.access) && can_precede() {
-                tokens.push(store.token);
-                includes[index / 64] |= 1 << (index % 64);
-                includes.iter_mut().zip(&store.includes).for_each(|(word, theirs)| *word |= theirs);
+        for (word, stores) in self.made.chunks(64).enumerate().rev() {
+            if includes[word] == u64::MAX || !may_matter(word) {
+                continue;
+            }
+            for (bit, store) in stores.iter().enumerate().rev() {
+                let can_precede = || store.pending.id() == path.id() || (store.pending & path).known() != Some(0);
+                if includes[word] >> bit & 1 == 0 && matters(&store.access) && can_precede() {
+                    tokens.push(store.token);
+                    includes[word] |= 1 << bit;
+                    includes.iter_mut().zip(&store.includes).for_each(|(ours, theirs)| *ours |= theirs);
+                }
             }
         }
         (Val::apply(self.domain, Op::Join, 64, &tokens), includes)
@@ -183,10 +249,8 @@ impl<'d> Stores<'d> {
         if !may_meet(a.space, b.space) || (self.heeds_lanes && exclude_each_other()) {
             return false;
         }
-        let is_comparable = a.position.width() == b.position.width();
-        let distance = is_comparable.then(|| self.domain.distance(a.position.id(), b.position.id())).flatten();
         // No promise holds against addresses that are equal in every state.
-        match distance.map(|bits| signed(bits, a.position.width())) {
+        match self.distance(a, b.position.id()).map(|bits| signed(bits, a.position.width())) {
             Some(distance) => -i64::from(a.bytes) < distance && distance < i64::from(b.bytes),
             None if a.space == Space::Local && b.space == Space::Local && self.lie_apart(a, b) => false,
             None => alias::apart(&a.claims, &b.claims, a.iteration == b.iteration, self.module) != Apart::Yes,

@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashSet;
 use waveproof_isa::value::{Domain, Id, Input, Op};
-use waveproof_machine::{Event, EventKind, Run};
+use waveproof_machine::{Cells, Event, EventKind, Run};
 use waveproof_smt::graph::{Graph, Head, Terms, Traits};
 
 use crate::{Choices, Pick, Rounds, Runs, Side};
@@ -24,6 +24,9 @@ pub(crate) struct Frozen {
 impl Frozen {
     pub fn all(graph: &Graph, runs: &Runs<'_, '_>) -> Vec<Frozen> {
         let Rounds::Induction(invariants) = runs.reading.rounds else { return Vec::new() };
+        if invariants.len() > 1 && !may_compute_with_choices(graph, runs.of(Side::Before)) {
+            return Vec::new();
+        }
         let of_loop = |[ours, theirs]: [usize; 2]| {
             let (inside, entry) = (turn(runs.of(Side::Before), ours)?, turn(runs.of(Side::After), theirs)?.first()?);
             let (held, theirs) = (registers(graph, &inside[0]), registers(graph, entry));
@@ -69,6 +72,17 @@ impl Frozen {
         }
         true
     }
+}
+
+/// Whether any register is computed from a choice on entry to any loop. It looks at each value once.
+fn may_compute_with_choices(graph: &Graph, run: &Run<'_>) -> bool {
+    let entries = run.events.iter().filter(|event| matches!(event.kind, EventKind::LoopEntry(_)));
+    let (mut held, mut earlier) = (Vec::new(), &Cells::default());
+    for cells in entries.filter_map(|event| event.registers.as_ref()) {
+        held.extend(cells.changed_since(earlier).into_iter().map(|(cell, lanes)| cells.get(graph, cell, lanes).id()));
+        earlier = cells;
+    }
+    !computed_with(&graph.terms(), &held).is_empty()
 }
 
 /// The events from entering the loop at `head` to going round it.

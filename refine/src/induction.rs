@@ -156,7 +156,10 @@ impl Invariant {
             Val::input(
                 domain,
                 width,
-                Input::Carried { key: number << 22 | kind << 20 | index << 2 | region as u32, vector },
+                Input::Carried {
+                    key: u64::from(number) << 22 | u64::from(kind << 20 | index << 2 | region as u32),
+                    vector,
+                },
             )
         };
         let (entered, some) = (exec_of(domain, entry), || variable(0, 0, Region::Active, 1, true));

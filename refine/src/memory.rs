@@ -59,7 +59,7 @@ impl Speller {
         let sides = [in_order(terms, own(&ours, &theirs))?, in_order(terms, own(&theirs, &ours))?];
         let sides = sides.map(|ids| ids.into_iter().map(|id| self.store(terms, id)).collect::<Vec<_>>());
         // Where one side stores nothing, the other may not even store what is there: another thread may be using it.
-        let untouched = terms.input(8, Input::Carried { key: u32::MAX, vector: true });
+        let untouched = terms.input(8, Input::Carried { key: u64::MAX, vector: true });
         let mut goals = Vec::new();
         for store in sides.iter().flatten() {
             for index in 0..terms.width(store.data) / 8 {

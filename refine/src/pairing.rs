@@ -1,7 +1,6 @@
 //! Pairs the events of two runs, and adds the goals of each pair.
 
 use rustc_hash::FxHashMap;
-use waveproof_isa::flow;
 use waveproof_isa::value::{Id, Val};
 use waveproof_machine::{Event, EventKind, Label, Stream};
 use waveproof_smt::graph::{TRUE, Traits};
@@ -16,8 +15,7 @@ impl<'d> Obligations<'d> {
     /// The conditions of the two runs under which an unrolled proof has to hold. If the output has loops of its own,
     /// those may stop at the bound where the input goes on.
     pub(crate) fn within_bound(&self, runs: &Runs<'_, 'd>) -> (Id, Id) {
-        let [before, after] =
-            runs.pair.programs.each_ref().map(|program| flow::loops(&program.items).len() - program.waterfalls.len());
+        let [before, after] = runs.pair.programs.each_ref().map(|program| program.loops - program.waterfalls.len());
         let finishes = |side| (!runs.of(side).unfinished).id();
         if before == after && (before == 0 || !runs.pair.is_generic()) {
             (TRUE, TRUE)

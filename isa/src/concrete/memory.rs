@@ -96,9 +96,10 @@ impl Stores {
             for index in (0..arena.width(args[3]) / 8).filter(|_| active.value == 1) {
                 let byte = Byte { bits: data.map(|bits| bits >> (8 * index) & 0xff), lane, epoch: epoch.value };
                 self.writes.entry(locate(lane, address.value, index)).or_default().push((store, byte));
+                *self.work.get_mut() += 1;
             }
         }
-        *self.work.get_mut() += 4 * wave_size as usize;
+        *self.work.get_mut() += 4;
         self.tokens.push(id);
         self.sets.insert(id, set);
     }

@@ -187,7 +187,7 @@ pub enum Input {
     },
     /// What some registers hold at the head of a loop, in any iteration.
     Carried {
-        key: u32,
+        key: u64,
         vector: bool,
     },
 }

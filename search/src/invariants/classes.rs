@@ -215,6 +215,7 @@ impl<'d> Round<'_, 'd> {
 
     /// For what the input computes anew in each iteration: the place where the output has put it before the loop.
     fn hoisted(&self, invariant: &mut Invariant, turn: &Turn<'_, 'd>, slot: Slot) -> Option<Slot> {
+        (slot.region == Region::Left).then_some(())?;
         let (domain, lanes): (&dyn Domain, _) = (self.graph, Val::of(self.graph, slot.back.0));
         let cells = turn
             .on_entry
@@ -238,8 +239,7 @@ impl<'d> Round<'_, 'd> {
             location.regions().contains(&slot.region)
                 && location.read(domain, turn.on_entry).assuming(lanes).id() == slot.back.1
         };
-        let location =
-            places.find(|location| slot.region == Region::Left && holds_it(location) && !is_listed(location))?;
+        let location = places.find(|location| holds_it(location) && !is_listed(location))?;
         invariant.carries.push(Carry { side: Side::After, location, values: [Value::Kept; 3] });
         Some(Slot { carry: invariant.carries.len() - 1, ..slot })
     }

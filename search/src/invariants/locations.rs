@@ -1,7 +1,6 @@
 //! Which places a loop changes, and whether each holds a number, a vector or a lane mask.
 
 use waveproof_isa::decode::{Footprint, Part, Storage, is_terminator};
-use waveproof_isa::flow;
 use waveproof_isa::value::{Domain, Op};
 use waveproof_machine::{Cell, Cells, Holder, Lanes, join};
 use waveproof_mir::{Instr, Reg, RegFile, Span, VReg};
@@ -84,7 +83,6 @@ impl<'d> Round<'_, 'd> {
     /// The lanes of `cell` that the loop changes, if it changes just lanes that SGPRs are spilled to.
     fn spilled_lanes(&self, cell: Cell, turn: &Turn<'_, 'd>) -> Option<Vec<Word>> {
         let domain: &dyn Domain = self.graph;
-        let is_spill = |instr: &Instr| matches!(instr.opcode.as_str(), "SI_SPILL_S32_TO_VGPR" | "V_WRITELANE_B32");
         let names_it = |instr: &&Instr| {
             instr.regs().next().is_some_and(|def| match def.reg {
                 Reg::Phys(reg) => Cell::of(reg) == cell,
@@ -92,7 +90,7 @@ impl<'d> Round<'_, 'd> {
                 _ => false,
             })
         };
-        let spills = self.pair.function(turn.side).instrs().filter(|instr| is_spill(instr)).filter(names_it);
+        let spills = self.spills[turn.side as usize].iter().copied().filter(names_it);
         let lanes =
             spills.map(|instr| u8::try_from(instr.operands.get(2)?.as_imm()?).ok()).collect::<Option<Vec<u8>>>()?;
         let words = lanes.into_iter().map(|lane| Word { cell, lane: Some(lane) });
@@ -110,9 +108,7 @@ impl<'d> Round<'_, 'd> {
     pub(super) fn is_live(&self, turn: &Turn<'_, 'd>, location: Location, is_active: bool) -> bool {
         let program = &self.pair.programs[turn.side as usize];
         let cell = location.words().next().expect("a location has a word").cell;
-        let original = |reg| {
-            self.numbers.iter().find(|(_, new)| **new == reg && turn.side == Side::Before).map_or(reg, |(old, _)| *old)
-        };
+        let original = |reg| self.originals.get(&reg).copied().filter(|_| turn.side == Side::Before).unwrap_or(reg);
         let storage = match cell.holder {
             Holder::File(file) => Storage::File(file),
             Holder::Virtual(reg) => Storage::Virtual(original(reg)),
@@ -130,8 +126,7 @@ impl<'d> Round<'_, 'd> {
                 || terminators.any(|instr| Footprint::listed(instr, program.function).reads(part));
         }
         let is_live_in = |block: usize| program.liveness.live_in[block].meets(part);
-        let loops = flow::loops(&program.items);
-        let blocks = &loops.iter().find(|found| found.head == turn.head).expect("it was run").blocks;
+        let blocks = &self.loops[turn.side as usize][&turn.head].blocks;
         let mut exits =
             blocks.iter().flat_map(|&block| &program.graph.successors[block]).filter(|next| !blocks.contains(next));
         if is_active { is_live_in(turn.head) } else { exits.any(|&exit| is_live_in(exit)) }

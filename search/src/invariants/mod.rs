@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use waveproof_isa::flow;
 use waveproof_isa::value::Domain;
 use waveproof_machine::{self as machine, Cells, Event, EventKind, Holder, Run, Unsupported};
-use waveproof_mir::VReg;
+use waveproof_mir::{Instr, VReg};
 use waveproof_refine::induction::{Exec, Invariant, exec_of};
 use waveproof_refine::{Layout, Pair, Reading, Rounds, Side};
 use waveproof_smt::graph::Graph;
@@ -49,6 +49,11 @@ struct Round<'a, 'd> {
     /// The numbers under which the input's virtual registers are kept.
     numbers: &'a FxHashMap<VReg, VReg>,
     cuts_late: bool,
+    /// The reverse of `numbers`.
+    originals: FxHashMap<VReg, VReg>,
+    /// For each side: its loops by their heads, and its instructions that write an SGPR to a lane.
+    loops: [FxHashMap<usize, &'d flow::Loop>; 2],
+    spills: [Vec<&'d Instr>; 2],
 }
 
 /// Whether the head of some loop has grown and its other blocks have shrunk, or the other way round.
@@ -68,8 +73,18 @@ pub(crate) fn find<'d>(
     reading: Reading<'_>,
     numbers: &FxHashMap<VReg, VReg>,
 ) -> machine::Result<(Attempt<'d>, Fit)> {
-    let (round, mut invariants) =
-        (Round { pair, graph, numbers, cuts_late: reading.cuts_late }, Vec::<Invariant>::new());
+    let is_spill = |instr: &&Instr| matches!(instr.opcode.as_str(), "SI_SPILL_S32_TO_VGPR" | "V_WRITELANE_B32");
+    let programs = pair.programs.each_ref();
+    let round = Round {
+        pair,
+        graph,
+        numbers,
+        cuts_late: reading.cuts_late,
+        originals: numbers.iter().map(|(old, new)| (*new, *old)).collect(),
+        loops: programs.map(|it| flow::loops(&it.items).into_iter().map(|found| (found.head, found)).collect()),
+        spills: programs.map(|it| it.function.instrs().filter(is_spill).collect()),
+    };
+    let mut invariants = Vec::<Invariant>::new();
     for _ in 0..MAX_ROUNDS {
         let runs = pair.run(layout, Reading { rounds: Rounds::Induction(&invariants), ..reading })?;
         let (sides, states, mut fit) =
