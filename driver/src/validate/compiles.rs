@@ -12,7 +12,7 @@ use super::{Checked, FileReport, Skipped, ValidateError, lit};
 use crate::blame::{Blame, BlameError, Blamed, Scope};
 use crate::explain::explain_compile;
 use crate::llc::{Death, Llc, LlcError};
-use crate::prove::{Proof, Proved, Steps};
+use crate::prove::{Proof, Steps};
 use crate::record::Record;
 use crate::trace::Compile;
 
@@ -114,15 +114,18 @@ impl Compiles<'_> {
             _ => {}
         }
         // A line that only one build refuses differs in every function.
-        let check = |compile: &Compile| match self.check(compile, Some(&names)) {
+        let check = |compile: &Compile, steps| match (Compiles { steps, ..*self }).check(compile, Some(&names)) {
             Err(LlcError::Refused { message, .. }) => {
                 let outcome = Outcome::because(Verdict::Unsupported, format!("llc: {message}"));
                 Ok(names.iter().map(|name| bare(compile, name, outcome.clone())).collect())
             }
             checked => checked,
         };
-        let (ours, theirs) = rayon::join(|| check(new), || check(old));
-        let checked = ours?.into_iter().zip(theirs?).map(|(ours, theirs)| ours.compared_with(&theirs)).collect();
+        let ours = check(new, self.steps)?;
+        // Steps cost most, and those of the old build can change the status only by excusing an alarm.
+        let has_alarm = ours.iter().any(|checked| checked.record.outcome.verdict.is_alarm());
+        let theirs = check(old, if has_alarm { self.steps } else { Steps::Never })?;
+        let checked = ours.into_iter().zip(theirs).map(|(ours, theirs)| ours.compared_with(&theirs)).collect();
         Ok(FileReport { checked, skipped: Vec::new(), identical })
     }
 
@@ -157,8 +160,7 @@ impl Compiles<'_> {
         let check = |name: &String| {
             let proved = proof.check(name, self.options, self.steps);
             let story = proved.record.outcome.verdict.is_alarm().then(|| explain_compile(&proved, true));
-            let Proved { record, .. } = proved;
-            Checked { record, target: compile.target.clone(), before: None, after: None, story }
+            Checked { record: proved.record, target: compile.target.clone(), before: None, after: None, story }
         };
         Ok(wanted.map_or_else(|| proof.functions(), <[_]>::to_vec).par_iter().map(check).collect())
     }
