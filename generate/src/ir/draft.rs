@@ -9,6 +9,9 @@ use crate::dice::Dice;
 /// The first release whose translator tells bfloat from half.
 const TYPES_BFLOAT: u32 = 23;
 
+/// The SGPRs for arguments. A further `inreg` argument would come in a VGPR.
+const UNIFORM_WORDS: u32 = 14;
+
 pub(super) struct Draft<'a, 'data> {
     pub function: Function,
     pub target: &'a Target,
@@ -63,12 +66,18 @@ impl<'a, 'data> Draft<'a, 'data> {
     pub fn argument(&mut self, ty: &Type) -> Operand {
         let is_uniform = *ty == Type::Pointer(8) || self.dice.chance(self.uniformity);
         let passed = self.function.add_argument(&self.passed_as(ty), is_uniform && !self.function.is_kernel());
-        self.cast("bitcast", passed, ty)
+        self.coerce(passed, ty)
     }
 
-    /// Without 16-bit instructions, the two selectors disagree on how a `half` is passed.
+    /// The two selectors disagree on how to pass a vector of an odd width, or a `half` without 16-bit instructions.
     fn passed_as(&self, ty: &Type) -> Type {
-        if ty.is_float() && ty.width() == 16 && !self.target.has(Feature::GFX8) { ty.as_int() } else { ty.clone() }
+        match ty.width() {
+            16 if ty.is_float() && !self.target.has(Feature::GFX8) => ty.as_int(),
+            width if ty.is_vector() && ty.is_int() && !matches!(width, 1 | 8 | 16 | 32 | 64) => {
+                ty.with_element(Type::Int(width.next_power_of_two().clamp(8, 64)))
+            }
+            _ => ty.clone(),
+        }
     }
 
     /// `value` must dominate the `ret`.
@@ -169,7 +178,7 @@ impl<'a, 'data> Draft<'a, 'data> {
         let at = self.here();
         let mut results = std::mem::take(&mut self.function.at_mut(at).operands);
         for result in &mut results {
-            *result = self.cast("bitcast", result.clone(), &self.passed_as(&result.ty));
+            *result = self.coerce(result.clone(), &self.passed_as(&result.ty));
         }
         if results.len() > 1 {
             let ty = Type::Struct(results.iter().map(|result| result.ty.clone()).collect());
@@ -184,6 +193,12 @@ impl<'a, 'data> Draft<'a, 'data> {
         self.function.at_mut(at).operands = results;
         self.function.sweep();
         self.function.rename();
+        let mut words = 0;
+        for argument in self.function.arguments.iter_mut().filter(|it| it.attributes.iter().any(|word| word == "inreg"))
+        {
+            words += argument.ty.width().div_ceil(32) * argument.ty.lanes();
+            argument.attributes.retain(|word| word != "inreg" || words <= UNIFORM_WORDS);
+        }
         self.function
     }
 }

@@ -24,7 +24,7 @@ impl Draft<'_, '_> {
         if let Some((first, second)) = slot.split_once('+') {
             return Type::Struct(vec![self.slot_type(first, own, pointer), self.slot_type(second, own, pointer)]);
         }
-        match slot.split(['*', '=']).next().unwrap_or(slot) {
+        match slot.split(['*', '=', '!']).next().unwrap_or(slot) {
             "X" => own.clone(),
             "P" => pointer.clone(),
             "E" => own.element().clone(),

@@ -75,12 +75,15 @@ impl Draft<'_, '_> {
     /// Whether a twist may put another value there.
     fn is_open(&self, instr: &Instr, at: usize) -> bool {
         let ty = &instr.operands[at].ty;
-        let is_free = || {
-            self.signature(instr).is_some_and(|it| it.parameters.get(at).is_some_and(|slot| immediates(slot).is_none()))
-        };
+        let slot = || self.signature(instr).and_then(|signature| signature.parameters.get(at));
+        // A slot with `!` must stay uniform.
+        let is_free = |slot: &&str| immediates(slot).is_none() && !slot.contains('!');
         (ty.is_number() || ty.is_pointer())
-            && instr.form != Form::Phi
-            && (instr.takes_any_value(at) || instr.form == Form::Call && is_free())
+            && match instr.form {
+                Form::Phi => false,
+                Form::Call => slot().map_or(instr.takes_any_value(at), is_free),
+                _ => instr.takes_any_value(at),
+            }
     }
 
     /// The signature of `instr`, and the name that it has there.
