@@ -52,6 +52,8 @@ impl Draft<'_, '_> {
             // Where VGPRs and AGPRs share one file, a function has 64 of each by default.
             Bank::Agpr => (0, 64),
             _ if self.target.has(Feature::MAI) => (allocator.first_vgpr, 62),
+            // The others are reserved, so that a workgroup of the default size fits.
+            _ if !self.target.has(Feature::GFX10) => (allocator.first_vgpr, 64),
             Bank::Vgpr | Bank::Vector => (allocator.first_vgpr, 256),
         };
         let starts = (first * 2..=end * 2 - shape.halves).step_by(shape.alignment(self.target).into());

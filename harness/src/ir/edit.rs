@@ -140,7 +140,8 @@ impl Forms<'_> {
                     });
                 }
             }
-            let is_free = instr.takes_any_value(at) || instr.form == Form::Call && operand.ty == instr.ty && at < 2;
+            let is_free = instr.takes_any_value(at)
+                || instr.form == Form::Call && operand.ty == instr.ty && instr.ty.width() > 1 && at < 2;
             if is_free && operand.ty.is_number() {
                 self.add(|form| {
                     form.at_mut(place).operands[at] = form.add_argument(&operand.ty, false);

@@ -73,10 +73,12 @@ pub(crate) fn operations(function: &Function) -> BTreeSet<&str> {
 /// A line such as `fcmp, select`: the families of the rarest operations that the failure needs.
 ///
 /// Whatever supplies or reads the operands of a rewrite is needed too, and differs from one example to the next. So a
-/// lesser operation is named only where there is no greater.
+/// lesser operation is named only where there is no greater. Signs and selects are the exception: they have rewrites
+/// of their own for most operations.
 pub(crate) fn cause(function: &Function, outcome: &Outcome) -> String {
     let highest = function.instrs().map(tier).max().unwrap_or(0);
-    let families: BTreeSet<&str> = function.instrs().filter(|instr| tier(instr) == highest).map(family).collect();
+    let is_named = |instr: &&Instr| tier(instr) == highest || matches!(family(instr), "sign" | "select");
+    let families: BTreeSet<&str> = function.instrs().filter(is_named).map(family).collect();
     let families = Vec::from_iter(families).join(", ");
     match outcome.reason.as_deref() {
         Some(reason) if outcome.verdict != Verdict::Refuted => format!("{reason}; with {families}"),

@@ -1,0 +1,4 @@
+f:                                      ; @f
+; %bb.0:
+	s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)
+	s_setpc_b64 s[30:31]
