@@ -184,6 +184,11 @@ pub fn preloaded(function: &Function, name: &str) -> Option<PhysReg> {
     }
 }
 
+/// Whether GlobalISel has selected the function's instructions.
+pub fn is_from_global_isel(function: &Function) -> bool {
+    key(&function.other_keys, "selected") == Some("true")
+}
+
 /// What `ldsSize` or `gdsSize` says.
 pub fn reserved_bytes(function: &Function, name: &str) -> u64 {
     function.info.as_ref().and_then(|info| key(&info.other_keys, name)?.parse().ok()).unwrap_or(0)

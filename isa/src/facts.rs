@@ -13,6 +13,8 @@ pub struct Facts {
     pub has_fpmath: bool,
     /// The translator has decided whether `llvm.fmuladd` is fused, and the compile may decide otherwise.
     pub has_fmuladd: bool,
+    /// It takes, returns or passes a `half`.
+    pub passes_half: bool,
     /// The IR rules out some states in a way that is not read here, such as by `llvm.assume`.
     pub is_incomplete: bool,
 }
@@ -29,6 +31,8 @@ pub struct Argument {
     pub is_nonnull: bool,
     /// Poison in it is undefined behaviour.
     pub is_defined: bool,
+    /// From `inreg`, even where no scalar register is left for it.
+    pub is_uniform: bool,
 }
 
 /// From the first number up to and without the second, wrapping round.
@@ -95,6 +99,7 @@ impl Argument {
             alignment: number_after(field, " align ").filter(|bytes| bytes.is_power_of_two() && !is_copied),
             is_nonnull: field.starts_with("ptr") && !field.contains("addrspace") && has("nonnull"),
             is_defined: has("noundef"),
+            is_uniform: has("inreg"),
         }
     }
 }
@@ -121,7 +126,11 @@ impl Facts {
             ..Facts::default()
         };
         facts.is_incomplete = restricts(result) || parameters[facts.arguments.len()..].iter().any(|it| restricts(it));
+        let has_half =
+            |text: &str| text.split(|c: char| !c.is_alphanumeric() && !"%@._".contains(c)).any(|word| word == "half");
+        facts.passes_half = has_half(head) && !result.contains("_kernel");
         for line in body {
+            facts.passes_half |= line.contains("call ") && !line.contains("@llvm.") && has_half(line);
             facts.has_fpmath |= line.contains("!fpmath");
             facts.has_fmuladd |= line.contains("@llvm.fmuladd");
             let is_noted = ["!range", "!nonnull", "!align"].iter().any(|note| line.contains(note));

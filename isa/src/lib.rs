@@ -18,6 +18,7 @@ pub mod legality;
 pub mod liveness;
 pub mod mode;
 pub mod ops;
+pub mod spelling;
 pub mod table;
 pub mod target;
 pub mod value;

@@ -147,7 +147,13 @@ impl<'d> Machine<'_, 'd> {
     }
 
     fn scalar_part(&mut self, operand: Option<&Operand>, width: u32) -> Result<Val<'d>> {
-        operand.map_or(Ok(self.wave.constant(width, 0)), |operand| self.wave.read_for_scalar_unit(operand, width))
+        match operand {
+            // Nothing says that the lanes agree on an intrinsic's operand.
+            Some(operand) if operand.as_reg().is_none_or(|reg| !self.is_generic(reg)) => {
+                self.wave.read_for_scalar_unit(operand, width)
+            }
+            _ => self.part(operand, width),
+        }
     }
 
     fn buffer(

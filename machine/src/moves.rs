@@ -13,7 +13,8 @@ use crate::{Pieces, Result, Unsupported};
 
 impl<'d> Machine<'_, 'd> {
     pub(crate) fn copy(&mut self, instr: &Instr) -> Result<()> {
-        self.copy_from(def(instr)?, register(instr, 1)?)
+        self.copy_from(def(instr)?, register(instr, 1)?)?;
+        self.promise_of_copy(instr)
     }
 
     pub(crate) fn copy_from(&mut self, destination: &RegOperand, source: &RegOperand) -> Result<()> {
@@ -26,6 +27,9 @@ impl<'d> Machine<'_, 'd> {
         let (to, from) = (self.wave.place(destination)?, self.wave.place(source)?);
         let (scc, wave_size) = (Holder::File(RegFile::Scc), self.wave.target.wave_size());
         let is_virtual = |place: Place| matches!(place.holder, Holder::Virtual(_));
+        // `si-fix-sgpr-copies` makes a lane mask of a copy of SCC, and does not run after GlobalISel.
+        let may_be_mask =
+            |place: Place| is_virtual(place) && !waveproof_isa::abi::is_from_global_isel(self.program.function);
         let source_operand = Operand::Reg(*source);
         let is_undefined = || source.is_undef() || self.program.is_implicit_def(source.reg);
         if is_virtual(from)
@@ -39,16 +43,16 @@ impl<'d> Machine<'_, 'd> {
             let pieces = self.wave.undefined_pieces(to);
             self.wave.write_pieces(destination, &pieces, Some(self.wave.active()))
         } else if from.holder == scc && to.holder != scc && to.span.bits() <= 64 {
-            let set = self.wave.constant(to.span.bits(), if is_virtual(to) { u64::MAX } else { 1 });
+            let set = self.wave.constant(to.span.bits(), if may_be_mask(to) { u64::MAX } else { 1 });
             let bit = self.wave.read(&source_operand, 1)?;
-            let is_mask = is_virtual(to) && !to.is_vector() && set.width() == wave_size;
+            let is_mask = may_be_mask(to) && !to.is_vector() && set.width() == wave_size;
             let value = if is_mask { bit.ballot() } else { bit.select(set, 0) };
             self.wave.write(destination, value)
         } else if to.holder == scc && from.span.bits() <= 64 {
             let mut value = self.wave.read_scalar(&source_operand, from.span.bits())?;
             // From `si-wqm` on such a copy only restores SCC, which it must do with no lane on too.
             let is_restored = || self.program.function.instrs().any(waveproof_isa::decode::turns_helpers_on);
-            if is_virtual(from) && value.width() == wave_size && !is_restored() {
+            if may_be_mask(from) && value.width() == wave_size && !is_restored() {
                 value = value & self.wave.exec();
             }
             self.wave.set_scc(value.ne(0));

@@ -44,6 +44,12 @@ fn real_operands(instr: &Instr) -> impl Iterator<Item = &Operand> + Clone {
         .filter(move |operand| operand.as_reg().is_none_or(|reg| is_real_operand(instr, reg) && !is_ambient(reg)))
 }
 
+/// A field of one bit is written as 1 or as -1.
+fn as_field<'i>(instr: &Instr, operand: &'i Operand) -> &'i Operand {
+    let has_bits = instr.opcode.starts_with("IMAGE_") || instr.opcode.starts_with("EXP");
+    if has_bits && operand.as_imm() == Some(-1) { &Operand::Imm(1) } else { operand }
+}
+
 impl<'d> Machine<'_, 'd> {
     pub(crate) fn nop(&mut self, instr: &'d Instr) -> Result<()> {
         if instr.regs().next().is_some() {
@@ -85,7 +91,14 @@ impl<'d> Machine<'_, 'd> {
             Effects::Ordered | Effects::Priority => (EventKind::Opaque(name), &[], &[]),
             _ => (EventKind::Opaque(name), &ALL_SPACES, &ALL_SPACES),
         };
-        let uses = self.observe_all(real_operands(instr))?;
+        let mut uses = self.observe_all(real_operands(instr).map(|operand| as_field(instr, operand)))?;
+        // The address of an image may be in one register or in several.
+        if instr.opcode.starts_with("IMAGE_") {
+            let whole = |piece: Val<'d>| if piece.width() < 32 { self.wave.undefined_above(piece) } else { piece };
+            let dwords = Vec::from_iter(uses.iter().flat_map(|used| used.pieces.clone()));
+            uses =
+                dwords.into_iter().map(whole).map(|dword| Observed::new("an operand", Shape::Vector, dword)).collect();
+        }
         let event = match effects {
             Effects::None | Effects::ReadsMemory | Effects::ReadsLds | Effects::LaneMemory => {
                 self.lane_event(kind, instr, uses)
@@ -155,7 +168,10 @@ impl<'d> Machine<'_, 'd> {
             1..=4 => channels >> (index - 1) & 1 != 0,
             _ => true,
         };
-        let sent = real_operands(instr).enumerate().filter(|(index, _)| is_sent(index)).map(|(_, operand)| operand);
+        let sent = real_operands(instr)
+            .enumerate()
+            .filter(|(index, _)| is_sent(index))
+            .map(|(_, operand)| as_field(instr, operand));
         let uses = self.observe_all(sent)?;
         self.record_export(instr, instr.opcode, target, uses);
         Ok(())
@@ -184,9 +200,15 @@ impl<'d> Machine<'_, 'd> {
             args.push(self.stores.before_opaque(space, &claims, self.wave.path).id());
             args.push(if is_constant { self.wave.constant(32, 0) } else { self.epoch(space) }.id());
         }
-        for (index, operand) in
-            real_operands(instr).enumerate().filter(|(index, _)| Some(*index) != opaque.channel_mask)
-        {
+        // The forms of a matrix product have more or fewer fields at their ends.
+        let is_needed = |(index, operand): &(usize, &Operand)| {
+            operand.as_imm() != Some(0)
+                || opaque.accumulator.is_some_and(|(at, _)| at == *index && opaque.name.contains("MFMA"))
+        };
+        let last = real_operands(instr).enumerate().filter(is_needed).last().map_or(0, |(index, _)| index);
+        let operands = real_operands(instr).map(|operand| as_field(instr, operand)).enumerate();
+        let count = if decode::is_matrix_product(instr.opcode) { last + 1 } else { usize::MAX };
+        for (index, operand) in operands.take(count).filter(|(index, _)| Some(*index) != opaque.channel_mask) {
             let splat = opaque.accumulator.filter(|(at, _)| *at == index);
             match (operand, splat) {
                 (Operand::Imm(bits), Some((_, element))) => {

@@ -134,7 +134,13 @@ impl<'d> Obligations<'d> {
     /// Adds the goals for two sets of stores. Selection drops stores of undefined values, and forwards such values
     /// through variables, which shows only byte by byte.
     pub(crate) fn stores(&mut self, before: Id, after: Id, is_generic: bool) {
-        let is_doubtful = is_generic && before != after && self.graph.terms().has(before, Traits::CHOICE);
+        let is_doubtful = is_generic
+            && before != after
+            && {
+                let terms = &*self.graph.terms();
+                let is_astray = |id: &Id| matches!(terms.op(*id), Some((Op::Store(_), [.., address])) if terms.has(address, Traits::CHOICE));
+                terms.has(before, Traits::CHOICE) && !terms.cone_with(Traits::CHOICE, [before]).iter().any(is_astray)
+            };
         let spell = || Speller::default().goals(&mut self.graph.terms_mut(), Goal::equal(before, after));
         match is_doubtful.then(spell).flatten() {
             Some(bytes) => bytes.into_iter().for_each(|byte| self.value(byte.lanes, byte.before, byte.after)),

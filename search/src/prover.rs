@@ -196,7 +196,10 @@ impl<'a> Check<'a> {
             return progress(self.reported(&values, state, Step::Testing, self.glance.thrift()), attempts[0].1);
         }
         // On a large unrolled function the solver has little hope, and could give only `bounded`.
-        let is_hopeless = loops == Loops::Unrolled && self.has_loops() && graph.terms().len() > LARGE_TERMS;
+        let is_hopeless = loops == Loops::Unrolled
+            && self.has_loops()
+            && !self.pair.is_generic()
+            && graph.terms().len() > LARGE_TERMS;
         let limits = Limits {
             resources: self.options.resource_limit / if is_hopeless { 20 } else { 1 },
             time: self.options.timeout,
@@ -281,7 +284,12 @@ impl<'a> Check<'a> {
                 );
             }
         }
-        Outcome { tested: (outcome.verdict == Verdict::Unknown).then_some(tests), ..outcome }
+        match self.pair.doubt().filter(|_| outcome.verdict == Verdict::Unknown) {
+            Some(doubt) => {
+                Outcome { reason: outcome.reason.map(|reason| format!("{reason}; not tested, as {doubt}")), ..outcome }
+            }
+            None => Outcome { tested: (outcome.verdict == Verdict::Unknown).then_some(tests), ..outcome },
+        }
     }
 
     /// The outcome of `open`, with the instruction that is most likely in the way.

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use waveproof_isa::alias::IrModule;
-use waveproof_isa::legality;
 use waveproof_isa::target::Target;
+use waveproof_isa::{legality, spelling};
 use waveproof_mir::{Function, PhysReg, Reg};
 use waveproof_refine::{Duties, Outcome, Pair, Setting, Verdict, is_identical};
 use waveproof_search::Prover;
@@ -93,7 +93,7 @@ fn prove_with(
     if let Some(reason) = unknown {
         return Outcome::because(Verdict::Unsupported, reason);
     }
-    let (before, after) = (as_llc_reads(before, target), as_llc_reads(after, target));
+    let (before, after) = (as_llc_reads(before, after, target), as_llc_reads(after, after, target));
     match Pair::with_output_module(&before, &after, Setting { target, ..setting }, output_module) {
         Ok(pair) if !setting.duties.contains(Duties::TRANSLATES) && pair.is_unchanged() => {
             Outcome::new(Verdict::Unchanged)
@@ -113,9 +113,10 @@ fn first_unknown(before: &Function, after: &Function, target: &Target) -> Option
     cpu.or_else(|| before.first_unknown()).or_else(|| after.first_unknown())
 }
 
-fn as_llc_reads<'a>(function: &'a Function, target: &Target) -> Cow<'a, Function> {
+/// With its intrinsics spelled as the instructions that `output` may have for them.
+fn as_llc_reads<'a>(function: &'a Function, output: &Function, target: &Target) -> Cow<'a, Function> {
     let mut operands = function.instrs().flat_map(|instr| instr.regs());
-    let mut function = Cow::Borrowed(function);
+    let mut function = spelling::spelled(function, output, target).map_or(Cow::Borrowed(function), Cow::Owned);
     if target.wave_size() == 32
         && operands.any(|operand| operand.is_implicit() && operand.reg == Reg::Phys(PhysReg::VCC))
     {

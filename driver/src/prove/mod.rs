@@ -4,6 +4,7 @@
 //! by step: to prove it that way, to name the guilty step, or to say which steps are open.
 
 mod front;
+mod inline;
 mod translation;
 
 use std::collections::HashSet;
@@ -11,6 +12,7 @@ use std::sync::{Arc, OnceLock};
 
 pub(crate) use front::{Front, IR_PASSES, Link};
 pub use translation::{Compiled, Translation};
+use waveproof_isa::alias::IrModule;
 use waveproof_mir::{Function, Source};
 use waveproof_refine::{Outcome, Verdict};
 use waveproof_search::{Options, Prover};
@@ -46,8 +48,12 @@ pub struct Proof<'a> {
     translation: Arc<Translation>,
     /// An error if `llc` crashed.
     finished: Result<Snapshot, Gap>,
+    /// The functions that GlobalISel was asked for and could not compile.
+    declined: HashSet<String>,
     /// The functions that are left in the IR at the end.
     kept: Option<HashSet<String>>,
+    /// That IR.
+    module: Option<IrModule>,
     blame: OnceLock<Result<Blame<'a>, String>>,
 }
 
@@ -58,12 +64,29 @@ impl<'a> Proof<'a> {
         let stop = format!("-stop-after={last}");
         let (translation, compiled) =
             rayon::join(|| compile.translate(compile.ir), || compile.run(&[&stop, "-simplify-mir"], compile.ir));
-        let (translation, compiled) = (Arc::new(translation?), compiled?);
-        let mut proof =
-            Proof { compile, translation, finished: Err(compiled.complaint()), kept: None, blame: OnceLock::new() };
+        let (translation, mut compiled, mut declined) = (Arc::new(translation?), compiled?, HashSet::new());
+        // GlobalISel ends the compile at the first function that it has no rule for. The others can still be checked.
+        if !compiled.status.success()
+            && compiled.complaint().contains("(in function: ")
+            && compile.flags.iter().any(|flag| flag.ends_with("-global-isel"))
+        {
+            compiled = compile.run(&[&stop, "-simplify-mir", "-global-isel-abort=2"], compile.ir)?;
+            let names = compiled.stderr.lines().filter_map(|line| line.split_once("used fallback path for "));
+            declined.extend(names.map(|(_, name)| name.to_owned()));
+        }
+        let mut proof = Proof {
+            compile,
+            translation,
+            finished: Err(compiled.complaint()),
+            declined,
+            kept: None,
+            module: None,
+            blame: OnceLock::new(),
+        };
         if compiled.status.success() && compiled.stdout.contains("\nname:") {
             let finished = Snapshot::new(&compiled.stdout, stop, 0);
             proof.kept = finished.ir.as_deref().map(|ir| Source::defined_in(ir).into_iter().collect());
+            proof.module = finished.ir.as_deref().map(IrModule::read);
             proof.finished = Ok(finished);
         } else {
             proof.blame = Ok(proof.follow()?).into();
@@ -86,18 +109,26 @@ impl<'a> Proof<'a> {
     }
 
     pub fn check(&self, name: &str, options: &Options, steps: Steps) -> Proved {
-        if self.kept.as_ref().is_some_and(|kept| !kept.contains(name)) {
-            let record =
-                self.record(name, Outcome::because(Verdict::Unchanged, "the compile drops it, and emits no code"));
-            return Proved { record, whole: None, guilty: None };
+        let without_code = |verdict, reason| Proved {
+            record: self.record(name, Outcome::because(verdict, reason)),
+            whole: None,
+            guilty: None,
+        };
+        if self.declined.contains(name) {
+            return without_code(Verdict::Unsupported, "llc: GlobalISel cannot compile it");
+        } else if self.kept.as_ref().is_some_and(|kept| !kept.contains(name)) {
+            return without_code(Verdict::Unchanged, "the compile drops it, and emits no code");
         }
         let whole = self.translation.function(name).and_then(|before| {
             Ok(Pair { before: before.into(), after: self.code(name)?.into(), ir: self.translation.ir().cloned() })
         });
         let outcome = match &whole {
-            Ok(pair) => {
-                self.translation.check(&mut Prover::new(options.clone()), &pair.before, &pair.after, Compiled::Wholly)
-            }
+            Ok(pair) => self.translation.check(
+                &mut Prover::new(options.clone()),
+                &pair.before,
+                &pair.after,
+                self.module.as_ref().map_or(Compiled::Wholly, Compiled::WhollyFrom),
+            ),
             Err(gap) => Outcome::because(Verdict::Unsupported, gap),
         };
         let is_wanted = match steps {
@@ -109,7 +140,11 @@ impl<'a> Proof<'a> {
         let mut proved = Proved { record: self.record(name, outcome), whole: whole.ok(), guilty: None };
         match is_wanted.then(|| self.blame.get_or_init(|| self.follow().map_err(|error| error.to_string()))) {
             Some(Ok(blame)) => self.by_steps(blame, name, options, &mut proved),
-            Some(Err(error)) => _ = proved.record.extra.insert("open".into(), vec![error.as_str()].into()),
+            Some(Err(error)) => {
+                let all =
+                    serde_json::json!([{ "pass": "all passes", "verdict": Verdict::Unsupported, "reason": error }]);
+                proved.record.extra.insert("open".into(), all);
+            }
             None => {}
         }
         proved

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use waveproof_isa::abi::{Frame, Stage};
+use waveproof_isa::abi::{self, Frame, Stage};
 use waveproof_isa::alias::IrModule;
-use waveproof_isa::target::Target;
+use waveproof_isa::generic;
+use waveproof_isa::target::{Feature, Target};
 use waveproof_mir::{Function, InstrFlags};
 use waveproof_refine::{Duties, NamedValue, Outcome, Setting, Verdict};
 use waveproof_search::Prover;
@@ -13,20 +14,22 @@ use crate::judge::check_compiled;
 use crate::llc::LlcError;
 use crate::trace::{Compile, Gap, Snapshot};
 
-const TRANSLATE: [&str; 6] = [
+const TRANSLATE: [&str; 7] = [
     "-global-isel",
     // A function that cannot be translated is marked, and the others go on.
     "-global-isel-abort=0",
     "-start-before=irtranslator",
     "-stop-after=irtranslator",
     "-simplify-mir",
+    // Otherwise it folds constants, and poison among them.
+    "-enable-cse-in-irtranslator=false",
     "-verify-machineinstrs=0",
 ];
 /// Flags of the compile that choose or watch its pipeline.
 const NOT_FOR_TRANSLATING: [&str; 8] =
     ["global-isel", "enable-new-pm", "new-reg-bank-select", "fast-isel", "verify-", "start-", "stop-", "print-"];
 /// The work of a whole compile that its output does not show.
-const WHOLE_COMPILE: Duties = (Duties::FINISHES.union(Duties::LOWERS_MEMORY_MODEL).union(Duties::SETS_PRIORITY))
+const WHOLE_COMPILE: Duties = (Duties::FINISHES.union(Duties::LOWERS_MEMORY_MODEL))
     .union(Duties::INSERTS_WAITS.union(Duties::LOWERS_HELPERS).union(Duties::COVERS_HAZARDS));
 
 /// A module with no pass run on it.
@@ -44,6 +47,8 @@ pub enum Compiled<'a> {
     /// Later passes will believe what it says. With the IR that it refers to.
     Partly(Option<&'a IrModule>),
     Wholly,
+    /// The same, with the IR that it refers to.
+    WhollyFrom(&'a IrModule),
 }
 
 impl Compile<'_> {
@@ -88,13 +93,27 @@ impl Translation {
 
     /// Whether `after` refines `before`, which is one of this module's functions.
     pub fn check(&self, prover: &mut Prover, before: &Function, after: &Function, compiled: Compiled<'_>) -> Outcome {
+        if self.passes_half_otherwise(before, after) {
+            return Outcome::because(
+                Verdict::Unsupported,
+                "the translator and SelectionDAG pass a half in different ways",
+            );
+        }
+        let inlined = super::inline::inlined(before, after, |callee| self.function(callee).ok());
+        let before = inlined.as_ref().unwrap_or(before);
         let setting =
             |duties| Setting { target: &self.target, module: self.module(), duties: duties | Duties::TRANSLATES };
         let mut outcome = match compiled {
             Compiled::Partly(module) => check_compiled(prover, before, after, setting(Duties::empty()), module),
-            Compiled::Wholly => {
-                let masks = if after.frame.has_calls { Duties::PROPAGATES_MASKS } else { Duties::empty() };
-                check_compiled(prover, before, &as_it_runs(after), setting(WHOLE_COMPILE | masks), None)
+            Compiled::Wholly | Compiled::WhollyFrom(_) => {
+                let module = if let Compiled::WhollyFrom(module) = compiled { Some(module) } else { None };
+                let mut duties = WHOLE_COMPILE;
+                duties.set(Duties::PROPAGATES_MASKS, after.frame.has_calls);
+                duties.set(
+                    Duties::SETS_PRIORITY,
+                    before.instrs().all(|instr| generic::name(instr) != "amdgcn.s.setprio"),
+                );
+                check_compiled(prover, before, &as_it_runs(after), setting(duties), module)
             }
         };
         self.name_arguments(before, &mut outcome);
@@ -103,6 +122,16 @@ impl Translation {
             Verdict::Vacuous => Outcome { verdict: Verdict::Proved, reason: None, ..outcome },
             _ => outcome,
         }
+    }
+
+    /// Up to LLVM 22, SelectionDAG passes it as a float where there are no 16-bit instructions.
+    fn passes_half_otherwise(&self, before: &Function, after: &Function) -> bool {
+        let is_old = self.target.release().is_none_or(|release| release <= 22)
+            && !self.target.of_function(before).has(Feature::GFX8);
+        let is_generic = abi::is_from_global_isel(after) || after.vregs.values().any(|info| info.class == "_");
+        is_old
+            && !is_generic
+            && self.module().and_then(|module| module.facts(&before.name)).is_some_and(|facts| facts.passes_half)
     }
 
     /// Whether nothing but printing is left to do to `function`, as far as its text shows.

@@ -1,7 +1,7 @@
 //! What one memory operand promises.
 
 use smallvec::SmallVec;
-use waveproof_mir::{Function, MemBase, MemFlags, MemOperand, StackKind, StackRef, Symbol};
+use waveproof_mir::{Function, MemBase, MemFlags, MemOperand, StackKind, StackObject, StackRef, Symbol};
 
 use super::ir::{IrModule, Origin, name_length};
 
@@ -137,6 +137,15 @@ impl Claim {
     /// The same promises of where it lies, for an access that is as volatile and as atomic as `other`.
     pub fn ordered_as(&self, other: &Claim) -> Claim {
         Claim { is_volatile: other.is_volatile, ordering: other.ordering, scope: other.scope, ..self.clone() }
+    }
+
+    /// The variable of `function` that it is within, if it names one.
+    pub fn variable<'f>(&self, function: &'f Function) -> Option<&'f StackObject> {
+        let [Object::Alloca(name)] = self.objects[..] else { return None };
+        function
+            .stack
+            .iter()
+            .find(|object| object.name.as_deref().is_some_and(|own| name.strip_prefix('%') == Some(own)))
     }
 
     /// Whether it is within a local variable of the function.

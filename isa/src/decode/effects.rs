@@ -77,10 +77,16 @@ impl Effects {
     }
 }
 
+pub fn is_matrix_product(opcode: Symbol) -> bool {
+    starts(&opcode, &["V_MFMA", "V_WMMA", "V_SWMMAC", "V_SMFMAC"])
+}
+
 /// The name of what an opaque opcode does, without the parts that only say how its operands are encoded.
 pub fn operation(opcode: Symbol) -> Symbol {
-    let marks: &[&str] = if starts(&opcode, &["V_MFMA", "V_WMMA", "V_SWMMAC", "V_SMFMAC"]) {
-        &["_twoaddr", "_threeaddr", "_mac", "_vgprcd"]
+    let marks: &[&str] = if is_matrix_product(opcode) {
+        &["_twoaddr", "_threeaddr", "_mac", "_vgprcd", "_e64", "_w32", "_w64"]
+    } else if starts(&opcode, &["BUFFER_", "TBUFFER_"]) {
+        &["_exact", "_VBUFFER"]
     } else if opcode.starts_with("IMAGE_") {
         &["_nsa", "_nortn"]
     } else {

@@ -5,6 +5,7 @@ use waveproof_mir::{Function, Instr, PhysReg, Reg, RegFile, RegOperand, Span, VR
 
 use super::{Inert, Kind};
 use crate::class::RegClass;
+use crate::generic::Type;
 use crate::table::{self, Traits};
 use crate::target::Target;
 
@@ -34,7 +35,10 @@ impl Part {
             Reg::Phys(reg) => Some(reg.into()),
             Reg::Virt(reg) => {
                 let class = function.vregs.get(&reg).and_then(|info| RegClass::of(info.class));
-                let len = class.map(|class| class.halves).filter(|&halves| halves > 0).unwrap_or(64);
+                let typed =
+                    || function.vregs.get(&reg)?.ty?.parse::<Type>().ok().filter(|ty| (2..=1024).contains(&ty.bits()));
+                let typed = || typed().map(|ty| 2 * ty.bits().div_ceil(32) as u16);
+                let len = class.map(|class| class.halves).filter(|&halves| halves > 0).or_else(typed).unwrap_or(64);
                 Some(Part { storage: Storage::Virtual(reg), span: Span { start: 0, len } })
             }
             Reg::Named(_) | Reg::None => None,

@@ -201,6 +201,15 @@ impl MemoryOp {
         }
         let mut fields = std::iter::from_fn(|| rest.next_if(|field| field.as_imm().is_some())?.as_imm());
         found.offsets = (0..offsets).map(|_| fields.next()).collect::<Option<_>>()?;
+        // Selection writes these fields as signed numbers.
+        if let Addressing::Local { pair_stride, .. } = self.addressing {
+            let values = if pair_stride.is_some() { 1 << 8 } else { 1 << 16 };
+            found
+                .offsets
+                .iter_mut()
+                .filter(|offset| (-values / 2..0).contains(*offset))
+                .for_each(|offset| *offset += values);
+        }
         if matches!(self.verb, Verb::Typed { .. }) {
             found.format = fields.next()?;
         }

@@ -12,7 +12,7 @@ mod opaque;
 use std::cell::RefCell;
 
 pub use availability::may_exist;
-pub use effects::{Effects, operation};
+pub use effects::{Effects, is_matrix_product, operation};
 pub use footprint::{Footprint, Part, Storage, is_real_operand};
 pub use memory::{Addressing, BufferAddress, Data, Half, MemoryOp, MemoryOperands, Verb, has_literal_offset};
 pub use opaque::{

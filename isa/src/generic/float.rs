@@ -24,12 +24,14 @@ pub(super) fn sum<'d, const SUBTRACTS: bool>(x: &mut Step<'_, '_, 'd>) -> Int<'d
     }
     let result = x.or_one_of(result, |x| {
         let terms = [sources[0], signed(1, sources[1])];
-        let is_neutral = |term: Val| {
-            term.known() == Some(term.format().sign_bit()) || (term.known() == Some(0) && x.ignores_zero_sign())
-        };
+        let any_zero = x.ignores_zero_sign();
+        let is_neutral =
+            |term: Val| term.known() == Some(term.format().sign_bit()) || (term.known() == Some(0) && any_zero);
         let folded =
             Vec::from_iter([0, 1].into_iter().filter(|&index| is_neutral(terms[1 - index])).map(|index| terms[index]));
-        fusable.iter().map(|(_, fused)| x.under_mode(fused, fma)).chain(folded).collect()
+        // A negation that is not folded into another instruction flips the bit.
+        let flipped = (SUBTRACTS && is_neutral(terms[0])).then(|| sources[1] ^ sources[1].format().sign_bit());
+        fusable.iter().map(|(_, fused)| x.under_mode(fused, fma)).chain(folded).chain(flipped).collect()
     });
     x.finish(result)
 }
@@ -235,10 +237,11 @@ fn extremum<'d>(x: &mut Step<'_, '_, 'd>, larger: bool, [usual, other]: [Wins; 2
     let result = x.or_by(Liberty::SignallingWins, result, |_| {
         if other == Wins::None { pick(seen, Wins::Signalling) } else { result }
     });
-    let result = x.or_by(Liberty::Uncanonical, result, |_| {
+    let result = x.or_by(Liberty::Uncanonical, result, |x| {
         let result = pick(unseen, other);
+        let any_nan = x.call.undefined_bits(result.width()).low() | result.format().infinity();
         let signalling = sources[0].is_signalling_nan() | sources[1].is_signalling_nan();
-        let result = (result.is_nan() & signalling).select(result.lit(result.format().infinity() | 1), result);
+        let result = (result.is_nan() & signalling).select(any_nan, result);
         let zeros = flushed[0].is_zero() & flushed[1].is_zero() & (flushed[0].sign() ^ flushed[1].sign());
         if orders_zeros { result } else { zeros.select(result.fneg(), result) }
     });

@@ -35,6 +35,11 @@ impl<'d> Value<'d> {
         self.map(|element| element.clone().poisoned(condition))
     }
 
+    /// Just the bits.
+    pub fn without_poison(&self) -> Value<'d> {
+        self.map(|element| Element { poison: When::default(), ..element.clone() })
+    }
+
     /// What a load of `stored` gives as `ty`, from its `bytes`. Padding bits that are set make it poison.
     pub fn loaded(bytes: &[Val<'d>], stored: Type, ty: Type, mut extension: Extension<'_, 'd>) -> Option<Value<'d>> {
         let bits = Int::from_pieces(bytes.iter().copied());

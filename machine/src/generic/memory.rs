@@ -94,6 +94,13 @@ impl<'d> Machine<'_, 'd> {
         let alignment = own.iter().map(|claim: &Claim| claim.alignment).min().unwrap_or(1);
         self.undefined_if(pointer.poison());
         self.undefined_if(When((alignment > 1).then(|| start.trunc(alignment.ilog2().min(31)).ne(0))));
+        let variable =
+            own.first().and_then(|claim| claim.variable(self.program.function)).filter(|_| space == Space::Private);
+        if let Some((object, &base)) = variable.and_then(|it| Some((it, self.wave.start.stack.addresses.get(&it.id)?)))
+        {
+            let last = object.size.checked_sub(bytes.into()).filter(|_| object.size > 0);
+            self.undefined_if(When(last.map(|last| (start - base).ugt(last))));
+        }
         let place = crate::address::Place::new(space, start);
         Ok(parts(bytes).map(|(offset, size)| self.part_of(instr, &place, &own, (0, offset, size), writes)).collect())
     }

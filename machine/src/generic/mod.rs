@@ -77,7 +77,8 @@ impl<'d> Environment<'d> for Chooser<'_, 'd> {
 
     fn pick(&mut self, allowed: &[Val<'d>]) -> Val<'d> {
         let Liberties::Guided(is_wanted) = self.liberties else { return allowed[0] };
-        *allowed.iter().find(|value| is_wanted(value.id())).unwrap_or(&allowed[0])
+        // One result may be a part of another, which is then the younger term.
+        *allowed.iter().filter(|value| is_wanted(value.id())).max_by_key(|value| value.id()).unwrap_or(&allowed[0])
     }
 
     fn is_guided(&self) -> bool {
@@ -183,7 +184,15 @@ impl<'d> Machine<'_, 'd> {
         let evaluated = generic::evaluate(flagged.as_ref().unwrap_or(instr), &operands, &types, &mut context)
             .map_err(|why| Unsupported::new(why.to_string()))?;
         self.undefined_if(evaluated.undefined);
+        // Passes merge a vector's elements into one integer, although a shift may have made one of them poison. No value
+        // is wrong for that, so only poison that comes from a flag counts against the output of a replay.
+        let is_lenient = self.settings.is_replay
+            && matches!(self.settings.liberties, Liberties::Output)
+            && instr.flags.is_empty()
+            && operands.iter().all(|value| value.poison().0.is_none());
+        let result =
+            |value: Value<'d>| if is_lenient { value.without_poison() } else { value.poisoned_if(evaluated.undefined) };
         let mut results = regs().filter(|reg| reg.is_def()).zip(evaluated.results);
-        results.try_for_each(|(reg, value)| self.define_value(reg, value.poisoned_if(evaluated.undefined)))
+        results.try_for_each(|(reg, value)| self.define_value(reg, result(value)))
     }
 }

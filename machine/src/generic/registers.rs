@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 use waveproof_isa::class::{Bank, RegClass};
+use waveproof_isa::facts::Argument;
 use waveproof_isa::generic::{Type, Value};
 use waveproof_isa::value::Val;
-use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegOperand, VReg, VRegInfo};
+use waveproof_mir::{Function, Instr, InstrFlags, Operand, PhysReg, Reg, RegOperand, VReg, VRegInfo};
 
 use crate::operands::def;
 use crate::place::{Cell, Place};
@@ -47,6 +48,11 @@ impl<'d> Wave<'d> {
         let Reg::Virt(reg) = operand.reg else { return None };
         let (value, is_merged) = self.generic.values.get(&reg).filter(|_| !operand.is_undef())?;
         Some(if *is_merged { value.assuming(self.path & self.active()) } else { value.clone() })
+    }
+
+    /// A dword of which `low` is the low part.
+    pub(crate) fn undefined_above(&mut self, low: Val<'d>) -> Val<'d> {
+        self.undefined_for(Cell::of(PhysReg::vgpr(0)), Lanes::Each, 32 - low.width()).concat(low)
     }
 
     /// What an instruction that is not generic finds in `operand`, if a generic one has defined it.
@@ -121,6 +127,19 @@ impl<'d> Machine<'_, 'd> {
         self.define_value(destination, value)
     }
 
+    /// A copy may promise that it moves no NaN or infinity.
+    pub(crate) fn promise_of_copy(&mut self, instr: &Instr) -> Result<()> {
+        let excluded = [(InstrFlags::NNAN, 0x3), (InstrFlags::NINF, 0x204)];
+        let excluded_classes =
+            excluded.into_iter().filter(|(flag, _)| instr.flags.contains(*flag)).map(|(_, bits)| bits).sum();
+        if let (Reg::Virt(reg), 1..) = (def(instr)?.reg, excluded_classes)
+            && let Some((value, _)) = self.wave.generic.values.get_mut(&reg)
+        {
+            *value = value.as_argument(&Argument { excluded_classes, ..Argument::default() });
+        }
+        Ok(())
+    }
+
     pub(super) fn define_bits(&mut self, destination: &RegOperand, pieces: &[Val<'d>]) -> Result<()> {
         let value = Value::from_dwords(self.type_of(destination)?, pieces);
         self.define_value(destination, value.ok_or_else(|| Unsupported::new("a destination of the wrong size"))?)
@@ -140,7 +159,10 @@ impl<'d> Machine<'_, 'd> {
             value = value.as_argument(argument);
             if argument.is_defined {
                 self.undefined_if(value.poison());
-                value = Value::from_dwords(value.ty(), &value.dwords()).expect("it has the same bits");
+                value = value.without_poison();
+            }
+            if argument.is_uniform {
+                value.dwords().into_iter().for_each(|dword| _ = self.wave.take_as_scalar(dword, true));
             }
         }
         if place.bank == Bank::Scalar {

@@ -39,6 +39,9 @@ pub(crate) fn runs_as_threads(function: &Function) -> bool {
 
 impl<'d> Machine<'_, 'd> {
     pub(crate) fn run_threads(&mut self) -> Result<()> {
+        if self.program.demand.as_ref().is_some_and(|demand| demand.exact_from[0] > 0) {
+            return Err(Unsupported::new("whole quads in a generic function with branches"));
+        }
         let mut exits = self.program.function.instrs().filter(|instr| Kind::of(instr.opcode).is_exit());
         let is_plain =
             |exit: &&Instr| matches!(Kind::of(exit.opcode), Kind::Exit(Exit::Return | Exit::EndProgram | Exit::Epilog));
@@ -101,8 +104,11 @@ impl<'d> Machine<'_, 'd> {
         let is_unfinished = self.threads().running & left.any();
         self.run.is_cut_short |= left.id() == entered.id() && left.known() != Some(0);
         self.run.unfinished = self.run.unfinished | is_unfinished;
-        let threads = self.threads();
-        threads.running = threads.running & !is_unfinished;
+        let (is_replay, threads) = (self.settings.is_replay, self.threads());
+        // A proof speaks only of the states on which all loops end, so it need not carry that condition along.
+        if is_replay || is_unfinished.known() == Some(1) {
+            threads.running = threads.running & !is_unfinished;
+        }
         found.blocks.iter().for_each(|&block| threads.arriving[block] = None);
         Ok(())
     }

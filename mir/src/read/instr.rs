@@ -184,7 +184,10 @@ impl<'a> InstrReader<'a> {
                     return Ok(Operand::SubReg(cursor.word().parse()?));
                 } else if let Some(object) = stack_ref(cursor)? {
                     return Ok(Operand::Stack(object));
-                } else if ["%const.", "%jump-table.", "%ir-block."].iter().any(|p| cursor.rest.starts_with(p)) {
+                } else if ["%const.", "%jump-table.", "%ir-block."].iter().any(|p| cursor.rest.starts_with(p))
+ // A virtual register may be named `%const`.
+ && !cursor.rest.starts_with("%const.sub")
+                {
                     return Ok(Operand::Other(cursor.balanced(false)?.into()));
                 }
             }

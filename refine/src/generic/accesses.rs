@@ -6,9 +6,9 @@
 use rustc_hash::FxHashMap;
 use waveproof_isa::abi;
 use waveproof_isa::alias::{self, Apart, Base, Claim};
-use waveproof_isa::decode::Kind;
+use waveproof_isa::decode::{Kind, Verb};
 use waveproof_isa::value::{Id, Space, Val, signed};
-use waveproof_machine::{Access, Claims, Fault, join};
+use waveproof_machine::{Access, Claims, Fault, Run, join};
 use waveproof_smt::graph::FALSE;
 
 use super::entry::ARGUMENT_ALIGNMENT;
@@ -55,14 +55,16 @@ pub(crate) fn inherited<'d>(input: &[Access<'d>], access: &Access<'d>) -> Claims
 /// The alignment that the input promises of the address of its neighbour.
 fn known_alignment((other, above): &Neighbour<'_, '_>) -> u64 {
     let promised = other.claims.iter().map(|claim| claim.alignment).min().unwrap_or(1);
-    promised.min(1 << (i64::from(other.start) + above).trailing_zeros().min(32))
+    promised.min(1 << above.wrapping_add(other.start.into()).trailing_zeros().min(32))
 }
 
 /// Whether the bytes of `access` lie in an aligned block of which the input touches some, and so in the same page.
 fn shares_block(access: &Access<'_>, (other, above): &Neighbour<'_, '_>) -> bool {
     let block = other.claims.iter().map(|claim| claim.alignment).min().unwrap_or(1).min(4096) as i64;
-    let (theirs, ours) = (i64::from(other.start), i64::from(other.start) + above);
-    [ours, ours + i64::from(access.bytes) - 1].iter().all(|byte| byte.div_euclid(block) == theirs.div_euclid(block))
+    let (theirs, ours) = (i64::from(other.start), above.wrapping_add(other.start.into()));
+    [ours, ours.wrapping_add(i64::from(access.bytes) - 1)]
+        .iter()
+        .all(|byte| byte.div_euclid(block) == theirs.div_euclid(block))
 }
 
 impl<'d> Obligations<'d> {
@@ -102,6 +104,7 @@ impl<'d> Obligations<'d> {
                     }
                 }
                 self.hardware_faults(access, &near, runs);
+                self.cache_bits(access, &near, before);
                 if !is_safe {
                     self.is_mapped(access, &near);
                 }
@@ -156,6 +159,34 @@ impl<'d> Obligations<'d> {
             let is_for_wave = fault == Fault::Misaligned && op.is_scalar();
             let excuse = if is_for_wave && (access.lanes & !excuse).known() != Some(0) { excuse.any() } else { excuse };
             self.excused("whether the hardware reaches an address", access, access.lanes & holds, excuse);
+        }
+    }
+
+    /// Those that an intrinsic asks for are kept. The lowest of an atomic only asks for the old value.
+    fn cache_bits(&mut self, access: &Access<'d>, near: &[Neighbour<'_, 'd>], input: &Run<'d>) {
+        let fields = |access: &Access| {
+            let Kind::Memory(op) = Kind::of(access.instr.opcode) else { return None };
+            let operands = op.operands(access.instr)?;
+            Some((operands.policy & !i64::from(matches!(op.verb, Verb::Atomic(_))), operands.swizzled))
+        };
+        let (policy, is_swizzled) = fields(access).unwrap_or_default();
+        let is_kept = |other: &Access| {
+            fields(other).is_none_or(|(own, swizzled)| own & !policy == 0 && (is_swizzled || !swizzled))
+        };
+        let covering =
+            Vec::from_iter(near.iter().filter(|found| overlaps(access, found) && found.0.writes == access.writes));
+        let is_like = |other: &&Access| other.writes == access.writes && other.space == access.space;
+        let holds = match covering.is_empty() {
+            true => input
+                .accesses
+                .iter()
+                .filter(is_like)
+                .filter(|_| fields(access).is_some())
+                .all(|other| is_kept(other) || access.is_constant()),
+            false => covering.iter().any(|(other, _)| is_kept(other)),
+        };
+        if !holds {
+            self.doubt("an access has other cache bits", access);
         }
     }
 

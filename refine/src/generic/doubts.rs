@@ -2,20 +2,18 @@
 
 use waveproof_isa::abi;
 use waveproof_isa::alias::address_space;
-use waveproof_isa::decode::Kind;
+use waveproof_isa::decode::{Exit, Kind};
 use waveproof_machine::{Event, EventKind, Run};
-use waveproof_mir::{Function, StackKind, StackObject};
+use waveproof_mir::{Function, Instr, RegFile, StackKind, StackObject};
 
 use super::entry;
 use crate::{Duties, Pair, Side};
 
 /// The inputs that the hardware is asked for decide which register each is in.
-pub(super) fn has_same_shader_inputs(before: Option<String>, after: Option<String>) -> bool {
-    before == after
-}
-
-fn key(function: &Function, name: &str) -> Option<String> {
-    Some(abi::key(&function.info.as_ref()?.other_keys, name)?.to_owned())
+pub(super) fn has_other_shader_inputs(pair: &Pair<'_>) -> bool {
+    let inputs =
+        |side| abi::key(&pair.function(side).info.as_ref()?.other_keys, "psInputAddr").filter(|mask| *mask != "0");
+    inputs(Side::Before) != inputs(Side::After)
 }
 
 /// Why no state can refute the pair, if none can.
@@ -35,12 +33,19 @@ pub(crate) fn of_pair(pair: &Pair<'_>) -> Option<&'static str> {
     let is_folded =
         |name: &&str| !is_local(name) && !theirs.contains(name) && variable(name).is_none_or(|it| it.is_constant);
     let is_translated = pair.duties.contains(Duties::TRANSLATES);
+    let returned = |function: &Function| {
+        let exits = function.instrs().filter(|instr| Kind::of(instr.opcode) == Kind::Exit(Exit::Return));
+        let results =
+            exits.flat_map(Instr::regs).filter(|used| used.is_implicit()).flat_map(|used| abi::dwords(used.reg));
+        results.filter(|reg| reg.file == RegFile::Vgpr).max_by_key(|reg| reg.span.start)
+    };
     let doubts = [
-        (before.facts.is_some_and(|facts| facts.is_incomplete), "the IR rules out states in a way that is not read"),
         (
-            !has_same_shader_inputs(key(before.function, "psInputAddr"), key(after.function, "psInputAddr")),
-            "a pixel shader is given other inputs",
+            is_translated && returned(before.function).is_some() != returned(after.function).is_some(),
+            "only one side returns its result in memory",
         ),
+        (before.facts.is_some_and(|facts| facts.is_incomplete), "the IR rules out states in a way that is not read"),
+        (has_other_shader_inputs(pair), "a pixel shader is given other inputs"),
         (
             !is_placed || (is_translated && reserved.iter().sum::<u64>() != locals.iter().map(size).sum()),
             "the places of variables in LDS are a guess",

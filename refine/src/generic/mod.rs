@@ -10,7 +10,7 @@ mod entry;
 
 pub(crate) use accesses::inherited;
 pub(crate) use entry::counterparts;
-use waveproof_isa::abi;
+
 use waveproof_isa::decode::{Effects, Kind};
 use waveproof_isa::table;
 use waveproof_machine::Program;
@@ -28,10 +28,10 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
     let unknown = |reason: &str| Outcome::because(Verdict::Unknown, reason);
     let is_entry = |function: &Function| function.info.as_ref().is_some_and(|info| info.is_entry_function);
-    let inputs = |function: &Function| Some(abi::key(&function.info.as_ref()?.other_keys, "psInputAddr")?.to_owned());
+
     if is_entry(before) != is_entry(after) {
         return Some(unknown("the header says otherwise whether it is an entry function"));
-    } else if !doubts::has_same_shader_inputs(inputs(before), inputs(after)) {
+    } else if doubts::has_other_shader_inputs(pair) {
         return Some(unknown("a pixel shader is given other inputs"));
     } else if let Some(fence) = unmarked_fence(pair) {
         return Some(unknown("a fence that the output's text does not show").at(fence));

@@ -113,9 +113,29 @@ impl Terms {
         }
     }
 
+    /// A shifted term plus one that fits below it is the two side by side, as an `or` of them would be. With several
+    /// such pairs, none is joined.
+    fn join_fields(&mut self, sum: &mut Sum, width: u32) -> bool {
+        let fits = |&(high, low): &(usize, usize)| {
+            let ((_, scale), (field, factor)) = (sum.terms[high], sum.terms[low]);
+            let scale = scale & ones(width);
+            factor & ones(width) == 1 && scale.is_power_of_two() && (2..scale).contains(&self.max(field))
+        };
+        let count = sum.terms.len();
+        let mut pairs = (0..count).flat_map(|high| (0..count).map(move |low| (high, low))).filter(fits);
+        let (Some((high, low)), None) = (pairs.next(), pairs.next()) else { return false };
+        let at = sum.terms[high].1.trailing_zeros();
+        let (upper, lower) = (self.extract(sum.terms[high].0, 0, width - at), self.extract(sum.terms[low].0, 0, at));
+        (sum.terms[high].1, sum.terms[low].0) = (0, self.concat(upper, lower));
+        true
+    }
+
     pub(super) fn build(&mut self, mut sum: Sum, width: u32) -> Id {
         let all = ones(width);
         sum.merge(width);
+        if width <= self.word() && self.join_fields(&mut sum, width) {
+            sum.merge(width);
+        }
         let constant = sum.constant & all;
         match sum.terms[..] {
             [] => return self.constant(width, constant),
