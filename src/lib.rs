@@ -6,13 +6,13 @@
 //! ```
 //! use waveproof::{Fuzz, Target, mir::Function};
 //!
-//! /// Wrong: a shift is not commutative.
-//! fn swap_shift_operands(function: &mut Function, _: &Target) {
+//! /// Wrong: a subtraction is not commutative.
+//! fn swap_sources(function: &mut Function, _: &Target) {
 //!     let instrs = function.blocks.iter_mut().flat_map(|block| &mut block.instrs);
-//!     instrs.filter(|instr| instr.opcode == "S_LSHL_B32").for_each(|shift| shift.operands.swap(1, 2));
+//!     instrs.filter(|instr| instr.opcode == "V_SUB_CO_U32_e64").for_each(|sub| sub.operands.swap(2, 3));
 //! }
 //!
-//! let report = Fuzz::new("swap", swap_shift_operands).idioms_of("si-fold-operands").cpu("gfx900").count(500).run()?;
+//! let report = Fuzz::new("swap", swap_sources).idioms_of("si-fold-operands").cpu("gfx900").count(500).run()?;
 //! assert!(!report.findings.is_empty());
 //! # Ok::<(), waveproof::Error>(())
 //! ```

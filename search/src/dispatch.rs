@@ -161,7 +161,7 @@ impl Dispatch {
 fn copy_address(terms: &Terms, id: Id, depth: u32, copies: &mut FxHashMap<Id, Term>) -> bool {
     let term = terms.term(id);
     let is_plain = depth > 0
-        && !terms.is(id, |op| op.crosses_lanes() || matches!(op, Op::Load(_)))
+        && !terms.is(id, |op| op.crosses_lanes() || matches!(op, Op::Load(_) | Op::Uninterpreted(_)))
         && term.args.iter().all(|&arg| copy_address(terms, arg, depth - 1, copies));
     copies.extend(is_plain.then(|| (id, term.clone())));
     is_plain

@@ -295,7 +295,8 @@ impl<'a> Check<'a> {
     /// The outcome of `open`, with the instruction that is most likely in the way.
     fn named(&self, Open { outcome, opaque }: Open) -> Outcome {
         let all = || [Side::After, Side::Before].into_iter().flat_map(|side| self.pair.function(side).instrs());
-        let culprit = opaque.and_then(|name| all().find(|instr| name.starts_with(instr.opcode.as_str())));
+        let is_named = |name: &str, opcode: &str| name.starts_with(opcode) || opcode.starts_with(name);
+        let culprit = opaque.and_then(|name| all().find(|instr| is_named(&name, &instr.opcode)));
         culprit.map_or(outcome.clone(), |instr| outcome.at(instr))
     }
 

@@ -84,7 +84,7 @@ end:
 fn saved_steps(folder: &Folder, more: &[&str]) -> Vec<Value> {
     let args = ["blame", "f.ll", "--mcpu", "gfx900", "--json", "--save", "steps", "--resource-limit", "1"];
     let run = folder.run(&[&args, more].concat());
-    let steps: Vec<_> = run.objects().into_iter().filter(|object| object["verdict"].is_string()).collect();
+    let steps: Vec<_> = run.objects().into_iter().filter(|object| object["stage"] == "machine").collect();
     assert!(!steps.is_empty() && steps.iter().all(|step| step["before_file"].is_string()), "{run:?}");
     steps
 }
@@ -161,7 +161,7 @@ fn functions_and_pass_runs_are_counted_apart() {
     assert_eq!(run.verdicts(), ["proved", "proved", "unchanged"]);
     assert_eq!((&run.summary()["functions"], &run.summary()["pass_runs"]), (&json!(2), &json!(2)));
     blame(&["--function", "h"]).assert_error("no function `h`");
-    blame(&["--pass", "si-fold"]).assert_error("no machine pass `si-fold`");
+    blame(&["--pass", "si-fold"]).assert_error("no pass `si-fold`");
 }
 
 #[test]

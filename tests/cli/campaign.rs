@@ -175,8 +175,8 @@ fn a_second_build_of_one_release_is_not_taken_for_the_first() {
     let fuzz = ["fuzz", "--mutate", "t.mir", "--count", "20", "--no-reduce", "--out", "out", "--llc", &llc];
     let fuzz = |more: &[&str]| folder.run(&[&fuzz[..], &SHRINK, more].concat());
     let run = fuzz(&["--compare", &fixed]);
-    let verdicts = format!("Wrong in llc {}. Right in ./fixed (", super::llc().release());
-    assert!(run.status == 1 && run.stdout.contains(&verdicts), "{run:?}");
+    let wrong = format!("Wrong in llc {} (", super::llc().release());
+    assert!(run.status == 1 && run.stdout.contains(&wrong) && run.stdout.contains("). Right in ./fixed ("), "{run:?}");
     assert_eq!(fuzz(&[]).status, 1);
     folder.build("llc", "");
     fuzz(&[]).assert_error("another build of llc");

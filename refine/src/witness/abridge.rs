@@ -33,7 +33,11 @@ impl Ran<'_, '_> {
             return self.ends(SHORT);
         }
         let ends = differing.iter().take(DIFFERING).chain(differing.iter().rev().take(DIFFERING)).copied();
-        self.only(ends.chain(count - LAST..count).flat_map(|at| sources[at].iter().copied().chain([at])).collect())
+        // The value at which they part may turn up later in the other run.
+        let parting = self.results.iter().zip(&other.results).position(|(ours, theirs)| {
+            ours.iter().map(|result| &result.value).ne(theirs.iter().map(|result| &result.value))
+        });
+        self.only(ends.chain(parting).chain(count - LAST..count).flat_map(|at| sources[at].iter().copied().chain([at])).collect())
     }
 
     /// At most `limit` steps, from both ends.
