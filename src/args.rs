@@ -9,6 +9,7 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use waveproof_driver::files::own_triple;
 use waveproof_driver::llc::{Llc, LlcError};
 use waveproof_driver::trace::Compile;
+use waveproof_driver::validate::{CompileRun, first_compile};
 use waveproof_isa::target::Target;
 use waveproof_mir::Source;
 use waveproof_search::Options;
@@ -109,7 +110,14 @@ impl CompileArgs {
     pub fn read(&self) -> Result<IrInput> {
         let llc = self.tools.llc()?;
         let ir = llc.read_ir(&self.file)?;
-        IrInput::new(&self.file, ir, llc, &self.target, &self.flags)
+        let TargetArgs { mcpu, mattr, mtriple } = &self.target;
+        let is_unsaid = mcpu.is_none() && mtriple.is_none() && mattr.is_empty() && self.flags.is_empty();
+        let run = first_compile(&ir, &llc).filter(|_| is_unsaid);
+        let mut input = IrInput::new(&self.file, ir, llc, &self.target, &self.flags)?;
+        if let Some(CompileRun { target, flags }) = run {
+            (input.target, input.flags) = (target, flags);
+        }
+        Ok(input)
     }
 }
 

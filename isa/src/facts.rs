@@ -13,6 +13,8 @@ pub struct Facts {
     pub has_fpmath: bool,
     /// The translator has decided whether `llvm.fmuladd` is fused, and the compile may decide otherwise.
     pub has_fmuladd: bool,
+    /// For each call of `llvm.abs`, whether the smallest number gives poison.
+    pub absolute_values: Vec<bool>,
     /// It takes, returns or passes a `half`.
     pub passes_half: bool,
     /// The IR rules out some states in a way that is not read here, such as by `llvm.assume`.
@@ -105,7 +107,9 @@ impl Argument {
 }
 
 fn restricts(text: &str) -> bool {
+    let has_flag = || [" nnan ", " ninf ", " nsz ", " fast "].iter().any(|flag| text.contains(flag));
     [" range(", "nofpclass", " nonnull ", "@llvm.assume"].iter().any(|word| text.contains(word))
+        || (text.contains("= phi ") && has_flag())
 }
 
 impl Facts {
@@ -133,6 +137,7 @@ impl Facts {
             facts.passes_half |= line.contains("call ") && !line.contains("@llvm.") && has_half(line);
             facts.has_fpmath |= line.contains("!fpmath");
             facts.has_fmuladd |= line.contains("@llvm.fmuladd");
+            facts.absolute_values.extend(line.split_once("@llvm.abs.").map(|(_, call)| call.contains(", i1 true)")));
             let is_noted = ["!range", "!nonnull", "!align"].iter().any(|note| line.contains(note));
             facts.is_incomplete |=
                 restricts(line) || (is_noted && !(line.contains("= load ") && line.contains("!range")));

@@ -59,9 +59,9 @@ impl<'d> Machine<'_, 'd> {
         let erratum = self.erratum(instr, op, operands)?.map(|holds| (Fault::Offset, holds));
         for (place, element) in self.places(instr, op, operands, &own)?.into_iter().zip(0..) {
             for offset in (0..bytes).step_by(step as usize) {
-                let part = self.part_of(instr, &place, &own, (element * bytes, offset, size), op.writes());
+                let part = self.part_of(instr, &place, &own, (element * bytes, offset, size), (lanes, op.writes()));
                 let faults = place.faults(offset, size, alignment).into_iter().chain(erratum).collect();
-                accesses.push(Access { lanes, faults, ..part });
+                accesses.push(Access { faults, ..part });
             }
         }
         Ok(accesses)
@@ -74,7 +74,7 @@ impl<'d> Machine<'_, 'd> {
         place: &crate::address::Place<'d>,
         own: &crate::Claims,
         (start, offset, size): (u32, u32, u32),
-        writes: bool,
+        (lanes, writes): (Val<'d>, bool),
     ) -> Access<'d> {
         let (address, position) = place.at(offset);
         let access = Access {
@@ -85,16 +85,18 @@ impl<'d> Machine<'_, 'd> {
             space: place.space,
             address,
             position,
-            lanes: self.wave.reached(),
-            faults: Vec::new(),
+            lanes,
+ faults: Vec::new(),
             is_local: false,
             claims: own.clone(),
             stops: self.stops.count(self.wave.path, self.wave.path),
             iteration: self.stores.iteration,
         };
+        let taken = self.settings.addresses.and_then(|readdress| readdress(&access));
+        let access = Access { address: taken.unwrap_or(address), position: taken.unwrap_or(position), ..access };
         let claims = self.settings.claims.and_then(|inherit| inherit(&access)).unwrap_or_else(|| own.clone());
         Access {
-            is_local: place.space == Space::Private && self.is_in_variable(address, size, &claims),
+            is_local: place.space == Space::Private && self.is_in_variable(access.address, size, &claims),
             claims,
             ..access
         }
@@ -232,7 +234,9 @@ impl<'d> Machine<'_, 'd> {
                     value
                 }
             };
-            // Volatile memory may have changed since it was last read or written.
+            // Volatile memory may have changed since it was last read or written. Passes on IR take a plain load to
+            // find what a volatile one just has, so that refutes nothing.
+            let event = event.filter(|_| !(self.settings.is_replay && self.settings.is_from_generic));
             pieces.push(event.map_or(value, |number| value ^ supplied(number)(index, false, value.width())));
         }
         Ok(pieces)

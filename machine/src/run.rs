@@ -185,12 +185,17 @@ impl<'d> Machine<'_, 'd> {
 
     fn unroll(&mut self, found: &Loop, bound: u32, must_be_counted: bool) -> Result<()> {
         let entered = self.pending[found.head].as_ref().map(|(path, _)| path.id());
-        let mut earlier = None;
+        // The relation of a generic pair speaks only of the states on which both functions end within the bound.
+        let is_for_finished = self.settings.is_from_generic && !self.settings.is_replay;
+        let exit = <[usize; 1]>::try_from(self.exits(found)).ok().filter(|_| is_for_finished).map(|[exit]| exit);
+        let (mut earlier, mut leaving) = (None, Vec::from_iter(exit.and_then(|exit| self.pending[exit].take())));
+        let bypasses = leaving.len();
         for round in 1..=bound {
             if round == bound {
                 earlier = self.pending[found.head].as_ref().map(|(_, cells)| cells.clone());
             }
             self.iteration(found)?;
+            leaving.extend(exit.and_then(|exit| self.pending[exit].take()));
             let is_counted = |(path, _): &(Val, Cells)| Some(path.id()) == entered;
             if self.pending[found.head].as_ref().is_none_or(|next| must_be_counted && !is_counted(next)) {
                 break;
@@ -200,8 +205,22 @@ impl<'d> Machine<'_, 'd> {
             let is_stuck = earlier.is_some_and(|earlier| cells.changed_since(&earlier).is_empty());
             self.run.is_cut_short |= is_stuck || Some(path.id()) == entered;
             self.run.unfinished = self.run.unfinished | path;
+            leaving[bypasses..].last_mut().into_iter().for_each(|(last, _)| *last = *last | path);
+        }
+        // Last first, so that each test for an empty exec stands above the code that it skips.
+        for (path, cells) in leaving.into_iter().rev() {
+            (self.wave.path, self.wave.cells) = (path, cells);
+            self.leave_for(exit.expect("some have left by it"));
         }
         Ok(())
+    }
+
+    /// The blocks outside the loop that it leads to.
+    pub fn exits(&self, found: &Loop) -> Vec<usize> {
+        let successors = found.blocks.iter().flat_map(|&block| self.program.graph.successors[block].iter().copied());
+        let mut exits: Vec<usize> = successors.filter(|next| !found.blocks.contains(next)).collect();
+        exits.dedup();
+        exits
     }
 
     /// One iteration serves all lanes, each with the scalars that its own iteration would have.
@@ -228,9 +247,7 @@ impl<'d> Machine<'_, 'd> {
         self.cut_point(EventKind::LoopEntry(found.head), &spaces);
         values.into_iter().for_each(|(cell, lanes, value)| self.wave.cells.set(cell, lanes, value));
         let (assumed, first_access) = (self.wave.cells.clone(), self.run.accesses.len());
-        let successors = found.blocks.iter().flat_map(|&block| self.program.graph.successors[block].iter().copied());
-        let mut exits: Vec<usize> = successors.filter(|next| !found.blocks.contains(next)).collect();
-        exits.dedup();
+        let exits = self.exits(found);
         let bypass = exits.first().and_then(|&exit| self.pending[exit].take());
         if self.settings.cuts_late {
             self.wave.reload_exec();

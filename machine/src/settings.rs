@@ -61,7 +61,8 @@ pub struct Settings<'a, 'd> {
     /// A `contract` multiply and add are fused. In a replay they may be.
     pub fuses: bool,
     pub claims: Option<Inheritance<'a, 'd>>,
-    pub liberties: Liberties<'a>,
+    pub addresses: Option<Readdressing<'a, 'd>>,
+pub liberties: Liberties<'a>,
     /// The function was selected from generic MIR. A buffer descriptor beside a global pointer's memory operand then
     /// starts with that pointer, the GOT holds the addresses of its symbols, and lanes that exclude each other do not
     /// order their stores.
@@ -73,6 +74,9 @@ pub struct Settings<'a, 'd> {
 
 /// What is known of an access from elsewhere. It replaces the access's own memory operands.
 pub type Inheritance<'a, 'd> = &'a dyn Fn(&Access<'d>) -> Option<Claims>;
+
+/// Another term for the address of an access. Whoever gives one has to show that it is equal.
+pub type Readdressing<'a, 'd> = &'a dyn Fn(&Access<'d>) -> Option<Val<'d>>;
 
 /// Which of the results that the IR allows a generic opcode gives.
 #[derive(Clone, Copy)]
@@ -157,6 +161,7 @@ impl<'a, 'd> Settings<'a, 'd> {
             unmarked_is_volatile: false,
             fuses: false,
             claims: None,
+addresses: None,
             liberties: Liberties::Output,
             is_from_generic: false,
             has_flat: false,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::concrete::EntryState;
 use waveproof_isa::value::{Id, Op};
 use waveproof_smt::congruence::{Congruence, NoSolver, Oracle, paired_args};
@@ -21,6 +21,8 @@ const PART_SHARE: u32 = 20;
 /// Below this many terms a whole goal costs little more than a part, so parts get fewer queries, and no arithmetic.
 const SMALL_TERMS: usize = 1500;
 const SMALL_PART_QUERIES: u32 = 2;
+/// With more than these, a query is first asked in a lean form: with those that are relevant, and without addresses.
+const FEW_REQUIREMENTS: usize = 4;
 /// Whole goals that the solver may give up on before the check does.
 const MAX_UNDECIDED: u32 = 2;
 
@@ -195,9 +197,21 @@ fn settle(congruence: &mut Congruence<'_, Solving<'_>>, speller: &mut Speller, g
 }
 
 impl Solving<'_> {
-    fn ask(&mut self, terms: &Terms, goal: Goal, precision: Precision, share: u32) -> Option<(Query, Answer)> {
-        let query =
-            Query::of(terms, &Question { goal, requirements: self.requirements, aliases: &self.aliases, precision })?;
+    /// Those that speak only of inputs and loads that `goal` has. The others seldom help, and they cost.
+    fn relevant(&self, terms: &Terms, goal: Goal) -> Vec<Id> {
+        
+        let sources = |roots: &[Id]| {
+            let is_source = |id: &Id| terms.known(*id).is_none() && terms.op(*id).is_none_or(|(op, _)| matches!(op, Op::Load(_)));
+            FxHashSet::from_iter(terms.cone(roots.iter().copied()).into_iter().filter(is_source))
+        };
+        let known = sources(&[goal.path, goal.after_path, goal.lanes, goal.before, goal.after]);
+        self.requirements.iter().copied().filter(|&requirement| sources(&[requirement]).is_subset(&known)).collect()
+    }
+
+    fn ask(&mut self, terms: &Terms, goal: Goal, is_lean: bool, precision: Precision, share: u32) -> Option<(Query, Answer)> {
+        let relevant = is_lean.then(|| self.relevant(terms, goal));
+        let (requirements, aliases) = (relevant.as_deref().unwrap_or(self.requirements), &self.aliases);
+        let query = Query::of(terms, &Question { goal, requirements, forgets_addresses: is_lean, aliases, precision })?;
         if let Some((folder, function)) = self.solver.emit {
             solver::emit(folder, function, &query);
         }
@@ -219,9 +233,13 @@ impl Solving<'_> {
         }
         let goal = self.poison.remove(terms, goal);
         let mut precision = Some(Precision { whole_terms: true, arithmetic: false, all_lanes: false });
+        let mut is_lean = self.requirements.len() > FEW_REQUIREMENTS;
         while let Some(now) = precision.filter(|_| !self.advisor.has_counterexample()) {
-            let (query, model) = match self.ask(terms, goal, now, 1) {
+            let (query, model) = match self.ask(terms, goal, is_lean, now, 1) {
                 Some((_, Answer::Holds)) => return true,
+                Some((_, Answer::Model(_))) if is_lean => { is_lean = false;
+                    continue;
+                }
                 Some((query, Answer::Model(model))) => (query, model),
                 _ => {
                     self.has_reached_limit = true;
@@ -251,8 +269,9 @@ impl Oracle for Solving<'_> {
         }
         let goal = self.poison.remove(terms, goal);
         let mut precision = Precision { whole_terms: false, arithmetic: false, all_lanes: false };
+        let is_lean = self.requirements.len() > FEW_REQUIREMENTS;
         while self.part_queries > 0 {
-            match self.ask(terms, goal, precision, PART_SHARE) {
+            match self.ask(terms, goal, is_lean, precision, PART_SHARE) {
                 Some((_, Answer::Holds)) => return true,
                 Some((query, Answer::Model(_))) if query.loose.arithmetic && !self.is_small => {
                     precision.arithmetic = true

@@ -86,7 +86,9 @@ impl<'d> Obligations<'d> {
         if !pair.is_generic() {
             this.twins(runs);
         }
-        this.events(runs);
+        this.readdressed(runs);
+(this.path, this.after_path) = (TRUE, TRUE);
+this.events(runs);
         (this.path, this.after_path) = this.within_bound(runs);
         if pair.is_generic() {
             this.scratch(runs);

@@ -114,7 +114,12 @@ impl Outcome {
 
     /// The same, with the instruction that it is about.
     pub fn at(self, instruction: impl ToString) -> Outcome {
-        Outcome { instruction: Some(instruction.to_string()), ..self }
+        let mut text = instruction.to_string();
+        // A callee's own mask names thousands of registers.
+        if let Some((head, rest)) = text.split_once("CustomRegMask(") {
+            text = format!("{head}CustomRegMask(...){}", rest.split_once(')').map_or("", |(_, tail)| tail));
+        }
+        Outcome { instruction: Some(text), ..self }
     }
 }
 

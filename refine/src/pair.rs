@@ -8,7 +8,7 @@ use waveproof_isa::table;
 use waveproof_isa::target::Target;
 use waveproof_isa::value::{Domain, Id, Space};
 use waveproof_machine::{
-    self as machine, Access, Cells, Claims, Ignored, Inheritance, Liberties, Loops, Program, Run, Settings, Skips,
+    self as machine, Access, Cells, Claims, Ignored, Inheritance, Liberties, Loops, Program, Readdressing, Run, Settings, Skips,
 };
 use waveproof_mir::{Function, Instr, Reg, VRegInfo};
 
@@ -81,6 +81,8 @@ pub struct Reading<'a> {
     pub fuses: bool,
     /// Among the results that a generic opcode of the input may give, it gives one that this accepts.
     pub guide: Option<&'a dyn Fn(Id) -> bool>,
+    /// The output of a generic input runs with the input's term for each address that this matches.
+    pub aligner: Option<generic::Aligner<'a>>,
     /// The input may run in helper lanes what does not need them.
     pub helpers_may_run: bool,
     /// Loops are cut before the terminators of their heads.
@@ -108,6 +110,7 @@ impl<'a> Reading<'a> {
             helpers_may_run,
             cuts_late,
             guide: None,
+aligner: None,
         }
     }
 }
@@ -118,6 +121,7 @@ pub struct Runs<'a, 'd> {
     pub(crate) layout: &'d Layout<'d>,
     pub(crate) reading: Reading<'a>,
     pub(crate) runs: [Run<'d>; 2],
+pub(crate) readdressed: Vec<generic::Readdressed<'d>>,
 }
 
 impl<'d> Runs<'_, 'd> {
@@ -239,7 +243,7 @@ impl<'f> Pair<'f> {
     }
 
     pub fn run<'a, 'd>(&'d self, layout: &'d Layout<'d>, reading: Reading<'a>) -> machine::Result<Runs<'a, 'd>> {
-        let run = |side: Side, skips: Skips<'_>, claims: Option<Inheritance<'_, 'd>>| {
+        let run = |side: Side, skips: Skips<'_>, claims: Option<Inheritance<'_, 'd>>, addresses: Option<Readdressing<'_, 'd>>| {
             let head = |head, cells: &Cells| match reading.rounds {
                 Rounds::Induction(invariants) => Invariant::head(invariants, side, head, layout.domain(), cells),
                 _ => unreachable!("only induction cuts loops"),
@@ -251,7 +255,7 @@ impl<'f> Pair<'f> {
             };
             let settings = Settings {
                 skips,
-                claims,
+                claims, addresses,
                 copies_all_lanes: reading.copies_all_lanes && side == Side::After,
                 fuses: reading.fuses && side == Side::Before,
                 helpers_may_run: reading.helpers_may_run && side == Side::Before,
@@ -266,19 +270,24 @@ impl<'f> Pair<'f> {
             machine::run(&self.programs[side as usize], &layout.starts[side as usize], settings)
         };
         let first = (!reading.mirrors_skips || reading.inherits_claims || self.is_generic())
-            .then(|| run(Side::Before, Skips::All, None))
+            .then(|| run(Side::Before, Skips::All, None, None))
             .transpose()?;
         let claims = first.as_ref().filter(|_| reading.inherits_claims).map(claims_by_address);
         let inherit = |access: &Access<'d>| match (&first, &claims) {
             (Some(first), _) if self.is_generic() => Some(generic::inherited(&first.accesses, access)),
             (_, claims) => claims.as_ref()?.get(&(access.space, access.address.id(), access.writes)).cloned(),
         };
-        let after = run(Side::After, Skips::All, Some(&inherit))?;
+        let readdressed = std::cell::RefCell::default();
+        let readdress = |access: &Access<'d>| {
+            let input = first.as_ref().filter(|_| self.is_generic())?;
+            generic::readdress(&input.accesses, access, reading.aligner?, &readdressed)
+        };
+        let after = run(Side::After, Skips::All, Some(&inherit), Some(&readdress))?;
         let before = match first.filter(|_| !reading.mirrors_skips) {
             Some(before) => before,
-            None => run(Side::Before, Skips::Of(&Vec::from_iter(after.skips.iter().map(|(_, mask)| *mask))), None)?,
+            None => run(Side::Before, Skips::Of(&Vec::from_iter(after.skips.iter().map(|(_, mask)| *mask))), None, None)?,
         };
-        Ok(Runs { pair: self, layout, reading, runs: [before, after] })
+        Ok(Runs { pair: self, layout, reading, runs: [before, after], readdressed: readdressed.into_inner() })
     }
 
     /// What a proof leaves unchecked in code whose timing or ordering the pass has changed.

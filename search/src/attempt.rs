@@ -99,14 +99,7 @@ impl<'d> Attempt<'d> {
 
     /// The terms that the output shows in the goals that are open.
     pub fn output_terms(&self, graph: &Graph) -> FxHashSet<Id> {
-        let (terms, mut found) = (graph.terms(), FxHashSet::default());
-        let mut pending = Vec::from_iter(self.obligations.goals().iter().map(|goal| goal.after));
-        while let Some(id) = pending.pop() {
-            if found.insert(id) {
-                pending.extend_from_slice(&terms.term(id).args);
-            }
-        }
-        found
+        graph.terms().cone(self.obligations.goals().iter().map(|goal| goal.after))
     }
 
     /// The flags that are worth turning on after the plain reading has failed.

@@ -6,6 +6,7 @@
 //! that is checked by `waveproof-refine`, so a fault here costs a verdict and cannot give a wrong one.
 
 mod advice;
+mod alignment;
 mod attempt;
 mod choices;
 mod dispatch;

@@ -6,6 +6,7 @@ use std::time::Duration;
 use waveproof_isa::concrete::EntryState;
 use waveproof_isa::flow;
 use waveproof_isa::target::Target;
+use waveproof_isa::value::Id;
 use waveproof_machine as machine;
 use waveproof_mir::Function;
 use waveproof_refine::{
@@ -15,6 +16,7 @@ use waveproof_smt::graph::Graph;
 use waveproof_smt::solver::Limits;
 
 use crate::advice::{Found, search};
+use crate::alignment::Alignment;
 use crate::attempt::{Attempt, unrolled};
 use crate::glance::Glance;
 use crate::invariants::{self, Fit};
@@ -165,7 +167,11 @@ impl<'a> Check<'a> {
                 invariants::find(self.pair, graph, &layout, reading, &numbers)
             }
         };
+        let states = Default::default();
+        let alignment = Alignment::new(graph, &states, self.has_loops());
+        let aligner = |addresses: &[Id], own| alignment.find(addresses, own);
         let mut reading = Reading::new(Rounds::Unroll(self.options.loop_bound));
+        reading.aligner = Some(&aligner);
         reading.cuts_late = loops == Loops::ByLateInduction;
         let mut attempts = vec![read(reading)?];
         let (replay, needs_uniform) =

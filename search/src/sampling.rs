@@ -144,6 +144,12 @@ impl Sampler {
         state
     }
 
+    /// A state of small numbers, on which no computation of an address overflows.
+    pub fn modest_state(&mut self) -> EntryState {
+        self.drawn += 1;
+        EntryState { memory: Fill::Arrays(self.rng.random()), others: None, ..self.draw(Style::Aligned(1), false) }
+    }
+
     /// A state that takes no notice of what the values are for.
     pub fn scattered_state(&mut self) -> EntryState {
         self.drawn += 1;

@@ -11,6 +11,7 @@ use waveproof_isa::value::{Id, Op};
 use crate::goal::Goal;
 use crate::graph::{FALSE, TRUE, Terms, Traits, deeper};
 use crate::poison::Poison;
+use crate::polynomial::Expander;
 use crate::reshape::Reshaper;
 
 /// Pairs that one goal may look at.
@@ -53,6 +54,7 @@ pub struct Congruence<'a, O> {
     /// Off while a select is split that the other side does not have: the solver does better with it whole.
     may_ask: bool,
     reshaper: Reshaper,
+    expander: Expander,
 }
 
 impl<'a, O: Oracle> Congruence<'a, O> {
@@ -65,6 +67,7 @@ impl<'a, O: Oracle> Congruence<'a, O> {
             budget: 0,
             may_ask: true,
             reshaper: Reshaper::default(),
+expander: Expander::default(),
         }
     }
 
@@ -104,7 +107,7 @@ impl<'a, O: Oracle> Congruence<'a, O> {
             _ if self.budget == 0 || self.oracle.refutes(self.terms, goal) => return false,
             _ => self.budget -= 1,
         }
-        let holds = deeper(|| self.by_structure(goal)) || (self.may_ask && self.oracle.proves(self.terms, goal));
+        let holds = self.by_arithmetic(goal) || deeper(|| self.by_structure(goal)) || (self.may_ask && self.oracle.proves(self.terms, goal));
         if holds && goal.lanes == TRUE {
             self.oracle.learn(self.terms, goal);
         }
@@ -114,6 +117,18 @@ impl<'a, O: Oracle> Congruence<'a, O> {
 
     fn part(&mut self, goal: Goal, before: Id, after: Id) -> bool {
         self.holds(Goal { before, after, ..goal })
+    }
+
+    fn by_arithmetic(&mut self, goal: Goal) -> bool {
+        let is_sum = |id: Id| self.terms.is(id, |op| matches!(op, Op::Add | Op::Mul | Op::Concat | Op::Extract(_)));
+        let is_worthwhile = is_sum(goal.before) && is_sum(goal.after) && !goal.has_poison(self.terms);
+        let rest = is_worthwhile.then(|| self.expander.difference(self.terms, goal.before, goal.after)).flatten();
+        rest.is_some_and(|rest| {
+            let zero = self.terms.constant(self.terms.width(rest), 0);
+            // What is left of two addresses is whether some narrow sum overflows.
+            let is_address = self.terms.width(goal.before) == 64 && self.terms.known(rest).is_none();
+            rest == zero || (is_address && self.may_ask && self.oracle.proves(self.terms, Goal { before: zero, after: rest, ..goal }))
+        })
     }
 
     fn by_structure(&mut self, goal: Goal) -> bool {

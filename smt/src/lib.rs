@@ -8,5 +8,6 @@ pub mod congruence;
 pub mod goal;
 pub mod graph;
 pub mod poison;
+mod polynomial;
 mod reshape;
 pub mod solver;

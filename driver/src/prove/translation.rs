@@ -6,7 +6,7 @@ use waveproof_isa::abi::{self, Frame, Stage};
 use waveproof_isa::alias::IrModule;
 use waveproof_isa::generic;
 use waveproof_isa::target::{Feature, Target};
-use waveproof_mir::{Function, InstrFlags};
+use waveproof_mir::{Function, InstrFlags, Operand};
 use waveproof_refine::{Duties, NamedValue, Outcome, Setting, Verdict};
 use waveproof_search::Prover;
 
@@ -88,6 +88,15 @@ impl Translation {
         for instr in products.filter(|instr| matches!(instr.opcode.as_str(), "G_FMUL" | "G_FADD" | "G_FSUB")) {
             instr.flags |= InstrFlags::CONTRACT;
         }
+        let facts = self.module().and_then(|module| module.facts(name));
+        if let Some(promises) = facts.map(|facts| &facts.absolute_values).filter(|all| all.contains(&true)) {
+            let instrs = function.blocks.iter_mut().flat_map(|block| &mut block.instrs);
+            let all = Vec::from_iter(instrs.filter(|instr| instr.opcode == "G_ABS"));
+            if all.len() != promises.len() {
+                return Err("the calls of llvm.abs cannot be paired with their translations".to_owned());
+            }
+            all.into_iter().zip(promises).for_each(|(instr, is_promised)| instr.flags.set(InstrFlags::NSW, *is_promised));
+        }
         Ok(function)
     }
 
@@ -108,7 +117,8 @@ impl Translation {
             Compiled::Wholly | Compiled::WhollyFrom(_) => {
                 let module = if let Compiled::WhollyFrom(module) = compiled { Some(module) } else { None };
                 let mut duties = WHOLE_COMPILE;
-                duties.set(Duties::PROPAGATES_MASKS, after.frame.has_calls);
+                let mut operands = after.instrs().flat_map(|instr| &instr.operands);
+                duties.set(Duties::PROPAGATES_MASKS, operands.any(|operand| matches!(operand, Operand::RegMask(_))));
                 duties.set(
                     Duties::SETS_PRIORITY,
                     before.instrs().all(|instr| generic::name(instr) != "amdgcn.s.setprio"),

@@ -15,7 +15,7 @@ pub use against::Change;
 pub use baseline::{Baseline, BaselineError};
 pub use compiles::Compiles;
 use rayon::prelude::*;
-pub use run_line::{CompileRun, LlcCommand, NONE as NO_RUN_LINE, PassRun};
+pub use run_line::{CompileRun, LlcCommand, NONE as NO_RUN_LINE, PassRun, first_compile};
 use serde::Serialize;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Module, ParseError, Source};

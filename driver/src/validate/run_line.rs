@@ -6,6 +6,7 @@ use super::flags;
 use super::lit::{self, Directive, Features};
 use crate::files::own_triple;
 use crate::judge::PassSpec;
+use crate::llc::Llc;
 
 /// Why a file is skipped that has no line to skip.
 pub const NONE: &str = "no RUN line runs llc";
@@ -57,6 +58,11 @@ pub(super) fn read<T>(
             .map(move |run| RunLine { line, run: excuse.map_or(run.and_then(make), |reason| Err(reason.to_owned())) })
     };
     directives.iter().filter(|directive| directive.keyword == "RUN:").flat_map(runs).collect()
+}
+
+/// The first whole compile that the RUN lines of `ir` ask of `llc`.
+pub fn first_compile(ir: &str, llc: &Llc) -> Option<CompileRun> {
+    read(ir, &Features::of(llc.banner()), |command| command.compile(ir)).into_iter().find_map(|line| line.run.ok())
 }
 
 fn script_runs(script: &str) -> Vec<Result<LlcCommand, String>> {

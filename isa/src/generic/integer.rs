@@ -190,6 +190,13 @@ pub(super) fn extremum<'d, const IS_SIGNED: bool, const LARGER: bool>(x: &mut St
     x.a().extremum(IS_SIGNED, LARGER, x.b())
 }
 
+/// `nsw` stands for the second argument of `llvm.abs`, which LLVM's translator drops.
+fn absolute<'d>(x: &mut Step<'_, '_, 'd>) -> Int<'d> {
+    let [a] = x.ints();
+    x.promise(Flags::NSW, || a.eq(&a.sign_bit()));
+    a.extremum(SIGNED, true, &(&a.lit(0) - &a))
+}
+
 fn distance<'d, const IS_SIGNED: bool>(x: &mut Step<'_, '_, 'd>) -> Int<'d> {
     &extremum::<IS_SIGNED, true>(x) - &extremum::<IS_SIGNED, false>(x)
 }
@@ -272,7 +279,7 @@ pub(super) fn rows() -> Vec<Row> {
         each("G_UMAX", &[T; 3], extremum::<UNSIGNED, true>),
         each("G_SMIN", &[T; 3], extremum::<SIGNED, false>),
         each("G_SMAX", &[T; 3], extremum::<SIGNED, true>),
-        each("G_ABS", &[T; 2], |x| x.a().extremum(SIGNED, true, &(&x.a().lit(0) - x.a()))),
+        each("G_ABS", &[T; 2], absolute),
         each("G_ABDU", &[T; 3], distance::<UNSIGNED>),
         each("G_ABDS", &[T; 3], distance::<SIGNED>),
         each("G_PTR_ADD", &[T, T, Any], add_to_pointer),

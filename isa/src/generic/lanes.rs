@@ -50,6 +50,23 @@ fn like_machine<'d>(x: &mut Call<'_, '_, 'd>, data_and_old: [usize; 2]) -> Resul
     })
 }
 
+/// The same, where the operands at `scalars` have to be the same in all active lanes, or else the result is undefined.
+fn with_scalars<'d>(x: &mut Call<'_, '_, 'd>, data_and_old: [usize; 2], scalars: &[usize]) -> Results<'d> {
+    let (exec, mut operands) = (x.context.exec, x.operands.to_vec());
+    for &index in scalars {
+        let (operand, own) = (operands.get(index)?, operands.get(index)?.dwords());
+        let first = Vec::from_iter(own.iter().map(|dword| dword.at_lane(exec.first_lane())));
+        let differs = own.iter().zip(&first).map(|(own, first)| own.ne(*first)).reduce(|a, b| a | b)?;
+        let lost = operand.poison().or_if((differs & exec.mask_bit()).any());
+        let mut scalar = Value::from_dwords(operand.ty, &first)?;
+        scalar.elements.iter_mut().for_each(|element| element.poison = lost);
+        operands[index] = scalar;
+    }
+    let Call { row, instr, results, undefined, .. } = *x;
+    let call = &mut Call { row, instr, operands: &operands, results, undefined, context: &mut *x.context };
+    like_machine(call, data_and_old)
+}
+
 fn dpp<'d>(x: &Call<'_, '_, 'd>, data: Val<'d>, old: Val<'d>, _: &[Val<'d>]) -> Option<Val<'d>> {
     let [control, row_mask, bank_mask, bound] = [x.immediate(0)?, x.immediate(1)?, x.immediate(2)?, x.immediate(3)?];
     let dpp = ops::Dpp { control: control as u64, row_mask, bank_mask, bound_control: bound != 0 };
@@ -105,10 +122,10 @@ pub(super) fn rows() -> Vec<Row> {
     vec![
         whole("amdgcn.readfirstlane", |x| like_machine(x, [0, 0])).like("V_READFIRSTLANE_B32"),
         whole("G_AMDGPU_READANYLANE", |x| like_machine(x, [0, 0])).like("V_READFIRSTLANE_B32"),
-        whole("amdgcn.readlane", |x| like_machine(x, [0, 0])).like("V_READLANE_B32"),
-        whole("amdgcn.writelane", |x| like_machine(x, [0, 2])).like("V_WRITELANE_B32"),
-        whole("amdgcn.permlane16", |x| like_machine(x, [1, 0])).like("V_PERMLANE16_B32_e64"),
-        whole("amdgcn.permlanex16", |x| like_machine(x, [1, 0])).like("V_PERMLANEX16_B32_e64"),
+        whole("amdgcn.readlane", |x| with_scalars(x, [0, 0], &[1])).like("V_READLANE_B32"),
+        whole("amdgcn.writelane", |x| with_scalars(x, [0, 2], &[0, 1])).like("V_WRITELANE_B32"),
+        whole("amdgcn.permlane16", |x| with_scalars(x, [1, 0], &[2, 3])).like("V_PERMLANE16_B32_e64"),
+        whole("amdgcn.permlanex16", |x| with_scalars(x, [1, 0], &[2, 3])).like("V_PERMLANEX16_B32_e64"),
         whole("amdgcn.permlane16.var", |x| like_machine(x, [1, 0])).like("V_PERMLANE16_VAR_B32_e64"),
         whole("amdgcn.permlanex16.var", |x| like_machine(x, [1, 0])).like("V_PERMLANEX16_VAR_B32_e64"),
         whole("amdgcn.permlane64", |x| (x.context.exec.width() == 64).then(|| like_machine(x, [0, 0]))?)

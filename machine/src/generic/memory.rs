@@ -101,8 +101,8 @@ impl<'d> Machine<'_, 'd> {
             let last = object.size.checked_sub(bytes.into()).filter(|_| object.size > 0);
             self.undefined_if(When(last.map(|last| (start - base).ugt(last))));
         }
-        let place = crate::address::Place::new(space, start);
-        Ok(parts(bytes).map(|(offset, size)| self.part_of(instr, &place, &own, (0, offset, size), writes)).collect())
+        let (place, lanes) = (crate::address::Place::new(space, start), self.wave.reached());
+        Ok(parts(bytes).map(|(offset, size)| self.part_of(instr, &place, &own, (0, offset, size), (lanes, writes))).collect())
     }
 
     fn generic_load(&mut self, instr: &'d Instr) -> Result<()> {

@@ -104,12 +104,16 @@ impl<'d> Machine<'_, 'd> {
         let is_unfinished = self.threads().running & left.any();
         self.run.is_cut_short |= left.id() == entered.id() && left.known() != Some(0);
         self.run.unfinished = self.run.unfinished | is_unfinished;
-        let (is_replay, threads) = (self.settings.is_replay, self.threads());
+        let (is_replay, exits, threads) = (self.settings.is_replay, self.exits(found), self.threads());
         // A proof speaks only of the states on which all loops end, so it need not carry that condition along.
         if is_replay || is_unfinished.known() == Some(1) {
             threads.running = threads.running & !is_unfinished;
         }
         found.blocks.iter().for_each(|&block| threads.arriving[block] = None);
+        // On those states, the lanes that have not left may be anywhere. With one way out, all that entered take it.
+        if let (false, &[exit]) = (is_replay, &exits[..]) {
+            threads.arriving[exit].iter_mut().for_each(|lanes| *lanes = *lanes | left);
+        }
         Ok(())
     }
 
@@ -121,8 +125,8 @@ impl<'d> Machine<'_, 'd> {
             return Ok(());
         }
         let skipped = (is_entered.known() != Some(1)).then(|| self.wave.cells.clone());
-        self.wave.set_exec(lanes.ballot());
-        let (entered, has_ended) = (self.wave.path, self.thread_instructions(index)?);
+        self.wave.set_exec(lanes.assuming(is_entered).ballot());
+        let (entered, has_ended) = (self.wave.path, self.thread_instructions(index, lanes)?);
         // A kill may have ended the wave.
         self.threads().running = if has_ended { running & !is_entered } else { running & (!entered | self.wave.path) };
         skipped.into_iter().for_each(|skipped| self.wave.cells.merge(!is_entered, &skipped));
@@ -130,7 +134,7 @@ impl<'d> Machine<'_, 'd> {
     }
 
     /// Gives whether the wave has left the function.
-    fn thread_instructions(&mut self, index: usize) -> Result<bool> {
+    fn thread_instructions(&mut self, index: usize, arrived: Val<'d>) -> Result<bool> {
         let instrs = &self.program.function.blocks[index].instrs;
         self.spend(instrs.len())?;
         self.enter_block(index)?;
@@ -139,7 +143,7 @@ impl<'d> Machine<'_, 'd> {
         body.enumerate().try_for_each(|(position, instr)| self.step((index, position), instr, &mut false))?;
         self.feed_phis(index, true)?;
         self.feed_phis(index, false)?;
-        let mut lanes = self.wave.active();
+        let mut lanes = self.wave.active() & arrived;
         for (instr, position) in instrs[body_end..].iter().zip(body_end..) {
             match Kind::of(instr.opcode) {
                 Kind::Exit(_) if self.threads().exit.is_some() => {

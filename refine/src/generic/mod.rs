@@ -5,10 +5,13 @@
 //! against the input's, and [`doubts`] lists where a difference may be one that LLVM is entitled to.
 
 mod accesses;
+mod addresses;
 pub(crate) mod doubts;
 mod entry;
 
 pub(crate) use accesses::inherited;
+pub use addresses::Aligner;
+pub(crate) use addresses::{Readdressed, readdress};
 pub(crate) use entry::counterparts;
 
 use waveproof_isa::decode::{Effects, Kind};

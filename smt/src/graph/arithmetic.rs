@@ -95,12 +95,12 @@ impl Terms {
                 sum.constant = sum.constant.wrapping_sub(factor);
                 self.gather(sum, a, factor.wrapping_neg(), depth - 1);
             }
-            Some((Op::Concat, [high, low, _])) if depth > 0 => match (self.shifted.get(&value), self.known(low)) {
+            Some((Op::Concat, [high, low, _])) if depth > 0 => match (self.shifted.get(&value), self.fixed_bits(low).1) {
                 (Some(&(inner, count)), _) if !sum.keeps_shifts => self.gather(sum, inner, factor << count, depth - 1),
-                // Constant low bits are an offset from the same term with zeros there.
-                (_, Some(bits @ 1..)) => {
+                // Constant fields below the top one are an offset from the same term with zeros there.
+                (_, bits @ 1..) => {
                     sum.constant = sum.constant.wrapping_add(bits.wrapping_mul(factor));
-                    let zeros = self.constant(self.width(low), 0);
+                    let zeros = self.with_fixed_bits(low, 0);
                     let aligned = self.concat(high, zeros);
                     self.gather(sum, aligned, factor, depth - 1);
                 }
@@ -111,6 +111,38 @@ impl Terms {
             },
             _ => sum.terms.push((value, factor)),
         }
+    }
+
+    /// The bits of `value` that lie in constant fields, and what they are.
+    fn fixed_bits(&self, value: Id) -> (u64, u64) {
+        match (self.known(value), self.args_of(Op::Concat, value)) {
+            (Some(bits), _) => (ones(self.width(value)), bits),
+            (_, Some([high, low, _])) => {
+                let (above, below, at) = (self.fixed_bits(high), self.fixed_bits(low), self.width(low));
+                (above.0 << at | below.0, above.1 << at | below.1)
+            }
+            _ => (0, 0),
+        }
+    }
+
+    /// `value`, with its constant fields taken from `bits`.
+    fn with_fixed_bits(&mut self, value: Id, bits: u64) -> Id {
+        match (self.known(value), self.args_of(Op::Concat, value)) {
+            (Some(_), _) => self.constant(self.width(value), bits),
+            (_, Some([high, low, _])) => {
+                let (high, low) = (self.with_fixed_bits(high, bits >> self.width(low)), self.with_fixed_bits(low, bits));
+                self.concat(high, low)
+            }
+            _ => value,
+        }
+    }
+
+    /// `value + offset` as fields, if that only sets bits of constant fields below the top one.
+    fn offset_in_fields(&mut self, value: Id, offset: u64) -> Option<Id> {
+        let [high, low, _] = self.args_of(Op::Concat, value).filter(|_| self.width(value) <= self.word())?;
+        let (fixed, bits) = self.fixed_bits(low);
+        let low = (offset & !(fixed & !bits) == 0).then(|| self.with_fixed_bits(low, bits | offset))?;
+        Some(self.concat(high, low))
     }
 
     /// A shifted term plus one that fits below it is the two side by side, as an `or` of them would be. With several
@@ -157,7 +189,7 @@ impl Terms {
         match self.known(total) {
             Some(bits) => self.constant(width, bits.wrapping_add(constant)),
             None if constant == 0 => total,
-            None => self.raw(Op::Add, width, &[total, offset]),
+            None => self.offset_in_fields(total, constant).unwrap_or_else(|| self.raw(Op::Add, width, &[total, offset])),
         }
     }
 

@@ -129,7 +129,7 @@ impl Terms {
         if let Head::Constant(bits) = self.term(id).head { Some(bits) } else { None }
     }
 
-    fn max(&self, id: Id) -> u64 {
+    pub(crate) fn max(&self, id: Id) -> u64 {
         self.nodes[id.0 as usize].max
     }
 
@@ -149,11 +149,20 @@ impl Terms {
         self.op(id).is_some_and(|(op, _)| test(op))
     }
 
-    /// The terms under `roots` that have one of `traits`.
+    /// The terms under `roots`.
+    pub fn cone(&self, roots: impl IntoIterator<Item = Id>) -> FxHashSet<Id> {
+        self.cone_where(roots, |_| true)
+    }
+
+    /// Those of them that have one of `traits`.
     pub fn cone_with(&self, traits: Traits, roots: impl IntoIterator<Item = Id>) -> FxHashSet<Id> {
+        self.cone_where(roots, |id| self.has(id, traits))
+    }
+
+    fn cone_where(&self, roots: impl IntoIterator<Item = Id>, is_wanted: impl Fn(Id) -> bool) -> FxHashSet<Id> {
         let (mut found, mut pending) = (FxHashSet::default(), Vec::from_iter(roots));
         while let Some(id) = pending.pop() {
-            if self.has(id, traits) && found.insert(id) {
+            if is_wanted(id) && found.insert(id) {
                 pending.extend_from_slice(&self.term(id).args);
             }
         }

@@ -14,7 +14,7 @@ impl Terms {
         self.make(Op::Concat, self.width(high) + self.width(low), &[high, low])
     }
 
-    pub(super) fn zext(&mut self, value: Id, width: u32) -> Id {
+    pub(crate) fn zext(&mut self, value: Id, width: u32) -> Id {
         match width - self.width(value) {
             0 => value,
             extra => {

@@ -283,6 +283,7 @@ impl Lowering<'_> {
         match op {
             Op::Lane => return Some(self.lanes[lane].clone()),
             Op::Store(_) | Op::Join | Op::Opaque { .. } => return Some(self.free(id, at, None)),
+            Op::Load(_) if self.question.forgets_addresses => return Some(self.free(id, at, None)),
             Op::Fresh { result, vector } if terms.known(term.args[0]).is_some() => {
                 let event = terms.known(term.args[0])? as u32;
                 return Some(self.free(id, at, Some(Variable::Fresh { event, result, vector })));

@@ -34,6 +34,8 @@ pub struct Question<'a> {
     pub goal: Goal,
     /// Conditions that hold in every lane.
     pub requirements: &'a [Id],
+    /// What each load gives is a variable, whatever its address.
+    pub forgets_addresses: bool,
     /// Stores and opaque results that are known to equal others.
     pub aliases: &'a FxHashMap<Id, Id>,
     pub precision: Precision,
