@@ -14,7 +14,7 @@ use crate::place::Holder;
 use crate::stores::Stores;
 use crate::wave::Wave;
 use crate::{
-    Access, Cells, Event, EventKind, Ignored, Loops, Pieces, Program, Result, Settings, Start, Uniformity, Unsupported,
+    Access, Cells, Event, EventKind, Ignored, Lanes, Loops, Pieces, Program, Result, Settings, Start, Uniformity, Unsupported,
     alu,
 };
 
@@ -27,6 +27,8 @@ pub struct Run<'d> {
     pub flat_bases: Vec<(&'d Instr, Val<'d>, Pieces<'d>)>,
     /// The condition under which a loop needs more than the bound, and the run stops.
     pub unfinished: Val<'d>,
+    /// Of lanes that run as threads: those that are then still in the loop.
+    pub stuck: Val<'d>,
     /// Whether some loop needs more than the bound on every state that enters it.
     pub is_cut_short: bool,
     pub uniformity: Vec<Uniformity<'d>>,
@@ -123,8 +125,7 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
             events,
             accesses,
             scratch_bases,
-            unfinished,
-            is_cut_short: false,
+unfinished, stuck: unfinished, is_cut_short: false,
             uniformity,
             skips,
             has_fresh_copy,
@@ -190,9 +191,13 @@ impl<'d> Machine<'_, 'd> {
         let exit = <[usize; 1]>::try_from(self.exits(found)).ok().filter(|_| is_for_finished).map(|[exit]| exit);
         let (mut earlier, mut leaving) = (None, Vec::from_iter(exit.and_then(|exit| self.pending[exit].take())));
         let bypasses = leaving.len();
+let entered_with = self.pending[found.head].as_ref().map(|(_, cells)| cells.clone()).unwrap_or_default();
         for round in 1..=bound {
             if round == bound {
                 earlier = self.pending[found.head].as_ref().map(|(_, cells)| cells.clone());
+            }
+            if is_for_finished && round > 1 {
+                self.settle_scalars(found.head, &entered_with);
             }
             self.iteration(found)?;
             leaving.extend(exit.and_then(|exit| self.pending[exit].take()));
@@ -213,6 +218,24 @@ impl<'d> Machine<'_, 'd> {
             self.leave_for(exit.expect("some have left by it"));
         }
         Ok(())
+    }
+
+    /// If some lane goes round the loop, no code that it ran was skipped, and the scalars need not say otherwise.
+    fn settle_scalars(&mut self, head: usize, earlier: &Cells) {
+        if !self.resume(head) {
+            return;
+        }
+        let (active, domain) = (self.wave.active(), self.wave.domain);
+        if (self.wave.path & !active.any()).known() == Some(0) {
+            for (cell, lanes) in self.wave.cells.changed_since(earlier) {
+                let value = self.wave.cells.get(domain, cell, lanes);
+                let settled = value.assuming(active);
+                if lanes == Lanes::One && domain.is_uniform(value.id()) && domain.is_uniform(settled.id()) {
+                    self.wave.cells.set(cell, lanes, settled);
+                }
+            }
+        }
+        self.leave_for(head);
     }
 
     /// The blocks outside the loop that it leads to.

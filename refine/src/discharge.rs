@@ -211,7 +211,7 @@ impl Solving<'_> {
     fn ask(&mut self, terms: &Terms, goal: Goal, is_lean: bool, precision: Precision, share: u32) -> Option<(Query, Answer)> {
         let relevant = is_lean.then(|| self.relevant(terms, goal));
         let (requirements, aliases) = (relevant.as_deref().unwrap_or(self.requirements), &self.aliases);
-        let query = Query::of(terms, &Question { goal, requirements, forgets_addresses: is_lean, aliases, precision })?;
+        let query = Query::of(terms, &Question { goal, requirements, is_lean, aliases, precision })?;
         if let Some((folder, function)) = self.solver.emit {
             solver::emit(folder, function, &query);
         }

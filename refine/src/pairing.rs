@@ -16,7 +16,8 @@ impl<'d> Obligations<'d> {
     /// those may stop at the bound where the input goes on.
     pub(crate) fn within_bound(&self, runs: &Runs<'_, 'd>) -> (Id, Id) {
         let [before, after] = runs.pair.programs.each_ref().map(|program| program.loops - program.waterfalls.len());
-        let finishes = |side| (!runs.of(side).unfinished).id();
+        // That no lane is stuck follows, and holds in all lanes or none like the rest. Spelled out, it decides selects.
+let finishes = |side| (!runs.of(side).unfinished & !runs.of(side).stuck).id();
         if before == after && (before == 0 || !runs.pair.is_generic()) {
             (TRUE, TRUE)
         } else {

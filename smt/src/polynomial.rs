@@ -17,10 +17,15 @@ const MAX_MONOMIALS: usize = 48;
 /// A difference of more monomials is no simpler than the terms.
 const FEW_MONOMIALS: usize = 8;
 
+/// Of each of the three work-item IDs in a register.
+const ID_BITS: u32 = 10;
+
 /// A number that is never negative.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Atom {
     Term(Id),
+    /// One bit of a vector input. Work-item IDs are taken apart and put together in many ways.
+    Bit(Id, u32),
     /// By its place in [`Expander::quotients`].
     Quotient(usize),
 }
@@ -117,6 +122,10 @@ impl Expander {
             Op::Mul => self.modular(terms, a).times(&self.modular(terms, b)),
             Op::Not => Polynomial::constant(-1).plus(&self.modular(terms, a), -1),
             Op::Concat => self.exact(terms, b)?.plus(&self.modular(terms, a), 1 << terms.width(b)),
+            Op::Extract(low) if terms.op(a).is_none() && !terms.is_uniform(a) && terms.width(id) <= ID_BITS && u32::from(low) + terms.width(id) <= 3 * ID_BITS => {
+                let bit = |index| ([Atom::Bit(a, u32::from(low) + index)][..].into(), 1i128 << index);
+                Some(Polynomial((0..terms.width(id)).map(bit).collect()))
+            }
             Op::Extract(low) => {
                 let whole = self.modular(terms, a);
                 self.quotient(terms, &whole, low.into())
@@ -152,8 +161,14 @@ impl Expander {
         (shift < 100).then_some(())?;
         let (whole, rest) = (value.map(|factor| factor >> shift), value.low(shift));
         let varying = rest.0.iter().filter(|(atoms, _)| !atoms.is_empty());
-        let Some(zeros) = varying.map(|(_, factor)| factor.trailing_zeros()).min() else { return Some(whole) };
-        let (dividend, shift) = (rest.map(|factor| factor >> zeros), shift - zeros);
+        // What stays below the lowest bit of all the rest carries nothing into it.
+        let below = |zeros: u32| {
+            let part = |(atoms, factor): (&SmallVec<_>, &i128)| (atoms.clone(), if atoms.is_empty() { factor % (1 << zeros) } else { *factor });
+            Polynomial(rest.0.iter().map(part).filter(|(_, factor)| factor.trailing_zeros() < zeros).collect())
+        };
+        let is_gap = |zeros: &u32| self.bound(terms, &below(*zeros)).is_some_and(|bound| bound >> zeros == 0);
+        let Some(zeros) = varying.map(|(_, factor)| factor.trailing_zeros()).filter(is_gap).max() else { return Some(whole) };
+        let (dividend, shift) = (rest.clone().plus(&below(zeros), -1)?.map(|factor| factor >> zeros), shift - zeros);
         let bound = self.bound(terms, &dividend).map(|bound| bound >> shift);
         if bound == Some(0) {
             return Some(whole);
@@ -179,6 +194,7 @@ impl Expander {
     fn bound(&self, terms: &Terms, value: &Polynomial) -> Option<i128> {
         let greatest = |atom: &Atom| match *atom {
             Atom::Term(id) => Some(terms.max(id).into()),
+Atom::Bit(..) => Some(1),
             Atom::Quotient(place) => self.quotients[place].1,
         };
         value.0.iter().try_fold(0i128, |sum, (atoms, &factor)| {
@@ -196,6 +212,7 @@ impl Expander {
                 let bits = match *atom {
                     Atom::Term(id) if terms.width(id) < width => terms.zext(id, width),
                     Atom::Term(id) => terms.extract(id, 0, width),
+Atom::Bit(id, index) => { let bit = terms.extract(id, index, 1); terms.zext(bit, width) }
                     Atom::Quotient(place) => {
                         let Quotient { dividend, shift } = &self.quotients[place].0;
                         let wide = self.term(terms, dividend, width + shift)?;
@@ -234,6 +251,8 @@ mod tests {
             (!x * n, x.lit(0) - x * n - n, true),
             (pointer + ((x.sext(64) + y.sext(64)) << 2), pointer + (x.sext(64) << 2) + (y.sext(64) << 2), true),
             (pointer + (x.sext(64) << 1) + (x.sext(64) << 1), pointer + (x.sext(64) << 2), true),
+            (((n << 7) + (x & 15) + (y & 63)).sext(64), (n << 7).sext(64) + (x & 15).zext(64) + (y & 63).zext(64), true),
+            (((n << 6) + (x & 15) + (y & 63)).sext(64), (n << 6).sext(64) + (x & 15).zext(64) + (y & 63).zext(64), false),
             (pointer + ((x + 1).sext(64) << 2), pointer + (x.sext(64) << 2) + 4, false),
             ((x + 16) * n, x * n + (n << 3), false),
             (short((x + y) * n), short(x * n) + short(y * n), false),
@@ -265,6 +284,7 @@ mod tests {
         fn value(&self, polynomial: &Polynomial, of_terms: &[u64]) -> Option<i128> {
             let atom = |atom: &Atom| match *atom {
                 Atom::Term(id) => Some(of_terms[id.0 as usize].into()),
+Atom::Bit(id, index) => Some((of_terms[id.0 as usize] >> index & 1).into()),
                 Atom::Quotient(place) => {
                     let Quotient { dividend, shift } = &self.quotients[place].0;
                     Some(self.value(dividend, of_terms)? >> shift)

@@ -65,6 +65,10 @@ impl Stores {
         self.work.get() > 1_500_000
     }
 
+    pub(super) fn is_written(&self, location: Location) -> bool {
+        self.writes.contains_key(&location)
+    }
+
     pub(super) fn set(&self, id: Id) -> &Set {
         self.sets.get(&id).unwrap_or(&UNKNOWN)
     }

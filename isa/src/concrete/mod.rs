@@ -46,7 +46,10 @@ impl Arena {
     }
 
     fn at(&self, value: Id, lane: u32) -> Bits {
-        let stored = self.values[value.0 as usize];
+        self.lane_of(self.values[value.0 as usize], lane)
+    }
+
+    fn lane_of(&self, stored: Stored, lane: u32) -> Bits {
         // The number of lanes is a power of two.
         self.bits[(stored.start + (lane & (u32::from(stored.lanes) - 1))) as usize]
     }
@@ -165,7 +168,11 @@ impl<'s> Concrete<'s> {
         let lanes = if variable.is_vector() { self.wave_size } else { 1 };
         let is_padding = matches!(variable, Variable::Input(Input::Undefined { is_padding: true, .. }));
         let opaque = if is_padding && self.doubts_padding { free } else { 0 };
-        arena.push(width, lanes, |_, lane| Bits { free, opaque, ..Bits::exact(self.state.get(variable, width, lane)) })
+        let given = self.state.values.get(&variable).map_or(&[][..], Vec::as_slice);
+        let first = self.state.get(variable, width, 0);
+        arena.push(width, if given.len() > 1 { lanes } else { 1 }, |_, lane| {
+            Bits { free, opaque, ..Bits::exact(given.get(lane as usize).map_or(first, |value| value & ones(width))) }
+        })
     }
 }
 
@@ -191,6 +198,9 @@ impl Domain for Concrete<'_> {
         let lanes = args.iter().map(|&arg| arena.lanes(arg).len() as u32).max().unwrap_or(1);
         let unknown = |hash: u64| Bits { value: hash.rotate_left(23) & ones(width), free: 0, opaque: ones(width) };
         match op {
+            Op::Ite if matches!(arena.lanes(args[0]), [test] if test.is_exact()) => {
+                args[2 - arena.at(args[0], 0).value as usize]
+            }
             Op::Lane => arena.push(width, wave, |_, lane| Bits::exact(lane.into())),
             Op::MaskBit => arena.push(1, wave, |arena, lane| arena.at(args[0], lane).map(|mask| mask >> lane & 1)),
             Op::Ballot => arena.push(width, 1, |arena, _| {
@@ -227,7 +237,11 @@ impl Domain for Concrete<'_> {
             Op::Load(space) => {
                 let memory = self.memory.borrow();
                 let seen = memory.set(args[0]);
-                arena.push(width, wave, |arena, lane| {
+                let is_for_all = lanes == 1 && matches!(space, Space::Global | Space::Local) && {
+                    let address = arena.at(args[1], 0).value;
+                    (0..width / 8).all(|index| !memory.is_written(Location::new(space, 0, address, index)))
+                };
+                arena.push(width, if is_for_all { 1 } else { wave }, |arena, lane| {
                     let (address, epoch) = (arena.at(args[1], lane), arena.at(args[2], lane));
                     let bytes = (0..width / 8).map(|index| {
                         let location = self.locate(space, lane, address.value, index);
@@ -245,14 +259,19 @@ impl Domain for Concrete<'_> {
             }
             _ => {
                 let arg_width = arena.width(args[0]);
+                // A missing argument is never looked at, so the first stands in for it.
+                let [a, b, c] = [0, 1, 2].map(|index| arena.values[args.get(index).unwrap_or(&args[0]).0 as usize]);
+                let (is_plain, count) = (!matches!(op, Op::Float(_) | Op::Poison | Op::AnyZeroSign), args.len());
                 arena.push(width, lanes, |arena, lane| {
-                    let arg = |index: usize| args.get(index).map_or(Bits::exact(0), |&arg| arena.at(arg, lane));
-                    let result = bits::compute(op, width, arg_width, [arg(0), arg(1), arg(2)]);
-                    if self.doubts_payloads {
-                        Bits { opaque: result.opaque | bits::payload(op, width, result.value), ..result }
-                    } else {
-                        result
+                    let [a, b, c] = [arena.lane_of(a, lane), arena.lane_of(b, lane), arena.lane_of(c, lane)];
+                    if is_plain && a.is_exact() && b.is_exact() && c.is_exact() {
+                        let value = evaluate(op, width, arg_width, [a.value, b.value, c.value]);
+                        return Bits::exact(value.expect("a lane-wise operation"));
                     }
+                    let given = |index: usize, bits: Bits| if index < count { bits } else { Bits::exact(0) };
+                    let result = bits::compute(op, width, arg_width, [a, given(1, b), given(2, c)]);
+                    let payload = if self.doubts_payloads { bits::payload(op, width, result.value) } else { 0 };
+                    Bits { opaque: result.opaque | payload, ..result }
                 })
             }
         }

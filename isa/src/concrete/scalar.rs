@@ -6,6 +6,7 @@ use rustc_apfloat::{Float, FloatConvert, Round};
 use crate::value::{FloatOp, Format, Op, Rounding, ones, signed};
 
 /// `op` on `args`, whose first has `arg_width` bits. `None` if the numbers alone do not decide the result.
+#[inline]
 pub fn evaluate(op: Op, width: u32, arg_width: u32, args: [u64; 3]) -> Option<u64> {
     let [a, b, c] = args;
     let (sa, sb) = (signed(a, arg_width), signed(b, arg_width));
@@ -37,6 +38,7 @@ pub fn evaluate(op: Op, width: u32, arg_width: u32, args: [u64; 3]) -> Option<u6
         Op::Ctz => a.trailing_zeros().min(width).into(),
         Op::Reverse => a.reverse_bits() >> (64 - width),
         Op::FirstLane => (a.trailing_zeros() % 64).into(),
+        Op::Float(op @ (FloatOp::Add | FloatOp::Mul | FloatOp::Fma)) if width > 16 => natively(op, width, args),
         Op::Float(op) => {
             let float_width = if matches!(op, FloatOp::FromInt { .. }) { width } else { arg_width };
             match Format::of_width(float_width) {
@@ -48,6 +50,22 @@ pub fn evaluate(op: Op, width: u32, arg_width: u32, args: [u64; 3]) -> Option<u6
         _ => return None,
     };
     Some(result & ones(width))
+}
+
+/// The commonest operations, which Rust rounds as IEEE 754 says, and many times faster.
+fn natively(op: FloatOp, width: u32, args: [u64; 3]) -> u64 {
+    macro_rules! compute {
+        ($args:expr) => {{
+            let [a, b, c] = $args;
+            let result = match op {
+                FloatOp::Add => a + b,
+                FloatOp::Mul => a * b,
+                _ => a.mul_add(b, c),
+            };
+            if result.is_nan() { Format::of_width(width).quiet_nan() } else { result.to_bits().into() }
+        }};
+    }
+    if width == 32 { compute!(args.map(|bits| f32::from_bits(bits as u32))) } else { compute!(args.map(f64::from_bits)) }
 }
 
 fn float<F: Float + FloatConvert<Quad>>(op: FloatOp, width: u32, arg_width: u32, args: [u64; 3]) -> u64 {

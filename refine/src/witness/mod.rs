@@ -20,6 +20,9 @@ use crate::{Duties, Layout, Outcome, Pair, Reliance, Side, Verdict};
 
 /// Concrete runs are cheap, so their loops go further than a proof's.
 const LOOP_BOUND: u32 = 140;
+/// Such a run is given up after so many instructions, and so many times those of the function.
+const STEPS: usize = 8000;
+const ROUNDS: usize = 10;
 
 #[derive(Clone)]
 pub struct Replay<'a> {
@@ -198,7 +201,10 @@ impl<'a> Replay<'a> {
         let settings = self.pair.settings(side, Loops::Unroll(self.loop_bound));
         Settings {
             ignored: settings.ignored | if is_blurred { Ignored::VOLATILITY } else { Ignored::empty() },
-            budget: settings.budget.max(self.loop_bound as usize * 6),
+            budget: match self.loop_bound {
+                LOOP_BOUND => STEPS + ROUNDS * self.pair.function(side).instrs().count(),
+                bound => settings.budget.max(bound as usize * 6),
+            },
             is_replay: true,
             helpers_may_run: side == Side::Before,
             copies_all_lanes: side == Side::After,

@@ -31,7 +31,7 @@ pub enum Agreement {
 /// Asks Z3 at each precision in turn. `None` if it finds a state against `goal` at all of them.
 fn ask(terms: &Terms, goal: Goal, requirements: &[Id], precisions: &[Precision]) -> Option<Agreement> {
     precisions.iter().find_map(|&precision| {
-        let question = Question { forgets_addresses: false, goal, requirements, aliases: &Default::default(), precision };
+        let question = Question { is_lean: false, goal, requirements, aliases: &Default::default(), precision };
         match Query::of(terms, &question).map(|query| solve(&query, LIMITS)) {
             Some(Answer::Holds) => Some(Agreement::Shown),
             Some(Answer::Model(_)) => None,

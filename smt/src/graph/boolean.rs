@@ -96,6 +96,12 @@ impl Terms {
             return if is_smaller { self.assuming(either, condition) } else { condition };
         }
         let ((high, low), cares) = (self.branches(condition, atom), self.branches(care, atom));
+        // A mask is not empty for a lane that is in it.
+        if let Some(lanes) = self.lanes_found_empty(atom).filter(|_| !self.is_uniform(care))
+            && self.assuming(care, lanes) == TRUE
+        {
+            return self.assuming(care, low);
+        }
         match cares {
             (care, FALSE) => self.assuming(care, high),
             (FALSE, care) => self.assuming(care, low),

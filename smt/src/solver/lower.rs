@@ -62,11 +62,18 @@ impl Query {
             loads: Vec::new(),
         };
         let goal = question.goal;
+        let mut cut = if question.precision.whole_terms { FxHashSet::default() } else { shared(terms, goal) };
+        if question.is_lean {
+            let [ours, theirs] = [goal.before, goal.after].map(|root| terms.cone([root]));
+            let all = terms.cone([goal.path, goal.after_path, goal.lanes, goal.before]).into_iter();
+            let is_compare = |id: Id| terms.is(id, |op| matches!(op, Op::Float(FloatOp::Less | FloatOp::Equal)));
+            cut.extend(all.filter(|id| is_compare(*id) && ours.contains(id) == theirs.contains(id)));
+        }
         let mut lowering = Lowering {
             terms,
             question,
             query,
-            cut: if question.precision.whole_terms { FxHashSet::default() } else { shared(terms, goal) },
+            cut,
             lowered: FxHashMap::default(),
             lanes: Vec::new(),
             key_lanes: Vec::new(),
@@ -141,7 +148,8 @@ impl Lowering<'_> {
             }
             if done.len() == count {
                 // A mask that is not empty has some lane in it.
-                let Some((_, mask)) = self.ballots.get(witnessed).cloned().filter(|_| count < limit) else { break };
+                let has_room = count < limit && !self.question.is_lean;
+                let Some((_, mask)) = self.ballots.get(witnessed).cloned().filter(|_| has_room) else { break };
                 let witness = self.new_lane();
                 let bit = self.mask_bit(&mask, witness);
                 self.assert(format_args!("(or (= {} {}) (= {} #b1))", mask.text, literal(wave_size, 0), bit.text));
@@ -283,7 +291,7 @@ impl Lowering<'_> {
         match op {
             Op::Lane => return Some(self.lanes[lane].clone()),
             Op::Store(_) | Op::Join | Op::Opaque { .. } => return Some(self.free(id, at, None)),
-            Op::Load(_) if self.question.forgets_addresses => return Some(self.free(id, at, None)),
+            Op::Load(_) if self.question.is_lean => return Some(self.free(id, at, None)),
             Op::Fresh { result, vector } if terms.known(term.args[0]).is_some() => {
                 let event = terms.known(term.args[0])? as u32;
                 return Some(self.free(id, at, Some(Variable::Fresh { event, result, vector })));

@@ -34,8 +34,9 @@ pub struct Question<'a> {
     pub goal: Goal,
     /// Conditions that hold in every lane.
     pub requirements: &'a [Id],
-    /// What each load gives is a variable, whatever its address.
-    pub forgets_addresses: bool,
+    /// Each load is a variable, and so is each float compare that the two sides do not differ in. No lane is added to
+/// show that a mask has one.
+    pub is_lean: bool,
     /// Stores and opaque results that are known to equal others.
     pub aliases: &'a FxHashMap<Id, Id>,
     pub precision: Precision,
