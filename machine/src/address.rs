@@ -41,21 +41,26 @@ impl<'d> Place<'d> {
         Place { space, linear, descriptor: None, checked_base: None, limit: None }
     }
 
-    /// The address and the position of the bytes from `offset`.
-    pub fn at(&self, offset: u32) -> (Val<'d>, Val<'d>) {
+    /// The address and the position of the `bytes` from `offset`, and the condition under which no range is checked.
+    pub fn at(&self, offset: u32, bytes: u32) -> (Val<'d>, Val<'d>, Option<Val<'d>>) {
         let position = self.linear + u64::from(offset);
-        let Some(Described { is_plain, parts, index, sum }) = &self.descriptor else { return (position, position) };
+        let Some(Described { is_plain, parts, index, sum }) = &self.descriptor else {
+            return (position, position, None);
+        };
         let (linear, is_plain) = sum.map_or((position, *is_plain), |[base, first]| {
             let own = first + u64::from(offset);
             (base + own.zext(64), *is_plain & !own.sign())
         });
-        // Strides, swizzles and range checks are not modelled: they give an unknown address.
-        let args: SmallVec<[Val; 9]> = parts.iter().copied().chain([linear]).collect();
+        // Strides, swizzles and range checks are not modelled: they give an unknown address. The last byte
+        // decides whether an access is in range, so its size counts too.
+        let args: SmallVec<[Val; 9]> =
+            parts.iter().copied().chain([linear]).chain((bytes < 4).then(|| linear.sized(8, bytes.into()))).collect();
         let address = is_plain.select(linear, Val::uninterpreted("buffer address", 64, &args));
         // Offsets tell two accesses apart only within one element.
         (
             address,
             index.map_or(position, |index| position + Val::uninterpreted("buffer element", 64, &[index, parts[1]])),
+            sum.map(|_| is_plain),
         )
     }
 

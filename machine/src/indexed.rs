@@ -109,8 +109,13 @@ impl<'d> Machine<'_, 'd> {
 
     /// The condition under which each dword of a tuple is the first one meant.
     fn choices(&mut self, index: &Operand, first: i64) -> Result<impl Fn(usize) -> Val<'d> + use<'d>> {
-        let index = self.wave.read(index, 32)? + first as u64;
-        Ok(move |dword: usize| index.eq(dword as u64))
+        let index = self.wave.read(index, 32)?;
+        // Whether a negative index counts down from a later register is not known. LLVM's selection avoids it.
+        let counts = move || Val::uninterpreted("a negative index", 1, &[index]);
+        Ok(move |dword: usize| {
+            let is_meant = (index + first as u64).eq(dword as u64);
+            if (dword as i64) < first { is_meant & counts() } else { is_meant }
+        })
     }
 
     fn extract(&mut self, instr: &Instr, tuple: &RegOperand, index: &Operand, first: i64) -> Result<()> {

@@ -76,7 +76,7 @@ impl<'d> Machine<'_, 'd> {
         (start, offset, size): (u32, u32, u32),
         (lanes, writes): (Val<'d>, bool),
     ) -> Access<'d> {
-        let (address, position) = place.at(offset);
+        let (address, position, is_plain) = place.at(offset, size);
         let access = Access {
             instr,
             start: start + offset,
@@ -85,8 +85,9 @@ impl<'d> Machine<'_, 'd> {
             space: place.space,
             address,
             position,
+            is_plain,
             lanes,
- faults: Vec::new(),
+            faults: Vec::new(),
             is_local: false,
             claims: own.clone(),
             stops: self.stops.count(self.wave.path, self.wave.path),
@@ -230,6 +231,14 @@ impl<'d> Machine<'_, 'd> {
                     if is_scalar && seen.id() != none.id() {
                         access.faults.push((Fault::Stale, value.ne(self.stores.load(&access, none, epoch))));
                     }
+                    // A buffer drops a store that is out of range, so a load need not give what was stored.
+                    let checked = |is_plain: Val<'d>| {
+                        is_plain.select(
+                            value,
+                            Val::uninterpreted("buffer range check", value.width(), &[value, access.address]),
+                        )
+                    };
+                    let value = access.is_plain.map_or(value, checked);
                     self.run.accesses.push(access);
                     value
                 }

@@ -119,6 +119,10 @@ impl<'d> Machine<'_, 'd> {
             Effects::Fence if !self.settings.is_replay => {
                 Event { context: self.exports_so_far(), ..self.event(kind, Some(instr), uses) }
             }
+            // A barrier counts waves, whichever lanes are on.
+            Effects::Signal if self.settings.is_replay && instr.opcode.contains("BARRIER") => {
+                Event { context: self.exports_so_far(), ..self.event(kind, Some(instr), uses) }
+            }
             // These do not look at exec, and passes move them across writes of it.
             Effects::Fence | Effects::Cache | Effects::Ordered | Effects::Priority => {
                 self.event(kind, Some(instr), uses)
@@ -194,11 +198,12 @@ impl<'d> Machine<'_, 'd> {
         let mut args = vec![read.id()];
         args.extend(instr.regs().any(|reg| reg.reg == PhysReg::MODE.into()).then(|| self.wave.mode().id()));
         if effects != Effects::None {
-            let (space, claims) =
-                (if effects == Effects::ReadsLds { Space::Local } else { Space::Global }, self.program.claims(instr));
+            let claims = self.program.claims(instr);
             let is_constant = !claims.is_empty() && claims.iter().all(|claim| claim.is_constant);
-            args.push(self.stores.before_opaque(space, &claims, self.wave.path).id());
-            args.push(if is_constant { self.wave.constant(32, 0) } else { self.epoch(space) }.id());
+            for &space in self.spaces_read(instr, effects) {
+                args.push(self.stores.before_opaque(space, &claims, self.wave.path).id());
+                args.push(if is_constant { self.wave.constant(32, 0) } else { self.epoch(space) }.id());
+            }
         }
         // The forms of a matrix product have more or fewer fields at their ends.
         let is_needed = |(index, operand): &(usize, &Operand)| {
@@ -220,6 +225,24 @@ impl<'d> Machine<'_, 'd> {
             }
         }
         self.define_opaque(instr, real_operands(instr), &opaque, &args)
+    }
+
+    /// The memory that an opaque load may read.
+    fn spaces_read(&self, instr: &Instr, effects: Effects) -> &'static [Space] {
+        let claims = self.program.claims(instr);
+        let mut spaces = claims.iter().filter_map(|claim| claim.address_space).peekable();
+        let is_scratch = match spaces.peek() {
+            None => instr.regs().any(|used| Some(used.reg) == self.program.frame.descriptor),
+            Some(_) => spaces.any(|space| space == waveproof_isa::alias::address_space::PRIVATE),
+        };
+        let has_gds_bit =
+            instr.opcode.starts_with("DS_READ") && instr.explicit().last().and_then(Operand::as_imm) != Some(0);
+        match effects {
+            Effects::ReadsLds if has_gds_bit => &[Space::Local, Space::Region],
+            Effects::ReadsLds => &[Space::Local],
+            _ if is_scratch && instr.opcode.contains("BUFFER_") => &[Space::Global, Space::Private],
+            _ => &[Space::Global],
+        }
     }
 
     fn push_source(&mut self, args: &mut Vec<Id>, operand: &Operand, active: Option<Val<'d>>) -> Result<()> {

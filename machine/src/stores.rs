@@ -26,6 +26,8 @@ pub struct Access<'d> {
     pub address: Val<'d>,
     /// A value that differs from the address by what neighbouring accesses have in common.
     pub position: Val<'d>,
+    /// For a vector access to a buffer: the condition under which it has no stride, swizzle or range check.
+    pub is_plain: Option<Val<'d>>,
     /// The lanes that make it.
     pub lanes: Val<'d>,
     pub claims: Claims,

@@ -308,7 +308,7 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         ];
         let (_, reason) = faults.into_iter().find(|(applies, _)| {
             *applies
-                && matches!(Kind::of(before.opcode), Kind::Call | Kind::Exit(Exit::TailCall))
+                && matches!(Kind::of(before.opcode), Kind::Call | Kind::Exit(Exit::TailCall | Exit::Chain))
                 && Kind::of(before.opcode) == Kind::of(after.opcode)
         })?;
         Some(Outcome::because(Verdict::Invalid, reason).at(after))
@@ -329,6 +329,7 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
             (Kind::Exit(Exit::TailCall), Kind::Exit(Exit::TailCall)) => {
                 numbers(before).last() != numbers(after).last() || before.opcode != after.opcode
             }
+            (Kind::Exit(Exit::Chain), Kind::Exit(_)) => before.explicit().get(1..3) != after.explicit().get(1..3),
             (Kind::Call, Kind::Call) if self.pair.stages[1] < Stage::LaidOut => {
                 frame_after(Side::Before, before).is_some_and(|old| Some(old) != frame_after(Side::After, after))
             }

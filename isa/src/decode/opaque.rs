@@ -121,3 +121,21 @@ pub fn tied_accumulator(instr: &Instr) -> Option<usize> {
     let mut values = instr.explicit().iter().enumerate().filter(|(_, operand)| operand.as_reg().is_some());
     values.nth(3).map(|(index, _)| index)
 }
+
+/// The position of the source that is tied to the result of an opcode outside the ALU table, where that is known.
+pub fn tied_source(instr: &Instr) -> Option<usize> {
+    use super::{Addressing, Indexed, Kind, Verb};
+    let operands = instr.explicit();
+    operands.first()?.as_reg().filter(|result| result.is_def())?;
+    let last = || operands.iter().rposition(|operand| operand.as_reg().is_some());
+    match Kind::of(instr.opcode) {
+        Kind::Memory(op) => match (op.verb, op.addressing) {
+            (Verb::Atomic(_), Addressing::Buffer(_) | Addressing::Scalar { .. }) => Some(1),
+            _ => op.operands(instr)?.kept.and_then(|_| last()),
+        },
+        Kind::Indexed(Indexed::InsertByM0 | Indexed::InsertByMode) => Some(1),
+        _ if starts(&instr.opcode, &["IMAGE_ATOMIC_", "V_INTERP_P2_F32"]) && !instr.opcode.contains("inreg") => Some(1),
+        _ if instr.opcode.starts_with("V_SMFMAC_") => last(),
+        _ => tied_accumulator(instr),
+    }
+}

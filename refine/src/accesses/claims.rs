@@ -63,7 +63,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         }
         if (ours.policy ^ theirs.policy) & !returns != 0 && !self.runs.pair.duties.contains(Duties::LOWERS_MEMORY_MODEL)
         {
-            match ours.policy & !theirs.policy & !returns {
+            match forms::lost_policy(&our_form, &their_form, self.runs.pair.target) & !returns {
                 0 => self.obligations.assumes.push(Assumption::MemoryModel),
                 _ if is_ordered => return Err((Verdict::Invalid, "a volatile or atomic access loses a cache bit")),
                 _ => return Err((Verdict::Unknown, "an access has other cache bits")),

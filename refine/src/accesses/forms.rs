@@ -1,7 +1,7 @@
 //! Ways to reach the same bytes that the hardware treats differently, beyond what the machine models.
 
 use waveproof_isa::decode::{Addressing, MemoryOp, MemoryOperands, Verb};
-use waveproof_isa::target::{Generation, Target};
+use waveproof_isa::target::{Feature, Generation, Target};
 use waveproof_isa::value::Space;
 use waveproof_machine::Access;
 
@@ -56,6 +56,17 @@ pub(super) fn doubt(ours: &Form, theirs: &Form, above: i64, alignment: u64, targ
             is_wider && is_flat && theirs.bytes() > 4 && generation < Generation::Gfx9,
             "a wide flat access may reach scratch",
         ),
+        // On gfx10.1 a wide access to LDS has to be aligned, also through a flat address.
+        (
+            is_wider
+                && is_flat
+                && theirs.bytes() > 4
+                && alignment < theirs.bytes().into()
+                && generation == Generation::Gfx10
+                && !target.has(Feature::GFX10_3)
+                && !target.mattr().contains("+cumode"),
+            "a wide flat access may reach LDS misaligned",
+        ),
         // The register alone says which memory is meant.
         (is_flat && has_other_base && theirs.offset() != 0, "a flat access has another base"),
         // Each part of the address loses its low two bits by itself.
@@ -67,4 +78,23 @@ pub(super) fn doubt(ours: &Form, theirs: &Form, above: i64, alignment: u64, targ
         (is_pair && theirs.op.writes() && repeats(theirs) && !repeats(ours), "a pair of stores has one offset"),
     ];
     doubts.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
+}
+
+/// The cache bits of `ours` for which `theirs` has nothing as strong. Some fields are numbers, not sets of bits.
+pub(super) fn lost_policy(ours: &Form, theirs: &Form, target: &Target) -> i64 {
+    const GFX12_HINT: i64 = 0b111;
+    const GFX12_SCOPE: i64 = 0b1_1000;
+    const SC0: i64 = 1;
+    const SC1: i64 = 0b1_0000;
+    let (old, new) = (ours.operands.policy, theirs.operands.policy);
+    let scope = match target.generation() {
+        Generation::Gfx12 => GFX12_SCOPE,
+        _ if target.has(Feature::GFX940) && !ours.op.is_scalar() => SC0 | SC1,
+        _ => 0,
+    };
+    let lost = old & !new & if new & scope >= old & scope { !scope } else { !0 };
+    // The hint with both low bits says that no one needs the data any more.
+    let is_last_use = |policy: i64| target.generation() == Generation::Gfx12 && policy & GFX12_HINT == 0b11;
+    let is_load = !theirs.op.writes();
+    lost | if is_load && is_last_use(new) && !is_last_use(old) { 0b11 } else { 0 }
 }

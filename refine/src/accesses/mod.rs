@@ -117,7 +117,9 @@ impl<'d> Obligations<'d> {
                 let mut covering = near(access);
                 let overlaps =
                     |(other, above): &Covering| -i64::from(access.bytes) < *above && *above < i64::from(other.bytes);
-                let is_global = covering.iter().any(|(other, _)| other.space == access.space);
+                // Only an access that the same lane makes shows which memory a flat address is in.
+                let in_same_space = covering.iter().filter(|(other, _)| other.space == access.space);
+                let is_global = in_same_space.map(|(other, _)| other.lanes).reduce(|any, lanes| any | lanes);
                 covering.retain(|found| overlaps(found) && (found.0.writes == access.writes || !access.writes));
                 if covering.is_empty() {
                     let is_alike = |other: &&Access<'d>| {
@@ -127,11 +129,12 @@ impl<'d> Obligations<'d> {
                     covering.extend(partner(access, &candidates).and_then(|index| Some((*candidates.get(index)?, 0))));
                     covering.iter().for_each(|(other, _)| checker.same_address(access, other));
                 }
-                if access.space == Space::Global
-                    && !is_global
-                    && covering.iter().any(|(other, _)| other.space == Space::Flat)
-                {
-                    checker.object(Verdict::Unknown, "a flat address is taken to be global", access.instr);
+                if access.space == Space::Global && covering.iter().any(|(other, _)| other.space == Space::Flat) {
+                    let reason = "a flat address is taken to be global";
+                    match is_global {
+                        Some(lanes) => checker.only_where(reason, access, access.lanes, lanes),
+                        None => checker.object(Verdict::Unknown, reason, access.instr),
+                    }
                 }
                 coverings.push(covering);
             }
@@ -210,7 +213,11 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             }
         }
         if covering.is_empty() {
-            let is_harmless = !may_trap(access) && !access.writes && claims.iter().all(|claim| !claim.is_constant);
+            // If a part of a load is beyond the end of LDS, all of it gives 0.
+            let spoils_others =
+                matches!(access.space, Space::Local | Space::Region) && whole.iter().any(|part| !part.is_empty());
+            let is_harmless =
+                !may_trap(access) && !spoils_others && !access.writes && claims.iter().all(|claim| !claim.is_constant);
             if !is_harmless && !sets_up_scratch(self.runs.layout, access) {
                 self.object(Verdict::Unknown, "an access that the input does not make", access.instr);
             }
@@ -274,7 +281,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         kept.extend(covering.iter().map(|(other, _)| *other).filter(|other| other.writes && !access.is_constant()));
         let is_safe =
             |other: &&Access| !other.claims.is_empty() && other.claims.iter().all(|claim| claim.is_dereferenceable);
-        if !access.writes && (may_trap(access) || access.is_constant()) {
+        if !access.writes {
             let reads =
                 |byte: i64| covering.iter().any(|(other, above)| (0..other.bytes.into()).contains(&(above + byte)));
             let is_aligned = |(other, above): &Covering| {
@@ -285,7 +292,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             if !(0..access.bytes.into()).all(reads) && !covering.iter().any(is_aligned) {
                 self.object(Verdict::Unknown, "an access that the input does not make", access.instr);
             }
-            if kept.iter().any(is_safe) {
+            if kept.iter().any(is_safe) || !(may_trap(access) || access.is_constant()) {
                 return;
             }
             let is_as_early = |other: &Access<'d>| {

@@ -37,6 +37,11 @@ pub(crate) fn is_same_assembly(pair: &Pair<'_>, ours: &Instr, theirs: &Instr) ->
     let bits = |used: &RegOperand, side| decode::Part::of(used, pair.function(side)).map(|part| part.span.len);
     // A constraint such as `{v0}` names a register that the text of the assembly may name too.
     let is_kept = |(ours, theirs): (&Operand, &Operand)| {
+        // A constant or a symbol goes into the text as it is written.
+        let is_text = |operand: &Operand| matches!(operand, Operand::Imm(_) | Operand::Address(_));
+        if is_text(ours) || is_text(theirs) {
+            return ours == theirs || matches!(ours, Operand::Stack(_));
+        }
         let Some((ours, theirs)) = ours.as_reg().zip(theirs.as_reg()) else { return true };
         let may_move = ours.flags.contains(RegFlags::RENAMABLE)
             || abi::whole_wave_registers(pair.function(Side::Before)).any(|own| ours.reg == own.into());
@@ -47,7 +52,11 @@ pub(crate) fn is_same_assembly(pair: &Pair<'_>, ours: &Instr, theirs: &Instr) ->
             && (ours.tied_def.is_none() || ours.tied_def == theirs.tied_def)
             && files(ours, Side::Before).into_iter().zip(files(theirs, Side::After)).all(|(old, new)| old || !new)
     };
+    let lists_exec = |asm: &Instr| {
+        asm.regs().any(|used| !used.is_def() && matches!(used.reg, Reg::Phys(reg) if reg.file == RegFile::Exec))
+    };
     (decode::asm_flags(ours) ^ decode::asm_flags(theirs)) & FLAGS == 0
+        && (lists_exec(theirs) || !lists_exec(ours))
         && groups(ours) == groups(theirs)
         && decode::asm_values(ours).into_iter().zip(decode::asm_values(theirs)).all(is_kept)
 }

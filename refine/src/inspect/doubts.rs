@@ -9,7 +9,7 @@ use waveproof_isa::decode::{self, Effects, Inert, Kind, LaneControl, Part, Spill
 use waveproof_machine::Program;
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
-use super::encoding;
+use super::{encoding, operands, rules, variants};
 use crate::{Duties, Outcome, Pair, Side, Verdict, layout, waits};
 
 pub(super) type Doubt = (fn(&Program<'_>, &Instr) -> bool, &'static str);
@@ -34,12 +34,17 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let of_instruction = |(applies, reason): &Doubt| {
         grown(&|program| program.function.instrs().filter(|instr| applies(program, instr)).collect(), reason)
     };
-    (ALL.iter().chain(&encoding::DOUBTS).find_map(of_instruction))
+    (ALL.iter().chain(&encoding::DOUBTS).chain(&operands::DOUBTS).chain(&variants::DOUBTS).find_map(of_instruction))
         .or_else(|| grown(&|program| false_internals(program.function), "a use is hidden from later passes"))
         .or_else(|| {
             let early = "the VGPRs are freed while a store to scratch memory may be in flight";
             grown(&|program| waits::early_releases(program.function, program.target), early)
         })
+        .or_else(|| {
+            grown(&|program| rules::partial_headers(program), "a bundle's header lists only some of its registers")
+        })
+        .or_else(|| operands::objection(pair))
+        .or_else(|| variants::objection(pair))
         .or_else(|| unknown_register(pair))
         .or_else(|| early_wait(pair))
         .or_else(|| wait_for_assembly(pair))
@@ -84,8 +89,10 @@ fn frees_special_register(_: &Program<'_>, instr: &Instr) -> bool {
 }
 
 /// No pass works out the liveness of these, but one that sinks or hoists code believes the flag.
-fn gives_up_special_register(_: &Program<'_>, instr: &Instr) -> bool {
-    instr.regs().any(|def| def.flags.contains(RegFlags::DEAD) && !def.is_implicit() && is_special(def))
+fn gives_up_special_register(program: &Program<'_>, instr: &Instr) -> bool {
+    // On a pseudo-instruction, LLVM marks an implicit def so as a matter of course.
+    let is_real = || waveproof_isa::table::lookup(instr.opcode, program.target).is_some();
+    instr.regs().any(|def| def.flags.contains(RegFlags::DEAD) && is_special(def) && (!def.is_implicit() || is_real()))
 }
 
 /// Only a bundle keeps later passes from putting code between `S_GETPC_B64` and its adds.
@@ -204,8 +211,8 @@ pub(super) fn has_whole_wave_flag(function: &Function, reg: Reg) -> bool {
     info.is_some_and(|info| info.other_keys.iter().any(|(key, value)| *key == "flags" && value.contains("WWM_REG")))
 }
 
-/// The words behind the operands that are more than debug information.
+/// The entries behind the operands that are more than debug information.
 pub(super) fn marks(instr: &Instr) -> impl Iterator<Item = &str> {
-    let words = instr.trailer.iter().flat_map(|trailer| trailer.split([' ', ',']));
-    words.filter(|word| matches!(*word, "mmra" | "pre-instr-symbol" | "post-instr-symbol"))
+    let words = instr.trailer.iter().flat_map(|trailer| trailer.split(',').map(str::trim));
+    words.filter(|word| matches!(word.split(' ').next(), Some("mmra" | "pre-instr-symbol" | "post-instr-symbol")))
 }

@@ -16,9 +16,11 @@ mod doubts;
 mod encoding;
 mod header;
 mod lifetimes;
+mod operands;
 mod promises;
 mod rules;
 mod sameness;
+mod variants;
 
 pub(crate) use assembly::is_same_assembly;
 pub(crate) use promises::{covers, operation, unmodelled_flags};

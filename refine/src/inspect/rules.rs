@@ -59,8 +59,8 @@ fn successors<'f>(program: &Program<'f>) -> Breaches<'f> {
 /// Passes insert code before a block's first terminator, and take all after it for branches.
 fn terminators<'f>(program: &Program<'f>) -> Breaches<'f> {
     let strays = program.function.blocks.iter().filter_map(|block| {
-        let mut rest =
-            block.instrs.iter().skip_while(|instr| !Kind::of(instr.opcode).transfers_control() || instr.in_bundle);
+        let ends_body = |instr: &Instr| Kind::of(instr.opcode).transfers_control() || instr.opcode.ends_with("_term");
+        let mut rest = block.instrs.iter().skip_while(|instr| !ends_body(instr) || instr.in_bundle);
         rest.find(|instr| {
             !decode::is_terminator(instr)
                 && !matches!(Kind::of(instr.opcode), Kind::Inert(_) | Kind::Lanes(_) | Kind::Refused)
@@ -71,6 +71,19 @@ fn terminators<'f>(program: &Program<'f>) -> Breaches<'f> {
 
 /// Most passes read only the header of a bundle.
 fn bundle_headers<'f>(program: &Program<'f>) -> Breaches<'f> {
+    let broken = headers_that_lack(program, |_, listed, part| !listed.meets(part) && !program.reserved.meets(part));
+    (broken, "a bundle's header leaves out a register that the bundle reads or writes")
+}
+
+/// The headers that leave out a part of a register, or a reserved one that a member names.
+pub(super) fn partial_headers<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
+    headers_that_lack(program, |member, listed, part| {
+        let is_named = || member.regs().filter_map(|reg| Part::of(reg, program.function)).any(|own| own.overlaps(part));
+        if program.reserved.meets(part) { !listed.meets(part) && is_named() } else { !listed.contains(part) }
+    })
+}
+
+fn headers_that_lack<'f>(program: &Program<'f>, lacks: impl Fn(&Instr, &RegSet, Part) -> bool) -> Vec<&'f Instr> {
     let (function, target) = (program.function, program.target);
     let bundles = function.blocks.iter().flat_map(|block| block.instrs.chunk_by(|_, next| next.in_bundle));
     let broken = bundles.filter(|bundle| {
@@ -90,21 +103,17 @@ fn bundle_headers<'f>(program: &Program<'f>) -> Breaches<'f> {
                     .regs()
                     .any(|used| used.is_undef() && Part::of(used, function).is_some_and(|own| own.overlaps(part)))
             };
-            let is_missing =
-                |set: &RegSet, part: &Part| !set.meets(*part) && !program.reserved.meets(*part) && !is_undefined(*part);
+            let is_missing = |set: &RegSet, part: &Part| lacks(instr, set, *part) && !is_undefined(*part);
             let is_broken =
                 reads.iter().any(|part| is_missing(&known, part)) || writes.iter().any(|part| is_missing(&defs, part));
             writes.into_iter().for_each(|part| known.insert(part));
             is_broken
         })
     });
-    (
-        broken.map(|bundle| &bundle[0]).collect(),
-        "a bundle's header leaves out a register that the bundle reads or writes",
-    )
+    broken.map(|bundle| &bundle[0]).collect()
 }
 
-/// The ALU table has its own ties. These are written in the text, or are those of a two-address matrix product.
+/// The ALU table has its own ties. These are written in the text, or follow from the opcode.
 fn ties<'f>(program: &Program<'f>) -> Breaches<'f> {
     find(program, "a tied operand is not in the register of its def", |instr| {
         let register = |index: usize| physical(instr.operands.get(index)?.as_reg()?);
@@ -113,7 +122,7 @@ fn ties<'f>(program: &Program<'f>) -> Breaches<'f> {
             .iter()
             .enumerate()
             .filter_map(|(index, operand)| Some((usize::from(operand.as_reg()?.tied_def?), index)));
-        let mut ties = written.chain(decode::tied_accumulator(instr).map(|index| (0, index)));
+        let mut ties = written.chain(decode::tied_source(instr).map(|index| (0, index)));
         ties.any(|(def, used)| {
             register(def).zip(register(used)).is_some_and(|(def, used)| def != used && !used.span.contains(def.span))
         })
@@ -124,17 +133,17 @@ fn early_clobbers<'f>(program: &Program<'f>) -> Breaches<'f> {
     find(program, "an early-clobber result overlaps a source", |instr| {
         let is_early = |index: usize, def: &RegOperand| {
             def.flags.contains(RegFlags::EARLY_CLOBBER)
+                || (index == 0 && instr.opcode.ends_with("_ec"))
                 || (index == 0
                     && def.is_def()
                     && table::lookup(instr.opcode, program.target).is_some_and(|form| form.is(Traits::EARLY_CLOBBER)))
         };
         let operands =
             || instr.operands.iter().enumerate().filter_map(|(index, operand)| Some((index, operand.as_reg()?)));
-        let mut defs = operands()
-            .filter(|(index, def)| matches!(def.reg, Reg::Phys(_)) && !def.is_implicit() && is_early(*index, def));
+        let mut defs = operands().filter(|(index, def)| !def.is_implicit() && is_early(*index, def));
         let is_tied = |index: usize, used: &RegOperand| {
             used.tied_def.is_some()
-                || decode::tied_accumulator(instr) == Some(index)
+                || decode::tied_source(instr) == Some(index)
                 || table::form_of(instr, program.target)
                     .and_then(|form| form.slots.get(index))
                     .is_some_and(|slot| slot.tied.is_some())
@@ -143,7 +152,8 @@ fn early_clobbers<'f>(program: &Program<'f>) -> Breaches<'f> {
             let mut sources = operands().filter(|(index, used)| {
                 !used.is_def() && !used.is_implicit() && !used.is_undef() && !is_tied(*index, used)
             });
-            sources.any(|(_, used)| physical(used).zip(physical(def)).is_some_and(|(used, def)| used.overlaps(def)))
+            let part = |reg| Part::of(reg, program.function);
+            sources.any(|(_, used)| part(used).zip(part(def)).is_some_and(|(used, def)| used.overlaps(def)))
         })
     })
 }

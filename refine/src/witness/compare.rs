@@ -190,7 +190,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         };
         let found = comparisons.iter().find_map(|comparison| self.comparison(comparison));
         // What an opaque instruction does with its operands is not known, so other ones may do the same.
-        if found.is_some() && matches!(source.kind, EventKind::Opaque(_)) {
+        if found.is_some() && (matches!(source.kind, EventKind::Opaque(_)) || is_stronger_fence(source, target)) {
             return Err(Stop::InDoubt);
         }
         let is_final = matches!(source.kind, EventKind::Exit { exit, .. } if exit != Some(Exit::Epilog));
@@ -396,5 +396,18 @@ pub fn memory_difference(
     source.iter().chain(&target).filter(|(location, _)| counts(**location)).find_map(|(location, byte)| {
         let [old, new] = [&source, &target].map(|bytes| before.0.held(*location, epoch, bytes.get(location).copied()));
         (old.contradicted_by(new) != 0).then_some((*location, byte.lane, old, new))
+    })
+}
+
+/// Whether both are fences, and `target` orders more than `source`. The numbers are LLVM's.
+fn is_stronger_fence(source: &Event<'_>, target: &Event<'_>) -> bool {
+    const ACQUIRE_RELEASE: i64 = 6;
+    const SYSTEM: i64 = 1;
+    let numbers = |event: &Event| {
+        let fence = event.instr.filter(|instr| Kind::of(instr.opcode) == Kind::Other(Effects::Fence))?;
+        fence.operands.first()?.as_imm().zip(fence.operands.get(1)?.as_imm())
+    };
+    numbers(source).zip(numbers(target)).is_some_and(|(old, new)| {
+        old != new && (new.0 == old.0 || new.0 >= old.0.max(ACQUIRE_RELEASE)) && (new.1 == old.1 || new.1 == SYSTEM)
     })
 }

@@ -1,0 +1,252 @@
+//! Operands of the instructions outside the ALU table. The machine reads a value from wherever it is, and an encoding
+//! has room for only some files, sizes and constants.
+
+use rustc_hash::FxHashSet;
+use waveproof_isa::class::{Bank, RegClass, VectorKind};
+use waveproof_isa::decode::{self, Addressing, BufferAddress, Indexed, Kind, MemoryOp, Part};
+use waveproof_isa::table::{self, Type};
+use waveproof_isa::target::{Feature, Generation};
+use waveproof_machine::Program;
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
+
+use super::doubts::Doubt;
+use crate::{Outcome, Pair, Side, Verdict};
+
+pub(super) const DOUBTS: [Doubt; 7] = [
+    (misplaces_data, "the data of an access are in a register that it cannot name"),
+    (misplaces_address, "a part of an address is in a form that the access cannot encode"),
+    (misaligns_tuple, "a tuple of vector registers may start at an odd one"),
+    (overloads_sources, "an opaque vector instruction reads scalars or constants that it may not encode"),
+    (steers_by_vector, "a scalar instruction has an operand that it cannot encode"),
+    (spills_other_file, "a spill's opcode names another register file"),
+    (hides_special_use, "an instruction does not list a special register that it reads"),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Home {
+    Scalar,
+    Vector(VectorKind),
+    Constant,
+}
+
+const VGPR: Home = Home::Vector(VectorKind::Vgpr);
+const AGPR: Home = Home::Vector(VectorKind::Agpr);
+
+fn file(program: &Program<'_>, reg: &RegOperand) -> Option<Home> {
+    program.bank(reg).map(|bank| if let Bank::Vector(kind) = bank { Home::Vector(kind) } else { Home::Scalar })
+}
+
+/// `None` for a frame index, which passes for any register until it is replaced.
+fn home(program: &Program<'_>, operand: &Operand) -> Option<Home> {
+    match operand {
+        Operand::Reg(reg) => file(program, reg),
+        Operand::Imm(_) | Operand::Address(_) => Some(Home::Constant),
+        _ => None,
+    }
+}
+
+fn class_name<'f>(program: &Program<'f>, reg: &RegOperand) -> Option<&'f str> {
+    let Reg::Virt(number) = reg.reg else { return None };
+    Some(program.function.vregs.get(&number)?.class.as_str())
+}
+
+fn is_opaque(program: &Program<'_>, instr: &Instr) -> bool {
+    matches!(Kind::of(instr.opcode), Kind::Other(_)) && table::lookup(instr.opcode, program.target).is_none()
+}
+
+/// One bit says for all the data of a vector access that they are in AGPRs, and only from gfx90a.
+fn misplaces_data(program: &Program<'_>, instr: &Instr) -> bool {
+    let Kind::Memory(op) = Kind::of(instr.opcode) else { return false };
+    let Some(operands) = op.operands(instr) else { return false };
+    let data = || operands.result.into_iter().chain(operands.data.iter().copied());
+    let has = |home| data().any(|reg| file(program, reg) == Some(home));
+    if !op.is_scalar() {
+        return has(Home::Scalar) || (has(AGPR) && (has(VGPR) || !program.target.has(Feature::GFX90A)));
+    }
+    let may_be_special = |reg: &RegOperand| match reg.reg {
+        Reg::Phys(own) => matches!(own.file, RegFile::M0 | RegFile::Exec),
+        _ => matches!(class_name(program, reg), Some("sreg_32" | "sreg_32_xm0" | "sreg_32_xexec" | "sreg_64")),
+    };
+    data().any(|reg| file(program, reg) != Some(Home::Scalar) || (reg.sub.is_none() && may_be_special(reg)))
+}
+
+/// Until gfx12 the scalar offset of a buffer access may be an inline constant.
+fn is_inline_soffset(program: &Program<'_>, operand: &Operand) -> bool {
+    program.target.generation() < Generation::Gfx12
+        && operand.as_imm().is_some_and(|value| table::is_inline(value, Type::B32, program.target))
+}
+
+fn misplaces_address(program: &Program<'_>, instr: &Instr) -> bool {
+    let Kind::Memory(op) = Kind::of(instr.opcode) else { return false };
+    let Some(operands) = op.operands(instr) else { return false };
+    let (vector_bits, scalar_bits) = match op.addressing {
+        Addressing::Flat { saddr: false, .. } | Addressing::Buffer(BufferAddress::Both | BufferAddress::Pointer) => {
+            (64, 32)
+        }
+        Addressing::Flat { .. } => (32, 64),
+        _ => (32, 32),
+    };
+    let fits = |operand: &Operand, wanted, bits| {
+        let part = operand.as_reg().and_then(|reg| Part::of(reg, program.function));
+        home(program, operand).is_none_or(|own| own == wanted) && part.is_none_or(|part| part.span.bits() == bits)
+    };
+    let is_inline =
+        |operand: &Operand| matches!(op.addressing, Addressing::Buffer(_)) && is_inline_soffset(program, operand);
+    let base_bits = if matches!(op.addressing, Addressing::Scalar { buffer: false, .. }) { 64 } else { 128 };
+    operands.vector.is_some_and(|part| !fits(part, VGPR, vector_bits))
+        || operands.scalar.is_some_and(|part| !fits(part, Home::Scalar, scalar_bits) && !is_inline(part))
+        || operands.resource.is_some_and(|base| !fits(&Operand::Reg(*base), Home::Scalar, base_bits))
+}
+
+fn misaligns_tuple(program: &Program<'_>, instr: &Instr) -> bool {
+    let is_odd = |reg: &RegOperand| {
+        let is_loose =
+            || class_name(program, reg).and_then(|name| RegClass::of(name.into())).is_some_and(|it| !it.aligned);
+        matches!(file(program, reg), Some(Home::Vector(_)))
+            && Part::of(reg, program.function)
+                .is_some_and(|part| part.span.bits() > 32 && (part.span.start % 4 != 0 || is_loose()))
+    };
+    program.target.aligned_vgprs()
+        && (matches!(Kind::of(instr.opcode), Kind::Memory(_)) || is_opaque(program, instr))
+        && instr.explicit().iter().filter_map(Operand::as_reg).any(is_odd)
+}
+
+/// A matrix product reads vectors, but for its scales and an inline accumulator. The others have the constant bus.
+fn overloads_sources(program: &Program<'_>, instr: &Instr) -> bool {
+    if !instr.opcode.starts_with("V_") || !is_opaque(program, instr) {
+        return false;
+    }
+    let (target, operands) = (program.target, instr.explicit());
+    let is_scalar = |reg: &&RegOperand| !reg.is_def() && file(program, reg) == Some(Home::Scalar);
+    let scalars = FxHashSet::from_iter(operands.iter().filter_map(Operand::as_reg).filter(is_scalar).map(|it| it.reg));
+    if !decode::is_matrix_product(instr.opcode) || instr.opcode.contains("SCALE") {
+        let has_agpr = operands.iter().any(|operand| home(program, operand) == Some(AGPR));
+        return (has_agpr && !decode::is_matrix_product(instr.opcode))
+            || scalars.len() > if target.has(Feature::GFX10) { 2 } else { 1 };
+    }
+    let is_literal = |(at, bits): (usize, u32)| {
+        let ty = if bits == 64 { Type::F64 } else { Type::B32 };
+        operands.get(at).and_then(Operand::as_imm).is_some_and(|value| !table::is_inline(value, ty, target))
+    };
+    !scalars.is_empty()
+        || operands.iter().filter_map(Operand::as_reg).count() < 3
+        || decode::Opaque::of(instr, program.function).accumulator.is_some_and(is_literal)
+}
+
+/// Branches, calls and writes of hardware registers run in the scalar unit too.
+fn steers_by_vector(program: &Program<'_>, instr: &Instr) -> bool {
+    let is_scalar = match Kind::of(instr.opcode) {
+        Kind::Exit(exit) => exit != decode::Exit::Epilog,
+        Kind::Call | Kind::Structured(_) | Kind::SetMode(_) | Kind::ProgramCounter | Kind::SymbolAddress => true,
+        Kind::Indexed(_) => instr.opcode.starts_with("S_"),
+        _ => instr.opcode.starts_with("S_") && is_opaque(program, instr),
+    };
+    let mut homes = instr.explicit().iter().map(|operand| home(program, operand));
+    (instr.opcode.starts_with("S_SETREG_B32") && homes.clone().next() == Some(Some(Home::Constant)))
+        || (is_scalar && homes.any(|home| matches!(home, Some(Home::Vector(_)))))
+}
+
+fn spills_other_file(program: &Program<'_>, instr: &Instr) -> bool {
+    let Kind::Spill { .. } = Kind::of(instr.opcode) else { return false };
+    let named = instr.opcode.trim_start_matches("SI_SPILL_").trim_start_matches("WWM_");
+    match instr.regs().next().and_then(|reg| file(program, reg)) {
+        Some(VGPR) => named.starts_with('A') && !named.starts_with("AV"),
+        Some(AGPR) => named.starts_with('V'),
+        _ => false,
+    }
+}
+
+fn hides_special_use(program: &Program<'_>, instr: &Instr) -> bool {
+    let uses_gds = |op: MemoryOp| op.operands(instr).is_some_and(|operands| operands.gds);
+    let needed = match Kind::of(instr.opcode) {
+        Kind::Memory(op) if uses_gds(op) => RegFile::M0,
+        Kind::Memory(MemoryOp {
+            addressing: Addressing::Flat { generic: true, .. } | Addressing::Scratch { .. },
+            ..
+        }) if !program.target.has(Feature::ARCHITECTED_FLAT_SCRATCH) => RegFile::FlatScratch,
+        Kind::Indexed(Indexed::Read | Indexed::Write | Indexed::InsertByM0) => RegFile::M0,
+        _ => return false,
+    };
+    !instr.regs().any(|used| !used.is_def() && matches!(used.reg, Reg::Phys(reg) if reg.file == needed))
+}
+
+pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
+    absent_register(pair).or_else(|| unlike_the_input(pair))
+}
+
+/// LLVM has names for the registers of all targets, and its verifier accepts each on any.
+fn absent_register(pair: &Pair<'_>) -> Option<Outcome> {
+    let (target, generation) = (pair.target, pair.target.generation());
+    let count = |file| match file {
+        RegFile::Sgpr if generation >= Generation::Gfx10 => 106,
+        RegFile::Sgpr if generation >= Generation::Gfx8 => 102,
+        RegFile::Sgpr => 104,
+        RegFile::Vgpr if !target.has(Feature::GFX1250) => 256,
+        RegFile::Agpr if !target.has(Feature::MAI) => 0,
+        RegFile::Null if generation < Generation::Gfx10 => 0,
+        // From gfx10 it is a hardware register, which no operand can name.
+        RegFile::FlatScratch if generation >= Generation::Gfx10 || generation == Generation::Gfx6 => 0,
+        _ => u16::MAX,
+    };
+    let absent = |side: Side| {
+        let program = &pair.programs[side as usize];
+        let named = program.function.instrs().flat_map(|instr| instr.explicit().iter().map(move |it| (instr, it)));
+        named.filter_map(move |(instr, operand)| match operand.as_reg()?.reg {
+            Reg::Phys(PhysReg { file, span }) => (span.end().div_ceil(2) > count(file)).then_some((instr, file)),
+            _ => (count(RegFile::Agpr) == 0 && home(program, operand) == Some(AGPR)).then_some((instr, RegFile::Agpr)),
+        })
+    };
+    let given = FxHashSet::from_iter(absent(Side::Before).map(|(_, file)| file));
+    let (instr, _) = absent(Side::After).find(|(_, file)| !given.contains(file))?;
+    Some(Outcome::because(Verdict::Unknown, "a register that the target does not have").at(instr))
+}
+
+/// What an opaque opcode accepts is known only from the input. Each operand has to be in a file that the input has
+/// there, and a last source that always shares the result's register may be tied to it.
+fn unlike_the_input(pair: &Pair<'_>) -> Option<Outcome> {
+    let [before, after] = &pair.programs;
+    let given = Vec::from_iter(before.function.instrs().filter(|instr| is_opaque(before, instr)));
+    let may_replace = |old: &Operand, new: &Operand| match home(before, old).zip(home(after, new)) {
+        Some((Home::Vector(old), Home::Vector(new))) => {
+            old == new || old == VectorKind::Either || pair.target.has(Feature::GFX90A)
+        }
+        // Selection leaves some scalars for `si-fix-sgpr-copies` to move.
+        Some((Home::Scalar, Home::Vector(_))) => old.as_reg().is_some_and(|reg| matches!(reg.reg, Reg::Virt(_))),
+        homes => homes.is_none_or(|(old, new)| old == new),
+    };
+    let shares_register = |instr: &Instr| {
+        let regs = Vec::from_iter(instr.explicit().iter().filter_map(Operand::as_reg));
+        let [def, _, .., last] = regs[..] else { return None };
+        (def.is_def() && matches!(def.reg, Reg::Phys(_))).then_some(def.reg == last.reg)
+    };
+    let is_unlike = |instr: &&Instr| {
+        let alike = Vec::from_iter(given.iter().filter(|old| old.opcode == instr.opcode));
+        // The sources of arithmetic, vector or scalar, may be folded.
+        let is_arithmetic =
+            instr.opcode.starts_with("S_") || (instr.opcode.starts_with("V_") && !instr.opcode.starts_with("V_INTERP"));
+        // The scalar offset of a buffer access follows its descriptor.
+        let is_inline_offset = |at: usize| {
+            let follows_descriptor = || {
+                instr.operands[..at]
+                    .last()
+                    .and_then(Operand::as_reg)
+                    .and_then(|reg| Part::of(reg, after.function))
+                    .is_some_and(|part| part.span.bits() == 128)
+            };
+            instr.opcode.contains("BUFFER_") && is_inline_soffset(after, &instr.operands[at]) && follows_descriptor()
+        };
+        let is_new = |(at, new): (usize, &Operand)| {
+            !is_inline_offset(at)
+                && (!is_arithmetic || new.as_reg().is_some_and(RegOperand::is_def))
+                && !alike.iter().any(|old| old.operands.get(at).is_none_or(|old| may_replace(old, new)))
+        };
+        let is_early = |instr: &Instr| instr.regs().any(|def| def.flags.contains(RegFlags::EARLY_CLOBBER));
+        let is_late = !is_early(instr) && alike.iter().all(|old| is_early(old));
+        let is_untied = !decode::is_matrix_product(instr.opcode)
+            && shares_register(instr) == Some(false)
+            && alike.iter().all(|old| shares_register(old) == Some(true));
+        !alike.is_empty() && (is_untied || is_late || instr.explicit().iter().enumerate().any(is_new))
+    };
+    let instr = after.function.instrs().filter(|instr| is_opaque(after, instr)).find(is_unlike)?;
+    Some(Outcome::because(Verdict::Unknown, "an opaque instruction has an operand of another kind").at(instr))
+}

@@ -1,0 +1,114 @@
+//! Opcodes that the machine runs alike, and that differ in what they tell later passes or in which targets have them.
+
+use waveproof_isa::decode::{self, Inert, Kind, LaneControl, ModeWrite, Verb};
+use waveproof_isa::target::{Feature, Generation};
+use waveproof_machine::Program;
+use waveproof_mir::{Instr, Operand, PhysReg};
+
+use super::doubts::{Doubt, marks};
+use crate::{Outcome, Pair, Side, Verdict, layout};
+
+pub(super) const DOUBTS: [Doubt; 2] = [
+    (may_overwrite_base, "a scalar load that may be replayed can overwrite its own address"),
+    (hides_side_effect, "a write of a hardware register is taken for one of the float mode"),
+];
+
+/// With XNACK, a load that spans two pages may write a part of its result and then run again.
+fn may_overwrite_base(program: &Program<'_>, instr: &Instr) -> bool {
+    let (Kind::Memory(op), target) = (Kind::of(instr.opcode), program.target) else { return false };
+    let has_xnack = matches!(target.generation(), Generation::Gfx9 | Generation::Gfx10)
+        && !target.has(Feature::GFX10_3)
+        && !target.mattr().contains("-xnack");
+    op.is_scalar()
+        && op.data.bytes > 4
+        && has_xnack
+        && target.release().is_none_or(|release| release >= 20)
+        && !instr.opcode.ends_with("_ec")
+        && program.claims(instr).iter().any(|claim| claim.alignment < op.data.bytes.into())
+}
+
+/// The `_mode` forms have no side effects, and are for the rounding and denormal fields alone.
+fn hides_side_effect(_: &Program<'_>, instr: &Instr) -> bool {
+    let is_float_mode = |field: i64| field & 63 == 1 && (field >> 6 & 31) + (field >> 11 & 31) < 8;
+    Kind::of(instr.opcode) == Kind::SetMode(ModeWrite::SetReg)
+        && instr.opcode.ends_with("_mode")
+        && !instr.operands.get(1).and_then(Operand::as_imm).is_some_and(is_float_mode)
+}
+
+/// Whether an instruction of some family has that family's mark. `None` for all others.
+type Mark = fn(&Instr) -> Option<bool>;
+
+/// It keeps a store out of helper lanes.
+fn exact(instr: &Instr) -> Option<bool> {
+    instr.opcode.contains("BUFFER_STORE").then(|| instr.opcode.contains("_exact"))
+}
+
+/// It keeps the query from being moved or merged across a demotion.
+fn live_mask(instr: &Instr) -> Option<bool> {
+    (Kind::of(instr.opcode) == Kind::Lanes(LaneControl::LiveMask)).then(|| instr.opcode == "SI_LIVE_MASK")
+}
+
+/// It shows the allocator where its copies and spills may go, and which values fill the whole wave.
+fn exec_write(instr: &Instr) -> Option<bool> {
+    match Kind::of(instr.opcode) {
+        Kind::Lanes(LaneControl::Enter(_) | LaneControl::Leave) => Some(true),
+        Kind::Other(_) | Kind::Copy if layout::writes(instr, PhysReg::EXEC.into()) => {
+            Some(decode::is_terminator(instr))
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
+    let doubt = |reason| move |instr| Outcome::because(Verdict::Unknown, reason).at(instr);
+    (lost_mark(pair).map(doubt("an opcode no longer tells later passes what it did")))
+        .or_else(|| new_atomic(pair).map(doubt("an atomic operation that the target may not have")))
+        .or_else(|| other_relaxation(pair).map(doubt("another label or relaxation of the memory model")))
+        .or_else(|| open_call_frame(pair).map(doubt("a call frame has lost one of its ends")))
+}
+
+fn lost_mark<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let mut operands = pair.function(Side::After).instrs().flat_map(Instr::regs);
+    let is_unallocated = operands.any(|it| matches!(it.reg, waveproof_mir::Reg::Virt(_)));
+    let families = [exact as Mark, live_mask].into_iter().chain(is_unallocated.then_some(exec_write as Mark));
+    families.into_iter().find_map(|mark| {
+        let with = |side, has| pair.function(side).instrs().filter(move |instr| mark(instr) == Some(has));
+        let is_lost = with(Side::After, true).count() < with(Side::Before, true).count()
+            && with(Side::After, false).count() > with(Side::Before, false).count();
+        with(Side::After, false).last().filter(|_| is_lost)
+    })
+}
+
+/// Targets differ in which float atomics they have for each kind of memory, and in whether those give a result.
+fn new_atomic<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let atomics = |side| {
+        pair.function(side).instrs().filter_map(|instr| {
+            let Kind::Memory(op) = Kind::of(instr.opcode) else { return None };
+            let Verb::Atomic(name) = op.verb else { return None };
+            let is_optional = name.contains('F') || name.contains("CSUB") || name.contains("COND");
+            is_optional.then(|| (instr, (instr.opcode.as_str().split('_').next(), name), instr.opcode.contains("_RTN")))
+        })
+    };
+    let is_new = |&(_, operation, returns): &(_, _, bool)| {
+        !atomics(Side::Before).any(|(_, old, returned)| old == operation && (returned || !returns))
+    };
+    atomics(Side::After).find(is_new).map(|(instr, ..)| instr)
+}
+
+/// A mark has to be one that the input has, and a fence has to keep its own.
+fn other_relaxation<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let given = Vec::from_iter(pair.function(Side::Before).instrs().flat_map(marks));
+    let fences = |side| {
+        let all = pair.function(side).instrs().filter(|it| Kind::of(it.opcode) == Kind::Other(decode::Effects::Fence));
+        all.map(|fence| (fence, marks(fence).next()))
+    };
+    let mut pairs = fences(Side::Before).zip(fences(Side::After));
+    (pair.function(Side::After).instrs().find(|instr| marks(instr).any(|mark| !given.contains(&mark))))
+        .or_else(|| pairs.find(|((_, old), (_, new))| new.is_some() && old != new).map(|(_, (fence, _))| fence))
+}
+
+fn open_call_frame<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let ends = |side| pair.function(side).instrs().filter(|it| Kind::of(it.opcode) == Kind::Inert(Inert::CallFrame));
+    let is_balanced = |side| ends(side).filter(|end| end.opcode.ends_with("UP")).count() * 2 == ends(side).count();
+    ends(Side::After).next().filter(|_| is_balanced(Side::Before) && !is_balanced(Side::After))
+}
