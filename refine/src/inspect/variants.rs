@@ -8,10 +8,8 @@ use waveproof_mir::{Instr, Operand, PhysReg};
 use super::doubts::{Doubt, marks};
 use crate::{Outcome, Pair, Side, Verdict, layout};
 
-pub(super) const DOUBTS: [Doubt; 2] = [
-    (may_overwrite_base, "a scalar load that may be replayed can overwrite its own address"),
-    (hides_side_effect, "a write of a hardware register is taken for one of the float mode"),
-];
+pub(super) const DOUBTS: [Doubt; 1] =
+    [(hides_side_effect, "a write of a hardware register is taken for one of the float mode")];
 
 /// With XNACK, a load that spans two pages may write a part of its result and then run again.
 fn may_overwrite_base(program: &Program<'_>, instr: &Instr) -> bool {
@@ -62,6 +60,7 @@ fn exec_write(instr: &Instr) -> Option<bool> {
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let doubt = |reason| move |instr| Outcome::because(Verdict::Unknown, reason).at(instr);
     (lost_mark(pair).map(doubt("an opcode no longer tells later passes what it did")))
+        .or_else(|| unguarded_load(pair).map(doubt("a scalar load that may be replayed can overwrite its own address")))
         .or_else(|| new_atomic(pair).map(doubt("an atomic operation that the target may not have")))
         .or_else(|| other_relaxation(pair).map(doubt("another label or relaxation of the memory model")))
         .or_else(|| open_call_frame(pair).map(doubt("a call frame has lost one of its ends")))
@@ -77,6 +76,15 @@ fn lost_mark<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
             && with(Side::After, false).count() > with(Side::Before, false).count();
         with(Side::After, false).last().filter(|_| is_lost)
     })
+}
+
+/// The loads that frame layout adds read the runtime's tables, and are among what is assumed of the scratch set-up.
+fn unguarded_load<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let [old, new] = pair
+        .programs
+        .each_ref()
+        .map(|program| Vec::from_iter(program.function.instrs().filter(|instr| may_overwrite_base(program, instr))));
+    new.last().copied().filter(|_| new.len() > old.len() && !pair.is_laid_out_by_pass())
 }
 
 /// Targets differ in which float atomics they have for each kind of memory, and in whether those give a result.

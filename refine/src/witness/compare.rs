@@ -337,6 +337,8 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             let fault = access.faults.iter().find_map(|(fault, holds)| {
                 Some((*fault, (0..values.wave_size()).find(|&lane| is_sure(holds.id(), lane))?))
             });
+            // The runtime aligns its own tables.
+            let fault = fault.filter(|_| !accesses::sets_up_scratch(self.after.layout, access));
             if let Some((fault, lane)) =
                 fault.filter(|_| input.iter().all(|access| is_in_range(access) && is_aligned(access)))
             {
