@@ -21,6 +21,14 @@ impl Terms {
     }
 
     fn assuming_within(&mut self, condition: Id, value: Id, depth: u32) -> Id {
+        // A select of 1 and 0 is kept as its condition, extended.
+        if let Some([zeros, bit, _]) = self.args_of(Op::Concat, value)
+            && self.width(bit) == 1
+            && self.known(zeros) == Some(0)
+        {
+            let settled = self.assuming_within(condition, bit, depth);
+            return if settled == bit { value } else { self.concat(zeros, settled) };
+        }
         let (is_condition, select) = (self.width(value) == 1, self.args_of(Op::Ite, value));
         if condition <= TRUE || value <= TRUE || !(is_condition || select.is_some()) {
             return value;
