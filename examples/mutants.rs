@@ -3,9 +3,11 @@
 //!
 //! For MIR tests, it alters a rewritten instruction in each output that `validate` proves. For IR, it alters
 //! instructions of each function's final MIR, as many inside loops as outside, and checks that against the unaltered.
+//! With `--against-ir`, it alters one instruction of the final MIR, and checks that against the IR.
 //!
 //!     cargo run --release --example mutants -- llvm/test/CodeGen/AMDGPU
 //!     cargo run --release --example mutants -- gemm.ll amdgcn-amd-amdhsa gfx942
+//!     cargo run --release --example mutants -- --against-ir gemm.ll amdgcn-amd-amdhsa gfx942
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -16,6 +18,7 @@ use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 use waveproof_driver::judge::{check_pair, check_pair_of};
 use waveproof_driver::llc::Llc;
+use waveproof_driver::prove::{Proof, Steps};
 use waveproof_driver::trace::{Compile, Pair};
 use waveproof_driver::validate::{Checked, Validator, mir_files};
 use waveproof_isa::alias::IrModule;
@@ -48,15 +51,17 @@ const PLACES: usize = 6;
 enum Subject {
     Tests(PathBuf),
     Compile(PathBuf, Target),
+    Proof(PathBuf, Target),
 }
 
 fn main() -> anyhow::Result<()> {
     rayon::ThreadPoolBuilder::new().stack_size(256 << 20).build_global()?;
-    let (mut subjects, mut args) = (Vec::new(), std::env::args().skip(1));
+    let (mut subjects, mut args) = (Vec::new(), std::env::args().skip(1).peekable());
+    let compiled = if args.next_if_eq("--against-ir").is_some() { Subject::Proof } else { Subject::Compile };
     while let Some(path) = args.next().map(PathBuf::from) {
         if path.extension().is_some_and(|extension| extension == "ll") {
             let (triple, cpu) = args.next().zip(args.next()).context("an IR file needs a triple and a CPU after it")?;
-            subjects.push(Subject::Compile(path, Target::new(&triple, Some(&cpu), "")?));
+            subjects.push(compiled(path, Target::new(&triple, Some(&cpu), "")?));
         } else {
             subjects.extend(mir_files(&path)?.into_iter().map(Subject::Tests));
         }
@@ -65,6 +70,7 @@ fn main() -> anyhow::Result<()> {
     let results = subjects.par_iter().map(|subject| match subject {
         Subject::Tests(file) => mutants_of(&llc, file),
         Subject::Compile(file, target) => final_mutants_of(&llc, file, target),
+Subject::Proof(file, target) => proof_mutants_of(&llc, file, target),
     });
     let results: Vec<_> = results.collect::<anyhow::Result<_>>()?;
     let mut counts = BTreeMap::<Verdict, usize>::new();
@@ -127,6 +133,23 @@ fn final_mutants_of(llc: &Llc, file: &Path, target: &Target) -> anyhow::Result<V
         }
     }
     Ok(results)
+}
+
+/// One mutant for each of the first functions that `prove` accepts.
+fn proof_mutants_of(llc: &Llc, file: &Path, target: &Target) -> anyhow::Result<Vec<(Verdict, String)>> {
+    let (name, ir, mut options) = (file.to_string_lossy(), read_text(file)?, Options::default());
+    let compile = Compile { llc, target, flags: &[], file: &name, ir: &ir };
+    options.minimize = false;
+    let (proof, mut prover, mut rng) = (Proof::new(&compile)?, Prover::new(options.clone()), ChaCha8Rng::seed_from_u64(0));
+    let mutant = |function: String| {
+        let proved = proof.check(&function, &options, Steps::Never);
+        let Pair { before, after, .. } = proved.whole.filter(|_| proved.record.outcome.verdict.is_accepted())?;
+        let target = target.of_function(&after);
+        let (mutant, change) = places(&after, &mut rng).into_iter().find_map(|at| altered(&after, at, &target, &mut rng))?;
+        let outcome = proof.check_code(&mut prover, &before, &mutant);
+        Some((outcome.verdict, format!("{name} {function}: {}\n{change}", outcome.reason.unwrap_or_default())))
+    };
+    Ok(proof.functions().into_iter().take(PLACES).filter_map(mutant).collect())
 }
 
 /// `after` with one legal change to an instruction that `before` does not have, and that change as a diff.

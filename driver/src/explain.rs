@@ -72,6 +72,9 @@ impl Page {
         let is_whole = guilty.as_ref().is_none_or(|step| step.record.outcome != record.outcome);
         if let Some(example) = record.outcome.counterexample.as_ref().filter(|_| is_whole) {
             self.counterexample(example, [("The IR", "from the IR"), ("The code", "from the code")])?;
+            if record.extra.contains_key(crate::prove::FOLDED) {
+                writeln!(self.text, "  LLVM's constant folder agrees about the IR.")?;
+            }
         }
         let Some((step, pair)) = guilty.as_ref().and_then(|step| Some((step, step.pair.as_ref()?))) else {
             return Ok(());

@@ -26,6 +26,7 @@ pub struct Facts {
 pub struct Argument {
     /// With its `%`.
     pub name: String,
+    pub ty: String,
     pub range: Option<Range>,
     /// From `nofpclass`, in the bits of `llvm.is.fpclass`.
     pub excluded_classes: u32,
@@ -48,6 +49,8 @@ pub struct Variable {
     pub size: Option<u64>,
     pub alignment: u64,
     pub is_constant: bool,
+    /// The offset and size of each field, if it has a named structure type.
+    pub fields: Vec<(u64, u64)>,
 }
 
 const CLASSES: [(&str, u32); 16] = [
@@ -96,6 +99,7 @@ impl Argument {
         let is_copied = field.contains("byref(") || field.contains("byval(");
         Argument {
             name: field.rsplit(' ').next().unwrap_or_default().to_owned(),
+            ty: field[..if field.starts_with('<') { field.find('>').map(|end| end + 1) } else { field.find(' ') }.unwrap_or(0)].to_owned(),
             range: bracketed(field, " range(").and_then(|bounds| numbers(bounds.split(", "))?.try_into().ok()),
             excluded_classes: bracketed(field, " nofpclass(").map_or(0, |all| all.split(' ').map(class).sum()),
             alignment: number_after(field, " align ").filter(|bytes| bytes.is_power_of_two() && !is_copied),
@@ -176,11 +180,26 @@ impl Variable {
                 size: layout.map(|(size, _)| size),
                 alignment: number_after(ty, ", align ").or(layout.map(|(_, alignment)| alignment)).unwrap_or(1),
                 is_constant: split("global ").is_none(),
+fields: types.get(ty.split(' ').next()?.trim_end_matches(',')).and_then(|body| structure(body, &types, 0)).map_or(Vec::new(), |(fields, ..)| fields),
             };
             Some((name.to_owned(), variable))
         };
         definitions().filter(|(name, _)| name.starts_with('@')).filter_map(variable).collect()
     }
+}
+
+/// The offsets and sizes of the fields, the alignment, and the text after the structure.
+type Structure<'t> = (Vec<(u64, u64)>, u64, &'t str);
+
+fn structure<'t>(text: &'t str, types: &FxHashMap<&str, &'t str>, depth: u32) -> Option<Structure<'t>> {
+    let (mut rest, mut fields, mut end, mut alignment) = (text.strip_prefix('{')?, Vec::new(), 0u64, 1);
+    while !rest.trim_start().starts_with('}') {
+        let ((size, own_alignment), after) = size_and_alignment(rest, types, depth + 1)?;
+        let offset = end.checked_next_multiple_of(own_alignment)?;
+        fields.push((offset, size));
+        (end, alignment, rest) = (offset.checked_add(size)?, alignment.max(own_alignment), after.trim_start_matches(','));
+    }
+    Some((fields, alignment, &rest.trim_start()[1..]))
 }
 
 /// Of the type that `text` starts with, by the back end's data layout, and the text after it.
@@ -192,14 +211,10 @@ fn size_and_alignment<'t>(
     const MAX_DEPTH: u32 = 32;
     let text = Some(text.trim_start()).filter(|_| depth < MAX_DEPTH)?;
     let inner = |text| size_and_alignment(text, types, depth + 1);
-    if let Some(mut rest) = text.strip_prefix('{') {
-        let (mut size, mut alignment) = (0u64, 1);
-        while !rest.trim_start().starts_with('}') {
-            let ((own_size, own_alignment), after) = inner(rest)?;
-            size = size.checked_next_multiple_of(own_alignment)?.checked_add(own_size)?;
-            (alignment, rest) = (alignment.max(own_alignment), after.trim_start_matches(','));
-        }
-        return Some(((size.checked_next_multiple_of(alignment)?, alignment), &rest.trim_start()[1..]));
+    if text.starts_with('{') {
+        let (fields, alignment, rest) = structure(text, types, depth)?;
+        let end = fields.last().map_or(0, |(offset, size)| offset + size);
+        return Some(((end.checked_next_multiple_of(alignment)?, alignment), rest));
     }
     if let Some(rest) = text.strip_prefix(['[', '<']) {
         let (count, element) = rest.split_once(" x ").filter(|(_, element)| !element.starts_with("i1>"))?;

@@ -3,6 +3,7 @@
 //! The IR is held against the finished code in one step. Only where that gives no proof is the compile followed step
 //! by step: to prove it that way, to name the guilty step, or to say which steps are open.
 
+mod fold;
 mod front;
 mod inline;
 mod translation;
@@ -21,8 +22,8 @@ use crate::blame::{Blame, BlameError, Blamed, Scope};
 use crate::record::Record;
 use crate::trace::{Compile, Gap, Pair, Snapshot, Stage};
 
-/// The first release with a pass after all that change code.
-const HAS_LAST_PASS: u32 = 17;
+/// The field of a record which says that LLVM's constant folder gives the IR's side of the counterexample too.
+pub(crate) const FOLDED: &str = "confirmed_by_folder";
 
 /// When a compile is followed step by step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,8 +61,7 @@ pub struct Proof<'a> {
 impl<'a> Proof<'a> {
     /// Runs `llc` twice. It is an error if `llc` refuses the module.
     pub fn new(compile: &'a Compile<'a>) -> Result<Proof<'a>, BlameError> {
-        let last = if compile.llc.release() >= HAS_LAST_PASS { "stack-frame-layout" } else { "branch-relaxation" };
-        let stop = format!("-stop-after={last}");
+        let stop = compile.llc.last_stop();
         let (translation, compiled) =
             rayon::join(|| compile.translate(compile.ir), || compile.run(&[&stop, "-simplify-mir"], compile.ir));
         let (translation, mut compiled, mut declined) = (Arc::new(translation?), compiled?, HashSet::new());
@@ -122,15 +122,16 @@ impl<'a> Proof<'a> {
         let whole = self.translation.function(name).and_then(|before| {
             Ok(Pair { before: before.into(), after: self.code(name)?.into(), ir: self.translation.ir().cloned() })
         });
-        let outcome = match &whole {
-            Ok(pair) => self.translation.check(
-                &mut Prover::new(options.clone()),
-                &pair.before,
-                &pair.after,
-                self.module.as_ref().map_or(Compiled::Wholly, Compiled::WhollyFrom),
-            ),
+        let prover = &mut Prover::new(options.clone());
+        let mut outcome = match &whole {
+            Ok(pair) => self.check_code(prover, &pair.before, &pair.after),
             Err(gap) => Outcome::because(Verdict::Unsupported, gap),
         };
+        let example = outcome.counterexample.as_ref().filter(|_| outcome.verdict == Verdict::Refuted && options.minimize);
+        let is_confirmed = example.and_then(|example| fold::agrees(self.compile, &self.translation, name, example, prover));
+        if is_confirmed == Some(false) {
+            outcome = Outcome::because(Verdict::Unknown, "LLVM's constant folder and the model disagree about the IR");
+        }
         let is_wanted = match steps {
             _ if self.finished.is_err() => true,
             Steps::Never => false,
@@ -147,7 +148,13 @@ impl<'a> Proof<'a> {
             }
             None => {}
         }
+        proved.record.extra.extend((is_confirmed == Some(true)).then(|| (FOLDED.into(), true.into())));
         proved
+    }
+
+    /// The verdict on finished code, such as [`Proof::code`] gives, against the translation of its function.
+    pub fn check_code(&self, prover: &mut Prover, before: &Function, after: &Function) -> Outcome {
+        self.translation.check(prover, before, after, self.module.as_ref().map_or(Compiled::Wholly, Compiled::WhollyFrom))
     }
 
     fn record(&self, name: &str, outcome: Outcome) -> Record {

@@ -47,7 +47,7 @@ pub(crate) fn of_pair(pair: &Pair<'_>) -> Option<&'static str> {
         (before.facts.is_some_and(|facts| facts.is_incomplete), "the IR rules out states in a way that is not read"),
         (has_other_shader_inputs(pair), "a pixel shader is given other inputs"),
         (
-            !is_placed || (is_translated && reserved.iter().sum::<u64>() != locals.iter().map(size).sum()),
+            (!is_placed || (is_translated && reserved.iter().sum::<u64>() != locals.iter().map(size).sum())) && !(is_translated && entry::known_places(pair).is_some()),
             "the places of variables in LDS are a guess",
         ),
         (

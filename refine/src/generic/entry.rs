@@ -44,6 +44,25 @@ pub(crate) fn counterparts<'f>(before: &'f Function, after: &'f Function) -> Vec
     before.stack.iter().filter(is_variable).filter_map(partner).collect()
 }
 
+/// Where a kernel's variables in LDS are, if they are the fields of the one structure that the output's IR has for
+/// them, and their sizes tell them apart.
+pub(super) fn known_places<'f>(pair: &Pair<'f>) -> Option<Vec<(&'f str, u64)>> {
+    let [before, after] = &pair.programs;
+    let whole = after.module?.variable(&format!("@llvm.amdgcn.kernel.{}.lds", after.function.name))?;
+    (!after.function.frame.has_calls && whole.size == Some(abi::reserved_bytes(after.function, "ldsSize"))).then_some(())?;
+    let is_shared = |it: &&Variable| matches!(it.address_space, address_space::LOCAL | address_space::REGION);
+    let mut places = Vec::new();
+    for name in before.symbols() {
+        let Some(variable) = before.module?.variable(name).filter(is_shared) else { continue };
+        let fields = Vec::from_iter(whole.fields.iter().filter(|(_, size)| Some(*size) == variable.size));
+        let [&(offset, _)] = fields[..] else { return None };
+        (variable.address_space == address_space::LOCAL && places.iter().all(|(_, taken)| *taken != offset)).then_some(())?;
+        offset.is_multiple_of(variable.alignment).then_some(())?;
+        places.push((name, offset));
+    }
+    Some(places)
+}
+
 impl<'d> Layout<'d> {
     pub(crate) fn start_generic(&mut self, pair: &Pair<'_>) {
         if pair.duties.contains(Duties::TRANSLATES) {
@@ -129,9 +148,13 @@ impl<'d> Layout<'d> {
         }
     }
 
-    /// Any places will do that are aligned, apart and within what the function reserves. These are the ones that LLVM
-    /// usually picks: the most aligned and then the largest come first, and those without a size last.
+    /// Any places will do that are aligned, apart and within what the function reserves. Unless the output shows them, these are
+    /// the ones that LLVM usually picks: the most aligned and then the largest come first, and those without a size last.
     fn place_variables(&mut self, pair: &Pair<'_>) -> Option<()> {
+        if let Some(places) = known_places(pair) {
+            self.starts[0].variables.extend(places.into_iter().map(|(name, offset)| (name.to_owned(), offset)));
+            return Some(());
+        }
         let ([before, after], named) = (&pair.programs, pair.programs[1].symbols());
         let module =
             before.module.filter(|_| after.function.info.as_ref().is_some_and(|info| info.is_entry_function))?;
