@@ -195,7 +195,7 @@ impl<'a> Blame<'a> {
             (Err(gap), None) => Outcome::because(Verdict::Unsupported, gap),
             (Ok(Pair { before, after, ir }), _) => {
                 let (llc, pass) = (self.compile.llc.clone(), PassSpec::Llc(run.pass.clone()));
-                let judge = Judge::of_llc(llc, &pass, Vec::new(), self.compile.target).with_ir(ir.as_deref());
+                let judge = Judge::of_llc(llc, &pass, Vec::new(), self.compile.target).with_module(ir.as_ref().and_then(|ir| self.trace.module(ir)));
                 let judge = if run.stage == Stage::Selection { judge.selecting() } else { judge };
                 let after = (**after).clone();
                 let result = match invalid {

@@ -123,6 +123,11 @@ impl Judge {
         Judge { ir: ir.map(Arc::from), module: ir.map(IrModule::read).map(Arc::new), ..self.clone() }
     }
 
+    /// Only for [`Judge::decide`], with IR that has been read already.
+    pub(crate) fn with_module(self, module: Option<Arc<IrModule>>) -> Judge {
+        Judge { module, ..self }
+    }
+
     /// For a pass of GlobalISel in a real compile.
     pub(crate) fn selecting(self) -> Judge {
         Judge { duties: self.duties | Duties::SELECTS, ..self }

@@ -48,13 +48,13 @@ fn returns_constant(function: &Function) -> bool {
 
 /// `ir` with constants for the arguments of the function `name`.
 fn with_arguments(ir: &str, name: &str, arguments: &[Argument], example: &Counterexample) -> Option<String> {
-    let constant = |argument: &Argument| {
+    let given = |argument: &Argument| {
         let shown = example.inputs.iter().find(|input| input.name.strip_prefix("argument ") == Some(&argument.name))?;
         let pieces = shown.value.trim_matches(['(', ')']).rsplit(", ").map(|piece| piece.trim_start_matches("0x"));
         let digits = Some(String::from_iter(pieces)).filter(|all| all.chars().all(|digit| digit.is_ascii_hexdigit()))?;
-        Some((argument.name.clone(), format!("bitcast (i{} u0x{digits} to {})", bits(&argument.ty)?, argument.ty)))
+        Some((argument.name.clone(), constant(&argument.ty, &digits)?))
     };
-    let constants = Vec::from_iter(arguments.iter().filter_map(constant));
+    let constants = Vec::from_iter(arguments.iter().filter_map(given));
     let is_in_name = |letter: char| letter.is_ascii_alphanumeric() || "%-$._".contains(letter);
     let (mut text, mut is_inside, mut is_changed) = (String::new(), false, false);
     for line in ir.lines() {
@@ -71,13 +71,22 @@ fn with_arguments(ir: &str, name: &str, arguments: &[Argument], example: &Counte
     is_changed.then_some(text)
 }
 
-/// Of a type of integers or floats.
-fn bits(ty: &str) -> Option<u32> {
-    match (ty, ty.trim_matches(['<', '>']).split_once(" x ")) {
-        (_, Some((count, element))) => count.parse::<u32>().ok()?.checked_mul(bits(element)?),
-        ("half" | "bfloat", _) => Some(16),
-        ("float", _) => Some(32),
-        ("double", _) => Some(64),
+/// The integer, float or vector of the type `ty` whose bits are these hexadecimal digits.
+fn constant(ty: &str, digits: &str) -> Option<String> {
+    if let Some((count, element)) = ty.trim_matches(['<', '>']).split_once(" x ") {
+        let each = Some(digits.len().checked_div(count.parse().ok()?)?).filter(|each| *each > 0 && bits(element) == Some(4 * each))?;
+        let elements = (0..digits.len() / each).rev().map(|index| constant(element, &digits[index * each..][..each]));
+        let elements = elements.map(|value| Some(format!("{element} {}", value?))).collect::<Option<Vec<_>>>()?;
+        return Some(format!("<{}>", elements.join(", ")));
+    }
+    Some(format!("bitcast (i{} u0x{digits} to {ty})", bits(ty)?))
+}
+
+fn bits(ty: &str) -> Option<usize> {
+    match ty {
+        "half" | "bfloat" => Some(16),
+        "float" => Some(32),
+        "double" => Some(64),
         _ => ty.strip_prefix('i')?.parse().ok(),
     }
 }

@@ -13,7 +13,7 @@ use std::sync::{Arc, OnceLock};
 
 pub(crate) use front::{Front, IR_PASSES, Link};
 pub use translation::{Compiled, Translation};
-use waveproof_isa::alias::IrModule;
+
 use waveproof_mir::{Function, Source};
 use waveproof_refine::{Outcome, Verdict};
 use waveproof_search::{Options, Prover};
@@ -53,8 +53,7 @@ pub struct Proof<'a> {
     declined: HashSet<String>,
     /// The functions that are left in the IR at the end.
     kept: Option<HashSet<String>>,
-    /// That IR.
-    module: Option<IrModule>,
+
     blame: OnceLock<Result<Blame<'a>, String>>,
 }
 
@@ -80,13 +79,13 @@ impl<'a> Proof<'a> {
             finished: Err(compiled.complaint()),
             declined,
             kept: None,
-            module: None,
+            
             blame: OnceLock::new(),
         };
         if compiled.status.success() && compiled.stdout.contains("\nname:") {
             let finished = Snapshot::new(&compiled.stdout, stop, 0);
             proof.kept = finished.ir.as_deref().map(|ir| Source::defined_in(ir).into_iter().collect());
-            proof.module = finished.ir.as_deref().map(IrModule::read);
+            
             proof.finished = Ok(finished);
         } else {
             proof.blame = Ok(proof.follow()?).into();
@@ -154,7 +153,8 @@ impl<'a> Proof<'a> {
 
     /// The verdict on finished code, such as [`Proof::code`] gives, against the translation of its function.
     pub fn check_code(&self, prover: &mut Prover, before: &Function, after: &Function) -> Outcome {
-        self.translation.check(prover, before, after, self.module.as_ref().map_or(Compiled::Wholly, Compiled::WhollyFrom))
+        let module = self.finished.as_ref().ok().and_then(Snapshot::module);
+self.translation.check(prover, before, after, module.map_or(Compiled::Wholly, |module| Compiled::WhollyFrom(module)))
     }
 
     fn record(&self, name: &str, outcome: Outcome) -> Record {

@@ -35,7 +35,6 @@ const WHOLE_COMPILE: Duties = (Duties::FINISHES.union(Duties::LOWERS_MEMORY_MODE
 /// A module with no pass run on it.
 pub struct Translation {
     snapshot: Result<Snapshot, Gap>,
-    module: Option<IrModule>,
     target: Target,
     /// `-fp-contract=fast` lets any product be fused.
     fuses_all: bool,
@@ -62,7 +61,7 @@ impl Compile<'_> {
             false => Err(format!("llc cannot translate the module: {}", done.complaint())),
         };
         Ok(Translation {
-            module: snapshot.as_ref().ok().and_then(|snapshot| snapshot.ir.as_deref()).map(IrModule::read),
+            
             snapshot,
             target: self.target.with_release(self.llc.release()),
             fuses_all: flags.iter().any(|flag| flag.ends_with("-fp-contract=fast")),
@@ -76,7 +75,7 @@ impl Translation {
     }
 
     pub fn module(&self) -> Option<&IrModule> {
-        self.module.as_ref()
+        Some(self.snapshot.as_ref().ok()?.module()?)
     }
 
     pub fn function(&self, name: &str) -> Result<Function, Gap> {

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use waveproof_isa::alias::IrModule;
 use waveproof_mir::{Document, Function, Instr, InstrFlags, IrFunction, MemOperand, Operand, Reg, Source};
 
 /// The module at one stop.
@@ -11,6 +12,7 @@ pub(crate) struct Snapshot {
     text: String,
     documents: HashMap<String, (Range<usize>, Option<IrFunction>)>,
     pub ir: Option<Arc<str>>,
+    module: OnceLock<Option<Arc<IrModule>>>,
     /// The flag that stopped `llc`.
     pub stop: String,
     /// Of the last pass that ran.
@@ -27,7 +29,11 @@ impl Snapshot {
             Some((name, (start..start + document.text.len(), ir)))
         };
         let (documents, ir) = (source.documents.iter().filter_map(entry).collect(), source.ir().map(Arc::from));
-        Snapshot { text, documents, ir, stop, position }
+        Snapshot { text, documents, ir, module: OnceLock::new(), stop, position }
+    }
+
+    pub fn module(&self) -> Option<&Arc<IrModule>> {
+        self.module.get_or_init(|| self.ir.as_deref().map(IrModule::read).map(Arc::new)).as_ref()
     }
 
     pub fn has_whole_wave_registers(&self) -> bool {

@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 pub use history::{Gap, History, Pair, Step};
 pub use pipeline::{PassRun, Stage};
+use waveproof_isa::alias::IrModule;
 use waveproof_isa::target::Target;
 use waveproof_mir::Source;
 
@@ -131,6 +132,12 @@ impl Trace {
     /// Every run of a machine pass, in order.
     pub fn passes(&self) -> &[PassRun] {
         &self.pipeline.runs
+    }
+
+    /// What the IR of one of the steps says.
+    pub(crate) fn module(&self, ir: &Arc<str>) -> Option<Arc<IrModule>> {
+        let mut snapshots = [&self.selected, &self.finished].into_iter().flatten();
+        snapshots.find(|snapshot| snapshot.ir.as_ref().is_some_and(|own| Arc::ptr_eq(own, ir)))?.module().cloned()
     }
 
     /// The module's IR as instruction selection saw it.

@@ -105,6 +105,9 @@ impl Speller<'_> {
         if let Some(&(_, opcode, zeros)) = ALIKE.iter().find(|(name, ..)| *name == call.name) {
             return self.emit(call, opcode, call.args.iter().cloned().chain(vec![imm(0); zeros]));
         }
+        if call.name == "donothing" {
+            return Some(());
+        }
         match (call.name.strip_prefix("amdgcn.")?, &call.args[..]) {
             ("s.barrier", []) => self.barrier(call),
             (name @ ("s.sendmsg" | "s.sendmsghalt"), [message, m0]) => {
