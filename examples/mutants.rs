@@ -70,7 +70,7 @@ fn main() -> anyhow::Result<()> {
     let results = subjects.par_iter().map(|subject| match subject {
         Subject::Tests(file) => mutants_of(&llc, file),
         Subject::Compile(file, target) => final_mutants_of(&llc, file, target),
-Subject::Proof(file, target) => proof_mutants_of(&llc, file, target),
+        Subject::Proof(file, target) => proof_mutants_of(&llc, file, target),
     });
     let results: Vec<_> = results.collect::<anyhow::Result<_>>()?;
     let mut counts = BTreeMap::<Verdict, usize>::new();
@@ -140,12 +140,14 @@ fn proof_mutants_of(llc: &Llc, file: &Path, target: &Target) -> anyhow::Result<V
     let (name, ir, mut options) = (file.to_string_lossy(), read_text(file)?, Options::default());
     let compile = Compile { llc, target, flags: &[], file: &name, ir: &ir };
     options.minimize = false;
-    let (proof, mut prover, mut rng) = (Proof::new(&compile)?, Prover::new(options.clone()), ChaCha8Rng::seed_from_u64(0));
+    let (proof, mut prover, mut rng) =
+        (Proof::new(&compile)?, Prover::new(options.clone()), ChaCha8Rng::seed_from_u64(0));
     let mutant = |function: String| {
         let proved = proof.check(&function, &options, Steps::Never);
         let Pair { before, after, .. } = proved.whole.filter(|_| proved.record.outcome.verdict.is_accepted())?;
         let target = target.of_function(&after);
-        let (mutant, change) = places(&after, &mut rng).into_iter().find_map(|at| altered(&after, at, &target, &mut rng))?;
+        let (mutant, change) =
+            places(&after, &mut rng).into_iter().find_map(|at| altered(&after, at, &target, &mut rng))?;
         let outcome = proof.check_code(&mut prover, &before, &mutant);
         Some((outcome.verdict, format!("{name} {function}: {}\n{change}", outcome.reason.unwrap_or_default())))
     };

@@ -97,6 +97,16 @@ impl<'a> Blame<'a> {
 
     /// The verdicts on one function, in pipeline order. There is at least one.
     pub fn check(&self, name: &str, options: &Options) -> Vec<Blamed> {
+        self.check_until(name, options, |_| false)
+    }
+
+    /// The same, but it may end after a verdict that `is_enough`.
+    pub(crate) fn check_until(
+        &self,
+        name: &str,
+        options: &Options,
+        is_enough: impl Fn(&Blamed) -> bool,
+    ) -> Vec<Blamed> {
         let (mut all, steps, gap) = match self.trace.history(name) {
             Ok(history) => (self.check_front(name, history.first, options), history.steps, history.gap),
             Err(gap) => (Vec::new(), Vec::new(), Some(gap)),
@@ -104,7 +114,12 @@ impl<'a> Blame<'a> {
         let steps: Vec<Step> = steps.into_iter().filter(|step| self.scope.has_pass(&step.run.pass)).collect();
         let shows_gap = steps.iter().any(|step| step.pair.as_ref().err() == gap.as_ref());
         let check = |prover: &mut Prover, step| self.check_step(prover, name, step);
-        all.par_extend(steps.into_par_iter().map_init(|| Prover::new(options.clone()), check));
+        for some in steps.chunks(4 * rayon::current_num_threads()) {
+            if all.iter().any(&is_enough) {
+                return all;
+            }
+            all.par_extend(some.par_iter().cloned().map_init(|| Prover::new(options.clone()), check));
+        }
         let invalid = self.trace.invalid.as_ref().filter(|it| it.function == name);
         // The verifier may reject what no step in scope made, such as the selector's output.
         if let Some(invalid) = invalid.filter(|_| self.scope.passes.is_empty())
@@ -195,7 +210,8 @@ impl<'a> Blame<'a> {
             (Err(gap), None) => Outcome::because(Verdict::Unsupported, gap),
             (Ok(Pair { before, after, ir }), _) => {
                 let (llc, pass) = (self.compile.llc.clone(), PassSpec::Llc(run.pass.clone()));
-                let judge = Judge::of_llc(llc, &pass, Vec::new(), self.compile.target).with_module(ir.as_ref().and_then(|ir| self.trace.module(ir)));
+                let judge = Judge::of_llc(llc, &pass, Vec::new(), self.compile.target)
+                    .with_module(ir.as_ref().and_then(|ir| self.trace.module(ir)));
                 let judge = if run.stage == Stage::Selection { judge.selecting() } else { judge };
                 let after = (**after).clone();
                 let result = match invalid {

@@ -17,6 +17,15 @@ pub struct Facts {
     pub absolute_values: Vec<bool>,
     /// It takes, returns or passes a `half`.
     pub passes_half: bool,
+    /// A float or 64-bit flat atomic lacks the metadata that says that the hardware's instruction works on its memory.
+    pub has_delicate_atomic: bool,
+    pub rounds_dynamically: bool,
+    /// The linker may put another function in its place.
+    pub is_replaceable: bool,
+    /// Poison in its result, or in an argument of a call, may be undefined behaviour.
+    pub passes_defined: bool,
+    /// Something in it may show that a pointer is not null, or differs from another.
+    pub knows_pointers: bool,
     /// The IR rules out some states in a way that is not read here, such as by `llvm.assume`.
     pub is_incomplete: bool,
 }
@@ -99,7 +108,9 @@ impl Argument {
         let is_copied = field.contains("byref(") || field.contains("byval(");
         Argument {
             name: field.rsplit(' ').next().unwrap_or_default().to_owned(),
-            ty: field[..if field.starts_with('<') { field.find('>').map(|end| end + 1) } else { field.find(' ') }.unwrap_or(0)].to_owned(),
+            ty: field[..if field.starts_with('<') { field.find('>').map(|end| end + 1) } else { field.find(' ') }
+                .unwrap_or(0)]
+                .to_owned(),
             range: bracketed(field, " range(").and_then(|bounds| numbers(bounds.split(", "))?.try_into().ok()),
             excluded_classes: bracketed(field, " nofpclass(").map_or(0, |all| all.split(' ').map(class).sum()),
             alignment: number_after(field, " align ").filter(|bytes| bytes.is_power_of_two() && !is_copied),
@@ -112,13 +123,38 @@ impl Argument {
 
 fn restricts(text: &str) -> bool {
     let has_flag = || [" nnan ", " ninf ", " nsz ", " fast "].iter().any(|flag| text.contains(flag));
-    [" range(", "nofpclass", " nonnull ", "@llvm.assume"].iter().any(|word| text.contains(word))
+    [" range(", "nofpclass", " nonnull ", "@llvm.assume", "@llvm.invariant."].iter().any(|word| text.contains(word))
         || (text.contains("= phi ") && has_flag())
 }
 
+fn shows_pointer(text: &str) -> bool {
+    ["nonnull", "dereferenceable", "inbounds", " nuw ", "load ", "store ", "alloca ", "byval(", "byref(", "sret("]
+        .iter()
+        .any(|word| text.contains(word))
+}
+
+/// The instruction does not work on all memory, flushes denormals on some targets, and for 64 bits not on scratch.
+fn is_delicate_atomic(line: &str) -> bool {
+    let lacks = |note| !line.contains(note);
+    let is_float = line.contains(" fadd ")
+        && lacks("addrspace(3)")
+        && (lacks("!amdgpu.no.fine.grained.memory")
+            || (line.contains(", float ") && lacks("!amdgpu.ignore.denormal.mode")));
+    let is_wide_flat = lacks(" addrspace(")
+        && lacks("!noalias.addrspace")
+        && [", i64 ", ", double ", ", ptr "].iter().any(|ty| line.contains(ty));
+    (line.contains("atomicrmw ") || line.contains("cmpxchg ")) && (is_float || is_wide_flat)
+}
+
 impl Facts {
-    /// `head` is the line that defines the function, and `body` the lines after it.
-    fn read<'t>(module: &IrModule, head: &str, body: impl Iterator<Item = &'t str>) -> Option<(String, Facts)> {
+    /// `head` is the line that defines the function, and `body` the lines after it. `limits_memory` tells a call that
+    /// does not use all memory.
+    fn read<'t>(
+        module: &IrModule,
+        head: &str,
+        body: impl Iterator<Item = &'t str>,
+        limits_memory: impl Fn(&'t str) -> bool,
+    ) -> Option<(String, Facts)> {
         let (result, rest) = head.split_once('@')?;
         let (name, rest) = rest.split_at(name_length(rest));
         let parameters = fields(rest.strip_prefix('(')?);
@@ -133,12 +169,25 @@ impl Facts {
             arguments: plain.map(|field| Argument::read(field)).collect(),
             ..Facts::default()
         };
+        facts.is_replaceable = result.split(' ').any(|word| ["weak", "linkonce"].contains(&word));
+        (facts.passes_defined, facts.knows_pointers) = (result.contains(" noundef "), shows_pointer(rest));
+        // Such an argument also makes the others more aligned, or has high bits that are known.
+        let says_more = |field: &&str| {
+            (field.contains("byref(") && number_after(field, " align ") > Some(16)) || field.contains("sret(")
+        };
+        let tells_address = parameters.iter().any(says_more);
         facts.is_incomplete = restricts(result) || parameters[facts.arguments.len()..].iter().any(|it| restricts(it));
         let has_half =
             |text: &str| text.split(|c: char| !c.is_alphanumeric() && !"%@._".contains(c)).any(|word| word == "half");
         facts.passes_half = has_half(head) && !result.contains("_kernel");
         for line in body {
             facts.passes_half |= line.contains("call ") && !line.contains("@llvm.") && has_half(line);
+            facts.has_delicate_atomic |= is_delicate_atomic(line);
+            facts.rounds_dynamically |= line.contains("round.dynamic");
+            facts.passes_defined |= line.contains(" noundef ");
+            facts.knows_pointers |= shows_pointer(line) || (line.contains('@') && !line.contains("call "));
+            facts.is_incomplete |=
+                (tells_address && line.contains("ptrtoint ")) || (line.contains("call ") && limits_memory(line));
             facts.has_fpmath |= line.contains("!fpmath");
             facts.has_fmuladd |= line.contains("@llvm.fmuladd");
             facts.absolute_values.extend(line.split_once("@llvm.abs.").map(|(_, call)| call.contains(", i1 true)")));
@@ -150,13 +199,21 @@ impl Facts {
     }
 
     /// Those of each function that `text` defines.
-    pub(crate) fn of_module(module: &IrModule, text: &str) -> FxHashMap<String, Facts> {
+    pub(crate) fn of_module<'t>(module: &IrModule, text: &'t str) -> FxHashMap<String, Facts> {
         let (mut all, mut lines) = (FxHashMap::default(), text.lines().map(str::trim));
         let mut restricting =
             text.lines().map(str::trim).filter(|line| line.starts_with("declare ") && restricts(line));
         let has_restricted_callee = restricting.any(|line| !line.contains("@llvm."));
+        let words = |line: &'t str| line.split(|letter: char| " (),".contains(letter));
+        let named = |prefix: &str, holds: &dyn Fn(&'t str) -> bool| {
+            let lines = text.lines().map(str::trim).filter(|line| line.starts_with(prefix) && holds(line));
+            Vec::from_iter(lines.filter_map(|line| words(line).find(|word| word.starts_with(['#', '@']))))
+        };
+        let mut limited = named("attributes ", &|line| line.contains(" memory("));
+        limited.extend(named("de", &|line| words(line).any(|word| limited.contains(&word))));
+        let limits_memory = |call: &'t str| !call.contains("@llvm.") && words(call).any(|word| limited.contains(&word));
         while let Some(head) = lines.find(|line| line.starts_with("define ")) {
-            let found = Facts::read(module, head, lines.by_ref().take_while(|line| *line != "}"));
+            let found = Facts::read(module, head, lines.by_ref().take_while(|line| *line != "}"), limits_memory);
             all.extend(found.map(|(name, facts)| {
                 (name, Facts { is_incomplete: facts.is_incomplete || has_restricted_callee, ..facts })
             }));
@@ -180,7 +237,10 @@ impl Variable {
                 size: layout.map(|(size, _)| size),
                 alignment: number_after(ty, ", align ").or(layout.map(|(_, alignment)| alignment)).unwrap_or(1),
                 is_constant: split("global ").is_none(),
-fields: types.get(ty.split(' ').next()?.trim_end_matches(',')).and_then(|body| structure(body, &types, 0)).map_or(Vec::new(), |(fields, ..)| fields),
+                fields: types
+                    .get(ty.split(' ').next()?.trim_end_matches(','))
+                    .and_then(|body| structure(body, &types, 0))
+                    .map_or(Vec::new(), |(fields, ..)| fields),
             };
             Some((name.to_owned(), variable))
         };
@@ -197,7 +257,8 @@ fn structure<'t>(text: &'t str, types: &FxHashMap<&str, &'t str>, depth: u32) ->
         let ((size, own_alignment), after) = size_and_alignment(rest, types, depth + 1)?;
         let offset = end.checked_next_multiple_of(own_alignment)?;
         fields.push((offset, size));
-        (end, alignment, rest) = (offset.checked_add(size)?, alignment.max(own_alignment), after.trim_start_matches(','));
+        (end, alignment, rest) =
+            (offset.checked_add(size)?, alignment.max(own_alignment), after.trim_start_matches(','));
     }
     Some((fields, alignment, &rest.trim_start()[1..]))
 }

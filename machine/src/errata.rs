@@ -44,6 +44,16 @@ impl<'d> Machine<'_, 'd> {
             Addressing::Scalar { .. } if generation == Generation::Gfx7 && offset > 0xff => {
                 (!decode::has_literal_offset(instr.opcode)).then_some(always)
             }
+            // Each part of the address loses its low two bits by itself. Nothing but the sum is known to be aligned.
+            Addressing::Scalar { buffer: false, .. }
+                if self.settings.is_from_generic
+                    && !self.settings.is_replay
+                    && generation >= Generation::Gfx8
+                    && op.data.bytes >= 4
+                    && parts.scalar.is_some() =>
+            {
+                Some(read(parts.scalar)?.trunc(2).ne(0))
+            }
             _ => None,
         })
     }

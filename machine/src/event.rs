@@ -29,6 +29,8 @@ pub enum EventKind {
     /// With the number of the loop's head.
     LoopEntry(usize),
     LoopBack(usize),
+    /// An unrolled loop of a generic pair would go round once more.
+    Bound,
 }
 
 /// Events keep their order within a stream. LLVM sends positions before other exports, and lets accesses pass both.
@@ -48,6 +50,8 @@ pub struct Event<'d> {
     pub path: Val<'d>,
     /// How many events of its stream come before it.
     pub number: Val<'d>,
+    /// How many of [`EventKind::Bound`] come before it.
+    pub cuts: usize,
     pub active: Val<'d>,
     pub operands: Vec<Observed<'d>>,
     /// What counts although no operand names it, the same for all events of a kind: exec, the mode, the exports so far.
@@ -145,6 +149,7 @@ impl<'d> Machine<'_, 'd> {
             instr,
             path,
             number: path,
+            cuts: self.run.finished.len() - 1,
             active,
             operands,
             context,
@@ -198,7 +203,7 @@ impl<'d> Machine<'_, 'd> {
         let (seen, changed) = if is_joint { (&ALL_SPACES[..], &ALL_SPACES[..]) } else { (seen, changed) };
         let (counter, path) = (&mut self.counters[event.stream as usize], self.wave.path);
         event.number = counter.count(path, event.path);
-        let is_exit = matches!(event.kind, EventKind::Exit { .. });
+        let is_exit = matches!(event.kind, EventKind::Exit { .. } | EventKind::Bound);
         if !is_exit && !matches!(event.kind, EventKind::LoopBack(_)) {
             counter.add(path, event.path);
         }
@@ -222,6 +227,18 @@ impl<'d> Machine<'_, 'd> {
             .cells
             .get(self.wave.domain, Cell { holder: Holder::Epoch(space), dword: 0 }, Lanes::One)
             .assuming(self.wave.path)
+    }
+
+    /// Shows what has been done where a loop keeps `lanes` beyond its bound. The run goes on as if they
+    /// had left it, which says nothing on those states.
+    pub(crate) fn bound_point(&mut self, lanes: Val<'d>) {
+        if self.wave.path.known() != Some(0) {
+            self.record(self.wave_event(EventKind::Bound, None, Vec::new()), &ALL_SPACES, &[]);
+            // That no lane is stuck follows from the path, and so holds in all lanes or none. Spelled out, it decides
+            // selects.
+            let stuck = self.wave.path | lanes;
+            self.run.finished.push(self.run.has_finished() & !stuck);
+        }
     }
 
     pub(crate) fn cut_point(&mut self, kind: EventKind, spaces: &[Space]) {

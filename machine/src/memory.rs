@@ -92,6 +92,7 @@ impl<'d> Machine<'_, 'd> {
             claims: own.clone(),
             stops: self.stops.count(self.wave.path, self.wave.path),
             iteration: self.stores.iteration,
+            cuts: self.run.finished.len() - 1,
         };
         let taken = self.settings.addresses.and_then(|readdress| readdress(&access));
         let access = Access { address: taken.unwrap_or(address), position: taken.unwrap_or(position), ..access };

@@ -14,8 +14,8 @@ use crate::place::Holder;
 use crate::stores::Stores;
 use crate::wave::Wave;
 use crate::{
-    Access, Cells, Event, EventKind, Ignored, Lanes, Loops, Pieces, Program, Result, Settings, Start, Uniformity, Unsupported,
-    alu,
+    Access, Cells, Event, EventKind, Ignored, Lanes, Loops, Pieces, Program, Result, Settings, Start, Uniformity,
+    Unsupported, alu,
 };
 
 pub struct Run<'d> {
@@ -27,8 +27,10 @@ pub struct Run<'d> {
     pub flat_bases: Vec<(&'d Instr, Val<'d>, Pieces<'d>)>,
     /// The condition under which a loop needs more than the bound, and the run stops.
     pub unfinished: Val<'d>,
-    /// Of lanes that run as threads: those that are then still in the loop.
-    pub stuck: Val<'d>,
+    /// Before the first [`EventKind::Bound`] and after each: that none has happened so far.
+    pub finished: Vec<Val<'d>>,
+    /// The operands of `G_FREEZE`.
+    pub frozen: Vec<Id>,
     /// Whether some loop needs more than the bound on every state that enters it.
     pub is_cut_short: bool,
     pub uniformity: Vec<Uniformity<'d>>,
@@ -47,6 +49,12 @@ pub struct Run<'d> {
     pub has_diverged: bool,
     /// Whether all 64 bits of a pointer were taken as the base of a buffer descriptor.
     pub has_pointer_descriptor: bool,
+}
+
+impl<'d> Run<'d> {
+    pub fn has_finished(&self) -> Val<'d> {
+        *self.finished.last().expect("it starts with one")
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -125,7 +133,10 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
             events,
             accesses,
             scratch_bases,
-unfinished, stuck: unfinished, is_cut_short: false,
+            unfinished,
+            finished: vec![wave.path],
+            frozen: Vec::new(),
+            is_cut_short: false,
             uniformity,
             skips,
             has_fresh_copy,
@@ -186,12 +197,12 @@ impl<'d> Machine<'_, 'd> {
 
     fn unroll(&mut self, found: &Loop, bound: u32, must_be_counted: bool) -> Result<()> {
         let entered = self.pending[found.head].as_ref().map(|(path, _)| path.id());
-        // The relation of a generic pair speaks only of the states on which both functions end within the bound.
+        // After a loop, the relation of a generic pair speaks only of the states on which that has ended.
         let is_for_finished = self.settings.is_from_generic && !self.settings.is_replay;
         let exit = <[usize; 1]>::try_from(self.exits(found)).ok().filter(|_| is_for_finished).map(|[exit]| exit);
         let (mut earlier, mut leaving) = (None, Vec::from_iter(exit.and_then(|exit| self.pending[exit].take())));
         let bypasses = leaving.len();
-let entered_with = self.pending[found.head].as_ref().map(|(_, cells)| cells.clone()).unwrap_or_default();
+        let entered_with = self.pending[found.head].as_ref().map(|(_, cells)| cells.clone()).unwrap_or_default();
         for round in 1..=bound {
             if round == bound {
                 earlier = self.pending[found.head].as_ref().map(|(_, cells)| cells.clone());
@@ -210,6 +221,11 @@ let entered_with = self.pending[found.head].as_ref().map(|(_, cells)| cells.clon
             let is_stuck = earlier.is_some_and(|earlier| cells.changed_since(&earlier).is_empty());
             self.run.is_cut_short |= is_stuck || Some(path.id()) == entered;
             self.run.unfinished = self.run.unfinished | path;
+            if is_for_finished {
+                (self.wave.path, self.wave.cells) = (path, cells);
+                self.wave.reload_exec();
+                self.bound_point(path);
+            }
             leaving[bypasses..].last_mut().into_iter().for_each(|(last, _)| *last = *last | path);
         }
         // Last first, so that each test for an empty exec stands above the code that it skips.

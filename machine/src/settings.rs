@@ -62,7 +62,7 @@ pub struct Settings<'a, 'd> {
     pub fuses: bool,
     pub claims: Option<Inheritance<'a, 'd>>,
     pub addresses: Option<Readdressing<'a, 'd>>,
-pub liberties: Liberties<'a>,
+    pub liberties: Liberties<'a>,
     /// The function was selected from generic MIR. A buffer descriptor beside a global pointer's memory operand then
     /// starts with that pointer, the GOT holds the addresses of its symbols, and lanes that exclude each other do not
     /// order their stores.
@@ -161,7 +161,7 @@ impl<'a, 'd> Settings<'a, 'd> {
             unmarked_is_volatile: false,
             fuses: false,
             claims: None,
-addresses: None,
+            addresses: None,
             liberties: Liberties::Output,
             is_from_generic: false,
             has_flat: false,

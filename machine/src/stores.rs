@@ -39,6 +39,8 @@ pub struct Access<'d> {
     pub stops: Val<'d>,
     /// How many loop iterations had begun.
     pub iteration: u32,
+    /// As for an event.
+    pub cuts: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

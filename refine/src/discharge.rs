@@ -199,16 +199,23 @@ fn settle(congruence: &mut Congruence<'_, Solving<'_>>, speller: &mut Speller, g
 impl Solving<'_> {
     /// Those that speak only of inputs and loads that `goal` has. The others seldom help, and they cost.
     fn relevant(&self, terms: &Terms, goal: Goal) -> Vec<Id> {
-        
         let sources = |roots: &[Id]| {
-            let is_source = |id: &Id| terms.known(*id).is_none() && terms.op(*id).is_none_or(|(op, _)| matches!(op, Op::Load(_)));
+            let is_source =
+                |id: &Id| terms.known(*id).is_none() && terms.op(*id).is_none_or(|(op, _)| matches!(op, Op::Load(_)));
             FxHashSet::from_iter(terms.cone(roots.iter().copied()).into_iter().filter(is_source))
         };
         let known = sources(&[goal.path, goal.after_path, goal.lanes, goal.before, goal.after]);
         self.requirements.iter().copied().filter(|&requirement| sources(&[requirement]).is_subset(&known)).collect()
     }
 
-    fn ask(&mut self, terms: &Terms, goal: Goal, is_lean: bool, precision: Precision, share: u32) -> Option<(Query, Answer)> {
+    fn ask(
+        &mut self,
+        terms: &Terms,
+        goal: Goal,
+        is_lean: bool,
+        precision: Precision,
+        share: u32,
+    ) -> Option<(Query, Answer)> {
         let relevant = is_lean.then(|| self.relevant(terms, goal));
         let (requirements, aliases) = (relevant.as_deref().unwrap_or(self.requirements), &self.aliases);
         let query = Query::of(terms, &Question { goal, requirements, is_lean, aliases, precision })?;
@@ -237,7 +244,8 @@ impl Solving<'_> {
         while let Some(now) = precision.filter(|_| !self.advisor.has_counterexample()) {
             let (query, model) = match self.ask(terms, goal, is_lean, now, 1) {
                 Some((_, Answer::Holds)) => return true,
-                Some((_, Answer::Model(_))) if is_lean => { is_lean = false;
+                Some((_, Answer::Model(_))) if is_lean => {
+                    is_lean = false;
                     continue;
                 }
                 Some((query, Answer::Model(model))) => (query, model),

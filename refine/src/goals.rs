@@ -1,5 +1,6 @@
 //! What is left to prove of two runs: pairs of terms that have to be equal.
 
+use rustc_hash::FxHashSet;
 use waveproof_isa::value::{Id, Input, Op};
 use waveproof_machine::Access;
 use waveproof_mir::Instr;
@@ -24,6 +25,8 @@ pub struct Obligations<'d> {
     pub(crate) objection: Option<Outcome>,
     pub(crate) assumes: Vec<Assumption>,
     pub(crate) frozen: Vec<Frozen>,
+    /// The undefined values that the input freezes. They are the same each time that they are observed.
+    fixed: FxHashSet<Id>,
     /// Whether the input shows anything that is defined.
     pub(crate) say_something: bool,
     /// The bound, if some state needs more.
@@ -66,6 +69,7 @@ impl<'d> Obligations<'d> {
                 .collect(),
             say_something: before.accesses.iter().any(|access| access.writes),
             frozen: Frozen::all(graph, runs),
+            fixed: graph.terms().cone_with(Traits::CHOICE, before.frozen.iter().copied()),
             bound: None,
             path: TRUE,
             after_path: TRUE,
@@ -87,8 +91,8 @@ impl<'d> Obligations<'d> {
             this.twins(runs);
         }
         this.readdressed(runs);
-(this.path, this.after_path) = (TRUE, TRUE);
-this.events(runs);
+        (this.path, this.after_path) = (TRUE, TRUE);
+        this.events(runs);
         (this.path, this.after_path) = this.within_bound(runs);
         if pair.is_generic() {
             this.scratch(runs);
@@ -170,7 +174,9 @@ this.events(runs);
                     pending.extend([(lanes, high, theirs.0), (lanes, low, theirs.1)]);
                     continue;
                 }
-                if is_doubtful {
+                let is_fixed =
+                    !self.fixed.is_empty() && !terms.cone_with(Traits::CHOICE, [before]).is_disjoint(&self.fixed);
+                if is_doubtful && !is_fixed {
                     let undefined = undefined_where(terms, before, 0);
                     let defined = terms.not(undefined);
                     lanes = terms.and(lanes, defined);

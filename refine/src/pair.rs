@@ -8,7 +8,8 @@ use waveproof_isa::table;
 use waveproof_isa::target::Target;
 use waveproof_isa::value::{Domain, Id, Space};
 use waveproof_machine::{
-    self as machine, Access, Cells, Claims, Ignored, Inheritance, Liberties, Loops, Program, Readdressing, Run, Settings, Skips,
+    self as machine, Access, Cells, Claims, Ignored, Inheritance, Liberties, Loops, Program, Readdressing, Run,
+    Settings, Skips,
 };
 use waveproof_mir::{Function, Instr, Reg, VRegInfo};
 
@@ -110,7 +111,7 @@ impl<'a> Reading<'a> {
             helpers_may_run,
             cuts_late,
             guide: None,
-aligner: None,
+            aligner: None,
         }
     }
 }
@@ -121,7 +122,7 @@ pub struct Runs<'a, 'd> {
     pub(crate) layout: &'d Layout<'d>,
     pub(crate) reading: Reading<'a>,
     pub(crate) runs: [Run<'d>; 2],
-pub(crate) readdressed: Vec<generic::Readdressed<'d>>,
+    pub(crate) readdressed: Vec<generic::Readdressed<'d>>,
 }
 
 impl<'d> Runs<'_, 'd> {
@@ -204,6 +205,11 @@ impl<'f> Pair<'f> {
         self.programs.iter().any(|program| program.is_generic) || self.duties.contains(Duties::TRANSLATES)
     }
 
+    pub(crate) fn has_same_loops(&self) -> bool {
+        let [before, after] = self.programs.each_ref().map(|program| program.loops - program.waterfalls.len());
+        before == after
+    }
+
     pub fn doubt(&self) -> Option<&'static str> {
         self.doubt
     }
@@ -243,7 +249,10 @@ impl<'f> Pair<'f> {
     }
 
     pub fn run<'a, 'd>(&'d self, layout: &'d Layout<'d>, reading: Reading<'a>) -> machine::Result<Runs<'a, 'd>> {
-        let run = |side: Side, skips: Skips<'_>, claims: Option<Inheritance<'_, 'd>>, addresses: Option<Readdressing<'_, 'd>>| {
+        let run = |side: Side,
+                   skips: Skips<'_>,
+                   claims: Option<Inheritance<'_, 'd>>,
+                   addresses: Option<Readdressing<'_, 'd>>| {
             let head = |head, cells: &Cells| match reading.rounds {
                 Rounds::Induction(invariants) => Invariant::head(invariants, side, head, layout.domain(), cells),
                 _ => unreachable!("only induction cuts loops"),
@@ -255,7 +264,8 @@ impl<'f> Pair<'f> {
             };
             let settings = Settings {
                 skips,
-                claims, addresses,
+                claims,
+                addresses,
                 copies_all_lanes: reading.copies_all_lanes && side == Side::After,
                 fuses: reading.fuses && side == Side::Before,
                 helpers_may_run: reading.helpers_may_run && side == Side::Before,
@@ -285,7 +295,9 @@ impl<'f> Pair<'f> {
         let after = run(Side::After, Skips::All, Some(&inherit), Some(&readdress))?;
         let before = match first.filter(|_| !reading.mirrors_skips) {
             Some(before) => before,
-            None => run(Side::Before, Skips::Of(&Vec::from_iter(after.skips.iter().map(|(_, mask)| *mask))), None, None)?,
+            None => {
+                run(Side::Before, Skips::Of(&Vec::from_iter(after.skips.iter().map(|(_, mask)| *mask))), None, None)?
+            }
         };
         Ok(Runs { pair: self, layout, reading, runs: [before, after], readdressed: readdressed.into_inner() })
     }

@@ -15,14 +15,15 @@ impl<'d> Obligations<'d> {
     /// The conditions of the two runs under which an unrolled proof has to hold. If the output has loops of its own,
     /// those may stop at the bound where the input goes on.
     pub(crate) fn within_bound(&self, runs: &Runs<'_, 'd>) -> (Id, Id) {
-        let [before, after] = runs.pair.programs.each_ref().map(|program| program.loops - program.waterfalls.len());
-        // That no lane is stuck follows, and holds in all lanes or none like the rest. Spelled out, it decides selects.
-let finishes = |side| (!runs.of(side).unfinished & !runs.of(side).stuck).id();
-        if before == after && (before == 0 || !runs.pair.is_generic()) {
-            (TRUE, TRUE)
-        } else {
-            (finishes(Side::Before), finishes(Side::After))
-        }
+        let finishes = |side| (!runs.of(side).unfinished & runs.of(side).has_finished()).id();
+        if runs.pair.has_same_loops() { (TRUE, TRUE) } else { (finishes(Side::Before), finishes(Side::After)) }
+    }
+
+    /// The same, for what comes after so many loops of a generic pair have been cut at their bounds. The cuts are events,
+    /// so what comes before one has to agree on all states.
+    pub(crate) fn after_cuts(&self, runs: &Runs<'_, 'd>, cuts: usize) -> (Id, Id) {
+        let so_far = |side| runs.of(side).finished.get(cuts).map_or(TRUE, |finished| finished.id());
+        if runs.pair.has_same_loops() { (so_far(Side::Before), so_far(Side::After)) } else { self.within_bound(runs) }
     }
 
     pub(crate) fn events(&mut self, runs: &Runs<'_, 'd>) {
@@ -32,7 +33,9 @@ let finishes = |side| (!runs.of(side).unfinished & !runs.of(side).stuck).id();
         {
             self.bound = Some(bound);
             self.source = ("whether a loop ends", None);
-            if self.within_bound(runs) == (TRUE, TRUE) {
+            if runs.pair.has_same_loops() && before.finished.len() != after.finished.len() {
+                self.object(Outcome::because(Verdict::Unknown, "loops that do not correspond"));
+            } else if runs.pair.has_same_loops() && !runs.pair.is_generic() {
                 self.push(TRUE, before.unfinished.id(), after.unfinished.id());
             }
             if before.is_cut_short || after.is_cut_short {
@@ -43,7 +46,10 @@ let finishes = |side| (!runs.of(side).unfinished & !runs.of(side).stuck).id();
             }
         }
         for stream in [Stream::Main, Stream::Positions, Stream::Exports] {
-            let of = |side| Vec::from_iter(runs.of(side).events.iter().filter(|event| event.stream == stream));
+            let counts = |event: &&Event| {
+                event.stream == stream && (event.kind != EventKind::Bound || runs.pair.has_same_loops())
+            };
+            let of = |side| Vec::from_iter(runs.of(side).events.iter().filter(counts));
             self.stream(runs, &of(Side::Before), &of(Side::After));
         }
     }
@@ -66,6 +72,9 @@ let finishes = |side| (!runs.of(side).unfinished & !runs.of(side).stuck).id();
         // round a loop, and those see the other streams, so the output then has no further events.
         for source in sources {
             let twin = match source.kind {
+                EventKind::Bound => {
+                    targets.iter().copied().find(|target| (target.kind, target.cuts) == (source.kind, source.cuts))
+                }
                 EventKind::LoopEntry(_) | EventKind::LoopBack(_) => targets
                     .iter()
                     .copied()
@@ -107,7 +116,7 @@ let finishes = |side| (!runs.of(side).unfinished & !runs.of(side).stuck).id();
     }
 
     fn one_to_one(&mut self, runs: &Runs<'_, 'd>, source: &Event<'d>, target: &Event<'d>) {
-        (self.path, self.after_path) = self.within_bound(runs);
+        (self.path, self.after_path) = self.after_cuts(runs, source.cuts);
         self.source = ("whether and when an effect happens", source.instr.or(target.instr));
         // A generic function that meets `unreachable` has no exit, and the output may then do anything.
         if runs.pair.is_generic() && matches!(source.kind, EventKind::Exit { .. }) {
@@ -123,7 +132,7 @@ let finishes = |side| (!runs.of(side).unfinished & !runs.of(side).stuck).id();
     }
 
     fn one_of(&mut self, runs: &Runs<'_, 'd>, source: &Event<'d>, targets: &[&Event<'d>]) {
-        let (finishes, after_finishes) = self.within_bound(runs);
+        let (finishes, after_finishes) = self.after_cuts(runs, source.cuts);
         let (mut met, path) = (source.path.lit(0), (source.path & Val::of(self.graph, finishes)).id());
         // The number goes into a condition of the output, where the input's choices would not be substituted.
         let is_settled = !self.graph.terms().has(source.number.id(), Traits::CHOICE);

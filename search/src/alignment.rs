@@ -17,7 +17,7 @@ pub(crate) type States = OnceCell<[EntryState; TESTS]>;
 pub(crate) struct Alignment<'s> {
     graph: &'s Graph,
     states: &'s States,
-has_loops: bool,
+    has_loops: bool,
     tests: RefCell<Vec<Test<'s>>>,
 }
 
@@ -28,7 +28,7 @@ impl<'s> Alignment<'s> {
 
     pub fn find(&self, addresses: &[Id], own: Id) -> Option<usize> {
         // Without a loop, an address at a fixed distance is that of a merged or split access.
-if !self.has_loops && addresses.iter().any(|&address| self.graph.distance(address, own).is_some()) {
+        if !self.has_loops && addresses.iter().any(|&address| self.graph.distance(address, own).is_some()) {
             return None;
         }
         let (terms, tests) = (&*self.graph.terms(), &mut *self.tests.borrow_mut());

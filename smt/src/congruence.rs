@@ -67,7 +67,7 @@ impl<'a, O: Oracle> Congruence<'a, O> {
             budget: 0,
             may_ask: true,
             reshaper: Reshaper::default(),
-expander: Expander::default(),
+            expander: Expander::default(),
         }
     }
 
@@ -107,7 +107,9 @@ expander: Expander::default(),
             _ if self.budget == 0 || self.oracle.refutes(self.terms, goal) => return false,
             _ => self.budget -= 1,
         }
-        let holds = self.by_arithmetic(goal) || deeper(|| self.by_structure(goal)) || (self.may_ask && self.oracle.proves(self.terms, goal));
+        let holds = self.by_arithmetic(goal)
+            || deeper(|| self.by_structure(goal))
+            || (self.may_ask && self.oracle.proves(self.terms, goal));
         if holds && goal.lanes == TRUE {
             self.oracle.learn(self.terms, goal);
         }
@@ -127,7 +129,10 @@ expander: Expander::default(),
             let zero = self.terms.constant(self.terms.width(rest), 0);
             // What is left of two addresses is whether some narrow sum overflows.
             let is_address = self.terms.width(goal.before) == 64 && self.terms.known(rest).is_none();
-            rest == zero || (is_address && self.may_ask && self.oracle.proves(self.terms, Goal { before: zero, after: rest, ..goal }))
+            rest == zero
+                || (is_address
+                    && self.may_ask
+                    && self.oracle.proves(self.terms, Goal { before: zero, after: rest, ..goal }))
         })
     }
 

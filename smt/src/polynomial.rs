@@ -122,7 +122,12 @@ impl Expander {
             Op::Mul => self.modular(terms, a).times(&self.modular(terms, b)),
             Op::Not => Polynomial::constant(-1).plus(&self.modular(terms, a), -1),
             Op::Concat => self.exact(terms, b)?.plus(&self.modular(terms, a), 1 << terms.width(b)),
-            Op::Extract(low) if terms.op(a).is_none() && !terms.is_uniform(a) && terms.width(id) <= ID_BITS && u32::from(low) + terms.width(id) <= 3 * ID_BITS => {
+            Op::Extract(low)
+                if terms.op(a).is_none()
+                    && !terms.is_uniform(a)
+                    && terms.width(id) <= ID_BITS
+                    && u32::from(low) + terms.width(id) <= 3 * ID_BITS =>
+            {
                 let bit = |index| ([Atom::Bit(a, u32::from(low) + index)][..].into(), 1i128 << index);
                 Some(Polynomial((0..terms.width(id)).map(bit).collect()))
             }
@@ -163,11 +168,15 @@ impl Expander {
         let varying = rest.0.iter().filter(|(atoms, _)| !atoms.is_empty());
         // What stays below the lowest bit of all the rest carries nothing into it.
         let below = |zeros: u32| {
-            let part = |(atoms, factor): (&SmallVec<_>, &i128)| (atoms.clone(), if atoms.is_empty() { factor % (1 << zeros) } else { *factor });
+            let part = |(atoms, factor): (&SmallVec<_>, &i128)| {
+                (atoms.clone(), if atoms.is_empty() { factor % (1 << zeros) } else { *factor })
+            };
             Polynomial(rest.0.iter().map(part).filter(|(_, factor)| factor.trailing_zeros() < zeros).collect())
         };
         let is_gap = |zeros: &u32| self.bound(terms, &below(*zeros)).is_some_and(|bound| bound >> zeros == 0);
-        let Some(zeros) = varying.map(|(_, factor)| factor.trailing_zeros()).filter(is_gap).max() else { return Some(whole) };
+        let Some(zeros) = varying.map(|(_, factor)| factor.trailing_zeros()).filter(is_gap).max() else {
+            return Some(whole);
+        };
         let (dividend, shift) = (rest.clone().plus(&below(zeros), -1)?.map(|factor| factor >> zeros), shift - zeros);
         let bound = self.bound(terms, &dividend).map(|bound| bound >> shift);
         if bound == Some(0) {
@@ -194,7 +203,7 @@ impl Expander {
     fn bound(&self, terms: &Terms, value: &Polynomial) -> Option<i128> {
         let greatest = |atom: &Atom| match *atom {
             Atom::Term(id) => Some(terms.max(id).into()),
-Atom::Bit(..) => Some(1),
+            Atom::Bit(..) => Some(1),
             Atom::Quotient(place) => self.quotients[place].1,
         };
         value.0.iter().try_fold(0i128, |sum, (atoms, &factor)| {
@@ -212,7 +221,10 @@ Atom::Bit(..) => Some(1),
                 let bits = match *atom {
                     Atom::Term(id) if terms.width(id) < width => terms.zext(id, width),
                     Atom::Term(id) => terms.extract(id, 0, width),
-Atom::Bit(id, index) => { let bit = terms.extract(id, index, 1); terms.zext(bit, width) }
+                    Atom::Bit(id, index) => {
+                        let bit = terms.extract(id, index, 1);
+                        terms.zext(bit, width)
+                    }
                     Atom::Quotient(place) => {
                         let Quotient { dividend, shift } = &self.quotients[place].0;
                         let wide = self.term(terms, dividend, width + shift)?;
@@ -251,8 +263,16 @@ mod tests {
             (!x * n, x.lit(0) - x * n - n, true),
             (pointer + ((x.sext(64) + y.sext(64)) << 2), pointer + (x.sext(64) << 2) + (y.sext(64) << 2), true),
             (pointer + (x.sext(64) << 1) + (x.sext(64) << 1), pointer + (x.sext(64) << 2), true),
-            (((n << 7) + (x & 15) + (y & 63)).sext(64), (n << 7).sext(64) + (x & 15).zext(64) + (y & 63).zext(64), true),
-            (((n << 6) + (x & 15) + (y & 63)).sext(64), (n << 6).sext(64) + (x & 15).zext(64) + (y & 63).zext(64), false),
+            (
+                ((n << 7) + (x & 15) + (y & 63)).sext(64),
+                (n << 7).sext(64) + (x & 15).zext(64) + (y & 63).zext(64),
+                true,
+            ),
+            (
+                ((n << 6) + (x & 15) + (y & 63)).sext(64),
+                (n << 6).sext(64) + (x & 15).zext(64) + (y & 63).zext(64),
+                false,
+            ),
             (pointer + ((x + 1).sext(64) << 2), pointer + (x.sext(64) << 2) + 4, false),
             ((x + 16) * n, x * n + (n << 3), false),
             (short((x + y) * n), short(x * n) + short(y * n), false),
@@ -284,7 +304,7 @@ mod tests {
         fn value(&self, polynomial: &Polynomial, of_terms: &[u64]) -> Option<i128> {
             let atom = |atom: &Atom| match *atom {
                 Atom::Term(id) => Some(of_terms[id.0 as usize].into()),
-Atom::Bit(id, index) => Some((of_terms[id.0 as usize] >> index & 1).into()),
+                Atom::Bit(id, index) => Some((of_terms[id.0 as usize] >> index & 1).into()),
                 Atom::Quotient(place) => {
                     let Quotient { dividend, shift } = &self.quotients[place].0;
                     Some(self.value(dividend, of_terms)? >> shift)

@@ -12,7 +12,12 @@ use crate::trace::Compile;
 /// The one pass of `llc`'s pipeline that folds whatever it can.
 const FOLD: [&str; 3] = ["-O2", "-start-before=early-cse", "-stop-after=early-cse"];
 /// What is left of a function that returns a constant, with its unused arguments.
-const CONSTANT: [&str; 14] = ["G_TRUNC", "G_MERGE_VALUES", "G_CONCAT_VECTORS", "G_ASSERT_ZEXT", "G_ASSERT_SEXT",
+const CONSTANT: [&str; 14] = [
+    "G_TRUNC",
+    "G_MERGE_VALUES",
+    "G_CONCAT_VECTORS",
+    "G_ASSERT_ZEXT",
+    "G_ASSERT_SEXT",
     "G_CONSTANT",
     "G_FCONSTANT",
     "G_IMPLICIT_DEF",
@@ -51,7 +56,8 @@ fn with_arguments(ir: &str, name: &str, arguments: &[Argument], example: &Counte
     let given = |argument: &Argument| {
         let shown = example.inputs.iter().find(|input| input.name.strip_prefix("argument ") == Some(&argument.name))?;
         let pieces = shown.value.trim_matches(['(', ')']).rsplit(", ").map(|piece| piece.trim_start_matches("0x"));
-        let digits = Some(String::from_iter(pieces)).filter(|all| all.chars().all(|digit| digit.is_ascii_hexdigit()))?;
+        let digits =
+            Some(String::from_iter(pieces)).filter(|all| all.chars().all(|digit| digit.is_ascii_hexdigit()))?;
         Some((argument.name.clone(), constant(&argument.ty, &digits)?))
     };
     let constants = Vec::from_iter(arguments.iter().filter_map(given));
@@ -74,7 +80,8 @@ fn with_arguments(ir: &str, name: &str, arguments: &[Argument], example: &Counte
 /// The integer, float or vector of the type `ty` whose bits are these hexadecimal digits.
 fn constant(ty: &str, digits: &str) -> Option<String> {
     if let Some((count, element)) = ty.trim_matches(['<', '>']).split_once(" x ") {
-        let each = Some(digits.len().checked_div(count.parse().ok()?)?).filter(|each| *each > 0 && bits(element) == Some(4 * each))?;
+        let each = Some(digits.len().checked_div(count.parse().ok()?)?)
+            .filter(|each| *each > 0 && bits(element) == Some(4 * each))?;
         let elements = (0..digits.len() / each).rev().map(|index| constant(element, &digits[index * each..][..each]));
         let elements = elements.map(|value| Some(format!("{element} {}", value?))).collect::<Option<Vec<_>>>()?;
         return Some(format!("<{}>", elements.join(", ")));

@@ -79,13 +79,13 @@ impl<'a> Proof<'a> {
             finished: Err(compiled.complaint()),
             declined,
             kept: None,
-            
+
             blame: OnceLock::new(),
         };
         if compiled.status.success() && compiled.stdout.contains("\nname:") {
             let finished = Snapshot::new(&compiled.stdout, stop, 0);
             proof.kept = finished.ir.as_deref().map(|ir| Source::defined_in(ir).into_iter().collect());
-            
+
             proof.finished = Ok(finished);
         } else {
             proof.blame = Ok(proof.follow()?).into();
@@ -126,8 +126,10 @@ impl<'a> Proof<'a> {
             Ok(pair) => self.check_code(prover, &pair.before, &pair.after),
             Err(gap) => Outcome::because(Verdict::Unsupported, gap),
         };
-        let example = outcome.counterexample.as_ref().filter(|_| outcome.verdict == Verdict::Refuted && options.minimize);
-        let is_confirmed = example.and_then(|example| fold::agrees(self.compile, &self.translation, name, example, prover));
+        let example =
+            outcome.counterexample.as_ref().filter(|_| outcome.verdict == Verdict::Refuted && options.minimize);
+        let is_confirmed =
+            example.and_then(|example| fold::agrees(self.compile, &self.translation, name, example, prover));
         if is_confirmed == Some(false) {
             outcome = Outcome::because(Verdict::Unknown, "LLVM's constant folder and the model disagree about the IR");
         }
@@ -154,7 +156,12 @@ impl<'a> Proof<'a> {
     /// The verdict on finished code, such as [`Proof::code`] gives, against the translation of its function.
     pub fn check_code(&self, prover: &mut Prover, before: &Function, after: &Function) -> Outcome {
         let module = self.finished.as_ref().ok().and_then(Snapshot::module);
-self.translation.check(prover, before, after, module.map_or(Compiled::Wholly, |module| Compiled::WhollyFrom(module)))
+        self.translation.check(
+            prover,
+            before,
+            after,
+            module.map_or(Compiled::Wholly, |module| Compiled::WhollyFrom(module)),
+        )
     }
 
     fn record(&self, name: &str, outcome: Outcome) -> Record {
@@ -162,13 +169,23 @@ self.translation.check(prover, before, after, module.map_or(Compiled::Wholly, |m
     }
 
     fn by_steps(&self, blame: &Blame<'_>, name: &str, options: &Options, proved: &mut Proved) {
-        let (mut steps, direct) = (blame.check(name, options), proved.record.outcome.clone());
-        let verdict = |step: &Blamed| step.record.outcome.verdict;
+        let (direct, verdict) = (proved.record.outcome.clone(), |step: &Blamed| step.record.outcome.verdict);
         let is_wrong = direct.verdict == Verdict::Refuted;
+        // With a counterexample in hand, those of the steps need not be small.
+        let mut options = options.clone();
+        options.minimize &= !is_wrong;
+        let options = &options;
+        let mut steps = blame.check_until(name, options, |step| verdict(step) == Verdict::Refuted);
         // A step may break a rule long before one changes a value.
         let first = (steps.iter().position(|step| is_wrong && verdict(step) == Verdict::Refuted))
             .or_else(|| steps.iter().position(|step| verdict(step).is_alarm() && !is_wrong));
-        let guilty = first.map(|at| steps.remove(at)).or_else(|| is_wrong.then(|| blame.first_wrong(name, options))?);
+        // A step that is open may already be wrong, and a later one only bring that to light.
+        let is_first = first
+            .is_some_and(|at| steps[..at].iter().all(|step| verdict(step).is_accepted() || verdict(step).is_alarm()));
+        let position = |step: &Blamed| step.run.as_ref().map(|run| run.position);
+        let earliest = (is_wrong && !is_first).then(|| blame.first_wrong(name, options)).flatten();
+        let earliest = earliest.filter(|step| first.is_none_or(|at| position(step) < position(&steps[at])));
+        let guilty = earliest.or_else(|| Some(steps.remove(first?)));
         if let Some(guilty) = guilty {
             let outcome = if is_wrong { direct } else { guilty.record.outcome.clone() };
             proved.record = guilty.record.clone();
@@ -176,7 +193,9 @@ self.translation.check(prover, before, after, module.map_or(Compiled::Wholly, |m
             return;
         }
         let is_machine = |step: &Blamed| step.stage == Stage::Machine;
-        if steps.iter().any(|step| !is_machine(step) && !verdict(step).is_accepted())
+        let front = Vec::from_iter(steps.iter().filter(|step| !is_machine(step)));
+        if front.len() > 1
+            && front.iter().any(|step| !verdict(step).is_accepted())
             && let Some(front) = blame.front_at_once(name, options).filter(|step| verdict(step).is_accepted())
         {
             steps.retain(is_machine);

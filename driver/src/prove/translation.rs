@@ -61,7 +61,6 @@ impl Compile<'_> {
             false => Err(format!("llc cannot translate the module: {}", done.complaint())),
         };
         Ok(Translation {
-            
             snapshot,
             target: self.target.with_release(self.llc.release()),
             fuses_all: flags.iter().any(|flag| flag.ends_with("-fp-contract=fast")),
@@ -94,7 +93,9 @@ impl Translation {
             if all.len() != promises.len() {
                 return Err("the calls of llvm.abs cannot be paired with their translations".to_owned());
             }
-            all.into_iter().zip(promises).for_each(|(instr, is_promised)| instr.flags.set(InstrFlags::NSW, *is_promised));
+            all.into_iter()
+                .zip(promises)
+                .for_each(|(instr, is_promised)| instr.flags.set(InstrFlags::NSW, *is_promised));
         }
         Ok(function)
     }
@@ -107,7 +108,9 @@ impl Translation {
                 "the translator and SelectionDAG pass a half in different ways",
             );
         }
-        let inlined = super::inline::inlined(before, after, |callee| self.function(callee).ok());
+        let inlined = super::inline::inlined(before, after, |callee| {
+            self.module()?.facts(callee).filter(|facts| !facts.is_replaceable).and_then(|_| self.function(callee).ok())
+        });
         let before = inlined.as_ref().unwrap_or(before);
         let setting =
             |duties| Setting { target: &self.target, module: self.module(), duties: duties | Duties::TRANSLATES };

@@ -157,6 +157,11 @@ impl Claim {
         !self.objects.is_empty() && self.objects.iter().all(is_local)
     }
 
+    /// Whether it is through a `noalias` argument, whose memory no one else changes while the function runs.
+    pub fn is_unshared(&self) -> bool {
+        self.objects.iter().any(|object| matches!(object, Object::Argument { noalias: true, .. }))
+    }
+
     /// Whether `printed` is this claim as `llc` would print it, its base aside: with the address space that the IR gives.
     pub fn is_spelled_as(&self, printed: &Claim) -> bool {
         let facts = |claim: &Claim| {

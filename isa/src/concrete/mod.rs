@@ -170,8 +170,10 @@ impl<'s> Concrete<'s> {
         let opaque = if is_padding && self.doubts_padding { free } else { 0 };
         let given = self.state.values.get(&variable).map_or(&[][..], Vec::as_slice);
         let first = self.state.get(variable, width, 0);
-        arena.push(width, if given.len() > 1 { lanes } else { 1 }, |_, lane| {
-            Bits { free, opaque, ..Bits::exact(given.get(lane as usize).map_or(first, |value| value & ones(width))) }
+        arena.push(width, if given.len() > 1 { lanes } else { 1 }, |_, lane| Bits {
+            free,
+            opaque,
+            ..Bits::exact(given.get(lane as usize).map_or(first, |value| value & ones(width)))
         })
     }
 }

@@ -65,7 +65,11 @@ fn natively(op: FloatOp, width: u32, args: [u64; 3]) -> u64 {
             if result.is_nan() { Format::of_width(width).quiet_nan() } else { result.to_bits().into() }
         }};
     }
-    if width == 32 { compute!(args.map(|bits| f32::from_bits(bits as u32))) } else { compute!(args.map(f64::from_bits)) }
+    if width == 32 {
+        compute!(args.map(|bits| f32::from_bits(bits as u32)))
+    } else {
+        compute!(args.map(f64::from_bits))
+    }
 }
 
 fn float<F: Float + FloatConvert<Quad>>(op: FloatOp, width: u32, arg_width: u32, args: [u64; 3]) -> u64 {

@@ -62,6 +62,8 @@ fn cast_space<'d>(x: &mut Step<'_, '_, 'd>, may_be_null: bool) -> Option<Int<'d>
     let (Kind::Pointer(from), Kind::Pointer(to)) = (x.call.operands[0].ty.kind, x.call.results[0].kind) else {
         return None;
     };
+    // Its flat addresses of scratch memory are swizzled.
+    let is_swizzled = x.call.context.target.has(crate::target::Feature::GFX1250);
     let (pointer, environment) = (x.a().low(), &mut x.call.context.environment);
     let unless_null = |null: u64, cast: crate::value::Val<'d>, new_null: u64| {
         if may_be_null { pointer.ne(null).select(cast, new_null) } else { cast }
@@ -70,6 +72,7 @@ fn cast_space<'d>(x: &mut Step<'_, '_, 'd>, may_be_null: bool) -> Option<Int<'d>
         (FLAT | GLOBAL | CONSTANT, FLAT | GLOBAL | CONSTANT) => pointer,
         (FLAT | GLOBAL | CONSTANT, CONSTANT_32) => pointer.trunc(32),
         (CONSTANT_32, FLAT | GLOBAL | CONSTANT) => environment.aperture(from)?.concat(pointer),
+        (FLAT, PRIVATE) if is_swizzled => return None,
         (FLAT, LOCAL | PRIVATE) => unless_null(0, pointer.trunc(32), u64::MAX),
         (LOCAL | PRIVATE, FLAT) => unless_null(u64::MAX, environment.aperture(from)?.concat(pointer), 0),
         _ => return None,

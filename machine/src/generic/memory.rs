@@ -102,7 +102,9 @@ impl<'d> Machine<'_, 'd> {
             self.undefined_if(When(last.map(|last| (start - base).ugt(last))));
         }
         let (place, lanes) = (crate::address::Place::new(space, start), self.wave.reached());
-        Ok(parts(bytes).map(|(offset, size)| self.part_of(instr, &place, &own, (0, offset, size), (lanes, writes))).collect())
+        Ok(parts(bytes)
+            .map(|(offset, size)| self.part_of(instr, &place, &own, (0, offset, size), (lanes, writes)))
+            .collect())
     }
 
     fn generic_load(&mut self, instr: &'d Instr) -> Result<()> {
@@ -137,6 +139,12 @@ impl<'d> Machine<'_, 'd> {
             as_parts(&Int::from_pieces(std::iter::repeat_n(byte, length as usize)))
         } else {
             let accesses = self.reach(instr, register(instr, 1)?, length, false)?;
+            let to = self.value(register(instr, 0)?)?;
+            if instr.opcode != "G_MEMMOVE" && self.settings.is_replay && to.ty().width == accesses[0].address.width() {
+                let distance = to.elements()[0].bits.low() - accesses[0].address;
+                let overlaps = (distance + u64::from(length - 1)).ult(u64::from(2 * length - 1));
+                self.undefined_if(When(Some(overlaps & distance.ne(0))));
+            }
             self.load_all(accesses, false)?
         };
         let accesses = self.reach(instr, register(instr, 0)?, length, true)?;

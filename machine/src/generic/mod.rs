@@ -12,7 +12,7 @@ pub use ids::{WorkItems, argument_field};
 pub(crate) use registers::Registers;
 pub(crate) use threads::{Threads, runs_as_threads};
 use waveproof_isa::alias::address_space;
-use waveproof_isa::generic::{self, Context, Environment, Liberty, Value, When};
+use waveproof_isa::generic::{self, Context, Environment, Liberty, Type, Value, When};
 use waveproof_isa::mode::{self, FloatMode};
 use waveproof_isa::target::{Feature, Generation};
 use waveproof_isa::value::{Input, Val};
@@ -144,7 +144,7 @@ impl<'d> Machine<'_, 'd> {
     /// Notes that the function is undefined if a lane that is here meets `condition`.
     pub(crate) fn undefined_if(&mut self, condition: When<'d>) {
         let Some(condition) = condition.0.map(|condition| condition.assuming(self.wave.active())) else { return };
-        let is_defined = !(self.wave.path & self.wave.active() & condition);
+        let is_defined = !(self.wave.path & self.wave.active() & condition & self.run.has_finished());
         if is_defined.known() != Some(1) {
             let is_certain = self.stops.count(self.wave.path, self.wave.path).known() == Some(0);
             self.run.definedness.push(crate::Defined { holds: is_defined, is_certain });
@@ -161,10 +161,45 @@ impl<'d> Machine<'_, 'd> {
         if may_be_other { InstrFlags::REASSOC | flags } else { flags }
     }
 
+    /// Passes know from attributes, accesses and objects that a pointer is not null or not another, and where a flat
+    /// one points. No refutation rests on a state that they may have ruled out.
+    fn may_be_ruled_out(&self, instr: &Instr, operands: &[Value<'d>], types: &[Type]) -> When<'d> {
+        let is_pointer = |ty: Type| matches!(ty.kind, generic::Kind::Pointer(_)) && ty.count == 1 && ty.width <= 64;
+        let is_refuting = matches!(self.settings.liberties, Liberties::All { .. });
+        if !is_refuting || !operands.first().is_some_and(|first| is_pointer(first.ty())) {
+            return When(None);
+        }
+        let (pointer, knows) = (
+            |index: usize| operands[index].elements()[0].bits.low(),
+            self.program.facts.is_none_or(|facts| facts.knows_pointers),
+        );
+        When(match (instr.opcode.as_str(), types) {
+            ("G_ICMP", _) if knows && operands.len() == 2 => Some(pointer(0).eq(pointer(1))),
+            ("G_ADDRSPACE_CAST", [to]) if to.width < pointer(0).width() => Some(!self.is_in_aperture(pointer(0), *to)),
+            ("G_ADDRSPACE_CAST", _) if knows => Some(pointer(0).eq(0) | pointer(0).eq(u64::MAX)),
+            _ => None,
+        })
+    }
+
+    fn is_in_aperture(&self, flat: Val<'d>, to: Type) -> Val<'d> {
+        let name = match to.kind {
+            generic::Kind::Pointer(address_space::LOCAL) => "src_shared_base",
+            generic::Kind::Pointer(address_space::PRIVATE) => "src_private_base",
+            _ => return flat.sized(1, 1),
+        };
+        let is_null = flat.eq(0) & u64::from(self.program.facts.is_some_and(|facts| !facts.knows_pointers));
+        is_null
+            | flat.extract(32, 32).eq(Val::input(self.wave.domain, 32, Input::Named { name: name.into(), dword: 1 }))
+    }
+
     fn compute(&mut self, instr: &Instr) -> Result<()> {
         let regs = || instr.explicit().iter().filter_map(Operand::as_reg);
         let operands = regs().filter(|reg| !reg.is_def()).map(|reg| self.value(reg)).collect::<Result<Vec<Value>>>()?;
         let types = regs().filter(|reg| reg.is_def()).map(|reg| self.type_of(reg)).collect::<Result<Vec<_>>>()?;
+        if instr.opcode == "G_FREEZE" {
+            self.run.frozen.extend(operands.iter().flat_map(Value::dwords).map(Val::id));
+        }
+        self.undefined_if(self.may_be_ruled_out(instr, &operands, &types));
         let implied = self.implied_flags(instr);
         let flagged = (!instr.flags.contains(implied)).then(|| Instr { flags: instr.flags | implied, ..instr.clone() });
         let (function, place) = (self.program.function, self.wave.place(def(instr)?)?);

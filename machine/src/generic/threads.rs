@@ -104,7 +104,12 @@ impl<'d> Machine<'_, 'd> {
         let is_unfinished = self.threads().running & left.any();
         self.run.is_cut_short |= left.id() == entered.id() && left.known() != Some(0);
         self.run.unfinished = self.run.unfinished | is_unfinished;
-self.run.stuck = self.run.stuck | (self.threads().running & left);
+        if !self.settings.is_replay {
+            self.wave.path = is_unfinished;
+            self.wave.set_exec(left.assuming(is_unfinished).ballot());
+            let stuck = self.threads().running & left;
+            self.bound_point(stuck);
+        }
         let (is_replay, exits, threads) = (self.settings.is_replay, self.exits(found), self.threads());
         // A proof speaks only of the states on which all loops end, so it need not carry that condition along.
         if is_replay || is_unfinished.known() == Some(1) {

@@ -40,7 +40,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             return Err((Verdict::Invalid, "accesses to a swizzled buffer are merged"));
         }
         let alignment = claims.iter().map(|claim| claim.alignment).min().unwrap_or(1);
-        if let Some(reason) = forms::doubt(&our_form, &their_form, above, alignment, self.runs.pair.target) {
+        if let Some(reason) = forms::doubt(&our_form.given(), &their_form, above, alignment, self.runs.pair.target) {
             return Err((Verdict::Unknown, reason));
         }
         let says = |instr: &Instr, flag| instr.mem.iter().any(|mem| mem.flags.contains(flag));

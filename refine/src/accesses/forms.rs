@@ -8,7 +8,7 @@ use waveproof_machine::Access;
 use super::memory_op;
 
 /// An access with its instruction decoded.
-pub(super) struct Form<'a, 'd> {
+pub(crate) struct Form<'a, 'd> {
     pub access: &'a Access<'d>,
     pub op: MemoryOp,
     pub operands: MemoryOperands<'d>,
@@ -28,29 +28,47 @@ impl<'a, 'd> Form<'a, 'd> {
         }
     }
 
-    fn offset(&self) -> i64 {
+    pub fn offset(&self) -> i64 {
         self.operands.offsets.first().copied().unwrap_or(0)
     }
+
+    pub fn given(&self) -> Given {
+        Given {
+            bytes: self.bytes(),
+            start: self.offset() + i64::from(self.access.start),
+            has_odd_part: self.offset() % 4 != 0 || self.operands.scalar.is_some(),
+            repeats: matches!(self.operands.offsets[..], [first, second] if first == second),
+        }
+    }
+}
+
+/// What an access of the input shows the hardware to take.
+pub(crate) struct Given {
+    pub bytes: u32,
+    /// How far its bytes lie above its registers.
+    pub start: i64,
+    pub has_odd_part: bool,
+    pub repeats: bool,
 }
 
 /// Why `theirs` may not do what `ours` does, whose address lies `above` below its own. `alignment` is what the output
 /// says of its address.
-pub(super) fn doubt(ours: &Form, theirs: &Form, above: i64, alignment: u64, target: &Target) -> Option<&'static str> {
+pub(crate) fn doubt(ours: &Given, theirs: &Form, above: i64, alignment: u64, target: &Target) -> Option<&'static str> {
     let (generation, size) = (target.generation(), theirs.bytes().min(4));
-    let is_wider = ours.bytes() > 0 && theirs.bytes() > ours.bytes();
+    let is_wider = ours.bytes > 0 && theirs.bytes() > ours.bytes;
     let unaligned_since = if theirs.access.space == Space::Global { Generation::Gfx7 } else { Generation::Gfx9 };
     let is_misaligned = match theirs.op.verb {
         Verb::Typed { .. } => theirs.offset() % i64::from(size.next_power_of_two()) != 0,
         _ => generation < unaligned_since && alignment < size.into(),
     };
-    let start = |form: &Form| form.offset() + i64::from(form.access.start);
-    let has_other_base = start(ours) + above != start(theirs);
+    let Given { start, has_odd_part, repeats, .. } = theirs.given();
+    let has_other_base = ours.start + above != start;
     let (is_flat, is_scalar) = (theirs.access.space == Space::Flat, theirs.op.is_scalar());
-    let has_odd_part = |form: &Form| form.offset() % 4 != 0 || form.operands.scalar.is_some();
+
     let is_pair = matches!(theirs.op.addressing, Addressing::Local { pair_stride: Some(_), .. });
-    let repeats = |form: &Form| matches!(form.operands.offsets[..], [first, second] if first == second);
+
     let doubts = [
-        (is_wider && size > ours.bytes() && is_misaligned, "a wider access may be misaligned"),
+        (is_wider && size > ours.bytes && is_misaligned, "a wider access may be misaligned"),
         // Up to gfx8 only a dword at a time reaches scratch memory.
         (
             is_wider && is_flat && theirs.bytes() > 4 && generation < Generation::Gfx9,
@@ -71,11 +89,11 @@ pub(super) fn doubt(ours: &Form, theirs: &Form, above: i64, alignment: u64, targ
         (is_flat && has_other_base && theirs.offset() != 0, "a flat access has another base"),
         // Each part of the address loses its low two bits by itself.
         (
-            is_scalar && size == 4 && generation >= Generation::Gfx8 && has_odd_part(theirs) && !has_odd_part(ours),
+            is_scalar && size == 4 && generation >= Generation::Gfx8 && has_odd_part && !ours.has_odd_part,
             "a part of a scalar address may be misaligned",
         ),
         // Only the first is written.
-        (is_pair && theirs.op.writes() && repeats(theirs) && !repeats(ours), "a pair of stores has one offset"),
+        (is_pair && theirs.op.writes() && repeats && !ours.repeats, "a pair of stores has one offset"),
     ];
     doubts.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
 }

@@ -4,7 +4,7 @@
 //! that the hardware gets wrong where the input's way is right, and may promise nothing that the input does not.
 
 mod claims;
-mod forms;
+pub(crate) mod forms;
 
 use rustc_hash::FxHashMap;
 use waveproof_isa::abi::FLAT_SCRATCH;

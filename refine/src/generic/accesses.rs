@@ -16,7 +16,7 @@ use crate::goals::Partner;
 use crate::{Duties, Obligations, Outcome, Runs, Side, Verdict};
 
 /// An access of the input, and how far above its address that of the output lies.
-type Neighbour<'r, 'd> = (&'r Access<'d>, i64);
+pub(super) type Neighbour<'r, 'd> = (&'r Access<'d>, i64);
 
 /// More accesses than this are not compared two by two.
 const MAX_PAIRED: usize = 2000;
@@ -25,7 +25,7 @@ fn overlaps(access: &Access<'_>, (other, above): &Neighbour<'_, '_>) -> bool {
     -i64::from(access.bytes) < *above && *above < i64::from(other.bytes)
 }
 
-fn may_be_same_memory(a: &Access<'_>, b: &Access<'_>) -> bool {
+pub(super) fn may_be_same_memory(a: &Access<'_>, b: &Access<'_>) -> bool {
     a.address.width() == b.address.width() && (a.space == b.space || [a.space, b.space].contains(&Space::Flat))
 }
 
@@ -53,7 +53,7 @@ pub(crate) fn inherited<'d>(input: &[Access<'d>], access: &Access<'d>) -> Claims
 }
 
 /// The alignment that the input promises of the address of its neighbour.
-fn known_alignment((other, above): &Neighbour<'_, '_>) -> u64 {
+pub(super) fn known_alignment((other, above): &Neighbour<'_, '_>) -> u64 {
     let promised = other.claims.iter().map(|claim| claim.alignment).min().unwrap_or(1);
     promised.min(1 << above.wrapping_add(other.start.into()).trailing_zeros().min(32))
 }
@@ -81,6 +81,7 @@ impl<'d> Obligations<'d> {
         let size = abi::kernel_arguments(function, runs.pair.target).map_or(0, |(start, size)| start + size);
         for parts in after.accesses.chunk_by(|a, b| std::ptr::eq(a.instr, b.instr) && a.start < b.start) {
             for access in parts {
+                (self.path, self.after_path) = self.after_cuts(runs, access.cuts);
                 let (base, offset) = split(access.address);
                 let others = by_base.get(&base).into_iter().flatten().filter(|(it, _)| may_be_same_memory(access, it));
                 let distance = |theirs| signed(offset.wrapping_sub(theirs), access.address.width());
@@ -105,13 +106,16 @@ impl<'d> Obligations<'d> {
                 }
                 self.hardware_faults(access, &near, runs);
                 self.cache_bits(access, &near, before);
+                let covering = Vec::from_iter(near.iter().copied().filter(|found| overlaps(access, found)));
+                if let Some(reason) = super::forms::doubt(access, &covering, runs).filter(|_| !is_argument) {
+                    self.doubt(reason, access);
+                }
                 if !is_safe {
                     self.is_mapped(access, &near);
                 }
-                let covering = || near.iter().filter(|found| overlaps(access, found)).map(|(other, _)| other.space);
                 if access.space == Space::Global
-                    && covering().next().is_some()
-                    && covering().all(|it| it == Space::Flat)
+                    && !covering.is_empty()
+                    && covering.iter().all(|(other, _)| other.space == Space::Flat)
                 {
                     self.doubt("a flat address is taken to be global", access);
                 }

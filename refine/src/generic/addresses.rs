@@ -11,7 +11,7 @@ use waveproof_machine::Access;
 use waveproof_mir::Instr;
 use waveproof_smt::graph::{TRUE, Traits};
 
-use crate::{Obligations, Outcome, Runs, Verdict};
+use crate::{Obligations, Outcome, Runs, Side, Verdict};
 
 /// Picks, among the addresses of the input's accesses, one that seems to equal this address of the output.
 pub type Aligner<'a> = &'a dyn Fn(&[Id], Id) -> Option<usize>;
@@ -19,6 +19,7 @@ pub type Aligner<'a> = &'a dyn Fn(&[Id], Id) -> Option<usize>;
 /// In `lanes`, the output was run with `taken` for its address `own`.
 pub(crate) struct Readdressed<'d> {
     instr: &'d Instr,
+    cuts: usize,
     lanes: Val<'d>,
     own: Val<'d>,
     taken: Val<'d>,
@@ -34,7 +35,9 @@ pub(crate) fn readdress<'d>(
     let (own, lanes, domain) = (access.address, access.lanes, access.address.domain());
     let distance = |other: Val<'d>| (other.width() == own.width()).then(|| domain.distance(own.id(), other.id()))?;
     let is_like = |other: &&Access<'d>| {
-        other.writes == access.writes && other.address.width() == own.width() && other.address.id() == other.position.id()
+        other.writes == access.writes
+            && other.address.width() == own.width()
+            && other.address.id() == other.position.id()
     };
     if own.id() != access.position.id() || input.iter().filter(is_like).any(|other| other.address.id() == own.id()) {
         return None;
@@ -49,15 +52,15 @@ pub(crate) fn readdress<'d>(
     let fits = |address: &Id| domain.is_uniform(*address) || !domain.is_uniform(own.id());
     let addresses = Vec::from_iter(input.iter().filter(is_like).map(|other| other.address.id()).filter(fits));
     let taken = Val::of(domain, *addresses.get(aligner(&addresses, own.id())?)?);
-    done.borrow_mut().push(Readdressed { instr: access.instr, lanes, own, taken });
+    done.borrow_mut().push(Readdressed { instr: access.instr, cuts: access.cuts, lanes, own, taken });
     Some(taken)
 }
 
 impl<'d> Obligations<'d> {
-    /// Whether the output ends within a bound was worked out with these addresses, so it is no condition of their goals.
+    /// Whether a later loop of the output ends was worked out with these addresses, so it is no condition of their goals.
     pub(crate) fn readdressed(&mut self, runs: &Runs<'_, 'd>) {
-        (self.path, self.after_path) = (self.within_bound(runs).0, TRUE);
-        for Readdressed { instr, lanes, own, taken } in &runs.readdressed {
+        for Readdressed { instr, cuts, lanes, own, taken } in &runs.readdressed {
+            (self.path, self.after_path) = (self.after_cuts(runs, *cuts).0, runs.of(Side::After).finished[*cuts].id());
             self.source = ("the address of an access", Some(instr));
             // The input could make its choices in the goal one way, and in the output's run they would stay open.
             if self.graph.terms().has(taken.id(), Traits::CHOICE | Traits::POISON) {

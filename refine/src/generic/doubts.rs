@@ -3,7 +3,7 @@
 use waveproof_isa::abi;
 use waveproof_isa::alias::address_space;
 use waveproof_isa::decode::{Exit, Kind};
-use waveproof_machine::{Event, EventKind, Run};
+use waveproof_machine::{Event, EventKind, Program, Run};
 use waveproof_mir::{Function, Instr, RegFile, StackKind, StackObject};
 
 use super::entry;
@@ -45,9 +45,11 @@ pub(crate) fn of_pair(pair: &Pair<'_>) -> Option<&'static str> {
             "only one side returns its result in memory",
         ),
         (before.facts.is_some_and(|facts| facts.is_incomplete), "the IR rules out states in a way that is not read"),
+        (outlives_variable(before), "a variable is dead for a part of the function"),
         (has_other_shader_inputs(pair), "a pixel shader is given other inputs"),
         (
-            (!is_placed || (is_translated && reserved.iter().sum::<u64>() != locals.iter().map(size).sum())) && !(is_translated && entry::known_places(pair).is_some()),
+            (!is_placed || (is_translated && reserved.iter().sum::<u64>() != locals.iter().map(size).sum()))
+                && !(is_translated && entry::known_places(pair).is_some()),
             "the places of variables in LDS are a guess",
         ),
         (
@@ -57,6 +59,15 @@ pub(crate) fn of_pair(pair: &Pair<'_>) -> Option<&'static str> {
         (is_translated && !has_clear_frame(pair), "the stack objects cannot be paired"),
     ];
     doubts.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
+}
+
+/// Whether anything may see a variable after the end of its lifetime.
+fn outlives_variable(program: &Program<'_>) -> bool {
+    let mut later = program.function.instrs().skip_while(|instr| instr.opcode != "LIFETIME_END").peekable();
+    let may_see = |instr: &Instr| {
+        instr.opcode == "LIFETIME_START" || matches!(Kind::of(instr.opcode), Kind::Call | Kind::InlineAsm)
+    };
+    later.peek().is_some() && (program.loops > 0 || later.any(may_see))
 }
 
 /// Whether each variable of the input has its counterpart, or has been put into registers.

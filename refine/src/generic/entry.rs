@@ -1,12 +1,12 @@
 //! What selection knows of the state at entry: the ranges of IDs, the alignment of the arguments, and where variables
 //! and stack objects are.
 
-use waveproof_isa::abi;
 use waveproof_isa::alias::address_space;
 use waveproof_isa::facts::Variable;
 use waveproof_isa::value::{Input, Val, ones};
+use waveproof_isa::{abi, generic};
 use waveproof_machine::{WorkItems, argument_field};
-use waveproof_mir::{Function, PhysReg, Reg, RegFile, StackKind, StackObject};
+use waveproof_mir::{Function, Instr, PhysReg, Reg, RegFile, StackKind, StackObject};
 
 use crate::{Duties, Layout, Pair, Side};
 
@@ -44,19 +44,48 @@ pub(crate) fn counterparts<'f>(before: &'f Function, after: &'f Function) -> Vec
     before.stack.iter().filter(is_variable).filter_map(partner).collect()
 }
 
+/// What the output's header does not ask for and the input needs.
+pub(super) fn doubt(pair: &Pair<'_>) -> Option<&'static str> {
+    let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
+    let limits = WorkItems::of(before, pair.programs[0].facts).limits;
+    let is_lost = |(&name, (letter, limit)): (&&str, (char, u32))| {
+        let reads_it = |instr: &Instr| {
+            generic::name(instr).strip_prefix("amdgcn.workitem.id.").is_some_and(|it| it.starts_with(letter))
+        };
+        limit > 1
+            && argument_field(before, name).is_some()
+            && argument_field(after, name).is_none()
+            && before.instrs().any(reads_it)
+    };
+    let size = |function| abi::kernel_arguments(function, pair.target).map(|(_, size)| size);
+    let doubts = [
+        (IDS.iter().zip("xyz".chars().zip(limits)).any(is_lost), "a work-item ID that the header does not ask for"),
+        (size(after) < size(before), "the header gives the kernel fewer bytes of arguments"),
+        (
+            counterparts(before, after).iter().any(|(old, new)| new.alignment < old.alignment),
+            "a stack object is less aligned",
+        ),
+    ];
+    doubts.into_iter().find_map(|(applies, reason)| {
+        (applies && pair.duties.intersects(Duties::TRANSLATES | Duties::SELECTS)).then_some(reason)
+    })
+}
+
 /// Where a kernel's variables in LDS are, if they are the fields of the one structure that the output's IR has for
 /// them, and their sizes tell them apart.
 pub(super) fn known_places<'f>(pair: &Pair<'f>) -> Option<Vec<(&'f str, u64)>> {
     let [before, after] = &pair.programs;
     let whole = after.module?.variable(&format!("@llvm.amdgcn.kernel.{}.lds", after.function.name))?;
-    (!after.function.frame.has_calls && whole.size == Some(abi::reserved_bytes(after.function, "ldsSize"))).then_some(())?;
+    (!after.function.frame.has_calls && whole.size == Some(abi::reserved_bytes(after.function, "ldsSize")))
+        .then_some(())?;
     let is_shared = |it: &&Variable| matches!(it.address_space, address_space::LOCAL | address_space::REGION);
     let mut places = Vec::new();
     for name in before.symbols() {
         let Some(variable) = before.module?.variable(name).filter(is_shared) else { continue };
         let fields = Vec::from_iter(whole.fields.iter().filter(|(_, size)| Some(*size) == variable.size));
         let [&(offset, _)] = fields[..] else { return None };
-        (variable.address_space == address_space::LOCAL && places.iter().all(|(_, taken)| *taken != offset)).then_some(())?;
+        (variable.address_space == address_space::LOCAL && places.iter().all(|(_, taken)| *taken != offset))
+            .then_some(())?;
         offset.is_multiple_of(variable.alignment).then_some(())?;
         places.push((name, offset));
     }
@@ -93,14 +122,15 @@ impl<'d> Layout<'d> {
         set.map_or_else(|| self.at_entry(reg.into()).into_vec(), |(_, value)| value.clone())
     }
 
-    /// The two sides may ask for different values to be preloaded, which moves the others.
+    /// The two sides may ask for different values to be preloaded, which moves the others. The output cannot know
+    /// one that it does not ask for.
     fn follow_arguments(&mut self, pair: &Pair<'_>) {
         for name in POINTERS {
             let [ours, theirs] = [Side::Before, Side::After].map(|side| abi::preloaded(pair.function(side), name));
-            if let Some((ours, theirs)) = ours.zip(theirs).filter(|(ours, theirs)| ours != theirs) {
-                let value = self.given(theirs);
-                self.starts[0].values.push((ours.into(), value));
-            }
+            let Some(ours) = ours.filter(|ours| Some(*ours) != theirs) else { continue };
+            let own = |dword| Val::input(self.starts[0].domain, 32, Input::Named { name: name.into(), dword });
+            let value = theirs.map_or_else(|| (0..ours.span.len / 2).map(own).collect(), |theirs| self.given(theirs));
+            self.starts[0].values.push((ours.into(), value));
         }
     }
 

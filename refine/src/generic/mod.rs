@@ -8,6 +8,7 @@ mod accesses;
 mod addresses;
 pub(crate) mod doubts;
 mod entry;
+mod forms;
 
 pub(crate) use accesses::inherited;
 pub use addresses::Aligner;
@@ -36,6 +37,8 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         return Some(unknown("the header says otherwise whether it is an entry function"));
     } else if doubts::has_other_shader_inputs(pair) {
         return Some(unknown("a pixel shader is given other inputs"));
+    } else if let Some(reason) = entry::doubt(pair).or_else(|| unread_demand(pair)) {
+        return Some(unknown(reason));
     } else if let Some(fence) = unmarked_fence(pair) {
         return Some(unknown("a fence that the output's text does not show").at(fence));
     } else if pair.duties.contains(Duties::FINISHES) {
@@ -47,6 +50,15 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let lapse = (!pair.programs[1].lapses.is_empty() && pair.programs[1].is_generic)
         .then(|| unknown("a generic register is read after it was given up"));
     licensed.map(|instr| unknown("a new fast-math flag").at(instr)).or(lapse)
+}
+
+/// What the IR asks of machine code, and the translation does not show.
+fn unread_demand(pair: &Pair<'_>) -> Option<&'static str> {
+    let facts = pair.programs[0].facts.filter(|_| !pair.programs[1].is_generic)?;
+    let mut attributes = pair.function(Side::Before).ir.iter().flat_map(|ir| &ir.attributes);
+    let is_dynamic = attributes.any(|(key, value)| key.starts_with("denormal-fp-math") && value.contains("dynamic"));
+    (facts.has_delicate_atomic.then_some("an atomic update that its one instruction may not be enough for"))
+        .or((is_dynamic || facts.rounds_dynamically).then_some("the float mode is not known until the function runs"))
 }
 
 /// Once fences are lowered nothing stands for them. One beside a barrier needs nothing: no access passes that.

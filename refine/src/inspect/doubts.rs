@@ -51,6 +51,19 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         .or_else(|| other_relocation(pair))
 }
 
+/// For what is made of generic MIR.
+pub(super) fn of_selected(pair: &Pair<'_>) -> Option<Outcome> {
+    let program = Some(&pair.programs[1]).filter(|program| !program.is_generic)?;
+    encoding::DOUBTS.iter().chain(&operands::DOUBTS).find_map(|(applies, reason)| {
+        let is_new = !pair.programs[0]
+            .function
+            .instrs()
+            .any(|instr| applies(&pair.programs[0], instr) && !pair.duties.contains(Duties::TRANSLATES));
+        let instr = program.function.instrs().find(|instr| applies(program, instr)).filter(|_| is_new)?;
+        Some(Outcome::because(Verdict::Unknown, *reason).at(instr))
+    })
+}
+
 /// Liveness skips a `debug-use`, and takes an `undef` one to depend on nothing.
 fn hides_use(_: &Program<'_>, instr: &Instr) -> bool {
     let is_exec = |used: &RegOperand| matches!(used.reg, Reg::Phys(PhysReg { file: RegFile::Exec, .. }));

@@ -49,7 +49,8 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
             outcome.at(fault.message)
         });
     if pair.is_generic() {
-        let all = [rules::objection(pair), undeclared, wait, crate::generic::objection(pair)];
+        let all =
+            [rules::objection(pair), undeclared, wait, crate::generic::objection(pair), doubts::of_selected(pair)];
         return all.into_iter().flatten().min_by_key(|objection| objection.verdict != Verdict::Invalid);
     }
     let all = [

@@ -37,7 +37,12 @@ impl Ran<'_, '_> {
         let parting = self.results.iter().zip(&other.results).position(|(ours, theirs)| {
             ours.iter().map(|result| &result.value).ne(theirs.iter().map(|result| &result.value))
         });
-        self.only(ends.chain(parting).chain(count - LAST..count).flat_map(|at| sources[at].iter().copied().chain([at])).collect())
+        self.only(
+            ends.chain(parting)
+                .chain(count - LAST..count)
+                .flat_map(|at| sources[at].iter().copied().chain([at]))
+                .collect(),
+        )
     }
 
     /// At most `limit` steps, from both ends.

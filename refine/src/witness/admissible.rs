@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 use waveproof_isa::alias::{self, Apart, Base, Claim};
 use waveproof_isa::concrete::Location;
-use waveproof_isa::value::{Input, Space, Val};
-use waveproof_machine::Access;
+use waveproof_isa::value::{Input, Space, Val, ones};
+use waveproof_machine::{Access, Event, EventKind, Shape};
 
 use super::compare::Traced;
 use crate::Pair;
@@ -47,14 +47,24 @@ pub(super) fn is_defined(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
             _ => true,
         })
     };
-    input.run.definedness.iter().all(|defined| defined.holds.known() == Some(1))
+    let passes_poison = |event: &Event| {
+        let lanes = (0..pair.target.wave_size()).filter(|&lane| input.values.at(event.active.id(), lane).value == 1);
+        let pieces =
+            || event.operands.iter().filter(|it| it.shape == Shape::Vector).flat_map(|operand| &operand.pieces);
+        let is_poison = |piece: &Val, lane| input.values.at(piece.id(), lane).free == ones(piece.width());
+        matches!(event.kind, EventKind::Call | EventKind::Exit { .. }) && { lanes }
+            .any(|lane| pieces().any(|piece| is_poison(piece, lane)))
+    };
+    !(program.facts.is_some_and(|facts| facts.passes_defined) && input.run.events.iter().any(passes_poison))
+        && input.run.definedness.iter().all(|defined| defined.holds.known() == Some(1))
         && program.symbols().into_iter().all(|name| symbol(name).is_multiple_of(BEST_ALIGNMENT))
         && input.run.accesses.iter().all(is_in_bounds)
         && !crate::generic::doubts::may_reorder(input.run)
 }
 
 pub(super) fn constant_bytes(input: &Traced<'_, '_>) -> Vec<Location> {
-    let constant = input.run.accesses.iter().filter(|access| access.is_constant());
+    let constant =
+        input.run.accesses.iter().filter(|access| access.is_constant() || access.claims.iter().any(Claim::is_unshared));
     constant.flat_map(|access| input.bytes(access)).map(|(_, location)| location).collect()
 }
 

@@ -33,7 +33,8 @@ pub fn values_agree(
     let goal = Goal { path: TRUE, after_path: TRUE, lanes, before: differs.id(), after: FALSE };
     for all_lanes in [false, true] {
         let precision = Precision { whole_terms: true, arithmetic: true, all_lanes };
-        let question = Question { is_lean: false, goal, requirements: &pins, aliases: &FxHashMap::default(), precision };
+        let question =
+            Question { is_lean: false, goal, requirements: &pins, aliases: &FxHashMap::default(), precision };
         match Query::of(&graph.terms(), &question).map(|query| solve(&query, LIMITS)) {
             Some(Answer::Holds) => return Ok(Agreement::Shown),
             Some(Answer::Model(_)) => {}

@@ -95,7 +95,8 @@ impl Terms {
                 sum.constant = sum.constant.wrapping_sub(factor);
                 self.gather(sum, a, factor.wrapping_neg(), depth - 1);
             }
-            Some((Op::Concat, [high, low, _])) if depth > 0 => match (self.shifted.get(&value), self.fixed_bits(low).1) {
+            Some((Op::Concat, [high, low, _])) if depth > 0 => match (self.shifted.get(&value), self.fixed_bits(low).1)
+            {
                 (Some(&(inner, count)), _) if !sum.keeps_shifts => self.gather(sum, inner, factor << count, depth - 1),
                 // Constant fields below the top one are an offset from the same term with zeros there.
                 (_, bits @ 1..) => {
@@ -130,7 +131,8 @@ impl Terms {
         match (self.known(value), self.args_of(Op::Concat, value)) {
             (Some(_), _) => self.constant(self.width(value), bits),
             (_, Some([high, low, _])) => {
-                let (high, low) = (self.with_fixed_bits(high, bits >> self.width(low)), self.with_fixed_bits(low, bits));
+                let (high, low) =
+                    (self.with_fixed_bits(high, bits >> self.width(low)), self.with_fixed_bits(low, bits));
                 self.concat(high, low)
             }
             _ => value,
@@ -189,7 +191,9 @@ impl Terms {
         match self.known(total) {
             Some(bits) => self.constant(width, bits.wrapping_add(constant)),
             None if constant == 0 => total,
-            None => self.offset_in_fields(total, constant).unwrap_or_else(|| self.raw(Op::Add, width, &[total, offset])),
+            None => {
+                self.offset_in_fields(total, constant).unwrap_or_else(|| self.raw(Op::Add, width, &[total, offset]))
+            }
         }
     }
 

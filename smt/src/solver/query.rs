@@ -35,7 +35,7 @@ pub struct Question<'a> {
     /// Conditions that hold in every lane.
     pub requirements: &'a [Id],
     /// Each load is a variable, and so is each float compare that the two sides do not differ in. No lane is added to
-/// show that a mask has one.
+    /// show that a mask has one.
     pub is_lean: bool,
     /// Stores and opaque results that are known to equal others.
     pub aliases: &'a FxHashMap<Id, Id>,

@@ -1,0 +1,64 @@
+; The compile of each function uses something that the IR says and its translation does not. None may raise an alarm.
+
+define amdgpu_kernel void @unshared(ptr addrspace(1) noalias readonly %in, ptr addrspace(1) noalias %out) {
+  %a = load i32, ptr addrspace(1) %in
+  store i32 %a, ptr addrspace(1) %out
+  fence syncscope("workgroup") seq_cst
+  call void @llvm.amdgcn.s.barrier()
+  %b = load i32, ptr addrspace(1) %in
+  store i32 %b, ptr addrspace(1) %out
+  ret void
+}
+
+define void @no_overlap(ptr addrspace(1) %to, ptr addrspace(1) %from) {
+  call void @llvm.memcpy.p1.p1.i64(ptr addrspace(1) align 4 %to, ptr addrspace(1) align 4 %from, i64 512, i1 false)
+  ret void
+}
+
+declare void @pure() memory(none) nounwind willreturn convergent
+declare void @other()
+
+define i32 @across_pure_call(ptr addrspace(1) %p) {
+  %a = load i32, ptr addrspace(1) %p
+  call void @pure()
+  %b = load i32, ptr addrspace(1) %p
+  %c = sub i32 %a, %b
+  ret i32 %c
+}
+
+define i32 @after_volatile(ptr addrspace(1) %p) {
+  %a = load volatile i32, ptr addrspace(1) %p
+  %b = load i32, ptr addrspace(1) %p
+  %c = sub i32 %a, %b
+  ret i32 %c
+}
+
+define i1 @not_null(ptr addrspace(1) nonnull %p) {
+  %is = icmp eq ptr addrspace(1) %p, null
+  ret i1 %is
+}
+
+define ptr @cast_not_null(ptr addrspace(3) nonnull %p) {
+  %flat = addrspacecast ptr addrspace(3) %p to ptr
+  ret ptr %flat
+}
+
+define ptr @cast_and_back(ptr %p) {
+  %local = addrspacecast ptr %p to ptr addrspace(3)
+  %flat = addrspacecast ptr addrspace(3) %local to ptr
+  ret ptr %flat
+}
+
+define i32 @lane_for_each(i32 %x, i32 %lane) {
+  %y = call i32 @llvm.amdgcn.readlane.i32(i32 %x, i32 %lane)
+  ret i32 %y
+}
+
+define amdgpu_gfx float @callee(float %x) {
+  ret float %x
+}
+
+define amdgpu_gfx float @tail_call(float %x) {
+  %y = tail call amdgpu_gfx float @callee(float %x)
+  ret float %y
+}

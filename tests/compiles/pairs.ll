@@ -1,0 +1,181 @@
+; Each function is to be accepted against its own code, and not against the code of its twin.
+
+define amdgpu_kernel void @strided(ptr addrspace(1) %out, ptr addrspace(1) %in, i32 %n) {
+entry:
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %any = icmp slt i32 %id, %n
+  br i1 %any, label %loop, label %end
+loop:
+  %i = phi i32 [ %id, %entry ], [ %next, %loop ]
+  %sum = phi i32 [ 0, %entry ], [ %more, %loop ]
+  %wide = sext i32 %i to i64
+  %at = getelementptr inbounds i32, ptr addrspace(1) %in, i64 %wide
+  %x = load i32, ptr addrspace(1) %at
+  %more = xor i32 %sum, %x
+  %next = add nsw i32 %i, 64
+  %again = icmp slt i32 %next, %n
+  br i1 %again, label %loop, label %end
+end:
+  %result = phi i32 [ 0, %entry ], [ %more, %loop ]
+  %to = getelementptr i32, ptr addrspace(1) %out, i32 %id
+  store i32 %result, ptr addrspace(1) %to
+  ret void
+}
+
+define amdgpu_kernel void @strided.wrong(ptr addrspace(1) %out, ptr addrspace(1) %in, i32 %n) {
+entry:
+  %id = call i32 @llvm.amdgcn.workitem.id.x()
+  %any = icmp slt i32 %id, %n
+  br i1 %any, label %loop, label %end
+loop:
+  %i = phi i32 [ %id, %entry ], [ %next, %loop ]
+  %sum = phi i32 [ 0, %entry ], [ %more, %loop ]
+  %short = and i32 %i, 16777215
+  %wide = sext i32 %short to i64
+  %at = getelementptr inbounds i32, ptr addrspace(1) %in, i64 %wide
+  %x = load i32, ptr addrspace(1) %at
+  %more = xor i32 %sum, %x
+  %next = add nsw i32 %i, 16777280
+  %again = icmp slt i32 %next, %n
+  br i1 %again, label %loop, label %end
+end:
+  %result = phi i32 [ 0, %entry ], [ %more, %loop ]
+  %to = getelementptr i32, ptr addrspace(1) %out, i32 %id
+  store i32 %result, ptr addrspace(1) %to
+  ret void
+}
+
+; The twin is wrong only on states on which the loop outlasts the bound.
+define void @long_loop(ptr addrspace(1) %p, i32 inreg %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  store volatile i32 %n, ptr addrspace(1) %p
+  %next = add i32 %i, 1
+  %again = icmp ult i32 %next, %n
+  br i1 %again, label %loop, label %end
+end:
+  ret void
+}
+
+define void @long_loop.wrong(ptr addrspace(1) %p, i32 inreg %n) {
+entry:
+  %short = and i32 %n, 16777215
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  store volatile i32 %short, ptr addrspace(1) %p
+  %next = add i32 %i, 1
+  %again = icmp ult i32 %next, %n
+  br i1 %again, label %loop, label %end
+end:
+  ret void
+}
+
+define void @exit_test(ptr addrspace(1) %p, i32 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  store i32 %i, ptr addrspace(1) %p
+  %next = add i32 %i, 1
+  %again = icmp slt i32 %next, %n
+  br i1 %again, label %loop, label %end
+end:
+  ret void
+}
+
+define void @exit_test.wrong(ptr addrspace(1) %p, i32 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  store i32 %i, ptr addrspace(1) %p
+  %next = add i32 %i, 1
+  %again = icmp ult i32 %next, %n
+  br i1 %again, label %loop, label %end
+end:
+  ret void
+}
+
+define i32 @caller_may_have_stored(ptr addrspace(1) inreg %p) {
+  %x = load i32, ptr addrspace(1) %p
+  ret i32 %x
+}
+
+define i32 @caller_may_have_stored.wrong(ptr addrspace(4) inreg %p) {
+  %x = load i32, ptr addrspace(4) %p
+  ret i32 %x
+}
+
+define i32 @flat_offset(ptr %p) {
+  %q = getelementptr i8, ptr %p, i64 16
+  %x = load i32, ptr %q
+  ret i32 %x
+}
+
+define i32 @flat_offset.wrong(ptr %p) {
+  %q = getelementptr inbounds i8, ptr %p, i64 16
+  %x = load i32, ptr %q
+  ret i32 %x
+}
+
+declare void @use(ptr addrspace(5))
+
+define void @alignment() {
+  %slot = alloca i32, align 64, addrspace(5)
+  call void @use(ptr addrspace(5) %slot)
+  ret void
+}
+
+define void @alignment.wrong() {
+  %slot = alloca i32, align 4, addrspace(5)
+  call void @use(ptr addrspace(5) %slot)
+  ret void
+}
+
+define <2 x i32> @frozen(i1 %c, i32 %a) {
+  %x = select i1 %c, i32 %a, i32 undef
+  %y = freeze i32 %x
+  %low = insertelement <2 x i32> poison, i32 %y, i32 0
+  %both = insertelement <2 x i32> %low, i32 %y, i32 1
+  ret <2 x i32> %both
+}
+
+define <2 x i32> @frozen.wrong(i1 %c, i32 %a) {
+  %x = select i1 %c, i32 %a, i32 1
+  %y = select i1 %c, i32 %a, i32 2
+  %low = insertelement <2 x i32> poison, i32 %x, i32 0
+  %both = insertelement <2 x i32> %low, i32 %y, i32 1
+  ret <2 x i32> %both
+}
+
+define i32 @smallest(i32 %x) {
+  %size = call i32 @llvm.abs.i32(i32 %x, i1 false)
+  %y = call i32 @llvm.smax.i32(i32 %size, i32 -35)
+  ret i32 %y
+}
+
+define i32 @smallest.wrong(i32 %x) {
+  %size = call i32 @llvm.abs.i32(i32 %x, i1 true)
+  %y = call i32 @llvm.smax.i32(i32 %size, i32 -35)
+  ret i32 %y
+}
+
+@small = internal addrspace(3) global [4 x i32] poison
+@large = internal addrspace(3) global [16 x i32] poison
+
+define amdgpu_kernel void @variables(i32 %x, i32 %y) {
+  store i32 %x, ptr addrspace(3) @small
+  store i32 %y, ptr addrspace(3) @large
+  call void @llvm.amdgcn.s.barrier()
+  ret void
+}
+
+define amdgpu_kernel void @variables.wrong(i32 %x, i32 %y) {
+  store i32 %y, ptr addrspace(3) @small
+  store i32 %x, ptr addrspace(3) @large
+  call void @llvm.amdgcn.s.barrier()
+  ret void
+}
