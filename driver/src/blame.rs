@@ -97,15 +97,15 @@ impl<'a> Blame<'a> {
 
     /// The verdicts on one function, in pipeline order. There is at least one.
     pub fn check(&self, name: &str, options: &Options) -> Vec<Blamed> {
-        self.check_until(name, options, |_| false)
+        self.check_until(name, [options; 2], |_| false)
     }
 
-    /// The same, but it may end after a verdict that `is_enough`.
+    /// The same, but it may end after a verdict that `is_enough`. The second options are for the steps that come after
+    /// one without a proof.
     pub(crate) fn check_until(
         &self,
         name: &str,
-        options: &Options,
-        is_enough: impl Fn(&Blamed) -> bool,
+        [options, later]: [&Options; 2], is_enough: impl Fn(&Blamed) -> bool,
     ) -> Vec<Blamed> {
         let (mut all, steps, gap) = match self.trace.history(name) {
             Ok(history) => (self.check_front(name, history.first, options), history.steps, history.gap),
@@ -118,6 +118,7 @@ impl<'a> Blame<'a> {
             if all.iter().any(&is_enough) {
                 return all;
             }
+            let options = if all.iter().all(|step| step.record.outcome.verdict.is_accepted()) { options } else { later };
             all.par_extend(some.par_iter().cloned().map_init(|| Prover::new(options.clone()), check));
         }
         let invalid = self.trace.invalid.as_ref().filter(|it| it.function == name);

@@ -18,13 +18,18 @@ use crate::{Assumption, Choices, Obligations, Outcome, Step, Verdict};
 /// Queries about parts of goals that may fail in one check. Each gets a small share of the resources.
 const PART_QUERIES: u32 = 8;
 const PART_SHARE: u32 = 20;
+/// With floats and unknown functions at once, Z3 is slow for its resources, and answers early or not at all.
+const MIXED_SHARE: u32 = 4;
 /// Below this many terms a whole goal costs little more than a part, so parts get fewer queries, and no arithmetic.
 const SMALL_TERMS: usize = 1500;
 const SMALL_PART_QUERIES: u32 = 2;
 /// With more than these, a query is first asked in a lean form: with those that are relevant, and without addresses.
 const FEW_REQUIREMENTS: usize = 4;
-/// Whole goals that the solver may give up on before the check does.
+/// Whole goals whose models may fail to replay before the check gives up.
 const MAX_UNDECIDED: u32 = 2;
+
+/// A part of the reason for `unknown`.
+pub const SOLVER_LIMIT: &str = "solver limit";
 
 /// What tests say of a goal. Anything but `No` shows that it cannot be proved as it stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -222,6 +227,7 @@ impl Solving<'_> {
         if let Some((folder, function)) = self.solver.emit {
             solver::emit(folder, function, &query);
         }
+        let share = if query.mixes_theories() { share * MIXED_SHARE } else { share };
         let answer = solver::solve(
             &query,
             Limits { resources: (self.solver.limits.resources / share).max(1), ..self.solver.limits },
@@ -250,7 +256,8 @@ impl Solving<'_> {
                 }
                 Some((query, Answer::Model(model))) => (query, model),
                 _ => {
-                    self.has_reached_limit = true;
+                    // The proof is lost, and the next goal is seldom easier.
+                    (self.has_reached_limit, self.undecided) = (true, MAX_UNDECIDED);
                     break;
                 }
             };
@@ -324,7 +331,7 @@ fn why_open(terms: &Terms, goal: Goal, has_reached_limit: bool) -> (String, Opti
     let has = |traits| terms.has(goal.before, traits) || terms.has(goal.after, traits);
     let why = match opaque {
         Some(name) => format!("a difference that passes through {name}, which is not modelled"),
-        None if has_reached_limit => "solver limit".into(),
+        None if has_reached_limit => SOLVER_LIMIT.into(),
         None if is_memory(terms, goal) => "the stores differ in order or shape".into(),
         None if has(Traits::CHOICE | Traits::POISON) => "a difference that depends on an undefined value".into(),
         None => "a difference that no state could be found to show".into(),

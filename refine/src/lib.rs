@@ -34,7 +34,7 @@ pub mod waits;
 mod witness;
 
 pub use choices::{Choices, Pick};
-pub use discharge::{Advisor, Differs, Open, Solver};
+pub use discharge::{Advisor, Differs, Open, SOLVER_LIMIT, Solver};
 pub use goals::Obligations;
 pub use inspect::is_identical;
 pub use layout::Layout;

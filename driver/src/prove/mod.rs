@@ -15,7 +15,7 @@ pub(crate) use front::{Front, IR_PASSES, Link};
 pub use translation::{Compiled, Translation};
 
 use waveproof_mir::{Function, Source};
-use waveproof_refine::{Outcome, Verdict};
+use waveproof_refine::{Outcome, SOLVER_LIMIT, Verdict};
 use waveproof_search::{Options, Prover};
 
 use crate::blame::{Blame, BlameError, Blamed, Scope};
@@ -24,6 +24,9 @@ use crate::trace::{Compile, Gap, Pair, Snapshot, Stage};
 
 /// The field of a record which says that LLVM's constant folder gives the IR's side of the counterexample too.
 pub(crate) const FOLDED: &str = "confirmed_by_folder";
+
+/// By how much the solver's limit is cut for steps that are not likely to matter.
+const THRIFT: u32 = 10;
 
 /// When a compile is followed step by step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -174,8 +177,12 @@ impl<'a> Proof<'a> {
         // With a counterexample in hand, those of the steps need not be small.
         let mut options = options.clone();
         options.minimize &= !is_wrong;
-        let options = &options;
-        let mut steps = blame.check_until(name, options, |step| verdict(step) == Verdict::Refuted);
+        // What the solver could not do for the whole, it seldom does for a part. And behind an open step, only an alarm
+        // can still decide.
+        let mut thrifty = options.clone();
+        thrifty.resource_limit /= THRIFT;
+        let options = if direct.reason.as_ref().is_some_and(|why| why.contains(SOLVER_LIMIT)) { &thrifty } else { &options };
+        let mut steps = blame.check_until(name, [options, &thrifty], |step| verdict(step) == Verdict::Refuted);
         // A step may break a rule long before one changes a value.
         let first = (steps.iter().position(|step| is_wrong && verdict(step) == Verdict::Refuted))
             .or_else(|| steps.iter().position(|step| verdict(step).is_alarm() && !is_wrong));

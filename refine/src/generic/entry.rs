@@ -2,6 +2,7 @@
 //! and stack objects are.
 
 use waveproof_isa::alias::address_space;
+use waveproof_isa::decode::Kind;
 use waveproof_isa::facts::Variable;
 use waveproof_isa::value::{Input, Val, ones};
 use waveproof_isa::{abi, generic};
@@ -71,12 +72,21 @@ pub(super) fn doubt(pair: &Pair<'_>) -> Option<&'static str> {
     })
 }
 
+/// The header says so only once instructions are selected.
+fn has_calls(function: &Function) -> bool {
+    function.frame.has_calls || function.instrs().any(|instr| Kind::of(instr.opcode) == Kind::Call)
+}
+
+fn structure_of(kernel: &Function) -> String {
+    format!("@llvm.amdgcn.kernel.{}.lds", kernel.name)
+}
+
 /// Where a kernel's variables in LDS are, if they are the fields of the one structure that the output's IR has for
 /// them, and their sizes tell them apart.
 pub(super) fn known_places<'f>(pair: &Pair<'f>) -> Option<Vec<(&'f str, u64)>> {
     let [before, after] = &pair.programs;
-    let whole = after.module?.variable(&format!("@llvm.amdgcn.kernel.{}.lds", after.function.name))?;
-    (!after.function.frame.has_calls && whole.size == Some(abi::reserved_bytes(after.function, "ldsSize")))
+    let whole = after.module?.variable(&structure_of(after.function))?;
+    (!has_calls(after.function) && whole.size == Some(abi::reserved_bytes(after.function, "ldsSize")))
         .then_some(())?;
     let is_shared = |it: &&Variable| matches!(it.address_space, address_space::LOCAL | address_space::REGION);
     let mut places = Vec::new();
@@ -183,13 +193,14 @@ impl<'d> Layout<'d> {
     fn place_variables(&mut self, pair: &Pair<'_>) -> Option<()> {
         if let Some(places) = known_places(pair) {
             self.starts[0].variables.extend(places.into_iter().map(|(name, offset)| (name.to_owned(), offset)));
+            self.starts[1].variables.insert(structure_of(pair.function(Side::After)), 0);
             return Some(());
         }
         let ([before, after], named) = (&pair.programs, pair.programs[1].symbols());
         let module =
             before.module.filter(|_| after.function.info.as_ref().is_some_and(|info| info.is_entry_function))?;
         // A callee may name the same variables.
-        (!after.function.frame.has_calls).then_some(())?;
+        (!has_calls(after.function)).then_some(())?;
         for (space, key) in [(address_space::LOCAL, "ldsSize"), (address_space::REGION, "gdsSize")] {
             let variables = before.symbols().into_iter().filter(|name| !named.contains(name));
             let variables = variables.filter_map(|name| Some((name, module.variable(name)?)));

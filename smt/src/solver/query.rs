@@ -67,6 +67,10 @@ pub struct Query {
 }
 
 impl Query {
+    pub fn mixes_theories(&self) -> bool {
+        self.logic == "ALL"
+    }
+
     /// Entry states that may be what a model stands for. It knows a few lanes; the others follow the first.
     pub fn states(&self, model: &[u64], wave_size: u32) -> Vec<EntryState> {
         let lane_of = |lane: usize| match self.lanes[lane] {
