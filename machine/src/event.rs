@@ -233,6 +233,10 @@ impl<'d> Machine<'_, 'd> {
     /// had left it, which says nothing on those states.
     pub(crate) fn bound_point(&mut self, lanes: Val<'d>) {
         if self.wave.path.known() != Some(0) {
+            // If lanes are surely on, the path is just that some have come this far.
+            if (self.wave.path & !self.wave.active().any()).known() == Some(0) {
+                self.wave.path = self.wave.reached().any();
+            }
             self.record(self.wave_event(EventKind::Bound, None, Vec::new()), &ALL_SPACES, &[]);
             // That no lane is stuck follows from the path, and so holds in all lanes or none. Spelled out, it decides
             // selects.

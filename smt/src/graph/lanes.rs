@@ -9,6 +9,8 @@ use super::{FALSE, Head, TRUE, Terms};
 
 /// How many uniform atoms a test for an empty mask is split over.
 const MAX_UNIFORM_ATOMS: usize = 4;
+/// How many are looked through for one that every lane needs.
+const MAX_NEEDED_ATOMS: usize = 16;
 
 impl Terms {
     pub fn mask_bit(&mut self, mask: Id) -> Id {
@@ -101,14 +103,17 @@ impl Terms {
         let [a_bit, b_bit] = [a, b].map(|mask| self.mask_bit(mask));
         let (differs, zero) = (self.binary(Op::Xor, a_bit, b_bit), self.constant(self.wave_size, 0));
         let uniform: Vec<Id> = self.atoms(differs).into_iter().filter(|&atom| self.is_uniform(atom)).collect();
-        if (1..=MAX_UNIFORM_ATOMS).contains(&uniform.len()) {
-            let cofactors = [true, false].map(|value| self.cofactor(differs, uniform[0], value));
-            if cofactors.iter().all(|&cofactor| !self.atoms(cofactor).contains(&uniform[0])) {
+        // Splitting over an atom that every lane needs leaves one case, however many there are.
+        let is_few = uniform.len() <= MAX_UNIFORM_ATOMS;
+        let is_worthwhile = |atom: &Id| is_few || [true, false].into_iter().any(|value| self.cofactor(differs, *atom, value) == FALSE);
+        if let Some(atom) = uniform.into_iter().take(MAX_NEEDED_ATOMS).find(is_worthwhile) {
+            let cofactors = [true, false].map(|value| self.cofactor(differs, atom, value));
+            if cofactors.iter().all(|&cofactor| !self.atoms(cofactor).contains(&atom)) {
                 let [yes, no] = cofactors.map(|cofactor| {
                     let mask = self.ballot(cofactor);
                     self.equal(mask, zero)
                 });
-                return Some(self.select(uniform[0], yes, no));
+                return Some(self.select(atom, yes, no));
             }
         }
         let mask = self.ballot(differs);
