@@ -32,6 +32,8 @@ struct Described<'d> {
     /// The descriptor and the other parts of the offset, on which the address depends otherwise.
     parts: SmallVec<[Val<'d>; 8]>,
     index: Option<Val<'d>>,
+    /// In a swizzled buffer: the scalar offset, which is added after the others have been swizzled.
+    unswizzled: Option<Val<'d>>,
     /// A vector access: the base, and the 32-bit offset that each dword adds its own to.
     sum: Option<[Val<'d>; 2]>,
 }
@@ -44,7 +46,7 @@ impl<'d> Place<'d> {
     /// The address and the position of the `bytes` from `offset`, and the condition under which no range is checked.
     pub fn at(&self, offset: u32, bytes: u32) -> (Val<'d>, Val<'d>, Option<Val<'d>>) {
         let position = self.linear + u64::from(offset);
-        let Some(Described { is_plain, parts, index, sum }) = &self.descriptor else {
+        let Some(Described { is_plain, parts, index, unswizzled, sum }) = &self.descriptor else {
             return (position, position, None);
         };
         let (linear, is_plain) = sum.map_or((position, *is_plain), |[base, first]| {
@@ -56,6 +58,7 @@ impl<'d> Place<'d> {
         let args: SmallVec<[Val; 9]> =
             parts.iter().copied().chain([linear]).chain((bytes < 4).then(|| linear.sized(8, bytes.into()))).collect();
         let address = is_plain.select(linear, Val::uninterpreted("buffer address", 64, &args));
+        let position = unswizzled.map_or(position, |offset| position + Val::uninterpreted("swizzled", 64, &[offset]));
         // Offsets tell two accesses apart only within one element.
         (
             address,
@@ -190,7 +193,9 @@ impl<'d> Machine<'_, 'd> {
                         .as_reg()
                         .is_some_and(|reg| [frame.stack_register, frame.frame_register].contains(&reg.reg)))
             });
-            let wave_offset = self.scalar_part(soffset, 32)? >> self.wave.target.wave_size().ilog2();
+            let (soffset, scale) = (self.scalar_part(soffset, 32)?, self.wave.target.wave_size().ilog2());
+            let (wave_offset, skew) = (soffset >> scale, soffset.trunc(scale));
+            self.run.skews.extend((skew.known() != Some(0)).then(|| (instr, self.wave.reached(), skew)));
             self.run.scratch_bases.push((instr, self.wave.reached(), descriptor));
             let checked_base = (offset != 0 && self.wave.target.generation() < Generation::Gfx9).then_some(vector);
             return Ok(Place { checked_base, ..Place::new(Space::Private, wave_offset + vector + offset) });
@@ -226,7 +231,11 @@ impl<'d> Machine<'_, 'd> {
         let base = base_of(&descriptor) + pointer.zext(64) + soffset.zext(64);
         let (linear, sum) = (base + variable.zext(64) + offset, Some([base, variable + offset]));
         let parts = descriptor.into_iter().chain([soffset, pointer]).chain(index).collect();
-        Ok(Place { descriptor: Some(Described { is_plain, parts, index, sum }), ..Place::new(Space::Global, linear) })
+        let unswizzled = operands.swizzled.then_some(soffset);
+        Ok(Place {
+            descriptor: Some(Described { is_plain, parts, index, unswizzled, sum }),
+            ..Place::new(Space::Global, linear)
+        })
     }
 
     fn scalar(&mut self, operands: &MemoryOperands<'_>, buffer: bool) -> Result<Place<'d>> {
@@ -241,7 +250,13 @@ impl<'d> Machine<'_, 'd> {
         let is_plain = descriptor[1].extract(16, 16).eq(0) & descriptor[2].eq(u64::MAX) & sum.ult(1 << 31);
         let place = Place::new(Space::Global, base_of(&descriptor) + sum);
         Ok(Place {
-            descriptor: Some(Described { is_plain, parts: descriptor.into_iter().collect(), index: None, sum: None }),
+            descriptor: Some(Described {
+                is_plain,
+                parts: descriptor.into_iter().collect(),
+                index: None,
+                unswizzled: None,
+                sum: None,
+            }),
             ..place
         })
     }

@@ -52,6 +52,8 @@ pub struct Event<'d> {
     pub number: Val<'d>,
     /// How many of [`EventKind::Bound`] come before it.
     pub cuts: usize,
+    /// How many accesses the run has made before it.
+    pub accesses: usize,
     pub active: Val<'d>,
     pub operands: Vec<Observed<'d>>,
     /// What counts although no operand names it, the same for all events of a kind: exec, the mode, the exports so far.
@@ -150,6 +152,7 @@ impl<'d> Machine<'_, 'd> {
             path,
             number: path,
             cuts: self.run.finished.len() - 1,
+            accesses: self.run.accesses.len(),
             active,
             operands,
             context,

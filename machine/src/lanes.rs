@@ -78,6 +78,16 @@ impl<'d> Machine<'_, 'd> {
         Ok(())
     }
 
+    /// Each takes effect at the start of its own block, and of two the later comes first.
+    fn is_sole_initializer(&self, instr: &Instr) -> bool {
+        use LaneControl::*;
+        let initializes = |other: &&Instr| {
+            matches!(Kind::of(other.opcode), Kind::Lanes(InitExec | InitExecFromInput | InitWholeWave))
+        };
+        let mut all = self.program.function.blocks[0].instrs.iter().filter(initializes);
+        all.next().is_some_and(|first| std::ptr::eq(first, instr)) && all.next().is_none()
+    }
+
     /// The physical register that `reg` is, or is a copy of.
     fn argument_behind(&self, mut reg: Reg) -> Result<PhysReg> {
         for instr in self.program.function.blocks[0].instrs.iter().rev() {
@@ -197,6 +207,11 @@ impl<'d> Machine<'_, 'd> {
             LaneControl::CopyAll => {
                 let pieces = self.wave.read_pieces(register(instr, 1)?, None)?;
                 self.wave.write_pieces(def(instr)?, &pieces, None)
+            }
+            LaneControl::InitExec | LaneControl::InitExecFromInput | LaneControl::InitWholeWave
+                if !self.is_sole_initializer(instr) =>
+            {
+                Err(Unsupported::new("exec is initialized twice, or outside the first block"))
             }
             LaneControl::InitExec | LaneControl::InitExecFromInput => Ok(()),
             LaneControl::InitWholeWave => {

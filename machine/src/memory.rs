@@ -197,7 +197,11 @@ impl<'d> Machine<'_, 'd> {
         };
         let (seen, changed) = (spaces(Ordering::RELEASE), spaces(Ordering::ACQUIRE));
         let all: &[Space] =
-            if first.space == Space::Flat && is_update && !self.settings.is_replay { &ALL_SPACES } else { &[] };
+            if matches!(first.space, Space::Flat | Space::Private) && is_update && !self.settings.is_replay {
+                &ALL_SPACES
+            } else {
+                &[]
+            };
         let (seen, changed) = if all.is_empty() { (seen, changed) } else { (all, all) };
         let is_scalar =
             matches!(Kind::of(first.instr.opcode), Kind::Memory(op) if op.is_scalar()) && !self.wave.serves_each_lane;

@@ -7,11 +7,10 @@ use waveproof_mir::{Instr, InstrFlags, MemFlags, Operand, PhysReg, Reg, RegFile,
 
 use crate::event::{ALL_SPACES, SHARED, supplied};
 use crate::operands::{immediate, operand, plain};
-use crate::run::Machine;
+use crate::run::{Machine, OpaqueLoad};
 use crate::{Event, EventKind, Ignored, Observed, Result, Shape, Stream, Unsupported};
 
 /// Bits of the flag word of `INLINEASM`.
-const ASM_SIDE_EFFECTS: i64 = 1;
 const ASM_MAY_LOAD_OR_STORE: i64 = 8 | 16;
 const ASM_CONVERGENT: i64 = 32;
 /// Numbers of hardware registers, in the low six bits of the operand of `S_SETREG`.
@@ -71,6 +70,9 @@ impl<'d> Machine<'_, 'd> {
         if instr.opcode == "S_SETVSKIP" {
             return Err(Unsupported::new("a mode in which vector instructions are skipped"));
         }
+        // An opcode without a result is there for some effect.
+        let effects =
+            if effects == Effects::None && !instr.regs().any(RegOperand::is_def) { Effects::Any } else { effects };
         let has = |flags| instr.mem.iter().any(|mem| mem.flags.intersects(flags));
         let is_ordered = has(MemFlags::VOLATILE | MemFlags::ATOMIC | MemFlags::STORE);
         let (name, ignored) = (decode::operation(instr.opcode), self.settings.ignored);
@@ -129,7 +131,8 @@ impl<'d> Machine<'_, 'd> {
             }
             _ => self.wave_event(kind, Some(instr), uses),
         };
-        if effects == Effects::Any && instr.opcode.contains("TRAP") {
+        // What is not known may end the wave. Selection moves constant loads past all but a trap.
+        if effects == Effects::Any && (instr.opcode.contains("TRAP") || !self.settings.is_from_generic) {
             self.stops.add(self.wave.path, self.wave.path);
         }
         let (domain, defs) = (self.wave.domain, real_operands(instr).filter_map(Operand::as_reg));
@@ -224,7 +227,12 @@ impl<'d> Machine<'_, 'd> {
                 _ => self.push_source(&mut args, operand, lanes)?,
             }
         }
-        self.define_opaque(instr, real_operands(instr), &opaque, &args)
+        let (path, lanes) = (self.wave.path, self.wave.reached());
+        self.define_opaque(instr, real_operands(instr), &opaque, &args)?;
+        if effects == Effects::ReadsMemory && !instr.opcode.starts_with("IMAGE_GET_") {
+            self.run.opaque_loads.push(OpaqueLoad { instr, path, lanes, first_result: self.wave.first_written });
+        }
+        Ok(())
     }
 
     /// The memory that an opaque load may read.
@@ -281,7 +289,7 @@ impl<'d> Machine<'_, 'd> {
         };
         let (name, values) = (Symbol::from(text), decode::asm_values(instr));
         let values = || values.iter().copied();
-        if flags & (ASM_SIDE_EFFECTS | ASM_MAY_LOAD_OR_STORE) == 0 {
+        if !decode::asm_has_effects(instr) {
             let is_vector =
                 |operand: &Operand| operand.as_reg().is_some_and(|reg| self.wave.is_vector(reg) == Ok(true));
             let is_scalar = !values().any(is_vector);
@@ -299,6 +307,9 @@ impl<'d> Machine<'_, 'd> {
         let is_private_too = flags & ASM_MAY_LOAD_OR_STORE != 0 && !self.settings.is_replay;
         let spaces: &[Space] = if is_private_too { &ALL_SPACES } else { &SHARED };
         let number = self.record(event, spaces, spaces);
+        if !self.settings.is_from_generic {
+            self.stops.add(self.wave.path, self.wave.path);
+        }
         self.define(values().filter_map(Operand::as_reg), false, supplied(number))
     }
 

@@ -25,6 +25,11 @@ pub struct Run<'d> {
     pub scratch_bases: Vec<(&'d Instr, Val<'d>, Pieces<'d>)>,
     /// The address of each flat access that may reach scratch memory, and the flat scratch base then.
     pub flat_bases: Vec<(&'d Instr, Val<'d>, Pieces<'d>)>,
+    /// For a buffer access to scratch memory: its lanes, and the low bits of its scalar offset, which lead to the memory
+    /// of other lanes and are no part of its address here.
+    pub skews: Vec<(&'d Instr, Val<'d>, Val<'d>)>,
+    /// Each opaque load from global memory.
+    pub opaque_loads: Vec<OpaqueLoad<'d>>,
     /// The condition under which a loop needs more than the bound, and the run stops.
     pub unfinished: Val<'d>,
     /// Before the first [`EventKind::Bound`] and after each: that none has happened so far.
@@ -55,6 +60,13 @@ impl<'d> Run<'d> {
     pub fn has_finished(&self) -> Val<'d> {
         *self.finished.last().expect("it starts with one")
     }
+}
+
+pub struct OpaqueLoad<'d> {
+    pub instr: &'d Instr,
+    pub path: Val<'d>,
+    pub lanes: Val<'d>,
+    pub first_result: Option<Id>,
 }
 
 #[derive(Clone, Copy)]
@@ -143,6 +155,8 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
             masks_opaque_sources,
             identities: Vec::new(),
             flat_bases: Vec::new(),
+            skews: Vec::new(),
+            opaque_loads: Vec::new(),
             definedness: Vec::new(),
             has_diverged: false,
             has_pointer_descriptor: false,

@@ -2,6 +2,7 @@
 
 use waveproof_isa::abi::{self, Convention, FLAT_SCRATCH, Stage};
 use waveproof_isa::decode::{Exit, Inert, Kind, Part};
+use waveproof_isa::target::Target;
 use waveproof_isa::value::{Input, Val};
 use waveproof_machine::{Cell, Event, EventKind, Label, Lanes, Observed, Pieces, Shape, join};
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
@@ -311,7 +312,11 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
                 && matches!(Kind::of(before.opcode), Kind::Call | Kind::Exit(Exit::TailCall | Exit::Chain))
                 && Kind::of(before.opcode) == Kind::of(after.opcode)
         })?;
-        Some(Outcome::because(Verdict::Invalid, reason).at(after))
+        // A mask that preserves less is no false promise.
+        let is_careful = faults.iter().skip(1).all(|(applies, _)| !applies)
+            && matches!((mask(before), mask(after)), (Some(Operand::RegMask(old)), Some(Operand::RegMask(new)))
+                if preserves_no_more(&old, &new, self.pair.target));
+        Some(Outcome::because(if is_careful { Verdict::Unknown } else { Verdict::Invalid }, reason).at(after))
     }
 
     /// What a call or an exit says in numbers that the machine does not read: how the wave ends, by how much a tail call
@@ -326,6 +331,13 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         };
         let differs = match (Kind::of(before.opcode), Kind::of(after.opcode)) {
             (Kind::Exit(Exit::EndProgram), Kind::Exit(Exit::EndProgram)) => before.opcode != after.opcode,
+            // Its value is not compared while a later pass has yet to keep it.
+            (Kind::Exit(Exit::Return), Kind::Exit(Exit::Return)) => {
+                let named = |exit: &Instr| {
+                    exit.explicit().first().and_then(Operand::as_reg).map_or(abi::RETURN_ADDRESS.into(), |it| it.reg)
+                };
+                named(before) != named(after) && self.events.0.operands.iter().any(|it| self.is_unobserved(it))
+            }
             (Kind::Exit(Exit::TailCall), Kind::Exit(Exit::TailCall)) => {
                 numbers(before).last() != numbers(after).last() || before.opcode != after.opcode
             }
@@ -337,6 +349,19 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         };
         differs.then(|| Outcome::because(Verdict::Unknown, "a call or an exit of another form").at(after))
     }
+}
+
+fn preserves_no_more(old: &str, new: &str, target: &Target) -> bool {
+    let preserves = |mask: &str| {
+        let (convention, listed) = (Convention::of_mask(mask), abi::listed_in_mask(mask));
+        (convention.is_some() || listed.is_some()).then_some(move |reg: PhysReg| {
+            convention.is_some_and(|convention| convention.preserves(reg, target))
+                || listed.as_ref().is_some_and(|listed| listed.contains(reg.into()))
+        })
+    };
+    let files = [(RegFile::Sgpr, 106), (RegFile::Vgpr, 256), (RegFile::Agpr, 256), (RegFile::Vcc, 2), (RegFile::M0, 1)];
+    let mut all = files.into_iter().flat_map(|(file, count)| (0..count).map(move |at| PhysReg::tuple(file, at, 1)));
+    preserves(old).zip(preserves(new)).is_some_and(|(old, new)| all.all(|reg| old(reg) || !new(reg)))
 }
 
 /// The bits of `after` that the type of a generic register has, if it has fewer.

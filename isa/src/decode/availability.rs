@@ -2,7 +2,7 @@
 
 use waveproof_mir::Symbol;
 
-use super::{Addressing, BufferAddress, Indexed, Kind, MemoryOp, ModeWrite};
+use super::{Addressing, BufferAddress, Indexed, Inert, Kind, MemoryOp, ModeWrite};
 use crate::target::Generation::*;
 use crate::target::{Feature, Target};
 
@@ -11,12 +11,23 @@ pub fn may_exist(opcode: Symbol, target: &Target) -> bool {
     let generation = target.generation();
     match Kind::of(opcode) {
         Kind::Memory(op) => has_addressing(op, opcode, target) && has_size(op, opcode, target),
+        Kind::Inert(Inert::Wait) => has_wait(opcode.trim_end_matches("_soft"), target),
         Kind::SetMode(ModeWrite::Round | ModeWrite::Denormal) => generation >= Gfx10,
         Kind::Indexed(Indexed::ModeOn | Indexed::ExtractByMode | Indexed::InsertByMode) => {
             matches!(generation, Gfx8 | Gfx9)
         }
         Kind::Indexed(_) if opcode.starts_with("V_") && opcode.contains("MOVREL") => generation != Gfx9,
         Kind::Other(_) if opcode.contains("_vgprcd") => target.has(Feature::GFX90A),
+        _ => true,
+    }
+}
+
+fn has_wait(name: &str, target: &Target) -> bool {
+    match name {
+        "S_WAIT_IDLE" => target.generation() >= Gfx10,
+        "S_WAIT_ASYNCCNT" | "S_WAIT_TENSORCNT" | "S_WAIT_XCNT" => target.has(Feature::GFX1250),
+        _ if name.starts_with("S_WAIT_") => target.generation() >= Gfx12,
+        _ if name.starts_with("S_WAITCNT_") && name.ends_with("CNT") => matches!(target.generation(), Gfx10 | Gfx11),
         _ => true,
     }
 }

@@ -47,7 +47,9 @@ pub(super) fn kind(name: &str) -> Kind {
         "SI_SPILL_S32_TO_VGPR" => Kind::Other(Effects::None),
         _ if name.starts_with("S_SETREG") => Kind::SetMode(ModeWrite::SetReg),
         _ if name.starts_with("G_") => Kind::Generic,
-        _ if starts(name, &REFUSED) || name.contains("MOVREL") || name.contains("SWAPREL") => Kind::Refused,
+        _ if starts(name, &REFUSED) || ["MOVREL", "SWAPREL", "_LD_SCALE"].iter().any(|it| name.contains(it)) => {
+            Kind::Refused
+        }
         _ if name.starts_with("SI_SPILL_") => {
             let lanes = match &name["SI_SPILL_".len()..] {
                 rest if rest.starts_with("WWM") => SpillLanes::All,

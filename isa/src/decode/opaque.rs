@@ -94,6 +94,11 @@ pub fn asm_flags(asm: &Instr) -> i64 {
     asm.operands.get(1).and_then(Operand::as_imm).unwrap_or(-1)
 }
 
+/// Whether it has side effects, or may load or store.
+pub fn asm_has_effects(asm: &Instr) -> bool {
+    asm_flags(asm) & (1 | 8 | 16) != 0
+}
+
 /// The operands of inline assembly that are values. Each group of them has a word before it that counts them and
 /// names a register class, in numbers that passes change.
 pub fn asm_values(asm: &Instr) -> Vec<&Operand> {

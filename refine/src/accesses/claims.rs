@@ -45,7 +45,8 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         }
         let says = |instr: &Instr, flag| instr.mem.iter().any(|mem| mem.flags.contains(flag));
         let is_lost = |flag| !access.instr.mem.is_empty() && says(other.instr, flag) && !says(access.instr, flag);
-        if is_lost(if access.writes { MemFlags::STORE } else { MemFlags::LOAD }) {
+        let loads = !access.writes || matches!(their_op.verb, Verb::Atomic(_));
+        if (access.writes && is_lost(MemFlags::STORE)) || (loads && is_lost(MemFlags::LOAD)) {
             return Err((Verdict::Invalid, "a memory operand no longer says that it loads or stores"));
         }
         if is_lost(MemFlags::VOLATILE) && says(access.instr, MemFlags::ATOMIC) {

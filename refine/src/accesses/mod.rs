@@ -5,11 +5,12 @@
 
 mod claims;
 pub(crate) mod forms;
+mod reach;
 
 use rustc_hash::FxHashMap;
 use waveproof_isa::abi::FLAT_SCRATCH;
-use waveproof_isa::alias::{Claim, address_space};
-use waveproof_isa::decode::{Addressing, BufferAddress, Kind, MemoryOp, Verb};
+use waveproof_isa::alias::Claim;
+use waveproof_isa::decode::{Addressing, Kind, MemoryOp, Verb};
 use waveproof_isa::value::{Id, Space, Val, signed};
 use waveproof_machine::{Access, EventKind, Fault, Pieces, Run};
 use waveproof_mir::{Instr, Reg, Symbol};
@@ -31,13 +32,11 @@ pub(crate) fn can_trap(access: &Access<'_>) -> bool {
     matches!(memory_op(access.instr).addressing, Addressing::Flat { .. } | Addressing::Scalar { buffer: false, .. })
 }
 
-/// The same, or it may: no descriptor limits flat scratch, or a buffer access that stands for a global one.
+/// The same, or it may: nothing limits flat scratch, and a descriptor need not be valid where the input does not use it.
 fn may_trap(access: &Access<'_>) -> bool {
-    let is_global = |claim: &Claim| claim.address_space == Some(address_space::GLOBAL);
     match memory_op(access.instr).addressing {
-        Addressing::Buffer(mode) => mode == BufferAddress::Pointer || access.claims.iter().any(is_global),
         Addressing::Scratch { .. } => !access.is_local,
-        _ => can_trap(access),
+        _ => matches!(access.space, Space::Global | Space::Flat),
     }
 }
 
@@ -93,6 +92,8 @@ impl<'d> Obligations<'d> {
     pub(crate) fn accesses(&mut self, runs: &Runs<'_, 'd>, partner: Partner<'_, 'd>) {
         let (before, after) = (runs.of(Side::Before), runs.of(Side::After));
         self.scratch(runs);
+        self.skews(runs);
+        self.opaque_loads(runs);
         let graph = self.graph;
         // A buffer address is compared whole, since its parts are no sum where the descriptor is not plain.
         let split = |access: &Access<'d>| graph.terms_mut().base_and_offset(access.address.id());

@@ -48,6 +48,10 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         .or_else(|| unknown_register(pair))
         .or_else(|| early_wait(pair))
         .or_else(|| wait_for_assembly(pair))
+        .or_else(|| {
+            let early = waits::overtaking(pair.function(Side::Before), pair.function(Side::After), pair.target)?;
+            Some(Outcome::because(Verdict::Unknown, "an access may be in flight where the input had waited").at(early))
+        })
         .or_else(|| other_relocation(pair))
 }
 

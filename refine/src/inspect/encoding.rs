@@ -10,7 +10,8 @@ use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile};
 
 use super::doubts::{Doubt, is_special};
 
-pub(super) const DOUBTS: [Doubt; 6] = [
+pub(super) const DOUBTS: [Doubt; 7] = [
+    (understates_pair, "a pair of accesses has the memory operand of one"),
     (|program, instr| !decode::may_exist(instr.opcode, program.target), "an instruction that the target does not have"),
     (spans_swizzled_elements, "a buffer access to scratch memory is wider than a dword"),
     (has_bank_conflict, "the halves of a dual instruction share a register bank"),
@@ -18,6 +19,13 @@ pub(super) const DOUBTS: [Doubt; 6] = [
     (moves_by_kill, "a KILL stands for a copy"),
     (is_odd_spill, "a spill of a special register, or without a true memory operand"),
 ];
+
+/// LLVM takes two neighbouring elements for one access, as wide as its memory operand if it has just one.
+fn understates_pair(_: &Program<'_>, instr: &Instr) -> bool {
+    let (Kind::Memory(op), [only]) = (Kind::of(instr.opcode), &instr.mem[..]) else { return false };
+    op.operands(instr).is_some_and(|operands| matches!(operands.offsets[..], [first, second] if second == first + 1))
+        && only.bytes.is_some_and(|bytes| bytes < 2 * op.data.bytes)
+}
 
 /// Scratch memory is swizzled by the dword, unless a feature says otherwise.
 fn spans_swizzled_elements(program: &Program<'_>, instr: &Instr) -> bool {

@@ -93,7 +93,7 @@ fn lost_successor(pair: &Pair<'_>) -> Option<Outcome> {
     Some(block.instrs.last().map_or(outcome.clone(), |last| outcome.at(last)))
 }
 
-/// While fences are lowered nothing stands for them, so no access or barrier may move.
+/// While fences are lowered nothing stands for them, so no access or barrier may move and no cache operation go.
 fn reordered(pair: &Pair<'_>) -> Option<Outcome> {
     let touches_memory = |instr: &&Instr| match Kind::of(instr.opcode) {
         Kind::Other(_) if table::lookup(instr.opcode, pair.target).is_some() => false,
@@ -104,6 +104,14 @@ fn reordered(pair: &Pair<'_>) -> Option<Outcome> {
     let key =
         |instr: &Instr| (decode::operation(instr.opcode), Vec::from_iter(instr.regs().map(|operand| operand.reg)));
     pair.duties.contains(Duties::LOWERS_MEMORY_MODEL).then_some(())?;
+    let cache_operations =
+        |side| pair.function(side).instrs().filter(|instr| Kind::of(instr.opcode) == Kind::Other(Effects::Cache));
+    let mut kept = cache_operations(Side::After);
+    if let Some(lost) = cache_operations(Side::Before)
+        .find(|old| !kept.any(|new| (new.opcode, new.explicit()) == (old.opcode, old.explicit())))
+    {
+        return Some(Outcome::because(Verdict::Unknown, "a cache operation is lost while fences are lowered").at(lost));
+    }
     let is_fence = |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Other(Effects::Fence | Effects::Cache));
     let (_, moved) =
         accesses(Side::Before).zip(accesses(Side::After)).find(|(ours, theirs)| key(ours) != key(theirs))?;

@@ -217,7 +217,9 @@ fn unlike_the_input(pair: &Pair<'_>) -> Option<Outcome> {
     let shares_register = |instr: &Instr| {
         let regs = Vec::from_iter(instr.explicit().iter().filter_map(Operand::as_reg));
         let [def, _, .., last] = regs[..] else { return None };
-        (def.is_def() && matches!(def.reg, Reg::Phys(_))).then_some(def.reg == last.reg)
+        // Two virtual registers may yet become one.
+        let is_shared = (def.reg, def.sub) == (last.reg, last.sub);
+        (def.is_def() && (is_shared || matches!(def.reg, Reg::Phys(_)))).then_some(is_shared)
     };
     let is_unlike = |instr: &&Instr| {
         let alike = Vec::from_iter(given.iter().filter(|old| old.opcode == instr.opcode));

@@ -5,6 +5,8 @@
 
 use std::collections::BTreeSet;
 
+use waveproof_isa::decode::Kind;
+
 use super::counter::Counter;
 use super::opcode::{Class, WaitForm};
 use super::program::{Program, Step};
@@ -54,6 +56,20 @@ pub(super) fn for_each_step(
             flow.issue(&program.steps[index], &mut flights);
         }
     }
+}
+
+/// What may be in flight where control falls off the end of the last block.
+pub(super) fn at_end(program: &Program, reading: Reading) -> Vec<Flight> {
+    let ends = |step: &Step| Kind::of(step.instr.opcode).ends_block();
+    let Some(steps) = program.blocks.last().map(|last| &program.steps[last.steps.clone()]) else { return Vec::new() };
+    let flow = Flow { program, reading, follows: &|_| true };
+    let entry = (!steps.iter().any(ends)).then(|| flow.entries().pop().flatten()).flatten();
+    let Some(mut flights) = entry else { return Vec::new() };
+    for step in steps {
+        flow.wait(step, &mut flights);
+        flow.issue(step, &mut flights);
+    }
+    flights
 }
 
 /// Sorted by access.

@@ -8,7 +8,7 @@ use waveproof_mir::{Instr, Operand, Reg, RegFile, Symbol};
 
 use super::counter::Counter;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Class {
     /// Emits no code, or code that touches no register.
     Nothing,
@@ -40,7 +40,7 @@ pub(super) enum Class {
     Unknown,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum WaitForm {
     /// `S_WAITCNT`.
     Packed,
@@ -52,7 +52,7 @@ pub(super) enum WaitForm {
     LoadsToLds,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Vector {
     /// A load if it has a result, and else a store.
     Plain,
@@ -63,7 +63,7 @@ pub(super) enum Vector {
     FromLds,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Shared {
     /// Its last immediate says whether it goes to GDS.
     Either,

@@ -7,7 +7,7 @@ use waveproof_isa::flow;
 use waveproof_isa::value::{Domain, Id, Space};
 use waveproof_machine::{Access, Event, EventKind, Fault, Label, Run, Seen, Stream};
 
-use super::show;
+use super::{one_way, show};
 use crate::boundary::{Boundary, Comparison, corresponds};
 use crate::generic::doubts;
 use crate::{Difference, Layout, Pair, Side, accesses};
@@ -118,6 +118,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
                 || !is_certain(target)
                 || may_be_split(source)
                 || may_be_split(target)
+                || one_way::is_passed(self.pair, (self.before, source), (self.after, target))
             {
                 return Err(Stop::InDoubt);
             }

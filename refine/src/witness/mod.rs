@@ -3,6 +3,7 @@
 mod abridge;
 mod admissible;
 mod compare;
+mod one_way;
 mod show;
 
 use rustc_hash::{FxHashMap, FxHashSet};

@@ -50,6 +50,8 @@ fn allowed(key: &str) -> Change {
 fn value(keys: &OtherKeys, key: &str) -> Option<String> {
     let is_default = |value: &&str| match key {
         "returnsVoid" => *value == "true",
+        // Left out, it stands for the list of the calling convention.
+        "calleeSavedRegisters" => false,
         "maxCallFrameSize" => *value == "4294967295",
         "maxKernArgAlign" | "dynLDSAlign" => matches!(*value, "0" | "1"),
         _ => matches!(*value, "" | "false" | "0" | "[]" | "{}"),

@@ -1,0 +1,137 @@
+//! A wait also orders: the source program may count on an access being done at any later effect.
+//!
+//! [`super::kept`] knows where that matters, and pairs steps by their text. This check asks it of every effect, and pairs
+//! steps by their kind and rank, so it also serves where registers are virtual or renamed. It only raises a doubt.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use waveproof_isa::decode::{self, Effects, Kind};
+use waveproof_isa::target::Target;
+use waveproof_mir::{Function, Instr, Operand, Symbol};
+
+use super::counter::Counter;
+use super::flight::{self, Flight, Reading};
+use super::memory;
+use super::opcode::{Class, Shared};
+use super::program::{Program, Step};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Sort {
+    /// Passes take an access without a memory operand to be ordered.
+    Access { class: Class, has_result: bool, is_ordered: bool },
+    /// By its opcode and its first operand, if that is a number.
+    Effect(Symbol, Option<i64>),
+}
+
+/// The rank is 0 for all of a sort of which the two functions have not equally many.
+type Name = (Sort, usize);
+/// A step, and an access that may be in flight there on a counter.
+type Open = (Name, Name, Counter);
+
+impl Sort {
+    /// `None` for a step that may pass a wait.
+    fn of(step: &Step, target: &Target) -> Option<Sort> {
+        let (instr, class) = (step.instr, step.class);
+        let effect = Sort::Effect(instr.opcode, instr.operands.first().and_then(Operand::as_imm));
+        match class {
+            Class::Export | Class::Parameter | Class::Shared(Shared::Lanes) | Class::Nothing | Class::Wait(_) => None,
+            Class::Call | Class::TailCall | Class::Return => Some(Sort::Effect("a call or return".into(), None)),
+            Class::Barrier | Class::Message | Class::Cache(_) => Some(effect),
+            Class::InlineAsm => decode::asm_has_effects(instr).then_some(effect),
+            _ if !step.accesses.is_empty() => (!memory::is_unshared(instr)).then(|| Sort::Access {
+                class,
+                has_result: instr.regs().any(|def| def.is_def() && !def.is_implicit()),
+                is_ordered: instr.mem.is_empty() || memory::is_ordered(instr) || class == Class::Shared(Shared::Gds),
+            }),
+            _ => (Kind::of(instr.opcode) == Kind::Other(Effects::Any) && !decode::is_modelled(instr.opcode, target))
+                .then_some(effect),
+        }
+    }
+
+    /// Two plain accesses may change places, so neither is before the other.
+    fn is_plain(self) -> bool {
+        matches!(self, Sort::Access { is_ordered: false, .. })
+    }
+}
+
+/// An instruction of `after` at which an access may be in flight that the waits of `before` had completed.
+pub(crate) fn overtaking<'f>(before: &'f Function, after: &'f Function, target: &'f Target) -> Option<&'f Instr> {
+    before.instrs().find(|instr| matches!(Class::of(instr.opcode), Class::Wait(_)))?;
+    let (before, after) = (Program::of(before, target, false), Program::of(after, target, false));
+    let [old_names, new_names] = names([&before, &after]);
+    if timeline(&before, &old_names).eq(timeline(&after, &new_names)) {
+        return None;
+    }
+    let open_before = |reading| {
+        let mut all = FxHashSet::default();
+        for_each_open(&before, &old_names, reading, |open, _| _ = all.insert(open));
+        all
+    };
+    let (allowed, mut new) = (open_before(Reading::WAITS_ALONE), Vec::new());
+    for_each_open(&after, &new_names, Reading::STRICT, |open, step| {
+        new.extend((!allowed.contains(&open)).then_some((open, step)))
+    });
+    // An access that never came before the step in the input was moved or added, which is for other checks to judge.
+    let reached = if new.is_empty() { FxHashSet::default() } else { open_before(Reading::WITHOUT_WAITS) };
+    let early = new.into_iter().find(|(open, _)| reached.contains(open)).map(|(_, step)| after.steps[step].instr);
+    early.or_else(|| {
+        let is_lost = left_open(&after, Reading::STRICT, false)
+            && !left_open(&before, Reading::WAITS_ALONE, true)
+            && left_open(&before, Reading::WITHOUT_WAITS, true);
+        after.steps.last().filter(|_| is_lost).map(|step| step.instr)
+    })
+}
+
+fn names(programs: [&Program; 2]) -> [Vec<Option<Name>>; 2] {
+    let mut counts = [FxHashMap::<Sort, usize>::default(), FxHashMap::default()];
+    let mut names = [0, 1].map(|side| {
+        let mut ranked = |sort| (sort, *counts[side].entry(sort).and_modify(|last| *last += 1).or_default());
+        let sorts = programs[side].steps.iter().map(|step| Sort::of(step, programs[side].target));
+        Vec::from_iter(sorts.map(|sort| sort.map(&mut ranked)))
+    });
+    for (sort, rank) in names.iter_mut().flatten().flatten() {
+        *rank = if counts[0].get(sort) == counts[1].get(sort) { *rank } else { 0 };
+    }
+    names
+}
+
+/// All that the dataflow depends on.
+fn timeline<'a>(program: &'a Program, names: &'a [Option<Name>]) -> impl Iterator<Item = impl PartialEq> {
+    program.blocks.iter().map(|block| {
+        let steps = block.steps.clone().map(|index| (&program.steps[index], names[index]));
+        let counted = steps.filter(|(step, name)| {
+            name.is_some()
+                || !step.accesses.is_empty()
+                || !step.targets.is_empty()
+                || matches!(step.class, Class::Wait(_) | Class::Interpolate)
+        });
+        let moments = counted.map(|(step, name)| (name, step.class, &step.waits, &step.targets));
+        (Vec::from_iter(moments), block.fallthrough)
+    })
+}
+
+fn for_each_open(program: &Program, names: &[Option<Name>], reading: Reading, mut visit: impl FnMut(Open, usize)) {
+    let is_named = |step: &Step| Sort::of(step, program.target).is_some();
+    flight::for_each_step(program, reading, is_named, |index, flights| {
+        let Some(point) = names[index] else { return };
+        for issued in flights.iter().map(|flight| &program.accesses[flight.access]) {
+            // The reading of registers is nothing that another wave sees.
+            let access = issued.step.and_then(|step| names[step]).filter(|_| issued.access.counter != Counter::Export);
+            if let Some(access) = access.filter(|access| !access.0.is_plain() || !point.0.is_plain()) {
+                visit((point, access, issued.access.counter), index);
+            }
+        }
+    });
+}
+
+/// Whether a result may be in flight where control falls off the end into an epilog, or with `at_returns` at a return.
+fn left_open(program: &Program, reading: Reading, at_returns: bool) -> bool {
+    let has_result = |flight: &Flight| !program.accesses[flight.access].access.results.is_empty();
+    let mut is_open = flight::at_end(program, reading).iter().any(has_result);
+    if at_returns {
+        let visit = |index: usize, flights: &[Flight]| {
+            is_open |= program.steps[index].class == Class::Return && flights.iter().any(has_result);
+        };
+        flight::for_each_step(program, reading, |_| true, visit);
+    }
+    is_open
+}

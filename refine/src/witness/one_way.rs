@@ -1,0 +1,64 @@
+//! An acquire lets earlier accesses sink below it, and a release lets later ones rise above it. A replay has other waves
+//! act right at the event, so what it shows after such a move refutes nothing.
+
+use rustc_hash::FxHashSet;
+use waveproof_isa::alias::Ordering;
+use waveproof_isa::concrete::Location;
+use waveproof_isa::decode::{Effects, Kind};
+use waveproof_machine::{Access, Event, Program};
+
+use super::compare::Traced;
+use crate::Pair;
+
+/// In LLVM's numbering of orderings.
+const ACQUIRE: i64 = 4;
+const RELEASE: i64 = 5;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Way {
+    Down,
+    Up,
+}
+
+type At<'s, 'r, 'd> = (&'s Traced<'r, 'd>, &'s Event<'d>);
+
+/// The one way in which accesses may pass `event`, if there is one.
+fn way(program: &Program<'_>, event: &Event<'_>) -> Option<Way> {
+    let instr = event.instr?;
+    let ordering = match (Kind::of(instr.opcode), instr.operands.first().and_then(|first| first.as_imm())) {
+        (Kind::Other(Effects::Fence), Some(ACQUIRE)) => Ordering::ACQUIRE,
+        (Kind::Other(Effects::Fence), Some(RELEASE)) => Ordering::RELEASE,
+        _ => program.claims(instr).iter().fold(Ordering::empty(), |all, claim| all | claim.ordering),
+    };
+    match (ordering.contains(Ordering::ACQUIRE), ordering.contains(Ordering::RELEASE)) {
+        (true, false) => Some(Way::Down),
+        (false, true) => Some(Way::Up),
+        _ => None,
+    }
+}
+
+/// Whether the output has moved an access past the event in the direction that its ordering allows.
+pub(super) fn is_passed(pair: &Pair<'_>, before: At<'_, '_, '_>, after: At<'_, '_, '_>) -> bool {
+    match way(&pair.programs[0], before.1) {
+        Some(Way::Down) => comes_later(before, after, &pair.programs[1], Way::Down),
+        Some(Way::Up) => comes_later(after, before, &pair.programs[0], Way::Up),
+        None => false,
+    }
+}
+
+/// Whether some byte is accessed before the event in `first`, and in `second`, a run of `program`, only after it and
+/// before any event that is not `open` in the same way.
+fn comes_later(first: At<'_, '_, '_>, second: At<'_, '_, '_>, program: &Program<'_>, open: Way) -> bool {
+    let (run, start) = (second.0.run, second.1.accesses);
+    let mut later = run.events.iter().skip_while(|event| !std::ptr::eq(*event, second.1)).skip(1);
+    let wall = later.find(|event| way(program, event).map_or(!event.memory.is_empty(), |way| way != open));
+    let end = wall.map_or(run.accesses.len(), |wall| wall.accesses);
+    let (early, late) = (bytes(second.0, &run.accesses[..start]), bytes(second.0, &run.accesses[start..end]));
+    bytes(first.0, &first.0.run.accesses[..first.1.accesses]).difference(&early).any(|byte| late.contains(byte))
+}
+
+/// Each with whether it is written.
+fn bytes(side: &Traced<'_, '_>, accesses: &[Access<'_>]) -> FxHashSet<(bool, Location)> {
+    let plain = accesses.iter().filter(|access| access.claims.iter().all(|claim| claim.ordering.is_empty()));
+    plain.flat_map(|access| side.bytes(access).map(|(_, location)| (access.writes, location))).collect()
+}
