@@ -105,7 +105,8 @@ impl<'a> Blame<'a> {
     pub(crate) fn check_until(
         &self,
         name: &str,
-        [options, later]: [&Options; 2], is_enough: impl Fn(&Blamed) -> bool,
+        [options, later]: [&Options; 2],
+        is_enough: impl Fn(&Blamed) -> bool,
     ) -> Vec<Blamed> {
         let (mut all, steps, gap) = match self.trace.history(name) {
             Ok(history) => (self.check_front(name, history.first, options), history.steps, history.gap),
@@ -118,7 +119,8 @@ impl<'a> Blame<'a> {
             if all.iter().any(&is_enough) {
                 return all;
             }
-            let options = if all.iter().all(|step| step.record.outcome.verdict.is_accepted()) { options } else { later };
+            let options =
+                if all.iter().all(|step| step.record.outcome.verdict.is_accepted()) { options } else { later };
             all.par_extend(some.par_iter().cloned().map_init(|| Prover::new(options.clone()), check));
         }
         let invalid = self.trace.invalid.as_ref().filter(|it| it.function == name);

@@ -79,6 +79,11 @@ impl Finished {
         stated.or(first).map_or_else(|| self.status.to_string(), str::to_owned)
     }
 
+    /// Whether GlobalISel has no rule for an instruction. It aborts, but a compile may fall back on SelectionDAG.
+    pub(crate) fn has_given_up(&self) -> bool {
+        !self.status.success() && after(&self.stderr, "LLVM ERROR: ").is_some_and(|why| why.contains("(in function: "))
+    }
+
     pub(crate) fn verifier_complaint(&self) -> Option<String> {
         let failure = (!self.status.success()).then(|| self.failure())?;
         (failure.kind == Kind::BadOutput).then_some(failure.reason)
@@ -112,6 +117,9 @@ impl Finished {
             failure.in_pass |= text.contains("# After ") || text.contains("after pass");
             let kind = if failure.in_pass { Kind::BadOutput } else { Kind::BadInput };
             (kind, complaint.trim_end_matches([' ', '*']).to_owned())
+        } else if self.has_given_up() {
+            failure.function = after(text, "(in function: ").map(|name| name.trim_end_matches(')'));
+            (Kind::Diagnostic, self.complaint().split(':').next().unwrap_or_default().to_owned())
         } else if let Some(assertion) = after(text, "Assertion ") {
             (Kind::Crash, format!("assertion {}", assertion.trim_end_matches('.')))
         } else if let Some(signal) = self.status.signal() {

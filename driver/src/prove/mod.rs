@@ -3,6 +3,7 @@
 //! The IR is held against the finished code in one step. Only where that gives no proof is the compile followed step
 //! by step: to prove it that way, to name the guilty step, or to say which steps are open.
 
+mod fallback;
 mod fold;
 mod front;
 mod inline;
@@ -65,17 +66,8 @@ impl<'a> Proof<'a> {
     pub fn new(compile: &'a Compile<'a>) -> Result<Proof<'a>, BlameError> {
         let stop = compile.llc.last_stop();
         let (translation, compiled) =
-            rayon::join(|| compile.translate(compile.ir), || compile.run(&[&stop, "-simplify-mir"], compile.ir));
-        let (translation, mut compiled, mut declined) = (Arc::new(translation?), compiled?, HashSet::new());
-        // GlobalISel ends the compile at the first function that it has no rule for. The others can still be checked.
-        if !compiled.status.success()
-            && compiled.complaint().contains("(in function: ")
-            && compile.flags.iter().any(|flag| flag.ends_with("-global-isel"))
-        {
-            compiled = compile.run(&[&stop, "-simplify-mir", "-global-isel-abort=2"], compile.ir)?;
-            let names = compiled.stderr.lines().filter_map(|line| line.split_once("used fallback path for "));
-            declined.extend(names.map(|(_, name)| name.to_owned()));
-        }
+            rayon::join(|| compile.translate(compile.ir), || fallback::run(compile, &[&stop, "-simplify-mir"]));
+        let (translation, (compiled, declined)) = (Arc::new(translation?), compiled?);
         let mut proof = Proof {
             compile,
             translation,
@@ -181,7 +173,8 @@ impl<'a> Proof<'a> {
         // can still decide.
         let mut thrifty = options.clone();
         thrifty.resource_limit /= THRIFT;
-        let options = if direct.reason.as_ref().is_some_and(|why| why.contains(SOLVER_LIMIT)) { &thrifty } else { &options };
+        let options =
+            if direct.reason.as_ref().is_some_and(|why| why.contains(SOLVER_LIMIT)) { &thrifty } else { &options };
         let mut steps = blame.check_until(name, [options, &thrifty], |step| verdict(step) == Verdict::Refuted);
         // A step may break a rule long before one changes a value.
         let first = (steps.iter().position(|step| is_wrong && verdict(step) == Verdict::Refuted))

@@ -86,8 +86,7 @@ fn structure_of(kernel: &Function) -> String {
 pub(super) fn known_places<'f>(pair: &Pair<'f>) -> Option<Vec<(&'f str, u64)>> {
     let [before, after] = &pair.programs;
     let whole = after.module?.variable(&structure_of(after.function))?;
-    (!has_calls(after.function) && whole.size == Some(abi::reserved_bytes(after.function, "ldsSize")))
-        .then_some(())?;
+    (!has_calls(after.function) && whole.size == Some(abi::reserved_bytes(after.function, "ldsSize"))).then_some(())?;
     let is_shared = |it: &&Variable| matches!(it.address_space, address_space::LOCAL | address_space::REGION);
     let mut places = Vec::new();
     for name in before.symbols() {

@@ -105,7 +105,8 @@ impl Terms {
         let uniform: Vec<Id> = self.atoms(differs).into_iter().filter(|&atom| self.is_uniform(atom)).collect();
         // Splitting over an atom that every lane needs leaves one case, however many there are.
         let is_few = uniform.len() <= MAX_UNIFORM_ATOMS;
-        let is_worthwhile = |atom: &Id| is_few || [true, false].into_iter().any(|value| self.cofactor(differs, *atom, value) == FALSE);
+        let is_worthwhile =
+            |atom: &Id| is_few || [true, false].into_iter().any(|value| self.cofactor(differs, *atom, value) == FALSE);
         if let Some(atom) = uniform.into_iter().take(MAX_NEEDED_ATOMS).find(is_worthwhile) {
             let cofactors = [true, false].map(|value| self.cofactor(differs, atom, value));
             if cofactors.iter().all(|&cofactor| !self.atoms(cofactor).contains(&atom)) {
