@@ -109,7 +109,13 @@ fn frees_special_register(_: &Program<'_>, instr: &Instr) -> bool {
 fn gives_up_special_register(program: &Program<'_>, instr: &Instr) -> bool {
     // On a pseudo-instruction, LLVM marks an implicit def so as a matter of course.
     let is_real = || waveproof_isa::table::lookup(instr.opcode, program.target).is_some();
-    instr.regs().any(|def| def.flags.contains(RegFlags::DEAD) && is_special(def) && (!def.is_implicit() || is_real()))
+    // Any other physical register that it defines keeps it in its place.
+    let is_pinned =
+        instr.regs().any(|def| def.is_def() && matches!(def.reg, Reg::Phys(_)) && !def.flags.contains(RegFlags::DEAD));
+    !is_pinned
+        && instr
+            .regs()
+            .any(|def| def.flags.contains(RegFlags::DEAD) && is_special(def) && (!def.is_implicit() || is_real()))
 }
 
 /// Only a bundle keeps later passes from putting code between `S_GETPC_B64` and its adds.
