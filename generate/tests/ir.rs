@@ -64,7 +64,7 @@ fn functions_are_small_and_mostly_straight() {
     let functions = sample(&target("gfx900"), 0, 1000);
     let lengths: usize = functions.iter().map(|function| function.instrs().count()).sum();
     assert!((4000..14_000).contains(&lengths), "{lengths}");
-    assert!((20..200).contains(&functions.iter().filter(|function| function.blocks.len() > 1).count()));
+    assert!((20..300).contains(&functions.iter().filter(|function| function.blocks.len() > 1).count()));
     assert_eq!(functions, sample(&target("gfx900"), 0, 1000));
     assert!(generate(&mut Unstructured::new(&[]), &target("gfx900"), "f").instrs().count() > 1);
 }

@@ -64,6 +64,19 @@ pub struct Proof<'a> {
 impl<'a> Proof<'a> {
     /// Runs `llc` twice. It is an error if `llc` refuses the module.
     pub fn new(compile: &'a Compile<'a>) -> Result<Proof<'a>, BlameError> {
+        let mut proof = Proof::unfollowed(compile)?;
+        if proof.finished.is_err() {
+            proof.blame = Ok(proof.follow()?).into();
+        }
+        Ok(proof)
+    }
+
+    /// `None` if the compile does not come to its end, which spares the search for the step that fails.
+    pub fn unless_it_fails(compile: &'a Compile<'a>) -> Result<Option<Proof<'a>>, BlameError> {
+        Ok(Some(Proof::unfollowed(compile)?).filter(|proof| proof.finished.is_ok()))
+    }
+
+    fn unfollowed(compile: &'a Compile<'a>) -> Result<Proof<'a>, BlameError> {
         let stop = compile.llc.last_stop();
         let (translation, compiled) =
             rayon::join(|| compile.translate(compile.ir), || fallback::run(compile, &[&stop, "-simplify-mir"]));
@@ -82,8 +95,6 @@ impl<'a> Proof<'a> {
             proof.kept = finished.ir.as_deref().map(|ir| Source::defined_in(ir).into_iter().collect());
 
             proof.finished = Ok(finished);
-        } else {
-            proof.blame = Ok(proof.follow()?).into();
         }
         Ok(proof)
     }

@@ -14,6 +14,8 @@ use super::twist::TWISTS;
 const ATTEMPTS: usize = 8;
 /// A function this long gets no further idiom.
 const LONG_ENOUGH: usize = 10;
+/// How often an idiom that names its types is drawn at any other, in percent.
+const ANOTHER_TYPE: u32 = 15;
 
 /// The idioms that a function was made from.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -105,7 +107,16 @@ impl Draft<'_, '_> {
         });
         let index = self.dice.weighted(weights)?;
         let rule = &LIBRARY.idioms[index];
-        let class = self.dice.pick(&rule.words);
+        let class = match self.dice.pick(&rule.words) {
+            named if self.dice.chance(ANOTHER_TYPE) && Type::from_mangled(named).is_some_and(|ty| !ty.is_vector()) => {
+                if named.starts_with('f') {
+                    "float"
+                } else {
+                    "int"
+                }
+            }
+            class => class,
+        };
         let suits = |ty: &Type| class == "any" || class == if ty.is_float() { "float" } else { "int" };
         let same = last.map(|last| last.ty.clone()).filter(|ty| suits(ty) && ty.width() > 1 && self.dice.chance(70));
         let main = same.unwrap_or_else(|| self.type_of_class(class));

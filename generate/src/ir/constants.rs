@@ -58,6 +58,7 @@ fn integer(kind: &str, width: u32, dice: &mut Dice) -> u128 {
         "shift" => position(width, dice).into(),
         "byte" => 8 * dice.below(width.div_ceil(8) as usize) as u128,
         "small" => (dice.below(82) as i128 - 17) as u128,
+        "identity" => dice.pick(&[0, 0, 1, u128::MAX, 1 << (width - 1), low_ones(width - 1)]),
         "bit" => 1 << position(width, dice),
         "mask" => low_ones(position(width, dice).max(1)),
         "field" => low_ones(position(width, dice).max(1)) << position(width, dice),
@@ -83,6 +84,7 @@ fn float(kind: &str, format: Float, dice: &mut Dice) -> u128 {
     let magnitude = match kind {
         "inf" => return infinity,
         "normal" => return normal,
+        "identity" => format.encode(dice.pick(&[0.0, 1.0, f64::INFINITY])),
         "belowone" => return format.encode(1.0) - 1,
         "bit" => format.encode(2f64.powi(dice.pick(&[1, 2, -1, 3, 6, 14, -14, 15, 32, -24, 64, 127, -126]))),
         _ if dice.chance(12) => dice.pick(&[1, normal - 1, normal, infinity - 1, infinity + 1]),

@@ -59,6 +59,18 @@ impl<'a, 'data> Draft<'a, 'data> {
         self.insert(Instr::new(ty.clone(), opcode, form, operands))
     }
 
+    /// Ends the block before `at` with a branch to a new one, which takes the rest. Gives the labels of both.
+    pub fn split(&mut self, at: Place) -> (Operand, Operand) {
+        let (old, new) = (Operand::label(&self.function.blocks[at.block].label), Operand::label(self.function.fresh()));
+        let phis = self.function.instrs_mut().filter(|instr| instr.form == Form::Phi);
+        phis.flat_map(|phi| &mut phi.operands).filter(|edge| **edge == old).for_each(|edge| *edge = new.clone());
+        let instrs = self.function.blocks[at.block].instrs.split_off(at.index);
+        self.function.blocks.insert(at.block + 1, Block { label: new.name().unwrap_or_default().to_owned(), instrs });
+        let branch = Instr { name: self.function.fresh(), ..Instr::branch(vec![new.clone()]) };
+        self.function.blocks[at.block].instrs.push(branch);
+        (old, new)
+    }
+
     pub fn cast(&mut self, opcode: &str, value: Operand, to: &Type) -> Operand {
         if value.ty == *to { value } else { self.emit(to, opcode, Form::Cast, vec![value]) }
     }

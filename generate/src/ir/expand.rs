@@ -153,6 +153,7 @@ impl Draft<'_, '_> {
                 "zext" | "sext" | "trunc" | "fpext" | "fptrunc" | "sitofp" | "uitofp" | "fptosi" | "fptoui"
                 | "bitcast" | "addrspacecast" => self.conversion(head, &arguments[0], &hint, scope),
                 "first" | "second" | "pack" | "shuffle" | "stack" => self.aggregate(head, arguments, &hint, scope),
+                "guarded" => self.guarded(arguments, &hint, scope),
                 _ => self.operation(head, arguments, &hint, scope),
             },
         }
@@ -281,15 +282,42 @@ impl Draft<'_, '_> {
         }
     }
 
+    /// The second argument, computed in a block of its own where the first holds, and elsewhere the third.
+    fn guarded(&mut self, arguments: &'static [Expr], hint: &Type, scope: &mut Scope) -> Option<Operand> {
+        let condition = self.exactly(&arguments[0], &Type::BIT, scope)?;
+        let other = self.eval(&arguments[2], hint, scope)?;
+        let (before, inside) = self.split(self.here());
+        let (_, after) = self.split(self.here());
+        let block = self.here().block;
+        let mut targets = [inside, after];
+        targets.rotate_left(self.dice.below(2));
+        self.function.blocks[block - 2].instrs.last_mut()?.operands = [condition].into_iter().chain(targets).collect();
+        let outer = std::mem::replace(&mut self.cursor, self.function.blocks[block - 1].instrs[0].name.clone());
+        // What is bound in there does not dominate the rest of the rule.
+        let bound = scope.variables.len();
+        let value = self.eval(&arguments[1], &other.ty, scope)?;
+        let value = (value.ty != Type::Void).then(|| self.coerce(value, &other.ty));
+        scope.variables.truncate(bound);
+        let last = Operand::label(&self.function.blocks[self.here().block].label);
+        self.cursor = outer;
+        Some(match value {
+            Some(value) => self.emit(&other.ty.clone(), "phi", Form::Phi, vec![value, last, other, before]),
+            None => other,
+        })
+    }
+
     /// The first of `wanted` that some signature allows, or else any type that one does.
     fn fitting(&mut self, name: &'static str, wanted: &[Type]) -> Option<(&'static Operation, Type)> {
         let all = LIBRARY.operations.iter().filter(|it| it.names.contains(&name) && it.needs.are_met(self.target));
         let all: Vec<&'static Operation> = all.collect();
-        let found = |ty: &Type| all.iter().find(|it| it.allows(ty)).map(|it| (*it, ty.clone()));
-        wanted.iter().find_map(found).or_else(|| {
-            let class = self.dice.choose(all.iter().flat_map(|it| &it.types))?;
-            found(&self.type_of_class(class))
-        })
+        let ty = match wanted.iter().find(|ty| all.iter().any(|it| it.allows(ty))) {
+            Some(ty) => ty.clone(),
+            None => {
+                let class = self.dice.choose(all.iter().flat_map(|it| &it.types))?;
+                self.type_of_class(class)
+            }
+        };
+        Some((*self.dice.choose(all.iter().filter(|it| it.allows(&ty)))?, ty))
     }
 
     fn operation(

@@ -7,13 +7,14 @@ use waveproof_isa::target::{Feature, Target};
 
 use super::syntax::Type;
 
-const FILES: [&str; 6] = [
+const FILES: [&str; 7] = [
     include_str!("idioms/operations.rules"),
     include_str!("idioms/integer.rules"),
     include_str!("idioms/float.rules"),
     include_str!("idioms/vector.rules"),
     include_str!("idioms/lanes.rules"),
     include_str!("idioms/memory.rules"),
+    include_str!("idioms/flow.rules"),
 ];
 
 pub(super) static LIBRARY: LazyLock<Library> = LazyLock::new(|| {

@@ -223,7 +223,11 @@ impl Work<'_> {
     fn key(&self, trial: &Trial, failure: &Failure, recipe: &Recipe) -> u64 {
         let (pass, verdict) = (&failure.blamed.pass, failure.blamed.outcome.verdict);
         let idioms = (failure.blamed.stage != Some(Stage::Machine) && verdict != Verdict::Crashed).then_some(recipe);
-        let text = format!("{pass} {verdict:?} {} {idioms:?}", trial.cause(failure));
+        let look = match verdict {
+            Verdict::Crashed => format!("{:?} {:?}", failure.blamed.outcome.reason, trial.target.cpu()),
+            _ => trial.cause(failure),
+        };
+        let text = format!("{pass} {verdict:?} {look} {idioms:?}");
         xxh3_64_with_seed(text.as_bytes(), (self.chunk.first / 4000).checked_ilog2().map_or(0, |era| era + 1).into())
     }
 }

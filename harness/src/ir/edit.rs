@@ -21,26 +21,43 @@ fn size(function: &Function) -> [usize; 4] {
     [function.instrs().count(), vectors, unusual, words + constants.sum::<usize>()]
 }
 
+/// The name of an instruction, and a number among its edits. It means the same in the forms of a function.
+pub(super) type Edit = (String, usize);
+
 struct Forms<'a> {
     function: &'a Function,
-    all: Vec<Function>,
+    next: Edit,
+    all: Vec<(Edit, Function)>,
 }
 
-/// The smallest first.
-pub(super) fn smaller_forms(function: &Function) -> Vec<Function> {
-    let mut forms = Forms { function, all: Vec::new() };
+/// The smallest first. What is left keeps its names.
+pub(super) fn smaller_forms(function: &Function) -> Vec<(Edit, Function)> {
+    let mut forms = Forms { function, next: Edit::default(), all: Vec::new() };
+    forms.add(scalarize);
     forms.of_header();
     for (place, instr) in function.places() {
+        forms.next = (instr.name.clone(), 0);
         forms.of_result(place, instr);
         forms.of_instr(place, instr);
     }
-    forms.add(scalarize);
     let (mut all, limit) = (forms.all, size(function));
-    all.retain(|form| size(form) < limit);
-    all.sort_by_key(size);
+    all.retain(|(_, form)| size(form) < limit);
+    all.sort_by_key(|(_, form)| size(form));
     let mut seen = std::collections::HashSet::new();
-    all.retain(|form| seen.insert(form.to_string()));
+    all.retain(|(_, form)| seen.insert(renamed(form.clone()).to_string()));
     all
+}
+
+pub(super) fn renamed(mut function: Function) -> Function {
+    function.rename();
+    function
+}
+
+/// Adds `value` to a new argument, or two new arguments if there is no value.
+fn sum(function: &mut Function, ty: &Type, value: Option<Operand>) -> Instr {
+    let operands = vec![value.unwrap_or_else(|| function.add_argument(ty, false)), function.add_argument(ty, false)];
+    let sum = Instr::new(ty.clone(), if ty.is_float() { "fadd" } else { "add" }, Form::Binary, operands);
+    Instr { name: function.fresh(), ..sum }
 }
 
 impl Forms<'_> {
@@ -49,9 +66,9 @@ impl Forms<'_> {
         if edit(&mut form).is_some() {
             tidy_blocks(&mut form);
             form.sweep();
-            form.rename();
-            self.all.push(form);
+            self.all.push((self.next.clone(), form));
         }
+        self.next.1 += 1;
     }
 
     fn of_header(&mut self) {
@@ -80,6 +97,23 @@ impl Forms<'_> {
         if shown.ty.is_number() || shown.ty.is_pointer() {
             self.add(|form| return_only(form, shown, false));
             self.add(|form| return_only(form, shown, true));
+        }
+        // A value that only has to be read, or only has to be computed.
+        if shown.ty.is_number() {
+            self.add(|form| {
+                return_only(form, shown, true)?;
+                let (exit, _) = form.places().find(|(_, instr)| instr.opcode == "ret")?;
+                let reader = sum(form, &shown.ty, Some(shown.clone()));
+                form.at_mut(exit).operands = vec![reader.result()];
+                form.blocks[exit.block].instrs.insert(exit.index, reader);
+                Some(())
+            });
+        }
+        if result.ty.is_number() && instr.form != Form::Phi {
+            self.add(|form| {
+                *form.at_mut(place) = Instr { name: instr.name.clone(), ..sum(form, &result.ty, None) };
+                Some(())
+            });
         }
         let replace = |form: &mut Function, with: Value| {
             form.replace_uses(&instr.name, &with);
@@ -255,7 +289,7 @@ mod tests {
             return;
         }
         let functions = (0..500).map(|seed| Generator::new(&target, seed).next("f").0);
-        let forms = functions.flat_map(|function| smaller_forms(&function)).enumerate();
+        let forms = functions.flat_map(|function| smaller_forms(&function)).map(|(_, form)| form).enumerate();
         let forms: Vec<Function> = forms.map(|(at, form)| Function { name: format!("f{at}"), ..form }).collect();
         assert!(forms.len() > 5000);
         let flags = ["-O0", "-stop-after=verify", "-o", "/dev/null"].map(str::to_owned);

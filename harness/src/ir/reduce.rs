@@ -1,5 +1,6 @@
 //! Makes a failing function smaller, while the same step fails in the same way.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use waveproof_driver::llc::{HANG, LlcError};
@@ -7,13 +8,13 @@ use waveproof_generate::ir::syntax::{self, Function};
 use waveproof_isa::target::Feature;
 use waveproof_refine::{Outcome, Verdict};
 
-use super::edit::smaller_forms;
+use super::edit::{renamed, smaller_forms};
 use super::trial::{Blamed, Failure, Trial};
 use crate::finding::Finding;
 use crate::trial::Error;
 
 /// Forms in one run of `llc`.
-const BATCH: usize = 48;
+const BATCH: usize = 16;
 /// Each round of a hang costs a time limit or two.
 const ROUNDS_OF_A_HANG: usize = 4;
 
@@ -89,33 +90,42 @@ impl Trial {
         let is_settled =
             |form: &Function| self.target.has(Feature::GFX8) || !passes_half(form) || passes_half(function);
         let rounds = if blamed.outcome.reason.as_deref() == Some(HANG) { ROUNDS_OF_A_HANG } else { usize::MAX };
-        for _ in (0..rounds).take_while(|_| !is_stopped()) {
-            let named = |(at, form)| Function { name: format!("form.{at}"), ..form };
-            let forms: Vec<Function> =
-                smaller_forms(&best).into_iter().filter(is_settled).enumerate().map(named).collect();
-            let mut found = forms
-                .chunks(BATCH)
-                .take_while(|_| !is_stopped())
-                .map(|batch| trial.first_like(blamed, batch, is_wanted));
-            let Some(form) = found.find_map(Result::transpose).transpose()? else { break };
-            best = Function { name: function.name.clone(), ..form.clone() };
+        // An edit that has lost the failure seldom keeps it later, so it waits until all others have been tried.
+        let mut in_vain = HashSet::new();
+        'rounds: for _ in 0..rounds {
+            let mut all = smaller_forms(&best);
+            all.retain(|(_, form)| is_settled(form));
+            all.sort_by_key(|(edit, _)| in_vain.contains(edit));
+            for batch in all.chunks(BATCH).take_while(|_| !is_stopped()) {
+                let named =
+                    |(at, (_, form)): (usize, &(_, Function))| Function { name: format!("form.{at}"), ..form.clone() };
+                let forms: Vec<Function> = batch.iter().enumerate().map(named).collect();
+                let found = trial.first_like(blamed, &forms, is_wanted)?;
+                in_vain.extend(batch[..found.unwrap_or(batch.len())].iter().map(|(edit, _)| edit.clone()));
+                if let Some(at) = found {
+                    best = batch[at].1.clone();
+                    continue 'rounds;
+                }
+            }
+            break;
         }
-        Ok(best)
+        Ok(if best == *function { best } else { renamed(best) })
     }
 
-    /// The first of `forms` that fails as `failure` does.
-    fn first_like<'a>(
+    /// The index of the first of `forms` that fails as `failure` does.
+    fn first_like(
         &self,
         failure: &Blamed,
-        mut forms: &'a [Function],
+        forms: &[Function],
         is_wanted: &dyn Fn(&Function) -> Result<bool, LlcError>,
-    ) -> Result<Option<&'a Function>, LlcError> {
+    ) -> Result<Option<usize>, LlcError> {
         if failure.outcome.verdict == Verdict::Crashed {
-            while let Some((at, fault)) = self.first_fault(forms)? {
+            let mut start = 0;
+            while let Some((at, fault)) = self.first_fault(&forms[start..])? {
                 if is_same_step(failure, &fault) {
-                    return Ok(Some(&forms[at]));
+                    return Ok(Some(start + at));
                 }
-                forms = &forms[at + 1..];
+                start += at + 1;
             }
             return Ok(None);
         }
@@ -125,6 +135,6 @@ impl Trial {
             let is_found = repeats(&failure.outcome, &blamed.outcome) && is_wanted(&forms[at])?;
             Ok(if is_found { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
-        Ok(flow.is_break().then(|| &forms[last]))
+        Ok(flow.is_break().then_some(last))
     }
 }

@@ -121,6 +121,12 @@ impl Trial {
         Compile { llc: &self.llc, target: &self.target, flags: &self.flags, file: INPUT, ir }
     }
 
+    fn unminimized(&self) -> Options {
+        let mut options = self.options.clone();
+        options.minimize = false;
+        options
+    }
+
     /// A fault in the prover costs one function, not the campaign.
     fn decide(proof: &Proof, name: &str, options: &Options, steps: Steps) -> Blamed {
         let panicked =
@@ -130,6 +136,16 @@ impl Trial {
 
     /// Holds each function against its finished code, in order. Their names must differ.
     pub(crate) fn check(&self, functions: &[Function], visit: Visit) -> Result<ControlFlow<()>, LlcError> {
+        let (text, options) = (module_text(functions.iter()), self.unminimized());
+        let compile = self.compile(&text);
+        if let Ok(Some(proof)) = Proof::unless_it_fails(&compile) {
+            for (at, function) in functions.iter().enumerate() {
+                if visit(at, Trial::decide(&proof, &function.name, &options, Steps::Never))?.is_break() {
+                    return Ok(ControlFlow::Break(()));
+                }
+            }
+            return Ok(ControlFlow::Continue(()));
+        }
         let (mut faults, mut start) = (vec![None; functions.len()], 0);
         while let Some((at, blamed)) = self.first_fault(&functions[start..])? {
             faults[start + at] = Some(blamed);
@@ -146,8 +162,7 @@ impl Trial {
         visit: Visit,
     ) -> Result<ControlFlow<()>, LlcError> {
         let text = module_text(functions.iter().zip(faults).filter(|(_, fault)| fault.is_none()).map(|(it, _)| it));
-        let (compile, mut options) = (self.compile(&text), self.options.clone());
-        options.minimize = false;
+        let (compile, options) = (self.compile(&text), self.unminimized());
         let proof = match Proof::new(&compile) {
             Err(BlameError::Llc(error @ (LlcError::Start { .. } | LlcError::Broken { .. }))) => return Err(error),
             Err(_) if functions.len() > 1 => {

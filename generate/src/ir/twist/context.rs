@@ -1,9 +1,10 @@
 //! Twists that change the surroundings of an instruction.
 
 use super::Site;
+use super::operation::add_flag;
 use crate::ir::constants;
 use crate::ir::draft::Draft;
-use crate::ir::syntax::{Block, Form, Instr, Operand, Place, Type, Value};
+use crate::ir::syntax::{Form, Instr, Operand, Place, Type, Value};
 
 fn set_attribute(draft: &mut Draft, key: &str, value: &str) {
     let key = format!("\"{key}\"=");
@@ -14,6 +15,13 @@ fn set_attribute(draft: &mut Draft, key: &str, value: &str) {
 pub(super) fn float_mode(draft: &mut Draft, site: Site) -> Option<()> {
     draft.operand(site).ty.float()?;
     let flush = "preserve-sign,preserve-sign";
+    // The mode of a graphics shader, in which output modifiers work.
+    if draft.dice.chance(40) {
+        set_attribute(draft, "amdgpu-ieee", "false");
+        set_attribute(draft, "denormal-fp-math", flush);
+        draft.function.instrs_mut().for_each(|instr| add_flag(instr, "nsz"));
+        return Some(());
+    }
     let modes = [
         ("denormal-fp-math-f32", flush),
         ("denormal-fp-math", flush),
@@ -27,18 +35,6 @@ pub(super) fn float_mode(draft: &mut Draft, site: Site) -> Option<()> {
     Some(())
 }
 
-/// Ends the block before `at` with a branch to a new one, which takes the rest. Gives the labels of both.
-fn split(draft: &mut Draft, at: Place) -> (Operand, Operand) {
-    let (old, new) = (Operand::label(&draft.function.blocks[at.block].label), Operand::label(draft.function.fresh()));
-    let phis = draft.function.instrs_mut().filter(|instr| instr.form == Form::Phi);
-    phis.flat_map(|phi| &mut phi.operands).filter(|edge| **edge == old).for_each(|edge| *edge = new.clone());
-    let instrs = draft.function.blocks[at.block].instrs.split_off(at.index);
-    draft.function.blocks.insert(at.block + 1, Block { label: new.name().unwrap_or_default().to_owned(), instrs });
-    let branch = Instr { name: draft.function.fresh(), ..Instr::branch(vec![new.clone()]) };
-    draft.function.blocks[at.block].instrs.push(branch);
-    (old, new)
-}
-
 /// Gives a few instructions around the cursor a block of their own. Returns its index, and the labels of the block
 /// before it, of itself and of the block after it.
 fn isolate(draft: &mut Draft) -> Option<(usize, [Operand; 3])> {
@@ -48,8 +44,8 @@ fn isolate(draft: &mut Draft) -> Option<(usize, [Operand; 3])> {
         instrs.iter().rposition(|instr| instr.form == Form::Phi || instr.opcode == "alloca").map_or(0, |at| at + 1);
     let first = here.index.saturating_sub(draft.dice.below(3)).max(fixed);
     let end = Some((here.index + 1 + draft.dice.below(3)).min(instrs.len() - 1)).filter(|end| *end > first)?;
-    let (before, inside) = split(draft, Place { index: first, ..here });
-    let (_, after) = split(draft, Place { block: here.block + 1, index: end - first });
+    let (before, inside) = draft.split(Place { index: first, ..here });
+    let (_, after) = draft.split(Place { block: here.block + 1, index: end - first });
     Some((here.block + 1, [before, inside, after]))
 }
 

@@ -57,7 +57,7 @@ fn flags(instr: &Instr) -> &'static [&'static str] {
     }
 }
 
-fn add_flag(instr: &mut Instr, flag: &str) {
+pub(super) fn add_flag(instr: &mut Instr, flag: &str) {
     if flags(instr).contains(&flag) && !instr.words.iter().any(|word| word == flag) {
         instr.words.insert(0, flag.to_owned());
     }
@@ -76,10 +76,14 @@ pub(super) fn flag(draft: &mut Draft, _: Site) -> Option<()> {
     Some(())
 }
 
-/// The same operation once more, with a small difference. Both results are read.
+/// The same operation once more, with a small difference or behind a branch. Both results are read.
 pub(super) fn repeated(draft: &mut Draft, site: Site) -> Option<()> {
     let twin = Some(draft.instr().clone()).filter(|instr| instr.ty.is_number())?;
     let (twin, original) = (draft.insert(twin), draft.cursor.clone());
+    if draft.dice.chance(25) {
+        draft.keep(twin)?;
+        return super::context::branch(draft, site);
+    }
     draft.cursor = twin.name()?.to_owned();
     let changed = draft.dice.pick(&[sibling, commute, flag, super::operand::boundary_constant])(draft, site);
     draft.cursor = original;
