@@ -3,13 +3,12 @@
 use std::collections::btree_map;
 use std::path::{Path, PathBuf};
 
-use waveproof_generate::ir::syntax;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Module};
 use waveproof_refine::{Outcome, Verdict};
 use waveproof_search::Options;
 
-use crate::finding::{self, BEFORE, Build, Finding, Release, Stage};
+use crate::finding::{self, BEFORE, Build, Finding, Release};
 use crate::store::{self, At, StoreError};
 use crate::surgery::repair::renumber;
 use crate::trial::{Error, Trial};
@@ -186,12 +185,9 @@ impl Entry {
 
     /// The ID that a campaign would give this finding now, which is the stored one unless causes are named anew.
     pub(crate) fn current_id(&self) -> Result<String, Error> {
-        if let Some(input) = self.finding.input.as_ref().filter(|_| self.finding.is_from_ir()) {
-            let record = &self.finding.record;
-            let function =
-                syntax::read(input).pop().and_then(Result::ok).filter(|_| record.stage != Some(Stage::Machine));
-            let cause = function.map_or_else(|| record.cause.clone(), |it| ir::essence::cause(&it, &record.outcome));
-            return Ok(finding::id(&record.pass, record.outcome.verdict, &cause));
+        // Its cause is read off from a compile, which is not repeated here.
+        if self.finding.is_from_ir() {
+            return Ok(self.finding.record.id.clone());
         }
         let (record, mut before) = (&self.finding.record, self.parse(&self.finding.before, BEFORE)?.1);
         renumber(&mut before);

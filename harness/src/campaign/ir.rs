@@ -8,13 +8,12 @@ use waveproof_driver::llc::{Llc, LlcError};
 use waveproof_generate::ir::syntax::{self, Function};
 use waveproof_generate::ir::{Generator, Recipe};
 use waveproof_isa::target::Target;
-use waveproof_refine::{Outcome, Verdict};
+use waveproof_refine::{Outcome, Reliance, Verdict};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::ledger::{Entry, Sighting, Tally};
 use super::plan::{Chunk, Subject};
 use super::work::Claims;
-use crate::finding::Stage;
 use crate::ir::{Failure, Trial};
 use crate::store::{At, StoreError};
 use crate::trial::Error;
@@ -222,9 +221,11 @@ impl Work<'_> {
     /// selector has too many rewrites for that to hold across idioms.
     fn key(&self, trial: &Trial, failure: &Failure, recipe: &Recipe) -> u64 {
         let (pass, verdict) = (&failure.blamed.pass, failure.blamed.outcome.verdict);
-        let idioms = (failure.blamed.stage != Some(Stage::Machine) && verdict != Verdict::Crashed).then_some(recipe);
+        let idioms = (verdict != Verdict::Crashed && !trial.is_located(failure)).then_some(recipe);
         let look = match verdict {
             Verdict::Crashed => format!("{:?} {:?}", failure.blamed.outcome.reason, trial.target.cpu()),
+            // The rest of such a frame varies with the function, and these take long to reduce.
+            _ if failure.blamed.outcome.relies_on.contains(&Reliance::InactiveLanes) => String::new(),
             _ => trial.cause(failure),
         };
         let text = format!("{pass} {verdict:?} {look} {idioms:?}");

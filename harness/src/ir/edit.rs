@@ -4,6 +4,11 @@ use std::collections::BTreeSet;
 
 use waveproof_generate::ir::syntax::{Form, Function, Instr, Operand, Place, Type, Value};
 
+/// What stands for an operation that only has to be there. A rewrite may fold the first away, and not the second.
+fn plain(ty: &Type) -> [&'static str; 2] {
+    if ty.is_float() { ["fadd", "fmul"] } else { ["add", "xor"] }
+}
+
 /// What an edit must lower, in the order of importance.
 fn size(function: &Function) -> [usize; 4] {
     let operands = || function.instrs().flat_map(|instr| &instr.operands);
@@ -16,7 +21,8 @@ fn size(function: &Function) -> [usize; 4] {
         Value::Elements(_) => 2,
         _ => 1,
     });
-    let unusual = function.instrs().filter(|instr| !matches!(instr.opcode.as_str(), "add" | "fadd")).count();
+    let oddness = |instr: &Instr| plain(&instr.ty).iter().position(|opcode| *opcode == instr.opcode).unwrap_or(2);
+    let unusual = function.instrs().map(oddness).sum();
     let vectors = operands().filter(|operand| operand.ty.is_vector()).count();
     [function.instrs().count(), vectors, unusual, words + constants.sum::<usize>()]
 }
@@ -53,11 +59,10 @@ pub(super) fn renamed(mut function: Function) -> Function {
     function
 }
 
-/// Adds `value` to a new argument, or two new arguments if there is no value.
-fn sum(function: &mut Function, ty: &Type, value: Option<Operand>) -> Instr {
+/// Applies `opcode` to `value` and a new argument, or to two new arguments if there is no value.
+fn binary(function: &mut Function, opcode: &str, ty: &Type, value: Option<Operand>) -> Instr {
     let operands = vec![value.unwrap_or_else(|| function.add_argument(ty, false)), function.add_argument(ty, false)];
-    let sum = Instr::new(ty.clone(), if ty.is_float() { "fadd" } else { "add" }, Form::Binary, operands);
-    Instr { name: function.fresh(), ..sum }
+    Instr { name: function.fresh(), ..Instr::new(ty.clone(), opcode, Form::Binary, operands) }
 }
 
 impl Forms<'_> {
@@ -99,11 +104,11 @@ impl Forms<'_> {
             self.add(|form| return_only(form, shown, true));
         }
         // A value that only has to be read, or only has to be computed.
-        if shown.ty.is_number() {
+        for opcode in plain(&shown.ty).into_iter().filter(|_| shown.ty.is_number()) {
             self.add(|form| {
                 return_only(form, shown, true)?;
                 let (exit, _) = form.places().find(|(_, instr)| instr.opcode == "ret")?;
-                let reader = sum(form, &shown.ty, Some(shown.clone()));
+                let reader = binary(form, opcode, &shown.ty, Some(shown.clone()));
                 form.at_mut(exit).operands = vec![reader.result()];
                 form.blocks[exit.block].instrs.insert(exit.index, reader);
                 Some(())
@@ -111,7 +116,8 @@ impl Forms<'_> {
         }
         if result.ty.is_number() && instr.form != Form::Phi {
             self.add(|form| {
-                *form.at_mut(place) = Instr { name: instr.name.clone(), ..sum(form, &result.ty, None) };
+                *form.at_mut(place) =
+                    Instr { name: instr.name.clone(), ..binary(form, plain(&result.ty)[0], &result.ty, None) };
                 Some(())
             });
         }
@@ -156,9 +162,9 @@ impl Forms<'_> {
         }
         // An operation that only has to be there becomes a sum.
         let alike: Vec<Operand> = instr.operands.iter().filter(|operand| operand.ty == instr.ty).cloned().collect();
-        if instr.ty.is_number() && instr.form != Form::Phi && !alike.is_empty() {
-            let (opcode, operands) =
-                (if instr.ty.is_float() { "fadd" } else { "add" }, [alike.clone(), alike].concat());
+        let is_replaceable = instr.ty.is_number() && instr.form != Form::Phi && !alike.is_empty();
+        for opcode in plain(&instr.ty).into_iter().filter(|_| is_replaceable) {
+            let operands = [alike.clone(), alike.clone()].concat();
             let sum = Instr::new(instr.ty.clone(), opcode, Form::Binary, operands[..2].to_vec());
             change(&|own| *own = Instr { name: own.name.clone(), ..sum.clone() });
         }

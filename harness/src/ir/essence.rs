@@ -66,6 +66,24 @@ pub(crate) fn telling(function: &Function) -> impl Iterator<Item = &Instr> + Clo
     function.instrs().rev().filter(move |instr| tier(instr) >= lowest && !instr.is_terminator())
 }
 
+/// Whether it has only operations that many rewrites share.
+pub(crate) fn is_common(function: &Function) -> bool {
+    function.instrs().all(|instr| tier(instr) < TIERS.len() || matches!(family(instr), "funnel shift" | "bswap"))
+}
+
+pub(crate) fn has_half(function: &Function) -> bool {
+    function.instrs().flat_map(|instr| &instr.operands).any(|operand| operand.ty.is_float() && operand.ty.width() == 16)
+}
+
+/// Whether `instr` only shows a value, as a sum or a product with an argument that the function returns.
+fn is_reader(function: &Function, instr: &Instr) -> bool {
+    let computed = instr.operands.iter().filter(|operand| function.source(operand).is_some()).count();
+    matches!(instr.opcode.as_str(), "add" | "fadd" | "fmul")
+        && computed == 1
+        && instr.operands.iter().all(|operand| operand.name().is_some())
+        && function.instrs().any(|ret| ret.opcode == "ret" && ret.operands.contains(&instr.result()))
+}
+
 pub(crate) fn operations(function: &Function) -> BTreeSet<&str> {
     function.instrs().filter(|instr| tier(instr) > 0).map(Instr::operation).collect()
 }
@@ -76,9 +94,10 @@ pub(crate) fn operations(function: &Function) -> BTreeSet<&str> {
 /// lesser operation is named only where there is no greater. Signs and selects are the exception: they have rewrites
 /// of their own for most operations.
 pub(crate) fn cause(function: &Function, outcome: &Outcome) -> String {
-    let highest = function.instrs().map(tier).max().unwrap_or(0);
+    let instrs = function.instrs().filter(|instr| !is_reader(function, instr));
+    let highest = instrs.clone().map(tier).max().unwrap_or(0);
     let is_named = |instr: &&Instr| tier(instr) == highest || matches!(family(instr), "sign" | "select");
-    let families: BTreeSet<&str> = function.instrs().filter(is_named).map(family).collect();
+    let families: BTreeSet<&str> = instrs.filter(is_named).map(family).collect();
     let families = Vec::from_iter(families).join(", ");
     match outcome.reason.as_deref() {
         Some(reason) if outcome.verdict != Verdict::Refuted => format!("{reason}; with {families}"),

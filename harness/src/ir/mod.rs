@@ -4,6 +4,7 @@ mod edit;
 pub(crate) mod essence;
 mod reduce;
 mod trial;
+mod witness;
 
 pub(crate) use trial::Failure;
 pub use trial::Trial;

@@ -130,7 +130,7 @@ impl Trial {
             return Ok(None);
         }
         let mut last = 0;
-        let flow = self.check(forms, &mut |at, blamed| {
+        let flow = self.check_values(forms, &mut |at, blamed| {
             last = at;
             let is_found = repeats(&failure.outcome, &blamed.outcome) && is_wanted(&forms[at])?;
             Ok(if is_found { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })

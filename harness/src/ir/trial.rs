@@ -9,16 +9,18 @@ use waveproof_driver::llc::{Fault, Llc, LlcError, Transcript};
 use waveproof_driver::prove::{Proof, Proved, Steps};
 use waveproof_driver::trace::{Compile, Pair};
 use waveproof_generate::ir::syntax::{Function, module_text};
-use waveproof_isa::target::Target;
+use waveproof_isa::target::{Feature, Target};
 use waveproof_refine::{Outcome, Step, Verdict};
 use waveproof_search::Options;
 
-use super::essence;
+use super::{essence, witness};
 use crate::cause;
 use crate::finding::{self, Finding, INPUT, Record, Release, Stage};
 
 /// Stands for the guilty pass where none is known.
 const WHOLE_COMPILE: &str = "llc";
+/// It numbers its registers anew, so their values cannot be held against those before it.
+const SELECTION_DAG: &str = "amdgpu-isel";
 /// Words from the long names of the passes that select instructions.
 const SELECTING: [&str; 6] = ["DAG->DAG", "IRTranslator", "Legalize", "Combiner", "RegBank", "InstructionSelect"];
 
@@ -37,6 +39,8 @@ pub(crate) struct Blamed {
     pub pass: String,
     pub stage: Option<Stage>,
     pair: Option<[Arc<waveproof_mir::Function>; 2]>,
+    /// For a pass of GlobalISel, the first opcode whose result it changes.
+    first_wrong: Option<String>,
 }
 
 #[derive(Clone)]
@@ -52,16 +56,25 @@ impl Blamed {
         let reason = fault.reason.split(": ").next().unwrap_or_default();
         let pass = fault.pass.as_deref().unwrap_or(WHOLE_COMPILE);
         let stage = SELECTING.iter().any(|word| pass.contains(word)).then_some(Stage::Selection);
-        Blamed { outcome: Outcome::because(verdict, reason), pass: pass.to_owned(), stage, pair: None }
+        Blamed {
+            outcome: Outcome::because(verdict, reason),
+            pass: pass.to_owned(),
+            stage,
+            pair: None,
+            first_wrong: None,
+        }
     }
 
     fn of_outcome(outcome: Outcome) -> Blamed {
-        Blamed { outcome, pass: WHOLE_COMPILE.to_owned(), stage: None, pair: None }
+        Blamed { outcome, pass: WHOLE_COMPILE.to_owned(), stage: None, pair: None, first_wrong: None }
     }
 
     fn of_proof(Proved { record, whole, guilty }: Proved) -> Blamed {
+        let own = guilty.as_ref().filter(|_| record.pass.as_deref() != Some(SELECTION_DAG));
+        let first_wrong = own.and_then(|step| witness::first_wrong(step.record.outcome.counterexample.as_ref()?));
         let pair = guilty.and_then(|guilty| guilty.pair).or(whole);
         Blamed {
+            first_wrong,
             stage: record.extra.get("stage").and_then(|stage| serde_json::from_value(stage.clone()).ok()),
             pass: record.pass.unwrap_or_else(|| WHOLE_COMPILE.to_owned()),
             outcome: record.outcome,
@@ -134,8 +147,8 @@ impl Trial {
         catch_unwind(AssertUnwindSafe(|| proof.check(name, options, steps))).map_or_else(panicked, Blamed::of_proof)
     }
 
-    /// Holds each function against its finished code, in order. Their names must differ.
-    pub(crate) fn check(&self, functions: &[Function], visit: Visit) -> Result<ControlFlow<()>, LlcError> {
+    /// As [`Trial::check`], but `llc` runs once less, so a crash in printing the assembly goes unseen.
+    pub(super) fn check_values(&self, functions: &[Function], visit: Visit) -> Result<ControlFlow<()>, LlcError> {
         let (text, options) = (module_text(functions.iter()), self.unminimized());
         let compile = self.compile(&text);
         if let Ok(Some(proof)) = Proof::unless_it_fails(&compile) {
@@ -146,6 +159,11 @@ impl Trial {
             }
             return Ok(ControlFlow::Continue(()));
         }
+        self.check(functions, visit)
+    }
+
+    /// Holds each function against its finished code, in order. Their names must differ.
+    pub(crate) fn check(&self, functions: &[Function], visit: Visit) -> Result<ControlFlow<()>, LlcError> {
         let (mut faults, mut start) = (vec![None; functions.len()], 0);
         while let Some((at, blamed)) = self.first_fault(&functions[start..])? {
             faults[start + at] = Some(blamed);
@@ -215,12 +233,33 @@ impl Trial {
         format!("; RUN: llc {} < %s\n\n{}", words.join(" "), module_text([function].into_iter()))
     }
 
-    pub(crate) fn cause(&self, Failure { function, blamed }: &Failure) -> String {
-        match &blamed.pair {
-            Some([before, after]) if blamed.stage == Some(Stage::Machine) => {
-                cause::describe(before, Some(after), &blamed.outcome, &self.target)
+    /// Without 16-bit instructions, SelectionDAG sends all operations on halves through the same conversions.
+    fn promotes_half(&self, Failure { function, blamed }: &Failure) -> bool {
+        blamed.pass == SELECTION_DAG && !self.target.has(Feature::GFX8) && essence::has_half(function)
+    }
+
+    /// Whether its cause is told from something else than the operations that reduction leaves.
+    pub(crate) fn is_located(&self, failure: &Failure) -> bool {
+        let blamed = &failure.blamed;
+        blamed.stage == Some(Stage::Machine) || blamed.first_wrong.is_some() || self.promotes_half(failure)
+    }
+
+    pub(crate) fn cause(&self, failure @ Failure { function, blamed }: &Failure) -> String {
+        let (outcome, is_dag) = (&blamed.outcome, blamed.pass == SELECTION_DAG);
+        match (&blamed.pair, &blamed.first_wrong, outcome.counterexample.as_ref()) {
+            (Some([before, after]), ..) if blamed.stage == Some(Stage::Machine) => {
+                cause::describe(before, Some(after), outcome, &self.target)
             }
-            _ => essence::cause(function, &blamed.outcome),
+            (_, Some(opcode), Some(_)) => opcode.clone(),
+            (.., Some(example)) if self.promotes_half(failure) => {
+                let kind = if witness::makes_nan(example) { "a NaN" } else { "a number" };
+                format!("half computed as float ({kind})")
+            }
+            (.., Some(example)) if is_dag && essence::is_common(function) => match witness::combined(example) {
+                Some(instruction) => format!("selected as {instruction}"),
+                None => essence::cause(function, outcome),
+            },
+            _ => essence::cause(function, outcome),
         }
     }
 
