@@ -105,13 +105,14 @@ impl Forms<'_> {
         }
         // A value that only has to be read, or only has to be computed.
         for opcode in plain(&shown.ty).into_iter().filter(|_| shown.ty.is_number()) {
+            self.add(|form| return_read(form, shown, opcode));
             self.add(|form| {
-                return_only(form, shown, true)?;
-                let (exit, _) = form.places().find(|(_, instr)| instr.opcode == "ret")?;
-                let reader = binary(form, opcode, &shown.ty, Some(shown.clone()));
-                form.at_mut(exit).operands = vec![reader.result()];
-                form.blocks[exit.block].instrs.insert(exit.index, reader);
-                Some(())
+                for (at, operand) in instr.operands.iter().enumerate().filter(|_| *shown == result) {
+                    if operand.ty.is_number() && form.source(operand).is_some() && instr.form != Form::Phi {
+                        form.at_mut(place).operands[at] = form.add_argument(&operand.ty, false);
+                    }
+                }
+                return_read(form, shown, opcode)
             });
         }
         if result.ty.is_number() && instr.form != Form::Phi {
@@ -160,6 +161,10 @@ impl Forms<'_> {
         for target in targets.iter().filter(|_| instr.is_terminator() && targets.len() > 1) {
             change(&|own| *own = Instr { name: own.name.clone(), ..Instr::branch(vec![(*target).clone()]) });
         }
+        if instr.opcode == "fsub" && instr.operands[0].name().is_none() {
+            let negation = Instr::new(instr.ty.clone(), "fneg", Form::Listed, instr.operands[1..].to_vec());
+            change(&|own| *own = Instr { name: own.name.clone(), ..negation.clone() });
+        }
         // An operation that only has to be there becomes a sum.
         let alike: Vec<Operand> = instr.operands.iter().filter(|operand| operand.ty == instr.ty).cloned().collect();
         let is_replaceable = instr.ty.is_number() && instr.form != Form::Phi && !alike.is_empty();
@@ -203,6 +208,16 @@ fn return_only(function: &mut Function, value: &Operand, drops_stores: bool) -> 
     }
     function.prefix.clear();
     function.blocks.iter_mut().for_each(|block| block.instrs.retain(|instr| !drops_stores || instr.opcode != "store"));
+    Some(())
+}
+
+/// Returns only what `opcode` makes of `value`.
+fn return_read(function: &mut Function, value: &Operand, opcode: &str) -> Option<()> {
+    return_only(function, value, true)?;
+    let (exit, _) = function.places().find(|(_, instr)| instr.opcode == "ret")?;
+    let reader = binary(function, opcode, &value.ty, Some(value.clone()));
+    function.at_mut(exit).operands = vec![reader.result()];
+    function.blocks[exit.block].instrs.insert(exit.index, reader);
     Some(())
 }
 

@@ -68,7 +68,9 @@ pub(crate) fn telling(function: &Function) -> impl Iterator<Item = &Instr> + Clo
 
 /// Whether it has only operations that many rewrites share.
 pub(crate) fn is_common(function: &Function) -> bool {
-    function.instrs().all(|instr| tier(instr) < TIERS.len() || matches!(family(instr), "funnel shift" | "bswap"))
+    function
+        .instrs()
+        .all(|instr| tier(instr) < TIERS.len() || matches!(family(instr), "funnel shift" | "bswap" | "24-bit mul"))
 }
 
 pub(crate) fn has_half(function: &Function) -> bool {

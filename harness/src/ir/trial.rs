@@ -71,7 +71,9 @@ impl Blamed {
 
     fn of_proof(Proved { record, whole, guilty }: Proved) -> Blamed {
         let own = guilty.as_ref().filter(|_| record.pass.as_deref() != Some(SELECTION_DAG));
-        let first_wrong = own.and_then(|step| witness::first_wrong(step.record.outcome.counterexample.as_ref()?));
+        let selects = record.pass.as_deref() == Some("instruction-select");
+        let example = own.and_then(|step| step.record.outcome.counterexample.as_ref());
+        let first_wrong = example.and_then(|example| witness::first_wrong(example, selects));
         let pair = guilty.and_then(|guilty| guilty.pair).or(whole);
         Blamed {
             first_wrong,
@@ -265,7 +267,7 @@ impl Trial {
 
     pub(crate) fn finding(&self, failure: Failure) -> Result<Finding, LlcError> {
         let (cause, target) = (self.cause(&failure), &self.target);
-        let Failure { function, blamed: Blamed { outcome, pass, stage, pair } } = failure;
+        let Failure { function, blamed: Blamed { outcome, pass, stage, pair, .. } } = failure;
         let (input, release) = (self.reproducer(&function), Release(self.llc.release()));
         let assembly = pair.is_some().then(|| self.transcript(&input)).transpose()?;
         let [before, after] = [0, 1].map(|side| pair.as_ref().map(|pair| pair[side].to_string()));

@@ -4,6 +4,7 @@ use waveproof_refine::{Counterexample, NamedValue, TraceStep};
 
 /// They read a wrong value in most reduced functions, and seldom make one.
 const READERS: [&str; 4] = ["G_ADD", "G_XOR", "G_FADD", "G_FMUL"];
+const MOVES: [&str; 5] = ["COPY", "G_ANYEXT", "G_ZEXT", "G_SEXT", "G_BUILD_VECTOR"];
 /// Instructions that stand for many common operations, each with a matcher of its own.
 const COMBINED: [&str; 6] = ["V_DOT4", "V_BITOP3", "V_PERM", "V_MAD_U64", "V_MAD_I64", "V_MED3"];
 
@@ -22,13 +23,26 @@ fn differ(before: &str, after: &str) -> bool {
     }
 }
 
-/// The first generic opcode whose result has another value after the pass. GlobalISel keeps the names of registers.
-pub(super) fn first_wrong(example: &Counterexample) -> Option<String> {
-    let is_wrong = |right: &NamedValue| {
-        let mut results = example.after.iter().flat_map(|step| &step.results);
-        results.find(|other| other.name == right.name).is_some_and(|other| differ(&right.value, &other.value))
-    };
-    let first = opcode(example.before.iter().find(|step| step.results.iter().any(is_wrong))?)?;
+fn value<'a>(run: &'a [TraceStep], register: &str) -> Option<&'a str> {
+    run.iter().flat_map(|step| &step.results).find(|result| result.name == register).map(|result| result.value.as_str())
+}
+
+/// What defines a source of `step` that the pass has done away with, if `step` only hands its sources on.
+fn folded_source<'a>(example: &'a Counterexample, step: &TraceStep) -> Option<&'a TraceStep> {
+    let (_, sources) = step.instruction.split_once(opcode(step).filter(|opcode| MOVES.contains(opcode))?)?;
+    let mut registers = sources.split([' ', ',']).filter(|word| word.starts_with('%'));
+    let gone = registers.find(|register| value(&example.after, register).is_none())?;
+    example.before.iter().find(|step| step.results.iter().any(|result| result.name == gone))
+}
+
+/// The first generic opcode whose result has another value after the pass. GlobalISel keeps the names of registers,
+/// except those that it folds into their readers when it `selects` instructions.
+pub(super) fn first_wrong(example: &Counterexample, selects: bool) -> Option<String> {
+    let is_wrong =
+        |right: &NamedValue| value(&example.after, &right.name).is_some_and(|other| differ(&right.value, other));
+    let first = example.before.iter().find(|step| step.results.iter().any(is_wrong));
+    let chain = std::iter::successors(first, |step| folded_source(example, step).filter(|_| selects));
+    let first = opcode(chain.take(example.before.len()).last()?)?;
     let is_telling = first.starts_with("G_") && !first.starts_with("G_INTRINSIC") && !READERS.contains(&first);
     is_telling.then(|| first.to_owned())
 }
