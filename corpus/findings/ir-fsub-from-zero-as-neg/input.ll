@@ -1,9 +1,7 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -O2 < %s
 
 define float @f(float %a, float %b) {
-  %v1 = fsub float 0.0, %b
-  %v2 = call float @llvm.minimum.f32(float %v1, float %a)
+  %v1 = fsub float 0.0, %a
+  %v2 = fmul float %v1, %b
   ret float %v2
 }
-
-declare float @llvm.minimum.f32(float, float)

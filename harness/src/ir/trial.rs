@@ -259,6 +259,11 @@ impl Trial {
             }
             (.., Some(example)) if is_dag && essence::is_common(function) => match witness::combined(example) {
                 Some(instruction) => format!("selected as {instruction}"),
+                // A choice among floats has many rewrites, which go wrong on different values.
+                None if function.instrs().any(|instr| instr.opcode == "fcmp") => {
+                    let symptom = crate::report::symptom(&example.difference, Some(function.result_type()));
+                    format!("{} ({symptom})", essence::cause(function, outcome))
+                }
                 None => essence::cause(function, outcome),
             },
             _ => essence::cause(function, outcome),

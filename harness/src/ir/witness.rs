@@ -6,7 +6,8 @@ use waveproof_refine::{Counterexample, NamedValue, TraceStep};
 const READERS: [&str; 4] = ["G_ADD", "G_XOR", "G_FADD", "G_FMUL"];
 const MOVES: [&str; 5] = ["COPY", "G_ANYEXT", "G_ZEXT", "G_SEXT", "G_BUILD_VECTOR"];
 /// Instructions that stand for many common operations, each with a matcher of its own.
-const COMBINED: [&str; 6] = ["V_DOT4", "V_BITOP3", "V_PERM", "V_MAD_U64", "V_MAD_I64", "V_MED3"];
+const COMBINED: [&str; 8] =
+    ["V_DOT4", "V_BITOP3", "V_PERM", "V_MAD_U64", "V_MAD_I64", "V_MED3", "V_MIN_LEGACY", "V_MAX_LEGACY"];
 
 fn opcode(step: &TraceStep) -> Option<&str> {
     step.instruction.split(' ').find(|word| word.starts_with(|first: char| first.is_ascii_uppercase()))

@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 pub(crate) use lit::shell_word;
 pub use markdown::markdown;
 use similar::{ChangeTag, TextDiff};
+pub(crate) use title::symptom;
 pub use title::title;
 use waveproof_refine::{Counterexample, Difference, Reliance};
 

@@ -30,7 +30,7 @@ fn float_symptom(format: Float, before: u128, after: u128) -> &'static str {
 }
 
 /// `ty` is that of the place that differs, if it is known.
-fn symptom(Difference { place, before, after, .. }: &Difference, ty: Option<&Type>) -> &'static str {
+pub(crate) fn symptom(Difference { place, before, after, .. }: &Difference, ty: Option<&Type>) -> &'static str {
     let bits = |text: &str| u128::from_str_radix(&text.strip_prefix("0x")?.replace('?', "0"), 16).ok();
     match (bits(before), bits(after), ty.filter(|ty| ty.bits() <= 32 && !ty.is_vector()).and_then(Type::float)) {
         _ if !place.starts_with(['$', '%']) => "changes what is stored or done",

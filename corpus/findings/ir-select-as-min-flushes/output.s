@@ -1,0 +1,6 @@
+f:                                      ; @f
+; %bb.0:
+	s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)
+	v_max_f32_e32 v0, v0, v0
+	v_min_f32_e32 v0, 0x41000000, v0
+	s_setpc_b64 s[30:31]
