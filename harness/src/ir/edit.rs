@@ -185,8 +185,10 @@ impl Forms<'_> {
                     });
                 }
             }
+            // The later operands of an intrinsic may have to be immediates.
+            let values = if instr.opcode.contains("amdgcn") { 1 } else { 2 };
             let is_free = instr.takes_any_value(at)
-                || instr.form == Form::Call && operand.ty == instr.ty && instr.ty.width() > 1 && at < 2;
+                || instr.form == Form::Call && operand.ty == instr.ty && instr.ty.width() > 1 && at < values;
             if is_free && operand.ty.is_number() {
                 self.add(|form| {
                     form.at_mut(place).operands[at] = form.add_argument(&operand.ty, false);
