@@ -18,6 +18,7 @@ mod generic;
 mod helpers;
 mod indexed;
 mod lanes;
+mod loops;
 mod memory;
 mod moves;
 mod opaque;

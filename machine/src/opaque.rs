@@ -136,9 +136,12 @@ impl<'d> Machine<'_, 'd> {
             self.stops.add(self.wave.path, self.wave.path);
         }
         let (domain, defs) = (self.wave.domain, real_operands(instr).filter_map(Operand::as_reg));
+        // A generic register may hold a vector, but a scalar instruction gives none.
+        let may_vary = !instr.opcode.starts_with("S_");
         if matches!(kind, EventKind::Effect(_)) || effects == Effects::Ordered {
             let number = self.record(event, seen, changed);
-            return self.define(defs, false, supplied(number));
+            return self
+                .define(defs, false, |result, vector, width| supplied(number)(result, vector && may_vary, width));
         }
         // A replay may not pick what an unknown instruction does to memory, so it stops trusting memory here.
         let number =
@@ -147,7 +150,7 @@ impl<'d> Machine<'_, 'd> {
             self.stores.spoil(Val::apply(domain, Op::Opaque { name, result: 0, vector: false }, 64, &[number.id()]));
         }
         self.define(defs, false, |result, vector, width| {
-            Val::apply(domain, Op::Opaque { name, result, vector }, width, &[number.id()])
+            Val::apply(domain, Op::Opaque { name, result, vector: vector && may_vary }, width, &[number.id()])
         })
     }
 

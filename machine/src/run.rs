@@ -1,7 +1,7 @@
 //! Walks the blocks of a function, and hands each instruction to the code that runs it.
 
 use waveproof_isa::decode::{Kind, Storage, is_terminator};
-use waveproof_isa::flow::{self, Item, Loop};
+use waveproof_isa::flow::{self, Item};
 use waveproof_isa::generic::When;
 use waveproof_isa::lapses::{Cause, Lapse};
 use waveproof_isa::table;
@@ -14,8 +14,7 @@ use crate::place::Holder;
 use crate::stores::Stores;
 use crate::wave::Wave;
 use crate::{
-    Access, Cells, Event, EventKind, Ignored, Lanes, Loops, Pieces, Program, Result, Settings, Start, Uniformity,
-    Unsupported, alu,
+    Access, Cells, Event, Ignored, Loops, Pieces, Program, Result, Settings, Start, Uniformity, Unsupported, alu,
 };
 
 pub struct Run<'d> {
@@ -32,7 +31,7 @@ pub struct Run<'d> {
     pub opaque_loads: Vec<OpaqueLoad<'d>>,
     /// The condition under which a loop needs more than the bound, and the run stops.
     pub unfinished: Val<'d>,
-    /// Before the first [`EventKind::Bound`] and after each: that none has happened so far.
+    /// Before the first [`crate::EventKind::Bound`] and after each: that none has happened so far.
     pub finished: Vec<Val<'d>>,
     /// The operands of `G_FREEZE`.
     pub frozen: Vec<Id>,
@@ -100,7 +99,7 @@ pub struct Written<'d> {
 
 /// A part of a block.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Stretch {
+pub(crate) enum Stretch {
     Whole,
     Body,
     Terminators,
@@ -126,7 +125,7 @@ pub(crate) struct Machine<'a, 'd> {
     /// Set while each lane follows a path of its own.
     pub threads: Option<crate::generic::Threads<'d>>,
     /// The state in which control arrives at each block, and when it does.
-    pending: Vec<Option<(Val<'d>, Cells)>>,
+    pub pending: Vec<Option<(Val<'d>, Cells)>>,
     budget: usize,
 }
 
@@ -190,7 +189,7 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
 }
 
 impl<'d> Machine<'_, 'd> {
-    fn items(&mut self, items: &[Item]) -> Result<()> {
+    pub fn items(&mut self, items: &[Item]) -> Result<()> {
         items.iter().try_for_each(|item| match (item, self.settings.loops) {
             (Item::Block(block), _) => self.block(*block),
             (Item::Loop(found), _) if self.program.waterfalls.contains(&found.head) => self.waterfall(found),
@@ -201,146 +200,6 @@ impl<'d> Machine<'_, 'd> {
             }
             (Item::Loop(found), Loops::Cut(head)) => self.cut(found, head),
         })
-    }
-
-    fn iteration(&mut self, found: &Loop) -> Result<()> {
-        self.stores.next_iteration();
-        self.block(found.head)?;
-        self.items(&found.rest)
-    }
-
-    fn unroll(&mut self, found: &Loop, bound: u32, must_be_counted: bool) -> Result<()> {
-        let entered = self.pending[found.head].as_ref().map(|(path, _)| path.id());
-        // After a loop, the relation of a generic pair speaks only of the states on which that has ended.
-        let is_for_finished = self.settings.is_from_generic && !self.settings.is_replay;
-        let exit = <[usize; 1]>::try_from(self.exits(found)).ok().filter(|_| is_for_finished).map(|[exit]| exit);
-        let (mut earlier, mut leaving) = (None, Vec::from_iter(exit.and_then(|exit| self.pending[exit].take())));
-        let bypasses = leaving.len();
-        let entered_with = self.pending[found.head].as_ref().map(|(_, cells)| cells.clone()).unwrap_or_default();
-        for round in 1..=bound {
-            if round == bound {
-                earlier = self.pending[found.head].as_ref().map(|(_, cells)| cells.clone());
-            }
-            if is_for_finished && round > 1 {
-                self.settle_scalars(found.head, &entered_with);
-            }
-            self.iteration(found)?;
-            leaving.extend(exit.and_then(|exit| self.pending[exit].take()));
-            let is_counted = |(path, _): &(Val, Cells)| Some(path.id()) == entered;
-            if self.pending[found.head].as_ref().is_none_or(|next| must_be_counted && !is_counted(next)) {
-                break;
-            }
-        }
-        if let Some((path, cells)) = self.pending[found.head].take() {
-            let is_stuck = earlier.is_some_and(|earlier| cells.changed_since(&earlier).is_empty());
-            self.run.is_cut_short |= is_stuck || Some(path.id()) == entered;
-            self.run.unfinished = self.run.unfinished | path;
-            if is_for_finished {
-                (self.wave.path, self.wave.cells) = (path, cells);
-                self.wave.reload_exec();
-                self.bound_point(path);
-            }
-            leaving[bypasses..].last_mut().into_iter().for_each(|(last, _)| *last = *last | path);
-        }
-        // Last first, so that each test for an empty exec stands above the code that it skips.
-        for (path, cells) in leaving.into_iter().rev() {
-            (self.wave.path, self.wave.cells) = (path, cells);
-            self.leave_for(exit.expect("some have left by it"));
-        }
-        Ok(())
-    }
-
-    /// If some lane goes round the loop, no code that it ran was skipped, and the scalars need not say otherwise.
-    fn settle_scalars(&mut self, head: usize, earlier: &Cells) {
-        if !self.resume(head) {
-            return;
-        }
-        let (active, domain) = (self.wave.active(), self.wave.domain);
-        if (self.wave.path & !active.any()).known() == Some(0) {
-            for (cell, lanes) in self.wave.cells.changed_since(earlier) {
-                let value = self.wave.cells.get(domain, cell, lanes);
-                let settled = value.assuming(active);
-                if lanes == Lanes::One && domain.is_uniform(value.id()) && domain.is_uniform(settled.id()) {
-                    self.wave.cells.set(cell, lanes, settled);
-                }
-            }
-        }
-        self.leave_for(head);
-    }
-
-    /// The blocks outside the loop that it leads to.
-    pub fn exits(&self, found: &Loop) -> Vec<usize> {
-        let successors = found.blocks.iter().flat_map(|&block| self.program.graph.successors[block].iter().copied());
-        let mut exits: Vec<usize> = successors.filter(|next| !found.blocks.contains(next)).collect();
-        exits.dedup();
-        exits
-    }
-
-    /// One iteration serves all lanes, each with the scalars that its own iteration would have.
-    fn waterfall(&mut self, found: &Loop) -> Result<()> {
-        self.wave.serves_each_lane = true;
-        self.iteration(found)?;
-        self.wave.serves_each_lane = false;
-        match self.pending[found.head].take() {
-            None => Ok(()),
-            Some(_) => Err(Unsupported::new("a waterfall loop that does not serve every lane")),
-        }
-    }
-
-    /// Runs any one iteration. Entering the loop and going round it are events, which show the registers.
-    fn cut(&mut self, found: &Loop, head: &dyn Fn(usize, &Cells) -> crate::Head<'d>) -> Result<()> {
-        let others_entered = found.blocks[1..].iter().any(|&block| self.pending[block].is_some());
-        if others_entered {
-            return Err(Unsupported::new("a loop with two entries"));
-        }
-        if !self.reach_cut(found.head)? {
-            return Ok(());
-        }
-        let (entered, crate::Head { values, spaces }) = (self.wave.path, head(found.head, &self.wave.cells));
-        self.cut_point(EventKind::LoopEntry(found.head), &spaces);
-        values.into_iter().for_each(|(cell, lanes, value)| self.wave.cells.set(cell, lanes, value));
-        let (assumed, first_access) = (self.wave.cells.clone(), self.run.accesses.len());
-        let exits = self.exits(found);
-        let bypass = exits.first().and_then(|&exit| self.pending[exit].take());
-        if self.settings.cuts_late {
-            self.wave.reload_exec();
-            self.stores.next_iteration();
-            self.stretch(found.head, Stretch::Terminators)?;
-            self.items(&found.rest)?;
-            self.stores.next_iteration();
-        } else {
-            self.leave_for(found.head);
-            self.iteration(found)?;
-        }
-        if !self.reach_cut(found.head)? {
-            (self.wave.path, self.wave.cells) = (entered.lit(0), assumed.clone());
-            self.wave.reload_exec();
-        }
-        let (again, stored) = (self.wave.path, self.stored_spaces(first_access));
-        self.cut_point(EventKind::LoopBack(found.head), &spaces);
-        let event = self.run.events.last_mut().expect("just recorded");
-        (event.assumed, event.stored) = (Some(assumed), stored);
-        self.stops.add(entered, entered);
-        // What follows matters only in the last iteration. With one way out, it need not depend on which that is.
-        if let [exit] = exits[..] {
-            self.pending[exit].iter_mut().for_each(|(path, _)| *path = *path | again);
-        }
-        if let Some((path, cells)) = bypass {
-            (self.wave.path, self.wave.cells) = (path, cells);
-            self.leave_for(exits[0]);
-        }
-        Ok(())
-    }
-
-    /// Takes control from the start of `head` to where its loop is cut, if it gets there.
-    fn reach_cut(&mut self, head: usize) -> Result<bool> {
-        if !self.resume(head) {
-            return Ok(false);
-        }
-        if self.settings.cuts_late {
-            self.stretch(head, Stretch::Body)?;
-        }
-        Ok(self.wave.path.known() != Some(0))
     }
 
     /// Sends control to `block` where `condition` holds, and goes on where it does not.
@@ -360,23 +219,23 @@ impl<'d> Machine<'_, 'd> {
         self.wave.path = rest;
     }
 
-    fn leave_for(&mut self, block: usize) {
+    pub fn leave_for(&mut self, block: usize) {
         self.branch(self.wave.constant(1, 1), block);
     }
 
     /// Takes up the state in which control arrives at `block`, if it can.
-    fn resume(&mut self, block: usize) -> bool {
+    pub fn resume(&mut self, block: usize) -> bool {
         let Some((path, cells)) = self.pending[block].take() else { return false };
         (self.wave.path, self.wave.cells) = (path, cells);
         self.wave.reload_exec();
         true
     }
 
-    fn block(&mut self, index: usize) -> Result<()> {
+    pub fn block(&mut self, index: usize) -> Result<()> {
         if self.resume(index) { self.stretch(index, Stretch::Whole) } else { Ok(()) }
     }
 
-    fn stretch(&mut self, index: usize, stretch: Stretch) -> Result<()> {
+    pub fn stretch(&mut self, index: usize, stretch: Stretch) -> Result<()> {
         let instrs = &self.program.function.blocks[index].instrs;
         self.spend(instrs.len())?;
         let body_end = instrs.iter().position(is_terminator).unwrap_or(instrs.len());

@@ -93,7 +93,7 @@ fn against_ir(args: &Args, ir: String, output: &mut Output) -> Result<Exit> {
     }
     let module = after.ir.as_deref().map(IrModule::read);
     let check = |prover: &mut Prover, code: &Function| {
-        let compiled = if translation.is_finished(code) { Compiled::Wholly } else { Compiled::Partly(module.as_ref()) };
+        let compiled = if translation.is_finished(code) { Compiled::Wholly } else { Compiled::Partly }(module.as_ref());
         let before = translation.function(&code.name);
         let outcome = match &before {
             Ok(before) => translation.check(prover, before, code, compiled),

@@ -54,11 +54,16 @@ define i32 @lane_for_each(i32 %x, i32 %lane) {
   ret i32 %y
 }
 
-define amdgpu_gfx float @callee(float %x) {
+define i64 @clock() {
+  %now = call i64 @llvm.amdgcn.s.memtime()
+  ret i64 %now
+}
+
+define fastcc float @callee(float %x) {
   ret float %x
 }
 
-define amdgpu_gfx float @tail_call(float %x) {
-  %y = tail call amdgpu_gfx float @callee(float %x)
+define fastcc float @tail_call(float %x) {
+  %y = tail call fastcc float @callee(float %x)
   ret float %y
 }

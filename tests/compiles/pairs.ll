@@ -78,7 +78,7 @@ entry:
   br label %loop
 loop:
   %i = phi i32 [ 0, %entry ], [ %next, %loop ]
-  store i32 %i, ptr addrspace(1) %p
+  store volatile i32 %i, ptr addrspace(1) %p
   %next = add i32 %i, 1
   %again = icmp slt i32 %next, %n
   br i1 %again, label %loop, label %end
@@ -91,7 +91,7 @@ entry:
   br label %loop
 loop:
   %i = phi i32 [ 0, %entry ], [ %next, %loop ]
-  store i32 %i, ptr addrspace(1) %p
+  store volatile i32 %i, ptr addrspace(1) %p
   %next = add i32 %i, 1
   %again = icmp ult i32 %next, %n
   br i1 %again, label %loop, label %end

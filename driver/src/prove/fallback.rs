@@ -24,18 +24,18 @@ pub(super) fn run(compile: &Compile<'_>, more: &[&str]) -> Result<(Finished, Has
             declined.extend(names.map(|(_, name)| name.to_owned()));
             return Ok((again, declined));
         };
-        ir = emptied(&ir, name);
+        ir = emptied(&ir, |defined| defined == name);
         declined.insert(name.to_owned());
     }
     Ok((compiled, HashSet::new()))
 }
 
-/// `ir`, with no code in the function `name`.
-fn emptied(ir: &str, name: &str) -> String {
+/// `ir`, with no code in the functions whose names pass the test.
+pub(super) fn emptied(ir: &str, goes: impl Fn(&str) -> bool) -> String {
     let (mut text, mut lines) = (String::new(), ir.lines());
     while let Some(line) = lines.next() {
         text.extend([line, "\n"]);
-        if line.trim_end().ends_with('{') && Source::defined_in(line).iter().any(|defined| defined == name) {
+        if line.trim_end().ends_with('{') && Source::defined_in(line).iter().any(|defined| goes(defined)) {
             lines.find(|line| line.trim() == "}");
             text.push_str("  unreachable\n}\n");
         }

@@ -6,6 +6,7 @@ use waveproof_mir::{Function, Source};
 use waveproof_refine::{Counterexample, Verdict};
 use waveproof_search::Prover;
 
+use super::fallback::emptied;
 use super::{Compiled, Translation};
 use crate::trace::Compile;
 
@@ -38,7 +39,8 @@ pub(super) fn agrees(
     prover: &mut Prover,
 ) -> Option<bool> {
     let (compile, ir) = (Compile { flags: &[], ..*compile }, source.ir()?);
-    let given = with_arguments(ir, name, &source.module()?.facts(name)?.arguments, example)?;
+    let given =
+        with_arguments(&emptied(ir, |other| other != name), name, &source.module()?.facts(name)?.arguments, example)?;
     let folded = Source::new(&compile.run(&FOLD, &given).ok()?.stdout, "<output>").ir()?;
     let folded = compile.translate(&folded).ok()?.function(name).ok().filter(returns_constant)?;
     let given = compile.translate(&given).ok()?;

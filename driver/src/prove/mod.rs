@@ -27,7 +27,7 @@ use crate::trace::{Compile, Gap, Pair, Snapshot, Stage};
 pub(crate) const FOLDED: &str = "confirmed_by_folder";
 
 /// By how much the solver's limit is cut for steps that are not likely to matter.
-const THRIFT: u32 = 10;
+const THRIFT: u32 = 20;
 
 /// When a compile is followed step by step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -162,12 +162,7 @@ impl<'a> Proof<'a> {
     /// The verdict on finished code, such as [`Proof::code`] gives, against the translation of its function.
     pub fn check_code(&self, prover: &mut Prover, before: &Function, after: &Function) -> Outcome {
         let module = self.finished.as_ref().ok().and_then(Snapshot::module);
-        self.translation.check(
-            prover,
-            before,
-            after,
-            module.map_or(Compiled::Wholly, |module| Compiled::WhollyFrom(module)),
-        )
+        self.translation.check(prover, before, after, Compiled::Wholly(module.map(Arc::as_ref)))
     }
 
     fn record(&self, name: &str, outcome: Outcome) -> Record {
@@ -187,16 +182,10 @@ impl<'a> Proof<'a> {
         let options =
             if direct.reason.as_ref().is_some_and(|why| why.contains(SOLVER_LIMIT)) { &thrifty } else { &options };
         let mut steps = blame.check_until(name, [options, &thrifty], |step| verdict(step) == Verdict::Refuted);
-        // A step may break a rule long before one changes a value.
-        let first = (steps.iter().position(|step| is_wrong && verdict(step) == Verdict::Refuted))
-            .or_else(|| steps.iter().position(|step| verdict(step).is_alarm() && !is_wrong));
-        // A step that is open may already be wrong, and a later one only bring that to light.
-        let is_first = first
-            .is_some_and(|at| steps[..at].iter().all(|step| verdict(step).is_accepted() || verdict(step).is_alarm()));
-        let position = |step: &Blamed| step.run.as_ref().map(|run| run.position);
-        let earliest = (is_wrong && !is_first).then(|| blame.first_wrong(name, options)).flatten();
-        let earliest = earliest.filter(|step| first.is_none_or(|at| position(step) < position(&steps[at])));
-        let guilty = earliest.or_else(|| Some(steps.remove(first?)));
+        let guilty = match is_wrong {
+            true => first_wrong(&mut steps, || blame.first_wrong(name, options)),
+            false => steps.iter().position(|step| verdict(step).is_alarm()).map(|at| steps.remove(at)),
+        };
         if let Some(guilty) = guilty {
             let outcome = if is_wrong { direct } else { guilty.record.outcome.clone() };
             proved.record = guilty.record.clone();
@@ -206,6 +195,7 @@ impl<'a> Proof<'a> {
         let is_machine = |step: &Blamed| step.stage == Stage::Machine;
         let front = Vec::from_iter(steps.iter().filter(|step| !is_machine(step)));
         if front.len() > 1
+            && direct.verdict != Verdict::Unsupported
             && front.iter().any(|step| !verdict(step).is_accepted())
             && let Some(front) = blame.front_at_once(name, options).filter(|step| verdict(step).is_accepted())
         {
@@ -223,6 +213,23 @@ impl<'a> Proof<'a> {
         };
         proved.record.extra.insert("open".into(), open.iter().map(entry).collect());
     }
+}
+
+/// Takes the step that made a function wrong out of `steps`. `bisect` gives the first whose output is refuted against the
+/// IR.
+fn first_wrong(steps: &mut Vec<Blamed>, bisect: impl FnOnce() -> Option<Blamed>) -> Option<Blamed> {
+    let verdict = |step: &Blamed| step.record.outcome.verdict;
+    let position = |step: &Blamed| step.run.as_ref().map(|run| run.position);
+    let is_open = |step: &Blamed| !verdict(step).is_accepted() && !verdict(step).is_alarm();
+    // A step may break a rule long before one changes a value.
+    let refuted = steps.iter().position(|step| verdict(step) == Verdict::Refuted);
+    // A step that is open may already be wrong, and a later one only bring that to light.
+    let found = refuted.is_none_or(|at| steps[..at].iter().any(is_open)).then(bisect).flatten();
+    let Some(found) = found.filter(|found| refuted.is_none_or(|at| position(found) < position(&steps[at]))) else {
+        return Some(steps.remove(refuted?));
+    };
+    let proved = steps.iter().position(|step| position(step) == position(&found) && verdict(step).is_accepted());
+    Some(proved.and_then(|at| steps[..at].iter().rposition(is_open)).map_or(found, |at| steps.remove(at)))
 }
 
 /// The verdict of steps that are all accepted.

@@ -40,14 +40,12 @@ pub struct Translation {
     fuses_all: bool,
 }
 
-/// How far some code has been compiled.
+/// How far some code has been compiled, with the IR that it refers to.
 #[derive(Clone, Copy)]
 pub enum Compiled<'a> {
-    /// Later passes will believe what it says. With the IR that it refers to.
+    /// Later passes will believe what it says.
     Partly(Option<&'a IrModule>),
-    Wholly,
-    /// The same, with the IR that it refers to.
-    WhollyFrom(&'a IrModule),
+    Wholly(Option<&'a IrModule>),
 }
 
 impl Compile<'_> {
@@ -116,8 +114,7 @@ impl Translation {
             |duties| Setting { target: &self.target, module: self.module(), duties: duties | Duties::TRANSLATES };
         let mut outcome = match compiled {
             Compiled::Partly(module) => check_compiled(prover, before, after, setting(Duties::empty()), module),
-            Compiled::Wholly | Compiled::WhollyFrom(_) => {
-                let module = if let Compiled::WhollyFrom(module) = compiled { Some(module) } else { None };
+            Compiled::Wholly(module) => {
                 let mut duties = WHOLE_COMPILE;
                 let mut operands = after.instrs().flat_map(|instr| &instr.operands);
                 duties.set(Duties::PROPAGATES_MASKS, operands.any(|operand| matches!(operand, Operand::RegMask(_))));

@@ -55,10 +55,21 @@ impl Bench {
             let ours = self.measure(&mut command, &[0, 1, UNDECIDED])?;
             Ok(figure(words.join(" "), [ours.cpu, plain], "s", goal).noting(ours))
         };
-        [(&["prove", "--no-steps"][..], "at most 3"), (&["prove"], "at most 15"), (&["blame"], "at most 30")]
-            .into_iter()
-            .map(run)
-            .collect()
+        let (mut fuzz, out) = (Command::new(&self.waveproof), self.folder()?);
+        fuzz.args([
+            "fuzz",
+            "--ir",
+            "--no-reduce",
+            "--jobs=1",
+            "--mcpu",
+            CPU,
+            &format!("--count={}", self.count.div_ceil(IR_COST)),
+        ]);
+        fuzz.arg("--out").arg(out.path()).arg("--llc").arg(self.llc.path()).args(["--", "-O2", "-global-isel=0"]);
+        let campaign = figure("fuzz --ir", [self.measure(&mut fuzz, &[0, 1])?.cpu, plain], "s", "at most 3");
+        let commands =
+            [(&["prove", "--no-steps"][..], "at most 3"), (&["prove"], "at most 15"), (&["blame"], "at most 30")];
+        std::iter::once(Ok(campaign)).chain(commands.into_iter().map(run)).collect()
     }
 
     /// The right rewrite, and the wrong one.

@@ -81,7 +81,7 @@ impl Bench {
 
     /// Campaigns without reduction, against `llc` alone on their functions.
     pub fn campaigns(&self) -> Result<Vec<Figure>, Error> {
-        [SHRINK, FOLD].into_iter().map(|pass| self.campaign(pass, pass, "at most 3")).collect()
+        [SHRINK, FOLD].into_iter().map(|pass| self.campaign(pass, pass, "at most 2.5")).collect()
     }
 
     /// A campaign on a built-in pass, against `llc` alone running its counterpart on the same functions.

@@ -50,14 +50,14 @@ fn like_machine<'d>(x: &mut Call<'_, '_, 'd>, data_and_old: [usize; 2]) -> Resul
     })
 }
 
-/// The same, where the operands at `scalars` have to be the same in all active lanes, or else the result is undefined.
+/// The same, where the operands at `scalars` have to be uniform. A lane that differs from the first gets poison.
 fn with_scalars<'d>(x: &mut Call<'_, '_, 'd>, data_and_old: [usize; 2], scalars: &[usize]) -> Results<'d> {
     let (exec, mut operands) = (x.context.exec, x.operands.to_vec());
     for &index in scalars {
         let (operand, own) = (operands.get(index)?, operands.get(index)?.dwords());
         let first = Vec::from_iter(own.iter().map(|dword| dword.at_lane(exec.first_lane())));
         let differs = own.iter().zip(&first).map(|(own, first)| own.ne(*first)).reduce(|a, b| a | b)?;
-        let lost = operand.poison().or_if((differs & exec.mask_bit()).any());
+        let lost = operand.poison().or_if(differs);
         let mut scalar = Value::from_dwords(operand.ty, &first)?;
         scalar.elements.iter_mut().for_each(|element| element.poison = lost);
         operands[index] = scalar;

@@ -188,8 +188,9 @@ impl<'d> Machine<'_, 'd> {
             _ => return flat.sized(1, 1),
         };
         let is_null = flat.eq(0) & u64::from(self.program.facts.is_some_and(|facts| !facts.knows_pointers));
-        is_null
-            | flat.extract(32, 32).eq(Val::input(self.wave.domain, 32, Input::Named { name: name.into(), dword: 1 }))
+        // No aperture starts at 0, and the last address in one stands for null.
+        let aperture = Val::input(self.wave.domain, 32, Input::Named { name: name.into(), dword: 1 });
+        is_null | (flat.extract(32, 32).eq(aperture) & aperture.ne(0) & flat.trunc(32).ne(u64::MAX))
     }
 
     fn compute(&mut self, instr: &Instr) -> Result<()> {

@@ -62,7 +62,10 @@ impl<'d> Machine<'_, 'd> {
         match exit {
             _ if self.wave.path.known() == Some(0) => Ok(()),
             Some(exit) => self.step((0, 0), exit, &mut false),
-            None if first.is_none() => Ok(self.fall_off(true)),
+            None if first.is_none() => {
+                self.fall_off(true);
+                Ok(())
+            }
             None => Ok(()),
         }
     }

@@ -16,7 +16,7 @@ impl<'d> Obligations<'d> {
         let has_undefined = given.iter().any(|skew| !is_settled(skew.id()));
         given.retain(|skew| is_settled(skew.id()));
         for &(instr, lanes, skew) in &runs.of(Side::After).skews {
-            if !(has_undefined && !is_settled(skew.id())) {
+            if !has_undefined || is_settled(skew.id()) {
                 let is_right = given.iter().fold(!lanes | skew.eq(0), |any, &old| any | skew.eq(old));
                 self.source = ("the scalar offset of an access to scratch memory", Some(instr));
                 self.push(TRUE, TRUE, is_right.id());

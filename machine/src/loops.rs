@@ -1,0 +1,149 @@
+//! The ways to run a loop: unrolled to a bound, once as a waterfall, or once from a cut point.
+
+use waveproof_isa::flow::Loop;
+use waveproof_isa::value::Val;
+
+use crate::run::{Machine, Stretch};
+use crate::{Cells, EventKind, Lanes, Result, Unsupported};
+
+impl<'d> Machine<'_, 'd> {
+    fn iteration(&mut self, found: &Loop) -> Result<()> {
+        self.stores.next_iteration();
+        self.block(found.head)?;
+        self.items(&found.rest)
+    }
+
+    pub(crate) fn unroll(&mut self, found: &Loop, bound: u32, must_be_counted: bool) -> Result<()> {
+        let entered = self.pending[found.head].as_ref().map(|(path, _)| path.id());
+        // After a loop, the relation of a generic pair speaks only of the states on which that has ended.
+        let is_for_finished = self.settings.is_from_generic && !self.settings.is_replay;
+        let exit = <[usize; 1]>::try_from(self.exits(found)).ok().filter(|_| is_for_finished).map(|[exit]| exit);
+        let (mut earlier, mut leaving) = (None, Vec::from_iter(exit.and_then(|exit| self.pending[exit].take())));
+        let bypasses = leaving.len();
+        let entered_with = self.pending[found.head].as_ref().map(|(_, cells)| cells.clone()).unwrap_or_default();
+        for round in 1..=bound {
+            if round == bound {
+                earlier = self.pending[found.head].as_ref().map(|(_, cells)| cells.clone());
+            }
+            if is_for_finished && round > 1 {
+                self.settle_scalars(found.head, &entered_with);
+            }
+            self.iteration(found)?;
+            leaving.extend(exit.and_then(|exit| self.pending[exit].take()));
+            let is_counted = |(path, _): &(Val, Cells)| Some(path.id()) == entered;
+            if self.pending[found.head].as_ref().is_none_or(|next| must_be_counted && !is_counted(next)) {
+                break;
+            }
+        }
+        if let Some((path, cells)) = self.pending[found.head].take() {
+            let is_stuck = earlier.is_some_and(|earlier| cells.changed_since(&earlier).is_empty());
+            self.run.is_cut_short |= is_stuck || Some(path.id()) == entered;
+            self.run.unfinished = self.run.unfinished | path;
+            if is_for_finished {
+                (self.wave.path, self.wave.cells) = (path, cells);
+                self.wave.reload_exec();
+                self.bound_point(path);
+            }
+            leaving[bypasses..].last_mut().into_iter().for_each(|(last, _)| *last = *last | path);
+        }
+        // Last first, so that each test for an empty exec stands above the code that it skips.
+        for (path, cells) in leaving.into_iter().rev() {
+            (self.wave.path, self.wave.cells) = (path, cells);
+            self.leave_for(exit.expect("some have left by it"));
+        }
+        Ok(())
+    }
+
+    /// If some lane goes round the loop, no code that it ran was skipped, and the scalars need not say otherwise.
+    fn settle_scalars(&mut self, head: usize, earlier: &Cells) {
+        if !self.resume(head) {
+            return;
+        }
+        let (active, domain) = (self.wave.active(), self.wave.domain);
+        if (self.wave.path & !active.any()).known() == Some(0) {
+            for (cell, lanes) in self.wave.cells.changed_since(earlier) {
+                let value = self.wave.cells.get(domain, cell, lanes);
+                let settled = value.assuming(active);
+                if lanes == Lanes::One && domain.is_uniform(value.id()) && domain.is_uniform(settled.id()) {
+                    self.wave.cells.set(cell, lanes, settled);
+                }
+            }
+        }
+        self.leave_for(head);
+    }
+
+    /// The blocks outside the loop that it leads to.
+    pub fn exits(&self, found: &Loop) -> Vec<usize> {
+        let successors = found.blocks.iter().flat_map(|&block| self.program.graph.successors[block].iter().copied());
+        let mut exits: Vec<usize> = successors.filter(|next| !found.blocks.contains(next)).collect();
+        exits.dedup();
+        exits
+    }
+
+    /// One iteration serves all lanes, each with the scalars that its own iteration would have.
+    pub(crate) fn waterfall(&mut self, found: &Loop) -> Result<()> {
+        self.wave.serves_each_lane = true;
+        self.iteration(found)?;
+        self.wave.serves_each_lane = false;
+        match self.pending[found.head].take() {
+            None => Ok(()),
+            Some(_) => Err(Unsupported::new("a waterfall loop that does not serve every lane")),
+        }
+    }
+
+    /// Runs any one iteration. Entering the loop and going round it are events, which show the registers.
+    pub(crate) fn cut(&mut self, found: &Loop, head: &dyn Fn(usize, &Cells) -> crate::Head<'d>) -> Result<()> {
+        let others_entered = found.blocks[1..].iter().any(|&block| self.pending[block].is_some());
+        if others_entered {
+            return Err(Unsupported::new("a loop with two entries"));
+        }
+        if !self.reach_cut(found.head)? {
+            return Ok(());
+        }
+        let (entered, crate::Head { values, spaces }) = (self.wave.path, head(found.head, &self.wave.cells));
+        self.cut_point(EventKind::LoopEntry(found.head), &spaces);
+        values.into_iter().for_each(|(cell, lanes, value)| self.wave.cells.set(cell, lanes, value));
+        let (assumed, first_access) = (self.wave.cells.clone(), self.run.accesses.len());
+        let exits = self.exits(found);
+        let bypass = exits.first().and_then(|&exit| self.pending[exit].take());
+        if self.settings.cuts_late {
+            self.wave.reload_exec();
+            self.stores.next_iteration();
+            self.stretch(found.head, Stretch::Terminators)?;
+            self.items(&found.rest)?;
+            self.stores.next_iteration();
+        } else {
+            self.leave_for(found.head);
+            self.iteration(found)?;
+        }
+        if !self.reach_cut(found.head)? {
+            (self.wave.path, self.wave.cells) = (entered.lit(0), assumed.clone());
+            self.wave.reload_exec();
+        }
+        let (again, stored) = (self.wave.path, self.stored_spaces(first_access));
+        self.cut_point(EventKind::LoopBack(found.head), &spaces);
+        let event = self.run.events.last_mut().expect("just recorded");
+        (event.assumed, event.stored) = (Some(assumed), stored);
+        self.stops.add(entered, entered);
+        // What follows matters only in the last iteration. With one way out, it need not depend on which that is.
+        if let [exit] = exits[..] {
+            self.pending[exit].iter_mut().for_each(|(path, _)| *path = *path | again);
+        }
+        if let Some((path, cells)) = bypass {
+            (self.wave.path, self.wave.cells) = (path, cells);
+            self.leave_for(exits[0]);
+        }
+        Ok(())
+    }
+
+    /// Takes control from the start of `head` to where its loop is cut, if it gets there.
+    fn reach_cut(&mut self, head: usize) -> Result<bool> {
+        if !self.resume(head) {
+            return Ok(false);
+        }
+        if self.settings.cuts_late {
+            self.stretch(head, Stretch::Body)?;
+        }
+        Ok(self.wave.path.known() != Some(0))
+    }
+}
