@@ -1,5 +1,7 @@
 //! Instructions that pass LLVM's verifier and mean something to the machine, but that no later pass can expand or encode.
 
+use std::ops::Range;
+
 use waveproof_isa::alias::{Base, address_space};
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode::{self, Addressing, Kind, SpillLanes};
@@ -20,11 +22,32 @@ pub(super) const DOUBTS: [Doubt; 7] = [
     (is_odd_spill, "a spill of a special register, or without a true memory operand"),
 ];
 
-/// LLVM takes two neighbouring elements for one access, as wide as its memory operand if it has just one.
-fn understates_pair(_: &Program<'_>, instr: &Instr) -> bool {
+/// LLVM takes two neighbouring elements for one access, as wide as its memory operand if it has just one. It then
+/// holds the second apart from another access at that offset.
+fn understates_pair(program: &Program<'_>, instr: &Instr) -> bool {
     let (Kind::Memory(op), [only]) = (Kind::of(instr.opcode), &instr.mem[..]) else { return false };
-    op.operands(instr).is_some_and(|operands| matches!(operands.offsets[..], [first, second] if second == first + 1))
-        && only.bytes.is_some_and(|bytes| bytes < 2 * op.data.bytes)
+    let is_adjacent =
+        op.operands(instr).is_some_and(|it| matches!(it.offsets[..], [first, second] if second == first + 1));
+    let conflicts = |other: &Instr| {
+        let meets = |theirs: &Range<i64>| {
+            elements(instr).last().is_some_and(|ours| ours.start < theirs.end && theirs.start < ours.end)
+        };
+        let writes = op.writes() || matches!(Kind::of(other.opcode), Kind::Memory(op) if op.writes());
+        writes && !std::ptr::eq(other, instr) && elements(other).iter().any(meets)
+    };
+    is_adjacent && only.bytes.is_some_and(|bytes| bytes < 2 * op.data.bytes) && program.function.instrs().any(conflicts)
+}
+
+/// The bytes of LDS that `instr` reaches, from its register.
+fn elements(instr: &Instr) -> Vec<Range<i64>> {
+    let Kind::Memory(op) = Kind::of(instr.opcode) else { return Vec::new() };
+    let (Addressing::Local { pair_stride, .. }, Some(operands)) = (op.addressing, op.operands(instr)) else {
+        return Vec::new();
+    };
+    // An atomic has no size here, and moves up to 8 bytes.
+    let bytes = if op.data.bytes == 0 { 8 } else { i64::from(op.data.bytes) };
+    let unit = pair_stride.map_or(1, |stride| i64::from(stride) * bytes);
+    operands.offsets.iter().map(|offset| offset * unit..offset * unit + bytes).collect()
 }
 
 /// Scratch memory is swizzled by the dword, unless a feature says otherwise.

@@ -132,7 +132,10 @@ impl<'a> Replay<'a> {
             && lanes.iter().all(|lane| exec >> lane & 1 == 0)
             && !counterexample.difference.active_lanes.iter().all(|lane| !lanes.contains(lane));
         let relies_on = [
-            (is_off_at_entry || !shows(Manner { forget, ..self.manner }), Reliance::InactiveLanes),
+            (
+                is_off_at_entry || self.may_rest_on_helpers() || !shows(Manner { forget, ..self.manner }),
+                Reliance::InactiveLanes,
+            ),
             (exec_change == Some(ExecChange::MidBlock) && !self.pair.is_generic(), Reliance::MidBlockExecWrite),
             (!shows(Manner { doubts_padding: true, ..self.manner }), Reliance::UndefinedBits),
             (
@@ -145,6 +148,14 @@ impl<'a> Replay<'a> {
             counterexample: Some(Box::new(counterexample)),
             ..Outcome::because(Verdict::Refuted, reason)
         })
+    }
+
+    /// Nothing says whether a helper lane counts as active for these, or has its bit in the mask that a demote tests.
+    fn may_rest_on_helpers(&self) -> bool {
+        let [before, after] = &self.pair.programs;
+        let is_open = |instr: &Instr| instr.opcode.starts_with("V_SET_INACTIVE") || instr.opcode == "SI_DEMOTE_I1";
+        let widens = |instr: &Instr| instr.opcode.starts_with("S_WQM_");
+        before.needs_helpers() && before.function.instrs().any(is_open) && after.function.instrs().any(widens)
     }
 
     /// For an output that computes the right values, and says that it does not need one of them.

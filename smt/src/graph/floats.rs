@@ -24,6 +24,11 @@ impl Terms {
             (F::Abs, Some((Op::Float(F::Neg | F::Abs), [inner, ..]))) => {
                 Some(self.make(Op::Float(op), width, &[inner]))
             }
+            (F::Abs, Some((Op::Concat, [_, rest, _]))) if self.width(rest) == width - 1 => {
+                let [whole, ..] = self.args_of(Op::Extract(0), rest)?;
+                let number = (self.width(whole) >= width).then(|| self.extract(whole, 0, width))?;
+                self.args_of(Op::Concat, number).is_none().then(|| self.make(Op::Float(op), width, &[number]))
+            }
             (F::Less, _) if a == b => Some(FALSE),
             (F::Equal, _) if a == b => {
                 let is_nan = self.is_nan(a);
@@ -54,17 +59,18 @@ impl Terms {
             (F::Convert(rounding), _) if width > self.width(a) && rounding != Rounding::NearestEven => {
                 Some(self.make(Op::Float(F::Convert(Rounding::NearestEven)), width, &[a]))
             }
-            (F::Convert(Rounding::NearestEven), Some((Op::Float(F::Neg), [inner, ..])))
+            (F::Convert(Rounding::NearestEven), Some((sign @ Op::Float(F::Neg | F::Abs), [inner, ..])))
                 if width < self.width(a) && self.is_half(inner) =>
             {
                 let converted = self.make(Op::Float(op), width, &[inner]);
-                let negated = self.make(Op::Float(F::Neg), width, &[converted]);
-                Some(self.quiet(negated))
+                let signed = self.make(sign, width, &[converted]);
+                Some(self.quiet(signed))
             }
             (F::Min | F::Max, _) if a == b => Some(self.quiet(a)),
             (F::Convert(_), _) if width == self.width(a) => Some(self.quiet(a)),
             (F::Flush, _) if self.has_no_denormal(a, DEPTH) => Some(a),
             (F::IsSignalling, _) if self.has_no_other_nan(a, DEPTH) => Some(FALSE),
+            (F::IsSignalling, _) if self.without_payload_change(a) != a => Some(FALSE),
             (F::Saturate, Some((Op::Float(F::Saturate), _))) => Some(a),
             (F::IsNan, Some((Op::Float(F::Convert(_) | F::Round(_)), [inner, ..]))) => Some(self.is_nan(inner)),
             (F::IsNan, Some((Op::Float(F::FromInt { .. } | F::Saturate), _))) => Some(FALSE),
@@ -100,7 +106,7 @@ impl Terms {
         match self.op(value) {
             _ if self.width(value) != 32 => false,
             Some((Op::Float(F::Convert(_)), [inner, ..])) => self.width(inner) == 16,
-            Some((Op::Float(F::Neg), [inner, ..])) => self.is_half(inner),
+            Some((Op::Float(F::Neg | F::Abs), [inner, ..])) => self.is_half(inner),
             _ => self
                 .known(value)
                 .is_some_and(|bits| convert(bits, 32, 16).and_then(|h| convert(h, 16, 32)) == Some(bits)),
@@ -133,8 +139,36 @@ impl Terms {
                 let number = self.without_payload_change(arg);
                 self.up_to_zero_sign(number)
             }
+            F::Add | F::Mul | F::Fma => {
+                let number = self.without_payload_change(arg);
+                self.with_signs_outside(number)
+            }
             _ => self.without_payload_change(arg),
         }
+    }
+
+    /// A float that equals `value` unless that is a NaN, with a change of sign taken out of a conversion or a product.
+    fn with_signs_outside(&mut self, value: Id) -> Id {
+        let (Some((op, [a, b, _])), width) = (self.op(value), self.width(value)) else { return value };
+        let is_negative = |id: Id| {
+            self.args_of(Op::Float(F::Neg), id).is_some() || self.known(id).is_some_and(|bits| bits >> (width - 1) == 1)
+        };
+        let (sign, inner) = match (op, self.op(a)) {
+            (Op::Float(F::Neg | F::Abs), _) => (op, a),
+            (Op::Float(F::Convert(Rounding::NearestEven)), Some((sign @ Op::Float(F::Neg | F::Abs), [number, ..])))
+                if self.width(a) < width =>
+            {
+                (sign, self.make(op, width, &[number]))
+            }
+            (Op::Float(F::Mul), _) if is_negative(a) != is_negative(b) => {
+                let (negative, other) = if is_negative(a) { (a, b) } else { (b, a) };
+                let positive = self.make(Op::Float(F::Neg), width, &[negative]);
+                (Op::Float(F::Neg), self.binary(op, other, positive))
+            }
+            _ => return value,
+        };
+        let inner = if op == Op::Float(F::Mul) { inner } else { self.with_signs_outside(inner) };
+        self.make(sign, width, &[inner])
     }
 
     pub(super) fn rewrite_any_zero_sign(&mut self, value: Id) -> Option<Id> {
