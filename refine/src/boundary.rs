@@ -5,7 +5,7 @@ use waveproof_isa::decode::{Exit, Inert, Kind, Part};
 use waveproof_isa::target::Target;
 use waveproof_isa::value::{Input, Val};
 use waveproof_machine::{Cell, Event, EventKind, Label, Lanes, Observed, Pieces, Shape, join};
-use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
+use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
 use crate::{Duties, Layout, Outcome, Pair, Side, Verdict, layout};
 
@@ -44,6 +44,14 @@ pub(crate) fn corresponds(before: EventKind, after: EventKind) -> bool {
     }
 }
 
+/// Whether a shader returns values by falling off its last block, as it does from `si-late-branch-lowering` on.
+pub fn has_unlisted_results(function: &Function) -> bool {
+    let is_return = |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Exit(exit) if exit != Exit::EndProgram);
+    function.info.as_ref().is_some_and(|info| abi::key(&info.other_keys, "returnsVoid") == Some("false"))
+        && Convention::of(function) == Convention::None
+        && !function.instrs().any(is_return)
+}
+
 fn lanes_of(reg: PhysReg) -> Lanes {
     if matches!(reg.file, RegFile::Vgpr | RegFile::Agpr) { Lanes::Each } else { Lanes::One }
 }
@@ -68,7 +76,15 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         let mut all = self.operands(objection)?;
         let exit = if let EventKind::Exit { exit, .. } = before.kind { Some(exit) } else { None };
         // Nothing runs after the end of the program, so exec and the mode do not count there.
-        let is_end = matches!(exit, Some(None | Some(Exit::EndProgram)));
+        let is_end = matches!(exit, Some(None | Some(Exit::EndProgram))) && !self.falls_into_epilog();
+        if self.falls_into_epilog()
+            && !matches!(
+                after.kind,
+                EventKind::Exit { exit: None, is_last: true } | EventKind::Exit { exit: Some(Exit::Epilog), .. }
+            )
+        {
+            return Err("a shader that no longer reaches its epilog");
+        }
         if before.context.len() != after.context.len() {
             return Err("an effect of another kind");
         }
@@ -87,6 +103,42 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
             objection.get_or_insert(fault);
         }
         Ok(all)
+    }
+
+    /// The cells that either side has written.
+    fn written(&self) -> Vec<(Cell, Lanes)> {
+        let of = |cells: &Option<waveproof_machine::Cells>| {
+            cells.iter().flat_map(|cells| cells.written()).collect::<Vec<_>>()
+        };
+        let mut cells = [of(&self.events.0.registers), of(&self.events.1.registers)].concat();
+        cells.sort_unstable_by_key(|(cell, _)| *cell);
+        cells.dedup();
+        cells
+    }
+
+    pub fn falls_into_epilog(&self) -> bool {
+        self.events.0.kind == EventKind::Exit { exit: None, is_last: true }
+            && has_unlisted_results(self.pair.function(Side::Before))
+    }
+
+    /// Where nothing lists a shader's results, any register may be one. A proof needs all to agree, but one that differs
+    /// refutes nothing.
+    pub fn possible_results(&self) -> Vec<Comparison<'a, 'b>> {
+        let (before, after) = self.events;
+        let cells = if self.falls_into_epilog() { self.written() } else { Vec::new() };
+        let compare = |(cell, lanes): (Cell, Lanes)| {
+            let waveproof_machine::Holder::File(file @ (RegFile::Sgpr | RegFile::Vgpr)) = cell.holder else {
+                return None;
+            };
+            let reg = PhysReg::tuple(file, cell.dword, 1);
+            Some(Comparison {
+                label: Label::Other("a register that the shader's epilog may read"),
+                lanes: (lanes == Lanes::Each).then_some(before.active),
+                pieces: vec![(held(before, reg)[0], held(after, reg)[0])],
+                if_kept: None,
+            })
+        };
+        cells.into_iter().filter_map(compare).collect()
     }
 
     fn compare(&self, before: &Observed<'a>, after: &Observed<'b>) -> Result<Comparison<'a, 'b>, &'static str> {
@@ -228,14 +280,8 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         let passed = |reg: PhysReg| {
             before.operands.iter().any(|operand| matches!(operand.label, Label::Register(RegOperand { reg: Reg::Phys(own), .. }) if own.overlaps(reg)))
         };
-        let written = |cells: &Option<waveproof_machine::Cells>| {
-            cells.iter().flat_map(|cells| cells.written()).collect::<Vec<_>>()
-        };
-        let mut cells = [written(&before.registers), written(&after.registers)].concat();
-        cells.sort_unstable_by_key(|(cell, _)| *cell);
-        cells.dedup();
         let was_on = Val::input(before.path.domain(), pair.target.wave_size(), Input::Exec).mask_bit();
-        for (cell, lanes) in cells {
+        for (cell, lanes) in self.written() {
             let waveproof_machine::Holder::File(file) = cell.holder else { continue };
             let reg = PhysReg::tuple(file, cell.dword, 1);
             let is_stack = frame.stack_register == reg.into();

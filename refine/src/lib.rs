@@ -33,6 +33,7 @@ mod twins;
 pub mod waits;
 mod witness;
 
+pub use boundary::has_unlisted_results;
 pub use choices::{Choices, Pick};
 pub use discharge::{Advisor, Differs, Open, SOLVER_LIMIT, Solver};
 pub use goals::Obligations;

@@ -163,7 +163,8 @@ impl<'d> Obligations<'d> {
     fn event(&mut self, runs: &Runs<'_, 'd>, before: &Event<'d>, after: &Event<'d>) -> Result<(), &'static str> {
         let (boundary, mut objection) =
             (Boundary { pair: runs.pair, layouts: (runs.layout, runs.layout), events: (before, after) }, None);
-        let comparisons = boundary.comparisons(&mut objection)?;
+        let mut comparisons = boundary.comparisons(&mut objection)?;
+        comparisons.extend(boundary.possible_results());
         if before.memory.iter().map(|seen| seen.space).ne(after.memory.iter().map(|seen| seen.space)) {
             return Err("an effect that orders other memory");
         }
@@ -184,6 +185,7 @@ impl<'d> Obligations<'d> {
                 self.value(lanes.id(), ours.id(), theirs.id());
                 said |= self.say_something
                     && (is_operand
+                        || boundary.falls_into_epilog()
                         || before.kind != EventKind::Use
                             && !matches!(
                                 before.kind,

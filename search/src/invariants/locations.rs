@@ -4,8 +4,8 @@ use waveproof_isa::decode::{Footprint, Part, Storage, is_terminator};
 use waveproof_isa::value::{Domain, Op};
 use waveproof_machine::{Cell, Cells, Holder, Lanes, join};
 use waveproof_mir::{Instr, Reg, RegFile, Span, VReg};
-use waveproof_refine::Side;
 use waveproof_refine::induction::{Invariant, Location, Word};
+use waveproof_refine::{Side, has_unlisted_results};
 
 use super::{Round, Turn};
 
@@ -110,6 +110,7 @@ impl<'d> Round<'_, 'd> {
         let cell = location.words().next().expect("a location has a word").cell;
         let original = |reg| self.originals.get(&reg).copied().filter(|_| turn.side == Side::Before).unwrap_or(reg);
         let storage = match cell.holder {
+            Holder::File(RegFile::Sgpr | RegFile::Vgpr) if has_unlisted_results(program.function) => return true,
             Holder::File(file) => Storage::File(file),
             Holder::Virtual(reg) => Storage::Virtual(original(reg)),
             Holder::Incoming(reg) => {
