@@ -8,9 +8,9 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use waveproof_isa::value::{Id, Op};
+use waveproof_isa::value::{Id, Input, Op};
 
-use crate::graph::{Terms, deeper};
+use crate::graph::{Head, Terms, deeper};
 
 /// A term whose polynomial has more monomials is an atom.
 const MAX_MONOMIALS: usize = 48;
@@ -19,6 +19,14 @@ const FEW_MONOMIALS: usize = 8;
 
 /// Of each of the three work-item IDs in a register.
 const ID_BITS: u32 = 10;
+
+/// How many low bits of a vector input may be work-item IDs. Only `v0` and a callee's `v31` pack three.
+fn id_bits(terms: &Terms, input: Id) -> u32 {
+    match terms.term(input).head {
+        Head::Input(Input::Reg { dword, .. }) if !matches!(dword, 0 | 31) => ID_BITS,
+        _ => 3 * ID_BITS,
+    }
+}
 
 /// A number that is never negative.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -126,7 +134,7 @@ impl Expander {
                 if terms.op(a).is_none()
                     && !terms.is_uniform(a)
                     && terms.width(id) <= ID_BITS
-                    && u32::from(low) + terms.width(id) <= 3 * ID_BITS =>
+                    && u32::from(low) + terms.width(id) <= id_bits(terms, a) =>
             {
                 let bit = |index| ([Atom::Bit(a, u32::from(low) + index)][..].into(), 1i128 << index);
                 Some(Polynomial((0..terms.width(id)).map(bit).collect()))
@@ -242,11 +250,11 @@ impl Expander {
 #[cfg(test)]
 mod tests {
     use waveproof_isa::concrete::evaluate;
-    use waveproof_isa::value::{Input, Val, ones};
+    use waveproof_isa::value::{Val, ones};
     use waveproof_mir::RegFile;
 
     use super::*;
-    use crate::graph::{Graph, Head};
+    use crate::graph::Graph;
 
     fn words(graph: &Graph) -> [Val<'_>; 4] {
         [0, 1, 2, 3].map(|dword| Val::input(graph, 32, Input::Reg { file: RegFile::Vgpr, dword }))

@@ -3,11 +3,12 @@
 use rustc_hash::FxHashMap;
 use waveproof_isa::alias::{self, Apart, Base, Claim};
 use waveproof_isa::concrete::Location;
+use waveproof_isa::decode::Kind;
 use waveproof_isa::value::{Input, Space, Val, ones};
 use waveproof_machine::{Access, Event, EventKind, Shape};
 
 use super::compare::Traced;
-use crate::Pair;
+use crate::{Pair, Side};
 
 /// The frame fits, vectors that are taken as scalars are uniform, and the hardware reaches every address.
 pub(super) fn meets_requirements(input: &Traced<'_, '_>) -> bool {
@@ -68,8 +69,19 @@ pub(super) fn constant_bytes(input: &Traced<'_, '_>) -> Vec<Location> {
     constant.flat_map(|access| input.bytes(access)).map(|(_, location)| location).collect()
 }
 
-/// No accesses overlap that are promised apart or that LLVM may know to be, no global one lies in an aperture, and none
-/// reaches into a slot.
+/// Whether each block has the same accesses and calls in the same order, so that the pass has used no alias analysis.
+fn leaves_accesses(pair: &Pair<'_>) -> bool {
+    let accesses = |side| {
+        let blocks = pair.function(side).blocks.iter();
+        let all = blocks.flat_map(|block| block.instrs.iter().map(move |instr| (block.id, instr)));
+        all.filter(|(_, instr)| !instr.mem.is_empty() || matches!(Kind::of(instr.opcode), Kind::Memory(_) | Kind::Call))
+            .map(|(block, instr)| (block, instr.opcode, &instr.mem))
+    };
+    accesses(Side::Before).eq(accesses(Side::After))
+}
+
+/// No accesses overlap that are promised apart or that the pass may have known to be, no global one lies in an
+/// aperture, and none reaches into a slot.
 pub(super) fn keeps_promises(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
     let accesses = &input.run.accesses;
     let mut users = FxHashMap::<Location, Vec<usize>>::default();
@@ -95,9 +107,10 @@ pub(super) fn keeps_promises(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
     let mut groups: Vec<Vec<usize>> = users.into_values().filter(|users| users.len() > 1).collect();
     groups.sort_unstable();
     groups.dedup();
+    let least = if !groups.is_empty() && leaves_accesses(pair) { Apart::Yes } else { Apart::Maybe };
     let conflicts = |a: &Access, b: &Access| {
         let is_promised =
-            || alias::apart(&a.claims, &b.claims, a.iteration == b.iteration, pair.programs[0].module) != Apart::No;
+            || alias::apart(&a.claims, &b.claims, a.iteration == b.iteration, pair.programs[0].module) >= least;
         (a.writes || b.writes) && !std::ptr::eq(a.instr, b.instr) && is_promised()
     };
     // In a long loop one byte is used many times by a few instructions.
