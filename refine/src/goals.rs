@@ -96,6 +96,7 @@ impl<'d> Obligations<'d> {
         (this.path, this.after_path) = this.within_bound(runs);
         if pair.is_generic() {
             this.scratch(runs);
+            this.skews(runs);
             this.generic_accesses(runs, partner);
         } else {
             this.accesses(runs, partner);

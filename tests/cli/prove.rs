@@ -49,6 +49,24 @@ fn a_function_is_accepted_against_its_own_code_and_not_against_its_twin() {
 }
 
 #[test]
+fn a_scalar_offset_into_the_scratch_of_another_lane_is_not_accepted() {
+    const IR: &str =
+        "define void @f(ptr addrspace(5) %p, i32 %x) {\n  store i32 %x, ptr addrspace(5) %p\n  ret void\n}\n";
+    if llc().skips_test_that_needs(22) {
+        return;
+    }
+    let folder = Folder::with(&[("f.ll", IR)]);
+    let flags = ["-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx900", "-stop-after=stack-frame-layout", "-o", "-"];
+    let code = Command::new(llc().path()).args(flags).arg(folder.path("f.ll")).output().unwrap().stdout;
+    let code = String::from_utf8(code).unwrap();
+    for offset in [0, 4] {
+        let moved = code.replace("$sgpr0_sgpr1_sgpr2_sgpr3, 0,", &format!("$sgpr0_sgpr1_sgpr2_sgpr3, {offset},"));
+        let run = Folder::with(&[("f.ll", IR), ("f.mir", &moved)]).run(&["check", "f.ll", "f.mir", "--json"]);
+        assert_eq!(is_accepted(&records(&run)[0]), offset == 0, "{run:?}");
+    }
+}
+
+#[test]
 fn what_the_ir_rules_out_raises_no_alarm() {
     if llc().skips_test_that_needs(22) {
         return;

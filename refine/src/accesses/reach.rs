@@ -7,7 +7,7 @@ use crate::{Obligations, Runs, Side};
 
 impl<'d> Obligations<'d> {
     /// A scalar offset into scratch memory is a multiple of the wave size, or as far from one as the input's.
-    pub(super) fn skews(&mut self, runs: &Runs<'_, 'd>) {
+    pub(crate) fn skews(&mut self, runs: &Runs<'_, 'd>) {
         let graph = self.graph;
         let is_settled = |id| !graph.terms().has(id, Traits::CHOICE);
         let mut given = Vec::from_iter(runs.of(Side::Before).skews.iter().map(|(.., skew)| *skew));
