@@ -7,7 +7,7 @@
 //!
 //!     cargo run --release --example mutants -- llvm/test/CodeGen/AMDGPU
 //!     cargo run --release --example mutants -- gemm.ll amdgcn-amd-amdhsa gfx942
-//!     cargo run --release --example mutants -- --against-ir gemm.ll amdgcn-amd-amdhsa gfx942
+//!     cargo run --release --example mutants -- --seed 1 --against-ir gemm.ll amdgcn-amd-amdhsa gfx942
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -57,6 +57,7 @@ enum Subject {
 fn main() -> anyhow::Result<()> {
     rayon::ThreadPoolBuilder::new().stack_size(256 << 20).build_global()?;
     let (mut subjects, mut args) = (Vec::new(), std::env::args().skip(1).peekable());
+    let seed = args.next_if_eq("--seed").and_then(|_| args.next()).map_or(Ok(0), |seed| seed.parse())?;
     let compiled = if args.next_if_eq("--against-ir").is_some() { Subject::Proof } else { Subject::Compile };
     while let Some(path) = args.next().map(PathBuf::from) {
         if path.extension().is_some_and(|extension| extension == "ll") {
@@ -68,9 +69,9 @@ fn main() -> anyhow::Result<()> {
     }
     let llc = Llc::find(None)?;
     let results = subjects.par_iter().map(|subject| match subject {
-        Subject::Tests(file) => mutants_of(&llc, file),
-        Subject::Compile(file, target) => final_mutants_of(&llc, file, target),
-        Subject::Proof(file, target) => proof_mutants_of(&llc, file, target),
+        Subject::Tests(file) => mutants_of(&llc, file, seed),
+        Subject::Compile(file, target) => final_mutants_of(&llc, file, target, seed),
+        Subject::Proof(file, target) => proof_mutants_of(&llc, file, target, seed),
     });
     let results: Vec<_> = results.collect::<anyhow::Result<_>>()?;
     let mut counts = BTreeMap::<Verdict, usize>::new();
@@ -87,10 +88,10 @@ fn main() -> anyhow::Result<()> {
     Ok(())
 }
 
-fn mutants_of(llc: &Llc, file: &Path) -> anyhow::Result<Vec<(Verdict, String)>> {
+fn mutants_of(llc: &Llc, file: &Path, seed: u64) -> anyhow::Result<Vec<(Verdict, String)>> {
     let validator = Validator { options: Options::default(), strengthen: true, against: None };
     let report = validator.run_lines(llc, &file.to_string_lossy(), &read_text(file)?)?;
-    let (mut prover, mut rng) = (Prover::new(Options::default()), ChaCha8Rng::seed_from_u64(0));
+    let (mut prover, mut rng) = (Prover::new(Options::default()), ChaCha8Rng::seed_from_u64(seed));
     let mut results = Vec::new();
     for Checked { record, target, before, after, .. } in &report.checked {
         let (Verdict::Proved, Some(before), Some(after)) = (record.outcome.verdict, before, after) else { continue };
@@ -107,12 +108,12 @@ fn mutants_of(llc: &Llc, file: &Path) -> anyhow::Result<Vec<(Verdict, String)>> 
     Ok(results)
 }
 
-fn final_mutants_of(llc: &Llc, file: &Path, target: &Target) -> anyhow::Result<Vec<(Verdict, String)>> {
+fn final_mutants_of(llc: &Llc, file: &Path, target: &Target, seed: u64) -> anyhow::Result<Vec<(Verdict, String)>> {
     let (name, ir) = (file.to_string_lossy(), read_text(file)?);
     let trace = Compile { llc, target, flags: &[], file: &name, ir: &ir }.trace()?;
     let mut options = Options::default();
     options.minimize = false;
-    let (mut prover, mut rng) = (Prover::new(options), ChaCha8Rng::seed_from_u64(0));
+    let (mut prover, mut rng) = (Prover::new(options), ChaCha8Rng::seed_from_u64(seed));
     let mut results = Vec::new();
     for function in trace.functions() {
         let last = trace.history(function).ok().and_then(|mut history| history.steps.pop()?.pair.ok());
@@ -136,12 +137,12 @@ fn final_mutants_of(llc: &Llc, file: &Path, target: &Target) -> anyhow::Result<V
 }
 
 /// One mutant for each of the first functions that `prove` accepts.
-fn proof_mutants_of(llc: &Llc, file: &Path, target: &Target) -> anyhow::Result<Vec<(Verdict, String)>> {
+fn proof_mutants_of(llc: &Llc, file: &Path, target: &Target, seed: u64) -> anyhow::Result<Vec<(Verdict, String)>> {
     let (name, ir, mut options) = (file.to_string_lossy(), read_text(file)?, Options::default());
     let compile = Compile { llc, target, flags: &[], file: &name, ir: &ir };
     options.minimize = false;
     let (proof, mut prover, mut rng) =
-        (Proof::new(&compile)?, Prover::new(options.clone()), ChaCha8Rng::seed_from_u64(0));
+        (Proof::new(&compile)?, Prover::new(options.clone()), ChaCha8Rng::seed_from_u64(seed));
     let mutant = |function: String| {
         let proved = proof.check(&function, &options, Steps::Never);
         let Pair { before, after, .. } = proved.whole.filter(|_| proved.record.outcome.verdict.is_accepted())?;

@@ -63,6 +63,27 @@ impl Convention {
     }
 }
 
+/// The register mask of a call.
+pub enum Mask {
+    Named(Convention),
+    Listed(RegSet),
+}
+
+impl Mask {
+    /// `None` for a mask that is not known.
+    pub fn read(mask: &str) -> Option<Mask> {
+        Convention::of_mask(mask).map(Mask::Named).or_else(|| listed_in_mask(mask).map(Mask::Listed))
+    }
+
+    /// Of one dword.
+    pub fn preserves(&self, reg: PhysReg, target: &Target) -> bool {
+        match self {
+            Mask::Named(convention) => convention.preserves(reg, target),
+            Mask::Listed(listed) => listed.contains(reg.into()),
+        }
+    }
+}
+
 /// What a mask such as `CustomRegMask($sgpr4,$vgpr2)` preserves.
 pub fn listed_in_mask(mask: &str) -> Option<RegSet> {
     const FILES: [(&str, RegFile); 3] = [("$sgpr", RegFile::Sgpr), ("$vgpr", RegFile::Vgpr), ("$agpr", RegFile::Agpr)];

@@ -4,9 +4,10 @@
 //! on. That may be harmless, as when a tuple is read for the sake of its other half. Running the function tells.
 
 use rustc_hash::FxHashMap;
-use waveproof_mir::{Block, Function, Instr, Reg, RegFlags, RegOperand, Span};
+use waveproof_mir::{Block, Function, Instr, PhysReg, Reg, RegFlags, RegOperand, Span};
 
-use crate::decode::{Footprint, Inert, Kind, Part, Storage};
+use crate::abi::Convention;
+use crate::decode::{Exit, Footprint, Inert, Kind, Part, Storage};
 use crate::flow::Graph;
 use crate::liveness::{Liveness, RegSet};
 use crate::target::Target;
@@ -37,6 +38,7 @@ pub fn lapses(function: &Function, target: &Target, real: &Liveness, untracked: 
     let mut lapses = Lapses::default();
     for (index, block) in function.blocks.iter().enumerate() {
         let mut live = real.live_out[index].clone();
+        live.extend(&restored(block, function, target));
         // What a bundle's header says holds at the bundle's end.
         let mut bundle: Option<(usize, RegSet, Footprint)> = None;
         for (position, instr) in block.instrs.iter().enumerate().rev() {
@@ -91,6 +93,15 @@ pub fn lapses(function: &Function, target: &Target, real: &Liveness, untracked: 
         }
     }
     lapses
+}
+
+/// The callee-saved registers that a block writes before it returns. The caller reads them, and no operand says so.
+fn restored(block: &Block, function: &Function, target: &Target) -> RegSet {
+    let returns = |last: &Instr| matches!(Kind::of(last.opcode), Kind::Exit(exit) if exit != Exit::EndProgram);
+    let instrs = block.instrs.iter().filter(|_| block.instrs.last().is_some_and(returns));
+    let written = RegSet::from_iter(instrs.flat_map(|instr| Footprint::real(instr, function, target).writes));
+    let is_owed = |reg: &PhysReg| Convention::of(function).preserves(*reg, target) && written.contains((*reg).into());
+    written.dwords().into_iter().filter(is_owed).map(Part::from).collect()
 }
 
 fn given_up<'a>(

@@ -213,10 +213,11 @@ impl<'d> Machine<'_, 'd> {
                 Some(address_space::GLOBAL | address_space::CONSTANT | address_space::CONSTANT_32)
             )
         };
+        let is_linear = is_linear(descriptor[3], self.wave.target.generation());
         let is_unlimited = mode == BufferAddress::Pointer || descriptor[2].known() == Some(u32::MAX.into());
         if self.settings.is_from_generic
             && matches!(mode, BufferAddress::None | BufferAddress::Pointer)
-            && (is_unlimited && descriptor[3].bit(23).known() == Some(0) && soffset.sign().known() == Some(0))
+            && (is_unlimited && is_linear.known() == Some(1) && soffset.sign().known() == Some(0))
             && (!claims.is_empty() && claims.iter().all(is_pointer))
         {
             let base = descriptor[1].concat(descriptor[0]);
@@ -225,7 +226,7 @@ impl<'d> Machine<'_, 'd> {
         }
         let in_range = descriptor[2].eq(u64::MAX) & !soffset.sign();
         let is_plain = descriptor[1].extract(16, 16).eq(0)
-            & !descriptor[3].bit(23)
+            & is_linear
             & (in_range | u64::from(mode == BufferAddress::Pointer))
             & u64::from(index.is_none());
         let base = base_of(&descriptor) + pointer.zext(64) + soffset.zext(64);
@@ -266,6 +267,18 @@ impl<'d> Machine<'_, 'd> {
         let pieces = self.wave.read_pieces(resource, Some(self.wave.active()))?;
         if pieces.len() == 4 { Ok(pieces) } else { Err(Unsupported::new("a descriptor of the wrong size")) }
     }
+}
+
+/// Whether the last dword of a descriptor leaves the address alone. Without a format the buffer counts as unbound, with
+/// another type it is none, and from gfx10 one kind of range check holds the offset against the stride.
+fn is_linear(dword: Val<'_>, generation: Generation) -> Val<'_> {
+    let is_bound = if generation < Generation::Gfx10 {
+        dword.extract(15, 4).ne(0)
+    } else {
+        dword.extract(12, 6).ne(0) & dword.extract(28, 2).ne(0)
+    };
+    let adds_lane = dword.bit(23);
+    is_bound & !adds_lane & dword.extract(30, 2).eq(0)
 }
 
 /// The 48-bit address in a buffer descriptor.

@@ -1,9 +1,9 @@
 //! Calls and exits: the boundaries at which physical registers count by name.
 
-use waveproof_isa::abi::{self, Convention, RETURN_ADDRESS};
+use waveproof_isa::abi::{self, RETURN_ADDRESS};
 use waveproof_isa::decode::{Exit, Inert};
 use waveproof_isa::value::Space;
-use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
+use waveproof_mir::{Instr, Operand, Reg, RegFile, RegFlags, RegOperand};
 
 use crate::event::{ALL_SPACES, SHARED, supplied};
 use crate::operands::{immediate, operand, plain};
@@ -63,27 +63,23 @@ impl<'d> Machine<'_, 'd> {
     fn clobber_caller_saved(&mut self, call: &Instr) -> Result<()> {
         let mask = call.operands.iter().find_map(|op| if let Operand::RegMask(mask) = op { Some(mask) } else { None });
         let Some(mask) = mask else { return Ok(()) };
-        let (convention, listed) = (Convention::of_mask(mask), abi::listed_in_mask(mask));
-        if convention.is_none() && listed.is_none() {
-            return Err(Unsupported::new("a call with an unusual register mask"));
-        }
-        let is_preserved = |reg: PhysReg, target| {
-            convention.is_some_and(|convention| convention.preserves(reg, target))
-                || listed.as_ref().is_some_and(|listed| listed.contains(reg.into()))
-        };
+        let mask = abi::Mask::read(mask).ok_or_else(|| Unsupported::new("a call with an unusual register mask"))?;
         self.wave.clobber_scc();
         // A callee gives the frame register back, although its own mask counts that as a write.
         let frame = &self.program.frame;
-        let kept: Vec<_> =
-            [Some(frame.stack_register), frame.descriptor, listed.as_ref().map(|_| frame.frame_register)]
-                .into_iter()
-                .flatten()
-                .flat_map(abi::dwords)
-                .collect();
+        let kept: Vec<_> = [
+            Some(frame.stack_register),
+            frame.descriptor,
+            matches!(mask, abi::Mask::Listed(_)).then_some(frame.frame_register),
+        ]
+        .into_iter()
+        .flatten()
+        .flat_map(abi::dwords)
+        .collect();
         for &reg in self.program.read_registers() {
             let is_allocatable =
                 matches!(reg.file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr | RegFile::Vcc | RegFile::M0);
-            if is_allocatable && !is_preserved(reg, self.wave.target) && !kept.contains(&reg) {
+            if is_allocatable && !mask.preserves(reg, self.wave.target) && !kept.contains(&reg) {
                 self.wave.forget(self.wave.place(&plain(reg))?);
             }
         }
@@ -114,7 +110,9 @@ impl<'d> Machine<'_, 'd> {
             self.wave.set_exec(mask);
         }
         operands.extend(self.observe_all(instr.operands.iter().filter(|operand| operand.is_implicit()))?);
-        let event = self.boundary(EventKind::Exit { exit: Some(exit), is_last: false }, instr, operands);
+        let last = self.program.function.blocks.last().and_then(|block| block.instrs.last());
+        let is_last = exit == Exit::Epilog && last.is_some_and(|last| std::ptr::eq(last, instr));
+        let event = self.boundary(EventKind::Exit { exit: Some(exit), is_last }, instr, operands);
         self.record(event, &ALL_SPACES, &[]);
         self.wave.path = self.wave.constant(1, 0);
         Ok(())

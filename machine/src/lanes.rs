@@ -35,6 +35,21 @@ impl<'d> Machine<'_, 'd> {
         self.wave.write(&plain(PhysReg::SCC), mask.ne(0))
     }
 
+    /// `DS_BPERMUTE_B32`. Whether it has the operands that the hardware takes.
+    pub(crate) fn permute_backward(&mut self, instr: &Instr) -> Result<bool> {
+        let is_vector =
+            |source: &waveproof_mir::Operand| source.as_reg().is_some_and(|reg| self.wave.is_vector(reg) == Ok(true));
+        let [_, address, data, waveproof_mir::Operand::Imm(offset @ 0..=0xffff)] = instr.explicit() else {
+            return Ok(false);
+        };
+        if !is_vector(address) || !is_vector(data) {
+            return Ok(false);
+        }
+        let (address, data) = (self.wave.read(address, 32)? + *offset as u64, self.wave.read(data, 32)?);
+        let value = waveproof_isa::ops::permute_backward(self.wave.target, self.wave.active(), address, data);
+        self.wave.write(def(instr)?, value).map(|()| true)
+    }
+
     fn live_place(&self) -> Place {
         Place { holder: Holder::Live, span: self.wave.target.exec().span, bank: Bank::Scalar }
     }

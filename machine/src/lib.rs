@@ -12,6 +12,7 @@ mod alu;
 mod calls;
 mod cells;
 mod control;
+mod endless;
 mod errata;
 mod event;
 mod generic;

@@ -7,7 +7,7 @@ use crate::run::{Machine, Stretch};
 use crate::{Cells, EventKind, Lanes, Result, Unsupported};
 
 impl<'d> Machine<'_, 'd> {
-    fn iteration(&mut self, found: &Loop) -> Result<()> {
+    pub(crate) fn iteration(&mut self, found: &Loop) -> Result<()> {
         self.stores.next_iteration();
         self.block(found.head)?;
         self.items(&found.rest)
@@ -36,6 +36,11 @@ impl<'d> Machine<'_, 'd> {
             }
         }
         if let Some((path, cells)) = self.pending[found.head].take() {
+            if let Some(earlier) =
+                earlier.as_ref().filter(|_| self.settings.is_output_replay && path.known() == Some(1))
+            {
+                self.run.is_endless = self.never_ends(found, earlier, &cells);
+            }
             let is_stuck = earlier.is_some_and(|earlier| cells.changed_since(&earlier).is_empty());
             self.run.is_cut_short |= is_stuck || Some(path.id()) == entered;
             self.run.unfinished = self.run.unfinished | path;

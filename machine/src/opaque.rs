@@ -323,7 +323,9 @@ impl<'d> Machine<'_, 'd> {
             ModeWrite::SetReg => {
                 let field = immediate(instr, 1)?;
                 let (register, low, width) = (field & 63, (field >> 6 & 31) as u32, (field >> 11 & 31) as u32 + 1);
-                if matches!((register, low, width), (HW_FLAT_SCRATCH_LO | HW_FLAT_SCRATCH_HI, 0, 32)) {
+                if matches!((register, low, width), (HW_FLAT_SCRATCH_LO | HW_FLAT_SCRATCH_HI, 0, 32))
+                    && self.wave.target.generation() >= Generation::Gfx10
+                {
                     let half = PhysReg::tuple(RegFile::FlatScratch, (register - HW_FLAT_SCRATCH_LO) as u16, 1);
                     let value = self.wave.read_scalar(operand(instr, 0)?, 32)?;
                     return self.wave.write(&plain(half), value);

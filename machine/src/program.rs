@@ -178,6 +178,17 @@ impl<'f> Program<'f> {
         self.function.tracks_reg_liveness.then(|| lapses::undeclared_use(self.function, &self.graph, &always_live))?
     }
 
+    /// Whether a register that comes from the caller, or from the hardware, is missing from a list of live-ins on its way to a
+    /// block that does list it. LLVM does that when it puts a block before the first.
+    pub fn has_gap_in_liveins(&self) -> bool {
+        let missing = self.lapses.get(&(0, 0)).into_iter().flatten();
+        let mut next = self.graph.successors.first().into_iter().flatten().map(|&next| &self.function.blocks[next]);
+        next.any(|block| {
+            let listed = lapses::listed_liveins(block, self.function);
+            missing.clone().any(|lapse| listed.meets(lapse.half))
+        })
+    }
+
     /// Whether a branch on an empty exec only jumps over code that would then do nothing but write registers.
     pub(crate) fn is_optional_skip(&self, from: usize, to: usize) -> bool {
         let others = self.graph.successors[from].iter().copied().filter(|&next| next != to);

@@ -37,6 +37,8 @@ pub struct Run<'d> {
     pub frozen: Vec<Id>,
     /// Whether some loop needs more than the bound on every state that enters it.
     pub is_cut_short: bool,
+    /// Whether it has reached a loop that never ends. Only [`Settings::is_output_replay`] finds one.
+    pub is_endless: bool,
     pub uniformity: Vec<Uniformity<'d>>,
     /// The optional branches over an empty exec that were kept, by their block and the mask that they test.
     pub skips: Vec<(usize, Id)>,
@@ -148,6 +150,7 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
             finished: vec![wave.path],
             frozen: Vec::new(),
             is_cut_short: false,
+            is_endless: false,
             uniformity,
             skips,
             has_fresh_copy,
@@ -376,11 +379,13 @@ impl<'d> Machine<'_, 'd> {
                 self.wave.write(crate::operands::def(instr)?, size)
             }
             Kind::Other(effects) => match table::lookup(instr.opcode, self.wave.target) {
+                Some(form) if self.runs_linked(&self.program.function.blocks[block].instrs, position, form)? => Ok(()),
                 Some(_) if self.completes_address(&self.program.function.blocks[block].instrs[..=position])? => Ok(()),
                 Some(form) if self.wave.serves_each_lane && crate::waterfall::reads_first_lane(form) => {
                     self.own_lane(instr)
                 }
                 Some(form) => alu::execute(&mut self.wave, instr, form),
+                None if instr.opcode == "DS_BPERMUTE_B32" && self.permute_backward(instr)? => Ok(()),
                 None => self.opaque(instr, effects),
             },
         }

@@ -69,6 +69,8 @@ pub struct Settings<'a, 'd> {
     pub is_from_generic: bool,
     /// Some access may reach any kind of memory, so all kinds have the same epochs.
     pub has_flat: bool,
+    /// It replays the output, so it looks for loops that never end, and gives the code a place in memory.
+    pub is_output_replay: bool,
     pub trace: bool,
 }
 
@@ -165,6 +167,7 @@ impl<'a, 'd> Settings<'a, 'd> {
             liberties: Liberties::Output,
             is_from_generic: false,
             has_flat: false,
+            is_output_replay: false,
             trace: false,
         }
     }

@@ -1,6 +1,7 @@
 //! The addresses of symbols, and the sequences that make them from the program counter.
 
 use waveproof_isa::decode::{Inert, Kind};
+use waveproof_isa::table::Form;
 use waveproof_isa::target::{Feature, Target};
 use waveproof_isa::value::{Domain, Input, Val};
 use waveproof_mir::{Instr, Operand, Symbol};
@@ -8,6 +9,8 @@ use waveproof_mir::{Instr, Operand, Symbol};
 use crate::operands::{def, malformed, operand};
 use crate::run::Machine;
 use crate::{Result, Unsupported};
+
+const WORD: i64 = 4;
 
 /// An operand such as `target-flags(amdgpu-rel32-lo) @g + 4`.
 struct Reference<'t> {
@@ -74,7 +77,6 @@ fn zero_extends(get: &Instr, target: &Target) -> bool {
 /// The adds that follow an `S_GETPC_B64` and make an address of it, each with the distance from the program counter
 /// to its literal. Only instructions of known size may stand between.
 fn address_adds<'i>(instrs: &'i [Instr], target: &Target) -> Option<Vec<(&'i Instr, i64)>> {
-    const WORD: i64 = 4;
     let dwords: Vec<_> = waveproof_isa::abi::dwords(instrs[0].regs().next()?.reg).map(Into::into).collect();
     let updates = |instr: &Instr, reg| matches!(instr.explicit(), [Operand::Reg(to), Operand::Reg(from), ..] if to.reg == reg && from.reg == reg);
     let (mut adds, mut distance, mut is_extended) = (Vec::new(), 0, !zero_extends(&instrs[0], target));
@@ -106,7 +108,45 @@ fn address_adds<'i>(instrs: &'i [Instr], target: &Target) -> Option<Vec<(&'i Ins
     None
 }
 
+/// The bytes of an instruction of the kinds that stand in such a sequence.
+fn size(instr: &Instr) -> Option<i64> {
+    match (instr.opcode.as_str(), Kind::of(instr.opcode), instr.explicit()) {
+        (_, Kind::Inert(Inert::Debug | Inert::Hint | Inert::Bundle), _) => Some(0),
+        (_, Kind::Inert(Inert::Wait | Inert::Timing), _) | ("S_SEXT_I32_I16", _, [_, Operand::Reg(_)]) => Some(WORD),
+        ("S_ADD_U32" | "S_ADDC_U32" | "S_SUB_U32" | "S_SUBB_U32", _, [_, Operand::Reg(_), Operand::Address(_)]) => {
+            Some(2 * WORD)
+        }
+        _ => None,
+    }
+}
+
 impl<'d> Machine<'_, 'd> {
+    /// In a replay of the output: an instruction of a sequence that has gone wrong, with the number that the linker
+    /// puts for its relative address.
+    fn linked(&self, instrs: &[Instr], position: usize) -> Option<Instr> {
+        let instr = &instrs[position];
+        let reference = Reference::of(instr.explicit().get(2).filter(|_| self.settings.is_output_replay)?)?;
+        let start = instrs[..position].iter().rposition(|instr| Kind::of(instr.opcode) == Kind::ProgramCounter)?;
+        let is_broken = address_adds(&instrs[start..], self.wave.target).is_none();
+        (is_broken && reference.relocation.ends_with("rel32") && size(instr).is_some()).then_some(())?;
+        let distance = instrs[start + 1..position].iter().map(size).sum::<Option<i64>>()? + WORD;
+        let relative = reference.address(self.wave.domain, distance) - self.place_of_code().sext(64);
+        let mut linked = instr.clone();
+        linked.operands[2] =
+            Operand::Imm(relative.extract(32 * u32::from(reference.is_high), 32).known()? as i32 as i64);
+        Some(linked)
+    }
+
+    /// Runs the instruction at `position` if it is such a one.
+    pub(crate) fn runs_linked(&mut self, instrs: &[Instr], position: usize, form: &'static Form) -> Result<bool> {
+        let Some(linked) = self.linked(instrs, position) else { return Ok(false) };
+        crate::alu::execute(&mut self.wave, &linked, form).map(|()| true)
+    }
+
+    fn place_of_code(&self) -> Val<'d> {
+        named(self.wave.domain, "the program counter").trunc(48)
+    }
+
     pub(crate) fn symbol_address(&mut self, instr: &Instr) -> Result<()> {
         // Up to LLVM 17 the operands already hold the distances of their literals.
         let distances = if self.wave.target.release().is_some_and(|release| release < 18) { [4, 12] } else { [0, 0] };
@@ -141,8 +181,8 @@ impl<'d> Machine<'_, 'd> {
 
     /// `instrs` start with `instr`. Outside a sequence that makes an address, only the high half has a meaning.
     pub(crate) fn program_counter(&mut self, instr: &Instr, instrs: &[Instr]) -> Result<()> {
-        let value = named(self.wave.domain, "the program counter");
-        let is_used_whole = address_adds(instrs, self.wave.target).is_none();
+        let value = self.place_of_code();
+        let is_used_whole = address_adds(instrs, self.wave.target).is_none() && !self.settings.is_output_replay;
         let earlier = self.program.function.instrs().take_while(|other| !std::ptr::eq(*other, instr));
         let rank = value.lit(earlier.filter(|other| other.opcode == instr.opcode).count() as u64);
         let low = if is_used_whole {

@@ -77,12 +77,7 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         let exit = if let EventKind::Exit { exit, .. } = before.kind { Some(exit) } else { None };
         // Nothing runs after the end of the program, so exec and the mode do not count there.
         let is_end = matches!(exit, Some(None | Some(Exit::EndProgram))) && !self.falls_into_epilog();
-        if self.falls_into_epilog()
-            && !matches!(
-                after.kind,
-                EventKind::Exit { exit: None, is_last: true } | EventKind::Exit { exit: Some(Exit::Epilog), .. }
-            )
-        {
+        if self.falls_into_epilog() && !matches!(after.kind, EventKind::Exit { is_last: true, .. }) {
             return Err("a shader that no longer reaches its epilog");
         }
         if before.context.len() != after.context.len() {
@@ -398,16 +393,10 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
 }
 
 fn preserves_no_more(old: &str, new: &str, target: &Target) -> bool {
-    let preserves = |mask: &str| {
-        let (convention, listed) = (Convention::of_mask(mask), abi::listed_in_mask(mask));
-        (convention.is_some() || listed.is_some()).then_some(move |reg: PhysReg| {
-            convention.is_some_and(|convention| convention.preserves(reg, target))
-                || listed.as_ref().is_some_and(|listed| listed.contains(reg.into()))
-        })
-    };
     let files = [(RegFile::Sgpr, 106), (RegFile::Vgpr, 256), (RegFile::Agpr, 256), (RegFile::Vcc, 2), (RegFile::M0, 1)];
     let mut all = files.into_iter().flat_map(|(file, count)| (0..count).map(move |at| PhysReg::tuple(file, at, 1)));
-    preserves(old).zip(preserves(new)).is_some_and(|(old, new)| all.all(|reg| old(reg) || !new(reg)))
+    let masks = abi::Mask::read(old).zip(abi::Mask::read(new));
+    masks.is_some_and(|(old, new)| all.all(|reg| old.preserves(reg, target) || !new.preserves(reg, target)))
 }
 
 /// The bits of `after` that the type of a generic register has, if it has fewer.

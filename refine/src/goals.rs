@@ -94,12 +94,20 @@ impl<'d> Obligations<'d> {
         (this.path, this.after_path) = (TRUE, TRUE);
         this.events(runs);
         (this.path, this.after_path) = this.within_bound(runs);
+        this.scratch(runs);
+        this.skews(runs);
+        this.opaque_loads(runs);
         if pair.is_generic() {
-            this.scratch(runs);
-            this.skews(runs);
             this.generic_accesses(runs, partner);
         } else {
             this.accesses(runs, partner);
+        }
+        // No test could show a difference beyond the bound.
+        if this.bound.is_some() && crate::has_unlisted_results(pair.function(Side::Before)) {
+            this.object(Outcome::because(
+                Verdict::Unknown,
+                "a loop without an invariant, and results that nothing lists",
+            ));
         }
         this
     }

@@ -178,7 +178,10 @@ impl<'f> Pair<'f> {
         // Hand-written functions often list no live-ins. LLVM would refuse them, so their lists say nothing.
         // The block that loads preloaded arguments comes when no pass is left to read its list.
         ignored.set(Ignored::LIVENESS, duties.contains(Duties::FINISHES));
-        let is_unlisted = is_translated || !before.tracks_reg_liveness || programs[0].undeclared_use().is_some();
+        let is_unlisted = is_translated
+            || !before.tracks_reg_liveness
+            || programs[0].undeclared_use().is_some()
+            || programs[0].has_gap_in_liveins();
         ignored.set(Ignored::LIVE_INS, is_unlisted || layout::loaded_arguments(before, after).is_some());
         // LLVM's tests have constants that cannot be encoded, and its passes take all their bits. If only the output
         // has one, the pass made it, and it loses bits as it would in the object file.

@@ -2,7 +2,7 @@
 
 use waveproof_isa::concrete::EntryState;
 use waveproof_isa::value::Id;
-use waveproof_refine::{Advisor, Choices, Differs, Obligations, Open, Outcome, Replay, Solver, Step, Verdict};
+use waveproof_refine::{Advisor, Choices, Differs, Obligations, Open, Outcome, Replay, Side, Solver, Step, Verdict};
 use waveproof_smt::goal::Goal;
 use waveproof_smt::graph::{Graph, Terms};
 
@@ -48,12 +48,13 @@ pub(crate) fn search(
         let outcome = Outcome::because(Verdict::Unknown, "too large to test or solve");
         return Found::Nothing(Box::new(Open { outcome, opaque: None }));
     }
-    let (mut sampler, wave_size) = (Sampler::new(&graph.terms(), prefers_uniform, 0), graph.terms().wave_size);
+    let mut sampler = Sampler::new(&graph.terms(), prefers_uniform, 0).heeding(replay.pair().function(Side::After));
+    let wave_size = graph.terms().wave_size;
     let states: Vec<EntryState> = (0..EARLY_TESTS).map(|_| sampler.state()).collect();
     let (requirements, mut tests) =
         (obligations.requirements(), Vec::from_iter(states.iter().map(|state| (state, Test::new(state, wave_size)))));
     tests.retain_mut(|(_, test)| test.meets(&graph.terms(), requirements));
-    let size = replay.pair().function(waveproof_refine::Side::Before).instrs().count().max(1);
+    let size = replay.pair().function(Side::Before).instrs().count().max(1);
     let mut tester = Tester {
         replay,
         requirements,

@@ -7,10 +7,12 @@ use std::collections::BTreeMap;
 use rand::Rng;
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
-use rustc_hash::FxHashMap;
-use waveproof_isa::concrete::{EntryState, Fill, Location, Variable, evaluate};
+use rustc_hash::{FxHashMap, FxHashSet};
+use waveproof_isa::abi;
+use waveproof_isa::concrete::{Elements, EntryState, Fill, Location, Variable, evaluate};
+use waveproof_isa::decode::is_matrix_product;
 use waveproof_isa::value::{FloatOp, Id, Input, Op, Space, ones};
-use waveproof_mir::RegFile;
+use waveproof_mir::{Function, PhysReg, RegFile};
 use waveproof_smt::graph::{Head, Term, Terms};
 
 /// A function with fewer terms and no arguments in memory is served well enough by corner cases.
@@ -18,6 +20,9 @@ const LARGE_TERMS: usize = 1000;
 /// How deep the term of an argument's address may be.
 const ADDRESS_DEPTH: u32 = 8;
 const COUNTS: [u64; 12] = [1, 2, 3, 5, 8, 16, 17, 32, 40, 64, 100, 200];
+/// How many neighbours among those one state draws from.
+const SPREAD: usize = 4;
+const STRIDES: std::ops::Range<u64> = 256..1 << 28;
 /// Where the packed work-item ID has y.
 const Y_SHIFT: u8 = 10;
 
@@ -25,8 +30,10 @@ const Y_SHIFT: u8 = 10;
 enum Role {
     Count,
     Float,
+    /// The low dword of a double.
+    Fraction,
     PointerLow,
-    PointerHigh,
+    PointerHigh(Elements),
     GroupId,
     /// A vector. The number is its dimension.
     ItemId(u16),
@@ -38,6 +45,10 @@ pub(crate) struct Dispatch {
     loaded: Vec<(Id, u32, Role)>,
     /// The terms that those addresses are made of.
     addresses: FxHashMap<Id, Term>,
+    /// What the arrays hold that are no indices, and LDS.
+    data: Elements,
+    /// A large number by which the code steps towards a count, or 0.
+    stride: u64,
     has_packed_y: bool,
     wave_size: u32,
 }
@@ -46,6 +57,7 @@ impl Dispatch {
     /// `None` if the terms do not look like a kernel's.
     pub fn of(terms: &Terms) -> Option<Dispatch> {
         let (mut addresses, mut roles) = (FxHashMap::default(), FxHashMap::default());
+        let (indices, data) = (bases_of_indices(terms), usual_elements(terms));
         for (id, term) in terms.all() {
             let is_argument = match term.head {
                 Head::Input(Input::Reg { file, .. }) => matches!(file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Ttmp),
@@ -60,15 +72,29 @@ impl Dispatch {
             };
             match (term.head, &term.args[..]) {
                 (Head::Op(Op::Concat), &[high, _]) if term.width == 64 && terms.width(high) == 32 => {
-                    addends(terms, high, ADDRESS_DEPTH).into_iter().for_each(|addend| mark(addend, Role::PointerHigh))
+                    for addend in addends(terms, high, ADDRESS_DEPTH) {
+                        let elements = if indices.contains(&addend) { Elements::SmallIntegers } else { data };
+                        mark(addend, Role::PointerHigh(elements))
+                    }
                 }
                 (Head::Op(Op::Float(op)), args) if !matches!(op, FloatOp::FromInt { .. }) => {
-                    args.iter().for_each(|&arg| mark(whole(terms, arg), Role::Float))
+                    for &arg in args {
+                        mark(whole(terms, arg), Role::Float);
+                        if let Some([_, low, _]) = terms.args_of(Op::Concat, arg).filter(|_| terms.width(arg) == 64) {
+                            mark(low, Role::Fraction);
+                        }
+                    }
                 }
                 _ => {}
             }
             roles.extend(is_argument.then_some((id, Role::Count)));
         }
+        let step = |(_, term): (Id, &Term)| {
+            let (Head::Op(Op::Slt | Op::Ult), &[a, b]) = (term.head, &term.args[..]) else { return None };
+            let counter = [(a, b), (b, a)].into_iter().find(|(_, count)| roles.get(count) == Some(&Role::Count))?.0;
+            terms.args_of(Op::Add, counter)?[..2].iter().find_map(|&addend| terms.known(addend))
+        };
+        let stride = terms.all().filter_map(step).filter(|step| STRIDES.contains(step)).min().unwrap_or(0);
         let (mut registers, mut loaded, mut roles) = (Vec::new(), Vec::new(), Vec::from_iter(roles));
         roles.sort_unstable_by_key(|(id, _)| *id);
         for (id, role) in roles {
@@ -79,7 +105,7 @@ impl Dispatch {
         }
         registers.sort_unstable_by_key(|(input, _)| *input);
         for index in 1..registers.len() {
-            if let [(Input::Reg { file, dword }, low), (next, Role::PointerHigh)] = &mut registers[index - 1..=index]
+            if let [(Input::Reg { file, dword }, low), (next, Role::PointerHigh(_))] = &mut registers[index - 1..=index]
                 && *next == (Input::Reg { file: *file, dword: *dword + 1 })
             {
                 *low = Role::PointerLow;
@@ -94,30 +120,61 @@ impl Dispatch {
             registers,
             loaded,
             addresses,
+            data,
+            stride,
             has_packed_y: terms.all().any(|(_, term)| is_y(term)),
             wave_size: terms.wave_size,
         })
     }
 
-    /// Overwrites the arguments and the memory of `state`. `stride` is a number that the code may step by.
-    pub fn arrange(&self, state: &mut EntryState, stride: u64, rng: &mut SmallRng) {
-        (state.memory, state.others) = (Fill::Arrays(rng.random()), None);
+    /// Takes the registers of the IDs from the header of `kernel`, if that names them.
+    pub fn follow_header(&mut self, kernel: &Function) {
+        if let Some(x) = abi::preloaded(kernel, "workItemIDX") {
+            let y = abi::preloaded(kernel, "workItemIDY");
+            self.has_packed_y &= y == Some(x);
+            self.registers.retain(|(_, role)| !matches!(role, Role::ItemId(1..)) || y.is_some_and(|y| y != x));
+        }
+        let names = ["workGroupIDX", "workGroupIDY", "workGroupIDZ"];
+        let named = Vec::from_iter(names.into_iter().filter_map(|name| abi::preloaded(kernel, name)));
+        for (input, role) in self.registers.iter_mut().filter(|_| !named.is_empty()) {
+            match (*input, *role) {
+                (Input::Reg { file, dword }, _) if named.contains(&PhysReg::tuple(file, dword, 1)) => {
+                    *role = Role::GroupId
+                }
+                (Input::Reg { file: RegFile::Sgpr, .. }, Role::GroupId) => *role = Role::Count,
+                _ => {}
+            }
+        }
+    }
+
+    /// Overwrites the arguments and the memory of `state`.
+    pub fn arrange(&self, state: &mut EntryState, rng: &mut SmallRng) {
+        let mut seeds = std::iter::repeat_with(|| rng.random());
+        let seed = seeds.find(|&seed| Elements::of(seed, 0) == self.data).expect("they never end");
+        (state.memory, state.others) = (Fill::Arrays(seed), None);
         if rng.random_ratio(3, 4) {
             state.set(Input::Exec, [ones(self.wave_size)]);
         }
         let has_y = self.has_packed_y || self.registers.iter().any(|(_, role)| *role == Role::ItemId(1));
         let row = if has_y { 16 } else { 1 << Y_SHIFT };
         let first_item = if rng.random_ratio(1, 4) { u64::from(self.wave_size) } else { 0 };
-        let (strides, mut arrays) = (if rng.random_ratio(1, 3) { rng.random_range(1..4) } else { 0 }, 0);
+        let strides = if rng.random_ratio(1, 3) { rng.random_range(1..4) } else { 0 };
+        let mut stretches = (1..0x80).map(|array| array << 8);
+        // Nested loops need all counts small, and a tiled one all large.
+        let first = rng.random_range(0..=COUNTS.len() - SPREAD);
         let mut draw = |role| match role {
-            Role::Count => strides * stride + COUNTS.choose(rng).expect("the list is not empty"),
-            Role::Float => rng.random::<u64>() & 0x81ff_ffff | 0x3e00_0000,
-            Role::PointerLow => rng.random_range(0..4) << 12,
-            Role::PointerHigh => {
-                arrays += 1;
-                arrays << 8
+            Role::Count => {
+                strides * self.stride + COUNTS[first..][..SPREAD].choose(rng).expect("the list is not empty")
             }
-            Role::GroupId | Role::ItemId(_) => u64::from(rng.random_ratio(1, 6)),
+            Role::Float => rng.random::<u64>() & 0x81ff_ffff | 0x3e00_0000,
+            Role::Fraction => rng.random::<u64>() & ones(32),
+            Role::PointerLow => rng.random_range(0..4) << 12,
+            Role::PointerHigh(elements) => {
+                let is_spoiled = elements != Elements::WholeHalves && rng.random_ratio(1, 5);
+                let wanted = if is_spoiled { Elements::Noise } else { elements };
+                stretches.find(|&stretch| Elements::of(seed, stretch) == wanted).unwrap_or(0)
+            }
+            Role::GroupId | Role::ItemId(_) => u64::from(rng.random_ratio(1, 4)),
         };
         for &(input, role) in &self.registers {
             let (value, items) = (draw(role), (0..u64::from(self.wave_size)).map(|lane| first_item + lane));
@@ -134,7 +191,7 @@ impl Dispatch {
             self.loaded.iter().filter_map(|&(address, bytes, role)| Some((self.value(address, state)?, (bytes, role))));
         let placed = BTreeMap::from_iter(placed);
         for (&address, &(bytes, role)) in &placed {
-            let is_pointer = matches!(placed.get(&address.wrapping_add(4)), Some((_, Role::PointerHigh)));
+            let is_pointer = matches!(placed.get(&address.wrapping_add(4)), Some((_, Role::PointerHigh(_))));
             let role = if is_pointer { Role::PointerLow } else { role };
             let value = (0..bytes).zip(draw(role).to_le_bytes());
             state.bytes.extend(value.map(|(index, byte)| (Location::new(Space::Global, 0, address, index), byte)));
@@ -155,6 +212,42 @@ impl Dispatch {
             }
         }
     }
+}
+
+fn usual_elements(terms: &Terms) -> Elements {
+    let has = |test: fn(Op) -> bool| terms.all().any(|(id, _)| terms.is(id, test));
+    if has(|op| matches!(op, Op::Opaque { name, .. } if is_matrix_product(name))) {
+        Elements::WholeHalves
+    } else if has(|op| matches!(op, Op::Float(_))) {
+        Elements::Floats
+    } else {
+        Elements::SmallIntegers
+    }
+}
+
+/// The terms in the addresses of those loads whose values lead to further addresses, or are compared as integers.
+fn bases_of_indices(terms: &Terms) -> FxHashSet<Id> {
+    let (mut steering, mut bases) = (FxHashSet::default(), FxHashSet::default());
+    for (id, term) in Vec::from_iter(terms.all()).into_iter().rev() {
+        match term.head {
+            Head::Op(Op::Load(_)) => {
+                bases.extend(steering.contains(&id).then_some(term.args[1]));
+                steering.insert(term.args[1]);
+            }
+            Head::Op(Op::Store(_)) => steering.extend([term.args[2]]),
+            Head::Op(Op::Float(_) | Op::Join) => {}
+            Head::Op(op) => {
+                if steering.contains(&id) || matches!(op, Op::Slt | Op::Ult) {
+                    steering.extend(&term.args);
+                }
+                if bases.contains(&id) {
+                    bases.extend(&term.args);
+                }
+            }
+            _ => {}
+        }
+    }
+    bases
 }
 
 /// Copies the terms under `id`, and says whether it is a shallow computation on inputs.

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use waveproof_isa::concrete::EntryState;
-use waveproof_isa::flow;
 use waveproof_isa::target::Target;
 use waveproof_isa::value::Id;
 use waveproof_machine as machine;
@@ -118,8 +117,12 @@ impl<'a> Check<'a> {
         Graph::new(self.pair.target.wave_size(), self.options.simplify)
     }
 
+    fn sampler(&self, graph: &Graph, needs_uniform: bool) -> Sampler {
+        Sampler::new(&graph.terms(), needs_uniform, 2).heeding(self.pair.function(Side::After))
+    }
+
     fn has_loops(&self) -> bool {
-        self.pair.programs.iter().all(|program| flow::loops(&program.items).len() > program.waterfalls.len())
+        self.pair.programs.iter().all(|program| program.loops > program.waterfalls.len())
     }
 
     fn decide(&self) -> machine::Result<Outcome> {
@@ -150,9 +153,15 @@ impl<'a> Check<'a> {
                 (Progress { outcome: induction.outcome, ..progress }, graph)
             }
             (Err(_), Some(induction)) => induction,
-            (progress, _) => (progress?, graph),
+            (Ok(progress), _) => (progress, graph),
+            // The interpreter runs a few outputs that no term can stand for.
+            (Err(unsupported), None) => {
+                let mut sampler = self.sampler(&graph, false);
+                let state = (0..LONG_RUNS).map(|_| sampler.state()).find(|state| values.refutes(state));
+                return Ok(self.reported(&values, state.ok_or(unsupported)?, Step::Testing, 1));
+            }
         };
-        let sampler = Sampler::new(&graph.terms(), progress.needs_uniform, 2);
+        let sampler = self.sampler(&graph, progress.needs_uniform);
         Ok(self.by_running(progress, sampler))
     }
 
@@ -228,11 +237,11 @@ impl<'a> Check<'a> {
             let outcome = match search(graph, &attempt.obligations, &replay, solver, needs_uniform) {
                 Found::Verdict(outcome) => outcome,
                 Found::Counterexample(state, step) => {
-                    let mut sampler = Sampler::new(&graph.terms(), needs_uniform, 2);
+                    let mut sampler = self.sampler(graph, needs_uniform);
                     self.refuted(&replay, state, &mut sampler, step, 1)
                 }
                 Found::Nothing(open) => {
-                    let mut sampler = Sampler::new(&graph.terms(), needs_uniform, 2);
+                    let mut sampler = self.sampler(graph, needs_uniform);
                     // An output that reads what is not live may also compute a wrong value, which no term shows.
                     let tests =
                         if attempt.obligations.objection().is_some_and(|found| found.verdict == Verdict::Invalid) {
@@ -259,9 +268,10 @@ impl<'a> Check<'a> {
 
     /// The last resort of an open check. A bound may have cut off every state that enters a loop.
     fn by_running(&self, Progress { outcome, replay, .. }: Progress<'_>, mut sampler: Sampler) -> Outcome {
-        let has_loops = self.pair.programs.iter().any(|program| !flow::loops(&program.items).is_empty());
+        let has_loops = self.pair.programs.iter().any(|program| program.loops > 0);
         let tests = (4_000 / self.pair.function(Side::Before).instrs().count().max(1) as u32).clamp(2, BLIND_TESTS);
-        let tests = if sampler.is_for_kernel() && outcome.verdict == Verdict::Unknown { 3 * tests } else { tests };
+        let is_open_kernel = sampler.is_for_kernel() && outcome.verdict == Verdict::Unknown;
+        let tests = if is_open_kernel { 3 * tests.max(BLIND_TESTS / 2) } else { tests };
         for index in 0..tests {
             let state = sampler.state();
             if replay.refutes(&state) {

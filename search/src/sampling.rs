@@ -13,10 +13,11 @@ use waveproof_smt::graph::{Head, Terms};
 
 use crate::dispatch::Dispatch;
 
-/// The largest constant that is taken for a loop's step.
-const MAX_STRIDE: u64 = 1 << 18;
 /// Events whose number is not constant are given values up to this number.
 const MAX_EVENT_NUMBER: u32 = 24;
+
+/// The last dword of a descriptor that every target takes for a plain buffer.
+const PLAIN_FORMAT: u64 = 0x3101_6fac;
 
 const CORNERS: [u32; 16] = [
     0,
@@ -128,6 +129,13 @@ impl Sampler {
         }
     }
 
+    /// The same, with what the header of `function` says of its registers.
+    pub fn heeding(mut self, function: &Function) -> Sampler {
+        let is_entry = function.info.as_ref().is_some_and(|info| info.is_entry_function);
+        self.dispatch.iter_mut().filter(|_| is_entry).for_each(|dispatch| dispatch.follow_header(function));
+        self
+    }
+
     pub fn is_for_kernel(&self) -> bool {
         self.dispatch.is_some()
     }
@@ -139,8 +147,8 @@ impl Sampler {
             return self.scattered_state();
         }
         self.dispatches += 1;
-        let (mut state, stride) = (self.draw(Style::Aligned(4), true), self.largest_count(MAX_STRIDE));
-        self.dispatch.iter().for_each(|dispatch| dispatch.arrange(&mut state, stride, &mut self.rng));
+        let mut state = self.draw(Style::Aligned(4), true);
+        self.dispatch.iter().for_each(|dispatch| dispatch.arrange(&mut state, &mut self.rng));
         state
     }
 
@@ -200,7 +208,12 @@ impl Sampler {
             state.values.extend(apertures().into_iter().zip(order.map(|high| vec![high])));
         }
         if !matches!(style, Style::Any | Style::Small) && self.drawn % 4 != 1 {
-            state.values.extend(self.limits.iter().map(|&limit| (limit, vec![ones(32)])));
+            for &limit in &self.limits {
+                state.values.insert(limit, vec![ones(32)]);
+                if let Variable::Input(Input::Reg { file, dword }) = limit {
+                    state.set(Input::Reg { file, dword: dword + 1 }, [PLAIN_FORMAT]);
+                }
+            }
         }
         state
     }

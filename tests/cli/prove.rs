@@ -17,6 +17,33 @@ fn records(run: &Run) -> Vec<Value> {
     run.objects().into_iter().filter(|object| object["verdict"].is_string()).collect()
 }
 
+/// The finished code for gfx900.
+fn code_of(ir: &str, system: &str) -> String {
+    let (folder, triple) = (Folder::with(&[("f.ll", ir)]), format!("-mtriple=amdgcn-amd-{system}"));
+    let flags = [&triple, "-mcpu=gfx900", "-stop-after=stack-frame-layout", "-o", "-"];
+    let output = Command::new(llc().path()).args(flags).arg(folder.path("f.ll")).output().unwrap();
+    assert!(output.status.success());
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn checked(ir: &str, code: &str) -> Vec<Value> {
+    records(&Folder::with(&[("f.ll", ir), ("f.mir", code)]).run(&["check", "f.ll", "f.mir", "--json"]))
+}
+
+#[test]
+fn an_image_load_that_the_ir_does_not_make_is_not_accepted() {
+    const IR: &str = "define amdgpu_ps float @f(<8 x i32> inreg %image, float %x) {\n  ret float %x\n}\n";
+    const LOAD: &str = "$vgpr1 = IMAGE_LOAD_V1_V1 $vgpr0, $sgpr0_sgpr1_sgpr2_sgpr3_sgpr4_sgpr5_sgpr6_sgpr7, \
+                        1, -1, 0, 0, 0, 0, 0, 0, implicit $exec\n    S_WAITCNT 0\n    SI_RETURN_TO_EPILOG";
+    if llc().skips_test_that_needs(22) {
+        return;
+    }
+    let code = code_of(IR, "amdpal");
+    assert!(is_accepted(&checked(IR, &code)[0]));
+    let found = checked(IR, &code.replace("SI_RETURN_TO_EPILOG", LOAD));
+    assert!(found[0]["reason"].as_str().is_some_and(|reason| reason.contains("whether a load is made")), "{found:?}");
+}
+
 #[test]
 fn a_function_is_accepted_against_its_own_code_and_not_against_its_twin() {
     if llc().skips_test_that_needs(22) {
@@ -27,22 +54,11 @@ fn a_function_is_accepted_against_its_own_code_and_not_against_its_twin() {
         let (own, twin) = (format!("@{name}("), format!("@{name}.wrong("));
         Vec::from_iter(text.split(&own).map(|part| part.replace(&twin, &own))).join(&twin)
     };
-    let folder = Folder::with(&[("own.ll", PAIRS), ("twin.ll", &names.iter().fold(PAIRS.to_owned(), exchange))]);
-    for (source, is_right) in [("own.ll", true), ("twin.ll", false)] {
-        let flags = ["-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx900", "-stop-after=stack-frame-layout", "-o", "code.mir"];
-        assert!(
-            Command::new(llc().path())
-                .args(flags)
-                .arg(folder.path(source))
-                .current_dir(&folder.0)
-                .status()
-                .unwrap()
-                .success()
-        );
-        let found = records(&folder.run(&["check", "own.ll", "code.mir", "--json"]));
+    for (source, is_right) in [(PAIRS.to_owned(), true), (names.iter().fold(PAIRS.to_owned(), exchange), false)] {
+        let found = checked(PAIRS, &code_of(&source, "amdhsa"));
         for name in &names {
             let record = found.iter().find(|record| record["function"] == **name).expect(name);
-            assert_eq!(is_accepted(record), is_right, "{source}: {record}");
+            assert_eq!(is_accepted(record), is_right, "{record}");
             assert!(is_right || name != "variables" || record["verdict"] == "refuted", "{record}");
         }
     }
@@ -55,14 +71,11 @@ fn a_scalar_offset_into_the_scratch_of_another_lane_is_not_accepted() {
     if llc().skips_test_that_needs(22) {
         return;
     }
-    let folder = Folder::with(&[("f.ll", IR)]);
-    let flags = ["-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx900", "-stop-after=stack-frame-layout", "-o", "-"];
-    let code = Command::new(llc().path()).args(flags).arg(folder.path("f.ll")).output().unwrap().stdout;
-    let code = String::from_utf8(code).unwrap();
+    let code = code_of(IR, "amdhsa");
     for offset in [0, 4] {
         let moved = code.replace("$sgpr0_sgpr1_sgpr2_sgpr3, 0,", &format!("$sgpr0_sgpr1_sgpr2_sgpr3, {offset},"));
-        let run = Folder::with(&[("f.ll", IR), ("f.mir", &moved)]).run(&["check", "f.ll", "f.mir", "--json"]);
-        assert_eq!(is_accepted(&records(&run)[0]), offset == 0, "{run:?}");
+        let found = checked(IR, &moved);
+        assert_eq!(is_accepted(&found[0]), offset == 0, "{found:?}");
     }
 }
 

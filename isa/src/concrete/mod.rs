@@ -1,6 +1,7 @@
 //! The domain of actual numbers, which makes the machine an interpreter.
 
 mod bits;
+mod matrix;
 mod memory;
 mod scalar;
 mod state;
@@ -13,7 +14,7 @@ pub use bits::Bits;
 pub use memory::{Byte, Location};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 pub use scalar::evaluate;
-pub use state::{EntryState, Fill, Variable};
+pub use state::{Elements, EntryState, Fill, Variable};
 
 use crate::value::{Domain, Id, Input, Op, Space, ones};
 
@@ -199,6 +200,11 @@ impl Domain for Concrete<'_> {
         let (arena, wave) = (&mut *self.arena.borrow_mut(), self.wave_size);
         let lanes = args.iter().map(|&arg| arena.lanes(arg).len() as u32).max().unwrap_or(1);
         let unknown = |hash: u64| Bits { value: hash.rotate_left(23) & ones(width), free: 0, opaque: ones(width) };
+        if let Op::Opaque { name, result, .. } = op
+            && let Some(lanes) = matrix::Product::named(&name).and_then(|it| it.dword(arena, args, result.into()))
+        {
+            return arena.push(width, wave, |_, lane| lanes[lane as usize]);
+        }
         match op {
             Op::Ite if matches!(arena.lanes(args[0]), [test] if test.is_exact()) => {
                 args[2 - arena.at(args[0], 0).value as usize]

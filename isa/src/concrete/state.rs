@@ -37,8 +37,34 @@ pub enum Fill {
     Zero,
     /// A fixed scramble of the address and this seed.
     Noise(u64),
-    /// The same, but most stretches of 4 GB hold only small integers, or only floats of modest size.
+    /// The same, but each stretch of 4 GB holds one kind of [`Elements`].
     Arrays(u64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Elements {
+    SmallIntegers,
+    /// Of modest size, as an f32 and as two halves.
+    Floats,
+    /// Small integers as f16, of which a matrix product is exact.
+    WholeHalves,
+    Noise,
+}
+
+impl Elements {
+    /// What [`Fill::Arrays`] has at the addresses with this high dword.
+    pub fn of(seed: u64, stretch: u64) -> Elements {
+        match scramble(seed, stretch) % 6 {
+            0 | 1 => Elements::SmallIntegers,
+            2 | 3 => Elements::Floats,
+            4 => Elements::WholeHalves,
+            _ => Elements::Noise,
+        }
+    }
+}
+
+fn scramble(seed: u64, index: u64) -> u32 {
+    (FxBuildHasher.hash_one((seed, index, seed)) >> 16) as u32
 }
 
 /// A variable that is not set is 0, except exec, which has all lanes on.
@@ -88,13 +114,15 @@ impl EntryState {
 }
 
 fn element(seed: u64, location: Location) -> u8 {
-    let hash = |index: u64| (FxBuildHasher.hash_one((seed, location.space, index, seed)) >> 16) as u32;
-    let random = hash(location.address / 4);
-    let dword = match hash(location.address >> 32) % 5 {
-        0 | 1 => random % 24,
-        // As an f32, and as two halves.
-        2 | 3 => (random & 0x83ff_83ff) + 0x3e00_3e00,
-        _ => return noise(seed, location),
+    let random = scramble(seed, location.address / 4);
+    let dword = match Elements::of(seed, location.address >> 32) {
+        Elements::SmallIntegers => random % 24,
+        Elements::Floats => (random & 0x83ff_83ff) + 0x3e00_3e00,
+        Elements::WholeHalves => {
+            const ONE_TO_FOUR: [u32; 4] = [0x3c00, 0x4000, 0x4200, 0x4400];
+            ONE_TO_FOUR[random as usize & 3] << 16 | ONE_TO_FOUR[random as usize >> 2 & 3] | random & 0x8000_8000
+        }
+        Elements::Noise => return noise(seed, location),
     };
     dword.to_le_bytes()[location.address as usize % 4]
 }

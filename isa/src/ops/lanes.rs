@@ -4,7 +4,7 @@ use super::moves::copy;
 use super::{Args, Operation, SCALAR, SecondResult, dst, old, src};
 use crate::table::Type::*;
 use crate::table::{Accepts as A, Role, Row, Slot, SrcMods, Traits as T};
-use crate::target::Feature as F;
+use crate::target::{Feature as F, Target};
 use crate::value::Val;
 
 fn read_lane<'d>(x: &Args<'d>) -> Val<'d> {
@@ -35,6 +35,16 @@ fn gather<'d, const OTHER_ROW: bool>(x: &Args<'d>, index: Val<'d>) -> Val<'d> {
 
 fn permute_row<'d, const OTHER_ROW: bool>(x: &Args<'d>) -> Val<'d> {
     gather::<OTHER_ROW>(x, x.c.concat(x.b) >> x.lane().trunc(4).concat(x.a.sized(2, 0)))
+}
+
+/// `DS_BPERMUTE_B32`: each lane reads the one whose number is a quarter of its address. An inactive lane supplies 0. On
+/// gfx10 and gfx11, the halves of a wave64 keep to themselves.
+pub fn permute_backward<'d>(target: &Target, active: Val<'d>, address: Val<'d>, data: Val<'d>) -> Val<'d> {
+    let mut source = address.extract(2, target.wave_size().ilog2());
+    if target.wave_size() == 64 && target.has(F::GFX10) && !target.has(F::GFX12) {
+        source = Val::lane(data.domain()).bit(5).concat(source.trunc(5));
+    }
+    active.select(data, 0).at_lane(source)
 }
 
 /// In wave32 it does nothing.

@@ -26,6 +26,7 @@ pub(crate) use bitfield::field;
 pub(crate) use compare::{at_most, is_in_classes};
 pub use dpp::{Dpp, within_eight};
 pub(crate) use float::{binary_exponent, is_finite, significand};
+pub use lanes::permute_backward;
 pub(crate) use minmax::pick_float;
 use waveproof_mir::InstrFlags;
 

@@ -173,8 +173,19 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         if place.theirs == 0 {
             let implied = given.alignment.min(1 << place.ours.trailing_zeros().min(32));
             let is_plain = || place.access.address.trunc(claim.alignment.ilog2().clamp(1, 32)).known() == Some(0);
+            let is_one_piece = memory_op(place.access.instr).data.bytes as usize == 4 * place.whole.len();
+            let is_shown_by_later_part = || {
+                let starts = (0..).step_by(4).zip(place.whole).skip(1);
+                starts.filter(|(start, _)| start % claim.alignment == 0).any(|(_, covering)| {
+                    covering.iter().any(|(other, above)| {
+                        (other.start, *above, other.lanes.id()) == (0, 0, place.access.lanes.id())
+                            && is_one_piece
+                            && other.claims.iter().map(|it| it.alignment).min() >= Some(claim.alignment)
+                    })
+                })
+            };
             check(
-                claim.alignment <= implied || !was_true || is_plain(),
+                claim.alignment <= implied || !was_true || is_plain() || is_shown_by_later_part(),
                 "a memory operand has a larger alignment than is known",
             )?;
         }

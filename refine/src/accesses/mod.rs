@@ -81,6 +81,20 @@ pub(crate) fn scratch_bases<'d>(
     bases
 }
 
+/// The accesses of which `access` is the common tail: it has the address of each where that is made, and is made
+/// nowhere else.
+fn merged<'r, 'd>(access: &Access<'d>, candidates: &[&'r Access<'d>]) -> Vec<Covering<'r, 'd>> {
+    const MAX_CANDIDATES: usize = 64;
+    let is_arm = |other: &&&Access<'d>| {
+        (other.start, other.bytes, other.space) == (access.start, access.bytes, access.space)
+            && (other.lanes & access.lanes).known() != Some(0)
+            && access.address.assuming(other.lanes).id() == other.address.assuming(other.lanes).id()
+    };
+    let arms = Vec::from_iter(candidates.iter().take(MAX_CANDIDATES).filter(is_arm).map(|other| (*other, 0)));
+    let rest = arms.iter().fold(access.lanes, |rest, (other, _)| rest & !other.lanes);
+    if rest.known() == Some(0) { arms } else { Vec::new() }
+}
+
 struct Checker<'o, 'r, 'd> {
     obligations: &'o mut Obligations<'d>,
     runs: &'r Runs<'r, 'd>,
@@ -91,9 +105,6 @@ struct Checker<'o, 'r, 'd> {
 impl<'d> Obligations<'d> {
     pub(crate) fn accesses(&mut self, runs: &Runs<'_, 'd>, partner: Partner<'_, 'd>) {
         let (before, after) = (runs.of(Side::Before), runs.of(Side::After));
-        self.scratch(runs);
-        self.skews(runs);
-        self.opaque_loads(runs);
         let graph = self.graph;
         // A buffer address is compared whole, since its parts are no sum where the descriptor is not plain.
         let split = |access: &Access<'d>| graph.terms_mut().base_and_offset(access.address.id());
@@ -127,8 +138,16 @@ impl<'d> Obligations<'d> {
                         other.writes == access.writes && other.address.width() == access.address.width()
                     };
                     let candidates: Vec<&Access> = before.accesses.iter().filter(is_alike).collect();
-                    covering.extend(partner(access, &candidates).and_then(|index| Some((*candidates.get(index)?, 0))));
-                    covering.iter().for_each(|(other, _)| checker.same_address(access, other));
+                    covering = merged(access, &candidates);
+                    if covering.is_empty() {
+                        covering
+                            .extend(partner(access, &candidates).and_then(|index| Some((*candidates.get(index)?, 0))));
+                        covering.iter().for_each(|(other, _)| checker.same_address(access, other));
+                    }
+                }
+                if access.writes && !covering.is_empty() {
+                    let made = covering.iter().fold(access.lanes.lit(0), |any, (other, _)| any | other.lanes);
+                    checker.only_where("whether a store is made", access, access.lanes, made);
                 }
                 if access.space == Space::Global && covering.iter().any(|(other, _)| other.space == Space::Flat) {
                     let reason = "a flat address is taken to be global";
@@ -180,7 +199,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
     fn same_address(&mut self, access: &Access<'d>, partner: &Access<'d>) {
         self.obligations.source = ("the address of an access", Some(access.instr));
         let said = self.obligations.say_something;
-        self.obligations.value(partner.lanes.id(), partner.address.id(), access.address.id());
+        self.obligations.value((partner.lanes | access.lanes).id(), partner.address.id(), access.address.id());
         self.obligations.say_something = said;
     }
 
@@ -255,6 +274,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             );
         }
         let (mut kept, mut first_fault, twin) = (Vec::new(), None, self.twin(access, covering));
+        let marked = self.marked_twins(access, covering);
         // A store to the same bytes speaks for a load only if no load does.
         let has_own_kind = covering.iter().any(|(other, _)| other.writes == access.writes);
         for &(other, above) in covering.iter().filter(|(other, _)| !has_own_kind || other.writes == access.writes) {
@@ -264,6 +284,9 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                     if twin.as_ref().is_some_and(|twins| twins.iter().any(|twin| std::ptr::eq(*twin, other))) =>
                 {
                     return self.object(verdict, reason, access.instr);
+                }
+                Err((_, reason)) if marked.iter().any(|twin| std::ptr::eq(*twin, other)) => {
+                    return self.object(Verdict::Unknown, reason, access.instr);
                 }
                 Err(fault) => first_fault = first_fault.or(Some(fault)),
             }
@@ -321,6 +344,29 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                 && is_ordered(other) == is_ordered(access)
                 && (other.lanes & access.lanes).known() != Some(0)
         };
+        is_ordered(access).then(|| self.of_same_rank(access, covering, meets))
+    }
+
+    /// The same, where some have cache bits or a flag that holds only at their own place in the code.
+    fn marked_twins(&self, access: &Access<'d>, covering: &[Covering<'r, 'd>]) -> Vec<&'r Access<'d>> {
+        let marks = |other: &Access| {
+            let has = |flag| other.claims.iter().any(|claim| claim.note(flag).is_some());
+            (forms::Form::of(other).operands.policy, ["\"amdgpu-noclobber\"", "\"amdgpu-last-use\""].map(has))
+        };
+        let meets =
+            |other: &&Access<'d>| other.writes == access.writes && (other.lanes & access.lanes).known() != Some(0);
+        let mut all = covering.iter().map(|(other, _)| *other).filter(|other| other.writes == access.writes).map(marks);
+        let differ = all.next().is_some_and(|first| all.any(|other| other != first));
+        if differ { self.of_same_rank(access, covering, meets) } else { Vec::new() }
+    }
+
+    /// Among the accesses that `meets` accepts, the input's that stands where `access` does, or else all of those.
+    fn of_same_rank(
+        &self,
+        access: &Access<'d>,
+        covering: &[Covering<'r, 'd>],
+        meets: impl Fn(&&Access<'d>) -> bool + Copy,
+    ) -> Vec<&'r Access<'d>> {
         let ours = Vec::from_iter(covering.iter().map(|(other, _)| *other).filter(meets));
         let theirs = Vec::from_iter(
             self.runs
@@ -331,6 +377,6 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                 .filter(meets),
         );
         let rank = theirs.iter().position(|other| std::ptr::eq(*other, access)).filter(|_| ours.len() == theirs.len());
-        is_ordered(access).then(|| rank.map_or(ours.clone(), |rank| vec![ours[rank]]))
+        rank.map_or(ours.clone(), |rank| vec![ours[rank]])
     }
 }

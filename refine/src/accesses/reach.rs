@@ -25,7 +25,7 @@ impl<'d> Obligations<'d> {
     }
 
     /// An opaque load is made only on the paths of the input's loads of the same value, or else of any of them.
-    pub(super) fn opaque_loads(&mut self, runs: &Runs<'_, 'd>) {
+    pub(crate) fn opaque_loads(&mut self, runs: &Runs<'_, 'd>) {
         let given = &runs.of(Side::Before).opaque_loads;
         for load in &runs.of(Side::After).opaque_loads {
             let is_twin = |old: &&OpaqueLoad| old.first_result == load.first_result;

@@ -93,30 +93,28 @@ fn lost_successor(pair: &Pair<'_>) -> Option<Outcome> {
     Some(block.instrs.last().map_or(outcome.clone(), |last| outcome.at(last)))
 }
 
-/// While fences are lowered nothing stands for them, so no access or barrier may move and no cache operation go.
+/// While fences are lowered nothing stands for them. So the accesses, barriers and cache operations of the input must
+/// stay as they are, in order, with only cache operations added.
 fn reordered(pair: &Pair<'_>) -> Option<Outcome> {
     let touches_memory = |instr: &&Instr| match Kind::of(instr.opcode) {
         Kind::Other(_) if table::lookup(instr.opcode, pair.target).is_some() => false,
-        Kind::Other(effects) => !matches!(effects, Effects::None | Effects::Fence | Effects::Cache | Effects::Priority),
+        Kind::Other(effects) => !matches!(effects, Effects::None | Effects::Fence | Effects::Priority),
         kind => matches!(kind, Kind::Memory(_) | Kind::Call | Kind::InlineAsm),
     };
-    let accesses = |side| pair.function(side).instrs().filter(touches_memory);
+    let is_cache = |instr: &Instr| Kind::of(instr.opcode) == Kind::Other(Effects::Cache);
+    let is_fence = |instr: &Instr| is_cache(instr) || Kind::of(instr.opcode) == Kind::Other(Effects::Fence);
+    (pair.duties.contains(Duties::LOWERS_MEMORY_MODEL) && pair.function(Side::Before).instrs().any(is_fence))
+        .then_some(())?;
     let key =
         |instr: &Instr| (decode::operation(instr.opcode), Vec::from_iter(instr.regs().map(|operand| operand.reg)));
-    pair.duties.contains(Duties::LOWERS_MEMORY_MODEL).then_some(())?;
-    let cache_operations =
-        |side| pair.function(side).instrs().filter(|instr| Kind::of(instr.opcode) == Kind::Other(Effects::Cache));
-    let mut kept = cache_operations(Side::After);
-    if let Some(lost) = cache_operations(Side::Before)
-        .find(|old| !kept.any(|new| (new.opcode, new.explicit()) == (old.opcode, old.explicit())))
-    {
-        return Some(Outcome::because(Verdict::Unknown, "a cache operation is lost while fences are lowered").at(lost));
-    }
-    let is_fence = |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Other(Effects::Fence | Effects::Cache));
-    let (_, moved) =
-        accesses(Side::Before).zip(accesses(Side::After)).find(|(ours, theirs)| key(ours) != key(theirs))?;
-    pair.function(Side::Before)
-        .instrs()
-        .any(is_fence)
-        .then(|| Outcome::because(Verdict::Unknown, "an access moves while fences are lowered").at(moved))
+    let is_same =
+        |old: &Instr, new: &Instr| key(old) == key(new) && (!is_cache(old) || old.explicit() == new.explicit());
+    let mut given = pair.function(Side::Before).instrs().filter(touches_memory).peekable();
+    let mut made = pair.function(Side::After).instrs().filter(touches_memory);
+    let new = made.find(|new| given.next_if(|old| is_same(old, new)).is_none() && !is_cache(new));
+    let (reason, instr) = match given.next() {
+        Some(lost) if is_cache(lost) => ("a cache operation is lost while fences are lowered", lost),
+        lost => ("an access moves while fences are lowered", new.or(lost)?),
+    };
+    Some(Outcome::because(Verdict::Unknown, reason).at(instr))
 }

@@ -131,9 +131,14 @@ fn ties<'f>(program: &Program<'f>) -> Breaches<'f> {
 
 fn early_clobbers<'f>(program: &Program<'f>) -> Breaches<'f> {
     find(program, "an early-clobber result overlaps a source", |instr| {
+        let is_wide_product = |def: &RegOperand| {
+            instr.opcode.starts_with("V_MFMA_")
+                && decode::tied_source(instr).is_none()
+                && Part::of(def, program.function).is_some_and(|part| part.span.bits() > 128)
+        };
         let is_early = |index: usize, def: &RegOperand| {
             def.flags.contains(RegFlags::EARLY_CLOBBER)
-                || (index == 0 && instr.opcode.ends_with("_ec"))
+                || (index == 0 && (instr.opcode.ends_with("_ec") || is_wide_product(def)))
                 || (index == 0
                     && def.is_def()
                     && table::lookup(instr.opcode, program.target).is_some_and(|form| form.is(Traits::EARLY_CLOBBER)))

@@ -57,7 +57,7 @@ impl Sort {
 pub(crate) fn overtaking<'f>(before: &'f Function, after: &'f Function, target: &'f Target) -> Option<&'f Instr> {
     before.instrs().find(|instr| matches!(Class::of(instr.opcode), Class::Wait(_)))?;
     let (before, after) = (Program::of(before, target, false), Program::of(after, target, false));
-    let [old_names, new_names] = names([&before, &after]);
+    let ([old_names, new_names], changed) = names([&before, &after]);
     if timeline(&before, &old_names).eq(timeline(&after, &new_names)) {
         return None;
     }
@@ -72,26 +72,33 @@ pub(crate) fn overtaking<'f>(before: &'f Function, after: &'f Function, target: 
     });
     // An access that never came before the step in the input was moved or added, which is for other checks to judge.
     let reached = if new.is_empty() { FxHashSet::default() } else { open_before(Reading::WITHOUT_WAITS) };
-    let early = new.into_iter().find(|(open, _)| reached.contains(open)).map(|(_, step)| after.steps[step].instr);
-    early.or_else(|| {
-        let is_lost = left_open(&after, Reading::STRICT, false)
-            && !left_open(&before, Reading::WAITS_ALONE, true)
-            && left_open(&before, Reading::WITHOUT_WAITS, true);
+    // A step of a sort whose number has changed may be any other such step in a new form.
+    let blurred = |&(point, access, counter): &Open| {
+        let kept = |name: Name| (!changed.contains(&name.0)).then_some(name);
+        (kept(point), kept(access).map(|access| (access, counter)))
+    };
+    let completed = FxHashSet::from_iter(reached.difference(&allowed).map(blurred));
+    let early = new.into_iter().find(|(open, _)| completed.contains(&blurred(open)));
+    early.map(|(_, step)| after.steps[step].instr).or_else(|| {
+        let completed =
+            &left_open(&before, Reading::WITHOUT_WAITS, true) - &left_open(&before, Reading::WAITS_ALONE, true);
+        let is_lost = !completed.is_disjoint(&left_open(&after, Reading::STRICT, false));
         after.steps.last().filter(|_| is_lost).map(|step| step.instr)
     })
 }
 
-fn names(programs: [&Program; 2]) -> [Vec<Option<Name>>; 2] {
+/// With the sorts of which the two have not equally many.
+fn names(programs: [&Program; 2]) -> ([Vec<Option<Name>>; 2], FxHashSet<Sort>) {
     let mut counts = [FxHashMap::<Sort, usize>::default(), FxHashMap::default()];
     let mut names = [0, 1].map(|side| {
         let mut ranked = |sort| (sort, *counts[side].entry(sort).and_modify(|last| *last += 1).or_default());
         let sorts = programs[side].steps.iter().map(|step| Sort::of(step, programs[side].target));
         Vec::from_iter(sorts.map(|sort| sort.map(&mut ranked)))
     });
-    for (sort, rank) in names.iter_mut().flatten().flatten() {
-        *rank = if counts[0].get(sort) == counts[1].get(sort) { *rank } else { 0 };
-    }
-    names
+    let sorts = counts.iter().flat_map(FxHashMap::keys).copied();
+    let changed = FxHashSet::from_iter(sorts.filter(|sort| counts[0].get(sort) != counts[1].get(sort)));
+    names.iter_mut().flatten().flatten().filter(|(sort, _)| changed.contains(sort)).for_each(|(_, rank)| *rank = 0);
+    (names, changed)
 }
 
 /// All that the dataflow depends on.
@@ -123,15 +130,20 @@ fn for_each_open(program: &Program, names: &[Option<Name>], reading: Reading, mu
     });
 }
 
-/// Whether a result may be in flight where control falls off the end into an epilog, or with `at_returns` at a return.
-fn left_open(program: &Program, reading: Reading, at_returns: bool) -> bool {
-    let has_result = |flight: &Flight| !program.accesses[flight.access].access.results.is_empty();
-    let mut is_open = flight::at_end(program, reading).iter().any(has_result);
+/// The counters on which something may be in flight where control falls off the end into an epilog, or with
+/// `at_returns` at a return. Each is with whether that has yet to write a register.
+fn left_open(program: &Program, reading: Reading, at_returns: bool) -> FxHashSet<(Counter, bool)> {
+    let of = |flight: &Flight| {
+        let access = &program.accesses[flight.access].access;
+        let has_result = !access.results.is_empty();
+        (has_result || !access.sources.is_empty()).then_some((access.counter, has_result))
+    };
+    let mut open = FxHashSet::from_iter(flight::at_end(program, reading).iter().filter_map(of));
     if at_returns {
         let visit = |index: usize, flights: &[Flight]| {
-            is_open |= program.steps[index].class == Class::Return && flights.iter().any(has_result);
+            open.extend(flights.iter().filter(|_| program.steps[index].class == Class::Return).filter_map(of));
         };
         flight::for_each_step(program, reading, |_| true, visit);
     }
-    is_open
+    open
 }

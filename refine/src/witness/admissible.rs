@@ -3,12 +3,11 @@
 use rustc_hash::FxHashMap;
 use waveproof_isa::alias::{self, Apart, Base, Claim};
 use waveproof_isa::concrete::Location;
-use waveproof_isa::decode::Kind;
 use waveproof_isa::value::{Input, Space, Val, ones};
 use waveproof_machine::{Access, Event, EventKind, Shape};
 
 use super::compare::Traced;
-use crate::{Pair, Side};
+use crate::Pair;
 
 /// The frame fits, vectors that are taken as scalars are uniform, and the hardware reaches every address.
 pub(super) fn meets_requirements(input: &Traced<'_, '_>) -> bool {
@@ -69,17 +68,6 @@ pub(super) fn constant_bytes(input: &Traced<'_, '_>) -> Vec<Location> {
     constant.flat_map(|access| input.bytes(access)).map(|(_, location)| location).collect()
 }
 
-/// Whether each block has the same accesses and calls in the same order, so that the pass has used no alias analysis.
-fn leaves_accesses(pair: &Pair<'_>) -> bool {
-    let accesses = |side| {
-        let blocks = pair.function(side).blocks.iter();
-        let all = blocks.flat_map(|block| block.instrs.iter().map(move |instr| (block.id, instr)));
-        all.filter(|(_, instr)| !instr.mem.is_empty() || matches!(Kind::of(instr.opcode), Kind::Memory(_) | Kind::Call))
-            .map(|(block, instr)| (block, instr.opcode, &instr.mem))
-    };
-    accesses(Side::Before).eq(accesses(Side::After))
-}
-
 /// No accesses overlap that are promised apart or that the pass may have known to be, no global one lies in an
 /// aperture, and none reaches into a slot.
 pub(super) fn keeps_promises(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
@@ -107,16 +95,30 @@ pub(super) fn keeps_promises(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
     let mut groups: Vec<Vec<usize>> = users.into_values().filter(|users| users.len() > 1).collect();
     groups.sort_unstable();
     groups.dedup();
-    let least = if !groups.is_empty() && leaves_accesses(pair) { Apart::Yes } else { Apart::Maybe };
-    let conflicts = |a: &Access, b: &Access| {
+    // Whatever its alias analysis knows, a pass can make no use of it across a barrier, nor to exchange two
+    // volatile or atomic accesses.
+    let barriers = input.run.events.iter().filter(|event| event.instr.is_some_and(is_barrier));
+    let barriers = Vec::from_iter(barriers.map(|event| event.accesses));
+    let phase = |index: usize| barriers.partition_point(|&before| before <= index);
+    let conflicts = |a: usize, b: usize| {
+        let is_parted = phase(a) != phase(b) && matches!(accesses[a].space, Space::Local | Space::Global);
+        let (a, b) = (&accesses[a], &accesses[b]);
+        let is_ordered = |access: &Access| access.claims.iter().any(|it| it.is_volatile || !it.ordering.is_empty());
+        let least = if is_parted || (is_ordered(a) && is_ordered(b)) { Apart::Yes } else { Apart::Maybe };
         let is_promised =
             || alias::apart(&a.claims, &b.claims, a.iteration == b.iteration, pair.programs[0].module) >= least;
         (a.writes || b.writes) && !std::ptr::eq(a.instr, b.instr) && is_promised()
     };
     // In a long loop one byte is used many times by a few instructions.
     groups.into_iter().all(|mut users| {
-        users.sort_unstable_by_key(|&index| std::ptr::from_ref(accesses[index].instr));
-        users.dedup_by_key(|index| std::ptr::from_ref(accesses[*index].instr));
-        !users.iter().enumerate().any(|(at, &a)| users[..at].iter().any(|&b| conflicts(&accesses[a], &accesses[b])))
+        let key = |&index: &usize| (std::ptr::from_ref(accesses[index].instr), phase(index));
+        users.sort_unstable_by_key(key);
+        users.dedup_by_key(|index| key(index));
+        !users.iter().enumerate().any(|(at, &a)| users[..at].iter().any(|&b| conflicts(a, b)))
     })
+}
+
+/// One that waits for the other waves.
+fn is_barrier(instr: &waveproof_mir::Instr) -> bool {
+    ["S_BARRIER", "S_BARRIER_WAIT"].contains(&instr.opcode.as_str())
 }

@@ -78,6 +78,8 @@ enum Stop {
     Found(Box<Contradiction>),
     /// What follows may differ for a reason that is not a fault.
     InDoubt,
+    /// The input has ended. The output has done the same so far, and is still in a loop.
+    Unfinished,
 }
 
 pub(super) fn runs(pair: &Pair<'_>, before: &Traced<'_, '_>, after: &Traced<'_, '_>) -> Option<Contradiction> {
@@ -90,6 +92,13 @@ pub(super) fn runs(pair: &Pair<'_>, before: &Traced<'_, '_>, after: &Traced<'_, 
     match compared {
         Err(Stop::Found(found)) => Some(*found),
         Err(Stop::InDoubt) => None,
+        Err(Stop::Unfinished) if after.run.is_endless => Some(contradiction(
+            "the side effects differ",
+            "the next effect",
+            "comes",
+            "never comes: a loop does not end",
+        )),
+        Err(Stop::Unfinished) => sides.stray_access(),
         Ok(()) => sides.scratch_base().or_else(|| sides.stray_access()),
     }
 }
@@ -103,11 +112,16 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         // So may a waterfall loop of the input that is recognized only in the output.
         let serves_at_once =
             ours > theirs && self.pair.programs[1].waterfalls.len() > self.pair.programs[0].waterfalls.len();
+        let is_certain = |event: &Event| event.path.known() == Some(1) && event.number.known().is_some();
         for source in self.before.run.events.iter().filter(|event| event.stream == stream) {
             let Some(target) = targets.next() else {
-                return if stream == Stream::Main { Err(Stop::InDoubt) } else { Ok(()) };
+                let unfinished = [self.before.run.unfinished.known(), self.after.run.unfinished.known()];
+                return match stream {
+                    Stream::Main if is_certain(source) && unfinished == [Some(0), Some(1)] => Err(Stop::Unfinished),
+                    Stream::Main => Err(Stop::InDoubt),
+                    _ => Ok(()),
+                };
             };
-            let is_certain = |event: &Event| event.path.known() == Some(1) && event.number.known().is_some();
             let may_be_split = |event: &Event| {
                 (theirs > ours || serves_at_once) && !matches!(event.kind, EventKind::Use | EventKind::Exit { .. })
             };
@@ -325,12 +339,13 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         let block = |location: Location| Location { address: location.address & !63, ..location };
         let touched: FxHashSet<Location> =
             input.iter().flat_map(|access| self.before.bytes(access)).map(|(_, location)| block(location)).collect();
-        let is_safe = |claim: &waveproof_isa::alias::Claim| claim.is_dereferenceable;
-        let has_safe = self
-            .pair
-            .function(Side::Before)
-            .instrs()
-            .any(|instr| self.pair.programs[0].claims(instr).iter().any(is_safe));
+        // The output may make a dereferenceable load where the input does not. A scalar one has only the one address.
+        let is_made = |instr| input.iter().any(|access| std::ptr::eq(access.instr, instr));
+        let has_safe = self.pair.function(Side::Before).instrs().any(|instr| {
+            self.pair.programs[0].claims(instr).iter().any(|claim| claim.is_dereferenceable)
+                && !(matches!(Kind::of(instr.opcode), Kind::Memory(op) if op.is_scalar()) && is_made(instr))
+        });
+        input.iter().all(is_aligned).then_some(())?;
         self.after.run.accesses.iter().find_map(|access| {
             let is_sure = |condition: Id, lane| {
                 values.at(condition, lane) == Bits::exact(1) && values.at(access.lanes.id(), lane) == Bits::exact(1)
@@ -340,9 +355,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             });
             // The runtime aligns its own tables.
             let fault = fault.filter(|_| !accesses::sets_up_scratch(self.after.layout, access));
-            if let Some((fault, lane)) =
-                fault.filter(|_| input.iter().all(|access| is_in_range(access) && is_aligned(access)))
-            {
+            if let Some((fault, lane)) = fault.filter(|_| input.iter().all(is_in_range)) {
                 let what = match fault {
                     Fault::Misaligned => "misaligned",
                     Fault::NegativeBase => "out of range, as its base is negative",
@@ -404,13 +417,14 @@ pub fn memory_difference(
 
 /// Whether both are fences, and `target` orders more than `source`. The numbers are LLVM's.
 fn is_stronger_fence(source: &Event<'_>, target: &Event<'_>) -> bool {
-    const ACQUIRE_RELEASE: i64 = 6;
     const SYSTEM: i64 = 1;
     let numbers = |event: &Event| {
         let fence = event.instr.filter(|instr| Kind::of(instr.opcode) == Kind::Other(Effects::Fence))?;
         fence.operands.first()?.as_imm().zip(fence.operands.get(1)?.as_imm())
     };
     numbers(source).zip(numbers(target)).is_some_and(|(old, new)| {
-        old != new && (new.0 == old.0 || new.0 >= old.0.max(ACQUIRE_RELEASE)) && (new.1 == old.1 || new.1 == SYSTEM)
+        old != new
+            && (new.0 == old.0 || new.0 >= old.0.max(one_way::ACQUIRE_RELEASE))
+            && (new.1 == old.1 || new.1 == SYSTEM)
     })
 }

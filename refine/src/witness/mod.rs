@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::concrete::{Concrete, EntryState, Variable};
 use waveproof_isa::decode::Kind;
 use waveproof_isa::lapses::Cause;
-use waveproof_isa::value::{Input, Val};
+use waveproof_isa::value::{Domain, Input, Val};
 use waveproof_machine::{self as machine, ExecChange, Forget, Ignored, Liberties, Loops, Run, Settings, Skips};
 use waveproof_mir::{Instr, InstrFlags, MemFlags};
 
@@ -220,6 +220,7 @@ impl<'a> Replay<'a> {
             is_replay: true,
             helpers_may_run: side == Side::Before,
             copies_all_lanes: side == Side::After,
+            is_output_replay: side == Side::After,
             fuses: side == Side::Before && self.may_have_fused(),
 
             ..settings
@@ -287,7 +288,8 @@ impl<'a> Replay<'a> {
             let contradiction = compare::runs(pair, &before, &after)?;
             admissible::keeps_promises(pair, &before).then_some(())?;
             // A skip branch is optional, so the input must be contradicted whichever it takes.
-            for taken in [&self.kept_skips[..], &[]].into_iter().filter(|_| !source.skips.is_empty()) {
+            let has_skipped = source.skips.iter().any(|(_, mask)| open.known(*mask).is_none_or(|mask| mask == 0));
+            for taken in [&self.kept_skips[..], &[]].into_iter().filter(|_| has_skipped) {
                 let rival =
                     self.run(&layouts.0, Side::Before, Settings { skips: Skips::In(taken), trace: false, ..input })?;
                 compare::runs(pair, &Traced { run: &rival, ..before }, &after)?;

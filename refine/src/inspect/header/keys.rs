@@ -20,6 +20,8 @@ enum Change {
     Numbers,
 }
 
+const WHOLE_WAVE: &str = "isWholeWaveFunction";
+
 fn allowed(key: &str) -> Change {
     match key {
         // Properties that `llc` works out, debug information, and tuning.
@@ -32,12 +34,13 @@ fn allowed(key: &str) -> Change {
         "scavengeFI" | "spillPhysVGPRs" => Change::Any,
         _ if abi::TEMPORARY_KEYS.contains(&key) => Change::Any,
         "adjustsStack" | "isCalleeSavedInfoValid" | "hasSpilledSGPRs" | "hasSpilledVGPRs" | "isAliased" => Change::Set,
+        // It is allowed only with its calling convention.
+        WHOLE_WAVE => Change::FilledIn,
         "isImmutable" => Change::Cleared,
         "maxCallFrameSize" | "localFrameSize" | "scratchReservedForDynamicVGPRs" => Change::Growth,
         "maxKernArgAlign"
         | "dynLDSAlign"
         | "numKernargPreloadSGPRs"
-        | "isWholeWaveFunction"
         | "dynamicVGPRBlockSize"
         | "callee-saved-register" => Change::FilledIn,
         "argumentInfo" => Change::Entries,
@@ -64,6 +67,10 @@ pub(super) fn differing<'f>(before: &'f Function, after: &'f Function, lays_out:
     let tables = |function: &'f Function| {
         [&function.other_keys, &function.frame.other_keys, function.info.as_ref().map_or(&NONE, |it| &it.other_keys)]
     };
+    let is_whole_wave = |function| value(tables(function)[2], WHOLE_WAVE).is_some();
+    if is_whole_wave(after) && !is_whole_wave(before) && abi::calling_convention(after) != "amdgpu_gfx_whole_wave" {
+        return Some(WHOLE_WAVE);
+    }
     tables(before).into_iter().zip(tables(after)).find_map(|(old, new)| differing_in(old, new, lays_out))
 }
 
