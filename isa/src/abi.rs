@@ -38,7 +38,7 @@ impl Convention {
     }
 
     /// `None` for a mask that is not known.
-    pub fn of_mask(mask: &str) -> Option<Convention> {
+    fn of_mask(mask: &str) -> Option<Convention> {
         match mask {
             "csr_amdgpu" | "csr_amdgpu_gfx90ainsts" | "csr_amdgpu_highregs" => Some(Convention::C),
             "csr_amdgpu_noregs" => Some(Convention::None),
@@ -65,20 +65,23 @@ impl Convention {
 
 /// The register mask of a call.
 pub enum Mask {
-    Named(Convention),
+    Named { convention: Convention, has_agprs: bool },
     Listed(RegSet),
 }
 
 impl Mask {
     /// `None` for a mask that is not known.
     pub fn read(mask: &str) -> Option<Mask> {
-        Convention::of_mask(mask).map(Mask::Named).or_else(|| listed_in_mask(mask).map(Mask::Listed))
+        let named = |convention| Mask::Named { convention, has_agprs: mask.ends_with("gfx90ainsts") };
+        Convention::of_mask(mask).map(named).or_else(|| listed_in_mask(mask).map(Mask::Listed))
     }
 
     /// Of one dword.
     pub fn preserves(&self, reg: PhysReg, target: &Target) -> bool {
         match self {
-            Mask::Named(convention) => convention.preserves(reg, target),
+            Mask::Named { convention, has_agprs } => {
+                convention.preserves(reg, target) && (*has_agprs || reg.file != RegFile::Agpr)
+            }
             Mask::Listed(listed) => listed.contains(reg.into()),
         }
     }

@@ -4,9 +4,9 @@
 //! on. That may be harmless, as when a tuple is read for the sake of its other half. Running the function tells.
 
 use rustc_hash::FxHashMap;
-use waveproof_mir::{Block, Function, Instr, PhysReg, Reg, RegFlags, RegOperand, Span};
+use waveproof_mir::{Block, Function, Instr, PhysReg, Reg, RegFile, RegFlags, RegOperand, Span, StackObject};
 
-use crate::abi::Convention;
+use crate::abi::{self, Convention, Frame, Stage};
 use crate::decode::{Exit, Footprint, Inert, Kind, Part, Storage};
 use crate::flow::Graph;
 use crate::liveness::{Liveness, RegSet};
@@ -33,12 +33,13 @@ pub struct Lapse {
 /// By block, and by how many of its instructions have run.
 pub type Lapses = FxHashMap<(usize, usize), Vec<Lapse>>;
 
-/// `real` is the liveness by [`Footprint::real`]. `untracked` are the registers whose annotations mean nothing.
-pub fn lapses(function: &Function, target: &Target, real: &Liveness, untracked: &RegSet, liveins: bool) -> Lapses {
-    let mut lapses = Lapses::default();
+/// `real` is the liveness by [`Footprint::real`].
+pub fn lapses(function: &Function, target: &Target, graph: &Graph, real: &Liveness, frame: &Frame) -> Lapses {
+    // The annotations of reserved registers mean nothing.
+    let (untracked, mut lapses) = (frame.reserved(function), Lapses::default());
+    let restored = with_restored(function, target, graph, frame.stage);
     for (index, block) in function.blocks.iter().enumerate() {
-        let mut live = real.live_out[index].clone();
-        live.extend(&restored(block, function, target));
+        let mut live = restored.as_ref().unwrap_or(real).live_out[index].clone();
         // What a bundle's header says holds at the bundle's end.
         let mut bundle: Option<(usize, RegSet, Footprint)> = None;
         for (position, instr) in block.instrs.iter().enumerate().rev() {
@@ -81,27 +82,57 @@ pub fn lapses(function: &Function, target: &Target, real: &Liveness, untracked: 
             found.for_each(|lapse| lapses.entry((index, end + 1)).or_default().push(lapse));
             live.step_back(&footprint);
         }
-        if liveins {
-            let listed = listed_liveins(block, function);
+        if function.tracks_reg_liveness {
+            let (listed, live) = (listed_liveins(block, function), &real.live_in[index]);
             let missing = live.dwords().into_iter().flat_map(|reg| {
                 Part::from(reg).halves().map(move |half| Lapse { half, cause: Cause::NotLiveIn, reg: reg.into() })
             });
             let missing = missing.filter(|lapse| live.meets(lapse.half) && !listed.meets(lapse.half));
             missing
                 .filter(|lapse| !untracked.meets(lapse.half))
+                .filter(|lapse| frame.stage == Stage::Early || !is_pristine(lapse.half, function, target))
                 .for_each(|lapse| lapses.entry((index, 0)).or_default().push(lapse));
         }
     }
     lapses
 }
 
-/// The callee-saved registers that a block writes before it returns. The caller reads them, and no operand says so.
-fn restored(block: &Block, function: &Function, target: &Target) -> RegSet {
-    let returns = |last: &Instr| matches!(Kind::of(last.opcode), Kind::Exit(exit) if exit != Exit::EndProgram);
-    let instrs = block.instrs.iter().filter(|_| block.instrs.last().is_some_and(returns));
-    let written = RegSet::from_iter(instrs.flat_map(|instr| Footprint::real(instr, function, target).writes));
-    let is_owed = |reg: &PhysReg| Convention::of(function).preserves(*reg, target) && written.contains((*reg).into());
-    written.dwords().into_iter().filter(is_owed).map(Part::from).collect()
+/// The liveness in which a return also reads the callee-saved registers that the function has restored, although no
+/// operand says so. `None` if there are none.
+fn with_restored(function: &Function, target: &Target, graph: &Graph, stage: Stage) -> Option<Liveness> {
+    let convention = Some(Convention::of(function)).filter(|&it| it != Convention::None && stage > Stage::Early)?;
+    let written =
+        RegSet::from_iter(function.instrs().flat_map(|instr| Footprint::real(instr, function, target).writes));
+    let is_owed =
+        |reg: &PhysReg| convention.preserves(*reg, target) && (reg.file == RegFile::Sgpr || stage == Stage::LaidOut);
+    let owed = Vec::from_iter(written.dwords().into_iter().filter(is_owed).map(Part::from));
+    let footprint = |instr: &Instr| {
+        let mut footprint = Footprint::real(instr, function, target);
+        footprint.reads.extend(owed.iter().copied().filter(|_| returns(instr)));
+        footprint
+    };
+    (!owed.is_empty()).then(|| {
+        let mut liveness = Liveness::of(function, graph, footprint);
+        for (block, live) in function.blocks.iter().zip(&mut liveness.live_out) {
+            owed.iter().filter(|_| block.instrs.last().is_some_and(returns)).for_each(|&part| live.insert(part));
+        }
+        liveness
+    })
+}
+
+fn returns(instr: &Instr) -> bool {
+    matches!(Kind::of(instr.opcode), Kind::Exit(exit) if exit != Exit::EndProgram)
+}
+
+/// A callee-saved register that frame layout has not saved is live throughout, and no block lists it.
+fn is_pristine(half: Part, function: &Function, target: &Target) -> bool {
+    let Storage::File(file) = half.storage else { return false };
+    let reg = PhysReg::tuple(file, half.span.start / 2, 1);
+    let is_saved = |object: &StackObject| {
+        let saved = abi::key(&object.other_keys, "callee-saved-register");
+        saved.is_some_and(|name| name.trim_matches('\'') == Reg::from(reg).to_string())
+    };
+    Convention::of(function).preserves(reg, target) && !function.stack.iter().any(is_saved)
 }
 
 fn given_up<'a>(

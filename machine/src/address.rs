@@ -67,6 +67,11 @@ impl<'d> Place<'d> {
         )
     }
 
+    /// The last dword of a vector access's descriptor, less its type and what only typed accesses read.
+    pub fn attributes(&self) -> Option<Val<'d>> {
+        self.descriptor.as_ref().filter(|it| it.sum.is_some()).map(|described| described.parts[3] & 0x3ff8_0000)
+    }
+
     /// What can go wrong with the `bytes` from `offset`, if the element needs this alignment.
     pub fn faults(&self, offset: u32, bytes: u32, alignment: u32) -> Vec<(Fault, Val<'d>)> {
         let misaligned = (alignment > 1 && offset == 0).then(|| self.linear.trunc(alignment.ilog2()).ne(0));

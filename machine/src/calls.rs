@@ -14,9 +14,13 @@ use crate::{Event, EventKind, Label, Observed, Result, Unsupported};
 const RESULT_BASES: [(RegFile, u16); 3] = [(RegFile::Vgpr, 0), (RegFile::Sgpr, 1024), (RegFile::Agpr, 2048)];
 
 impl<'d> Machine<'_, 'd> {
-    pub(crate) fn inert(&mut self, instr: &Instr, inert: Inert) -> Result<()> {
+    pub(crate) fn inert(&mut self, instr: &'d Instr, inert: Inert) -> Result<()> {
         match inert {
             Inert::CallFrame if immediate(instr, 0)? != 0 => Err(Unsupported::new("a call frame that moves the stack")),
+            Inert::Wait => {
+                self.run.waits.push((instr, self.wave.path));
+                Ok(())
+            }
             _ => Ok(()),
         }
     }

@@ -86,6 +86,8 @@ impl<'d> Machine<'_, 'd> {
             address,
             position,
             is_plain,
+            attributes: place.attributes(),
+            epoch: self.epoch(if place.space == Space::Flat { Space::Global } else { place.space }),
             lanes,
             faults: Vec::new(),
             is_local: false,

@@ -12,7 +12,7 @@ use waveproof_isa::lapses::{self, Lapses};
 use waveproof_isa::liveness::{Liveness, RegSet};
 use waveproof_isa::table;
 use waveproof_isa::target::Target;
-use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, VReg};
+use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, VReg};
 
 use crate::helpers::Demand;
 use crate::{Claims, Result, Unsupported, waterfall};
@@ -116,7 +116,7 @@ impl<'f> Program<'f> {
         let claims_of = |instr: &Instr| instr.mem.iter().map(|mem| Claim::of(mem, function, module)).collect();
         let accesses = function.instrs().filter(|instr| !instr.mem.is_empty());
         Ok(Program {
-            lapses: lapses::lapses(function, target, &liveness, &reserved, function.tracks_reg_liveness),
+            lapses: lapses::lapses(function, target, &graph, &liveness, &frame),
             waterfalls: waterfall::heads(function, target, &graph, &items, &liveness),
             demand: Demand::of(function, target, &graph),
             is_generic: crate::generic::is_in(function),
@@ -178,15 +178,25 @@ impl<'f> Program<'f> {
         self.function.tracks_reg_liveness.then(|| lapses::undeclared_use(self.function, &self.graph, &always_live))?
     }
 
-    /// Whether a register that comes from the caller, or from the hardware, is missing from a list of live-ins on its way to a
-    /// block that does list it. LLVM does that when it puts a block before the first.
-    pub fn has_gap_in_liveins(&self) -> bool {
-        let missing = self.lapses.get(&(0, 0)).into_iter().flatten();
-        let mut next = self.graph.successors.first().into_iter().flatten().map(|&next| &self.function.blocks[next]);
-        next.any(|block| {
-            let listed = lapses::listed_liveins(block, self.function);
-            missing.clone().any(|lapse| listed.meets(lapse.half))
-        })
+    /// The registers that some block does not list as live-in, and passes on to one that does. LLVM leaves such gaps,
+    /// as when it puts a block before the first, and the value stays.
+    pub fn gaps_in_liveins(&self) -> RegSet {
+        let mut gaps = RegSet::default();
+        for ((block, _), lapses) in self.lapses.iter().filter(|((_, position), _)| *position == 0) {
+            for &next in &self.graph.successors[*block] {
+                let listed = lapses::listed_liveins(&self.function.blocks[next], self.function);
+                lapses.iter().filter(|lapse| listed.meets(lapse.half)).for_each(|lapse| gaps.insert(lapse.half));
+            }
+        }
+        gaps
+    }
+
+    /// Takes no notice of whether blocks list these registers.
+    pub fn excuse_liveins(&mut self, excused: &RegSet) {
+        self.lapses.retain(|(_, position), lapses| {
+            lapses.retain(|lapse| *position > 0 || !excused.meets(lapse.half));
+            !lapses.is_empty()
+        });
     }
 
     /// Whether a branch on an empty exec only jumps over code that would then do nothing but write registers.
@@ -231,7 +241,10 @@ impl<'f> Program<'f> {
     pub(crate) fn read_registers(&self) -> &[PhysReg] {
         self.read_registers.get_or_init(|| {
             let used = self.function.instrs().flat_map(Instr::regs).flat_map(|operand| abi::dwords(operand.reg));
-            let owed = (0..106).map(PhysReg::sgpr);
+            let vectors = [RegFile::Vgpr, RegFile::Agpr]
+                .into_iter()
+                .flat_map(|file| (0..256).map(move |at| PhysReg::tuple(file, at, 1)));
+            let owed = (0..106).map(PhysReg::sgpr).chain(vectors.filter(|_| self.frame.stage == Stage::LaidOut));
             let owed = owed.filter(|reg| Convention::of(self.function).preserves(*reg, self.target));
             used.chain(owed).map(Part::from).collect::<RegSet>().dwords()
         })

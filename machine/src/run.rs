@@ -27,6 +27,8 @@ pub struct Run<'d> {
     /// For a buffer access to scratch memory: its lanes, and the low bits of its scalar offset, which lead to the memory
     /// of other lanes and are no part of its address here.
     pub skews: Vec<(&'d Instr, Val<'d>, Val<'d>)>,
+    /// Each wait, with the condition under which it is passed.
+    pub waits: Vec<(&'d Instr, Val<'d>)>,
     /// Each opaque load from global memory.
     pub opaque_loads: Vec<OpaqueLoad<'d>>,
     /// The condition under which a loop needs more than the bound, and the run stops.
@@ -158,6 +160,7 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
             identities: Vec::new(),
             flat_bases: Vec::new(),
             skews: Vec::new(),
+            waits: Vec::new(),
             opaque_loads: Vec::new(),
             definedness: Vec::new(),
             has_diverged: false,
@@ -380,7 +383,7 @@ impl<'d> Machine<'_, 'd> {
             }
             Kind::Other(effects) => match table::lookup(instr.opcode, self.wave.target) {
                 Some(form) if self.runs_linked(&self.program.function.blocks[block].instrs, position, form)? => Ok(()),
-                Some(_) if self.completes_address(&self.program.function.blocks[block].instrs[..=position])? => Ok(()),
+                Some(_) if self.completes_address(&self.program.function.blocks[block].instrs, position)? => Ok(()),
                 Some(form) if self.wave.serves_each_lane && crate::waterfall::reads_first_lane(form) => {
                     self.own_lane(instr)
                 }

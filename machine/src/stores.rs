@@ -28,6 +28,10 @@ pub struct Access<'d> {
     pub position: Val<'d>,
     /// For a vector access to a buffer: the condition under which it has no stride, swizzle or range check.
     pub is_plain: Option<Val<'d>>,
+    /// The bits of a buffer's descriptor that say how it is cached, translated and compressed.
+    pub attributes: Option<Val<'d>>,
+    /// How often others may have changed its memory.
+    pub epoch: Val<'d>,
     /// The lanes that make it.
     pub lanes: Val<'d>,
     pub claims: Claims,

@@ -4,7 +4,7 @@ use waveproof_isa::decode::{Inert, Kind};
 use waveproof_isa::table::Form;
 use waveproof_isa::target::{Feature, Target};
 use waveproof_isa::value::{Domain, Input, Val};
-use waveproof_mir::{Instr, Operand, Symbol};
+use waveproof_mir::{Instr, Operand, RegFlags, Symbol};
 
 use crate::operands::{def, malformed, operand};
 use crate::run::Machine;
@@ -74,45 +74,56 @@ fn zero_extends(get: &Instr, target: &Target) -> bool {
     target.has(Feature::GFX12) && !target.has(Feature::GFX1250) && get.opcode == "S_GETPC_B64"
 }
 
+/// How far the program counter that `get` reads lies before the next instruction. The pseudo-instruction is two on
+/// targets that need the sign extended.
+fn first_distance(get: &Instr, target: &Target) -> i64 {
+    let is_two = target.has(Feature::GFX12) && !target.has(Feature::GFX1250) && get.opcode != "S_GETPC_B64";
+    if is_two { WORD } else { 0 }
+}
+
 /// The adds that follow an `S_GETPC_B64` and make an address of it, each with the distance from the program counter
 /// to its literal. Only instructions of known size may stand between.
 fn address_adds<'i>(instrs: &'i [Instr], target: &Target) -> Option<Vec<(&'i Instr, i64)>> {
-    let dwords: Vec<_> = waveproof_isa::abi::dwords(instrs[0].regs().next()?.reg).map(Into::into).collect();
-    let updates = |instr: &Instr, reg| matches!(instr.explicit(), [Operand::Reg(to), Operand::Reg(from), ..] if to.reg == reg && from.reg == reg);
-    let (mut adds, mut distance, mut is_extended) = (Vec::new(), 0, !zero_extends(&instrs[0], target));
+    let whole = instrs[0].regs().next()?.reg;
+    let dwords: Vec<_> = waveproof_isa::abi::dwords(whole).map(Into::into).collect();
+    let updates = |instr: &Instr, reg| {
+        matches!(instr.explicit(), [Operand::Reg(to), Operand::Reg(from), ..] if to.reg == reg && from.reg == reg)
+            && !instr.regs().any(|used| used.is_undef() && !used.is_def())
+    };
+    let carries = |instr: &Instr| !instr.regs().any(|def| def.flags.contains(RegFlags::DEAD));
+    let symbol = |add: &'i Instr| Reference::of(add.explicit().get(2)?);
+    let (mut adds, mut is_extended) = (Vec::new(), !zero_extends(&instrs[0], target));
+    let mut distance = first_distance(&instrs[0], target);
     for instr in &instrs[1..] {
-        let has_literal = instr.explicit().get(2).is_some_and(|source| source.as_imm() != Some(0));
-        match (instr.opcode.as_str(), Kind::of(instr.opcode), adds.len()) {
-            (_, Kind::Inert(Inert::Debug | Inert::Hint | Inert::Bundle), _) => continue,
-            (_, Kind::Inert(Inert::Wait | Inert::Timing), _) => {}
-            (_, Kind::Nop, _) if instr.regs().next().is_none() => {}
-            ("S_SEXT_I32_I16", _, 0) if updates(instr, *dwords.get(1)?) => is_extended = true,
+        match (instr.opcode.as_str(), adds.len()) {
+            _ if Kind::of(instr.opcode).is_inert() || Kind::of(instr.opcode) == Kind::Nop => {}
+            ("S_SEXT_I32_I16", 0) if updates(instr, *dwords.get(1)?) => is_extended = true,
             _ if !is_extended => return None,
-            ("S_ADD_U64", _, 0) if updates(instr, instrs[0].regs().next()?.reg) => {
+            ("S_ADD_U64", 0) if updates(instr, whole) && !symbol(instr)?.relocation.ends_with("32") => {
                 return Some(vec![(instr, distance + WORD)]);
             }
-            ("S_ADD_U32", _, 0) | ("S_ADDC_U32", _, 1) if updates(instr, *dwords.get(adds.len())?) => {
+            ("S_ADD_U32", 0) if updates(instr, *dwords.first()?) && carries(instr) => {
+                adds.push((instr, distance + WORD))
+            }
+            ("S_ADDC_U32", 1) if updates(instr, *dwords.get(1)?) => {
                 adds.push((instr, distance + WORD));
-                distance += if has_literal { WORD } else { 0 };
+                let is_high = symbol(instr).map_or(instr.explicit().get(2)?.as_imm() == Some(0), |it| it.is_relative());
+                return (symbol(adds[0].0)?.is_relative() && is_high).then_some(adds);
             }
             _ => return None,
         }
-        distance += WORD;
-        if adds.len() == 2 {
-            let symbol = |(add, _): &(&Instr, i64)| Some(Reference::of(add.explicit().get(2)?)?.is_relative());
-            return (symbol(&adds[0])?
-                && symbol(&adds[1]).or(adds[1].0.explicit()[2].as_imm().map(|high| high == 0))?)
-            .then_some(adds);
-        }
+        distance += size(instr)?;
     }
     None
 }
 
-/// The bytes of an instruction of the kinds that stand in such a sequence.
+/// The bytes of an instruction of the kinds that stand in such a sequence. A later pass may delete a soft wait.
 fn size(instr: &Instr) -> Option<i64> {
     match (instr.opcode.as_str(), Kind::of(instr.opcode), instr.explicit()) {
         (_, Kind::Inert(Inert::Debug | Inert::Hint | Inert::Bundle), _) => Some(0),
-        (_, Kind::Inert(Inert::Wait | Inert::Timing), _) | ("S_SEXT_I32_I16", _, [_, Operand::Reg(_)]) => Some(WORD),
+        (name, Kind::Inert(Inert::Wait | Inert::Timing), _) => (!name.ends_with("_soft")).then_some(WORD),
+        (_, Kind::Nop, [Operand::Imm(_)]) if instr.regs().next().is_none() => Some(WORD),
+        ("S_SEXT_I32_I16", _, [_, Operand::Reg(_)]) => Some(WORD),
         ("S_ADD_U32" | "S_ADDC_U32" | "S_SUB_U32" | "S_SUBB_U32", _, [_, Operand::Reg(_), Operand::Address(_)]) => {
             Some(2 * WORD)
         }
@@ -129,7 +140,9 @@ impl<'d> Machine<'_, 'd> {
         let start = instrs[..position].iter().rposition(|instr| Kind::of(instr.opcode) == Kind::ProgramCounter)?;
         let is_broken = address_adds(&instrs[start..], self.wave.target).is_none();
         (is_broken && reference.relocation.ends_with("rel32") && size(instr).is_some()).then_some(())?;
-        let distance = instrs[start + 1..position].iter().map(size).sum::<Option<i64>>()? + WORD;
+        let distance = instrs[start + 1..position].iter().map(size).sum::<Option<i64>>()?
+            + first_distance(&instrs[start], self.wave.target)
+            + WORD;
         let relative = reference.address(self.wave.domain, distance) - self.place_of_code().sext(64);
         let mut linked = instr.clone();
         linked.operands[2] =
@@ -195,36 +208,33 @@ impl<'d> Machine<'_, 'd> {
         self.wave.write(def(instr)?, high.concat(low))
     }
 
-    /// If the last of `instrs` is the last add of such a sequence, gives its register the address.
-    pub(crate) fn completes_address(&mut self, instrs: &[Instr]) -> Result<bool> {
+    /// If the instruction at `position` is the last add of such a sequence, gives its register the address.
+    pub(crate) fn completes_address(&mut self, instrs: &[Instr], position: usize) -> Result<bool> {
         const LONGEST: usize = 12;
-        let is_relative = |instr: &Instr| {
-            instr.explicit().get(2).and_then(Reference::of).is_some_and(|found| found.relocation.contains("rel"))
-        };
-        let last = instrs.last().expect("it holds the instruction");
-        if !matches!(last.opcode.as_str(), "S_ADD_U32" | "S_ADDC_U32" | "S_ADD_U64") {
+        let instr = &instrs[position];
+        let mut references = instr.explicit().iter().filter_map(Reference::of);
+        let is_relative = references.any(|found| found.relocation.contains("rel"));
+        if !is_relative && !matches!(instr.opcode.as_str(), "S_ADDC_U32" | "S_ADD_U64") {
             return Ok(false);
         }
-        let start = instrs.iter().rev().take(LONGEST).position(|instr| Kind::of(instr.opcode) == Kind::ProgramCounter);
-        let sequence = start.map(|back| &instrs[instrs.len() - 1 - back..]);
-        let adds = sequence
-            .and_then(|it| address_adds(it, self.wave.target))
-            .filter(|adds| adds.last().is_some_and(|(add, _)| std::ptr::eq(*add, last)));
-        let Some((sequence, adds)) = sequence.zip(adds) else {
-            // The first add of a sequence waits for the second.
-            let following = self.program.function.instrs().skip_while(|other| !std::ptr::eq(*other, last)).skip(1);
-            let is_begun =
-                || last.opcode == "S_ADD_U32" && following.take(LONGEST).any(|other| other.opcode == "S_ADDC_U32");
-            let is_stray = is_relative(last) && (start.is_none() || !is_begun());
-            return if is_stray {
+        let back =
+            instrs[..position].iter().rev().take(LONGEST).position(|it| Kind::of(it.opcode) == Kind::ProgramCounter);
+        let sequence = back.map(|back| &instrs[position - 1 - back..]);
+        let found = sequence.and_then(|sequence| Some((&sequence[0], address_adds(sequence, self.wave.target)?)));
+        let Some((get, adds)) = found.filter(|(_, adds)| adds.iter().any(|(add, _)| std::ptr::eq(*add, instr))) else {
+            return if is_relative {
                 Err(Unsupported::new("a relative address apart from its S_GETPC_B64"))
             } else {
                 Ok(false)
             };
         };
+        // The first add of a sequence waits for the second.
+        if adds.last().is_some_and(|(last, _)| !std::ptr::eq(*last, instr)) {
+            return Ok(false);
+        }
         let parts = adds.iter().map(|&(add, distance)| Ok((operand(add, 2)?, distance))).collect::<Result<Vec<_>>>()?;
-        let address = self.relocated(&parts).ok_or_else(|| malformed(last))?;
+        let address = self.relocated(&parts).ok_or_else(|| malformed(instr))?;
         self.wave.clobber_scc();
-        self.wave.write(def(&sequence[0])?, address).map(|()| true)
+        self.wave.write(def(get)?, address).map(|()| true)
     }
 }

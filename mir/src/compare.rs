@@ -57,6 +57,12 @@ fn narrowed(operand: &RegOperand) -> Reg {
     if is_mask && operand.reg == Reg::Phys(PhysReg::VCC) { PhysReg::VCC_LO.into() } else { operand.reg }
 }
 
+/// Without spaces and quotes. Between quotes a space counts.
+fn bare(text: &str) -> impl Iterator<Item = u8> {
+    let parts = text.split('"').zip([false, true].into_iter().cycle());
+    parts.flat_map(|(part, is_quoted)| part.bytes().filter(move |&byte| is_quoted || byte != b' '))
+}
+
 impl Comparison<'_> {
     fn instr(&mut self, a: &Instr, b: &Instr) -> bool {
         (a.opcode, a.flags, a.in_bundle, a.operands.len()) == (b.opcode, b.flags, b.in_bundle, b.operands.len())
@@ -65,7 +71,6 @@ impl Comparison<'_> {
     }
 
     fn operand(&mut self, a: &Operand, b: &Operand) -> bool {
-        let bare = |text| str::bytes(text).filter(|byte| !matches!(byte, b' ' | b'"'));
         let is_metadata = |text: &str| text.starts_with(['!', '<']);
         match (a, b) {
             (Operand::Reg(a), Operand::Reg(b)) => self.reg(a, b),

@@ -101,6 +101,7 @@ impl<'d> Obligations<'d> {
             this.generic_accesses(runs, partner);
         } else {
             this.accesses(runs, partner);
+            this.waits(runs);
         }
         // No test could show a difference beyond the bound.
         if this.bound.is_some() && crate::has_unlisted_results(pair.function(Side::Before)) {

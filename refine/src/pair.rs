@@ -160,6 +160,8 @@ impl<'f> Pair<'f> {
             .and_then(|module| module.facts(&before.name))
             .filter(|_| duties.intersects(Duties::TRANSLATES | Duties::SELECTS));
         programs[1].aliasing = module;
+        let gaps = programs[0].gaps_in_liveins();
+        programs.iter_mut().for_each(|program| program.excuse_liveins(&gaps));
         let is_generic = programs.iter().any(|program| program.is_generic) || is_translated;
         let count = |function: &Function, kinds: &[Kind]| {
             function.instrs().filter(|instr| kinds.contains(&Kind::of(instr.opcode))).count()
@@ -178,10 +180,7 @@ impl<'f> Pair<'f> {
         // Hand-written functions often list no live-ins. LLVM would refuse them, so their lists say nothing.
         // The block that loads preloaded arguments comes when no pass is left to read its list.
         ignored.set(Ignored::LIVENESS, duties.contains(Duties::FINISHES));
-        let is_unlisted = is_translated
-            || !before.tracks_reg_liveness
-            || programs[0].undeclared_use().is_some()
-            || programs[0].has_gap_in_liveins();
+        let is_unlisted = is_translated || !before.tracks_reg_liveness || programs[0].undeclared_use().is_some();
         ignored.set(Ignored::LIVE_INS, is_unlisted || layout::loaded_arguments(before, after).is_some());
         // LLVM's tests have constants that cannot be encoded, and its passes take all their bits. If only the output
         // has one, the pass made it, and it loses bits as it would in the object file.

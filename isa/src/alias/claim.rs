@@ -148,6 +148,11 @@ impl Claim {
             .find(|object| object.name.as_deref().is_some_and(|own| name.strip_prefix('%') == Some(own)))
     }
 
+    /// Whether both point into one known object, and say the same of their types and scopes.
+    pub fn is_beside(&self, other: &Claim) -> bool {
+        self.objects.len() == 1 && (&self.objects, &self.notes) == (&other.objects, &other.notes)
+    }
+
     /// Whether it is within a local variable of the function.
     pub fn is_local(&self) -> bool {
         let is_local = |object: &Object| match object {

@@ -4,7 +4,7 @@ use waveproof_isa::alias::{Base, Claim, address_space};
 use waveproof_isa::decode::{Addressing, MemoryOp, MemoryOperands, Verb};
 use waveproof_isa::value::{Id, Space};
 use waveproof_machine::Access;
-use waveproof_mir::{Instr, MemFlags};
+use waveproof_mir::{Instr, MemFlags, Symbol};
 
 use super::forms::{self, Form};
 use super::{Checker, Covering, memory_op};
@@ -62,10 +62,16 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         if returns != 0 && is_consistent(ours) && !is_consistent(theirs) {
             return Err((Verdict::Invalid, "an atomic's return bit does not fit its opcode"));
         }
-        if (ours.policy ^ theirs.policy) & !returns != 0 && !self.runs.pair.duties.contains(Duties::LOWERS_MEMORY_MODEL)
-        {
+        if other.attributes.zip(access.attributes).is_some_and(|(old, new)| old.id() != new.id()) {
+            return Err((Verdict::Unknown, "a buffer descriptor has other attributes"));
+        }
+        if (ours.policy ^ theirs.policy) & !returns != 0 {
+            let is_lowered = self.runs.pair.duties.contains(Duties::LOWERS_MEMORY_MODEL);
             match forms::lost_policy(&our_form, &their_form, self.runs.pair.target) & !returns {
                 0 => self.obligations.assumes.push(Assumption::MemoryModel),
+                // The bits stand for what the memory operand says, and the pass works them out from that.
+                _ if is_lowered && ours.policy & !returns == 0 => {}
+                _ if is_lowered => return Err((Verdict::Unknown, "an access has other cache bits")),
                 _ if is_ordered => return Err((Verdict::Invalid, "a volatile or atomic access loses a cache bit")),
                 _ => return Err((Verdict::Unknown, "an access has other cache bits")),
             }
@@ -112,6 +118,13 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                 true => Ok(()),
                 false => Err((Verdict::Unknown, "a memory operand where the input has none")),
             };
+        }
+        // A later pass acts on a flag of any one memory operand.
+        let is_given = |(kind, _): &(Symbol, Symbol)| {
+            whole.iter().flatten().any(|(other, _)| other.claims.iter().any(|given| given.note(kind).is_some()))
+        };
+        if claims.len() > 1 && !claims.iter().flat_map(|claim| &claim.notes).all(is_given) {
+            return Err((Verdict::Unknown, "a memory operand has metadata or a flag that the input's lacks"));
         }
         own.iter().filter(|_| !claims.is_empty()).try_for_each(|given| {
             let mut results = claims.iter().map(|claim| self.implies(given, claim, &place)).collect::<Vec<_>>();

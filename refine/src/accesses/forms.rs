@@ -100,7 +100,8 @@ pub(crate) fn doubt(ours: &Given, theirs: &Form, above: i64, alignment: u64, tar
 
 /// The cache bits of `ours` for which `theirs` has nothing as strong. Some fields are numbers, not sets of bits.
 pub(super) fn lost_policy(ours: &Form, theirs: &Form, target: &Target) -> i64 {
-    const GFX12_HINT: i64 = 0b111;
+    /// On gfx1250 the line then escapes invalidation and write-back.
+    const NON_VOLATILE: i64 = 1 << 5;
     const GFX12_SCOPE: i64 = 0b1_1000;
     const SC0: i64 = 1;
     const SC1: i64 = 0b1_0000;
@@ -111,8 +112,16 @@ pub(super) fn lost_policy(ours: &Form, theirs: &Form, target: &Target) -> i64 {
         _ => 0,
     };
     let lost = old & !new & if new & scope >= old & scope { !scope } else { !0 };
-    // The hint with both low bits says that no one needs the data any more.
-    let is_last_use = |policy: i64| target.generation() == Generation::Gfx12 && policy & GFX12_HINT == 0b11;
-    let is_load = !theirs.op.writes();
-    lost | if is_load && is_last_use(new) && !is_last_use(old) { 0b11 } else { 0 }
+    let escapes = if target.has(Feature::GFX1250) { new & !old & NON_VOLATILE } else { 0 };
+    lost | escapes | if theirs.discards(target) && !ours.discards(target) { LAST_USE } else { 0 }
+}
+
+const LAST_USE: i64 = 0b11;
+
+impl Form<'_, '_> {
+    /// Whether it is a load whose hint says that no one needs the data any more.
+    pub(super) fn discards(&self, target: &Target) -> bool {
+        const HINT: i64 = 0b111;
+        target.generation() == Generation::Gfx12 && !self.op.writes() && self.operands.policy & HINT == LAST_USE
+    }
 }

@@ -5,6 +5,7 @@
 
 mod claims;
 pub(crate) mod forms;
+mod marks;
 mod reach;
 
 use rustc_hash::FxHashMap;
@@ -12,7 +13,7 @@ use waveproof_isa::abi::FLAT_SCRATCH;
 use waveproof_isa::alias::Claim;
 use waveproof_isa::decode::{Addressing, Kind, MemoryOp, Verb};
 use waveproof_isa::value::{Id, Space, Val, signed};
-use waveproof_machine::{Access, EventKind, Fault, Pieces, Run};
+use waveproof_machine::{Access, Fault, Pieces, Run};
 use waveproof_mir::{Instr, Reg, Symbol};
 use waveproof_smt::graph::{FALSE, TRUE};
 
@@ -243,36 +244,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             }
             return;
         }
-        // Nor does it see those of other waves, which an event may let in.
-        let stores = || {
-            let before = self.runs.of(Side::Before);
-            before.accesses.iter().any(|other| other.writes && matches!(other.space, Space::Global | Space::Flat))
-                || before
-                    .events
-                    .iter()
-                    .any(|event| !event.memory.is_empty() && !matches!(event.kind, EventKind::Exit { .. }))
-        };
-        let is_vector_load =
-            |(other, _): &Covering| !other.writes && !other.is_constant() && !memory_op(other.instr).is_scalar();
-        let count = |side| {
-            self.runs
-                .of(side)
-                .accesses
-                .iter()
-                .filter(|other| memory_op(other.instr).is_scalar() && other.address.id() == access.address.id())
-                .count()
-        };
-        if memory_op(access.instr).is_scalar()
-            && covering.iter().any(is_vector_load)
-            && stores()
-            && count(Side::After) > count(Side::Before)
-        {
-            return self.object(
-                Verdict::Unknown,
-                "a vector load becomes a scalar one, whose cache does not see vector stores",
-                access.instr,
-            );
-        }
+        self.marks(access, covering);
         let (mut kept, mut first_fault, twin) = (Vec::new(), None, self.twin(access, covering));
         let marked = self.marked_twins(access, covering);
         // A store to the same bytes speaks for a load only if no load does.
@@ -303,32 +275,46 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             );
         }
         kept.extend(covering.iter().map(|(other, _)| *other).filter(|other| other.writes && !access.is_constant()));
+        if !access.writes {
+            self.is_mapped(access, covering, &kept);
+        }
+    }
+
+    /// Each byte of a load is one that the input touches as early and in the same lanes, or could, or is in an aligned
+    /// block with one. Only the accesses in `kept` vouch for that.
+    fn is_mapped(&mut self, access: &Access<'d>, covering: &[Covering<'r, 'd>], kept: &[&Access<'d>]) {
+        let reaches = |(other, above): &Covering, byte: i64| {
+            let is_aligned = |claim: &Claim| claim.alignment >= access.bytes.into();
+            (0..other.bytes.into()).contains(&(above + byte))
+                || (*above == 0 && !other.claims.is_empty() && other.claims.iter().all(is_aligned))
+        };
         let is_safe =
             |other: &&Access| !other.claims.is_empty() && other.claims.iter().all(|claim| claim.is_dereferenceable);
-        if !access.writes {
-            let reads =
-                |byte: i64| covering.iter().any(|(other, above)| (0..other.bytes.into()).contains(&(above + byte)));
-            let is_aligned = |(other, above): &Covering| {
-                *above == 0
-                    && !other.claims.is_empty()
-                    && other.claims.iter().all(|claim| claim.alignment >= access.bytes.into())
-            };
-            if !(0..access.bytes.into()).all(reads) && !covering.iter().any(is_aligned) {
-                self.object(Verdict::Unknown, "an access that the input does not make", access.instr);
+        let (never, mut done) = (access.lanes.lit(0), Vec::new());
+        for byte in 0..access.bytes.into() {
+            let reaching =
+                Vec::from_iter(covering.iter().filter(|found| reaches(found, byte)).map(|(other, _)| *other));
+            if reaching.is_empty() {
+                return self.object(Verdict::Unknown, "an access that the input does not make", access.instr);
             }
-            if kept.iter().any(is_safe) || !(may_trap(access) || access.is_constant()) {
-                return;
+            let vouching =
+                || reaching.iter().copied().filter(|other| kept.iter().any(|own| std::ptr::eq(*own, *other)));
+            if vouching().any(|other| is_safe(&other)) || !(may_trap(access) || access.is_constant()) {
+                continue;
             }
             let is_as_early = |other: &Access<'d>| {
-                if other.stops.id() == access.stops.id() { never.lit(1) } else { access.stops.uge(other.stops) }
+                if other.stops.id() == access.stops.id() { !never } else { access.stops.uge(other.stops) }
             };
-            let mut made = any(&mut kept.iter().map(|other| other.lanes & is_as_early(other)));
+            let mut made = vouching().fold(never, |any, other| any | (other.lanes & is_as_early(other)));
             if self.obligations.graph.terms().is_uniform(access.address.id())
                 && (access.lanes & !made).known() != Some(0)
             {
                 made = made.any();
             }
-            self.only_where("whether a load is made", access, access.lanes, made);
+            if !done.contains(&made.id()) {
+                done.push(made.id());
+                self.only_where("whether a load is made", access, access.lanes, made);
+            }
         }
     }
 
@@ -345,19 +331,6 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                 && (other.lanes & access.lanes).known() != Some(0)
         };
         is_ordered(access).then(|| self.of_same_rank(access, covering, meets))
-    }
-
-    /// The same, where some have cache bits or a flag that holds only at their own place in the code.
-    fn marked_twins(&self, access: &Access<'d>, covering: &[Covering<'r, 'd>]) -> Vec<&'r Access<'d>> {
-        let marks = |other: &Access| {
-            let has = |flag| other.claims.iter().any(|claim| claim.note(flag).is_some());
-            (forms::Form::of(other).operands.policy, ["\"amdgpu-noclobber\"", "\"amdgpu-last-use\""].map(has))
-        };
-        let meets =
-            |other: &&Access<'d>| other.writes == access.writes && (other.lanes & access.lanes).known() != Some(0);
-        let mut all = covering.iter().map(|(other, _)| *other).filter(|other| other.writes == access.writes).map(marks);
-        let differ = all.next().is_some_and(|first| all.any(|other| other != first));
-        if differ { self.of_same_rank(access, covering, meets) } else { Vec::new() }
     }
 
     /// Among the accesses that `meets` accepts, the input's that stands where `access` does, or else all of those.

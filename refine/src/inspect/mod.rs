@@ -105,8 +105,13 @@ fn reordered(pair: &Pair<'_>) -> Option<Outcome> {
     let is_fence = |instr: &Instr| is_cache(instr) || Kind::of(instr.opcode) == Kind::Other(Effects::Fence);
     (pair.duties.contains(Duties::LOWERS_MEMORY_MODEL) && pair.function(Side::Before).instrs().any(is_fence))
         .then_some(())?;
-    let key =
-        |instr: &Instr| (decode::operation(instr.opcode), Vec::from_iter(instr.regs().map(|operand| operand.reg)));
+    let offsets = |instr: &Instr| match Kind::of(instr.opcode) {
+        Kind::Memory(op) => op.operands(instr).map(|operands| operands.offsets),
+        _ => None,
+    };
+    let key = |instr: &Instr| {
+        (decode::operation(instr.opcode), Vec::from_iter(instr.regs().map(|operand| operand.reg)), offsets(instr))
+    };
     let is_same =
         |old: &Instr, new: &Instr| key(old) == key(new) && (!is_cache(old) || old.explicit() == new.explicit());
     let mut given = pair.function(Side::Before).instrs().filter(touches_memory).peekable();

@@ -13,11 +13,12 @@ use crate::{Outcome, Pair, Verdict};
 type Breaches<'f> = (Vec<&'f Instr>, &'static str);
 type Rule = for<'f> fn(&Program<'f>) -> Breaches<'f>;
 
-const ALL: [Rule; 14] = [
+const ALL: [Rule; 15] = [
     assembly_results,
     spill_opcodes,
     successors,
     terminators,
+    kills_at_branches,
     bundle_headers,
     ties,
     early_clobbers,
@@ -54,6 +55,20 @@ fn successors<'f>(program: &Program<'f>) -> Breaches<'f> {
         block.instrs.iter().find(|instr| branch_targets(instr).any(|id| listed.iter().all(|(own, _)| *own != id)))
     });
     (branches.collect(), "a branch goes to a block that is not listed as a successor")
+}
+
+/// The machine gives up such a value only on the way past the branch.
+fn kills_at_branches<'f>(program: &Program<'f>) -> Breaches<'f> {
+    let branches = program.lapses.iter().filter_map(|(&(block, position), lapses)| {
+        let branch = &program.function.blocks[block].instrs[position.checked_sub(1)?];
+        let is_needed = |target| {
+            let index = program.function.blocks.iter().position(|block| block.id == target);
+            index.is_some_and(|index| lapses.iter().any(|lapse| program.liveness.live_in[index].meets(lapse.half)))
+        };
+        branch_targets(branch).any(is_needed).then_some(((block, position), branch))
+    });
+    let branches = std::collections::BTreeMap::from_iter(branches);
+    (branches.into_values().collect(), "a branch gives up a register that its target needs")
 }
 
 /// Passes insert code before a block's first terminator, and take all after it for branches.

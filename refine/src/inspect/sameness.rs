@@ -3,8 +3,9 @@
 use waveproof_isa::abi;
 use waveproof_isa::alias::{Base, Claim};
 use waveproof_isa::decode::{Effects, Inert, Kind};
+use waveproof_isa::decode::{Part, Storage};
 use waveproof_isa::lapses::Cause;
-use waveproof_mir::{Function, Instr, MemOperand, RegFlags, RegOperand, StackObject};
+use waveproof_mir::{Function, Instr, MemOperand, Reg, RegFlags, RegOperand, StackObject};
 
 use super::{doubts, header};
 use crate::Pair;
@@ -37,13 +38,21 @@ pub fn is_identical(before: &Function, after: &Function) -> bool {
 /// The same, but the output may make new promises about registers that give up no value that is read.
 pub(crate) fn has_same_meaning(pair: &Pair<'_>) -> bool {
     let [before, after] = &pair.programs;
+    let rank =
+        |function: &Function, reg| function.instrs().flat_map(Instr::regs).position(|it| it.reg == Reg::Virt(reg));
+    let is_same = |old: Part, new: Part| match (old.storage, new.storage) {
+        (Storage::Virtual(ours), Storage::Virtual(theirs)) => {
+            old.span == new.span && rank(before.function, ours) == rank(after.function, theirs)
+        }
+        _ => old == new,
+    };
     let is_old = |(at, lapses): (&(usize, usize), &Vec<_>)| {
         let count = |lapses: &Vec<waveproof_isa::lapses::Lapse>| {
             lapses.iter().filter(|lapse| lapse.cause != Cause::NotLiveIn || pair.heeds_liveins()).count()
         };
         count(lapses) == 0
             || before.lapses.get(at).is_some_and(|old| {
-                old.len() == lapses.len() && old.iter().zip(lapses).all(|(a, b)| a.half.span == b.half.span)
+                old.len() == lapses.len() && old.iter().zip(lapses).all(|(a, b)| is_same(a.half, b.half))
             })
     };
     same_text(before.function, after.function)

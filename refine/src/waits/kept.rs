@@ -49,7 +49,23 @@ pub(super) fn lost_wait(before: &Program, after: &Program) -> Option<Fault> {
     let (_, step, flight, reason) = new.into_iter().find(|(open, ..)| reached.contains(open))?;
     let mut fault = Fault::early(reason, after.steps[step].instr, "is reached", flight, after);
     fault.message += ", as the input had";
-    Some(fault)
+    Some(if has_moved_waits(before, after) { Fault { reason: Reason::CannotTell, ..fault } } else { fault })
+}
+
+/// Whether the same waits stand in other blocks, under other branches. They may have gone with their paths.
+fn has_moved_waits(before: &Program, after: &Program) -> bool {
+    let waits = |program: &Program| {
+        let count = |block: &Block| {
+            program.steps[block.steps.clone()].iter().filter(|step| matches!(step.class, Class::Wait(_))).count()
+        };
+        Vec::from_iter(program.blocks.iter().map(count))
+    };
+    let others = |program: &Program| {
+        let steps = program.steps.iter().filter(|step| !matches!(step.class, Class::Wait(_)));
+        Vec::from_iter(steps.map(Text::of))
+    };
+    let (old, new) = (waits(before), waits(after));
+    old != new && old.iter().sum::<usize>() == new.iter().sum() && others(before) != others(after)
 }
 
 /// Whether the pass left all waits, events and branches as they were, as most do.

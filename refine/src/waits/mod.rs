@@ -19,6 +19,7 @@ mod kept;
 mod memory;
 mod opcode;
 mod order;
+mod paths;
 mod program;
 mod release;
 mod wait;

@@ -1,13 +1,13 @@
 //! Whether a state is one on which the input is defined. Only those can refute.
 
 use rustc_hash::FxHashMap;
-use waveproof_isa::alias::{self, Apart, Base, Claim};
+use waveproof_isa::alias::{self, Apart, Base, Claim, Ordering};
 use waveproof_isa::concrete::Location;
 use waveproof_isa::value::{Input, Space, Val, ones};
 use waveproof_machine::{Access, Event, EventKind, Shape};
 
 use super::compare::Traced;
-use crate::Pair;
+use crate::{Duties, Pair};
 
 /// The frame fits, vectors that are taken as scalars are uniform, and the hardware reaches every address.
 pub(super) fn meets_requirements(input: &Traced<'_, '_>) -> bool {
@@ -15,6 +15,16 @@ pub(super) fn meets_requirements(input: &Traced<'_, '_>) -> bool {
     let is_sound = |access: &Access| access.faults.iter().all(|(_, holds)| (access.lanes & *holds).known() == Some(0));
     input.layout.requirements.iter().copied().chain(claimed).all(|condition| condition.known() == Some(1))
         && input.run.accesses.iter().all(is_sound)
+}
+
+pub(super) fn has_aligned_symbols(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
+    let Some(module) = pair.programs[0].module else { return true };
+    pair.programs[0].symbols().into_iter().all(|name| {
+        let address = Val::input(input.values, 32, Input::Named { name: name.into(), dword: 0 });
+        module
+            .variable(name)
+            .is_none_or(|variable| input.values.at(address.id(), 0).value.is_multiple_of(variable.alignment))
+    })
 }
 
 /// A generic function has no undefined behaviour, stays within its objects, and finds its globals well aligned.
@@ -103,8 +113,14 @@ pub(super) fn keeps_promises(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
     let conflicts = |a: usize, b: usize| {
         let is_parted = phase(a) != phase(b) && matches!(accesses[a].space, Space::Local | Space::Global);
         let (a, b) = (&accesses[a], &accesses[b]);
-        let is_ordered = |access: &Access| access.claims.iter().any(|it| it.is_volatile || !it.ordering.is_empty());
-        let least = if is_parted || (is_ordered(a) && is_ordered(b)) { Apart::Yes } else { Apart::Maybe };
+        let is_ordered = |access: &Access| {
+            access.claims.iter().any(|it| it.is_volatile || it.ordering.contains(Ordering::MONOTONIC))
+        };
+        // IR computes its own addresses, so those in one object meet only if they really can.
+        let is_computed = pair.duties.contains(Duties::TRANSLATES)
+            && a.claims.iter().all(|ours| b.claims.iter().all(|theirs| ours.is_beside(theirs)));
+        let least =
+            if is_parted || is_computed || (is_ordered(a) && is_ordered(b)) { Apart::Yes } else { Apart::Maybe };
         let is_promised =
             || alias::apart(&a.claims, &b.claims, a.iteration == b.iteration, pair.programs[0].module) >= least;
         (a.writes || b.writes) && !std::ptr::eq(a.instr, b.instr) && is_promised()

@@ -277,7 +277,8 @@ impl<'a> Replay<'a> {
                 continue;
             }
             admissible::meets_requirements(&before).then_some(())?;
-            (!pair.is_generic() || admissible::is_defined(pair, &before)).then_some(())?;
+            let is_defined = if pair.is_generic() { admissible::is_defined } else { admissible::has_aligned_symbols };
+            is_defined(pair, &before).then_some(())?;
             let output = self.settings(Side::After);
             let ignored = output.ignored | if manner.heeds_liveness { Ignored::empty() } else { Ignored::LIVENESS };
             let result = self.run(&layouts.1, Side::After, Settings { ignored, trace: manner.trace, ..output })?;
