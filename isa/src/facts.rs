@@ -58,6 +58,8 @@ pub struct Variable {
     pub size: Option<u64>,
     pub alignment: u64,
     pub is_constant: bool,
+    /// It is an alias, or has `!absolute_symbol`, so its address is not free.
+    pub is_tied: bool,
     /// The offset and size of each field, if it has a named structure type.
     pub fields: Vec<(u64, u64)>,
 }
@@ -192,8 +194,8 @@ impl Facts {
             facts.has_fmuladd |= line.contains("@llvm.fmuladd");
             facts.absolute_values.extend(line.split_once("@llvm.abs.").map(|(_, call)| call.contains(", i1 true)")));
             let is_noted = ["!range", "!nonnull", "!align"].iter().any(|note| line.contains(note));
-            facts.is_incomplete |=
-                restricts(line) || (is_noted && !(line.contains("= load ") && line.contains("!range")));
+            facts.is_incomplete |= (restricts(line) && !line.contains("@llvm.mem"))
+                || (is_noted && !(line.contains("= load ") && line.contains("!range")));
         }
         Some((name.trim_matches('"').to_owned(), facts))
     }
@@ -230,13 +232,14 @@ impl Variable {
             definitions().filter_map(|(name, rest)| Some((name, rest.strip_prefix("type ")?))).collect();
         let variable = |(name, rest): (&str, &str)| {
             let split = |word| rest.split_once(word).filter(|(head, _)| !head.contains(['[', '{', '"']));
-            let (head, ty) = split("global ").or_else(|| split("constant "))?;
+            let (head, ty) = split("global ").or_else(|| split("constant ")).or_else(|| split("alias "))?;
             let layout = size_and_alignment(ty, &types, 0).map(|(layout, _)| layout);
             let variable = Variable {
                 address_space: number_after(head, "addrspace(").unwrap_or(0) as u32,
-                size: layout.map(|(size, _)| size),
+                size: layout.map(|(size, _)| size).filter(|_| split("alias ").is_none()),
                 alignment: number_after(ty, ", align ").or(layout.map(|(_, alignment)| alignment)).unwrap_or(1),
-                is_constant: split("global ").is_none(),
+                is_constant: split("global ").is_none() && split("constant ").is_some(),
+                is_tied: split("alias ").is_some() || ty.contains("!absolute_symbol"),
                 fields: types
                     .get(ty.split(' ').next()?.trim_end_matches(','))
                     .and_then(|body| structure(body, &types, 0))

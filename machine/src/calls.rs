@@ -17,8 +17,11 @@ impl<'d> Machine<'_, 'd> {
     pub(crate) fn inert(&mut self, instr: &'d Instr, inert: Inert) -> Result<()> {
         match inert {
             Inert::CallFrame if immediate(instr, 0)? != 0 => Err(Unsupported::new("a call frame that moves the stack")),
-            Inert::Wait => {
-                self.run.waits.push((instr, self.wave.path));
+            Inert::Wait if !self.settings.is_replay && !self.settings.is_from_generic => {
+                let (path, accesses, opaque_loads) =
+                    (self.wave.path, self.run.accesses.len(), self.run.opaque_loads.len());
+                let events = self.counters[crate::Stream::Main as usize].count(path, path);
+                self.run.waits.push(crate::Passed { instr, path, events, accesses, opaque_loads });
                 Ok(())
             }
             _ => Ok(()),

@@ -191,12 +191,15 @@ impl<'f> Program<'f> {
         gaps
     }
 
-    /// Takes no notice of whether blocks list these registers.
-    pub fn excuse_liveins(&mut self, excused: &RegSet) {
+    /// Takes no notice of whether blocks list these registers. Says how many omissions that hides.
+    pub fn excuse_liveins(&mut self, excused: &RegSet) -> usize {
+        let count = |lapses: &Lapses| lapses.values().map(Vec::len).sum::<usize>();
+        let all = count(&self.lapses);
         self.lapses.retain(|(_, position), lapses| {
             lapses.retain(|lapse| *position > 0 || !excused.meets(lapse.half));
             !lapses.is_empty()
         });
+        all - count(&self.lapses)
     }
 
     /// Whether a branch on an empty exec only jumps over code that would then do nothing but write registers.

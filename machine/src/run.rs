@@ -27,8 +27,8 @@ pub struct Run<'d> {
     /// For a buffer access to scratch memory: its lanes, and the low bits of its scalar offset, which lead to the memory
     /// of other lanes and are no part of its address here.
     pub skews: Vec<(&'d Instr, Val<'d>, Val<'d>)>,
-    /// Each wait, with the condition under which it is passed.
-    pub waits: Vec<(&'d Instr, Val<'d>)>,
+    /// A replay lists none.
+    pub waits: Vec<Passed<'d>>,
     /// Each opaque load from global memory.
     pub opaque_loads: Vec<OpaqueLoad<'d>>,
     /// The condition under which a loop needs more than the bound, and the run stops.
@@ -63,6 +63,17 @@ impl<'d> Run<'d> {
     pub fn has_finished(&self) -> Val<'d> {
         *self.finished.last().expect("it starts with one")
     }
+}
+
+/// A wait, and how much has come before it.
+pub struct Passed<'d> {
+    pub instr: &'d Instr,
+    pub path: Val<'d>,
+    /// Of the main stream, on the states that pass it.
+    pub events: Val<'d>,
+    /// Of those that the run lists.
+    pub accesses: usize,
+    pub opaque_loads: usize,
 }
 
 pub struct OpaqueLoad<'d> {

@@ -62,8 +62,11 @@ fn named<'d>(domain: &'d dyn Domain, name: &str) -> Val<'d> {
 pub(crate) fn value<'d>(domain: &'d dyn Domain, text: &str, width: u32) -> Val<'d> {
     let reference = Reference::read(text);
     match reference.relocation {
-        "abs32" if reference.is_high => reference.address(domain, 0).extract(32, 32).resize(width),
-        "abs32" => reference.address(domain, 0).trunc(32).resize(width),
+        "abs32" => {
+            let literal = reference.address(domain, 0).extract(32 * u32::from(reference.is_high), 32);
+            // How the hardware widens it depends on the operand's type.
+            if width > 32 { Val::uninterpreted("a widened literal", width, &[literal]) } else { literal.trunc(width) }
+        }
         "" | "abs64" => reference.address(domain, 0).trunc(width),
         _ => named(domain, text).trunc(width),
     }
@@ -180,7 +183,9 @@ impl<'d> Machine<'_, 'd> {
             None => Some(low),
             Some((Operand::Imm(0), _)) if is_near => Some(low),
             Some(high) => Some(address(high, true)?.0).map(|high| {
-                if (high - low).known() == Some(0) { low } else { high.extract(32, 32).concat(low.trunc(32)) }
+                let code = self.place_of_code().sext(64);
+                let relative = (high - code).extract(32, 32).concat((low - code).trunc(32));
+                if (high - low).known() == Some(0) { low } else { code + relative }
             }),
         }
     }

@@ -14,7 +14,7 @@ use waveproof_machine::{
 use waveproof_mir::{Function, Instr, Reg, VRegInfo};
 
 use crate::induction::Invariant;
-use crate::{Assumption, Layout, Outcome, generic, inspect, layout};
+use crate::{Assumption, Layout, Outcome, Verdict, generic, inspect, layout};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Side {
@@ -161,7 +161,7 @@ impl<'f> Pair<'f> {
             .filter(|_| duties.intersects(Duties::TRANSLATES | Duties::SELECTS));
         programs[1].aliasing = module;
         let gaps = programs[0].gaps_in_liveins();
-        programs.iter_mut().for_each(|program| program.excuse_liveins(&gaps));
+        let [old_gaps, new_gaps] = programs.each_mut().map(|program| program.excuse_liveins(&gaps));
         let is_generic = programs.iter().any(|program| program.is_generic) || is_translated;
         let count = |function: &Function, kinds: &[Kind]| {
             function.instrs().filter(|instr| kinds.contains(&Kind::of(instr.opcode))).count()
@@ -197,7 +197,9 @@ impl<'f> Pair<'f> {
         let (objection, doubt) = Default::default();
         let mut pair =
             Pair { programs, target, duties, stages, objection, ignored, keeps_wide_constants, has_flat, doubt };
-        pair.objection = inspect::objection(&pair);
+        let has_more_gaps = new_gaps > old_gaps && pair.heeds_liveins();
+        let gap = has_more_gaps.then(|| Outcome::because(Verdict::Unknown, "more lists of live-ins skip a register"));
+        pair.objection = inspect::objection(&pair).or(gap);
         pair.doubt = is_generic.then(|| generic::doubts::of_pair(&pair)).flatten();
         Ok(pair)
     }

@@ -51,10 +51,12 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         }
         let size = |access: &Access| memory_op(access.instr).data.bytes;
         let is_constant = covering.iter().any(|(other, _)| other.is_constant());
-        if self.says(Side::After, access, RANGE) && !is_constant {
-            self.in_place(access, covering, |this, other| {
-                this.says(Side::Before, other, RANGE) && size(other) == size(access)
-            });
+        let has_range =
+            |this: &Self, other: &Access<'d>| this.says(Side::Before, other, RANGE) && size(other) == size(access);
+        if self.says(Side::After, access, RANGE)
+            && !(is_constant && covering.iter().any(|(other, _)| has_range(self, other)))
+        {
+            self.in_place(access, covering, has_range);
         }
         if self.says(Side::After, access, NOT_CLOBBERED) && self.follows_store(Side::After, access) {
             self.in_place(access, covering, |this, other| {
@@ -79,7 +81,8 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         }
     }
 
-    /// The scalar cache sees neither the wave's vector stores nor those of others, which an event may let in.
+    /// The scalar cache sees neither the wave's vector stores nor those of a caller, nor those of others, which an event
+    /// may let in.
     fn may_be_stale(&self, covering: &[Covering<'r, 'd>]) -> bool {
         let before = self.runs.of(Side::Before);
         let is_vector_load =
@@ -88,7 +91,11 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             !event.memory.is_empty() && !matches!(event.kind, EventKind::Exit { .. })
         };
         covering.iter().any(is_vector_load)
-            && (before.accesses.iter().any(|other| other.writes && matches!(other.space, Space::Global | Space::Flat))
+            && (self.runs.pair.function(Side::Before).info.as_ref().is_some_and(|info| !info.is_entry_function)
+                || before
+                    .accesses
+                    .iter()
+                    .any(|other| other.writes && matches!(other.space, Space::Global | Space::Flat))
                 || before.events.iter().any(lets_in))
     }
 
@@ -96,7 +103,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
     pub(super) fn marked_twins(&self, access: &Access<'d>, covering: &[Covering<'r, 'd>]) -> Vec<&'r Access<'d>> {
         let marks = |other: &Access<'d>| {
             let has = |note| self.says(Side::Before, other, note);
-            (forms::Form::of(other).operands.policy, [NOT_CLOBBERED, LAST_USE].map(has))
+            (forms::Form::of(other).operands.policy, [RANGE, NOT_CLOBBERED, LAST_USE].map(has))
         };
         let meets =
             |other: &&Access<'d>| other.writes == access.writes && (other.lanes & access.lanes).known() != Some(0);

@@ -26,7 +26,10 @@ pub(crate) fn of_pair(pair: &Pair<'_>) -> Option<&'static str> {
     let (ours, theirs) = (before.symbols(), after.symbols());
     let size = |name: &&str| variable(name).and_then(|variable| variable.size).unwrap_or(0);
     let locals = Vec::from_iter(ours.iter().copied().filter(is_local).filter(|name| !theirs.contains(name)));
-    let reserved = ["ldsSize", "gdsSize"].map(|name| abi::reserved_bytes(after.function, name));
+    // An attribute may reserve GDS for no variable.
+    let is_in_gds = |name: &&str| variable(name).is_some_and(|it| it.address_space == address_space::REGION);
+    let reserved = [("ldsSize", true), ("gdsSize", locals.iter().any(is_in_gds))]
+        .map(|(name, counts)| if counts { abi::reserved_bytes(after.function, name) } else { 0 });
     let is_entry = after.function.info.as_ref().is_some_and(|info| info.is_entry_function);
     let is_placed = locals.len() <= 1 && (is_entry || locals.is_empty());
     let calls = |function: &Function| function.instrs().filter(|it| Kind::of(it.opcode) == Kind::Call).count();

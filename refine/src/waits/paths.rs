@@ -1,69 +1,139 @@
-//! The checks of waits read the text, where all branches go both ways and accesses of a kind look alike. The runs show
-//! what those miss: on which states a wait is passed, and which access is which.
+//! The checks of waits read the text, where all branches go both ways and accesses of a kind look alike. That is enough
+//! for a pass that changes only waits. For any other, each wait of the input needs one in the output that is as strong,
+//! is passed on the same states and before the same events, and comes after the same accesses.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxHashSet;
 use waveproof_isa::target::Target;
-use waveproof_isa::value::Val;
-use waveproof_machine::{Access, Run};
-use waveproof_mir::Instr;
-use waveproof_smt::graph::{FALSE, TRUE};
+use waveproof_isa::value::{Id, Space, Val};
+use waveproof_machine::{Access, Passed, Run};
+use waveproof_mir::{Function, Instr};
+use waveproof_smt::graph::TRUE;
 
 use super::opcode::Class;
+use super::wait::{Counts, counts};
 use crate::{Duties, Obligations, Outcome, Runs, Side, Verdict};
 
-/// Whether it leaves the latest accesses in flight, so that their order counts.
-fn is_partial(wait: &Instr, target: &Target) -> bool {
-    let Class::Wait(form) = Class::of(wait.opcode) else { return false };
-    super::wait::counts(form, wait, target.generation()).is_none_or(|counts| counts.iter().any(|(_, count)| *count > 0))
+/// Which bytes, in which lanes, and whether they are written. An opaque load goes by its result.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Key {
+    Access { space: Space, writes: bool, address: Id, lanes: Id },
+    Opaque(Option<Id>),
 }
 
-/// An access of `after` that comes later than one of its kind which it came before.
-fn exchanged<'r, 'd>(before: &Run<'d>, after: &'r Run<'d>) -> Option<&'r Access<'d>> {
-    let key = |access: &Access| (access.space, access.writes, access.address.id());
-    let is_shared = |access: &&Access| access.start == 0 && !super::memory::is_unshared(access.instr);
-    let mut places = FxHashMap::<_, Vec<usize>>::default();
-    for (place, access) in Vec::from_iter(before.accesses.iter().filter(is_shared).enumerate()).into_iter().rev() {
-        places.entry(key(access)).or_default().push(place);
+impl Key {
+    fn of(access: &Access<'_>) -> Key {
+        Key::Access {
+            space: access.space,
+            writes: access.writes,
+            address: access.address.id(),
+            lanes: access.lanes.id(),
+        }
     }
-    let mut latest = FxHashMap::<_, (usize, Val)>::default();
-    after.accesses.iter().filter(is_shared).find(|access| {
-        let Some(place) = places.get_mut(&key(access)).and_then(Vec::pop) else { return false };
-        let last = latest.insert((access.space, access.writes), (place, access.lanes));
-        last.is_some_and(|(later, lanes)| later > place && (lanes & access.lanes).known() != Some(0))
-    })
+
+    /// What a counter sees of it.
+    fn kind(self) -> Option<(Space, bool, Id)> {
+        if let Key::Access { space, writes, lanes, .. } = self { Some((space, writes, lanes)) } else { None }
+    }
+}
+
+fn counts_of(wait: &Instr, target: &Target) -> Option<Counts> {
+    let Class::Wait(form) = Class::of(wait.opcode) else { return Some(Counts::new()) };
+    counts(form, wait, target.generation())
+}
+
+/// The accesses that may come before `wait`, each with whether it starts its instruction and whether others can see it.
+fn earlier<'r>(run: &'r Run<'_>, wait: &'r Passed<'_>, path: Val<'r>) -> impl Iterator<Item = (Key, bool, bool)> {
+    let accesses = run.accesses[..wait.accesses].iter().filter(move |access| (access.lanes & path).known() != Some(0));
+    let loads = run.opaque_loads[..wait.opaque_loads].iter().filter(move |load| (load.path & path).known() != Some(0));
+    let accesses =
+        accesses.map(|access| (Key::of(access), access.start == 0, !super::memory::is_unshared(access.instr)));
+    accesses.chain(loads.map(|load| (Key::Opaque(load.first_result), true, true)))
+}
+
+fn have_same_timeline<'d>(before: &Run<'d>, after: &Run<'d>) -> bool {
+    fn timeline<'r>(run: &'r Run<'_>) -> impl PartialEq {
+        let moment = |wait: &'r Passed| {
+            (
+                wait.instr.opcode,
+                wait.instr.explicit(),
+                wait.path.id(),
+                wait.events.id(),
+                wait.accesses,
+                wait.opaque_loads,
+            )
+        };
+        (
+            Vec::from_iter(run.waits.iter().map(moment)),
+            Vec::from_iter(run.accesses.iter().map(|access| (Key::of(access), access.start))),
+            Vec::from_iter(run.opaque_loads.iter().map(|load| load.first_result)),
+        )
+    }
+    timeline(before) == timeline(after)
+}
+
+fn differ_only_in_waits(before: &Function, after: &Function) -> bool {
+    fn others(function: &Function) -> impl Iterator<Item = impl PartialEq> {
+        let instrs =
+            function.blocks.iter().enumerate().flat_map(|(at, block)| block.instrs.iter().map(move |it| (at, it)));
+        instrs
+            .filter(|(_, instr)| !matches!(Class::of(instr.opcode), Class::Wait(_)))
+            .map(|(at, it)| (at, it.opcode, it.explicit()))
+    }
+    others(before).eq(others(after))
 }
 
 impl<'d> Obligations<'d> {
     pub(crate) fn waits(&mut self, runs: &Runs<'_, 'd>) {
-        let (before, after, target) = (runs.of(Side::Before), runs.of(Side::After), runs.pair.target);
-        let is_counted = |wait: &Instr| matches!(Class::of(wait.opcode), Class::Wait(_));
-        let mut by_text = FxHashMap::<_, (&Instr, [Option<Val<'d>>; 2])>::default();
-        for (side, run) in [before, after].into_iter().enumerate() {
-            for &(wait, path) in run.waits.iter().filter(|(wait, _)| is_counted(wait)) {
-                let paths = &mut by_text.entry((wait.opcode, wait.explicit())).or_insert((wait, [None; 2])).1;
-                paths[side] = Some(paths[side].map_or(path, |others| others | path));
-            }
-        }
-        let count = |side, wait: &Instr| {
-            let all = runs.pair.function(side).instrs();
-            all.filter(|other| (other.opcode, other.explicit()) == (wait.opcode, wait.explicit())).count()
-        };
-        // One that is simply gone shows in the text. The pass that inserts waits merges them, and moves no branch.
-        let may_merge = runs.pair.duties.contains(Duties::INSERTS_WAITS);
-        for (wait, [old, new]) in by_text.into_values().filter(|_| !may_merge) {
-            let (Some(old), new) = (old, new.map_or(FALSE, Val::id)) else { continue };
-            if (old & !Val::of(self.graph, new)).known() != Some(0)
-                && count(Side::After, wait) >= count(Side::Before, wait)
-            {
-                self.source = ("whether a wait is passed", Some(wait));
-                self.push(old.id(), TRUE, new);
-            }
-        }
-        if before.waits.iter().any(|(wait, _)| is_partial(wait, target))
-            && let Some(access) = exchanged(before, after)
+        let (before, after, pair) = (runs.of(Side::Before), runs.of(Side::After), runs.pair);
+        if before.waits.is_empty()
+            || pair.duties.contains(Duties::INSERTS_WAITS)
+            || differ_only_in_waits(pair.function(Side::Before), pair.function(Side::After))
         {
-            let reason = "two accesses change places, and a wait may complete only the first";
-            self.object(Outcome::because(Verdict::Unknown, reason).at(access.instr));
+            return;
+        }
+        if let Some(wait) = before.waits.iter().find(|wait| counts_of(wait.instr, pair.target).is_none()) {
+            return self
+                .object(Outcome::because(Verdict::Unknown, "a wait whose count is in a register").at(wait.instr));
+        } else if have_same_timeline(before, after) {
+            return;
+        }
+        let opaque = after.opaque_loads.iter().map(|load| Key::Opaque(load.first_result));
+        let made = FxHashSet::from_iter(after.accesses.iter().map(Key::of).chain(opaque));
+        for (rank, old) in before.waits.iter().enumerate() {
+            let needed = counts_of(old.instr, pair.target).unwrap_or_default();
+            let is_as_strong = |new: &&Passed| {
+                let given = counts_of(new.instr, pair.target).unwrap_or_default();
+                needed.iter().all(|(counter, count)| given.iter().any(|(own, most)| own == counter && most <= count))
+            };
+            // One that leaves the latest accesses in flight counts on how many follow each.
+            let is_partial = needed.iter().any(|(_, count)| *count > 0);
+            let completes_same = |new: &&Passed<'d>| {
+                let path = old.path & new.path;
+                let (ours, theirs) = (|| earlier(before, old, path), || earlier(after, new, path));
+                if is_partial {
+                    let starts = |(key, is_first, _): (Key, bool, bool)| is_first.then_some(key);
+                    let (ours, theirs) =
+                        (Vec::from_iter(ours().filter_map(starts)), Vec::from_iter(theirs().filter_map(starts)));
+                    let is_alike = |(a, b): (&Key, &Key)| a == b || (a.kind() == b.kind() && !made.contains(a));
+                    return ours.len() == theirs.len() && ours.iter().zip(&theirs).all(is_alike);
+                }
+                let done = FxHashSet::from_iter(theirs().map(|(key, ..)| key));
+                ours().all(|(key, _, is_shared)| !is_shared || done.contains(&key) || !made.contains(&key))
+            };
+            let mut missed = if needed.is_empty() { old.path.lit(0) } else { old.path };
+            // Its like is most often at about the same rank.
+            for new in
+                after.waits.iter().cycle().skip(rank.saturating_sub(2)).take(after.waits.len()).filter(is_as_strong)
+            {
+                if (missed & new.path).known() != Some(0) && completes_same(&new) {
+                    let is_same = new.events.id() == old.events.id();
+                    missed = missed & !(if is_same { new.path } else { new.path & old.events.uge(new.events) });
+                }
+            }
+            if missed.known() != Some(0) {
+                self.source = ("whether a wait is passed after the same accesses", Some(old.instr));
+                self.push(TRUE, TRUE, (!missed).id());
+            }
         }
     }
 }

@@ -4,10 +4,10 @@ use rustc_hash::FxHashMap;
 use waveproof_isa::alias::{self, Apart, Base, Claim, Ordering};
 use waveproof_isa::concrete::Location;
 use waveproof_isa::value::{Input, Space, Val, ones};
-use waveproof_machine::{Access, Event, EventKind, Shape};
+use waveproof_machine::{Access, Event, EventKind, Program, Shape};
 
 use super::compare::Traced;
-use crate::{Duties, Pair};
+use crate::{Duties, Pair, Side};
 
 /// The frame fits, vectors that are taken as scalars are uniform, and the hardware reaches every address.
 pub(super) fn meets_requirements(input: &Traced<'_, '_>) -> bool {
@@ -17,14 +17,22 @@ pub(super) fn meets_requirements(input: &Traced<'_, '_>) -> bool {
         && input.run.accesses.iter().all(is_sound)
 }
 
-pub(super) fn has_aligned_symbols(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
+/// The global variables are aligned and apart, and no symbol has an address that the IR ties down.
+pub(super) fn has_possible_symbols(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
     let Some(module) = pair.programs[0].module else { return true };
-    pair.programs[0].symbols().into_iter().all(|name| {
-        let address = Val::input(input.values, 32, Input::Named { name: name.into(), dword: 0 });
-        module
-            .variable(name)
-            .is_none_or(|variable| input.values.at(address.id(), 0).value.is_multiple_of(variable.alignment))
-    })
+    let [ours, theirs] = pair.programs.each_ref().map(Program::symbols);
+    let mut extents = Vec::new();
+    for (name, variable) in ours.union(&theirs).filter_map(|name| Some((name, module.variable(name)?))) {
+        let start = Val::input(input.values, 32, Input::Named { name: (*name).into(), dword: 0 });
+        let start = input.values.at(start.id(), 0).value;
+        if !start.is_multiple_of(variable.alignment) || (variable.is_tied && ours != theirs) {
+            return false;
+        }
+        extents
+            .extend(variable.size.filter(|size| *size > 0).map(|size| (variable.address_space, start, start + size)));
+    }
+    extents.sort_unstable();
+    extents.windows(2).all(|two| two[0].0 != two[1].0 || two[0].2 <= two[1].1)
 }
 
 /// A generic function has no undefined behaviour, stays within its objects, and finds its globals well aligned.
@@ -53,7 +61,8 @@ pub(super) fn is_defined(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
                     || address < input.layout.stack_pointer.map_or(0, |sp| number(sp) >> program.frame.scale)
             }
             Space::Local if !variables.is_empty() => is_in(&variables, address),
-            Space::Local | Space::Region => address < 1 << 16,
+            Space::Local => address < 1 << 16,
+            Space::Region => address < waveproof_isa::abi::reserved_bytes(pair.function(Side::After), "gdsSize"),
             _ => true,
         })
     };

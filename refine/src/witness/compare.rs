@@ -261,6 +261,13 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         is_call: bool,
     ) -> Option<Contradiction> {
         let (before, after) = (self.before.values, self.after.values);
+        let takes_address = |instr: &waveproof_mir::Instr| {
+            !matches!(Kind::of(instr.opcode), Kind::Memory(_) | Kind::Spill { .. } | Kind::Inert(_))
+                && instr.operands.iter().any(|operand| matches!(operand, waveproof_mir::Operand::Stack(_)))
+        };
+        let may_escape = is_call
+            && (self.pair.stages[0] == waveproof_isa::abi::Stage::LaidOut
+                || self.pair.function(Side::Before).instrs().any(takes_address));
         let is_passed = |start: u64, size: u64| {
             let mut passed = self
                 .before
@@ -270,7 +277,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
                 .filter(|event| event.kind == EventKind::Call)
                 .flat_map(|call| &call.operands)
                 .flat_map(|operand| &operand.pieces);
-            is_call && passed.any(|piece| before.at(piece.id(), 0).value.wrapping_sub(start) < size && start != 0)
+            may_escape && passed.any(|piece| before.at(piece.id(), 0).value.wrapping_sub(start) < size && start != 0)
         };
         let is_hidden = |location: Location| {
             let contains = |&(start, size): &(waveproof_isa::value::Val, u64)| {

@@ -277,7 +277,7 @@ impl<'a> Replay<'a> {
                 continue;
             }
             admissible::meets_requirements(&before).then_some(())?;
-            let is_defined = if pair.is_generic() { admissible::is_defined } else { admissible::has_aligned_symbols };
+            let is_defined = if pair.is_generic() { admissible::is_defined } else { admissible::has_possible_symbols };
             is_defined(pair, &before).then_some(())?;
             let output = self.settings(Side::After);
             let ignored = output.ignored | if manner.heeds_liveness { Ignored::empty() } else { Ignored::LIVENESS };
