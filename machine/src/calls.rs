@@ -20,7 +20,7 @@ impl<'d> Machine<'_, 'd> {
             Inert::Wait if !self.settings.is_replay && !self.settings.is_from_generic => {
                 let (path, accesses, opaque_loads) =
                     (self.wave.path, self.run.accesses.len(), self.run.opaque_loads.len());
-                let events = self.counters[crate::Stream::Main as usize].count(path, path);
+                let events = self.counters.each_ref().map(|counter| counter.count(path, path));
                 self.run.waits.push(crate::Passed { instr, path, events, accesses, opaque_loads });
                 Ok(())
             }

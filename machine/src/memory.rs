@@ -224,6 +224,7 @@ impl<'d> Machine<'_, 'd> {
                 pieces.push(address);
                 continue;
             }
+            let may_vary = !self.wave.domain.is_uniform(access.address.id());
             let value = match self.slot(&access)? {
                 Some(slot) => self.wave.load(slot, Some(self.wave.active()))[0],
                 None => {
@@ -253,7 +254,7 @@ impl<'d> Machine<'_, 'd> {
             // Volatile memory may have changed since it was last read or written. Passes on IR take a plain load to
             // find what a volatile one just has, so that refutes nothing.
             let event = event.filter(|_| !(self.settings.is_replay && self.settings.is_from_generic));
-            pieces.push(event.map_or(value, |number| value ^ supplied(number)(index, false, value.width())));
+            pieces.push(event.map_or(value, |number| value ^ supplied(number)(index, may_vary, value.width())));
         }
         Ok(pieces)
     }

@@ -18,6 +18,7 @@ const HW_MODE: i64 = 1;
 const FLOAT_EXCEPTION_BITS: i64 = 7;
 /// On gfx1250 it says how accesses are replayed after a page fault, which changes no value.
 const MODE_REPLAY: u32 = 25;
+const MODE_TRAPS_OR_BANKS: std::ops::Range<u32> = 12..21;
 /// Before gfx12, and from it.
 const HW_EXCEPTIONS: [&[i64]; 2] = [&[3], &[17, 18]];
 const MODES_NOT_MODELLED: [(u32, &str); 2] =
@@ -330,8 +331,11 @@ impl<'d> Machine<'_, 'd> {
                     let value = self.wave.read_scalar(operand(instr, 0)?, 32)?;
                     return self.wave.write(&plain(half), value);
                 }
+                let banks =
+                    MODE_TRAPS_OR_BANKS.map(|bit| (bit, "a mode that enables traps or selects a bank of VGPRs"));
                 for (bit, what) in MODES_NOT_MODELLED
                     .into_iter()
+                    .chain(banks)
                     .filter(|(bit, _)| register == HW_MODE && (low..low + width).contains(bit))
                 {
                     let value = self.wave.read_scalar(operand(instr, 0)?, 32)?;

@@ -69,8 +69,8 @@ impl<'d> Run<'d> {
 pub struct Passed<'d> {
     pub instr: &'d Instr,
     pub path: Val<'d>,
-    /// Of the main stream, on the states that pass it.
-    pub events: Val<'d>,
+    /// Of each stream, on the states that pass it.
+    pub events: [Val<'d>; 3],
     /// Of those that the run lists.
     pub accesses: usize,
     pub opaque_loads: usize,

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use waveproof_isa::alias::{self, Apart, Claim, IrModule};
-use waveproof_isa::value::{Domain, Id, Op, Space, Val, signed};
+use waveproof_isa::value::{Domain, Id, Op, Space, Val, ones, signed};
 use waveproof_mir::Instr;
 
 /// What an instruction's memory operands promise. With none it promises nothing.
@@ -75,6 +75,8 @@ struct Store<'d> {
     includes: Vec<u64>,
     /// The position of an earlier store or of itself, from which it is at one distance in every state.
     anchor: Id,
+    /// That distance.
+    offset: u64,
 }
 
 pub(crate) struct Stores<'d> {
@@ -184,7 +186,7 @@ impl<'d> Stores<'d> {
                     *all = both.map(|((id, old), (_, new))| (id, old.start.min(new.start)..old.end.max(new.end)));
                 }
             }
-            self.made.push(Store { access, pending: path, token, includes, anchor: anchor.0 });
+            self.made.push(Store { access, pending: path, token, includes, anchor: anchor.0, offset: anchor.1 });
         }
     }
 
@@ -195,11 +197,22 @@ impl<'d> Stores<'d> {
 
     /// It passes over 64 stores at a time where they lie elsewhere.
     fn overlapping(&self, access: &Access<'d>, path: Val<'d>) -> (Val<'d>, Vec<u64>) {
+        // Neighbouring stores mostly have one anchor.
+        let last = std::cell::Cell::new(None::<(Id, Option<u64>)>);
+        let distance = |anchor: Id| {
+            let known = last.get().filter(|(id, _)| *id == anchor);
+            let (_, distance) = known.unwrap_or_else(|| (anchor, self.distance(access, anchor)));
+            last.set(Some((anchor, distance)));
+            distance
+        };
+        let may_overlap = |store: &Store<'d>| {
+            self.may_overlap(access, &store.access, distance(store.anchor).map(|bits| bits.wrapping_sub(store.offset)))
+        };
         let is_near = |(anchor, span): &(Id, Range<i64>)| {
-            let own = self.distance(access, *anchor).and_then(|distance| bytes_at(access, distance));
+            let own = distance(*anchor).and_then(|distance| bytes_at(access, distance));
             own.is_none_or(|own| own.start < span.end && span.start < own.end)
         };
-        self.set_among(path, |word| self.spans[word].as_ref().is_none_or(is_near), |it| self.may_overlap(access, it))
+        self.set_among(path, |word| self.spans[word].as_ref().is_none_or(is_near), may_overlap)
     }
 
     /// In a replay: `effect` may have written anything.
@@ -212,7 +225,7 @@ impl<'d> Stores<'d> {
     }
 
     fn set_of(&self, path: Val<'d>, matters: impl Fn(&Access<'d>) -> bool) -> (Val<'d>, Vec<u64>) {
-        self.set_among(path, |_| true, matters)
+        self.set_among(path, |_| true, |store| matters(&store.access))
     }
 
     /// The same, among each 64 stores whose number `may_matter` accepts.
@@ -220,7 +233,7 @@ impl<'d> Stores<'d> {
         &self,
         path: Val<'d>,
         may_matter: impl Fn(usize) -> bool,
-        matters: impl Fn(&Access<'d>) -> bool,
+        matters: impl Fn(&Store<'d>) -> bool,
     ) -> (Val<'d>, Vec<u64>) {
         if self.is_replay {
             return (Val::apply(self.domain, Op::Join, 64, self.all.as_slice()), Vec::new());
@@ -232,7 +245,7 @@ impl<'d> Stores<'d> {
             }
             for (bit, store) in stores.iter().enumerate().rev() {
                 let can_precede = || store.pending.id() == path.id() || (store.pending & path).known() != Some(0);
-                if includes[word] >> bit & 1 == 0 && matters(&store.access) && can_precede() {
+                if includes[word] >> bit & 1 == 0 && matters(store) && can_precede() {
                     tokens.push(store.token);
                     includes[word] |= 1 << bit;
                     includes.iter_mut().zip(&store.includes).for_each(|(ours, theirs)| *ours |= theirs);
@@ -252,13 +265,13 @@ impl<'d> Stores<'d> {
     }
 
     /// As in LLVM, lanes are threads: two accesses that are apart in each lane do not conflict.
-    fn may_overlap(&self, a: &Access<'d>, b: &Access<'d>) -> bool {
+    fn may_overlap(&self, a: &Access<'d>, b: &Access<'d>, distance: Option<u64>) -> bool {
         let exclude_each_other = || a.lanes.id() != b.lanes.id() && (a.lanes & b.lanes).known() == Some(0);
         if !may_meet(a.space, b.space) || (self.heeds_lanes && exclude_each_other()) {
             return false;
         }
         // No promise holds against addresses that are equal in every state.
-        match self.distance(a, b.position.id()).map(|bits| signed(bits, a.position.width())) {
+        match distance.map(|bits| signed(bits & ones(a.position.width()), a.position.width())) {
             Some(distance) => -i64::from(a.bytes) < distance && distance < i64::from(b.bytes),
             None if a.space == Space::Local && b.space == Space::Local && self.lie_apart(a, b) => false,
             None => alias::apart(&a.claims, &b.claims, a.iteration == b.iteration, self.module) != Apart::Yes,

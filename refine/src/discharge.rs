@@ -247,8 +247,9 @@ impl Solving<'_> {
         let goal = self.poison.remove(terms, goal);
         let mut precision = Some(Precision { whole_terms: true, arithmetic: false, all_lanes: false });
         let mut is_lean = self.requirements.len() > FEW_REQUIREMENTS;
+        let share = if new_unknown(terms, goal).is_some() { PART_SHARE } else { 1 };
         while let Some(now) = precision.filter(|_| !self.advisor.has_counterexample()) {
-            let (query, model) = match self.ask(terms, goal, is_lean, now, 1) {
+            let (query, model) = match self.ask(terms, goal, is_lean, now, share) {
                 Some((_, Answer::Holds)) => return true,
                 Some((_, Answer::Model(_))) if is_lean => {
                     is_lean = false;
@@ -317,6 +318,18 @@ fn is_memory(terms: &Terms, goal: Goal) -> bool {
     terms.is(goal.before, Op::is_memory)
 }
 
+/// An unknown function that only the output applies, as where a division becomes a reciprocal. The solver has little hope.
+fn new_unknown(terms: &Terms, goal: Goal) -> Option<waveproof_mir::Symbol> {
+    (terms.has(goal.after, Traits::UNMODELLED) && !terms.has(goal.before, Traits::UNMODELLED)).then_some(())?;
+    let name = |id| if let Some((Op::Uninterpreted(name), _)) = terms.op(id) { Some(name) } else { None };
+    terms
+        .cone_with(Traits::UNMODELLED, [goal.after])
+        .into_iter()
+        .filter_map(name)
+        .filter(|it| it.starts_with("V_"))
+        .min()
+}
+
 /// What keeps a difference between the terms of `goal` from being a counterexample.
 fn why_open(terms: &Terms, goal: Goal, has_reached_limit: bool) -> (String, Option<waveproof_mir::Symbol>) {
     let (mut pair, mut opaque) = (Some((goal.before, goal.after)), None);
@@ -329,6 +342,9 @@ fn why_open(terms: &Terms, goal: Goal, has_reached_limit: bool) -> (String, Opti
         pair = paired_args(terms, before, after).and_then(|pairs| pairs.into_iter().find(|(a, b)| a != b));
     }
     let has = |traits| terms.has(goal.before, traits) || terms.has(goal.after, traits);
+    if let Some(name) = new_unknown(terms, goal).filter(|_| opaque.is_none() && has_reached_limit) {
+        return (format!("{SOLVER_LIMIT}, on a value that comes from {name}, which is not modelled"), Some(name));
+    }
     let why = match opaque {
         Some(name) => format!("a difference that passes through {name}, which is not modelled"),
         None if has_reached_limit => SOLVER_LIMIT.into(),

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use waveproof_isa::concrete::EntryState;
+use waveproof_isa::flow;
 use waveproof_isa::target::Target;
 use waveproof_isa::value::Id;
 use waveproof_machine as machine;
-use waveproof_mir::Function;
+use waveproof_mir::{Function, Operand};
 use waveproof_refine::{
     Duties, Layout, Open, Outcome, Pair, Reading, Replay, Rounds, Setting, Side, Solver, Step, Verdict,
 };
@@ -72,6 +73,7 @@ struct Check<'a> {
     options: &'a Options,
     pair: &'a Pair<'a>,
     glance: Glance,
+    replay: Replay<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -104,7 +106,9 @@ impl Prover {
     #[doc(hidden)]
     pub fn check_pair(&mut self, pair: &Pair<'_>) -> Outcome {
         let outcome =
-            Check { options: &self.options, pair, glance: Glance::of(pair) }.decide().unwrap_or_else(Outcome::from);
+            Check { options: &self.options, pair, glance: Glance::of(pair), replay: Replay::new(pair, Vec::new()) }
+                .decide()
+                .unwrap_or_else(Outcome::from);
         let broken_rule = pair
             .objection()
             .filter(|objection| objection.verdict == Verdict::Invalid && outcome.verdict != Verdict::Refuted);
@@ -127,7 +131,7 @@ impl<'a> Check<'a> {
 
     fn decide(&self) -> machine::Result<Outcome> {
         let is_open = |outcome: &Outcome| matches!(outcome.verdict, Verdict::Unknown | Verdict::Bounded);
-        let values = Replay::new(self.pair, Vec::new()).of_values_alone();
+        let values = self.replay.of_values_alone();
         if let Some(state) = self.glance.first(&values) {
             return Ok(self.reported(&values, state, Step::Testing, self.glance.thrift()));
         }
@@ -184,7 +188,7 @@ impl<'a> Check<'a> {
         reading.cuts_late = loops == Loops::ByLateInduction;
         let mut attempts = vec![read(reading)?];
         let (replay, needs_uniform) =
-            (Replay::new(self.pair, attempts[0].0.kept_skips.clone()), attempts[0].0.needs_uniform);
+            (self.replay.keeping(attempts[0].0.kept_skips.clone()), attempts[0].0.needs_uniform);
         let progress = |outcome, fit| Ok(Progress { outcome, fit, replay: replay.clone(), needs_uniform });
         let mut variations = None;
         loop {
@@ -284,21 +288,9 @@ impl<'a> Check<'a> {
                 return Outcome::because(Verdict::Unknown, "a loop of the output may not end");
             }
         }
-        let longest = sampler.largest_count(LONG_COUNTS[1]);
-        let counts =
-            (0..LONG_RUNS).map(|_| LONG_COUNTS[0]).chain([longest; 2].into_iter().filter(|_| longest > LONG_COUNTS[0]));
-        let size = self.pair.function(Side::Before).instrs().count() as u64;
-        for count in counts.filter(|count| has_loops && count * size < MAX_LONG_STEPS) {
-            let (state, replay) = (sampler.long_state(count + 1), replay.with_loop_bound(count as u32 + 32));
-            if replay.refutes(&state) {
-                return self.refuted(
-                    &replay,
-                    state,
-                    &mut sampler,
-                    Step::Testing,
-                    count.div_ceil(LONG_COUNTS[0]) as usize,
-                );
-            }
+        let long_runs = if outcome.verdict == Verdict::Bounded { LONG_RUNS } else { 1 };
+        if let Some(refuted) = has_loops.then(|| self.by_long_runs(&replay, &mut sampler, long_runs)).flatten() {
+            return refuted;
         }
         match self.pair.doubt().filter(|_| outcome.verdict == Verdict::Unknown) {
             Some(doubt) => {
@@ -306,6 +298,33 @@ impl<'a> Check<'a> {
             }
             None => Outcome { tested: (outcome.verdict == Verdict::Unknown).then_some(tests), ..outcome },
         }
+    }
+
+    /// Tries states on which loops go round often. The longest are for a loop that counts to a large constant, or tests for one.
+    fn by_long_runs(&self, replay: &Replay<'_>, sampler: &mut Sampler, runs: u32) -> Option<Outcome> {
+        let (size, unfinished) = (self.pair.function(Side::Before).instrs().count() as u64, replay.unfinished());
+        let longest = sampler.largest_count(LONG_COUNTS[1]);
+        let mut run = |count: u64| {
+            let (state, replay) = (sampler.long_state(count + 1), replay.with_loop_bound(count as u32 + 32));
+            (count * size < MAX_LONG_STEPS && replay.refutes(&state))
+                .then(|| self.refuted(&replay, state, sampler, Step::Testing, count.div_ceil(LONG_COUNTS[0]) as usize))
+        };
+        let is_wanted =
+            || longest > LONG_COUNTS[0] && (replay.unfinished() > unfinished || self.loops_test_large_constant());
+        (0..runs)
+            .find_map(|_| run(LONG_COUNTS[0]))
+            .or_else(|| (0..2).filter(|_| is_wanted()).find_map(|_| run(longest)))
+    }
+
+    fn loops_test_large_constant(&self) -> bool {
+        let is_large = |bits: i64| (LONG_COUNTS[0]..=LONG_COUNTS[1]).contains(&bits.unsigned_abs());
+        self.pair.programs.iter().any(|program| {
+            let blocks = flow::loops(&program.items).into_iter().flat_map(|found| &found.blocks);
+            let instrs = blocks.flat_map(|&block| &program.function.blocks[block].instrs);
+            let mut tests = instrs
+                .filter(|instr| ["CMP", "_AND_", "_MIN_", "_MAX_"].iter().any(|word| instr.opcode.contains(word)));
+            tests.any(|instr| instr.explicit().iter().filter_map(Operand::as_imm).any(is_large))
+        })
     }
 
     /// The outcome of `open`, with the instruction that is most likely in the way.

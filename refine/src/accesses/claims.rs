@@ -4,7 +4,7 @@ use waveproof_isa::alias::{Base, Claim, address_space};
 use waveproof_isa::decode::{Addressing, MemoryOp, MemoryOperands, Verb};
 use waveproof_isa::value::{Id, Space};
 use waveproof_machine::Access;
-use waveproof_mir::{Instr, MemFlags, Symbol};
+use waveproof_mir::{Instr, MemFlags};
 
 use super::forms::{self, Form};
 use super::{Checker, Covering, memory_op};
@@ -119,12 +119,21 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                 false => Err((Verdict::Unknown, "a memory operand where the input has none")),
             };
         }
-        // A later pass acts on a flag of any one memory operand.
-        let is_given = |(kind, _): &(Symbol, Symbol)| {
-            whole.iter().flatten().any(|(other, _)| other.claims.iter().any(|given| given.note(kind).is_some()))
+        // A later pass may act on any one memory operand.
+        let given = || whole.iter().flatten().flat_map(|(other, _)| other.claims.iter());
+        let says_no_more = |claim: &Claim| {
+            claim.notes.iter().all(|(kind, _)| given().any(|given| given.note(kind).is_some()))
+                && given().any(|given| given.alignment >= claim.alignment)
+                && given().any(|given| given.is_constant || !claim.is_constant)
+                && given().any(|given| given.is_dereferenceable || !claim.is_dereferenceable)
+                && given().any(|given| given.address_space.zip(claim.address_space).is_none_or(|(old, new)| old == new))
         };
-        if claims.len() > 1 && !claims.iter().flat_map(|claim| &claim.notes).all(is_given) {
-            return Err((Verdict::Unknown, "a memory operand has metadata or a flag that the input's lacks"));
+        if claims.len() > 1 && !claims.iter().all(says_no_more) {
+            return Err((Verdict::Unknown, "one of several memory operands says more than the input's"));
+        }
+        let largest = given().filter_map(|given| given.bytes).fold(4 * whole.len() as u32, u32::max);
+        if claims.iter().any(|claim| claim.is_dereferenceable && claim.bytes > Some(largest)) {
+            return Err((Verdict::Unknown, "a memory operand says that more is dereferenceable"));
         }
         own.iter().filter(|_| !claims.is_empty()).try_for_each(|given| {
             let mut results = claims.iter().map(|claim| self.implies(given, claim, &place)).collect::<Vec<_>>();

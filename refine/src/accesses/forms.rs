@@ -113,7 +113,12 @@ pub(super) fn lost_policy(ours: &Form, theirs: &Form, target: &Target) -> i64 {
     };
     let lost = old & !new & if new & scope >= old & scope { !scope } else { !0 };
     let escapes = if target.has(Feature::GFX1250) { new & !old & NON_VOLATILE } else { 0 };
-    lost | escapes | if theirs.discards(target) && !ours.discards(target) { LAST_USE } else { 0 }
+    // On an atomic, the top bit of the hint puts off its wider scopes.
+    let cascades =
+        target.generation() == Generation::Gfx12 && matches!(theirs.op.verb, waveproof_isa::decode::Verb::Atomic(_));
+    lost | escapes
+        | if cascades { new & !old & 0b100 } else { 0 }
+        | if theirs.discards(target) && !ours.discards(target) { LAST_USE } else { 0 }
 }
 
 const LAST_USE: i64 = 0b11;

@@ -12,6 +12,7 @@
 //! A rule that the input already breaks is not held against the output, unless that breaks it more often.
 
 mod assembly;
+mod bases;
 mod doubts;
 mod encoding;
 mod header;
@@ -64,6 +65,7 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         promises::new_flag(pair),
         promises::opaque_promise(pair),
         reordered(pair),
+        bases::objection(pair),
         lifetimes::objection(pair),
         doubts::objection(pair),
     ];
@@ -93,14 +95,16 @@ fn lost_successor(pair: &Pair<'_>) -> Option<Outcome> {
     Some(block.instrs.last().map_or(outcome.clone(), |last| outcome.at(last)))
 }
 
-/// While fences are lowered nothing stands for them. So the accesses, barriers and cache operations of the input must
-/// stay as they are, in order, with only cache operations added.
+/// While fences are lowered nothing stands for them. So the instructions of the input must stay as they are, in order,
+/// with no access or branch added.
 fn reordered(pair: &Pair<'_>) -> Option<Outcome> {
     let touches_memory = |instr: &&Instr| match Kind::of(instr.opcode) {
         Kind::Other(_) if table::lookup(instr.opcode, pair.target).is_some() => false,
         Kind::Other(effects) => !matches!(effects, Effects::None | Effects::Fence | Effects::Priority),
-        kind => matches!(kind, Kind::Memory(_) | Kind::Call | Kind::InlineAsm),
+        kind => matches!(kind, Kind::Memory(_) | Kind::InlineAsm) || kind == Kind::Call || kind.transfers_control(),
     };
+    let stays =
+        |instr: &&Instr| !Kind::of(instr.opcode).is_inert() && Kind::of(instr.opcode) != Kind::Other(Effects::Fence);
     let is_cache = |instr: &Instr| Kind::of(instr.opcode) == Kind::Other(Effects::Cache);
     let is_fence = |instr: &Instr| is_cache(instr) || Kind::of(instr.opcode) == Kind::Other(Effects::Fence);
     (pair.duties.contains(Duties::LOWERS_MEMORY_MODEL) && pair.function(Side::Before).instrs().any(is_fence))
@@ -112,11 +116,15 @@ fn reordered(pair: &Pair<'_>) -> Option<Outcome> {
     let key = |instr: &Instr| {
         (decode::operation(instr.opcode), Vec::from_iter(instr.regs().map(|operand| operand.reg)), offsets(instr))
     };
-    let is_same =
-        |old: &Instr, new: &Instr| key(old) == key(new) && (!is_cache(old) || old.explicit() == new.explicit());
-    let mut given = pair.function(Side::Before).instrs().filter(touches_memory).peekable();
-    let mut made = pair.function(Side::After).instrs().filter(touches_memory);
-    let new = made.find(|new| given.next_if(|old| is_same(old, new)).is_none() && !is_cache(new));
+    let is_same = |old: &Instr, new: &Instr| {
+        key(old) == key(new)
+            && ((touches_memory(&old) && !is_cache(old) && !Kind::of(old.opcode).transfers_control())
+                || old.explicit() == new.explicit())
+    };
+    let mut given = pair.function(Side::Before).instrs().filter(stays).peekable();
+    let mut made = pair.function(Side::After).instrs().filter(stays);
+    let new =
+        made.find(|new| given.next_if(|old| is_same(old, new)).is_none() && !is_cache(new) && touches_memory(new));
     let (reason, instr) = match given.next() {
         Some(lost) if is_cache(lost) => ("a cache operation is lost while fences are lowered", lost),
         lost => ("an access moves while fences are lowered", new.or(lost)?),

@@ -146,14 +146,14 @@ fn ties<'f>(program: &Program<'f>) -> Breaches<'f> {
 
 fn early_clobbers<'f>(program: &Program<'f>) -> Breaches<'f> {
     find(program, "an early-clobber result overlaps a source", |instr| {
-        let is_wide_product = |def: &RegOperand| {
-            instr.opcode.starts_with("V_MFMA_")
-                && decode::tied_source(instr).is_none()
-                && Part::of(def, program.function).is_some_and(|part| part.span.bits() > 128)
+        let is_by_opcode = |def: &RegOperand| {
+            let is_wide = || Part::of(def, program.function).is_some_and(|part| part.span.bits() > 128);
+            (instr.opcode.starts_with("V_MFMA_") && decode::tied_source(instr).is_none() && is_wide())
+                || ["V_WMMA_", "V_SWMMAC_", "V_INTERP_P1_F32_16bank"].iter().any(|name| instr.opcode.starts_with(name))
         };
         let is_early = |index: usize, def: &RegOperand| {
             def.flags.contains(RegFlags::EARLY_CLOBBER)
-                || (index == 0 && (instr.opcode.ends_with("_ec") || is_wide_product(def)))
+                || (index == 0 && (instr.opcode.ends_with("_ec") || (def.is_def() && is_by_opcode(def))))
                 || (index == 0
                     && def.is_def()
                     && table::lookup(instr.opcode, program.target).is_some_and(|form| form.is(Traits::EARLY_CLOBBER)))

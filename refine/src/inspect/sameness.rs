@@ -63,13 +63,17 @@ pub(crate) fn has_same_meaning(pair: &Pair<'_>) -> bool {
 /// All but the liveness annotations, the successors and the header keys without a field.
 fn same_text(before: &Function, after: &Function) -> bool {
     let same_operand = |(ours, theirs): (&MemOperand, &MemOperand)| {
-        ours.text == theirs.text || {
-            let (ours, theirs) = (Claim::of(ours, before, None), Claim::of(theirs, after, None));
-            ours.is_spelled_as(&theirs)
-                && (ours.base == theirs.base
-                    || matches!((ours.base, theirs.base), (Base::Stack(_), Base::Stack(_)))
-                        && before.stack.iter().map(|o| o.id).ne(after.stack.iter().map(|o| o.id)))
-        }
+        ours.text == theirs.text
+            || (super::bases::stated(theirs).is_none()
+                || super::bases::stated(theirs) == super::bases::stated(ours)
+                || theirs.offset == 0)
+                && {
+                    let (ours, theirs) = (Claim::of(ours, before, None), Claim::of(theirs, after, None));
+                    ours.is_spelled_as(&theirs)
+                        && (ours.base == theirs.base
+                            || matches!((ours.base, theirs.base), (Base::Stack(_), Base::Stack(_)))
+                                && before.stack.iter().map(|o| o.id).ne(after.stack.iter().map(|o| o.id)))
+                }
     };
     let shape = |object: &StackObject| {
         (

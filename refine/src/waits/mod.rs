@@ -66,6 +66,14 @@ pub fn compare(before: &Function, after: &Function, target: &Target, must_be_com
     }
 }
 
+/// Whether it seems to be past the pass that inserts waits, and yet uses a result that may be in flight.
+fn is_missing_waits(function: &Function, target: &Target) -> bool {
+    with_virtual_register(function).is_none() && {
+        let program = Program::of(function, target, false);
+        !is_unfinished(&program) && Hazards::of(&program, Reading::STRICT).own.is_some()
+    }
+}
+
 fn with_virtual_register(function: &Function) -> Option<&Instr> {
     function.instrs().find(|instr| instr.regs().any(|operand| matches!(operand.reg, Reg::Virt(_))))
 }
@@ -103,7 +111,14 @@ fn still_complete(before: &Program, after: &Program) -> Option<Fault> {
     };
     // Code that would pass without its waits shows nothing: its loads may just be unused.
     let fault = judge(after, new).filter(|_| new(Hazards::of(before, Reading::WITHOUT_WAITS)).is_some())?;
-    Some(if may_be_early(before, after) { Fault { reason: Reason::CannotTell, ..fault } } else { fault })
+    // Two branches on one condition make paths in the text that no wave takes.
+    let branches =
+        |program: &Program| program.steps.iter().filter(|step| step.instr.opcode.starts_with("S_CBRANCH")).count();
+    Some(if may_be_early(before, after) || branches(after) > branches(before) {
+        Fault { reason: Reason::CannotTell, ..fault }
+    } else {
+        fault
+    })
 }
 
 /// Whether the input bears a mark of the passes before `si-insert-waitcnts`, which leave waits to it.

@@ -1,8 +1,10 @@
 //! The checks of waits read the text, where all branches go both ways and accesses of a kind look alike. That is enough
-//! for a pass that changes only waits. For any other, each wait of the input needs one in the output that is as strong,
-//! is passed on the same states and before the same events, and comes after the same accesses.
+//! for a wait that is always passed, if only waits have changed. Any other wait of the input needs one in the output that
+//! is as strong, is passed on the same states, and comes after the same events and accesses.
 
-use rustc_hash::FxHashSet;
+use std::iter::repeat;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::target::Target;
 use waveproof_isa::value::{Id, Space, Val};
 use waveproof_machine::{Access, Passed, Run};
@@ -57,7 +59,7 @@ fn have_same_timeline<'d>(before: &Run<'d>, after: &Run<'d>) -> bool {
                 wait.instr.opcode,
                 wait.instr.explicit(),
                 wait.path.id(),
-                wait.events.id(),
+                wait.events.map(Val::id),
                 wait.accesses,
                 wait.opaque_loads,
             )
@@ -85,21 +87,37 @@ fn differ_only_in_waits(before: &Function, after: &Function) -> bool {
 impl<'d> Obligations<'d> {
     pub(crate) fn waits(&mut self, runs: &Runs<'_, 'd>) {
         let (before, after, pair) = (runs.of(Side::Before), runs.of(Side::After), runs.pair);
-        if before.waits.is_empty()
-            || pair.duties.contains(Duties::INSERTS_WAITS)
-            || differ_only_in_waits(pair.function(Side::Before), pair.function(Side::After))
-        {
+        if before.waits.is_empty() || pair.duties.contains(Duties::INSERTS_WAITS) {
             return;
         }
-        if let Some(wait) = before.waits.iter().find(|wait| counts_of(wait.instr, pair.target).is_none()) {
+        let is_rest_same = differ_only_in_waits(pair.function(Side::Before), pair.function(Side::After));
+        if let Some(wait) =
+            before.waits.iter().find(|wait| !is_rest_same && counts_of(wait.instr, pair.target).is_none())
+        {
             return self
                 .object(Outcome::because(Verdict::Unknown, "a wait whose count is in a register").at(wait.instr));
-        } else if have_same_timeline(before, after) {
+        }
+        // Which wait a use of a result needs shows only in a function that has them all.
+        let conditional = before.waits.iter().find(|wait| wait.path.id() != TRUE);
+        if let Some(wait) = conditional.filter(|_| super::is_missing_waits(pair.function(Side::Before), pair.target)) {
+            return self.object(
+                Outcome::because(Verdict::Unknown, "a wait on one path, where another misses it").at(wait.instr),
+            );
+        }
+        if have_same_timeline(before, after) {
             return;
         }
-        let opaque = after.opaque_loads.iter().map(|load| Key::Opaque(load.first_result));
-        let made = FxHashSet::from_iter(after.accesses.iter().map(Key::of).chain(opaque));
-        for (rank, old) in before.waits.iter().enumerate() {
+        let keys = |run: &Run| {
+            let opaque = run.opaque_loads.iter().map(|load| Key::Opaque(load.first_result));
+            Vec::from_iter(run.accesses.iter().map(Key::of).chain(opaque))
+        };
+        let (all_old, all_new) = (keys(before), keys(after));
+        let made = &FxHashSet::from_iter(all_old.iter().copied()) & &FxHashSet::from_iter(all_new.iter().copied());
+        let is_alike = |(a, b): (&Key, &Key)| a == b || (a.kind() == b.kind() && !made.contains(a));
+        let are_alike = |old: &[Key], new: &[Key]| old.len() == new.len() && old.iter().zip(new).all(is_alike);
+        // In a loop, what follows a wait also comes before it.
+        let keeps_loops = pair.programs[0].loops == 0 || are_alike(&all_old, &all_new);
+        for (rank, old) in before.waits.iter().enumerate().filter(|(_, old)| !is_rest_same || old.path.id() != TRUE) {
             let needed = counts_of(old.instr, pair.target).unwrap_or_default();
             let is_as_strong = |new: &&Passed| {
                 let given = counts_of(new.instr, pair.target).unwrap_or_default();
@@ -114,11 +132,15 @@ impl<'d> Obligations<'d> {
                     let starts = |(key, is_first, _): (Key, bool, bool)| is_first.then_some(key);
                     let (ours, theirs) =
                         (Vec::from_iter(ours().filter_map(starts)), Vec::from_iter(theirs().filter_map(starts)));
-                    let is_alike = |(a, b): (&Key, &Key)| a == b || (a.kind() == b.kind() && !made.contains(a));
-                    return ours.len() == theirs.len() && ours.iter().zip(&theirs).all(is_alike);
+                    return keeps_loops && are_alike(&ours, &theirs);
                 }
-                let done = FxHashSet::from_iter(theirs().map(|(key, ..)| key));
-                ours().all(|(key, _, is_shared)| !is_shared || done.contains(&key) || !made.contains(&key))
+                let mut surplus = FxHashMap::<Key, i64>::default();
+                for ((key, _, is_shared), sign) in ours().zip(repeat(1)).chain(theirs().zip(repeat(-1))) {
+                    *surplus.entry(key).or_default() += if is_shared { sign } else { 0 };
+                }
+                // One that only one function makes cannot be followed, but as many must come before the wait.
+                let (known, renamed): (Vec<_>, Vec<_>) = surplus.into_iter().partition(|(key, _)| made.contains(key));
+                known.iter().all(|(_, count)| *count == 0) && renamed.iter().map(|(_, count)| count).sum::<i64>() == 0
             };
             let mut missed = if needed.is_empty() { old.path.lit(0) } else { old.path };
             // Its like is most often at about the same rank.
@@ -126,8 +148,8 @@ impl<'d> Obligations<'d> {
                 after.waits.iter().cycle().skip(rank.saturating_sub(2)).take(after.waits.len()).filter(is_as_strong)
             {
                 if (missed & new.path).known() != Some(0) && completes_same(&new) {
-                    let is_same = new.events.id() == old.events.id();
-                    missed = missed & !(if is_same { new.path } else { new.path & old.events.uge(new.events) });
+                    let counts = old.events.iter().zip(new.events);
+                    missed = missed & !counts.fold(new.path, |all, (old, new)| all & old.eq(new));
                 }
             }
             if missed.known() != Some(0) {

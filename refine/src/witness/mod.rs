@@ -6,8 +6,11 @@ mod compare;
 mod one_way;
 mod show;
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use rustc_hash::{FxHashMap, FxHashSet};
-use waveproof_isa::concrete::{Concrete, EntryState, Variable};
+use waveproof_isa::concrete::{Concrete, EntryState, Fill, Variable};
 use waveproof_isa::decode::Kind;
 use waveproof_isa::lapses::Cause;
 use waveproof_isa::value::{Domain, Input, Val};
@@ -21,6 +24,8 @@ use crate::{Duties, Layout, Outcome, Pair, Reliance, Side, Verdict};
 
 /// Concrete runs are cheap, so their loops go further than a proof's.
 const LOOP_BOUND: u32 = 140;
+/// Where noise has twice kept the input in a loop, it is likely to again, and is first given only so many iterations.
+const SHORT_BOUND: u32 = 17;
 /// Such a run is given up after so many instructions, and so many times those of the function.
 const STEPS: usize = 8000;
 const ROUNDS: usize = 10;
@@ -31,6 +36,8 @@ pub struct Replay<'a> {
     /// The blocks of the input whose optional skips the output has kept.
     kept_skips: Vec<usize>,
     loop_bound: u32,
+    /// On how many states the input has been seen to stay in a loop.
+    unfinished: Rc<Cell<u32>>,
     /// How differences are looked for.
     manner: Manner,
 }
@@ -69,7 +76,12 @@ struct Replayed<'r, 'd> {
 
 impl<'a> Replay<'a> {
     pub fn new(pair: &'a Pair<'a>, kept_skips: Vec<usize>) -> Replay<'a> {
-        Replay { pair, kept_skips, loop_bound: LOOP_BOUND, manner: PLAIN }
+        Replay { pair, kept_skips, loop_bound: LOOP_BOUND, unfinished: Rc::default(), manner: PLAIN }
+    }
+
+    /// The same, for an output that has kept the skips of these blocks.
+    pub fn keeping(&self, kept_skips: Vec<usize>) -> Replay<'a> {
+        Replay { kept_skips, ..self.clone() }
     }
 
     /// The same, for loops of up to so many iterations.
@@ -88,7 +100,25 @@ impl<'a> Replay<'a> {
 
     /// Whether the output does, from `state`, something that the input cannot.
     pub fn refutes(&self, state: &EntryState) -> bool {
+        let is_hopeless =
+            self.unfinished() >= 2 && self.loop_bound == LOOP_BOUND && !matches!(state.memory, Fill::Arrays(_));
+        if is_hopeless && self.ends_within(state, Side::Before, SHORT_BOUND) != Some(true) {
+            return self.with_loop_bound(SHORT_BOUND).refutes(state)
+                && self.replay(state, self.manner, |_| ()).is_some();
+        }
         self.replay(state, self.manner, |_| ()).is_some()
+    }
+
+    /// On how many states so far the input has stayed in a loop.
+    pub fn unfinished(&self) -> u32 {
+        self.unfinished.get()
+    }
+
+    fn ends_within(&self, state: &EntryState, side: Side, bound: u32) -> Option<bool> {
+        let domain = Concrete::new(state, self.pair.target.wave_size());
+        let layout = Layout::new(self.pair, &domain, FxHashMap::default()).ok()?;
+        let run = self.run(&layout, side, Settings { loops: Loops::Unroll(bound), ..self.settings(side) })?;
+        run.unfinished.known().map(|unfinished| unfinished == 0)
     }
 
     pub fn sighting(&self, state: &EntryState) -> Option<Sighting> {
@@ -105,12 +135,8 @@ impl<'a> Replay<'a> {
 
     /// Whether, from `state`, the input ends within `bound` iterations of each loop and the output goes on and on.
     pub fn outlasts(&self, state: &EntryState, bound: u32) -> bool {
-        let domain = Concrete::new(state, self.pair.target.wave_size());
-        let Ok(layout) = Layout::new(self.pair, &domain, FxHashMap::default()) else { return false };
-        let unfinished = |side, bound| {
-            self.run(&layout, side, Settings { loops: Loops::Unroll(bound), ..self.settings(side) })?.unfinished.known()
-        };
-        unfinished(Side::Before, bound) == Some(0) && unfinished(Side::After, LOOP_BOUND) == Some(1)
+        self.ends_within(state, Side::Before, bound) == Some(true)
+            && self.ends_within(state, Side::After, LOOP_BOUND) == Some(false)
     }
 
     /// The alarm that `state` gives, written out for a person.
@@ -264,6 +290,10 @@ impl<'a> Replay<'a> {
                 Settings { liberties, forget: manner.forget, trace: manner.trace, ..self.settings(Side::Before) };
             let source = self.run(&layouts.0, Side::Before, input)?;
             let before = Traced { values: &open, layout: &layouts.0, run: &source };
+            if source.unfinished.known() != Some(0) {
+                self.unfinished.set(self.unfinished() + 1);
+                source.events.first()?;
+            }
             if pair.is_generic() && undefined.is_empty() && !layouts.0.variables.is_empty() {
                 let extent = |&(start, size): &(Val, u64)| (open.at(start.id(), 0).value, size);
                 undefined.extend(

@@ -71,7 +71,19 @@ pub(super) fn differing<'f>(before: &'f Function, after: &'f Function, lays_out:
     if is_whole_wave(after) && !is_whole_wave(before) && abi::calling_convention(after) != "amdgpu_gfx_whole_wave" {
         return Some(WHOLE_WAVE);
     }
+    if overlapping_arguments(after) > overlapping_arguments(before) && before.info.is_some() {
+        return Some("argumentInfo");
+    }
     tables(before).into_iter().zip(tables(after)).find_map(|(old, new)| differing_in(old, new, lays_out))
+}
+
+/// Only the work-item IDs share a register.
+fn overlapping_arguments(function: &Function) -> usize {
+    let listed = function.info.as_ref().and_then(|info| abi::key(&info.other_keys, "argumentInfo")).unwrap_or_default();
+    let names = listed.split('}').filter_map(|entry| entry.split(':').next()?.split([' ', '\n', '{', ',']).next_back());
+    let names = names.filter(|name| !name.is_empty() && !name.starts_with("workItemID"));
+    let registers = Vec::from_iter(names.filter_map(|name| abi::preloaded(function, name)));
+    registers.iter().enumerate().filter(|(at, reg)| registers[..*at].iter().any(|other| other.overlaps(**reg))).count()
 }
 
 pub(super) fn differing_in<'k>(before: &'k OtherKeys, after: &'k OtherKeys, lays_out: bool) -> Option<&'k str> {
