@@ -19,6 +19,12 @@ pub struct Facts {
     pub passes_half: bool,
     /// A float or 64-bit flat atomic lacks the metadata that says that the hardware's instruction works on its memory.
     pub has_delicate_atomic: bool,
+    /// The widest scope of an integer update that a bus may not carry, and that may be of memory beyond one.
+    pub remote_update: Option<Scope>,
+    /// It has barriers, and right before each a fence that releases LDS to the work-group.
+    pub releases_at_barriers: bool,
+    /// A kernel's row in the tables by which its callees find their variables in LDS.
+    pub kernel_id: Option<u64>,
     pub rounds_dynamically: bool,
     /// The linker may put another function in its place.
     pub is_replaceable: bool,
@@ -28,6 +34,13 @@ pub struct Facts {
     pub knows_pointers: bool,
     /// The IR rules out some states in a way that is not read here, such as by `llvm.assume`.
     pub is_incomplete: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    /// The agent or a part of it.
+    Agent,
+    System,
 }
 
 /// What makes an argument poison.
@@ -58,6 +71,8 @@ pub struct Variable {
     pub size: Option<u64>,
     pub alignment: u64,
     pub is_constant: bool,
+    /// The module does not give its contents.
+    pub is_external: bool,
     /// It is an alias, or has `!absolute_symbol`, so its address is not free.
     pub is_tied: bool,
     /// The offset and size of each field, if it has a named structure type.
@@ -148,6 +163,28 @@ fn is_delicate_atomic(line: &str) -> bool {
     (line.contains("atomicrmw ") || line.contains("cmpxchg ")) && (is_float || is_wide_flat)
 }
 
+/// PCI Express carries only an add and the exchanges.
+fn remote_update(line: &str) -> Option<Scope> {
+    const NOT_CARRIED: [&str; 10] = ["sub", "and", "or", "xor", "min", "max", "umin", "umax", "uinc_wrap", "udec_wrap"];
+    const NEAR: [&str; 5] =
+        ["addrspace(2)", "addrspace(3)", "addrspace(5)", "!amdgpu.no.remote.memory", "!amdgpu.no.fine.grained.memory"];
+    let (_, update) = line.split_once("atomicrmw ")?;
+    let (operation, operands) = update.trim_start_matches("volatile ").split_once(' ')?;
+    // A cast in the operand may name another address space than the pointer's own.
+    let space = operands.split(' ').nth(1).unwrap_or_default();
+    let is_near = NEAR.iter().any(|word| if word.starts_with('!') { line.contains(word) } else { space == *word });
+    let is_system = bracketed(line, "syncscope(").is_none_or(|scope| scope == "\"one-as\"");
+    (NOT_CARRIED.contains(&operation) && !is_near).then_some(if is_system { Scope::System } else { Scope::Agent })
+}
+
+fn releases_to_group(line: &str) -> bool {
+    let is_wide = |scope: &str| ["workgroup", "cluster", "agent"].contains(&scope.trim_matches('"'));
+    line.starts_with("fence ")
+        && bracketed(line, "syncscope(").is_none_or(is_wide)
+        && !line.contains(" acquire")
+        && !line.contains("!mmra")
+}
+
 impl Facts {
     /// `head` is the line that defines the function, and `body` the lines after it. `limits_memory` tells a call that
     /// does not use all memory.
@@ -182,7 +219,14 @@ impl Facts {
         let has_half =
             |text: &str| text.split(|c: char| !c.is_alphanumeric() && !"%@._".contains(c)).any(|word| word == "half");
         facts.passes_half = has_half(head) && !result.contains("_kernel");
+        let id = rest.split_once("!llvm.amdgcn.lds.kernel.id ").and_then(|(_, id)| module.node(id.split(' ').next()?));
+        facts.kernel_id = id.and_then(|id| number_after(id.first()?, " "));
+        let (mut previous, mut barriers) = ("", Vec::new());
         for line in body {
+            let arrives = line.contains("@llvm.amdgcn.s.barrier(") || line.contains("@llvm.amdgcn.s.barrier.signal");
+            barriers.extend(arrives.then(|| releases_to_group(previous)));
+            previous = line;
+            facts.remote_update = facts.remote_update.max(remote_update(line));
             facts.passes_half |= line.contains("call ") && !line.contains("@llvm.") && has_half(line);
             facts.has_delicate_atomic |= is_delicate_atomic(line);
             facts.rounds_dynamically |= line.contains("round.dynamic");
@@ -197,6 +241,7 @@ impl Facts {
             facts.is_incomplete |= (restricts(line) && !line.contains("@llvm.mem"))
                 || (is_noted && !(line.contains("= load ") && line.contains("!range")));
         }
+        facts.releases_at_barriers = !barriers.is_empty() && !barriers.contains(&false);
         Some((name.trim_matches('"').to_owned(), facts))
     }
 
@@ -239,6 +284,7 @@ impl Variable {
                 size: layout.map(|(size, _)| size).filter(|_| split("alias ").is_none()),
                 alignment: number_after(ty, ", align ").or(layout.map(|(_, alignment)| alignment)).unwrap_or(1),
                 is_constant: split("global ").is_none() && split("constant ").is_some(),
+                is_external: head.split(' ').any(|word| ["external", "extern_weak"].contains(&word)),
                 is_tied: split("alias ").is_some() || ty.contains("!absolute_symbol"),
                 fields: types
                     .get(ty.split(' ').next()?.trim_end_matches(','))

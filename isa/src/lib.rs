@@ -15,6 +15,7 @@ pub mod flow;
 pub mod generic;
 pub mod lapses;
 pub mod legality;
+pub mod linkage;
 pub mod liveness;
 pub mod mode;
 pub mod ops;

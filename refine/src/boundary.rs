@@ -7,10 +7,13 @@ use waveproof_isa::value::{Input, Val};
 use waveproof_machine::{Cell, Event, EventKind, Label, Lanes, Observed, Pieces, Shape, join};
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
-use crate::{Duties, Layout, Outcome, Pair, Side, Verdict, layout};
+use crate::{Duties, Layout, Outcome, Pair, Side, Verdict, inspect, layout};
 
 /// From gfx12 a callee finds them in `ttmp7` and `ttmp9`.
 const WORKGROUP_IDS: PhysReg = PhysReg::tuple(RegFile::Ttmp, 6, 4);
+
+/// Where a callee of the C convention finds the number of its kernel.
+const KERNEL_ID: PhysReg = PhysReg::sgpr(15);
 
 /// Two values that have to be equal in some lanes. The first, and the lanes, are in the domain of the input's run.
 pub(crate) struct Comparison<'a, 'b> {
@@ -94,7 +97,7 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         if matches!(exit, Some(Some(Exit::Return | Exit::WholeWaveReturn | Exit::TailCall | Exit::Chain))) {
             self.given_back(&mut all);
         }
-        if let Some(fault) = self.fixed_operands().or_else(|| self.other_numbers()) {
+        if let Some(fault) = self.fixed_operands().or_else(|| self.other_numbers()).or_else(|| self.untranslated()) {
             objection.get_or_insert(fault);
         }
         Ok(all)
@@ -262,6 +265,34 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
             let pieces = held(self.events.0, ours).into_iter().zip(held(self.events.1, theirs)).collect();
             all.push(Comparison { label: label(ours), lanes: None, pieces, if_kept: None });
         }
+        // The translation of a kernel has only a placeholder, which starts where the prologue has to leave it.
+        let top = self.layouts.0.starts[0].values.iter().rev().find(|(reg, _)| *reg == ours);
+        if let (Some((Reg::Named(_), top)), Reg::Phys(theirs)) = (top, theirs)
+            && self.pair.is_generic()
+            && self.pair.is_laid_out_by_pass()
+        {
+            let pieces = top.iter().copied().zip(held(self.events.1, theirs)).collect();
+            all.push(Comparison { label: label(theirs), lanes: None, pieces, if_kept: None });
+        }
+    }
+
+    /// What the output owes at an event, although no value of a generic input says so.
+    fn untranslated(&self) -> Option<Outcome> {
+        let (before, after) = self.events.0.instr.zip(self.events.1.instr).filter(|_| self.pair.is_generic())?;
+        let reason = match Kind::of(before.opcode) {
+            Kind::InlineAsm if !inspect::is_same_assembly(self.pair, before, after) => {
+                "inline assembly has other flags, constraints or fixed registers"
+            }
+            Kind::Call if self.pair.duties.contains(Duties::TRANSLATES) => {
+                let output = &self.pair.programs[1];
+                let id = output.module?.facts(&output.function.name)?.kernel_id?;
+                let is_passed = [before, after].iter().any(|call| call.regs().any(|used| used.reg == KERNEL_ID.into()));
+                (is_passed && held(self.events.1, KERNEL_ID)[0].known() != Some(id)).then_some(())?;
+                "a callee is not told the number of its kernel, by which it finds its variables in LDS"
+            }
+            _ => return None,
+        };
+        Some(Outcome::because(Verdict::Unknown, reason).at(after))
     }
 
     /// What the caller may rely on, as far as it is due at the output's stage.

@@ -95,6 +95,7 @@ impl<'d> Obligations<'d> {
         this.events(runs);
         (this.path, this.after_path) = this.within_bound(runs);
         this.scratch(runs);
+        this.flat_scratch(runs);
         this.skews(runs);
         this.opaque_loads(runs);
         if pair.is_generic() {

@@ -1,5 +1,7 @@
 //! One verdict from IR to finished code.
 
+mod altered;
+
 use waveproof_mir::Source;
 
 use crate::*;
@@ -19,8 +21,12 @@ fn records(run: &Run) -> Vec<Value> {
 
 /// The finished code for gfx900.
 fn code_of(ir: &str, system: &str) -> String {
+    code_for(ir, system, "-mcpu=gfx900")
+}
+
+fn code_for(ir: &str, system: &str, flags: &str) -> String {
     let (folder, triple) = (Folder::with(&[("f.ll", ir)]), format!("-mtriple=amdgcn-amd-{system}"));
-    let flags = [&triple, "-mcpu=gfx900", "-stop-after=stack-frame-layout", "-o", "-"];
+    let flags = [&triple, "-stop-after=stack-frame-layout", "-o", "-"].into_iter().chain(flags.split(' '));
     let output = Command::new(llc().path()).args(flags).arg(folder.path("f.ll")).output().unwrap();
     assert!(output.status.success());
     String::from_utf8(output.stdout).unwrap()
@@ -87,6 +93,19 @@ fn what_the_ir_rules_out_raises_no_alarm() {
     let run = Folder::with(&[("f.ll", FACTS)]).run(&["prove", "f.ll", "--mcpu", "gfx900", "--no-steps", "--json"]);
     assert_eq!(run.verdicts().len(), Source::defined_in(FACTS).len(), "{run:?}");
     assert!(run.verdicts().iter().all(|verdict| !ALARMS.contains(&&**verdict)), "{run:?}");
+}
+
+#[test]
+fn a_variable_that_a_kernel_shares_with_its_callee_raises_no_alarm_at_any_step() {
+    const IR: &str = "@v = internal addrspace(3) global i32 poison\n\
+                      define internal void @g() noinline {\n store i32 1, ptr addrspace(3) @v\n ret void\n}\n\
+                      define amdgpu_kernel void @f(ptr addrspace(1) %out) {\n call void @g()\n\
+                      %x = load i32, ptr addrspace(3) @v\n store i32 %x, ptr addrspace(1) %out\n ret void\n}\n";
+    if llc().skips_test_that_needs(22) {
+        return;
+    }
+    let run = Folder::with(&[("f.ll", IR)]).run(&["prove", "f.ll", "--mcpu", "gfx900", "--json"]);
+    assert!(run.verdicts().len() == 2 && run.verdicts().iter().all(|verdict| !ALARMS.contains(&&**verdict)), "{run:?}");
 }
 
 #[test]

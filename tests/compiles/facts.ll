@@ -67,3 +67,21 @@ define fastcc float @tail_call(float %x) {
   %y = tail call fastcc float @callee(float %x)
   ret float %y
 }
+
+@table = private addrspace(4) constant [3 x i32] [i32 6, i32 2, i32 8]
+
+define i32 @partly_folded(i32 %i) {
+  %at = getelementptr i32, ptr addrspace(4) @table, i32 %i
+  %any = load i32, ptr addrspace(4) %at
+  %first = load i32, ptr addrspace(4) @table
+  %both = xor i32 %any, %first
+  ret i32 %both
+}
+
+@lent = internal addrspace(3) global i64 poison
+declare void @borrow(ptr addrspace(3))
+
+define amdgpu_kernel void @lends_variable() {
+  call void @borrow(ptr addrspace(3) @lent)
+  ret void
+}

@@ -179,3 +179,142 @@ define amdgpu_kernel void @variables.wrong(i32 %x, i32 %y) {
   call void @llvm.amdgcn.s.barrier()
   ret void
 }
+
+; Each twin has the same text of assembly, and another constraint.
+define void @fixed_register(i32 %x) {
+  call void asm sideeffect "v_mov_b32 v3, v2", "{v2},~{v3}"(i32 %x)
+  ret void
+}
+
+define void @fixed_register.wrong(i32 %x) {
+  call void asm sideeffect "v_mov_b32 v3, v2", "{v4},~{v3}"(i32 %x)
+  ret void
+}
+
+define void @bank(i32 inreg %x) {
+  call void asm sideeffect "s_sleep $0", "s"(i32 %x)
+  ret void
+}
+
+define void @bank.wrong(i32 inreg %x) {
+  call void asm sideeffect "s_sleep $0", "v"(i32 %x)
+  ret void
+}
+
+define i32 @early_clobber(i32 %x) {
+  %y = call i32 asm "v_mov_b32 $0, 3\0Av_xor_b32 $0, $0, $1", "=&v,v"(i32 %x)
+  ret i32 %y
+}
+
+define i32 @early_clobber.wrong(i32 %x) {
+  %y = call i32 asm "v_mov_b32 $0, 3\0Av_xor_b32 $0, $0, $1", "=v,v"(i32 %x)
+  ret i32 %y
+}
+
+define i32 @tie(i32 %other, i32 %x) {
+  %y = call i32 asm "v_not_b32 $0, $0", "=v,0"(i32 %x)
+  ret i32 %y
+}
+
+define i32 @tie.wrong(i32 %other, i32 %x) {
+  %y = call i32 asm "v_not_b32 $0, $0", "=v,v"(i32 %x)
+  ret i32 %y
+}
+
+define void @clobber() {
+  call void asm sideeffect "v_mov_b32 v41, 1", "~{v41}"()
+  ret void
+}
+
+define void @clobber.wrong() {
+  call void asm sideeffect "v_mov_b32 v41, 1", ""()
+  ret void
+}
+
+; Each twin makes a scalar load.
+define amdgpu_kernel void @after_assembly(ptr addrspace(1) noalias %out, ptr addrspace(1) %p) {
+  call void asm sideeffect "global_store_dword $0, $1, off", "v,v,~{memory}"(ptr addrspace(1) %p, i32 7)
+  %x = load i32, ptr addrspace(1) %p
+  store i32 %x, ptr addrspace(1) %out
+  ret void
+}
+
+define amdgpu_kernel void @after_assembly.wrong(ptr addrspace(1) noalias %out, ptr addrspace(1) %p) {
+  call void asm sideeffect "global_store_dword $0, $1, off", "v,v,~{memory}"(ptr addrspace(1) %p, i32 7)
+  %x = load i32, ptr addrspace(1) %p, !amdgpu.noclobber !{}
+  store i32 %x, ptr addrspace(1) %out
+  ret void
+}
+
+define amdgpu_kernel void @after_acquire(ptr addrspace(1) noalias %out, ptr addrspace(1) %ready, ptr addrspace(1) %p) {
+  %flag = load atomic i32, ptr addrspace(1) %ready acquire, align 4
+  %x = load i32, ptr addrspace(1) %p
+  store i32 %x, ptr addrspace(1) %out
+  ret void
+}
+
+define amdgpu_kernel void @after_acquire.wrong(ptr addrspace(1) noalias %out, ptr addrspace(1) %ready, ptr addrspace(1) %p) {
+  %flag = load atomic i32, ptr addrspace(1) %ready acquire, align 4
+  %x = load i32, ptr addrspace(1) %p, !amdgpu.noclobber !{}
+  store i32 %x, ptr addrspace(1) %out
+  ret void
+}
+
+; The twin reserves no LDS.
+define amdgpu_kernel void @asks_for_lds(ptr addrspace(3) %p) "amdgpu-lds-size"="64" {
+  store i32 1, ptr addrspace(3) %p
+  ret void
+}
+
+define amdgpu_kernel void @asks_for_lds.wrong(ptr addrspace(3) %p) {
+  store i32 1, ptr addrspace(3) %p
+  ret void
+}
+
+; The twin is given no implicit arguments.
+define amdgpu_kernel void @implicit(ptr addrspace(1) %out) {
+  %p = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()
+  %x = load i32, ptr addrspace(4) %p
+  store i32 %x, ptr addrspace(1) %out
+  ret void
+}
+
+define amdgpu_kernel void @implicit.wrong(ptr addrspace(1) %out) "amdgpu-implicitarg-num-bytes"="0" {
+  %p = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr()
+  %x = load i32, ptr addrspace(4) %p
+  store i32 %x, ptr addrspace(1) %out
+  ret void
+}
+
+; The twin never sets up the flat scratch base.
+define amdgpu_kernel void @flat_base(ptr %p) {
+  store i32 1, ptr %p
+  call void @use(ptr addrspace(5) null)
+  ret void
+}
+
+define amdgpu_kernel void @flat_base.wrong(ptr %p) "amdgpu-no-flat-scratch-init" {
+  store i32 1, ptr %p
+  call void @use(ptr addrspace(5) null)
+  ret void
+}
+
+; The translator and the compile leave out different tests of this switch.
+define i32 @no_default(i32 %x) {
+  switch i32 %x, label %never [ i32 2, label %a
+                                i32 3, label %b
+                                i32 8, label %a
+                                i32 11, label %c ]
+a:
+  ret i32 10
+b:
+  ret i32 20
+c:
+  ret i32 30
+never:
+  unreachable
+}
+
+define i32 @no_default.wrong(i32 %x) {
+  ret i32 10
+}

@@ -53,11 +53,15 @@ impl Compile<'_> {
         let is_kept =
             |flag: &&String| !NOT_FOR_TRANSLATING.iter().any(|name| flag.trim_start_matches('-').starts_with(name));
         let flags = Vec::from_iter(self.flags.iter().filter(is_kept).cloned());
-        let done = Compile { flags: &flags, ..*self }.run(&TRANSLATE, ir)?;
-        let snapshot = match done.status.success() {
-            true => Ok(Snapshot::new(&done.stdout, TRANSLATE[3].to_owned(), 0)),
-            false => Err(format!("llc cannot translate the module: {}", done.complaint())),
+        let run = |ir: &str| {
+            Compile { flags: &flags, ..*self }.run(&TRANSLATE, ir).map(|done| match done.status.success() {
+                true => Ok(Snapshot::new(&done.stdout, TRANSLATE[3].to_owned(), 0)),
+                false => Err(format!("llc cannot translate the module: {}", done.complaint())),
+            })
         };
+        let first = run(ir)?;
+        let amended = first.as_ref().ok().and_then(|first| with_tested_defaults(first.ir.as_deref()?));
+        let snapshot = amended.map_or(Ok(first), |amended| run(&amended))?;
         Ok(Translation {
             snapshot,
             target: self.target.with_release(self.llc.release()),
@@ -161,6 +165,19 @@ impl Translation {
         example.inputs.splice(..0, arguments);
         Some(())
     }
+}
+
+/// The translator leaves out the last test of a `switch` whose default starts with `unreachable`, and with it the
+/// undefined behaviour. So that gets an instruction before it. `ir` is as `llc` prints it.
+fn with_tested_defaults(ir: &str) -> Option<String> {
+    let starts_with = |line: &str, opcode| line.trim_start().split([' ', ',']).next() == Some(opcode);
+    let has = |opcode| ir.lines().any(|line| starts_with(line, opcode));
+    let amend = |(number, line)| match starts_with(line, "unreachable") {
+        true => format!("  %waveproof.unreached.{number} = add i32 0, 0\n{line}\n"),
+        false => format!("{line}\n"),
+    };
+    (has("switch") && has("unreachable") && !ir.contains("%waveproof.unreached."))
+        .then(|| ir.lines().enumerate().map(amend).collect())
 }
 
 /// Finished code, without the flags that only passes read.

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::facts::{Facts, Variable};
+use crate::linkage::Linkage;
 
 /// The lines of a module that alias analysis reads.
 #[derive(Debug, Default)]
@@ -15,6 +16,7 @@ pub struct IrModule {
     aliases: Vec<String>,
     facts: FxHashMap<String, Facts>,
     variables: FxHashMap<String, Variable>,
+    linkage: Linkage,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,7 +56,8 @@ impl IrModule {
                 }
             }
         }
-        IrModule { facts: Facts::of_module(&module, text), variables: Variable::of_module(text), ..module }
+        let (facts, variables) = (Facts::of_module(&module, text), Variable::of_module(text));
+        IrModule { facts, variables, linkage: Linkage::read(text), ..module }
     }
 
     pub fn facts(&self, function: &str) -> Option<&Facts> {
@@ -64,6 +67,10 @@ impl IrModule {
     /// By its name with the `@`.
     pub fn variable(&self, name: &str) -> Option<&Variable> {
         self.variables.get(name)
+    }
+
+    pub fn linkage(&self) -> &Linkage {
+        &self.linkage
     }
 
     pub fn has_metadata_of(&self, other: &IrModule) -> bool {

@@ -1,8 +1,9 @@
-//! Which targets have the instructions that are modelled outside the ALU table. LLVM's verifier does not check that.
+//! Which targets have the instructions that are modelled. LLVM's verifier does not check that.
 
 use waveproof_mir::Symbol;
 
-use super::{Addressing, BufferAddress, Indexed, Inert, Kind, MemoryOp, ModeWrite};
+use super::{Addressing, BufferAddress, Indexed, Inert, Kind, MemoryOp, ModeWrite, Verb};
+use crate::table;
 use crate::target::Generation::*;
 use crate::target::{Feature, Target};
 
@@ -10,7 +11,10 @@ use crate::target::{Feature, Target};
 pub fn may_exist(opcode: Symbol, target: &Target) -> bool {
     let generation = target.generation();
     match Kind::of(opcode) {
-        Kind::Memory(op) => has_addressing(op, opcode, target) && has_size(op, opcode, target),
+        _ if table::lookup(opcode, target).is_some_and(|form| !form.encodable) => false,
+        Kind::Memory(op) => {
+            has_addressing(op, opcode, target) && has_size(op, opcode, target) && has_float_add(op, opcode, target)
+        }
         Kind::Inert(Inert::Wait) => has_wait(opcode.trim_end_matches("_soft"), target),
         Kind::SetMode(ModeWrite::Round | ModeWrite::Denormal) => generation >= Gfx10,
         Kind::Indexed(Indexed::ModeOn | Indexed::ExtractByMode | Indexed::InsertByMode) => {
@@ -58,4 +62,17 @@ fn has_size(op: MemoryOp, opcode: Symbol, target: &Target) -> bool {
         _ => Gfx6,
     };
     target.generation() >= since
+}
+
+fn has_float_add(op: MemoryOp, opcode: Symbol, target: &Target) -> bool {
+    let Verb::Atomic(name) = op.verb else { return true };
+    let features = match name.as_str() {
+        "ADD_F32" => Feature::GFX8,
+        "ADD_F64" | "ATOMIC_ADD_F64" => Feature::GFX90A | Feature::GFX1250,
+        "ATOMIC_ADD_F32" if opcode.starts_with("FLAT") => Feature::GFX940 | Feature::GFX11,
+        "ATOMIC_ADD_F32" if opcode.contains("_RTN") => Feature::GFX90A | Feature::GFX11,
+        "ATOMIC_ADD_F32" => Feature::MAI | Feature::GFX11,
+        _ => return true,
+    };
+    target.features().intersects(features)
 }

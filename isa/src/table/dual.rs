@@ -96,6 +96,7 @@ fn pair(x: &Form, y: &Form, suffix: &str, target: &Target) -> Form {
         implicit_defs: SmallVec::new(),
         implicit_uses,
         available: exists(x) && exists(y) && target.wave_size() == 32 && target.release().is_none_or(|r| r >= 18),
+        encodable: target.wave_size() == 32,
         row: x.row,
         second_row: Some(y.row),
         spelling: Spelling::Plain,

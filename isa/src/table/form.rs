@@ -44,6 +44,8 @@ pub struct Form {
     pub implicit_uses: SmallVec<[PhysReg; 3]>,
     /// Whether the target can run this form. LLVM's tests also use forms that their target lacks.
     pub available: bool,
+    /// Whether the hardware has it, whatever name this release or these flags give it.
+    pub encodable: bool,
     pub row: &'static Row,
     /// The Y half of a dual instruction.
     pub second_row: Option<&'static Row>,

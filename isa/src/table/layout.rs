@@ -54,6 +54,7 @@ impl Layout<'_> {
             implicit_defs: defs.into_iter().filter_map(present).collect(),
             implicit_uses: uses.into_iter().filter_map(present).collect(),
             available: self.is_available(),
+            encodable: self.is_encodable(),
             row: self.row,
             second_row: None,
             spelling: self.spelling,
@@ -99,8 +100,17 @@ impl Layout<'_> {
             Spelling::Fake16 => has(Feature::GFX11) && !self.target.true16(),
             Spelling::True16 => self.target.true16(),
         };
-        let short = (self.row.short_where)(self.target);
-        let encoded = match self.encoding {
+        spelled_so && self.has_encoding() && self.row.exists_on(self.target)
+    }
+
+    fn is_encodable(&self) -> bool {
+        let is_named = self.spelling == Spelling::Plain || self.target.has(Feature::GFX11);
+        is_named && self.has_encoding() && self.row.is_in_hardware(self.target)
+    }
+
+    fn has_encoding(&self) -> bool {
+        let (has, short) = (|feature| self.target.has(feature), (self.row.short_where)(self.target));
+        match self.encoding {
             Encoding::E32 => short,
             Encoding::E64 | Encoding::E64Dpp if self.is(Traits::DOT) => !has(Feature::GFX10) && !self.is_dpp(),
             Encoding::Dpp if self.is(Traits::DOT) => has(Feature::GFX10),
@@ -111,8 +121,7 @@ impl Layout<'_> {
             Encoding::E64Dpp if self.is(Traits::ACCUMULATES) && self.spelling == Spelling::True16 => false,
             Encoding::E64Dpp | Encoding::PackedDpp => has(Feature::GFX11) && !self.is_64_bit(),
             _ => true,
-        };
-        spelled_so && encoded && self.row.exists_on(self.target)
+        }
     }
 
     fn name(&self) -> String {

@@ -283,10 +283,11 @@ impl Row {
         self.traits.contains(traits)
     }
 
+    pub(super) fn is_in_hardware(&self, target: &Target) -> bool {
+        target.has(self.needs) && !self.lacks.iter().any(|feature| target.has(feature)) && (self.condition)(target)
+    }
+
     pub fn exists_on(&self, target: &Target) -> bool {
-        target.has(self.needs)
-            && !self.lacks.iter().any(|feature| target.has(feature))
-            && (self.condition)(target)
-            && target.release().is_none_or(|release| release >= self.since_release)
+        self.is_in_hardware(target) && target.release().is_none_or(|release| release >= self.since_release)
     }
 }

@@ -9,7 +9,7 @@ use waveproof_isa::alias::{self, Apart, Base, Claim};
 use waveproof_isa::decode::{Kind, Verb};
 use waveproof_isa::value::{Id, Space, Val, signed};
 use waveproof_machine::{Access, Claims, Fault, Run, join};
-use waveproof_smt::graph::FALSE;
+use waveproof_smt::graph::{FALSE, Traits};
 
 use super::entry::ARGUMENT_ALIGNMENT;
 use crate::goals::Partner;
@@ -110,6 +110,10 @@ impl<'d> Obligations<'d> {
                 if let Some(reason) = super::forms::doubt(access, &covering, runs).filter(|_| !is_argument) {
                     self.doubt(reason, access);
                 }
+                if super::forms::has_new_hint(access, &covering, runs.pair.target) {
+                    self.doubt("an access has other cache bits", access);
+                }
+                self.alignment(access, &near, runs);
                 if !is_safe {
                     self.is_mapped(access, &near);
                 }
@@ -164,6 +168,29 @@ impl<'d> Obligations<'d> {
             let excuse = if is_for_wave && (access.lanes & !excuse).known() != Some(0) { excuse.any() } else { excuse };
             self.excused("whether the hardware reaches an address", access, access.lanes & holds, excuse);
         }
+    }
+
+    /// An intrinsic is its instruction at any address. A generic access has to reach its bytes.
+    fn alignment(&mut self, access: &Access<'d>, near: &[Neighbour<'_, 'd>], runs: &Runs<'_, 'd>) {
+        let is_generic = |other: &Access| Kind::of(other.instr.opcode) == Kind::Generic;
+        let is_vector = matches!(Kind::of(access.instr.opcode), Kind::Memory(op) if !op.is_scalar());
+        // Other goals allow that only where the input's address is undefined too.
+        let is_undefined = self.graph.terms().has(access.address.id(), Traits::CHOICE);
+        if !is_vector
+            || access.start > 0
+            || access.bytes < 2
+            || matches!(access.space, Space::Local | Space::Region)
+            || super::forms::allows_misalignment(access.space, runs.pair.target)
+            || !near.iter().all(|(other, _)| is_generic(other))
+            || (near.is_empty() && (is_undefined || !runs.of(Side::Before).accesses.iter().all(is_generic)))
+        {
+            return;
+        }
+        let bytes = access.bytes.min(4);
+        let promising = near.iter().filter(|found| known_alignment(found) >= bytes.into());
+        let excuse = promising.fold(access.lanes.lit(0), |any, (other, _)| any | other.lanes);
+        let is_misaligned = access.lanes & access.address.trunc(bytes.ilog2()).ne(0);
+        self.excused("whether the hardware reaches an address", access, is_misaligned, excuse);
     }
 
     /// Those that an intrinsic asks for are kept. The lowest of an atomic only asks for the old value.

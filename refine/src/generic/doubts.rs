@@ -6,7 +6,7 @@ use waveproof_isa::decode::{Exit, Kind};
 use waveproof_machine::{Event, EventKind, Program, Run};
 use waveproof_mir::{Function, Instr, RegFile, StackKind, StackObject};
 
-use super::entry;
+use super::{entry, variables};
 use crate::{Duties, Pair, Side};
 
 /// The inputs that the hardware is asked for decide which register each is in.
@@ -20,9 +20,7 @@ pub(super) fn has_other_shader_inputs(pair: &Pair<'_>) -> bool {
 pub(crate) fn of_pair(pair: &Pair<'_>) -> Option<&'static str> {
     let [before, after] = &pair.programs;
     let variable = |name: &str| before.module.and_then(|module| module.variable(name));
-    let is_local = |name: &&str| {
-        variable(name).is_some_and(|it| matches!(it.address_space, address_space::LOCAL | address_space::REGION))
-    };
+    let is_local = |name: &&str| variable(name).is_some_and(variables::is_shared);
     let (ours, theirs) = (before.symbols(), after.symbols());
     let size = |name: &&str| variable(name).and_then(|variable| variable.size).unwrap_or(0);
     let locals = Vec::from_iter(ours.iter().copied().filter(is_local).filter(|name| !theirs.contains(name)));
@@ -30,12 +28,21 @@ pub(crate) fn of_pair(pair: &Pair<'_>) -> Option<&'static str> {
     let is_in_gds = |name: &&str| variable(name).is_some_and(|it| it.address_space == address_space::REGION);
     let reserved = [("ldsSize", true), ("gdsSize", locals.iter().any(is_in_gds))]
         .map(|(name, counts)| if counts { abi::reserved_bytes(after.function, name) } else { 0 });
-    let is_entry = after.function.info.as_ref().is_some_and(|info| info.is_entry_function);
-    let is_placed = locals.len() <= 1 && (is_entry || locals.is_empty());
+    let [our_places, their_places] = variables::places(pair);
+    let is_new = |name: &&str| {
+        !ours.contains(name) && after.module.and_then(|module| module.variable(name)).is_some_and(variables::is_shared)
+    };
+    let is_placed = locals.iter().all(|name| our_places.contains_key(*name))
+        && theirs.iter().copied().filter(is_new).all(|name| their_places.contains_key(name));
     let calls = |function: &Function| function.instrs().filter(|it| Kind::of(it.opcode) == Kind::Call).count();
-    let is_folded =
-        |name: &&str| !is_local(name) && !theirs.contains(name) && variable(name).is_none_or(|it| it.is_constant);
     let is_translated = pair.duties.contains(Duties::TRANSLATES);
+    // No state holds the initializer of a constant, and one load may be folded while another stays.
+    let is_folded = |name: &&str| match variable(name) {
+        _ if is_local(name) => false,
+        Some(it) => it.is_constant && (!theirs.contains(name) || (is_translated && !it.is_external)),
+        None => !theirs.contains(name),
+    };
+    let is_guess = locals.len() > 1 || (is_translated && reserved.iter().sum::<u64>() != locals.iter().map(size).sum());
     let returned = |function: &Function| {
         let exits = function.instrs().filter(|instr| Kind::of(instr.opcode) == Kind::Exit(Exit::Return));
         let results =
@@ -50,11 +57,7 @@ pub(crate) fn of_pair(pair: &Pair<'_>) -> Option<&'static str> {
         (before.facts.is_some_and(|facts| facts.is_incomplete), "the IR rules out states in a way that is not read"),
         (outlives_variable(before), "a variable is dead for a part of the function"),
         (has_other_shader_inputs(pair), "a pixel shader is given other inputs"),
-        (
-            (!is_placed || (is_translated && reserved.iter().sum::<u64>() != locals.iter().map(size).sum()))
-                && !(is_translated && entry::known_places(pair).is_some()),
-            "the places of variables in LDS are a guess",
-        ),
+        (!is_placed || (is_guess && their_places.is_empty()), "the places of variables in LDS are a guess"),
         (
             ours.iter().any(is_folded) || calls(before.function) > calls(after.function),
             "a callee or a constant may have been folded in",

@@ -1,14 +1,12 @@
-//! What selection knows of the state at entry: the ranges of IDs, the alignment of the arguments, and where variables
-//! and stack objects are.
+//! What selection knows of the state at entry: the ranges of IDs, the alignment of the arguments, and where stack
+//! objects are.
 
-use waveproof_isa::alias::address_space;
-use waveproof_isa::decode::Kind;
-use waveproof_isa::facts::Variable;
 use waveproof_isa::value::{Input, Val, ones};
 use waveproof_isa::{abi, generic};
 use waveproof_machine::{WorkItems, argument_field};
 use waveproof_mir::{Function, Instr, PhysReg, Reg, RegFile, StackKind, StackObject};
 
+use super::variables;
 use crate::{Duties, Layout, Pair, Side};
 
 const IDS: [&str; 3] = ["workItemIDX", "workItemIDY", "workItemIDZ"];
@@ -59,7 +57,12 @@ pub(super) fn doubt(pair: &Pair<'_>) -> Option<&'static str> {
             && before.instrs().any(reads_it)
     };
     let size = |function| abi::kernel_arguments(function, pair.target).map(|(_, size)| size);
+    let loses_implicit = pair.programs[1].frame.is_bottom
+        && implicit_bytes(before).zip(implicit_bytes(after)).is_some_and(|(old, new)| new < old)
+        && (variables::has_calls(before) || before.instrs().any(|it| generic::name(it) == "amdgcn.implicitarg.ptr"));
     let doubts = [
+        (variables::reserves_too_little(pair), "the header reserves too little LDS or GDS"),
+        (loses_implicit, "an attribute gives the kernel fewer bytes of implicit arguments"),
         (IDS.iter().zip("xyz".chars().zip(limits)).any(is_lost), "a work-item ID that the header does not ask for"),
         (size(after) < size(before), "the header gives the kernel fewer bytes of arguments"),
         (
@@ -72,39 +75,17 @@ pub(super) fn doubt(pair: &Pair<'_>) -> Option<&'static str> {
     })
 }
 
-/// The header says so only once instructions are selected.
-fn has_calls(function: &Function) -> bool {
-    function.frame.has_calls || function.instrs().any(|instr| Kind::of(instr.opcode) == Kind::Call)
-}
-
-fn structure_of(kernel: &Function) -> String {
-    format!("@llvm.amdgcn.kernel.{}.lds", kernel.name)
-}
-
-/// Where a kernel's variables in LDS are, if they are the fields of the one structure that the output's IR has for
-/// them, and their sizes tell them apart.
-pub(super) fn known_places<'f>(pair: &Pair<'f>) -> Option<Vec<(&'f str, u64)>> {
-    let [before, after] = &pair.programs;
-    let whole = after.module?.variable(&structure_of(after.function))?;
-    (!has_calls(after.function) && whole.size == Some(abi::reserved_bytes(after.function, "ldsSize"))).then_some(())?;
-    let is_shared = |it: &&Variable| matches!(it.address_space, address_space::LOCAL | address_space::REGION);
-    let mut places = Vec::new();
-    for name in before.symbols() {
-        let Some(variable) = before.module?.variable(name).filter(is_shared) else { continue };
-        let fields = Vec::from_iter(whole.fields.iter().filter(|(_, size)| Some(*size) == variable.size));
-        let [&(offset, _)] = fields[..] else { return None };
-        (variable.address_space == address_space::LOCAL && places.iter().all(|(_, taken)| *taken != offset))
-            .then_some(())?;
-        offset.is_multiple_of(variable.alignment).then_some(())?;
-        places.push((name, offset));
-    }
-    Some(places)
+/// How many bytes of implicit arguments a kernel's attributes leave it, if its IR is known.
+fn implicit_bytes(kernel: &Function) -> Option<u64> {
+    let attributes = &kernel.ir.as_ref()?.attributes;
+    let given = attributes.get("amdgpu-implicitarg-num-bytes").and_then(|bytes| bytes.parse().ok());
+    Some(if attributes.contains_key("amdgpu-no-implicitarg-ptr") { 0 } else { given.unwrap_or(u64::MAX) })
 }
 
 impl<'d> Layout<'d> {
     pub(crate) fn start_generic(&mut self, pair: &Pair<'_>) {
-        if pair.duties.contains(Duties::TRANSLATES) {
-            self.place_variables(pair);
+        for (start, places) in self.starts.iter_mut().zip(variables::places(pair)) {
+            start.variables = places;
         }
 
         // A test's header names the usual registers, whatever its code keeps in them.
@@ -185,43 +166,5 @@ impl<'d> Layout<'d> {
             let rows = PhysReg::tuple(RegFile::Ttmp, 7, 1);
             self.set_for_both(rows, &[self.at_entry(rows.into())[0] & 0xffff]);
         }
-    }
-
-    /// Any places will do that are aligned, apart and within what the function reserves. Unless the output shows them, these are
-    /// the ones that LLVM usually picks: the most aligned and then the largest come first, and those without a size last.
-    fn place_variables(&mut self, pair: &Pair<'_>) -> Option<()> {
-        if let Some(places) = known_places(pair) {
-            self.starts[0].variables.extend(places.into_iter().map(|(name, offset)| (name.to_owned(), offset)));
-            self.starts[1].variables.insert(structure_of(pair.function(Side::After)), 0);
-            return Some(());
-        }
-        let ([before, after], named) = (&pair.programs, pair.programs[1].symbols());
-        let module =
-            before.module.filter(|_| after.function.info.as_ref().is_some_and(|info| info.is_entry_function))?;
-        // A callee may name the same variables.
-        (!has_calls(after.function)).then_some(())?;
-        for (space, key) in [(address_space::LOCAL, "ldsSize"), (address_space::REGION, "gdsSize")] {
-            let variables = before.symbols().into_iter().filter(|name| !named.contains(name));
-            let variables = variables.filter_map(|name| Some((name, module.variable(name)?)));
-            let padded = |(name, variable): (&'_ str, &Variable)| {
-                let size = variable.size?;
-                let preferred = if size == 0 { 1 } else { size.next_power_of_two().min(16) };
-                Some((name.to_owned(), size, variable.alignment.max(preferred)))
-            };
-            let mut all: Vec<_> =
-                variables.filter(|(_, it)| it.address_space == space).map(padded).collect::<Option<_>>()?;
-            all.sort_by_key(|&(_, size, alignment)| std::cmp::Reverse((size > 0, alignment, size)));
-            let reserved = abi::reserved_bytes(after.function, key);
-            let dynamic =
-                all.iter().filter(|(_, size, _)| *size == 0).map(|(.., alignment)| *alignment).max().unwrap_or(1);
-            let mut end = 0u64;
-            for (name, size, alignment) in all {
-                let start =
-                    if size == 0 { reserved.next_multiple_of(dynamic) } else { end.next_multiple_of(alignment) };
-                end = start.checked_add(size).filter(|end| size == 0 || *end <= reserved)?;
-                self.starts[0].variables.insert(name, start);
-            }
-        }
-        Some(())
     }
 }

@@ -1,20 +1,26 @@
 //! Whether an instruction of the output may stand for a generic access, beyond reaching the same bytes.
 
-use waveproof_isa::alias::{self, Apart};
-use waveproof_isa::decode::Kind;
-use waveproof_machine::{Access, EventKind};
+use waveproof_isa::alias::{self, Apart, Claim, Ordering};
+use waveproof_isa::decode::{self, Kind, Verb};
+use waveproof_isa::target::{Feature, Generation, Target};
+use waveproof_isa::value::{Space, Val};
+use waveproof_machine::{Access, Event, EventKind};
 use waveproof_mir::{Instr, InstrFlags};
 
 use super::accesses::{Neighbour, known_alignment, may_be_same_memory};
 use crate::accesses::forms::{self, Form, Given};
-use crate::{Runs, Side};
+use crate::{Duties, Runs, Side};
 
 /// Why `access` may not do what the accesses of the input do that it overlaps.
-pub(super) fn doubt(access: &Access<'_>, covering: &[Neighbour<'_, '_>], runs: &Runs<'_, '_>) -> Option<&'static str> {
+pub(super) fn doubt<'d>(
+    access: &Access<'d>,
+    covering: &[Neighbour<'_, 'd>],
+    runs: &Runs<'_, 'd>,
+) -> Option<&'static str> {
     let Kind::Memory(op) = Kind::of(access.instr.opcode) else { return None };
     let (theirs, function) = (Form::of(access), runs.pair.function(Side::Before));
     let is_ordered = |other: &Access| other.claims.iter().any(|claim| !claim.ordering.is_empty());
-    let of_one = |found @ &(other, above): &Neighbour| {
+    let of_one = |found @ &(other, above): &Neighbour<'_, 'd>| {
         // The bytes before the offset are then in the same object, and so in the same memory.
         let pointer =
             other.instr.regs().filter(|used| !used.is_def()).nth(usize::from(other.instr.opcode == "G_STORE"));
@@ -33,15 +39,25 @@ pub(super) fn doubt(access: &Access<'_>, covering: &[Neighbour<'_, '_>], runs: &
         (is_ordered(other) && theirs.operands.offsets.len() > 1)
             .then_some("an atomic access is made in two halves")
             .or_else(|| forms::doubt(&given, &theirs, above, alignment, runs.pair.target))
+            .or_else(|| is_cached_volatile(other, &theirs, runs).then_some("a volatile load may be served by a cache"))
             .or_else(|| (op.is_scalar() && may_be_stale(other, runs)).then_some("a scalar load may find an old value"))
     };
     covering.iter().filter(|(other, _)| Kind::of(other.instr.opcode) == Kind::Generic).find_map(of_one)
 }
 
 /// The scalar cache sees no vector store. The machine knows of those since the last event, and these are the others.
-fn may_be_stale(load: &Access<'_>, runs: &Runs<'_, '_>) -> bool {
+fn may_be_stale<'d>(load: &Access<'d>, runs: &Runs<'_, 'd>) -> bool {
     let (input, program) = (runs.of(Side::Before), &runs.pair.programs[0]);
-    let mut earlier = input.accesses.iter().take_while(|other| !std::ptr::eq(*other, load));
+    let earlier = || input.accesses.iter().take_while(|other| !std::ptr::eq(*other, load));
+    let (position, may_precede) = (earlier().count(), |path: Val<'d>| (load.lanes & path).known() != Some(0));
+    // What a `noalias` argument points to is changed only by code that is given the pointer.
+    let is_unshared = load.claims.iter().any(Claim::is_unshared);
+    let may_store = |event: &Event| match event.instr {
+        Some(asm) if Kind::of(asm.opcode) == Kind::InlineAsm => {
+            !is_unshared || decode::asm_values(asm).iter().any(|value| value.as_reg().is_some_and(|reg| !reg.is_def()))
+        }
+        _ => matches!(event.kind, EventKind::Opaque(_)) && !event.memory.is_empty() && !is_unshared,
+    };
     let may_clobber = |store: &Access| {
         store.writes
             && may_be_same_memory(store, load)
@@ -53,5 +69,59 @@ fn may_be_stale(load: &Access<'_>, runs: &Runs<'_, '_>) -> bool {
     let is_entry = program.function.info.as_ref().is_some_and(|info| info.is_entry_function);
     !load.writes
         && !load.is_constant()
-        && (!is_entry || has_calls || (events.any(|event| is_inside(event.kind)) && earlier.any(may_clobber)))
+        && (!is_entry
+            || has_calls
+            || (events.any(|event| is_inside(event.kind)) && earlier().any(may_clobber))
+            || (!is_unshared && earlier().any(|other| acquires(other) && may_precede(other.lanes)))
+            || input.events.iter().filter(|event| event.accesses <= position && may_precede(event.path)).any(may_store))
+}
+
+/// Whether what other work-groups have stored has to be seen after it. An update of LDS only orders the wave's own.
+fn acquires(access: &Access<'_>) -> bool {
+    let is_narrow =
+        |claim: &Claim| claim.scope.is_some_and(|it| ["single", "wave", "work"].iter().any(|own| it.contains(own)));
+    let reaches = |claim: &Claim| !access.writes || (access.space != Space::Local && !is_narrow(claim));
+    access.claims.iter().any(|claim| claim.ordering.contains(Ordering::ACQUIRE) && reaches(claim))
+}
+
+/// Whether finished code lacks the cache bits that take a volatile load past the nearest caches.
+fn is_cached_volatile(ours: &Access<'_>, theirs: &Form<'_, '_>, runs: &Runs<'_, '_>) -> bool {
+    let needed = match runs.pair.target.generation() {
+        Generation::Gfx12 => 0b1_1000,
+        _ if runs.pair.target.has(Feature::GFX940) => 0b1_0001,
+        _ => 1,
+    };
+    runs.pair.duties.contains(Duties::LOWERS_MEMORY_MODEL)
+        && matches!((theirs.op.verb, ours.space), (Verb::Load, Space::Global | Space::Flat))
+        && !(theirs.op.is_scalar() || ours.writes || ours.is_constant())
+        && ours.claims.iter().any(|claim| claim.is_volatile && claim.ordering.is_empty())
+        && theirs.operands.policy & needed != needed
+}
+
+/// Whether `access` has a hint of gfx12 that is no mere hint, and that the input does not give: a last use, after which
+/// a stored value may be dropped, or an atomic that puts off its wider scopes.
+pub(super) fn has_new_hint(access: &Access<'_>, covering: &[Neighbour<'_, '_>], target: &Target) -> bool {
+    let has_it = |access: &Access| {
+        let Kind::Memory(op) = Kind::of(access.instr.opcode) else { return false };
+        let hint = Form::of(access).operands.policy & 0b111;
+        if op.writes() { matches!(op.verb, Verb::Atomic(_)) && hint & 0b100 != 0 } else { hint == 0b11 }
+    };
+    let is_marked = |other: &Access| other.claims.iter().any(|claim| claim.note("\"amdgpu-last-use\"").is_some());
+    let mut given = covering.iter().filter(|(other, _)| other.writes == access.writes).peekable();
+    target.generation() == Generation::Gfx12
+        && has_it(access)
+        && !(given.peek().is_some() && given.all(|(other, _)| has_it(other) || is_marked(other)))
+}
+
+/// Whether a vector access to `space`, other than LDS, works at any address. Elsewhere low bits are dropped.
+pub(super) fn allows_misalignment(space: Space, target: &Target) -> bool {
+    let last = target.mattr().rsplit(',').find(|feature| feature.ends_with("unaligned-access-mode"));
+    let has_mode = last.map_or(target.mtriple().contains("amdhsa"), |feature| !feature.starts_with('-'));
+    match space {
+        Space::Global => has_mode && target.generation() >= Generation::Gfx7,
+        _ => {
+            has_mode
+                && (target.generation() >= Generation::Gfx9 || target.mattr().contains("+unaligned-scratch-access"))
+        }
+    }
 }

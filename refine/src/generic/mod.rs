@@ -9,16 +9,17 @@ mod addresses;
 pub(crate) mod doubts;
 mod entry;
 mod forms;
+mod ordering;
+mod variables;
 
 pub(crate) use accesses::inherited;
 pub use addresses::Aligner;
 pub(crate) use addresses::{Readdressed, readdress};
 pub(crate) use entry::counterparts;
 
-use waveproof_isa::decode::{Effects, Kind};
-use waveproof_isa::table;
-use waveproof_machine::Program;
-use waveproof_mir::{Function, Instr, InstrFlags};
+use waveproof_isa::facts::Scope;
+use waveproof_isa::target::{Feature, Target};
+use waveproof_mir::{Instr, InstrFlags};
 use waveproof_smt::graph::{TRUE, Traits};
 
 use crate::{Duties, Obligations, Outcome, Pair, Runs, Side, Verdict};
@@ -31,16 +32,13 @@ const LICENCES: InstrFlags =
 pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
     let unknown = |reason: &str| Outcome::because(Verdict::Unknown, reason);
-    let is_entry = |function: &Function| function.info.as_ref().is_some_and(|info| info.is_entry_function);
 
-    if is_entry(before) != is_entry(after) {
-        return Some(unknown("the header says otherwise whether it is an entry function"));
-    } else if doubts::has_other_shader_inputs(pair) {
+    if doubts::has_other_shader_inputs(pair) {
         return Some(unknown("a pixel shader is given other inputs"));
     } else if let Some(reason) = entry::doubt(pair).or_else(|| unread_demand(pair)) {
         return Some(unknown(reason));
-    } else if let Some(fence) = unmarked_fence(pair) {
-        return Some(unknown("a fence that the output's text does not show").at(fence));
+    } else if let Some(objection) = ordering::objection(pair) {
+        return Some(objection);
     } else if pair.duties.contains(Duties::FINISHES) {
         return None;
     }
@@ -57,28 +55,16 @@ fn unread_demand(pair: &Pair<'_>) -> Option<&'static str> {
     let facts = pair.programs[0].facts.filter(|_| !pair.programs[1].is_generic)?;
     let mut attributes = pair.function(Side::Before).ir.iter().flat_map(|ir| &ir.attributes);
     let is_dynamic = attributes.any(|(key, value)| key.starts_with("denormal-fp-math") && value.contains("dynamic"));
-    (facts.has_delicate_atomic.then_some("an atomic update that its one instruction may not be enough for"))
+    let is_delicate = facts.has_delicate_atomic || facts.remote_update.is_some_and(|it| needs_loop(it, pair.target));
+    (is_delicate.then_some("an atomic update that its one instruction may not be enough for"))
         .or((is_dynamic || facts.rounds_dynamically).then_some("the float mode is not known until the function runs"))
 }
 
-/// Once fences are lowered nothing stands for them. One beside a barrier needs nothing: no access passes that.
-fn unmarked_fence<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
-    pair.duties.contains(Duties::LOWERS_MEMORY_MODEL).then_some(())?;
-    let program: &Program = &pair.programs[0];
-    let is_fence = |instr: &Instr| Kind::of(instr.opcode) == Kind::Other(Effects::Fence);
-    let acts = |instr: &&Instr| match Kind::of(instr.opcode) {
-        Kind::Generic => !instr.mem.is_empty(),
-        Kind::Other(effects) => effects != Effects::None && table::lookup(instr.opcode, pair.target).is_none(),
-        kind => matches!(kind, Kind::Memory(_) | Kind::Call | Kind::InlineAsm),
-    };
-    let is_barrier = |instr: Option<&&Instr>| instr.is_some_and(|instr| instr.opcode.contains("BARRIER"));
-    program.function.blocks.iter().find_map(|block| {
-        let actions = Vec::from_iter(block.instrs.iter().filter(acts));
-        let is_alone = |&(at, instr): &(usize, &&Instr)| {
-            is_fence(instr) && !is_barrier(actions[..at].last()) && !is_barrier(actions.get(at + 1))
-        };
-        actions.iter().enumerate().find(is_alone).map(|(_, instr)| *instr)
-    })
+/// Whether LLVM makes a loop of an integer update that may be of remote memory, as it does from release 22.
+fn needs_loop(scope: Scope, target: &Target) -> bool {
+    let is_native = target.has(Feature::GFX1250)
+        || (scope == Scope::Agent && (target.has(Feature::GFX940) || target.has(Feature::GFX12)));
+    !is_native && target.release().is_none_or(|release| release >= 22)
 }
 
 impl<'d> Obligations<'d> {

@@ -4,8 +4,10 @@
 use std::iter::repeat;
 
 use rustc_hash::FxHashSet;
+use waveproof_isa::alias::address_space::{LOCAL, PRIVATE, REGION};
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode::{self, Effects, Inert, Kind, LaneControl, Part, SpillLanes};
+use waveproof_isa::facts::Variable;
 use waveproof_machine::Program;
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
@@ -14,58 +16,61 @@ use crate::{Duties, Outcome, Pair, Side, Verdict, layout, waits};
 
 pub(super) type Doubt = (fn(&Program<'_>, &Instr) -> bool, &'static str);
 
-const ALL: [Doubt; 8] = [
+/// Only later passes would be misled by these.
+const FOR_LATER_PASSES: [Doubt; 7] = [
     (hides_use, "a use is hidden from later passes"),
     (frees_special_register, "a special register is marked renamable"),
     (gives_up_special_register, "a def of a special register is marked dead"),
     (is_loose_address, "an address that depends on its place in the code is not in a bundle"),
-    (writes_trap_register, "a register of the trap handler is written"),
     (feeds_waiting_lanes, "a PHI in a loop that is no waterfall, and whose lanes take turns"),
     (lacks_whole_wave_flag, "a whole-wave register lacks the flag WWM_REG"),
     (|_, instr| marks(instr).next().is_some(), "a label or a relaxation of the memory model is new"),
 ];
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
+    // The operands of generic MIR are in no register yet.
+    (!pair.programs[1].is_generic).then_some(())?;
     let grown = |find: &dyn for<'f> Fn(&Program<'f>) -> Vec<&'f Instr>, reason: &str| {
         let found = find(&pair.programs[1]);
-        let last = found.last().filter(|_| found.len() > find(&pair.programs[0]).len())?;
+        // What the translation of an intrinsic cannot encode excuses nothing.
+        let given = || if pair.duties.contains(Duties::TRANSLATES) { 0 } else { find(&pair.programs[0]).len() };
+        let last = found.last().filter(|_| found.len() > given())?;
         Some(Outcome::because(Verdict::Unknown, reason).at(last))
     };
     let of_instruction = |(applies, reason): &Doubt| {
         grown(&|program| program.function.instrs().filter(|instr| applies(program, instr)).collect(), reason)
     };
-    (ALL.iter().chain(&encoding::DOUBTS).chain(&operands::DOUBTS).chain(&variants::DOUBTS).find_map(of_instruction))
-        .or_else(|| grown(&|program| false_internals(program.function), "a use is hidden from later passes"))
+    let for_later_passes = || {
+        (FOR_LATER_PASSES.iter().chain(&variants::DOUBTS).find_map(of_instruction))
+            .or_else(|| grown(&|program| false_internals(program.function), "a use is hidden from later passes"))
+            .or_else(|| {
+                grown(&|program| rules::partial_headers(program), "a bundle's header lists only some of its registers")
+            })
+    };
+    // These need the input to have the same opcodes and waits.
+    let of_rewrite = || {
+        (operands::unlike_the_input(pair).or_else(|| variants::objection(pair)))
+            .or_else(|| early_wait(pair))
+            .or_else(|| wait_for_assembly(pair))
+            .or_else(|| {
+                let early = waits::overtaking(pair.function(Side::Before), pair.function(Side::After), pair.target)?;
+                Some(
+                    Outcome::because(Verdict::Unknown, "an access may be in flight where the input had waited")
+                        .at(early),
+                )
+            })
+    };
+    ((!pair.duties.contains(Duties::FINISHES)).then(for_later_passes).flatten())
+        .or_else(|| of_instruction(&(writes_trap_register, "a register of the trap handler is written")))
+        .or_else(|| encoding::DOUBTS.iter().chain(&operands::DOUBTS).find_map(of_instruction))
         .or_else(|| {
             let early = "the VGPRs are freed while a store to scratch memory may be in flight";
             grown(&|program| waits::early_releases(program.function, program.target), early)
         })
-        .or_else(|| {
-            grown(&|program| rules::partial_headers(program), "a bundle's header lists only some of its registers")
-        })
-        .or_else(|| operands::objection(pair))
-        .or_else(|| variants::objection(pair))
+        .or_else(|| operands::absent_register(pair))
         .or_else(|| unknown_register(pair))
-        .or_else(|| early_wait(pair))
-        .or_else(|| wait_for_assembly(pair))
-        .or_else(|| {
-            let early = waits::overtaking(pair.function(Side::Before), pair.function(Side::After), pair.target)?;
-            Some(Outcome::because(Verdict::Unknown, "an access may be in flight where the input had waited").at(early))
-        })
+        .or_else(|| (!pair.is_generic()).then(of_rewrite).flatten())
         .or_else(|| other_relocation(pair))
-}
-
-/// For what is made of generic MIR.
-pub(super) fn of_selected(pair: &Pair<'_>) -> Option<Outcome> {
-    let program = Some(&pair.programs[1]).filter(|program| !program.is_generic)?;
-    encoding::DOUBTS.iter().chain(&operands::DOUBTS).find_map(|(applies, reason)| {
-        let is_new = !pair.programs[0]
-            .function
-            .instrs()
-            .any(|instr| applies(&pair.programs[0], instr) && !pair.duties.contains(Duties::TRANSLATES));
-        let instr = program.function.instrs().find(|instr| applies(program, instr)).filter(|_| is_new)?;
-        Some(Outcome::because(Verdict::Unknown, *reason).at(instr))
-    })
 }
 
 /// Liveness skips a `debug-use`, and takes an `undef` one to depend on nothing.
@@ -188,8 +193,17 @@ fn other_relocation(pair: &Pair<'_>) -> Option<Outcome> {
         })
     };
     let given = FxHashSet::from_iter(references(Side::Before).map(|(flags, name, _)| (flags, name)));
+    // PAL and Mesa link all code together. Elsewhere only the GOT follows a symbol that the loader replaces.
+    let is_dynamic = !["amdpal", "mesa3d"].iter().any(|system| pair.target.mtriple().contains(system));
+    let needs_got = |name: &str| {
+        let Some(module) = pair.programs[0].module.filter(|_| pair.is_generic() && is_dynamic) else { return false };
+        let is_global = |it: &Variable| !matches!(it.address_space, LOCAL | REGION | PRIVATE);
+        module.linkage().is_preemptible(name) && module.variable(name).is_none_or(is_global)
+    };
     let is_new = |&(flags, name, _): &(&str, &str, _)| {
-        !given.contains(&(flags, name)) && given.iter().any(|(_, known)| *known == name)
+        let is_direct = flags.contains("amdgpu-rel") || flags.contains("amdgpu-abs");
+        !given.contains(&(flags, name))
+            && (given.iter().any(|(_, known)| *known == name) || (is_direct && needs_got(name)))
     };
     let (.., instr) = references(Side::After).find(is_new)?;
     Some(Outcome::because(Verdict::Unknown, "a symbol is reached by another relocation").at(instr))

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use waveproof_isa::alias::{Base, address_space};
 use waveproof_isa::class::Bank;
-use waveproof_isa::decode::{self, Addressing, Kind, SpillLanes};
+use waveproof_isa::decode::{self, Addressing, Kind, SpillLanes, Verb};
 use waveproof_isa::table::{self, Encoding, Role};
 use waveproof_isa::target::Feature;
 use waveproof_machine::Program;
@@ -12,9 +12,10 @@ use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile};
 
 use super::doubts::{Doubt, is_special};
 
-pub(super) const DOUBTS: [Doubt; 7] = [
+pub(super) const DOUBTS: [Doubt; 8] = [
     (understates_pair, "a pair of accesses has the memory operand of one"),
     (|program, instr| !decode::may_exist(instr.opcode, program.target), "an instruction that the target does not have"),
+    (misstates_result, "the cache bits of an atomic say otherwise whether it has a result"),
     (spans_swizzled_elements, "a buffer access to scratch memory is wider than a dword"),
     (has_bank_conflict, "the halves of a dual instruction share a register bank"),
     (copies_vector_to_scalar, "a copy from a vector register to a physical scalar one"),
@@ -48,6 +49,14 @@ fn elements(instr: &Instr) -> Vec<Range<i64>> {
     let bytes = if op.data.bytes == 0 { 8 } else { i64::from(op.data.bytes) };
     let unit = pair_stride.map_or(1, |stride| i64::from(stride) * bytes);
     operands.offsets.iter().map(|offset| offset * unit..offset * unit + bytes).collect()
+}
+
+/// Outside LDS, the lowest cache bit is what asks for the old value.
+fn misstates_result(_: &Program<'_>, instr: &Instr) -> bool {
+    let Kind::Memory(op) = Kind::of(instr.opcode) else { return false };
+    matches!(op.verb, Verb::Atomic(_))
+        && !matches!(op.addressing, Addressing::Local { .. })
+        && op.operands(instr).is_some_and(|operands| operands.result.is_some() != (operands.policy & 1 != 0))
 }
 
 /// Scratch memory is swizzled by the dword, unless a feature says otherwise.

@@ -49,26 +49,27 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
             );
             outcome.at(fault.message)
         });
+    let of_any = [rules::objection(pair), undeclared, wait];
+    let compared = [header::objection(pair), assembly::objection(pair), doubts::objection(pair)];
     if pair.is_generic() {
-        let all =
-            [rules::objection(pair), undeclared, wait, crate::generic::objection(pair), doubts::of_selected(pair)];
-        return all.into_iter().flatten().min_by_key(|objection| objection.verdict != Verdict::Invalid);
+        // The translator is not the compile's own selector, so where the two differ either may be right.
+        let doubted = compared.map(|found| found.map(|it| Outcome { verdict: Verdict::Unknown, ..it }));
+        return gravest(of_any.into_iter().chain([crate::generic::objection(pair)]).chain(doubted));
     }
-    let all = [
-        rules::objection(pair),
-        undeclared,
-        wait,
+    // These hold instructions against those that they were made from, which generic MIR does not have.
+    let of_rewrite = [
         lost_successor(pair),
-        header::objection(pair),
-        assembly::objection(pair),
         promises::newly_renamable(pair),
         promises::new_flag(pair),
         promises::opaque_promise(pair),
         reordered(pair),
         bases::objection(pair),
         lifetimes::objection(pair),
-        doubts::objection(pair),
     ];
+    gravest(of_any.into_iter().chain(compared).chain(of_rewrite))
+}
+
+fn gravest(all: impl IntoIterator<Item = Option<Outcome>>) -> Option<Outcome> {
     all.into_iter().flatten().min_by_key(|objection| objection.verdict != Verdict::Invalid)
 }
 

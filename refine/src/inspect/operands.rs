@@ -170,12 +170,8 @@ fn hides_special_use(program: &Program<'_>, instr: &Instr) -> bool {
     !instr.regs().any(|used| !used.is_def() && matches!(used.reg, Reg::Phys(reg) if reg.file == needed))
 }
 
-pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
-    absent_register(pair).or_else(|| unlike_the_input(pair))
-}
-
 /// LLVM has names for the registers of all targets, and its verifier accepts each on any.
-fn absent_register(pair: &Pair<'_>) -> Option<Outcome> {
+pub(super) fn absent_register(pair: &Pair<'_>) -> Option<Outcome> {
     let (target, generation) = (pair.target, pair.target.generation());
     let count = |file| match file {
         RegFile::Sgpr if generation >= Generation::Gfx10 => 106,
@@ -203,7 +199,7 @@ fn absent_register(pair: &Pair<'_>) -> Option<Outcome> {
 
 /// What an opaque opcode accepts is known only from the input. Each operand has to be in a file that the input has
 /// there, and a last source that always shares the result's register may be tied to it.
-fn unlike_the_input(pair: &Pair<'_>) -> Option<Outcome> {
+pub(super) fn unlike_the_input(pair: &Pair<'_>) -> Option<Outcome> {
     let [before, after] = &pair.programs;
     let given = Vec::from_iter(before.function.instrs().filter(|instr| is_opaque(before, instr)));
     let may_replace = |old: &Operand, new: &Operand| match home(before, old).zip(home(after, new)) {

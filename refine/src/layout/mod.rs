@@ -8,6 +8,7 @@ mod scratch;
 
 pub(crate) use objects::counterparts;
 use rustc_hash::FxHashMap;
+pub(crate) use scratch::lacks_flat_scratch;
 use waveproof_isa::abi::{self, Stage};
 use waveproof_isa::decode::Kind;
 use waveproof_isa::value::{Domain, Input, Op, Space, Val};

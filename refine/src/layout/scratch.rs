@@ -1,14 +1,71 @@
 //! What the prologue of an entry function has to leave in the stack and scratch registers.
 
 use waveproof_isa::abi::{self, FLAT_SCRATCH};
-use waveproof_isa::decode::Kind;
+use waveproof_isa::alias::address_space;
+use waveproof_isa::decode::{Addressing, Kind, MemoryOp, ModeWrite};
 use waveproof_isa::target::{Feature, Generation};
 use waveproof_isa::value::{Input, Val};
 use waveproof_machine::{self as machine, Cell, Cells, Head, Lanes, Loops, Pieces, Result, split};
-use waveproof_mir::{PhysReg, Reg};
+use waveproof_mir::{Function, Instr, MemOperand, Operand, PhysReg, Reg};
+use waveproof_smt::graph::TRUE;
 
 use super::{Layout, stack_growth, writes};
-use crate::{Pair, Side};
+use crate::{Obligations, Pair, Runs, Side, accesses};
+
+/// From gfx10 its halves are hardware registers with these numbers.
+const HW_FLAT_SCRATCH: [i64; 2] = [20, 21];
+
+/// Whether the function writes the low and the high half of the flat scratch base.
+fn sets_flat_scratch(function: &Function) -> [bool; 2] {
+    let sets = |instr: &Instr, half: PhysReg, number| match Kind::of(instr.opcode) {
+        Kind::SetMode(ModeWrite::SetReg) => {
+            instr.operands.get(1).and_then(Operand::as_imm).is_some_and(|field| field & 63 == number)
+        }
+        kind => !kind.is_inert() && writes(instr, half.into()),
+    };
+    [0, 1].map(|index| {
+        let half = PhysReg::tuple(FLAT_SCRATCH.file, index, 1);
+        function.instrs().any(|instr| sets(instr, half, HW_FLAT_SCRATCH[usize::from(index)]))
+    })
+}
+
+/// Whether a kernel that is given the means to set the base up, and may need it, gives them up or leaves them unused.
+pub(crate) fn lacks_flat_scratch(pair: &Pair<'_>) -> bool {
+    let (after, is_given) =
+        (pair.function(Side::After), |side| abi::preloaded(pair.function(side), "flatScratchInit").is_some());
+    let is_flat = |mem: &MemOperand| mem.address_space.is_none_or(|space| space == address_space::FLAT);
+    let may_need = |instr: &Instr| match Kind::of(instr.opcode) {
+        Kind::Memory(MemoryOp { addressing: Addressing::Flat { generic: true, .. }, .. }) => {
+            instr.mem.is_empty() || instr.mem.iter().any(is_flat)
+        }
+        Kind::Generic => instr.mem.iter().any(is_flat),
+        kind => kind == Kind::Call,
+    };
+    is_given(Side::Before)
+        && pair.programs[1].frame.is_bottom
+        && (!is_given(Side::After) || (pair.is_laid_out_by_pass() && sets_flat_scratch(after).contains(&false)))
+        && after.instrs().any(may_need)
+}
+
+impl<'d> Obligations<'d> {
+    /// Across layout, a flat access that may reach scratch memory finds the base that the prologue has to leave.
+    pub(crate) fn flat_scratch(&mut self, runs: &Runs<'_, 'd>) {
+        let ids = |pieces: &Pieces| Vec::from_iter(pieces.iter().map(|piece| piece.id()));
+        let (before, after) = (runs.of(Side::Before), runs.of(Side::After));
+        if after.flat_bases.is_empty() || !runs.pair.is_laid_out_by_pass() {
+            return;
+        }
+        let right = accesses::scratch_bases(runs.pair, runs.layout, before, 2);
+        let mut settled = Vec::from_iter(right.iter().chain(before.flat_bases.iter().map(|(.., base)| base)).map(ids));
+        for (instr, _, base) in &after.flat_bases {
+            if let Some(first) = right.first().filter(|_| !settled.contains(&ids(base))) {
+                self.source = ("the base of scratch memory", Some(instr));
+                first.iter().zip(base).for_each(|(ours, theirs)| self.push(TRUE, ours.id(), theirs.id()));
+                settled.push(ids(base));
+            }
+        }
+    }
+}
 
 impl<'d> Layout<'d> {
     /// Starts the input with the right values, so that the output differs wherever it uses another.
@@ -33,8 +90,7 @@ impl<'d> Layout<'d> {
         if !after.info.as_ref().is_some_and(|info| info.is_entry_function) {
             return Ok(());
         }
-        let has_setter = |instr: &waveproof_mir::Instr| matches!(Kind::of(instr.opcode), Kind::SetMode(_));
-        let sets_flat_scratch = is_set(FLAT_SCRATCH.into()) || after.instrs().any(has_setter);
+        let sets_flat_scratch = sets_flat_scratch(after).contains(&true);
         let uses_flat_scratch = pair.target.flat_scratch() && !pair.target.has(Feature::ARCHITECTED_FLAT_SCRATCH);
         let flat_scratch = (sets_flat_scratch || uses_flat_scratch).then_some((
             FLAT_SCRATCH.into(),
@@ -56,7 +112,7 @@ impl<'d> Layout<'d> {
                         Some(cells) => cells,
                         None => left.insert(self.left_by_prologue(pair)?),
                     };
-                    self.trusts_scratch_setup |= is_set(theirs);
+                    self.trusts_scratch_setup |= is_set(theirs) || (theirs == FLAT_SCRATCH.into() && sets_flat_scratch);
                     self.on_trust(cells, theirs, abi::preloaded(after, "privateSegmentWaveByteOffset").is_some())
                 }
             };

@@ -8,28 +8,39 @@ use waveproof_isa::decode::Kind;
 use waveproof_isa::target::Generation;
 use waveproof_mir::{Function, ModeInfo};
 
-use crate::{Outcome, Pair, Side, Verdict};
+use crate::{Outcome, Pair, Side, Verdict, layout};
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
-    if let Some(fault) = false_claim(pair).or_else(|| stack::fault(pair)).or_else(|| registers::fault(pair)) {
+    // Selection fills in most keys, and makes its own stack objects and reserved registers. `generic` checks those.
+    let rewrite = Some(pair).filter(|pair| !pair.is_generic());
+    if let Some(fault) = false_claim(pair).or_else(|| stack::fault(rewrite?)).or_else(|| registers::fault(rewrite?)) {
         return Some(Outcome::because(Verdict::Invalid, fault));
+    } else if layout::lacks_flat_scratch(pair) {
+        return Some(Outcome::because(Verdict::Unknown, "the flat scratch base is needed and is not set up"));
     }
     let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
-    let occupied = registers::occupied(pair).map(|key| format!("a value is kept in the register that {key} reserves"));
-    let differing = || difference(before, after, pair.is_laid_out_by_pass()).or_else(|| other_mode(pair));
+    let occupied = rewrite.and_then(registers::occupied);
+    let occupied = occupied.map(|key| format!("a value is kept in the register that {key} reserves"));
+    let differing = || {
+        let key = rewrite.and_then(|_| difference(before, after, pair.is_laid_out_by_pass()));
+        key.or_else(|| other_convention(before, after)).or_else(|| other_mode(pair))
+    };
     let reason = occupied.or_else(|| Some(format!("the header key {} differs", differing()?)))?;
     Some(Outcome::because(Verdict::Unknown, reason))
 }
 
 /// A key whose new value may say something false of the code. `lays_out` if the pass gives the function its frame.
 pub(super) fn difference<'f>(before: &'f Function, after: &'f Function, lays_out: bool) -> Option<&'f str> {
-    let convention = |function: &Function| function.ir.as_ref().map(|ir| ir.calling_convention);
-    let is_other_convention = convention(before).zip(convention(after)).is_some_and(|(old, new)| old != new);
     (keys::differing(before, after, lays_out))
         .or((after.tracks_reg_liveness && !before.tracks_reg_liveness).then_some("tracksRegLiveness"))
-        .or(is_other_convention.then_some("of the calling convention"))
+        .or_else(|| other_convention(before, after))
         .or_else(|| registers::differing(before, after))
         .or_else(|| stack::differing(before, after))
+}
+
+fn other_convention(before: &Function, after: &Function) -> Option<&'static str> {
+    let (old, new) = before.ir.as_ref().zip(after.ir.as_ref())?;
+    (old.calling_convention != new.calling_convention).then_some("of the calling convention")
 }
 
 fn false_claim(pair: &Pair<'_>) -> Option<&'static str> {
@@ -40,8 +51,8 @@ fn false_claim(pair: &Pair<'_>) -> Option<&'static str> {
     }
     // Without `hasCalls` the function gets no stack for its callees.
     let calls = || after.instrs().any(|instr| Kind::of(instr.opcode) == Kind::Call);
-    (before.frame.has_calls && !after.frame.has_calls && calls())
-        .then_some("a call in a function whose header says that it has none")
+    let is_due = before.frame.has_calls || (pair.is_generic() && !pair.programs[1].is_generic);
+    (is_due && !after.frame.has_calls && calls()).then_some("a call in a function whose header says that it has none")
 }
 
 /// The mode also reaches what the machine does not run, such as a sampler or a float atomic.
