@@ -174,15 +174,16 @@ impl<'d> Obligations<'d> {
     fn alignment(&mut self, access: &Access<'d>, near: &[Neighbour<'_, 'd>], runs: &Runs<'_, 'd>) {
         let is_generic = |other: &Access| Kind::of(other.instr.opcode) == Kind::Generic;
         let is_vector = matches!(Kind::of(access.instr.opcode), Kind::Memory(op) if !op.is_scalar());
-        // Other goals allow that only where the input's address is undefined too.
-        let is_undefined = self.graph.terms().has(access.address.id(), Traits::CHOICE);
+        // An access with no neighbour may stand for one through an undefined address.
+        let may_excuse =
+            |other: &Access| !is_generic(other) || self.graph.terms().has(other.address.id(), Traits::CHOICE);
         if !is_vector
             || access.start > 0
             || access.bytes < 2
             || matches!(access.space, Space::Local | Space::Region)
             || super::forms::allows_misalignment(access.space, runs.pair.target)
             || !near.iter().all(|(other, _)| is_generic(other))
-            || (near.is_empty() && (is_undefined || !runs.of(Side::Before).accesses.iter().all(is_generic)))
+            || (near.is_empty() && runs.of(Side::Before).accesses.iter().any(may_excuse))
         {
             return;
         }
