@@ -301,7 +301,11 @@ impl<'d> Machine<'_, 'd> {
             args.push(self.wave.mode().id());
             let lanes = (!is_scalar).then(|| self.wave.active());
             values().try_for_each(|value| self.push_source(&mut args, value, lanes))?;
-            return self.define_opaque(instr, values(), &Opaque::named(name), &args);
+            let (path, lanes) = (self.wave.path, self.wave.reached());
+            self.define_opaque(instr, values(), &Opaque::named(name), &args)?;
+            // It may trap, for all that LLVM knows.
+            self.run.opaque_loads.push(OpaqueLoad { instr, path, lanes, first_result: self.wave.first_written });
+            return Ok(());
         }
         let mut uses = vec![Observed::new("the flags", Shape::Scalar, self.wave.constant(32, flags as u64 & 0x19))];
         uses.extend(self.observe_all(values())?);

@@ -215,6 +215,7 @@ impl<'f> Program<'f> {
                 {
                     true
                 }
+                Kind::Lanes(waveproof_isa::decode::LaneControl::EndUnlessScc) => true,
                 kind => kind.acts_without_lanes() && table::lookup(instr.opcode, self.target).is_none(),
             };
             !self.graph.successors[block].is_empty() && !instrs.iter().any(acts)

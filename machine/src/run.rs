@@ -29,7 +29,7 @@ pub struct Run<'d> {
     pub skews: Vec<(&'d Instr, Val<'d>, Val<'d>)>,
     /// A replay lists none.
     pub waits: Vec<Passed<'d>>,
-    /// Each opaque load from global memory.
+    /// Each opaque load from global memory, and each piece of assembly that is no event.
     pub opaque_loads: Vec<OpaqueLoad<'d>>,
     /// The condition under which a loop needs more than the bound, and the run stops.
     pub unfinished: Val<'d>,

@@ -218,7 +218,8 @@ impl<'d> Machine<'_, 'd> {
         const LONGEST: usize = 12;
         let instr = &instrs[position];
         let mut references = instr.explicit().iter().filter_map(Reference::of);
-        let is_relative = references.any(|found| found.relocation.contains("rel"));
+        let is_relative =
+            references.any(|found| found.relocation.contains("rel") && found.name.parse::<i64>().is_err());
         if !is_relative && !matches!(instr.opcode.as_str(), "S_ADDC_U32" | "S_ADD_U64") {
             return Ok(false);
         }

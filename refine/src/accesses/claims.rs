@@ -43,6 +43,9 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         if let Some(reason) = forms::doubt(&our_form.given(), &their_form, above, alignment, self.runs.pair.target) {
             return Err((Verdict::Unknown, reason));
         }
+        if our_op.data.bytes != their_op.data.bytes && other.claims.iter().any(|claim| !claim.ordering.is_empty()) {
+            return Err((Verdict::Unknown, "an atomic access is made in other pieces"));
+        }
         let says = |instr: &Instr, flag| instr.mem.iter().any(|mem| mem.flags.contains(flag));
         let is_lost = |flag| !access.instr.mem.is_empty() && says(other.instr, flag) && !says(access.instr, flag);
         let loads = !access.writes || matches!(their_op.verb, Verb::Atomic(_));
@@ -206,10 +209,21 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                     })
                 })
             };
-            check(
-                claim.alignment <= implied || !was_true || is_plain() || is_shown_by_later_part(),
-                "a memory operand has a larger alignment than is known",
-            )?;
+            if claim.alignment > implied && was_true && !is_plain() && !is_shown_by_later_part() {
+                // It may follow from another access, or speak of a pair as a whole.
+                let (address, op) = (place.access.address, memory_op(place.access.instr));
+                let shows_it = |other: &Access<'d>| {
+                    let distance = || address.domain().distance(address.id(), other.address.id());
+                    (other.start, other.address.width()) == (0, address.width())
+                        && other.claims.iter().any(|given| given.alignment >= claim.alignment)
+                        && distance().is_some_and(|bytes| bytes.is_multiple_of(claim.alignment))
+                };
+                let is_pair = matches!(op.addressing, Addressing::Local { pair_stride: Some(_), .. });
+                let may_be_true = (is_pair && place.access.instr.mem.len() == 1)
+                    || self.runs.of(Side::Before).accesses.iter().any(shows_it);
+                let verdict = if may_be_true { Verdict::Unknown } else { Verdict::Invalid };
+                return Err((verdict, "a memory operand has a larger alignment than is known"));
+            }
         }
         self.same_place(given, claim, place)?;
         for &(kind, value) in &claim.notes {

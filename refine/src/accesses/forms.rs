@@ -51,6 +51,12 @@ pub(crate) struct Given {
     pub repeats: bool,
 }
 
+/// Whether the driver lets accesses be misaligned where the hardware can. Only HSA does unasked.
+pub(crate) fn has_unaligned_mode(target: &Target) -> bool {
+    let feature = target.mattr().rsplit(',').find(|feature| feature.ends_with("unaligned-access-mode"));
+    feature.map_or(target.mtriple().contains("amdhsa"), |feature| !feature.starts_with('-'))
+}
+
 /// Why `theirs` may not do what `ours` does, whose address lies `above` below its own. `alignment` is what the output
 /// says of its address.
 pub(crate) fn doubt(ours: &Given, theirs: &Form, above: i64, alignment: u64, target: &Target) -> Option<&'static str> {
@@ -59,7 +65,7 @@ pub(crate) fn doubt(ours: &Given, theirs: &Form, above: i64, alignment: u64, tar
     let unaligned_since = if theirs.access.space == Space::Global { Generation::Gfx7 } else { Generation::Gfx9 };
     let is_misaligned = match theirs.op.verb {
         Verb::Typed { .. } => theirs.offset() % i64::from(size.next_power_of_two()) != 0,
-        _ => generation < unaligned_since && alignment < size.into(),
+        _ => (generation < unaligned_since || !has_unaligned_mode(target)) && alignment < size.into(),
     };
     let Given { start, has_odd_part, repeats, .. } = theirs.given();
     let has_other_base = ours.start + above != start;
@@ -69,6 +75,14 @@ pub(crate) fn doubt(ours: &Given, theirs: &Form, above: i64, alignment: u64, tar
 
     let doubts = [
         (is_wider && size > ours.bytes && is_misaligned, "a wider access may be misaligned"),
+        (
+            is_wider
+                && theirs.access.space == Space::Local
+                && theirs.op.required_alignment(target) == 1
+                && !has_unaligned_mode(target)
+                && alignment < theirs.bytes().into(),
+            "a wider access may be misaligned",
+        ),
         // Up to gfx8 only a dword at a time reaches scratch memory.
         (
             is_wider && is_flat && theirs.bytes() > 4 && generation < Generation::Gfx9,

@@ -12,8 +12,8 @@ use rustc_hash::FxHashMap;
 use waveproof_isa::abi::FLAT_SCRATCH;
 use waveproof_isa::alias::Claim;
 use waveproof_isa::decode::{Addressing, Kind, MemoryOp, Verb};
-use waveproof_isa::value::{Id, Space, Val, signed};
-use waveproof_machine::{Access, Fault, Pieces, Run};
+use waveproof_isa::value::{Id, Space, Val, ones};
+use waveproof_machine::{Access, EventKind, Fault, Pieces, Run};
 use waveproof_mir::{Instr, Reg, Symbol};
 use waveproof_smt::graph::{FALSE, TRUE};
 
@@ -109,31 +109,30 @@ impl<'d> Obligations<'d> {
         let graph = self.graph;
         // A buffer address is compared whole, since its parts are no sum where the descriptor is not plain.
         let split = |access: &Access<'d>| graph.terms_mut().base_and_offset(access.address.id());
-        let mut by_base = FxHashMap::<Id, Vec<(&Access<'d>, u64)>>::default();
-        before
-            .accesses
-            .iter()
-            .for_each(|access| by_base.entry(split(access).0).or_default().push((access, split(access).1)));
-        let near = |access: &Access<'d>| {
+        let mut by_base = FxHashMap::<Id, FxHashMap<u64, Vec<&Access<'d>>>>::default();
+        for access in &before.accesses {
+            let (base, offset) = split(access);
+            by_base.entry(base).or_default().entry(offset).or_default().push(access);
+        }
+        // In the order of the run. No access here is longer than a dword.
+        let overlapping = |access: &Access<'d>| {
             let ((base, offset), width) = (split(access), access.address.width());
-            let same_memory =
-                move |other: &Access| other.space == access.space || [other.space, access.space].contains(&Space::Flat);
-            let others = by_base.get(&base).into_iter().flatten().filter(move |(other, _)| same_memory(other));
-            others
-                .map(move |&(other, theirs)| (other, signed(offset.wrapping_sub(theirs), width)))
-                .collect::<Vec<Covering>>()
+            let at = |above: i64| by_base.get(&base)?.get(&(offset.wrapping_sub(above as u64) & ones(width)));
+            let near = (1 - i64::from(access.bytes)..4)
+                .flat_map(|above| at(above).into_iter().flatten().map(move |other| (*other, above)));
+            let mut found = Vec::from_iter(near.filter(|(other, above)| {
+                *above < i64::from(other.bytes)
+                    && (other.space == access.space || [other.space, access.space].contains(&Space::Flat))
+                    && (other.writes == access.writes || !access.writes)
+            }));
+            found.sort_unstable_by_key(|(other, _)| std::ptr::from_ref(*other));
+            found
         };
         let mut checker = Checker { obligations: self, runs, metadata: Default::default() };
         for parts in after.accesses.chunk_by(|a, b| std::ptr::eq(a.instr, b.instr) && a.start < b.start) {
             let mut coverings = Vec::new();
             for access in parts {
-                let mut covering = near(access);
-                let overlaps =
-                    |(other, above): &Covering| -i64::from(access.bytes) < *above && *above < i64::from(other.bytes);
-                // Only an access that the same lane makes shows which memory a flat address is in.
-                let in_same_space = covering.iter().filter(|(other, _)| other.space == access.space);
-                let is_global = in_same_space.map(|(other, _)| other.lanes).reduce(|any, lanes| any | lanes);
-                covering.retain(|found| overlaps(found) && (found.0.writes == access.writes || !access.writes));
+                let mut covering = overlapping(access);
                 if covering.is_empty() {
                     let is_alike = |other: &&Access<'d>| {
                         other.writes == access.writes && other.address.width() == access.address.width()
@@ -152,7 +151,10 @@ impl<'d> Obligations<'d> {
                 }
                 if access.space == Space::Global && covering.iter().any(|(other, _)| other.space == Space::Flat) {
                     let reason = "a flat address is taken to be global";
-                    match is_global {
+                    // Only an access that the same lane makes shows which memory a flat address is in.
+                    let beside = by_base.get(&split(access).0).into_iter().flat_map(FxHashMap::values).flatten();
+                    let in_same_space = beside.filter(|other| other.space == access.space);
+                    match in_same_space.map(|other| other.lanes).reduce(|any, lanes| any | lanes) {
                         Some(lanes) => checker.only_where(reason, access, access.lanes, lanes),
                         None => checker.object(Verdict::Unknown, reason, access.instr),
                     }
@@ -290,6 +292,8 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         };
         let is_safe =
             |other: &&Access| !other.claims.is_empty() && other.claims.iter().all(|claim| claim.is_dereferenceable);
+        let has_calls =
+            access.is_constant() && self.runs.of(Side::Before).events.iter().any(|it| it.kind == EventKind::Call);
         let (never, mut done) = (access.lanes.lit(0), Vec::new());
         for byte in 0..access.bytes.into() {
             let reaching =
@@ -303,7 +307,12 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                 continue;
             }
             let is_as_early = |other: &Access<'d>| {
-                if other.stops.id() == access.stops.id() { !never } else { access.stops.uge(other.stops) }
+                match other.stops.id() == access.stops.id() {
+                    true => !never,
+                    // A callee may free memory that is constant while it lasts.
+                    false if has_calls && other.is_constant() => access.stops.eq(other.stops),
+                    false => access.stops.uge(other.stops),
+                }
             };
             let mut made = vouching().fold(never, |any, other| any | (other.lanes & is_as_early(other)));
             if self.obligations.graph.terms().is_uniform(access.address.id())

@@ -115,8 +115,7 @@ pub(super) fn has_new_hint(access: &Access<'_>, covering: &[Neighbour<'_, '_>], 
 
 /// Whether a vector access to `space`, other than LDS, works at any address. Elsewhere low bits are dropped.
 pub(super) fn allows_misalignment(space: Space, target: &Target) -> bool {
-    let last = target.mattr().rsplit(',').find(|feature| feature.ends_with("unaligned-access-mode"));
-    let has_mode = last.map_or(target.mtriple().contains("amdhsa"), |feature| !feature.starts_with('-'));
+    let has_mode = crate::accesses::forms::has_unaligned_mode(target);
     match space {
         Space::Global => has_mode && target.generation() >= Generation::Gfx7,
         _ => {

@@ -58,15 +58,18 @@ pub(crate) fn is_same_assembly(pair: &Pair<'_>, ours: &Instr, theirs: &Instr) ->
     (decode::asm_flags(ours) ^ decode::asm_flags(theirs)) & FLAGS == 0
         && (lists_exec(theirs) || !lists_exec(ours))
         && groups(ours) == groups(theirs)
+        && (pair.is_generic() || flag_words(ours).eq(flag_words(theirs)))
         && decode::asm_values(ours).into_iter().zip(decode::asm_values(theirs)).all(is_kept)
 }
 
 /// The kind of each group of operands, and how many it has.
 fn groups(asm: &Instr) -> Vec<i64> {
-    let (mut groups, mut at) = (Vec::new(), 2);
-    while let Some(word) = asm.operands.get(at).and_then(Operand::as_imm) {
-        groups.push(word & 0xffff);
-        at += 1 + (word >> 3 & 0x1fff) as usize;
-    }
-    groups
+    flag_words(asm).map(|word| word & 0xffff).collect()
+}
+
+/// Above those, each has a register class or a tie.
+fn flag_words(asm: &Instr) -> impl Iterator<Item = i64> {
+    let word_at = |at: usize| Some((at, asm.operands.get(at)?.as_imm()?));
+    std::iter::successors(word_at(2), move |(at, word)| word_at(at + 1 + (word >> 3 & 0x1fff) as usize))
+        .map(|(_, word)| word)
 }

@@ -4,9 +4,11 @@ use rustc_hash::FxHashMap;
 use waveproof_isa::abi::{self, Stage};
 use waveproof_isa::decode::Kind;
 use waveproof_machine::Program;
-use waveproof_mir::{Instr, MemBase, MemOperand};
+use waveproof_mir::{Instr, MemBase, MemOperand, PhysReg};
 
 use crate::{Outcome, Pair, Side, Verdict, layout};
+
+const BASE_POINTER: PhysReg = PhysReg::sgpr(34);
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let doubt = |reason, instr| Outcome::because(Verdict::Unknown, reason).at(instr);
@@ -20,8 +22,9 @@ fn moved_frame<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
         let frame = &program.frame;
         let moves = |instr: &&Instr| match Kind::of(instr.opcode) {
             Kind::Inert(_) | Kind::Call | Kind::Nop | Kind::InlineAsm => false,
+            _ if program.reserved.contains(BASE_POINTER.into()) && layout::writes(instr, BASE_POINTER.into()) => true,
             // Calls are given a copy of the descriptor, and the stack may be restored from one.
-            Kind::Copy => false,
+            Kind::Copy | Kind::Spill { .. } => false,
             _ => [Some(frame.stack_register), frame.descriptor]
                 .into_iter()
                 .flatten()

@@ -19,12 +19,14 @@ mod header;
 mod lifetimes;
 mod operands;
 mod promises;
+mod resources;
 mod rules;
 mod sameness;
 mod variants;
 
 pub(crate) use assembly::is_same_assembly;
 pub(crate) use promises::{covers, operation, unmodelled_flags};
+pub(crate) use resources::largest_group;
 pub use sameness::is_identical;
 pub(crate) use sameness::{has_same_meaning, has_waits_alone_changed};
 use waveproof_isa::decode::{self, Effects, Kind};
@@ -64,6 +66,7 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         promises::opaque_promise(pair),
         reordered(pair),
         bases::objection(pair),
+        resources::objection(pair),
         lifetimes::objection(pair),
     ];
     gravest(of_any.into_iter().chain(compared).chain(of_rewrite))

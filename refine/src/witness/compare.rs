@@ -164,7 +164,10 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         let is_update =
             |event: &Event| matches!(event.kind, EventKind::Access(name) if name != "load" && name != "store");
         let may_be_respelled = is_update(source) && is_update(target) && self.event(source, target)?.is_some();
+        let is_barrier = source.instr.is_some_and(|instr| instr.opcode.contains("BARRIER"));
+        let group = crate::inspect::largest_group(self.pair.function(Side::Before));
         if may_be_lowered
+            || (is_barrier && group.is_some_and(|size| size <= self.pair.target.wave_size()))
             || may_be_respelled
             || is_unknown(source)
             || is_unknown(target)

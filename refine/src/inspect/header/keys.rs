@@ -20,6 +20,7 @@ enum Change {
     Numbers,
 }
 
+const PRELOADED: &str = "numKernargPreloadSGPRs";
 const WHOLE_WAVE: &str = "isWholeWaveFunction";
 
 fn allowed(key: &str) -> Change {
@@ -38,11 +39,9 @@ fn allowed(key: &str) -> Change {
         WHOLE_WAVE => Change::FilledIn,
         "isImmutable" => Change::Cleared,
         "maxCallFrameSize" | "localFrameSize" | "scratchReservedForDynamicVGPRs" => Change::Growth,
-        "maxKernArgAlign"
-        | "dynLDSAlign"
-        | "numKernargPreloadSGPRs"
-        | "dynamicVGPRBlockSize"
-        | "callee-saved-register" => Change::FilledIn,
+        "maxKernArgAlign" | "dynLDSAlign" | PRELOADED | "dynamicVGPRBlockSize" | "callee-saved-register" => {
+            Change::FilledIn
+        }
         "argumentInfo" => Change::Entries,
         "machineMetadataNodes" => Change::Numbers,
         _ => Change::None,
@@ -70,6 +69,10 @@ pub(super) fn differing<'f>(before: &'f Function, after: &'f Function, lays_out:
     let is_whole_wave = |function| value(tables(function)[2], WHOLE_WAVE).is_some();
     if is_whole_wave(after) && !is_whole_wave(before) && abi::calling_convention(after) != "amdgpu_gfx_whole_wave" {
         return Some(WHOLE_WAVE);
+    }
+    let preloaded = |function| value(tables(function)[2], PRELOADED);
+    if before.info.is_some() && preloaded(before).is_none() && preloaded(after).is_some() {
+        return Some(PRELOADED);
     }
     if overlapping_arguments(after) > overlapping_arguments(before) && before.info.is_some() {
         return Some("argumentInfo");

@@ -1,0 +1,89 @@
+//! What the output uses of the wave, beyond what it may or what it has told later passes of.
+
+use waveproof_isa::abi::{self, Convention, Stage};
+use waveproof_isa::target::{Feature, Generation, Target};
+use waveproof_machine::Program;
+use waveproof_mir::{Function, Instr, PhysReg, Reg, RegFile};
+
+use crate::{Duties, Outcome, Pair, Side, Verdict};
+
+pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
+    let doubt = |reason| move |instr| Outcome::because(Verdict::Unknown, reason).at(instr);
+    (beyond_budget(pair).map(doubt("a register is beyond those that the function may use")))
+        .or_else(|| unreserved(pair).map(doubt("a register whose inactive lanes are written is not reserved for that")))
+        .or_else(|| false_waterfall(pair).map(doubt("a loop is marked as a waterfall, and does not look like one")))
+        .or_else(|| lost_workaround(pair).map(doubt("a wait for a hazard is gone")))
+}
+
+fn attribute(function: &Function, name: &str) -> Option<u32> {
+    function.ir.as_ref()?.attributes.get(name)?.rsplit(',').next()?.trim().parse().ok().filter(|number| *number > 0)
+}
+
+/// The most work-items in a work-group, if the function says.
+pub(crate) fn largest_group(function: &Function) -> Option<u32> {
+    attribute(function, "amdgpu-flat-work-group-size")
+}
+
+/// The waves of a work-group share the registers of four SIMDs. Only the plain case up to gfx9 is worked out.
+fn budget(function: &Function, target: &Target, file: RegFile) -> Option<u32> {
+    let has_fixed_sgprs = matches!(target.cpu(), Some("gfx802" | "gfx805" | "tonga" | "iceland" | "tongapro"));
+    let is_plain = target.generation() < Generation::Gfx10 && !target.has(Feature::GFX90A);
+    match file {
+        RegFile::Sgpr => has_fixed_sgprs.then_some(96),
+        RegFile::Vgpr => largest_group(function).filter(|_| is_plain).map(|size| 256 / size.div_ceil(4 * 64)),
+        _ => None,
+    }
+}
+
+fn beyond_budget<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    [RegFile::Sgpr, RegFile::Vgpr].into_iter().find_map(|file| {
+        let budget = budget(pair.function(Side::Before), pair.target, file)?;
+        let is_beyond = |reg: PhysReg| reg.file == file && u32::from(reg.span.end().div_ceil(2)) > budget;
+        let exceeds = |instr: &&Instr| instr.regs().any(|used| matches!(used.reg, Reg::Phys(reg) if is_beyond(reg)));
+        let first = |side| pair.function(side).instrs().find(exceeds);
+        first(Side::After).filter(|_| first(Side::Before).is_none())
+    })
+}
+
+/// Frame layout saves the caller's inactive lanes only in the registers that the header lists.
+fn unreserved<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
+    let writers = |function: &'f Function| {
+        let is_unlisted = |reg| {
+            let is_listed = |dword| abi::whole_wave_registers(function).any(|own| own.overlaps(dword));
+            abi::dwords(reg).any(|dword| dword.file == RegFile::Vgpr && !is_listed(dword))
+        };
+        let mut is_whole_wave = false;
+        Vec::from_iter(function.instrs().filter(|instr| {
+            is_whole_wave = (is_whole_wave || instr.opcode == "ENTER_STRICT_WWM") && instr.opcode != "EXIT_STRICT_WWM";
+            (is_whole_wave || instr.opcode == "SI_SPILL_S32_TO_VGPR")
+                && instr.regs().any(|def| def.is_def() && !def.is_implicit() && is_unlisted(def.reg))
+        }))
+    };
+    // The registers that the allocator gives to spill lanes are listed by the pass after it.
+    let is_virtual = |instr: &Instr| instr.regs().next().is_some_and(|def| matches!(def.reg, Reg::Virt(_)));
+    let is_allocated = before.instrs().any(|instr| instr.opcode == "SI_SPILL_S32_TO_VGPR" && is_virtual(instr));
+    (pair.stages[1] < Stage::LaidOut
+        && after.info.is_some()
+        && Convention::of(after) != Convention::None
+        && !is_allocated)
+        .then(|| writers(after).get(writers(before).len()).copied())?
+}
+
+/// Later passes take the lanes of such a loop to need nothing from one iteration to the next.
+fn false_waterfall<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let marks = |program: &Program<'f>| {
+        Vec::from_iter(program.function.instrs().filter(|instr| instr.opcode == "SI_WATERFALL_LOOP"))
+    };
+    let [old, new] =
+        pair.programs.each_ref().map(|program| marks(program).len().saturating_sub(program.waterfalls.len()));
+    let [before, after] = &pair.programs;
+    marks(after).last().copied().filter(|_| new > old && after.loops == before.loops)
+}
+
+fn lost_workaround<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let is_workaround = |instr: &&Instr| instr.opcode == "S_WAITCNT_DEPCTR";
+    let mut all = pair.function(Side::Before).instrs().filter(is_workaround);
+    let is_in_charge = pair.duties.intersects(Duties::COVERS_HAZARDS | Duties::INSERTS_WAITS);
+    all.nth(pair.function(Side::After).instrs().filter(is_workaround).count()).filter(|_| !is_in_charge)
+}
