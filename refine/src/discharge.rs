@@ -76,6 +76,8 @@ struct Solving<'a> {
     step: Step,
     uses_exec_not_zero: bool,
     has_reached_limit: bool,
+    /// Some goal is open, so the rest can only give a counterexample.
+    is_lost: bool,
 }
 
 impl Obligations<'_> {
@@ -132,12 +134,14 @@ impl Obligations<'_> {
             step: Step::Terms,
             uses_exec_not_zero: false,
             has_reached_limit: false,
+            is_lost: false,
         };
         let (mut congruence, mut speller, mut open) = (Congruence::new(terms, &mut solving), Speller::default(), None);
         // The goals after an open one may still give a counterexample.
         for (goal, (what, instr)) in goals {
             if !settle(&mut congruence, &mut speller, goal) && open.is_none() {
                 let (terms, solving) = congruence.parts();
+                (solving.is_lost, solving.part_queries) = (true, 0);
                 let (why, opaque) = why_open(terms, goal, solving.has_reached_limit);
                 let outcome = Outcome::because(Verdict::Unknown, format!("{what}: {why}"));
                 open =
@@ -247,7 +251,7 @@ impl Solving<'_> {
         let goal = self.poison.remove(terms, goal);
         let mut precision = Some(Precision { whole_terms: true, arithmetic: false, all_lanes: false });
         let mut is_lean = self.requirements.len() > FEW_REQUIREMENTS;
-        let share = if new_unknown(terms, goal).is_some() { PART_SHARE } else { 1 };
+        let share = if (self.is_lost && !self.is_small) || new_unknown(terms, goal).is_some() { PART_SHARE } else { 1 };
         while let Some(now) = precision.filter(|_| !self.advisor.has_counterexample()) {
             let (query, model) = match self.ask(terms, goal, is_lean, now, share) {
                 Some((_, Answer::Holds)) => return true,

@@ -219,8 +219,14 @@ impl<'a> Check<'a> {
             && self.has_loops()
             && !self.pair.is_generic()
             && graph.terms().len() > LARGE_TERMS;
+        // Against IR, an objection is mostly to right code, and then the solver can find neither proof nor counterexample.
+        let objection =
+            attempts.last().and_then(|(last, _)| last.obligations.objection()).filter(|_| self.pair.is_generic());
+        if let Some(objection) = objection.filter(|_| self.pair.doubt().is_some()) {
+            return progress(objection.clone(), attempts[0].1);
+        }
         let limits = Limits {
-            resources: self.options.resource_limit / if is_hopeless { 20 } else { 1 },
+            resources: self.options.resource_limit / if is_hopeless || objection.is_some() { 20 } else { 1 },
             time: self.options.timeout,
         };
         let solver = Solver {

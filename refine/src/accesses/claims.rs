@@ -43,6 +43,9 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         if let Some(reason) = forms::doubt(&our_form.given(), &their_form, above, alignment, self.runs.pair.target) {
             return Err((Verdict::Unknown, reason));
         }
+        if forms::needs_unaligned_mode(&our_form, &their_form, alignment, self.runs.pair.target) {
+            return Err((Verdict::Unknown, "a wider access may be misaligned"));
+        }
         if our_op.data.bytes != their_op.data.bytes && other.claims.iter().any(|claim| !claim.ordering.is_empty()) {
             return Err((Verdict::Unknown, "an atomic access is made in other pieces"));
         }

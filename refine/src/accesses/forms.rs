@@ -57,6 +57,13 @@ pub(crate) fn has_unaligned_mode(target: &Target) -> bool {
     feature.map_or(target.mtriple().contains("amdhsa"), |feature| !feature.starts_with('-'))
 }
 
+/// Whether `theirs` is wider than `ours`, and counts on that mode where it is off.
+pub(super) fn needs_unaligned_mode(ours: &Form, theirs: &Form, alignment: u64, target: &Target) -> bool {
+    let is_unchecked = theirs.access.space == Space::Local && theirs.op.required_alignment(target) == 1;
+    let size = if is_unchecked { theirs.bytes() } else { theirs.bytes().min(4) };
+    (1..size).contains(&ours.bytes()) && alignment < size.into() && !has_unaligned_mode(target)
+}
+
 /// Why `theirs` may not do what `ours` does, whose address lies `above` below its own. `alignment` is what the output
 /// says of its address.
 pub(crate) fn doubt(ours: &Given, theirs: &Form, above: i64, alignment: u64, target: &Target) -> Option<&'static str> {
@@ -65,7 +72,7 @@ pub(crate) fn doubt(ours: &Given, theirs: &Form, above: i64, alignment: u64, tar
     let unaligned_since = if theirs.access.space == Space::Global { Generation::Gfx7 } else { Generation::Gfx9 };
     let is_misaligned = match theirs.op.verb {
         Verb::Typed { .. } => theirs.offset() % i64::from(size.next_power_of_two()) != 0,
-        _ => (generation < unaligned_since || !has_unaligned_mode(target)) && alignment < size.into(),
+        _ => generation < unaligned_since && alignment < size.into(),
     };
     let Given { start, has_odd_part, repeats, .. } = theirs.given();
     let has_other_base = ours.start + above != start;
@@ -75,14 +82,6 @@ pub(crate) fn doubt(ours: &Given, theirs: &Form, above: i64, alignment: u64, tar
 
     let doubts = [
         (is_wider && size > ours.bytes && is_misaligned, "a wider access may be misaligned"),
-        (
-            is_wider
-                && theirs.access.space == Space::Local
-                && theirs.op.required_alignment(target) == 1
-                && !has_unaligned_mode(target)
-                && alignment < theirs.bytes().into(),
-            "a wider access may be misaligned",
-        ),
         // Up to gfx8 only a dword at a time reaches scratch memory.
         (
             is_wider && is_flat && theirs.bytes() > 4 && generation < Generation::Gfx9,
