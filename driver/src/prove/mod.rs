@@ -197,6 +197,7 @@ impl<'a> Proof<'a> {
         if front.len() > 1
             && direct.verdict != Verdict::Unsupported
             && front.iter().any(|step| !verdict(step).is_accepted())
+            && front.iter().any(|step| verdict(step) != Verdict::Unknown)
             && let Some(front) = blame.front_at_once(name, options).filter(|step| verdict(step).is_accepted())
         {
             steps.retain(is_machine);

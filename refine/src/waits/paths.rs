@@ -43,9 +43,16 @@ fn counts_of(wait: &Instr, target: &Target) -> Option<Counts> {
     counts(form, wait, target.generation())
 }
 
-/// The accesses that may come before `wait`, each with whether it starts its instruction and whether others can see it.
-fn earlier<'r>(run: &'r Run<'_>, wait: &'r Passed<'_>, path: Val<'r>) -> impl Iterator<Item = (Key, bool, bool)> {
-    let accesses = run.accesses[..wait.accesses].iter().filter(move |access| (access.lanes & path).known() != Some(0));
+/// The accesses from the `first` that may come before `wait`, each with whether it starts its instruction and whether others can see it.
+fn earlier<'r>(
+    run: &'r Run<'_>,
+    first: usize,
+    wait: &'r Passed<'_>,
+    path: Val<'r>,
+) -> impl Iterator<Item = (Key, bool, bool)> {
+    let accesses = run.accesses[first.min(wait.accesses)..wait.accesses]
+        .iter()
+        .filter(move |access| (access.lanes & path).known() != Some(0));
     let loads = run.opaque_loads[..wait.opaque_loads].iter().filter(move |load| (load.path & path).known() != Some(0));
     let accesses =
         accesses.map(|access| (Key::of(access), access.start == 0, !super::memory::is_unshared(access.instr)));
@@ -111,7 +118,11 @@ impl<'d> Obligations<'d> {
             let opaque = run.opaque_loads.iter().map(|load| Key::Opaque(load.first_result));
             Vec::from_iter(run.accesses.iter().map(Key::of).chain(opaque))
         };
-        let (all_old, all_new) = (keys(before), keys(after));
+        // A new first block may load the kernel's arguments.
+        let is_prologue =
+            |access: &&Access| runs.layout.preloaded.is_some() && crate::accesses::sets_up_scratch(runs.layout, access);
+        let prologue = after.accesses.iter().take_while(is_prologue).count();
+        let (all_old, all_new) = (keys(before), keys(after).split_off(prologue));
         let made = &FxHashSet::from_iter(all_old.iter().copied()) & &FxHashSet::from_iter(all_new.iter().copied());
         let is_alike = |(a, b): (&Key, &Key)| a == b || (a.kind() == b.kind() && !made.contains(a));
         let are_alike = |old: &[Key], new: &[Key]| old.len() == new.len() && old.iter().zip(new).all(is_alike);
@@ -127,7 +138,7 @@ impl<'d> Obligations<'d> {
             let is_partial = needed.iter().any(|(_, count)| *count > 0);
             let completes_same = |new: &&Passed<'d>| {
                 let path = old.path & new.path;
-                let (ours, theirs) = (|| earlier(before, old, path), || earlier(after, new, path));
+                let (ours, theirs) = (|| earlier(before, 0, old, path), || earlier(after, prologue, new, path));
                 if is_partial {
                     let starts = |(key, is_first, _): (Key, bool, bool)| is_first.then_some(key);
                     let (ours, theirs) =

@@ -22,6 +22,7 @@ use z3::ast::BV;
 use z3::{Params, SatResult, Solver};
 
 /// The cache is emptied when the text in it passes this size.
+const SHORT_QUERY: usize = 16 << 10;
 const CACHE_BYTES: usize = 32 << 20;
 /// Z3 counts the memory of all threads against each query's limit, so each thread that asks adds room to it.
 const SOLVER_MEGABYTES: u32 = 400;
@@ -49,7 +50,8 @@ struct Cache {
 }
 
 pub fn solve(query: &Query, limits: Limits) -> Answer {
-    if limits.resources == 0 {
+    // Z3 takes its time over a long text before it counts any work, and then has too little left.
+    if limits.resources == 0 || query.text.len() > SHORT_QUERY.max(limits.resources as usize / 2) {
         return Answer::Undecided;
     }
     thread_local!(static CACHE: RefCell<Cache> = RefCell::default());
