@@ -30,6 +30,9 @@ const FOR_LATER_PASSES: [Doubt; 7] = [
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     // The operands of generic MIR are in no register yet.
     (!pair.programs[1].is_generic).then_some(())?;
+    if let Some(absent) = encoding::absent_opcode(pair) {
+        return Some(absent);
+    }
     let grown = |find: &dyn for<'f> Fn(&Program<'f>) -> Vec<&'f Instr>, reason: &str| {
         let found = find(&pair.programs[1]);
         // What the translation of an intrinsic cannot encode excuses nothing.

@@ -12,9 +12,8 @@ use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile};
 
 use super::doubts::{Doubt, is_special};
 
-pub(super) const DOUBTS: [Doubt; 8] = [
+pub(super) const DOUBTS: [Doubt; 7] = [
     (understates_pair, "a pair of accesses has the memory operand of one"),
-    (|program, instr| !decode::may_exist(instr.opcode, program.target), "an instruction that the target does not have"),
     (misstates_result, "the cache bits of an atomic say otherwise whether it has a result"),
     (spans_swizzled_elements, "a buffer access to scratch memory is wider than a dword"),
     (has_bank_conflict, "the halves of a dual instruction share a register bank"),
@@ -49,6 +48,15 @@ fn elements(instr: &Instr) -> Vec<Range<i64>> {
     let bytes = if op.data.bytes == 0 { 8 } else { i64::from(op.data.bytes) };
     let unit = pair_stride.map_or(1, |stride| i64::from(stride) * bytes);
     operands.offsets.iter().map(|offset| offset * unit..offset * unit + bytes).collect()
+}
+
+/// An input that has such an opcode itself cannot be encoded either, so more of it lose nothing.
+pub(super) fn absent_opcode(pair: &crate::Pair<'_>) -> Option<crate::Outcome> {
+    let [before, after] = pair.programs.each_ref().map(|program| program.function);
+    let mut absent = after.instrs().filter(|instr| !decode::may_exist(instr.opcode, pair.target));
+    let is_translated = pair.duties.contains(crate::Duties::TRANSLATES);
+    let new = absent.find(|instr| is_translated || before.instrs().all(|old| old.opcode != instr.opcode))?;
+    Some(crate::Outcome::because(crate::Verdict::Unknown, "an instruction that the target does not have").at(new))
 }
 
 /// Outside LDS, the lowest cache bit is what asks for the old value.
