@@ -11,6 +11,7 @@ use waveproof_machine::Program;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile};
 
 use super::doubts::{Doubt, is_special};
+use crate::{Duties, Outcome, Pair, Side, Verdict};
 
 pub(super) const DOUBTS: [Doubt; 7] = [
     (understates_pair, "a pair of accesses has the memory operand of one"),
@@ -50,13 +51,12 @@ fn elements(instr: &Instr) -> Vec<Range<i64>> {
     operands.offsets.iter().map(|offset| offset * unit..offset * unit + bytes).collect()
 }
 
-/// An input that has such an opcode itself cannot be encoded either, so more of it lose nothing.
-pub(super) fn absent_opcode(pair: &crate::Pair<'_>) -> Option<crate::Outcome> {
-    let [before, after] = pair.programs.each_ref().map(|program| program.function);
-    let mut absent = after.instrs().filter(|instr| !decode::may_exist(instr.opcode, pair.target));
-    let is_translated = pair.duties.contains(crate::Duties::TRANSLATES);
-    let new = absent.find(|instr| is_translated || before.instrs().all(|old| old.opcode != instr.opcode))?;
-    Some(crate::Outcome::because(crate::Verdict::Unknown, "an instruction that the target does not have").at(new))
+/// An input that has such an opcode itself is not for this target, and its output loses nothing by another.
+pub(super) fn absent_opcode(pair: &Pair<'_>) -> Option<Outcome> {
+    let first = |side| pair.function(side).instrs().find(|instr| !decode::may_exist(instr.opcode, pair.target));
+    let is_excused = !pair.duties.contains(Duties::TRANSLATES) && first(Side::Before).is_some();
+    let absent = first(Side::After).filter(|_| !is_excused)?;
+    Some(Outcome::because(Verdict::Unknown, "an instruction that the target does not have").at(absent))
 }
 
 /// Outside LDS, the lowest cache bit is what asks for the old value.
