@@ -19,7 +19,7 @@ pub enum Convention {
 
 pub const RETURN_ADDRESS: PhysReg = PhysReg::tuple(RegFile::Sgpr, 30, 2);
 pub const FLAT_SCRATCH: PhysReg = PhysReg::tuple(RegFile::FlatScratch, 0, 2);
-const BASE_POINTER: PhysReg = PhysReg::sgpr(34);
+pub const BASE_POINTER: PhysReg = PhysReg::sgpr(34);
 pub const STACK_ALIGNMENT: u64 = 16;
 pub const AGPR_COPY_KEY: &str = "vgprForAGPRCopy";
 pub const EXEC_COPY_KEY: &str = "sgprForEXECCopy";

@@ -171,6 +171,12 @@ impl Target {
         self.has(Feature::ARCHITECTED_FLAT_SCRATCH) || self.has(Feature::ENABLE_FLAT_SCRATCH | Feature::GFX9)
     }
 
+    /// Whether the driver lets accesses be misaligned where the hardware can. Only HSA does unasked.
+    pub fn has_unaligned_mode(&self) -> bool {
+        let feature = self.mattr().rsplit(',').find(|feature| feature.ends_with("unaligned-access-mode"));
+        feature.map_or(self.mtriple().contains("amdhsa"), |feature| !feature.starts_with('-'))
+    }
+
     /// How many high bits of a 32-bit frame address are zero: LLVM's `getKnownHighZeroBitsForFrameIndex`.
     pub fn frame_high_zero_bits(&self) -> u32 {
         let wave_scratch_bits = match self.generation() {

@@ -8,6 +8,9 @@ pub use claim::{Base, Claim, Ordering, address_space};
 pub use ir::IrModule;
 pub(crate) use ir::{fields, name_length};
 
+/// The flag of a load after which nothing needs its bytes.
+pub const LAST_USE: &str = "\"amdgpu-last-use\"";
+
 /// Whether the function promises that two accesses do not overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Apart {

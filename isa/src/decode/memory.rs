@@ -146,9 +146,7 @@ impl MemoryOp {
             && !target.has(Feature::GFX10_3)
             && self.data.bytes > 4
             && !target.mattr().contains("+cumode");
-        let is_lenient = target.has(Feature::GFX9)
-            && !has_bug
-            && (target.mtriple().contains("amdhsa") || target.mattr().contains("+unaligned-access-mode"));
+        let is_lenient = target.has(Feature::GFX9) && !has_bug && target.has_unaligned_mode();
         match self.addressing {
             Addressing::Scalar { .. } => self.data.bytes.clamp(1, 4),
             Addressing::Local { .. } if !is_lenient => self.data.bytes.next_power_of_two(),

@@ -1,6 +1,6 @@
 //! Whether what an access of the output promises follows from what an access of the input does.
 
-use waveproof_isa::alias::{Base, Claim, address_space};
+use waveproof_isa::alias::{Base, Claim, LAST_USE, address_space};
 use waveproof_isa::decode::{Addressing, MemoryOp, MemoryOperands, Verb};
 use waveproof_isa::value::{Id, Space};
 use waveproof_machine::Access;
@@ -198,40 +198,13 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             })
         });
         check(covers(claim, place.theirs) || !was_true, "a memory operand is smaller than its access")?;
-        if place.theirs == 0 {
-            let implied = given.alignment.min(1 << place.ours.trailing_zeros().min(32));
-            let is_plain = || place.access.address.trunc(claim.alignment.ilog2().clamp(1, 32)).known() == Some(0);
-            let is_one_piece = memory_op(place.access.instr).data.bytes as usize == 4 * place.whole.len();
-            let is_shown_by_later_part = || {
-                let starts = (0..).step_by(4).zip(place.whole).skip(1);
-                starts.filter(|(start, _)| start % claim.alignment == 0).any(|(_, covering)| {
-                    covering.iter().any(|(other, above)| {
-                        (other.start, *above, other.lanes.id()) == (0, 0, place.access.lanes.id())
-                            && is_one_piece
-                            && other.claims.iter().map(|it| it.alignment).min() >= Some(claim.alignment)
-                    })
-                })
-            };
-            if claim.alignment > implied && was_true && !is_plain() && !is_shown_by_later_part() {
-                // It may follow from another access, or speak of a pair as a whole.
-                let (address, op) = (place.access.address, memory_op(place.access.instr));
-                let shows_it = |other: &Access<'d>| {
-                    let distance = || address.domain().distance(address.id(), other.address.id());
-                    (other.start, other.address.width()) == (0, address.width())
-                        && other.claims.iter().any(|given| given.alignment >= claim.alignment)
-                        && distance().is_some_and(|bytes| bytes.is_multiple_of(claim.alignment))
-                };
-                let is_pair = matches!(op.addressing, Addressing::Local { pair_stride: Some(_), .. });
-                let may_be_true = (is_pair && place.access.instr.mem.len() == 1)
-                    || self.runs.of(Side::Before).accesses.iter().any(shows_it);
-                let verdict = if may_be_true { Verdict::Unknown } else { Verdict::Invalid };
-                return Err((verdict, "a memory operand has a larger alignment than is known"));
-            }
+        if place.theirs == 0 && was_true {
+            self.is_aligned(given, claim.alignment, place)?;
         }
         self.same_place(given, claim, place)?;
         for &(kind, value) in &claim.notes {
             // Whether a load is the last of its bytes is not worked out.
-            if kind == "\"amdgpu-last-use\"" && given.note(&kind).is_none() {
+            if kind == LAST_USE && given.note(&kind).is_none() {
                 return Err((Verdict::Unknown, "a load is marked as the last use of its memory"));
             }
             let old = given
@@ -246,6 +219,34 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             self.metadata[1].insert(value, old);
         }
         Ok(())
+    }
+
+    /// Whether the address has `alignment`: by `given`, by its own term, or by an access to a later part of it.
+    fn is_aligned(
+        &self,
+        given: &Claim,
+        alignment: u64,
+        place: &Placed<'_, 'r, 'd>,
+    ) -> Result<(), (Verdict, &'static str)> {
+        let (Access { address, instr, lanes, .. }, op) = (place.access, memory_op(place.access.instr));
+        let promises = |other: &Access<'d>| {
+            let distance = || address.domain().distance(address.id(), other.address.id());
+            (other.start, other.address.width()) == (0, address.width())
+                && other.claims.iter().map(|claim| claim.alignment).min() >= Some(alignment)
+                && distance().is_some_and(|bytes| bytes.is_multiple_of(alignment))
+        };
+        let mut later_parts = place.whole.iter().skip(1).flatten();
+        if alignment <= given.alignment.min(1 << place.ours.trailing_zeros().min(32))
+            || address.trunc(alignment.ilog2().clamp(1, 32)).known() == Some(0)
+            || later_parts.any(|(other, _)| other.lanes.id() == lanes.id() && promises(other))
+        {
+            return Ok(());
+        }
+        // It may follow from an access elsewhere, or speak of a pair as a whole.
+        let is_pair = matches!(op.addressing, Addressing::Local { pair_stride: Some(_), .. });
+        let may_be_true = (is_pair && instr.mem.len() == 1) || self.runs.of(Side::Before).accesses.iter().any(promises);
+        let verdict = if may_be_true { Verdict::Unknown } else { Verdict::Invalid };
+        Err((verdict, "a memory operand has a larger alignment than is known"))
     }
 
     fn same_place(

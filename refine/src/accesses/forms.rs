@@ -51,17 +51,10 @@ pub(crate) struct Given {
     pub repeats: bool,
 }
 
-/// Whether the driver lets accesses be misaligned where the hardware can. Only HSA does unasked.
-pub(crate) fn has_unaligned_mode(target: &Target) -> bool {
-    let feature = target.mattr().rsplit(',').find(|feature| feature.ends_with("unaligned-access-mode"));
-    feature.map_or(target.mtriple().contains("amdhsa"), |feature| !feature.starts_with('-'))
-}
-
-/// Whether `theirs` is wider than `ours`, and counts on that mode where it is off.
+/// Whether `theirs` is wider than `ours`, and counts on unaligned access mode where that is off.
 pub(super) fn needs_unaligned_mode(ours: &Form, theirs: &Form, alignment: u64, target: &Target) -> bool {
-    let is_unchecked = theirs.access.space == Space::Local && theirs.op.required_alignment(target) == 1;
-    let size = if is_unchecked { theirs.bytes() } else { theirs.bytes().min(4) };
-    (1..size).contains(&ours.bytes()) && alignment < size.into() && !has_unaligned_mode(target)
+    let size = theirs.bytes().min(4);
+    (1..size).contains(&ours.bytes()) && alignment < size.into() && !target.has_unaligned_mode()
 }
 
 /// Why `theirs` may not do what `ours` does, whose address lies `above` below its own. `alignment` is what the output

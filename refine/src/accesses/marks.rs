@@ -1,6 +1,7 @@
 //! What holds of an access only at its own place in the code: a range, that nothing has clobbered its bytes, that it is
 //! their last use, and that the scalar cache serves it.
 
+use waveproof_isa::alias::LAST_USE;
 use waveproof_isa::decode::Verb;
 use waveproof_isa::value::Space;
 use waveproof_machine::{Access, EventKind};
@@ -10,7 +11,6 @@ use crate::{Side, Verdict};
 
 const RANGE: &str = "!range";
 const NOT_CLOBBERED: &str = "\"amdgpu-noclobber\"";
-const LAST_USE: &str = "\"amdgpu-last-use\"";
 
 impl<'r, 'd> Checker<'_, 'r, 'd> {
     /// Whether the text of `access` says so. Its claims may be inherited.

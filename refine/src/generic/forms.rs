@@ -106,7 +106,7 @@ pub(super) fn has_new_hint(access: &Access<'_>, covering: &[Neighbour<'_, '_>], 
         let hint = Form::of(access).operands.policy & 0b111;
         if op.writes() { matches!(op.verb, Verb::Atomic(_)) && hint & 0b100 != 0 } else { hint == 0b11 }
     };
-    let is_marked = |other: &Access| other.claims.iter().any(|claim| claim.note("\"amdgpu-last-use\"").is_some());
+    let is_marked = |other: &Access| other.claims.iter().any(|claim| claim.note(alias::LAST_USE).is_some());
     let mut given = covering.iter().filter(|(other, _)| other.writes == access.writes).peekable();
     target.generation() == Generation::Gfx12
         && has_it(access)
@@ -115,7 +115,7 @@ pub(super) fn has_new_hint(access: &Access<'_>, covering: &[Neighbour<'_, '_>], 
 
 /// Whether a vector access to `space`, other than LDS, works at any address. Elsewhere low bits are dropped.
 pub(super) fn allows_misalignment(space: Space, target: &Target) -> bool {
-    let has_mode = crate::accesses::forms::has_unaligned_mode(target);
+    let has_mode = target.has_unaligned_mode();
     match space {
         Space::Global => has_mode && target.generation() >= Generation::Gfx7,
         _ => {

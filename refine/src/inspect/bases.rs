@@ -1,14 +1,12 @@
 //! What an output says of the bases that its addresses count from, which no run reads.
 
 use rustc_hash::FxHashMap;
-use waveproof_isa::abi::{self, Stage};
+use waveproof_isa::abi::{self, BASE_POINTER, Stage};
 use waveproof_isa::decode::Kind;
 use waveproof_machine::Program;
-use waveproof_mir::{Instr, MemBase, MemOperand, PhysReg};
+use waveproof_mir::{Instr, MemBase, MemOperand};
 
 use crate::{Outcome, Pair, Side, Verdict, layout};
-
-const BASE_POINTER: PhysReg = PhysReg::sgpr(34);
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let doubt = |reason, instr| Outcome::because(Verdict::Unknown, reason).at(instr);
