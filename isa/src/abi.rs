@@ -244,3 +244,10 @@ pub fn dwords(reg: Reg) -> impl Iterator<Item = PhysReg> {
         (span.start / 2..span.end().div_ceil(2)).map(move |index| PhysReg::tuple(file, index, 1))
     })
 }
+
+pub fn has_dynamic_vgprs(function: &Function, target: &Target) -> bool {
+    let attribute = function.ir.as_ref().and_then(|ir| ir.attributes.get("amdgpu-dynamic-vgpr-block-size"));
+    let header = function.info.as_ref().and_then(|info| key(&info.other_keys, "dynamicVGPRBlockSize"));
+    target.mattr().contains("+dynamic-vgpr")
+        || attribute.map(String::as_str).into_iter().chain(header).any(|size| size != "0")
+}

@@ -26,6 +26,8 @@ pub struct Facts {
     /// A kernel's row in the tables by which its callees find their variables in LDS.
     pub kernel_id: Option<u64>,
     pub rounds_dynamically: bool,
+    /// It has `strictfp`, so a callee may leave another rounding mode.
+    pub is_strict: bool,
     /// The linker may put another function in its place.
     pub is_replaceable: bool,
     /// Poison in its result, or in an argument of a call, may be undefined behaviour.
@@ -259,10 +261,12 @@ impl Facts {
         let mut limited = named("attributes ", &|line| line.contains(" memory("));
         limited.extend(named("de", &|line| words(line).any(|word| limited.contains(&word))));
         let limits_memory = |call: &'t str| !call.contains("@llvm.") && words(call).any(|word| limited.contains(&word));
+        let strict = named("attributes ", &|line| line.contains(" strictfp"));
         while let Some(head) = lines.find(|line| line.starts_with("define ")) {
+            let is_strict = words(head).any(|word| word == "strictfp" || strict.contains(&word));
             let found = Facts::read(module, head, lines.by_ref().take_while(|line| *line != "}"), limits_memory);
             all.extend(found.map(|(name, facts)| {
-                (name, Facts { is_incomplete: facts.is_incomplete || has_restricted_callee, ..facts })
+                (name, Facts { is_incomplete: facts.is_incomplete || has_restricted_callee, is_strict, ..facts })
             }));
         }
         all

@@ -12,6 +12,7 @@ use crate::{Event, EventKind, Label, Observed, Result, Unsupported};
 
 /// In the numbering of a call's results, where those of the SGPRs, the AGPRs and the rest begin.
 const RESULT_BASES: [(RegFile, u16); 3] = [(RegFile::Vgpr, 0), (RegFile::Sgpr, 1024), (RegFile::Agpr, 2048)];
+const ROUNDING_RESULT: u16 = 3072;
 
 impl<'d> Machine<'_, 'd> {
     pub(crate) fn inert(&mut self, instr: &'d Instr, inert: Inert) -> Result<()> {
@@ -51,6 +52,10 @@ impl<'d> Machine<'_, 'd> {
         self.stops.add(self.wave.path, self.wave.path);
         self.clobber_caller_saved(instr)?;
         let result = supplied(number);
+        let facts = self.program.module.and_then(|module| module.facts(&self.program.function.name));
+        if facts.is_some_and(|facts| facts.is_strict) && !self.settings.is_replay && !self.settings.is_from_generic {
+            self.wave.set_mode(self.wave.mode().insert(0, result(ROUNDING_RESULT, false, 4)));
+        }
         for def in instr.regs().filter(|def| def.is_def()) {
             let name = |(file, base): &(RegFile, u16)| match def.reg {
                 Reg::Phys(reg) if reg.file == *file => Some(base + reg.span.start / 2),

@@ -46,8 +46,7 @@ impl<'d> Machine<'_, 'd> {
             }
             // Each part of the address loses its low two bits by itself. Nothing but the sum is known to be aligned.
             Addressing::Scalar { buffer: false, .. }
-                if self.settings.is_from_generic
-                    && !self.settings.is_replay
+                if !self.settings.is_replay
                     && generation >= Generation::Gfx8
                     && op.data.bytes >= 4
                     && parts.scalar.is_some() =>

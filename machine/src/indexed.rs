@@ -1,4 +1,5 @@
-//! Moves whose register number is computed. An index outside the tuple reads an undefined value and writes nothing.
+//! Moves whose register number is computed. An index outside the tuple reads an undefined value, and a write with one is
+//! listed as astray.
 
 use waveproof_isa::decode::Indexed;
 use waveproof_isa::value::Val;
@@ -138,7 +139,12 @@ impl<'d> Machine<'_, 'd> {
     ) -> Result<()> {
         let (active, width) = (Some(self.wave.active()), value.as_reg().map_or(Ok(32), |reg| self.wave.bits(reg))?);
         let (mut dwords, is_meant) = (self.wave.read_pieces(tuple, active)?, self.choices(index, first)?);
-        for (part, piece) in crate::split(self.wave.read(value, width.clamp(32, 64))?).into_iter().enumerate() {
+        let pieces = crate::split(self.wave.read(value, width.clamp(32, 64))?);
+        let lanes = if self.wave.is_vector(result)? { self.wave.reached() } else { self.wave.path };
+        let is_astray =
+            (0..(dwords.len() + 1).saturating_sub(pieces.len())).fold(lanes, |rest, at| rest & !is_meant(at));
+        self.run.strays.extend((is_astray.known() != Some(0)).then_some(is_astray));
+        for (part, piece) in pieces.into_iter().enumerate() {
             dwords
                 .iter_mut()
                 .skip(part)

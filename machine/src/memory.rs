@@ -194,9 +194,12 @@ impl<'d> Machine<'_, 'd> {
         }
         let is_atomic = is_update || ordering.contains(Ordering::MONOTONIC);
         // A proof lets nothing pass an atomic. A replay stops only what its ordering stops.
-        let spaces = |needed| -> &[Space] {
-            if (is_atomic && !self.settings.is_replay) || ordering.contains(needed) { &SHARED } else { &[] }
-        };
+        let is_for_one_space = self.settings.is_replay
+            && first.space != Space::Flat
+            && claims().all(|claim| claim.scope.is_some_and(|scope| scope.contains("one-as")));
+        let ordered = if is_for_one_space { std::slice::from_ref(&space) } else { &SHARED };
+        let spaces =
+            |needed| if (is_atomic && !self.settings.is_replay) || ordering.contains(needed) { ordered } else { &[] };
         let (seen, changed) = (spaces(Ordering::RELEASE), spaces(Ordering::ACQUIRE));
         let all: &[Space] =
             if matches!(first.space, Space::Flat | Space::Private) && is_update && !self.settings.is_replay {

@@ -23,6 +23,8 @@ const MODE_TRAPS_OR_BANKS: std::ops::Range<u32> = 12..21;
 const HW_EXCEPTIONS: [&[i64]; 2] = [&[3], &[17, 18]];
 const MODES_NOT_MODELLED: [(u32, &str); 2] =
     [(23, "a mode in which f16 results saturate"), (28, "a mode in which vector instructions are skipped")];
+/// Up to gfx9.
+const MODE_GPR_INDEX: u32 = 27;
 const HW_FLAT_SCRATCH_LO: i64 = 20;
 const HW_FLAT_SCRATCH_HI: i64 = 21;
 /// In LLVM's numbering of orderings.
@@ -85,7 +87,7 @@ impl<'d> Machine<'_, 'd> {
             Effects::Priority if ignored.contains(Ignored::PRIORITY) => return Ok(()),
             Effects::Export => return self.export(instr),
             Effects::Signal if self.is_deallocation(instr) => return Ok(()),
-            Effects::Fence if self.repeats_fence(instr) => return Ok(()),
+            Effects::Fence if !self.settings.is_replay && self.repeats_fence(instr) => return Ok(()),
             // Later accesses may pass a fence that only releases.
             Effects::Fence if self.settings.is_replay && immediate(instr, 0) == Ok(RELEASE) => {
                 (EventKind::Effect(name), &SHARED, &[])
@@ -155,20 +157,25 @@ impl<'d> Machine<'_, 'd> {
         })
     }
 
-    /// Whether the same fence stands right before `fence`.
+    /// Whether the last thing that was done to memory on this path is the same fence.
     fn repeats_fence(&self, fence: &Instr) -> bool {
-        let mut pairs = self.program.function.blocks.iter().flat_map(|block| block.instrs.windows(2));
-        pairs.any(|pair| {
-            let [first, second] = [&pair[0], &pair[1]].map(|it| (it.opcode, &it.operands, &it.trailer));
-            std::ptr::eq(&pair[1], fence) && first == second
-        })
+        let is_same = |last: &Instr| {
+            (last.opcode, &last.operands, &last.trailer) == (fence.opcode, &fence.operands, &fence.trailer)
+        };
+        let is_latest =
+            |last: &&Event| (last.path.id(), last.accesses) == (self.wave.path.id(), self.run.accesses.len());
+        self.run.opaque_loads.is_empty()
+            && self.run.events.last().filter(is_latest).and_then(|last| last.instr).is_some_and(is_same)
     }
 
     /// Whether `instr` is the message that frees the VGPRs, with nothing but the end of the program after it.
     fn is_deallocation(&self, instr: &Instr) -> bool {
         let rest = self.program.function.instrs().skip_while(|other| !std::ptr::eq(*other, instr)).skip(1);
         let next = rest.map(|other| decode::Kind::of(other.opcode)).find(|kind| !kind.is_inert());
-        decode::frees_vgprs(instr, self.wave.target) && next == Some(decode::Kind::Exit(decode::Exit::EndProgram))
+        // A wave that allocates its VGPRs as it goes may not send it.
+        decode::frees_vgprs(instr, self.wave.target)
+            && !waveproof_isa::abi::has_dynamic_vgprs(self.program.function, self.wave.target)
+            && next == Some(decode::Kind::Exit(decode::Exit::EndProgram))
     }
 
     /// Its operands are a target, four sources, and fields for the valid mask, compression and the channels.
@@ -328,9 +335,11 @@ impl<'d> Machine<'_, 'd> {
             ModeWrite::SetReg => {
                 let field = immediate(instr, 1)?;
                 let (register, low, width) = (field & 63, (field >> 6 & 31) as u32, (field >> 11 & 31) as u32 + 1);
-                if matches!((register, low, width), (HW_FLAT_SCRATCH_LO | HW_FLAT_SCRATCH_HI, 0, 32))
-                    && self.wave.target.generation() >= Generation::Gfx10
-                {
+                let is_new = self.wave.target.generation() >= Generation::Gfx10;
+                if matches!(register, HW_FLAT_SCRATCH_LO | HW_FLAT_SCRATCH_HI) && is_new {
+                    if (low, width) != (0, 32) {
+                        return Err(Unsupported::new("a write of a part of the flat scratch base"));
+                    }
                     let half = PhysReg::tuple(RegFile::FlatScratch, (register - HW_FLAT_SCRATCH_LO) as u16, 1);
                     let value = self.wave.read_scalar(operand(instr, 0)?, 32)?;
                     return self.wave.write(&plain(half), value);
@@ -340,6 +349,7 @@ impl<'d> Machine<'_, 'd> {
                 for (bit, what) in MODES_NOT_MODELLED
                     .into_iter()
                     .chain(banks)
+                    .chain((!is_new).then_some((MODE_GPR_INDEX, "GPR index mode, turned on by a write of the mode")))
                     .filter(|(bit, _)| register == HW_MODE && (low..low + width).contains(bit))
                 {
                     let value = self.wave.read_scalar(operand(instr, 0)?, 32)?;

@@ -27,6 +27,8 @@ pub struct Run<'d> {
     /// For a buffer access to scratch memory: its lanes, and the low bits of its scalar offset, which lead to the memory
     /// of other lanes and are no part of its address here.
     pub skews: Vec<(&'d Instr, Val<'d>, Val<'d>)>,
+    /// For each indexed move: the lanes in which it writes outside its tuple.
+    pub strays: Vec<Val<'d>>,
     /// A replay lists none.
     pub waits: Vec<Passed<'d>>,
     /// Each opaque load from global memory, and each piece of assembly that is no event.
@@ -171,6 +173,7 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
             identities: Vec::new(),
             flat_bases: Vec::new(),
             skews: Vec::new(),
+            strays: Vec::new(),
             waits: Vec::new(),
             opaque_loads: Vec::new(),
             definedness: Vec::new(),
@@ -354,7 +357,9 @@ impl<'d> Machine<'_, 'd> {
     }
 
     pub fn instruction(&mut self, (block, position): (usize, usize), instr: &'d Instr, kind: Kind) -> Result<()> {
-        if self.gpr_index.is_some() && !matches!(kind, Kind::Indexed(_) | Kind::Inert(_) | Kind::Nop) {
+        // M0 then holds the index in other bits than here.
+        let is_harmless = || kind == Kind::Nop && instr.regs().all(|used| used.reg != PhysReg::M0.into());
+        if self.gpr_index.is_some() && !matches!(kind, Kind::Indexed(_) | Kind::Inert(_)) && !is_harmless() {
             return Err(Unsupported::new("an ordinary instruction in GPR index mode"));
         }
         match kind {

@@ -198,9 +198,9 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
             };
             if !Part::from(reg).halves().all(is_listed) && !self.pair.duties.contains(Duties::FINISHES) {
                 let reason = "a call or return no longer lists a register that it passes";
-                objection.get_or_insert(
-                    Outcome::because(Verdict::Invalid, reason).at(after.instr.expect("it lists others")),
-                );
+                let undefines = |it: &Instr| Kind::of(it.opcode) == Kind::ImplicitDef && layout::writes(it, reg.into());
+                let verdict = if function.instrs().any(undefines) { Verdict::Unknown } else { Verdict::Invalid };
+                objection.get_or_insert(Outcome::because(verdict, reason).at(after.instr.expect("it lists others")));
             }
             let shape = if lanes_of(reg) == Lanes::Each { Shape::Vector } else { Shape::Scalar };
             all.push(self.compare(source, &Observed { label: source.label, shape, pieces: held(after, reg) })?);
@@ -388,7 +388,12 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         let is_careful = faults.iter().skip(1).all(|(applies, _)| !applies)
             && matches!((mask(before), mask(after)), (Some(Operand::RegMask(old)), Some(Operand::RegMask(new)))
                 if preserves_no_more(&old, &new, self.pair.target));
-        Some(Outcome::because(if is_careful { Verdict::Unknown } else { Verdict::Invalid }, reason).at(after))
+        // Where the input names no callee, the output may name the right one.
+        let is_named = faults[..2].iter().all(|(applies, _)| !applies) && callee(before).is_none();
+        Some(
+            Outcome::because(if is_careful || is_named { Verdict::Unknown } else { Verdict::Invalid }, reason)
+                .at(after),
+        )
     }
 
     /// What a call or an exit says in numbers that the machine does not read: how the wave ends, by how much a tail call

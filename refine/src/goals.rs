@@ -97,6 +97,7 @@ impl<'d> Obligations<'d> {
         this.scratch(runs);
         this.flat_scratch(runs);
         this.skews(runs);
+        this.strays(runs);
         this.opaque_loads(runs);
         if pair.is_generic() {
             this.generic_accesses(runs, partner);

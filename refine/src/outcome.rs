@@ -58,6 +58,7 @@ pub enum Assumption {
     MemoryModel,
     CalleeMask,
     CanonicalPointers,
+    IndexInRange,
 }
 
 /// Something that makes a refutation disputable.

@@ -15,6 +15,9 @@ pub fn may_exist(opcode: Symbol, target: &Target) -> bool {
         Kind::Memory(op) => {
             has_addressing(op, opcode, target) && has_size(op, opcode, target) && has_float_add(op, opcode, target)
         }
+        _ if opcode == "S_WAITCNT" => !target.has(Feature::GFX1250),
+        _ if opcode == "S_DELAY_ALU" => generation >= Gfx11,
+        _ if ["S_CLAUSE", "S_WAITCNT_DEPCTR", "S_INST_PREFETCH"].contains(&opcode.as_str()) => generation >= Gfx10,
         Kind::Inert(Inert::Wait) => has_wait(opcode.trim_end_matches("_soft"), target),
         Kind::SetMode(ModeWrite::Round | ModeWrite::Denormal) => generation >= Gfx10,
         Kind::Indexed(Indexed::ModeOn | Indexed::ExtractByMode | Indexed::InsertByMode) => {

@@ -2,9 +2,10 @@
 
 use waveproof_isa::alias::{Base, Claim, LAST_USE, address_space};
 use waveproof_isa::decode::{Addressing, MemoryOp, MemoryOperands, Verb};
-use waveproof_isa::value::{Id, Space};
+use waveproof_isa::value::{Id, Input, Space};
 use waveproof_machine::Access;
 use waveproof_mir::{Instr, MemFlags};
+use waveproof_smt::graph::Head;
 
 use super::forms::{self, Form};
 use super::{Checker, Covering, memory_op};
@@ -130,6 +131,9 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         let says_no_more = |claim: &Claim| {
             claim.notes.iter().all(|(kind, _)| given().any(|given| given.note(kind).is_some()))
                 && given().any(|given| given.alignment >= claim.alignment)
+                && given()
+                    .any(|given| claim.bytes.is_none() || claim.bytes >= given.bytes.min(Some(their_op.data.bytes)))
+                && given().any(|given| claim.ordering.is_empty() || claim.includes_scope_of(given))
                 && given().any(|given| given.is_constant || !claim.is_constant)
                 && given().any(|given| given.is_dereferenceable || !claim.is_dereferenceable)
                 && given().any(|given| given.address_space.zip(claim.address_space).is_none_or(|(old, new)| old == new))
@@ -177,11 +181,18 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         check(given.ordering.is_empty() || claim.includes_scope_of(given), "an atomic access has another scope")?;
         let is_global = |space| matches!(space, address_space::GLOBAL | address_space::CONSTANT);
         let spaces = given.address_space.zip(claim.address_space);
+        let is_by_opcode = |space| {
+            matches!(
+                (space, memory_op(place.access.instr).addressing, place.access.space),
+                (address_space::LOCAL, Addressing::Local { .. }, Space::Local)
+                    | (address_space::PRIVATE, Addressing::Scratch { .. }, _)
+            )
+        };
         let is_known_global =
             |space| is_global(space) && place.whole.iter().flatten().any(|(other, _)| other.space == Space::Global);
         check(
             spaces.is_none_or(|(ours, theirs)| {
-                ours == theirs || theirs == address_space::FLAT || is_known_global(theirs)
+                ours == theirs || theirs == address_space::FLAT || is_known_global(theirs) || is_by_opcode(theirs)
             }),
             "a memory operand has another address space",
         )?;
@@ -242,9 +253,19 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         {
             return Ok(());
         }
-        // It may follow from an access elsewhere, or speak of a pair as a whole.
+        // It may follow from a branch or from an access elsewhere, or speak of a pair as a whole.
         let is_pair = matches!(op.addressing, Addressing::Local { pair_stride: Some(_), .. });
-        let may_be_true = (is_pair && instr.mem.len() == 1) || self.runs.of(Side::Before).accesses.iter().any(promises);
+        let is_tested = || {
+            let terms = self.obligations.graph.terms();
+            let tested = terms.cone([lanes.id()]);
+            terms
+                .cone([address.id()])
+                .iter()
+                .any(|id| matches!(terms.term(*id).head, Head::Input(Input::Reg { .. })) && tested.contains(id))
+        };
+        let may_be_true = (is_pair && instr.mem.len() == 1)
+            || is_tested()
+            || self.runs.of(Side::Before).accesses.iter().any(promises);
         let verdict = if may_be_true { Verdict::Unknown } else { Verdict::Invalid };
         Err((verdict, "a memory operand has a larger alignment than is known"))
     }

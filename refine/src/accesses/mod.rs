@@ -292,8 +292,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         };
         let is_safe =
             |other: &&Access| !other.claims.is_empty() && other.claims.iter().all(|claim| claim.is_dereferenceable);
-        let has_calls =
-            access.is_constant() && self.runs.of(Side::Before).events.iter().any(|it| it.kind == EventKind::Call);
+        let has_calls = self.runs.of(Side::Before).events.iter().any(|it| it.kind == EventKind::Call);
         let (never, mut done) = (access.lanes.lit(0), Vec::new());
         for byte in 0..access.bytes.into() {
             let reaching =
@@ -309,8 +308,8 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             let is_as_early = |other: &Access<'d>| {
                 match other.stops.id() == access.stops.id() {
                     true => !never,
-                    // A callee may free memory that is constant while it lasts.
-                    false if has_calls && other.is_constant() => access.stops.eq(other.stops),
+                    // A callee may free memory, even if that is constant while it lasts.
+                    false if has_calls => access.stops.eq(other.stops),
                     false => access.stops.uge(other.stops),
                 }
             };

@@ -1,9 +1,9 @@
-//! Memory that the output may reach, and that no address of the machine shows.
+//! Memory and registers that the output may reach, and that no address of the machine shows.
 
 use waveproof_machine::OpaqueLoad;
 use waveproof_smt::graph::{FALSE, TRUE, Traits};
 
-use crate::{Obligations, Runs, Side};
+use crate::{Assumption, Obligations, Runs, Side};
 
 impl<'d> Obligations<'d> {
     /// A scalar offset into scratch memory is a multiple of the wave size, or as far from one as the input's.
@@ -21,6 +21,18 @@ impl<'d> Obligations<'d> {
                 self.source = ("the scalar offset of an access to scratch memory", Some(instr));
                 self.push(TRUE, TRUE, is_right.id());
             }
+        }
+    }
+
+    /// An indexed move writes outside its tuple only where one of the input does.
+    pub(crate) fn strays(&mut self, runs: &Runs<'_, 'd>) {
+        for &stray in &runs.of(Side::After).strays {
+            if runs.pair.is_generic() {
+                return self.assumes.push(Assumption::IndexInRange);
+            }
+            let excuse = runs.of(Side::Before).strays.iter().fold(stray.lit(0), |any, &old| any | old);
+            self.source = ("whether an indexed move stays in its tuple", None);
+            self.push((!excuse).id(), FALSE, stray.id());
         }
     }
 

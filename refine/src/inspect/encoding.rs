@@ -3,22 +3,22 @@
 use std::ops::Range;
 
 use waveproof_isa::alias::{Base, address_space};
-use waveproof_isa::class::Bank;
 use waveproof_isa::decode::{self, Addressing, Kind, SpillLanes, Verb};
 use waveproof_isa::table::{self, Encoding, Role};
-use waveproof_isa::target::Feature;
+use waveproof_isa::target::{Feature, Generation};
 use waveproof_machine::Program;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile};
 
 use super::doubts::{Doubt, is_special};
 use crate::{Duties, Outcome, Pair, Side, Verdict};
 
-pub(super) const DOUBTS: [Doubt; 7] = [
+pub(super) const DOUBTS: [Doubt; 8] = [
     (understates_pair, "a pair of accesses has the memory operand of one"),
     (misstates_result, "the cache bits of an atomic say otherwise whether it has a result"),
     (spans_swizzled_elements, "a buffer access to scratch memory is wider than a dword"),
     (has_bank_conflict, "the halves of a dual instruction share a register bank"),
-    (copies_vector_to_scalar, "a copy from a vector register to a physical scalar one"),
+    (is_odd_copy, "a copy between registers that no instruction makes"),
+    (is_stale_pseudo, "a pseudo-instruction for virtual registers defines a physical one"),
     (moves_by_kill, "a KILL stands for a copy"),
     (is_odd_spill, "a spill of a special register, or without a true memory operand"),
 ];
@@ -105,11 +105,31 @@ fn has_bank_conflict(program: &Program<'_>, instr: &Instr) -> bool {
         || (!are_moves && [Role::Src(0), Role::Src(1)].into_iter().filter_map(both).any(conflict))
 }
 
-fn copies_vector_to_scalar(program: &Program<'_>, instr: &Instr) -> bool {
+/// All but the copies between physical registers that LLVM expands, and to code that writes nothing else.
+fn is_odd_copy(program: &Program<'_>, instr: &Instr) -> bool {
+    use RegFile::*;
     let [Operand::Reg(to), Operand::Reg(from)] = instr.explicit() else { return false };
-    Kind::of(instr.opcode) == Kind::Copy
-        && matches!((to.reg, from.reg), (Reg::Phys(to), Reg::Phys(_)) if to.file != RegFile::Vcc)
-        && matches!((program.bank(to), program.bank(from)), (Some(Bank::Scalar), Some(Bank::Vector(_))))
+    let (Kind::Copy, Reg::Phys(to), Reg::Phys(from)) = (Kind::of(instr.opcode), to.reg, from.reg) else { return false };
+    let (generation, is_vector) = (program.target.generation(), |reg: PhysReg| matches!(reg.file, Vgpr | Agpr));
+    let is_expanded = match (to.file, from.file) {
+        _ if to == from => true,
+        (Mode, _) | (_, Mode) => false,
+        (_, Scc) => !is_vector(to) && to.span.len > 1,
+        (Scc, _) => !is_vector(from) && (from.span.len == 2 || (from.span.len == 4 && generation >= Generation::Gfx8)),
+        (Vcc, Vgpr) => to == program.target.vcc() && from.span.len == 2,
+        _ if is_vector(from) && !is_vector(to) => false,
+        // Any other move of a half becomes one of the whole register.
+        (Vgpr, Vgpr) if to.span.len == 1 => generation >= Generation::Gfx8,
+        (Vgpr, Sgpr) if to.span.len == 1 => generation >= Generation::Gfx9 && from.span.start.is_multiple_of(2),
+        _ => to.span.len > 1,
+    };
+    !is_expanded
+}
+
+/// They are expanded before registers are allocated.
+fn is_stale_pseudo(_: &Program<'_>, instr: &Instr) -> bool {
+    matches!(Kind::of(instr.opcode), Kind::ExtractSubreg | Kind::InsertSubreg | Kind::RegSequence)
+        && instr.regs().next().is_some_and(|def| matches!(def.reg, Reg::Phys(_)))
 }
 
 /// It emits no code, so it copies only if the allocator gives both the same register.

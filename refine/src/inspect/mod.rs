@@ -61,6 +61,7 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     // These hold instructions against those that they were made from, which generic MIR does not have.
     let of_rewrite = [
         lost_successor(pair),
+        new_section(pair),
         promises::newly_renamable(pair),
         promises::new_flag(pair),
         promises::opaque_promise(pair),
@@ -97,6 +98,12 @@ fn lost_successor(pair: &Pair<'_>) -> Option<Outcome> {
     let block = *dead_ends(Side::After).first().filter(|_| !ends_openly && dead_ends(Side::Before).is_empty())?;
     let outcome = Outcome::because(Verdict::Invalid, "a block falls through to one that is not its successor");
     Some(block.instrs.last().map_or(outcome.clone(), |last| outcome.at(last)))
+}
+
+/// No block falls through to one in another section, and a branch may not reach it.
+fn new_section(pair: &Pair<'_>) -> Option<Outcome> {
+    (!sameness::has_same_sections(pair.function(Side::Before), pair.function(Side::After)))
+        .then(|| Outcome::because(Verdict::Unknown, "a block is in another section"))
 }
 
 /// While fences are lowered nothing stands for them. So the instructions of the input must stay as they are, in order,

@@ -93,7 +93,13 @@ fn misplaces_address(program: &Program<'_>, instr: &Instr) -> bool {
     let is_inline =
         |operand: &Operand| matches!(op.addressing, Addressing::Buffer(_)) && is_inline_soffset(program, operand);
     let base_bits = if matches!(op.addressing, Addressing::Scalar { buffer: false, .. }) { 64 } else { 128 };
+    // In the base of a flat or scratch access, the null register stands for another form.
+    let is_null = |part: &Operand| {
+        part.as_reg().is_some_and(|it| matches!(it.reg, Reg::Phys(PhysReg { file: RegFile::Null, .. })))
+    };
     operands.vector.is_some_and(|part| !fits(part, VGPR, vector_bits))
+        || (matches!(op.addressing, Addressing::Flat { .. } | Addressing::Scratch { .. })
+            && operands.scalar.is_some_and(is_null))
         || operands.scalar.is_some_and(|part| !fits(part, Home::Scalar, scalar_bits) && !is_inline(part))
         || operands.resource.is_some_and(|base| !fits(&Operand::Reg(*base), Home::Scalar, base_bits))
 }

@@ -118,6 +118,15 @@ fn same_text(before: &Function, after: &Function) -> bool {
         && before.instrs().zip(after.instrs()).all(|(ours, theirs)| doubts::marks(ours).eq(doubts::marks(theirs)))
         && before.stack.iter().map(shape).eq(after.stack.iter().map(shape))
         && facts(before) == facts(after)
+        && has_same_sections(before, after)
+}
+
+pub(super) fn has_same_sections(before: &Function, after: &Function) -> bool {
+    fn section(block: &waveproof_mir::Block) -> Option<&str> {
+        block.label.split_once("bbsections ")?.1.split([',', ')']).next()
+    }
+    after.blocks.iter().all(|block| section(block).is_none())
+        || before.blocks.iter().map(section).eq(after.blocks.iter().map(section))
 }
 
 /// Whether neither function has a fence, and the output has just the input's cache operations.

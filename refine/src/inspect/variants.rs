@@ -14,15 +14,18 @@ pub(super) const DOUBTS: [Doubt; 1] =
 /// With XNACK, a load that spans two pages may write a part of its result and then run again.
 fn may_overwrite_base(program: &Program<'_>, instr: &Instr) -> bool {
     let (Kind::Memory(op), target) = (Kind::of(instr.opcode), program.target) else { return false };
-    let has_xnack = matches!(target.generation(), Generation::Gfx9 | Generation::Gfx10)
-        && !target.has(Feature::GFX10_3)
-        && !target.mattr().contains("-xnack");
+    let may_replay = match target.generation() {
+        Generation::Gfx8 => matches!(target.cpu(), Some("gfx801" | "carrizo" | "gfx810" | "stoney")),
+        Generation::Gfx9 | Generation::Gfx10 => !target.has(Feature::GFX10_3),
+        _ => target.has(Feature::GFX1250),
+    };
+    let has_xnack = may_replay && !target.mattr().contains("-xnack");
     op.is_scalar()
         && op.data.bytes > 4
         && has_xnack
         && target.release().is_none_or(|release| release >= 20)
         && !instr.opcode.ends_with("_ec")
-        && program.claims(instr).iter().any(|claim| claim.alignment < op.data.bytes.into())
+        && !matches!(&program.claims(instr)[..], [only] if only.alignment >= op.data.bytes.into())
 }
 
 /// The `_mode` forms have no side effects, and are for the rounding and denormal fields alone.
@@ -63,6 +66,7 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         .or_else(|| unguarded_load(pair).map(doubt("a scalar load that may be replayed can overwrite its own address")))
         .or_else(|| new_atomic(pair).map(doubt("an atomic operation that the target may not have")))
         .or_else(|| other_relaxation(pair).map(doubt("another label or relaxation of the memory model")))
+        .or_else(|| unselected_call(pair).map(doubt("a call has the form that only selection expands")))
         .or_else(|| open_call_frame(pair).map(doubt("a call frame has lost one of its ends")))
 }
 
@@ -113,6 +117,11 @@ fn other_relaxation<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     let mut pairs = fences(Side::Before).zip(fences(Side::After));
     (pair.function(Side::After).instrs().find(|instr| marks(instr).any(|mark| !given.contains(&mark))))
         .or_else(|| pairs.find(|((_, old), (_, new))| new.is_some() && old != new).map(|(_, (fence, _))| fence))
+}
+
+fn unselected_call<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let calls = |side| pair.function(side).instrs().filter(|instr| instr.opcode == "SI_CALL_ISEL");
+    calls(Side::After).nth(calls(Side::Before).count())
 }
 
 fn open_call_frame<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {

@@ -229,6 +229,11 @@ fn flaw(pair: &Pair<'_>, counterparts: &Counterparts<'_>, used: &FxHashSet<Stack
             || !(object.offset as u64).is_multiple_of(alignment(object))
             || live.iter().copied().chain(arguments.clone()).any(collides)
     };
+    // A hand-written header may not say that the function has calls, and `llc` then aligns no more than a dword.
+    let unit = if abi::key(&after.frame.other_keys, "adjustsStack") == Some("true") { STACK_ALIGNMENT } else { 4 };
+    if (has_call || is_dynamic) && !(stack_growth(&pair.programs[1]) as u64).is_multiple_of(unit << frame.scale) {
+        return Some("the stack register is aligned".to_owned());
+    }
     live.iter()
         .find(is_misplaced)
         .map(|object| format!("{} is aligned, apart and below the stack register", Operand::Stack(object.id)))

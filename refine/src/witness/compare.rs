@@ -128,6 +128,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             let is_respelled = self.pair.is_generic()
                 && (!corresponds(source.kind, target.kind) || doubts::may_respell(source, target));
             if is_respelled
+                || self.may_be_redundant(source, target)
                 || !is_certain(source)
                 || !is_certain(target)
                 || may_be_split(source)
@@ -147,6 +148,24 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             }
         }
         if self.before.run.unfinished.known() == Some(0) { Ok(()) } else { Err(Stop::InDoubt) }
+    }
+
+    /// Whether `target` may be a fence that the output has added, or `source` one that repeats another and was dropped.
+    fn may_be_redundant(&self, source: &Event<'a>, target: &Event<'b>) -> bool {
+        let only_orders = |event: &Event| {
+            event
+                .instr
+                .is_some_and(|it| Kind::of(it.opcode) == Kind::Other(Effects::Fence) || it.opcode == "WAVE_BARRIER")
+        };
+        let count = |run: &Run| run.events.iter().filter(|event| only_orders(event)).count();
+        let repeats = |two: &[Event<'a>]| {
+            let [first, second] = [&two[0], &two[1]].map(|it| (it.kind, it.accesses, it.instr.map(|it| &it.operands)));
+            std::ptr::eq(&two[1], source) && first == second
+        };
+        (only_orders(target) && count(self.after.run) > count(self.before.run))
+            || (only_orders(source)
+                && count(self.after.run) < count(self.before.run)
+                && self.before.run.events.windows(2).any(repeats))
     }
 
     /// For two events of different kinds in one place.
