@@ -13,6 +13,14 @@ use crate::run::Machine;
 use crate::wave::Wave;
 use crate::{Fault, Pieces, Result, Unsupported};
 
+/// The unknown function that gives an address in a buffer. Its first arguments are the descriptor.
+pub const BUFFER_ADDRESS: &str = "buffer address";
+/// The unknown function of an index and the descriptor's second dword that gives an element of a buffer.
+pub const BUFFER_ELEMENT: &str = "buffer element";
+/// The bits of a descriptor above its stride turn swizzling on.
+const STRIDES: u64 = 1 << 14;
+const WIDEST_ACCESS: u64 = 16;
+
 /// Where an element's data starts.
 #[derive(Clone)]
 pub(crate) struct Place<'d> {
@@ -57,12 +65,12 @@ impl<'d> Place<'d> {
         // decides whether an access is in range, so its size counts too.
         let args: SmallVec<[Val; 9]> =
             parts.iter().copied().chain([linear]).chain((bytes < 4).then(|| linear.sized(8, bytes.into()))).collect();
-        let address = is_plain.select(linear, Val::uninterpreted("buffer address", 64, &args));
+        let address = is_plain.select(linear, Val::uninterpreted(BUFFER_ADDRESS, 64, &args));
         let position = unswizzled.map_or(position, |offset| position + Val::uninterpreted("swizzled", 64, &[offset]));
         // Offsets tell two accesses apart only within one element.
         (
             address,
-            index.map_or(position, |index| position + Val::uninterpreted("buffer element", 64, &[index, parts[1]])),
+            index.map_or(position, |index| position + Val::uninterpreted(BUFFER_ELEMENT, 64, &[index, parts[1]])),
             sum.map(|_| is_plain),
         )
     }
@@ -230,11 +238,17 @@ impl<'d> Machine<'_, 'd> {
             return Ok(Place::new(Space::Global, base + pointer.zext(64) + soffset.zext(64) + offset));
         }
         let in_range = descriptor[2].eq(u64::MAX) & !soffset.sign();
-        let is_plain = descriptor[1].extract(16, 16).eq(0)
-            & is_linear
-            & (in_range | u64::from(mode == BufferAddress::Pointer))
-            & u64::from(index.is_none());
-        let base = base_of(&descriptor) + pointer.zext(64) + soffset.zext(64);
+        let (stride, mut base) = (descriptor[1] >> 16, base_of(&descriptor) + pointer.zext(64) + soffset.zext(64));
+        let is_plain = match index {
+            None => descriptor[1].extract(16, 16).eq(0) & (in_range | u64::from(mode == BufferAddress::Pointer)),
+            // Targets differ in how they check the range of an element, and none objects to such a one.
+            Some(index) if self.settings.is_replay => {
+                base = base + (index * stride).zext(64);
+                let is_in_element = variable.ult(STRIDES) & (variable + offset + WIDEST_ACCESS).ule(stride);
+                in_range & stride.ult(STRIDES) & index.ult(1 << 16) & is_in_element
+            }
+            Some(_) => in_range.lit(0),
+        } & is_linear;
         let (linear, sum) = (base + variable.zext(64) + offset, Some([base, variable + offset]));
         let parts = descriptor.into_iter().chain([soffset, pointer]).chain(index).collect();
         let unswizzled = operands.swizzled.then_some(soffset);

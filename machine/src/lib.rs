@@ -35,6 +35,7 @@ mod typed;
 mod waterfall;
 mod wave;
 
+pub use address::{BUFFER_ADDRESS, BUFFER_ELEMENT};
 pub use cells::{Cells, Lanes};
 pub use event::{Event, EventKind, Label, Observed, Seen, Shape, Stream};
 pub use generic::{WorkItems, argument_field};

@@ -254,9 +254,8 @@ impl<'d> Machine<'_, 'd> {
                     value
                 }
             };
-            // Volatile memory may have changed since it was last read or written. Passes on IR take a plain load to
-            // find what a volatile one just has, so that refutes nothing.
-            let event = event.filter(|_| !(self.settings.is_replay && self.settings.is_from_generic));
+            // Volatile memory may have changed since it was last read or written.
+            let event = event.filter(|_| !self.settings.ignored.contains(Ignored::VOLATILE_VALUES));
             pieces.push(event.map_or(value, |number| value ^ supplied(number)(index, may_vary, value.width())));
         }
         Ok(pieces)

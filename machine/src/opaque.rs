@@ -1,5 +1,8 @@
 //! Instructions whose results are not modelled, effects, inline assembly, and writes of hardware registers.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
 use waveproof_isa::decode::{self, Effects, ModeWrite, Opaque, is_real_operand};
 use waveproof_isa::target::Generation;
 use waveproof_isa::value::{Id, Op, Space, Val};
@@ -304,6 +307,13 @@ impl<'d> Machine<'_, 'd> {
             let is_vector =
                 |operand: &Operand| operand.as_reg().is_some_and(|reg| self.wave.is_vector(reg) == Ok(true));
             let is_scalar = !values().any(is_vector);
+            // A compiler cannot know what it gives, so a replay may pick that where it reads nothing.
+            if self.settings.is_replay && values().all(|value| value.as_reg().is_some_and(RegOperand::is_def)) {
+                let domain = self.wave.domain;
+                let picked =
+                    |index, _, width| Val::constant(domain, 64, FxBuildHasher.hash_one((text, index))).trunc(width);
+                return self.define(values().filter_map(Operand::as_reg), false, picked);
+            }
             let mut args = Vec::from_iter((!is_scalar || flags & ASM_CONVERGENT != 0).then(|| self.wave.exec().id()));
             args.push(self.wave.mode().id());
             let lanes = (!is_scalar).then(|| self.wave.active());

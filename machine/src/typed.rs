@@ -16,6 +16,7 @@ struct Format {
     number: i64,
 }
 
+const INTEGERS: [i64; 2] = [4, 5];
 const FLOAT: i64 = 7;
 
 impl Format {
@@ -89,8 +90,12 @@ impl<'d> Machine<'_, 'd> {
             return self.opaque(instr, if op.writes() { Effects::LaneMemory } else { Effects::ReadsMemory });
         };
         let accesses = self.accesses(instr, op, operands, components * bytes, bytes)?;
+        let is_unconverted = self.settings.is_replay && bytes == 4 && INTEGERS.contains(&number);
         let converted = |name, width| {
-            move |&value: &Val<'d>| Val::uninterpreted(name, width, &[value, value.sized(8, number as u64)])
+            move |&value: &Val<'d>| match is_unconverted {
+                true => value,
+                false => Val::uninterpreted(name, width, &[value, value.sized(8, number as u64)]),
+            }
         };
         match operands.result {
             None => self

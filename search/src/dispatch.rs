@@ -12,6 +12,7 @@ use waveproof_isa::abi;
 use waveproof_isa::concrete::{Elements, EntryState, Fill, Location, Variable, evaluate};
 use waveproof_isa::decode::is_matrix_product;
 use waveproof_isa::value::{FloatOp, Id, Input, Op, Space, ones};
+use waveproof_machine::{BUFFER_ADDRESS, BUFFER_ELEMENT};
 use waveproof_mir::{Function, PhysReg, RegFile};
 use waveproof_smt::graph::{Head, Term, Terms};
 
@@ -23,6 +24,10 @@ const COUNTS: [u64; 12] = [1, 2, 3, 5, 8, 16, 17, 32, 40, 64, 100, 200];
 /// How many neighbours among those one state draws from.
 const SPREAD: usize = 4;
 const STRIDES: std::ops::Range<u64> = 256..1 << 28;
+/// Of a structured buffer. Any offset that an instruction holds lies within an element.
+const ELEMENT_BYTES: u64 = 0x2000;
+/// The last dword of a descriptor that every target takes for a plain buffer.
+pub(crate) const PLAIN_FORMAT: u64 = 0x3101_6fac;
 /// Where the packed work-item ID has y.
 const Y_SHIFT: u8 = 10;
 
@@ -34,6 +39,9 @@ enum Role {
     Fraction,
     PointerLow,
     PointerHigh(Elements),
+    /// The second dword of a buffer descriptor, and whether the buffer has elements.
+    BufferHigh(bool),
+    Fixed(u64),
     GroupId,
     /// A vector. The number is its dimension.
     ItemId(u16),
@@ -89,6 +97,8 @@ impl Dispatch {
             }
             roles.extend(is_argument.then_some((id, Role::Count)));
         }
+        let descriptors = Vec::from_iter(descriptor_roles(terms).filter(|(id, _)| roles.contains_key(id)));
+        roles.extend(descriptors.iter().copied());
         let step = |(_, term): (Id, &Term)| {
             let (Head::Op(Op::Slt | Op::Ult), &[a, b]) = (term.head, &term.args[..]) else { return None };
             let counter = [(a, b), (b, a)].into_iter().find(|(_, count)| roles.get(count) == Some(&Role::Count))?.0;
@@ -116,7 +126,7 @@ impl Dispatch {
             term.head == Head::Op(Op::Extract(Y_SHIFT))
                 && terms.term(term.args[0]).head == Head::Input(Input::Reg { file: RegFile::Vgpr, dword: 0 })
         };
-        (!loaded.is_empty() || terms.len() > LARGE_TERMS).then(|| Dispatch {
+        (!loaded.is_empty() || !descriptors.is_empty() || terms.len() > LARGE_TERMS).then(|| Dispatch {
             registers,
             loaded,
             addresses,
@@ -174,6 +184,10 @@ impl Dispatch {
                 let wanted = if is_spoiled { Elements::Noise } else { elements };
                 stretches.find(|&stretch| Elements::of(seed, stretch) == wanted).unwrap_or(0)
             }
+            Role::BufferHigh(has_elements) => {
+                stretches.next().unwrap_or(0) | (u64::from(has_elements) * ELEMENT_BYTES) << 16
+            }
+            Role::Fixed(value) => value,
             Role::GroupId | Role::ItemId(_) => u64::from(rng.random_ratio(1, 4)),
         };
         for &(input, role) in &self.registers {
@@ -212,6 +226,19 @@ impl Dispatch {
             }
         }
     }
+}
+
+/// What makes each buffer descriptor one without a limit or a swizzle.
+fn descriptor_roles(terms: &Terms) -> impl Iterator<Item = (Id, Role)> {
+    let calls = |name: &str| {
+        let call = Head::Op(Op::Uninterpreted(name.into()));
+        terms.all().filter(move |(_, term)| term.head == call)
+    };
+    let with_elements = FxHashSet::from_iter(calls(BUFFER_ELEMENT).map(|(_, term)| term.args[1]));
+    calls(BUFFER_ADDRESS).flat_map(move |(_, term)| {
+        let high = Role::BufferHigh(with_elements.contains(&term.args[1]));
+        term.args.iter().copied().zip([Role::PointerLow, high, Role::Fixed(ones(32)), Role::Fixed(PLAIN_FORMAT)])
+    })
 }
 
 fn usual_elements(terms: &Terms) -> Elements {

@@ -11,13 +11,10 @@ use waveproof_isa::value::{Input, Op, ones};
 use waveproof_mir::{Function, Instr, Reg, RegFile};
 use waveproof_smt::graph::{Head, Terms};
 
-use crate::dispatch::Dispatch;
+use crate::dispatch::{Dispatch, PLAIN_FORMAT};
 
 /// Events whose number is not constant are given values up to this number.
 const MAX_EVENT_NUMBER: u32 = 24;
-
-/// The last dword of a descriptor that every target takes for a plain buffer.
-const PLAIN_FORMAT: u64 = 0x3101_6fac;
 
 const CORNERS: [u32; 16] = [
     0,
@@ -188,7 +185,7 @@ impl Sampler {
     fn draw(&mut self, style: Style, is_uniform: bool) -> EntryState {
         let others = (self.has_memory && self.drawn % 2 == 1).then(|| self.rng.random());
         let mut state = EntryState { memory: Fill::Noise(self.rng.random()), others, ..EntryState::default() };
-        let mut recent = [0; 64];
+        let (mut recent, mut symbols) = ([0; 64], 0);
         for index in 0..self.variables.len() {
             let (variable, width) = self.variables[index];
             let lanes = if variable.is_vector() && !is_uniform { self.wave_size as usize } else { 1 };
@@ -196,6 +193,11 @@ impl Sampler {
                 Variable::Input(Input::Exec) if matches!(style, Style::Near(_)) => vec![ones(width)],
                 Variable::Input(Input::Exec) => vec![self.exec()],
                 _ if style == Style::Below && variable.is_vector() => vec![ones(width) & !3],
+                // Variables are aligned and apart, and may be in LDS.
+                Variable::Input(Input::Named { name, dword: 0 }) if name.starts_with('@') && style != Style::Any => {
+                    symbols += 1;
+                    vec![symbols << 12]
+                }
                 // Frames must fit and objects must not meet.
                 Variable::Input(Input::StackObject(_)) => vec![self.rng.random::<u64>() & ones(width - 1)],
                 Variable::Input(Input::StackPointer) => vec![self.rng.random::<u64>() & ones(width.min(8) - 1)],

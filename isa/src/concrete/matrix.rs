@@ -8,7 +8,7 @@ use rustc_apfloat::ieee::{Half, Single};
 use rustc_apfloat::{Float, FloatConvert};
 
 use super::{Arena, Bits};
-use crate::value::{Id, ones};
+use crate::value::{Id, ones, signed};
 
 const LANES: u32 = 64;
 /// Rows that a lane holds next to each other.
@@ -21,11 +21,17 @@ enum Element {
     F16,
     Bf16,
     F32,
+    I8,
+    I32,
 }
 
 impl Element {
     fn bits(self) -> u32 {
-        if matches!(self, Element::F32) { 32 } else { 16 }
+        match self {
+            Element::I8 => 8,
+            Element::F16 | Element::Bf16 => 16,
+            Element::F32 | Element::I32 => 32,
+        }
     }
 
     fn integer(self, element: Bits) -> Option<i64> {
@@ -35,6 +41,7 @@ impl Element {
                 .to_bits() as u32,
             Element::Bf16 => (element.value as u32) << 16,
             Element::F32 => element.value as u32,
+            Element::I8 | Element::I32 => return element.is_exact().then(|| signed(element.value, self.bits())),
         };
         let number = f32::from_bits(single);
         let doubt = (element.free | element.opaque) & ones(self.bits() - u32::from(number == 0.0));
@@ -53,13 +60,14 @@ pub(super) struct Product {
 impl Product {
     /// From a name such as `V_MFMA_F32_32X32X8F16`.
     pub fn named(name: &str) -> Option<Product> {
-        let (size, rest) = name.strip_prefix("V_MFMA_F32_")?.split_once('X')?;
+        let (size, rest) = name.strip_prefix("V_MFMA_F32_").or(name.strip_prefix("V_MFMA_I32_"))?.split_once('X')?;
         let rest = rest.strip_prefix(size)?.strip_prefix('X')?;
         let (depth, ty) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
         let element = match ty.trim_start_matches('_') {
             "F16" => Element::F16,
             "BF16" | "BF16_1K" => Element::Bf16,
             "F32" => Element::F32,
+            "I8" => Element::I8,
             _ => return None,
         };
         Some(Product {
@@ -86,11 +94,15 @@ impl Product {
         };
         let in_lane = |lane: u32| {
             let (row, column) = (index % GROUP + GROUP * (lane / size + groups * (index / GROUP)), lane % size);
-            let mut total = Element::F32.integer(arena.at(c, lane))?;
+            let is_integer = matches!(element, Element::I8);
+            let mut total = if is_integer { Element::I32 } else { Element::F32 }.integer(arena.at(c, lane))?;
             let mut reach = total.abs();
             for k in 0..depth {
                 let product = of(a, row, k)? * of(b, column, k)?;
                 (total, reach) = (total + product, reach + product.abs());
+            }
+            if is_integer {
+                return (reach <= i32::MAX.into()).then(|| Bits::exact(total as u64 & ones(32)));
             }
             let opaque = if total == 0 { 1 << 31 } else { 0 };
             (reach < LARGEST_SUM).then(|| Bits { opaque, ..Bits::exact((total as f32).to_bits().into()) })

@@ -1,12 +1,13 @@
 //! Where the output may differ from generic MIR for a reason that is no fault. No refutation rests on these.
 
-use waveproof_isa::abi;
 use waveproof_isa::alias::address_space;
 use waveproof_isa::decode::{Exit, Kind};
+use waveproof_isa::{abi, generic};
 use waveproof_machine::{Event, EventKind, Program, Run};
-use waveproof_mir::{Function, Instr, RegFile, StackKind, StackObject};
+use waveproof_mir::{Function, Instr, MemFlags, RegFile, StackKind, StackObject};
 
 use super::{entry, variables};
+use crate::boundary::corresponds;
 use crate::{Duties, Pair, Side};
 
 /// The inputs that the hardware is asked for decide which register each is in.
@@ -92,10 +93,30 @@ pub(crate) fn may_reorder(run: &Run<'_>) -> bool {
     run.has_diverged && effects().count() > 1
 }
 
-/// Whether `after` may rightly stand for other operations than `before`. An access that is too wide is split, and an
-/// atomic update may become a loop, or be made by one lane for all.
-pub(crate) fn may_respell(before: &Event<'_>, after: &Event<'_>) -> bool {
-    let is_update = matches!(before.kind, EventKind::Access(name) if name != "load" && name != "store");
+/// Whether `after` may rightly stand for other operations than `before`. An access that is too wide is split. Inline
+/// assembly stays as it is, and in its place.
+pub(crate) fn may_respell(pair: &Pair<'_>, before: &Event<'_>, after: &Event<'_>) -> bool {
+    let is_assembly = |event: &Event| event.instr.is_some_and(|instr| Kind::of(instr.opcode) == Kind::InlineAsm);
+    let is_exit = |event: &Event| matches!(event.kind, EventKind::Exit { .. });
     let size = |event: &Event| event.operands.get(1).and_then(|bytes| bytes.pieces[0].known());
-    is_update || (matches!(before.kind, EventKind::Access(_)) && size(before) != size(after))
+    match before.kind {
+        _ if !corresponds(before.kind, after.kind) => {
+            let is_passed = is_assembly(before) && (is_exit(after) || matches!(after.kind, EventKind::Access(_)));
+            !(is_passed || (is_exit(before) && is_assembly(after)))
+        }
+        EventKind::Access(name) if name != "load" && name != "store" && may_expand_updates(pair) => true,
+        EventKind::Access(_) => size(before) != size(after),
+        _ => false,
+    }
+}
+
+/// An atomic update may become a loop or a choice among kinds of memory, or be made by one lane for all.
+fn may_expand_updates(pair: &Pair<'_>) -> bool {
+    let counts_lanes = |instr: &Instr| instr.opcode.contains("MBCNT") || generic::name(instr).contains("mbcnt");
+    let [before, after] = pair.programs.each_ref().map(|program| {
+        let is_update =
+            |instr: &&Instr| instr.mem.iter().any(|mem| mem.flags.contains(MemFlags::LOAD | MemFlags::STORE));
+        (program.loops, program.function.instrs().filter(is_update).count())
+    });
+    before != after || pair.function(Side::After).instrs().any(counts_lanes)
 }

@@ -47,6 +47,11 @@ pub(crate) fn lacks_flat_scratch(pair: &Pair<'_>) -> bool {
         && after.instrs().any(may_need)
 }
 
+fn plus<'d>([low, high]: [Val<'d>; 2], offset: Val<'d>) -> [Val<'d>; 2] {
+    let (low, carry) = low.add_with_carry(offset, offset.sized(1, 0));
+    [low, high.add_with_carry(offset.lit(0), carry).0]
+}
+
 impl<'d> Obligations<'d> {
     /// Across layout, a flat access that may reach scratch memory finds the base that the prologue has to leave.
     pub(crate) fn flat_scratch(&mut self, runs: &Runs<'_, 'd>) {
@@ -113,7 +118,11 @@ impl<'d> Layout<'d> {
                         None => left.insert(self.left_by_prologue(pair)?),
                     };
                     self.trusts_scratch_setup |= is_set(theirs) || (theirs == FLAT_SCRATCH.into() && sets_flat_scratch);
-                    self.on_trust(cells, theirs, abi::preloaded(after, "privateSegmentWaveByteOffset").is_some())
+                    let mut value = self.on_trust(cells, theirs, self.wave_offset(pair).is_some());
+                    if let Some(base) = self.relocated_base(pair).filter(|_| value.len() == 4) {
+                        value[..2].copy_from_slice(&base);
+                    }
+                    value
                 }
             };
             self.starts[0].values.push((ours, value.into_vec()));
@@ -124,14 +133,28 @@ impl<'d> Layout<'d> {
     /// A preloaded argument plus the wave's offset, where the runtime gives the base that way.
     fn offset_for_wave(&self, pair: &Pair<'_>, argument: &str) -> Option<Pieces<'d>> {
         let (after, triple) = (pair.function(Side::After), pair.target.mtriple());
-        let is_plain = argument == "privateSegmentBuffer" || pair.target.generation() >= Generation::Gfx9;
-        let (base, offset) =
-            abi::preloaded(after, argument).zip(abi::preloaded(after, "privateSegmentWaveByteOffset"))?;
-        let (mut pieces, offset) = (self.at_entry(base.into()), self.at_entry(offset.into())[0]);
-        (is_plain && triple.contains("amdhsa") && pieces.len() >= 2).then_some(())?;
-        let (low, carry) = pieces[0].add_with_carry(offset, offset.sized(1, 0));
-        (pieces[0], pieces[1]) = (low, pieces[1].add_with_carry(offset.lit(0), carry).0);
+        let (mut pieces, offset) = (self.at_entry(abi::preloaded(after, argument)?.into()), self.wave_offset(pair)?);
+        (triple.contains("amdhsa") && pieces.len() >= 2).then_some(())?;
+        // Up to gfx8, the flat scratch register holds a size and then the base in units of 256 bytes.
+        let base = match argument == "flatScratchInit" && pair.target.generation() < Generation::Gfx9 {
+            true => [pieces[1], (pieces[0] + offset) >> 8],
+            false => plus([pieces[0], pieces[1]], offset),
+        };
+        pieces[..2].copy_from_slice(&base);
         Some(pieces)
+    }
+
+    fn wave_offset(&self, pair: &Pair<'_>) -> Option<Val<'d>> {
+        Some(self.at_entry(abi::preloaded(pair.function(Side::After), "privateSegmentWaveByteOffset")?.into())[0])
+    }
+
+    /// The first two dwords of the descriptor, where the loader fills in the base.
+    fn relocated_base(&self, pair: &Pair<'_>) -> Option<[Val<'d>; 2]> {
+        let names = ["&SCRATCH_RSRC_DWORD0", "&SCRATCH_RSRC_DWORD1"];
+        let mut operands = pair.function(Side::After).instrs().flat_map(|instr| &instr.operands);
+        operands.find(|operand| matches!(operand, Operand::Address(name) if names.contains(&&**name)))?;
+        let base = names.map(|name| Val::input(self.base.domain(), 32, Input::Named { name: name.into(), dword: 0 }));
+        Some(plus(base, self.wave_offset(pair)?))
     }
 
     /// The registers at the output's first call, loop or exit.

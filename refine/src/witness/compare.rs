@@ -125,8 +125,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             let may_be_split = |event: &Event| {
                 (theirs > ours || serves_at_once) && !matches!(event.kind, EventKind::Use | EventKind::Exit { .. })
             };
-            let is_respelled = self.pair.is_generic()
-                && (!corresponds(source.kind, target.kind) || doubts::may_respell(source, target));
+            let is_respelled = self.pair.is_generic() && doubts::may_respell(self.pair, source, target);
             if is_respelled
                 || self.may_be_redundant(source, target)
                 || !is_certain(source)
@@ -319,12 +318,46 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         let is_dropped = |location: Location| left.as_ref().is_some_and(|left| !left.contains_key(&location));
         let counts = |location: Location| location.space == ours.space && !is_hidden(location) && !is_dropped(location);
         let epoch = ours.epoch.known().filter(|epoch| theirs.epoch.known() == Some(*epoch))?;
-        let (location, lane, old, new) =
-            memory_difference((before, ours.stores.id()), (after, theirs.stores.id()), epoch, counts)?;
+        let Some((location, lane, old, new)) =
+            memory_difference((before, ours.stores.id()), (after, theirs.stores.id()), epoch, counts)
+        else {
+            return self.misplaced_store(ours, theirs, epoch, counts);
+        };
         Some(in_lane(
             contradiction("memory differs", show::location(location), show::bits(old, 8), show::bits(new, 8)),
             lane,
         ))
+    }
+
+    /// A byte that only one side writes, with a value that is not modelled. If neither reads it, it may have held another.
+    fn misplaced_store(
+        &self,
+        ours: &Seen<'a>,
+        theirs: &Seen<'b>,
+        epoch: u64,
+        counts: impl Fn(Location) -> bool,
+    ) -> Option<Contradiction> {
+        let (before, after) = (self.before, self.after);
+        let is_sure = |side: &Traced, stores| !side.values.is_in_doubt(stores) && side.run.opaque_loads.is_empty();
+        (is_sure(before, ours.stores.id()) && is_sure(after, theirs.stores.id())).then_some(())?;
+        let (old, new) = (before.values.written(ours.stores.id()), after.values.written(theirs.stores.id()));
+        let lost = old.iter().filter(|(at, byte)| byte.bits.free == 0 && !new.contains_key(at));
+        let added =
+            new.iter().filter(|(at, _)| !old.contains_key(at) && before.values.held(**at, epoch, None).free == 0);
+        let (location, byte) =
+            lost.chain(added).find(|(at, byte)| byte.bits.opaque != 0 && byte.epoch == epoch && counts(**at))?;
+        let may_read = |side: &Traced| {
+            side.run.accesses.iter().filter(|access| !access.writes).any(|load| {
+                let is_lost = |lane| {
+                    side.values.at(load.lanes.id(), lane) != Bits::exact(0)
+                        && !side.values.at(load.address.id(), lane).is_exact()
+                };
+                (0..side.values.wave_size()).any(is_lost) || side.bytes(load).any(|(_, at)| at == *location)
+            })
+        };
+        let [was, is] = [&old, &new].map(|bytes| if bytes.contains_key(location) { "written" } else { "not written" });
+        (!may_read(before) && !may_read(after))
+            .then(|| in_lane(contradiction("memory differs", show::location(*location), was, is), byte.lane))
     }
 
     fn scratch_base(&self) -> Option<Contradiction> {

@@ -236,9 +236,19 @@ impl<'a> Replay<'a> {
         let is_blurred = !self.pair.is_generic()
             && ((after[0] > 0 && after[2] < before[2])
                 || (after[1] < before[1] && after[2] >= before[2] && after[2] > 0));
-        let settings = self.pair.settings(side, Loops::Unroll(self.loop_bound));
+        // Passes on IR take a plain load to find what a volatile one just has, so that refutes nothing.
+        let may_forward = |instr: &Instr| {
+            instr.mem.iter().any(|mem| {
+                mem.flags.contains(MemFlags::LOAD) && !mem.flags.intersects(MemFlags::VOLATILE | MemFlags::INVARIANT)
+            })
+        };
+        let mut settings = self.pair.settings(side, Loops::Unroll(self.loop_bound));
+        settings.ignored.set(Ignored::VOLATILITY, is_blurred);
+        settings.ignored.set(
+            Ignored::VOLATILE_VALUES,
+            self.pair.is_generic() && self.pair.function(Side::Before).instrs().any(may_forward),
+        );
         Settings {
-            ignored: settings.ignored | if is_blurred { Ignored::VOLATILITY } else { Ignored::empty() },
             budget: match self.loop_bound {
                 LOOP_BOUND => STEPS + ROUNDS * self.pair.function(side).instrs().count(),
                 bound => settings.budget.max(bound as usize * 6),
