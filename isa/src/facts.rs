@@ -11,6 +11,7 @@ pub struct Facts {
     /// The translator numbers its registers for these from 0. The list ends before the first aggregate.
     pub arguments: Vec<Argument>,
     pub has_fpmath: bool,
+    pub has_undef: bool,
     /// The translator has decided whether `llvm.fmuladd` is fused, and the compile may decide otherwise.
     pub has_fmuladd: bool,
     /// For each call of `llvm.abs`, whether the smallest number gives poison.
@@ -236,6 +237,7 @@ impl Facts {
             facts.knows_pointers |= shows_pointer(line) || (line.contains('@') && !line.contains("call "));
             facts.is_incomplete |=
                 (tells_address && line.contains("ptrtoint ")) || (line.contains("call ") && limits_memory(line));
+            facts.has_undef |= line.split(|c: char| !c.is_alphanumeric()).any(|word| word == "undef");
             facts.has_fpmath |= line.contains("!fpmath");
             facts.has_fmuladd |= line.contains("@llvm.fmuladd");
             facts.absolute_values.extend(line.split_once("@llvm.abs.").map(|(_, call)| call.contains(", i1 true)")));
@@ -264,7 +266,12 @@ impl Facts {
         let strict = named("attributes ", &|line| line.contains(" strictfp"));
         while let Some(head) = lines.find(|line| line.starts_with("define ")) {
             let is_strict = words(head).any(|word| word == "strictfp" || strict.contains(&word));
-            let found = Facts::read(module, head, lines.by_ref().take_while(|line| *line != "}"), limits_memory);
+            // A person may write a whole function on one line.
+            let body = match head.ends_with('}') {
+                true => vec![head],
+                false => Vec::from_iter(lines.by_ref().take_while(|line| !line.starts_with('}'))),
+            };
+            let found = Facts::read(module, head, body.into_iter(), limits_memory);
             all.extend(found.map(|(name, facts)| {
                 (name, Facts { is_incomplete: facts.is_incomplete || has_restricted_callee, is_strict, ..facts })
             }));

@@ -1,6 +1,7 @@
 //! What a run is told: where it starts, and how to read the parts of a function that leave room.
 
 use rustc_hash::FxHashMap;
+use waveproof_isa::generic::Guide;
 use waveproof_isa::value::{Domain, Id, Space, Val};
 use waveproof_mir::{Reg, StackRef, VReg};
 
@@ -84,8 +85,8 @@ pub type Readdressing<'a, 'd> = &'a dyn Fn(&Access<'d>) -> Option<Val<'d>>;
 #[derive(Clone, Copy)]
 pub enum Liberties<'a> {
     Usual,
-    /// One that this accepts, or else the usual one.
-    Guided(&'a dyn Fn(Id) -> bool),
+    /// One that the output has, or else the usual one.
+    Guided(&'a dyn Guide),
     /// The usual one, but `freeze` may give anything.
     Output,
     /// Any of them, as undefined values decide, and perhaps also those that are disputed.

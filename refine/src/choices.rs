@@ -60,6 +60,8 @@ impl Substitution<'_> {
                 let model = if let Some(Pick::Term(model)) = pick { Some(model) } else { None };
                 match (op, model.filter(|&model| self.terms.width(model) == term.width)) {
                     (Op::AnyZeroSign, model) => model.map_or(args[0], |model| with_sign_of(self.terms, args[0], model)),
+                    (Op::AnyNan, Some(bits)) if self.fits(args[0], bits) => with_payload(self.terms, args[0], bits),
+                    (Op::AnyNan, _) => self.terms.quiet(args[0]),
                     (Op::Float(float), Some(bits)) if float.makes_nan() => {
                         let value = self.terms.make(op, term.width, &args);
                         if self.fits(value, bits) { with_payload(self.terms, value, bits) } else { value }

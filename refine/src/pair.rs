@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use waveproof_isa::abi::{Frame, Stage};
 use waveproof_isa::alias::IrModule;
 use waveproof_isa::decode::{Addressing, Effects, Inert, Kind};
+use waveproof_isa::generic::Guide;
 use waveproof_isa::table;
 use waveproof_isa::target::Target;
 use waveproof_isa::value::{Domain, Id, Space};
@@ -80,8 +81,8 @@ pub struct Reading<'a> {
     pub unmarked_is_volatile: bool,
     /// The input fuses what it may.
     pub fuses: bool,
-    /// Among the results that a generic opcode of the input may give, it gives one that this accepts.
-    pub guide: Option<&'a dyn Fn(Id) -> bool>,
+    /// Among the results that a generic opcode of the input may give, it gives one that this shows.
+    pub guide: Option<&'a dyn Guide>,
     /// The output of a generic input runs with the input's term for each address that this matches.
     pub aligner: Option<generic::Aligner<'a>>,
     /// The input may run in helper lanes what does not need them.

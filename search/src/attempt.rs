@@ -2,10 +2,9 @@
 
 use std::cell::OnceCell;
 
-use rustc_hash::FxHashSet;
 use waveproof_isa::concrete::APERTURES;
 use waveproof_isa::decode::Kind;
-use waveproof_isa::value::{Id, Input, Space};
+use waveproof_isa::value::{Input, Space};
 use waveproof_machine::{self as machine, Access};
 use waveproof_mir::{Instr, InstrFlags, MemFlags};
 use waveproof_refine::{Layout, Obligations, Outcome, Pair, Reading, Rounds, Runs, Side};
@@ -95,11 +94,6 @@ impl<'d> Attempt<'d> {
                 self.obligations.by_structure(Some(&choices))
             })
         })
-    }
-
-    /// The terms that the output shows in the goals that are open.
-    pub fn output_terms(&self, graph: &Graph) -> FxHashSet<Id> {
-        graph.terms().cone(self.obligations.goals().iter().map(|goal| goal.after))
     }
 
     /// The flags that are worth turning on after the plain reading has failed.

@@ -128,6 +128,15 @@ impl<'t> Imitator<'t> {
             Op::Extract(low) if self.strategy == Strategy::WithPayloads && makes_nan(terms, a) => {
                 self.choose(a, low.into(), after)
             }
+            Op::Extract(low) if terms.args_of(Op::AnyNan, a).is_some() => self.choose_bits(a, low.into(), after),
+            Op::AnyNan => {
+                self.choose_bits(before, 0, after);
+                self.unify(a, after);
+            }
+            Op::Float(FloatOp::Neg | FloatOp::Abs) if terms.has(a, Traits::FREE_NAN) => {
+                let opposite = terms.make(op, terms.width(after), &[after]);
+                self.unify(a, opposite);
+            }
             Op::AnyZeroSign => {
                 self.signs.entry(before).or_insert(after);
                 match self.terms.op(after) {
@@ -230,6 +239,12 @@ impl<'t> Imitator<'t> {
             }
             return;
         }
+        self.choose_bits(undefined, low, value);
+    }
+
+    fn choose_bits(&mut self, undefined: Id, low: u32, value: Id) {
+        let terms = &mut *self.terms;
+        let (width, size) = (terms.width(undefined), terms.width(value));
         let (old, settled) = self.values.get(&undefined).copied().unwrap_or((undefined, 0));
         if settled & ones(size) << low != 0 || (terms.is_uniform(undefined) && !terms.is_uniform(value)) {
             return;

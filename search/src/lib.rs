@@ -11,6 +11,7 @@ mod attempt;
 mod choices;
 mod dispatch;
 mod glance;
+mod guide;
 mod invariants;
 mod minimize;
 mod numbering;

@@ -10,15 +10,16 @@ use waveproof_isa::value::Id;
 use waveproof_machine as machine;
 use waveproof_mir::{Function, Operand};
 use waveproof_refine::{
-    Duties, Layout, Open, Outcome, Pair, Reading, Replay, Rounds, Setting, Side, Solver, Step, Verdict,
+    Duties, Layout, Open, Outcome, Pair, Reading, Replay, Rounds, SOLVER_LIMIT, Setting, Side, Solver, Step, Verdict,
 };
-use waveproof_smt::graph::Graph;
+use waveproof_smt::graph::{Graph, Traits};
 use waveproof_smt::solver::Limits;
 
 use crate::advice::{Found, search};
 use crate::alignment::Alignment;
 use crate::attempt::{Attempt, unrolled};
 use crate::glance::Glance;
+use crate::guide::Shown;
 use crate::invariants::{self, Fit};
 use crate::minimize::minimize;
 use crate::numbering::renumbering;
@@ -202,9 +203,10 @@ impl<'a> Check<'a> {
             vary(&mut reading);
             attempts.push(read(reading)?);
         }
-        if self.pair.is_generic() {
-            let shown = attempts[0].0.output_terms(graph);
-            let guided = read(Reading { guide: Some(&|id| shown.contains(&id)), ..reading })?;
+        let outputs = attempts[0].0.obligations.goals().iter().map(|goal| goal.after);
+        let mut shown = self.pair.is_generic().then(|| Shown::under(graph, outputs));
+        if let Some(shown) = &shown {
+            let guided = read(Reading { guide: Some(shown), ..reading })?;
             if let Some(outcome) = guided.0.by_structure(graph).filter(|outcome| outcome.verdict != Verdict::Unknown) {
                 return progress(outcome, guided.1);
             }
@@ -244,36 +246,49 @@ impl<'a> Check<'a> {
             .chain(attempts.first().filter(|_| reading.mirrors_skips || reading.fuses || reading.helpers_may_run));
         let mut first = None;
         for (attempt, fit) in tried {
-            let outcome = match search(graph, &attempt.obligations, &replay, solver, needs_uniform) {
-                Found::Verdict(outcome) => outcome,
-                Found::Counterexample(state, step) => {
-                    let mut sampler = self.sampler(graph, needs_uniform);
-                    self.refuted(&replay, state, &mut sampler, step, 1)
-                }
-                Found::Nothing(open) => {
-                    let mut sampler = self.sampler(graph, needs_uniform);
-                    // An output that reads what is not live may also compute a wrong value, which no term shows.
-                    let tests =
-                        if attempt.obligations.objection().is_some_and(|found| found.verdict == Verdict::Invalid) {
-                            LONG_RUNS
-                        } else {
-                            0
-                        };
-                    let mut states =
-                        (0..tests).map(|_| with_all_registers(sampler.state(), self.pair.function(Side::After)));
-                    match states.find(|state| values.refutes(state)) {
-                        Some(state) => self.refuted(&replay, state, &mut sampler, Step::Testing, 1),
-                        None => attempt.obligations.objection().cloned().unwrap_or_else(|| self.named(*open)),
-                    }
-                }
-            };
+            let outcome = self.solved(graph, attempt, &replay, solver);
             if outcome.verdict != Verdict::Unknown {
                 return progress(outcome, *fit);
             }
             first = first.or(Some((outcome, *fit)));
         }
         let (outcome, fit) = first.expect("one was tried");
+        let has_floats =
+            attempts[0].0.obligations.goals().iter().any(|goal| graph.terms().has(goal.before, Traits::PAYLOAD));
+        let is_near = objection.is_none() && outcome.reason.as_ref().is_some_and(|why| !why.contains(SOLVER_LIMIT));
+        if let Some(shown) = shown.as_mut().filter(|_| has_floats && is_near) {
+            shown.frees_nans = true;
+            let freer = self.solved(graph, &read(Reading { guide: Some(shown), ..reading })?.0, &replay, solver);
+            return progress(if freer.verdict == Verdict::Unknown { outcome } else { freer }, fit);
+        }
         progress(outcome, fit)
+    }
+
+    /// What tests and the solver make of the goals of `attempt`.
+    fn solved(&self, graph: &Graph, attempt: &Attempt<'_>, replay: &Replay<'_>, solver: Solver<'_>) -> Outcome {
+        let (needs_uniform, values) = (attempt.needs_uniform, replay.of_values_alone());
+        match search(graph, &attempt.obligations, replay, solver, needs_uniform) {
+            Found::Verdict(outcome) => outcome,
+            Found::Counterexample(state, step) => {
+                let mut sampler = self.sampler(graph, needs_uniform);
+                self.refuted(replay, state, &mut sampler, step, 1)
+            }
+            Found::Nothing(open) => {
+                let mut sampler = self.sampler(graph, needs_uniform);
+                // An output that reads what is not live may also compute a wrong value, which no term shows.
+                let tests = if attempt.obligations.objection().is_some_and(|found| found.verdict == Verdict::Invalid) {
+                    LONG_RUNS
+                } else {
+                    0
+                };
+                let mut states =
+                    (0..tests).map(|_| with_all_registers(sampler.state(), self.pair.function(Side::After)));
+                match states.find(|state| values.refutes(state)) {
+                    Some(state) => self.refuted(replay, state, &mut sampler, Step::Testing, 1),
+                    None => attempt.obligations.objection().cloned().unwrap_or_else(|| self.named(*open)),
+                }
+            }
+        }
     }
 
     /// The last resort of an open check. A bound may have cut off every state that enters a loop.

@@ -7,6 +7,7 @@ mod fallback;
 mod fold;
 mod front;
 mod inline;
+mod poison;
 mod translation;
 
 use std::collections::HashSet;

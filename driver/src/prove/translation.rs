@@ -110,10 +110,14 @@ impl Translation {
                 "the translator and SelectionDAG pass a half in different ways",
             );
         }
-        let inlined = super::inline::inlined(before, after, |callee| {
+        let mut before = before.clone();
+        if self.module().and_then(|module| module.facts(&before.name)).is_some_and(|facts| !facts.has_undef) {
+            super::poison::mark(&mut before);
+        }
+        let inlined = super::inline::inlined(&before, after, |callee| {
             self.module()?.facts(callee).filter(|facts| !facts.is_replaceable).and_then(|_| self.function(callee).ok())
         });
-        let before = inlined.as_ref().unwrap_or(before);
+        let before = inlined.as_ref().unwrap_or(&before);
         let setting =
             |duties| Setting { target: &self.target, module: self.module(), duties: duties | Duties::TRANSLATES };
         let mut outcome = match compiled {

@@ -61,6 +61,11 @@ pub(super) fn compute(op: Op, width: u32, arg_width: u32, args: [Bits; 3]) -> Bi
             let value = if a.value & !sign == 0 { a.value ^ sign } else { a.value };
             return Bits { value, free: a.free | if may_be_zero { sign } else { 0 }, ..a };
         }
+        Op::AnyNan => {
+            let nan = Format::of_width(width).quiet_nan();
+            let may_be_nan = (a.value | a.free | a.opaque) & nan == nan;
+            return Bits { free: a.free | if may_be_nan { !nan & ones(width) } else { 0 }, ..a };
+        }
         _ => {}
     }
     let values = args.map(|arg| arg.value);

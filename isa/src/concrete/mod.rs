@@ -269,7 +269,8 @@ impl Domain for Concrete<'_> {
                 let arg_width = arena.width(args[0]);
                 // A missing argument is never looked at, so the first stands in for it.
                 let [a, b, c] = [0, 1, 2].map(|index| arena.values[args.get(index).unwrap_or(&args[0]).0 as usize]);
-                let (is_plain, count) = (!matches!(op, Op::Float(_) | Op::Poison | Op::AnyZeroSign), args.len());
+                let (is_plain, count) =
+                    (!matches!(op, Op::Float(_) | Op::Poison | Op::AnyZeroSign | Op::AnyNan), args.len());
                 arena.push(width, lanes, |arena, lane| {
                     let [a, b, c] = [arena.lane_of(a, lane), arena.lane_of(b, lane), arena.lane_of(c, lane)];
                     if is_plain && a.is_exact() && b.is_exact() && c.is_exact() {

@@ -8,6 +8,9 @@ use super::row::{Row, Step, each};
 use super::{Int, Liberty, When};
 use crate::value::{Format, ones};
 
+/// No opcode of LLVM. It stands for a `G_IMPLICIT_DEF` that is known to be the IR's `poison`.
+pub const POISON: &str = "G_POISON";
+
 fn integer<'d>(x: &Step<'_, '_, 'd>) -> Option<Int<'d>> {
     let (ty, text) = x.call.text()?.split_once(' ').map(|(ty, text)| (ty, text.trim()))?;
     let width = ty.strip_prefix('i')?.parse().ok().filter(|width| *width == x.width())?;
@@ -68,6 +71,11 @@ fn undefined<'d>(x: &mut Step<'_, '_, 'd>) -> Int<'d> {
     x.call.undefined_bits(x.width())
 }
 
+fn poison<'d>(x: &mut Step<'_, '_, 'd>) -> Int<'d> {
+    x.poison_if(x.call.constant(1, 1));
+    x.call.undefined_bits(x.width())
+}
+
 fn freeze<'d>(x: &mut Step<'_, '_, 'd>) -> Int<'d> {
     let ([value], poison) = (x.ints(), std::mem::take(&mut x.poison));
     match poison.0.and_then(|poison| Some(poison & x.call.liberty(Liberty::Freeze)?)) {
@@ -81,6 +89,7 @@ pub(super) fn rows() -> Vec<Row> {
         each("G_CONSTANT", &[Any], |x| integer(x).unwrap_or_else(|| x.refuse())),
         each("G_FCONSTANT", &[G], |x| float(x).unwrap_or_else(|| x.refuse())),
         each("G_IMPLICIT_DEF", &[Any], undefined),
+        each(POISON, &[Any], poison),
         each("G_FREEZE", &[T, T], freeze),
         each("G_CONSTANT_FOLD_BARRIER", &[T, T], |x| x.a().clone()),
         each("amdgcn.wavefrontsize", &[T], |x| x.call.zero(x.width()).lit(x.call.context.target.wave_size().into())),

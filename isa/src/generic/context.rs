@@ -2,7 +2,7 @@
 
 use crate::mode::FloatMode;
 use crate::target::Target;
-use crate::value::Val;
+use crate::value::{Id, Val};
 
 /// Something that the IR allows and the usual machine code does not do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,6 +26,15 @@ pub enum Liberty {
     SignallingWins,
 }
 
+/// What the output has computed. By that, a proof picks among results of the input that are all allowed.
+pub trait Guide {
+    fn has(&self, value: Id) -> bool;
+    /// Whether it has the last two float operations of `value`, on any operands.
+    fn has_like(&self, value: Id) -> bool;
+    /// Whether to leave the bits of each NaN to a later choice.
+    fn frees_nans(&self) -> bool;
+}
+
 pub trait Environment<'d> {
     /// A new undefined value, of up to 64 bits, which may differ from lane to lane.
     fn undefined(&mut self, width: u32) -> Val<'d>;
@@ -35,14 +44,8 @@ pub trait Environment<'d> {
     /// undefined bit each time, and so does [`Liberty::Freeze`] in the output function.
     fn liberty(&mut self, liberty: Liberty) -> Option<Val<'d>>;
 
-    /// Which of several results that are all allowed a proof should take. The first is the usual one.
-    fn pick(&mut self, allowed: &[Val<'d>]) -> Val<'d> {
-        allowed[0]
-    }
-
-    /// Whether [`Environment::pick`] ever takes another.
-    fn is_guided(&self) -> bool {
-        false
+    fn guide(&self) -> Option<&dyn Guide> {
+        None
     }
 
     /// The high 32 bits of the flat addresses of a 32-bit address space, if the machine knows them.

@@ -4,7 +4,7 @@ use waveproof_mir::InstrFlags as Flags;
 
 use super::row::Width::{F, G, Narrow};
 use super::row::{Row, Step, each};
-use super::{Int, Liberty};
+use super::{Int, Liberty, halves};
 use crate::ops;
 use crate::target::Feature;
 use crate::value::{Format, Rounding, Val};
@@ -53,7 +53,10 @@ fn from_integer<'d, const SIGNED: bool>(x: &mut Step<'_, '_, 'd>) -> Int<'d> {
     let number = a.resize(SIGNED, hardware_width(x, a.width(), to)).low();
     // An f32 holds every integer that is finite as an f16.
     let first = if to == Format::F16 && number.width() > 16 { Format::F32 } else { to };
-    let mut float = number.int_to_float(SIGNED, first).convert(to, Rounding::NearestEven);
+    let is_split = |split: &Val| x.guide().is_some_and(|guide| guide.has_like(split.id()));
+    let split = (number.width() == 64 && x.guide().is_some()).then(|| halves::to_float(number, SIGNED, first));
+    let mut float =
+        split.filter(is_split).unwrap_or_else(|| number.int_to_float(SIGNED, first)).convert(to, Rounding::NearestEven);
     if x.gives_bfloat() && a.width() > Format::F32.fraction_bits() {
         float = x.or_by(Liberty::Reassociate, float, |_| Val::uninterpreted("rounded once", 32, &[number]));
     }
@@ -72,13 +75,32 @@ fn is_out_of_range(float: Val<'_>, signed: bool, width: u32) -> Val<'_> {
     !(float.flt(float.lit(limit)) & float.lit(too_low | format.sign_bit()).flt(float))
 }
 
-fn to_integer<'d>(x: &mut Step<'_, '_, 'd>, float: Val<'d>, signed: bool, saturates: bool) -> Int<'d> {
+/// What a float gives that the integer cannot hold.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Beyond {
+    Poison,
+    Nearest,
+    /// Any number, and usually the nearest.
+    Any,
+}
+
+/// The 64-bit integer from its halves, if the output seems to have made it so.
+fn by_halves<'d>(x: &mut Step<'_, '_, 'd>, source: Val<'d>, signed: bool) -> Option<Val<'d>> {
+    x.guide()?;
+    let integer = halves::Integer::of(source, signed, |step| x.flush_output(step));
+    x.guide()?.has_like(integer.halves[1].float_to_int(false, 32).id()).then_some(())?;
+    Some(integer.value(x.or_one_of(source.sign(), |_| vec![integer.whole.sign()])))
+}
+
+fn to_integer<'d>(x: &mut Step<'_, '_, 'd>, float: Val<'d>, signed: bool, beyond: Beyond) -> Int<'d> {
     let (width, mut source) = (x.width(), x.flush_input(float));
     let computed = hardware_width(x, width, float.format());
     if float.width() == 16 && computed > 16 {
         source = source.convert(Format::F32, Rounding::NearestEven);
     }
-    let number = source.float_to_int(signed, computed);
+    let split = (computed == 64 && beyond != Beyond::Nearest).then(|| by_halves(x, source, signed)).flatten();
+    let (number, saturates) =
+        (split.unwrap_or_else(|| source.float_to_int(signed, computed)), beyond != Beyond::Poison);
     if !saturates {
         x.poison_if(is_out_of_range(float, signed, width));
     }
@@ -89,7 +111,7 @@ fn to_integer<'d>(x: &mut Step<'_, '_, 'd>, float: Val<'d>, signed: bool, satura
 fn to_nearest_integer<'d>(x: &mut Step<'_, '_, 'd>, round: fn(&[Val<'d>]) -> Val<'d>) -> Int<'d> {
     let (width, sources) = (x.width(), x.floats(1));
     let whole = x.under_mode(&sources, round);
-    let usual = to_integer(x, whole, true, true).low();
+    let usual = to_integer(x, whole, true, Beyond::Any).low();
     let any = |x: &mut Step<'_, '_, 'd>| x.call.undefined_bits(width).low();
     x.or_by(Liberty::Uncanonical, usual, |x| is_out_of_range(whole, true, width).select(any(x), usual)).into()
 }
@@ -101,10 +123,10 @@ pub(super) fn rows() -> Vec<Row> {
         each("G_INTRINSIC_FPTRUNC_ROUND", &[G, F], truncate_rounding),
         each("G_SITOFP", &[F, Narrow], from_integer::<true>),
         each("G_UITOFP", &[F, Narrow], from_integer::<false>),
-        each("G_FPTOSI", &[Narrow, F], |x| to_integer(x, x.float(0), true, false)),
-        each("G_FPTOUI", &[Narrow, F], |x| to_integer(x, x.float(0), false, false)),
-        each("G_FPTOSI_SAT", &[Narrow, F], |x| to_integer(x, x.float(0), true, true)),
-        each("G_FPTOUI_SAT", &[Narrow, F], |x| to_integer(x, x.float(0), false, true)),
+        each("G_FPTOSI", &[Narrow, F], |x| to_integer(x, x.float(0), true, Beyond::Poison)),
+        each("G_FPTOUI", &[Narrow, F], |x| to_integer(x, x.float(0), false, Beyond::Poison)),
+        each("G_FPTOSI_SAT", &[Narrow, F], |x| to_integer(x, x.float(0), true, Beyond::Nearest)),
+        each("G_FPTOUI_SAT", &[Narrow, F], |x| to_integer(x, x.float(0), false, Beyond::Nearest)),
     ];
     for (to_even, away) in [("G_INTRINSIC_LRINT", "G_LROUND"), ("G_INTRINSIC_LLRINT", "G_LLROUND")] {
         rows.extend([

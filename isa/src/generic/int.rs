@@ -207,6 +207,10 @@ impl<'d> Int<'d> {
             let rest = self - &(&quotient * divisor);
             return (quotient, rest);
         }
+        let known = divisor.limbs().map(Val::known).collect::<Option<Vec<u64>>>();
+        if known.is_some_and(|limbs| limbs.iter().map(|limb| limb.count_ones()).sum::<u32>() == 1) {
+            return (self.shift(Shift::Logical, &divisor.zeros(false)), self & &(divisor - &divisor.lit(1)));
+        }
         let (width, mut rest, mut bits) = (self.width(), self.lit(0), Vec::new());
         for index in (0..width).rev() {
             let doubled = Int::join([&self.bit(index).into(), &rest.extract(0, width - 1)]);

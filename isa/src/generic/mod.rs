@@ -9,6 +9,7 @@ mod constant;
 mod context;
 mod convert;
 mod float;
+mod halves;
 mod int;
 mod integer;
 mod lanes;
@@ -22,7 +23,8 @@ mod vector;
 
 use std::sync::LazyLock;
 
-pub use context::{Context, Environment, Liberty};
+pub use constant::POISON;
+pub use context::{Context, Environment, Guide, Liberty};
 pub use int::Int;
 use row::{Call, Row};
 use rustc_hash::FxHashMap;

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use waveproof_mir::InstrFlags as Flags;
 
 use super::row::Step;
-use super::{Int, Kind, Liberty};
+use super::{Guide, Int, Kind, Liberty};
 use crate::mode::Denormals;
 use crate::value::Val;
 
@@ -66,11 +66,14 @@ impl<'d> Step<'_, '_, 'd> {
 
     /// `usual`, or one of the `others` that are allowed too.
     pub fn or_one_of(&mut self, usual: Val<'d>, others: impl FnOnce(&mut Self) -> Vec<Val<'d>>) -> Val<'d> {
-        if !self.call.context.environment.is_guided() {
-            return usual;
-        }
-        let allowed = [vec![usual], others(self)].concat();
-        self.call.context.environment.pick(&allowed)
+        let others = if self.guide().is_some() { others(self) } else { return usual };
+        let shown = others.into_iter().chain([usual]).filter(|value| self.guide().is_some_and(|it| it.has(value.id())));
+        // One result may be a part of another, which is then the younger term.
+        shown.max_by_key(|value| value.id()).unwrap_or(usual)
+    }
+
+    pub fn guide(&self) -> Option<&dyn Guide> {
+        self.call.context.environment.guide()
     }
 
     /// `operation` under the denormal mode. LLVM may also leave denormals and a signalling NaN as they are.
@@ -97,6 +100,9 @@ impl<'d> Step<'_, '_, 'd> {
             float = self.rounded_loosely(float);
         }
         self.promise_finite(float);
+        if self.guide().is_some_and(Guide::frees_nans) {
+            float = float.any_nan();
+        }
         if self.ignores_zero_sign() {
             float = float.any_zero_sign();
         }

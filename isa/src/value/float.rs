@@ -129,6 +129,10 @@ impl<'d> Val<'d> {
         self.unary(Op::AnyZeroSign)
     }
 
+    pub fn any_nan(self) -> Val<'d> {
+        self.unary(Op::AnyNan)
+    }
+
     pub fn fadd(self, other: Val<'d>) -> Val<'d> {
         self.binary(Op::Float(FloatOp::Add), other)
     }

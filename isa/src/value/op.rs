@@ -47,6 +47,8 @@ pub enum Op {
     Poison,
     /// A float whose sign is a free choice if it is zero.
     AnyZeroSign,
+    /// A float that may be any quiet NaN if it is a NaN.
+    AnyNan,
     /// An unknown function of its arguments in the same lane.
     Uninterpreted(Symbol),
     /// An unknown function of its arguments in all lanes.

@@ -12,7 +12,7 @@ pub use ids::{WorkItems, argument_field};
 pub(crate) use registers::Registers;
 pub(crate) use threads::{Threads, runs_as_threads};
 use waveproof_isa::alias::address_space;
-use waveproof_isa::generic::{self, Context, Environment, Liberty, Type, Value, When};
+use waveproof_isa::generic::{self, Context, Environment, Guide, Liberty, Type, Value, When};
 use waveproof_isa::mode::{self, FloatMode};
 use waveproof_isa::target::{Feature, Generation};
 use waveproof_isa::value::{Input, Val};
@@ -75,14 +75,8 @@ impl<'d> Environment<'d> for Chooser<'_, 'd> {
         }
     }
 
-    fn pick(&mut self, allowed: &[Val<'d>]) -> Val<'d> {
-        let Liberties::Guided(is_wanted) = self.liberties else { return allowed[0] };
-        // One result may be a part of another, which is then the younger term.
-        *allowed.iter().filter(|value| is_wanted(value.id())).max_by_key(|value| value.id()).unwrap_or(&allowed[0])
-    }
-
-    fn is_guided(&self) -> bool {
-        matches!(self.liberties, Liberties::Guided(_))
+    fn guide(&self) -> Option<&dyn Guide> {
+        if let Liberties::Guided(guide) = self.liberties { Some(guide) } else { None }
     }
 
     fn aperture(&mut self, space: u32) -> Option<Val<'d>> {

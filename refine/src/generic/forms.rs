@@ -29,7 +29,9 @@ pub(super) fn doubt<'d>(
             || function.instrs().find(defines_pointer).is_some_and(|def| def.flags.contains(InstrFlags::INBOUNDS));
         let start = theirs.offset() + i64::from(access.start) - above;
         let has_same_base = start == other.start.into() || theirs.offset() == 0 || is_in_bounds();
-        let alignment = known_alignment(&(found.0, above - i64::from(access.start)));
+        let first = access.address - u64::from(access.start);
+        let shown = (0..=4).rev().find(|&bits| bits == 0 || first.trunc(bits).known() == Some(0)).unwrap_or(0);
+        let alignment = known_alignment(&(found.0, above - i64::from(access.start))).max(1 << shown);
         let given = Given {
             bytes: if is_ordered(other) { 0 } else { alignment.min(16) as u32 },
             start: start + i64::from(!has_same_base),

@@ -39,6 +39,19 @@ impl Terms {
                 Some(self.binary(Op::Float(F::Mul), a, two))
             }
             (F::Mul, _) if self.known(b) == Some(Format::of_width(width).power_of_two(0)) => Some(self.quiet(a)),
+            (F::Fma, _) if self.known(b) == Some(Format::of_width(width).power_of_two(0)) => {
+                Some(self.binary(Op::Float(F::Add), a, args[2]))
+            }
+            (F::Fma, _) if self.known(args[2]) == Some(Format::of_width(width).sign_bit()) => {
+                Some(self.binary(Op::Float(F::Mul), a, b))
+            }
+            (F::Ldexp, _) => {
+                let (format, exponent) = (Format::of_width(width), self.known(b)? as i32);
+                let factor =
+                    (1 - format.bias()..=format.bias()).contains(&exponent).then(|| format.power_of_two(exponent))?;
+                let factor = self.constant(width, factor);
+                Some(self.binary(Op::Float(F::Mul), a, factor))
+            }
             (F::Mul | F::Fma, _) => self.with_one_negation(op, args),
             (F::Flush, Some((sign @ Op::Float(F::Neg | F::Abs), [inner, ..]))) => {
                 let flushed = self.make(Op::Float(op), width, &[inner]);
@@ -129,6 +142,7 @@ impl Terms {
         match op {
             F::FromInt { .. } | F::Flush | F::Neg | F::Abs => arg,
             F::Ldexp if index == 1 => arg,
+            _ if op != F::PlusZero && self.with_usual_nan(arg, DEPTH) != arg => self.with_usual_nan(arg, DEPTH),
             F::PlusZero => self.up_to_zero_sign(arg),
             F::IsSignalling => self.same_nan(arg),
             F::IsNan => {
@@ -177,7 +191,7 @@ impl Terms {
     }
 
     /// `value`, with a NaN replaced by the one that arithmetic gives.
-    fn quiet(&mut self, value: Id) -> Id {
+    pub fn quiet(&mut self, value: Id) -> Id {
         if self.has_no_other_nan(value, DEPTH) {
             return value;
         }
@@ -191,6 +205,21 @@ impl Terms {
         let Some([test, yes, no]) = self.args_of(Op::Ite, value) else { return value };
         let is_quiet_nan = self.known(yes) == Some(Format::of_width(self.width(value)).quiet_nan());
         if is_quiet_nan && self.is_nan(no) == test { no } else { value }
+    }
+
+    /// A float that equals `value`, except perhaps for the sign and payload of a quiet NaN.
+    fn with_usual_nan(&mut self, value: Id, depth: u32) -> Id {
+        let Some((op, mut args)) = self.op(value).filter(|_| depth > 0 && self.has(value, Traits::FREE_NAN)) else {
+            return value;
+        };
+        let floats = match op {
+            Op::AnyNan => return self.quiet(args[0]),
+            Op::Ite => 1..3,
+            Op::AnyZeroSign | Op::Float(F::Flush | F::Neg | F::Abs) => 0..1,
+            _ => return value,
+        };
+        floats.for_each(|index| args[index] = self.with_usual_nan(args[index], depth - 1));
+        self.make(op, self.width(value), &args[..self.term(value).args.len()])
     }
 
     /// A float that is a NaN where `value` is, with the same payload.

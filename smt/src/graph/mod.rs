@@ -48,7 +48,7 @@ bitflags::bitflags! {
     pub struct Traits: u8 {
         /// May differ from lane to lane.
         const VARYING = 1;
-        /// Holds an undefined value or a free sign of zero.
+        /// Holds an undefined value, a free sign of zero or a free NaN.
         const CHOICE = 2;
         const POISON = 4;
         const UNMODELLED = 8;
@@ -56,6 +56,8 @@ bitflags::bitflags! {
         const ZERO_SIGN = 16;
         /// Holds arithmetic that may give a NaN, whose payload is free.
         const PAYLOAD = 32;
+/// Holds a step that does nothing but set the bits of a NaN.
+const FREE_NAN = 64;
     }
 }
 
@@ -326,6 +328,7 @@ impl Terms {
             Head::Op(Op::Uninterpreted(_)) => inherited | Traits::UNMODELLED,
             Head::Op(Op::Poison) => inherited | Traits::POISON,
             Head::Op(Op::AnyZeroSign) => inherited | Traits::CHOICE | Traits::ZERO_SIGN,
+            Head::Op(Op::AnyNan) => inherited | Traits::CHOICE | Traits::FREE_NAN,
             Head::Op(Op::Float(FloatOp::PlusZero)) => inherited | Traits::ZERO_SIGN,
             Head::Op(Op::Float(op)) if op.makes_nan() => inherited | Traits::PAYLOAD,
             Head::Op(_) => inherited,

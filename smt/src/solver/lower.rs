@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::concrete::{Variable, evaluate};
-use waveproof_isa::value::{FloatOp, Id, Input, Op, Space};
+use waveproof_isa::value::{FloatOp, Format, Id, Input, Op, Space};
 
 use super::operators::{self, literal, resize, slice};
 use super::query::{Precision, Query, Question, Readable};
@@ -325,6 +325,11 @@ impl Lowering<'_> {
             Op::Fresh { .. } | Op::Load(_) | Op::Uninterpreted(_) => self.call(op, width, &sized),
             Op::Poison if args[0].known == Some(0) => return Some(args[1].clone()),
             Op::Poison => format!("(ite (= {} #b1) {} {})", args[0].text, self.free(id, at, None).text, args[1].text),
+            Op::AnyNan => {
+                let format = Format::of_width(width);
+                let nan = format!("(bvor {} {})", self.free(id, at, None).text, literal(width, format.quiet_nan()));
+                format!("(ite {} {nan} {})", operators::is_nan(&args[0].text, format), args[0].text)
+            }
             Op::AnyZeroSign => {
                 let (magnitude, zero) = (slice(&args[0].text, 0, width - 1), literal(width - 1, 0));
                 let sign = slice(&self.free(id, at, None).text, 0, 1);
