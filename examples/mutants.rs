@@ -136,7 +136,7 @@ fn final_mutants_of(llc: &Llc, file: &Path, target: &Target, seed: u64) -> anyho
     Ok(results)
 }
 
-/// One mutant for each of the first functions that `prove` accepts.
+/// One mutant for each function that `prove` accepts.
 fn proof_mutants_of(llc: &Llc, file: &Path, target: &Target, seed: u64) -> anyhow::Result<Vec<(Verdict, String)>> {
     let (name, ir, mut options) = (file.to_string_lossy(), read_text(file)?, Options::default());
     let compile = Compile { llc, target, flags: &[], file: &name, ir: &ir };
@@ -152,7 +152,7 @@ fn proof_mutants_of(llc: &Llc, file: &Path, target: &Target, seed: u64) -> anyho
         let outcome = proof.check_code(&mut prover, &before, &mutant);
         Some((outcome.verdict, format!("{name} {function}: {}\n{change}", outcome.reason.unwrap_or_default())))
     };
-    Ok(proof.functions().into_iter().take(PLACES).filter_map(mutant).collect())
+    Ok(proof.functions().into_iter().filter_map(mutant).collect())
 }
 
 /// `after` with one legal change to an instruction that `before` does not have, and that change as a diff.

@@ -35,6 +35,8 @@ pub struct Facts {
     pub passes_defined: bool,
     /// Something in it may show that a pointer is not null, or differs from another.
     pub knows_pointers: bool,
+    /// It calls a function that does not use all memory.
+    pub has_limited_callee: bool,
     /// The IR rules out some states in a way that is not read here, such as by `llvm.assume`.
     pub is_incomplete: bool,
 }
@@ -188,14 +190,29 @@ fn releases_to_group(line: &str) -> bool {
         && !line.contains("!mmra")
 }
 
+/// Names of functions and of groups of attributes.
+struct Callees<'t> {
+    /// They do not use all memory.
+    limited: Vec<&'t str>,
+    /// They rule out some arguments or results.
+    restricted: Vec<&'t str>,
+}
+
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|letter: char| " (),".contains(letter))
+}
+
+fn calls(line: &str, names: &[&str]) -> bool {
+    line.contains("call ") && !line.contains("@llvm.") && words(line).any(|word| names.contains(&word))
+}
+
 impl Facts {
-    /// `head` is the line that defines the function, and `body` the lines after it. `limits_memory` tells a call that
-    /// does not use all memory.
+    /// `head` is the line that defines the function, and `body` the lines after it.
     fn read<'t>(
         module: &IrModule,
         head: &str,
         body: impl Iterator<Item = &'t str>,
-        limits_memory: impl Fn(&'t str) -> bool,
+        callees: &Callees<'_>,
     ) -> Option<(String, Facts)> {
         let (result, rest) = head.split_once('@')?;
         let (name, rest) = rest.split_at(name_length(rest));
@@ -235,8 +252,8 @@ impl Facts {
             facts.rounds_dynamically |= line.contains("round.dynamic");
             facts.passes_defined |= line.contains(" noundef ");
             facts.knows_pointers |= shows_pointer(line) || (line.contains('@') && !line.contains("call "));
-            facts.is_incomplete |=
-                (tells_address && line.contains("ptrtoint ")) || (line.contains("call ") && limits_memory(line));
+            facts.is_incomplete |= (tells_address && line.contains("ptrtoint ")) || calls(line, &callees.restricted);
+            facts.has_limited_callee |= calls(line, &callees.limited);
             facts.has_undef |= line.split(|c: char| !c.is_alphanumeric()).any(|word| word == "undef");
             facts.has_fpmath |= line.contains("!fpmath");
             facts.has_fmuladd |= line.contains("@llvm.fmuladd");
@@ -255,14 +272,13 @@ impl Facts {
         let mut restricting =
             text.lines().map(str::trim).filter(|line| line.starts_with("declare ") && restricts(line));
         let has_restricted_callee = restricting.any(|line| !line.contains("@llvm."));
-        let words = |line: &'t str| line.split(|letter: char| " (),".contains(letter));
         let named = |prefix: &str, holds: &dyn Fn(&'t str) -> bool| {
             let lines = text.lines().map(str::trim).filter(|line| line.starts_with(prefix) && holds(line));
             Vec::from_iter(lines.filter_map(|line| words(line).find(|word| word.starts_with(['#', '@']))))
         };
         let mut limited = named("attributes ", &|line| line.contains(" memory("));
         limited.extend(named("de", &|line| words(line).any(|word| limited.contains(&word))));
-        let limits_memory = |call: &'t str| !call.contains("@llvm.") && words(call).any(|word| limited.contains(&word));
+        let callees = Callees { limited, restricted: named("define ", &restricts) };
         let strict = named("attributes ", &|line| line.contains(" strictfp"));
         while let Some(head) = lines.find(|line| line.starts_with("define ")) {
             let is_strict = words(head).any(|word| word == "strictfp" || strict.contains(&word));
@@ -271,7 +287,7 @@ impl Facts {
                 true => vec![head],
                 false => Vec::from_iter(lines.by_ref().take_while(|line| !line.starts_with('}'))),
             };
-            let found = Facts::read(module, head, body.into_iter(), limits_memory);
+            let found = Facts::read(module, head, body.into_iter(), &callees);
             all.extend(found.map(|(name, facts)| {
                 (name, Facts { is_incomplete: facts.is_incomplete || has_restricted_callee, is_strict, ..facts })
             }));

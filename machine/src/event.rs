@@ -48,6 +48,9 @@ pub struct Event<'d> {
     pub instr: Option<&'d Instr>,
     /// The condition under which it happens.
     pub path: Val<'d>,
+    /// That none of the cut loops before it goes round again. `path` leaves that out, so what the input promises here says
+    /// nothing of their other iterations.
+    pub last_round: Val<'d>,
     /// How many events of its stream come before it.
     pub number: Val<'d>,
     /// How many of [`EventKind::Bound`] come before it.
@@ -150,6 +153,7 @@ impl<'d> Machine<'_, 'd> {
             stream: Stream::Main,
             instr,
             path,
+            last_round: self.wave.last_round,
             number: path,
             cuts: self.run.finished.len() - 1,
             accesses: self.run.accesses.len(),

@@ -5,7 +5,8 @@
 
 use rustc_hash::FxHashMap;
 use waveproof_isa::abi;
-use waveproof_isa::decode::{self, Effects, Footprint, Helpers, Kind, LaneControl, Part, Storage};
+use waveproof_isa::alias::address_space;
+use waveproof_isa::decode::{self, Addressing, Effects, Footprint, Helpers, Kind, LaneControl, Part, Storage};
 use waveproof_isa::flow::Graph;
 use waveproof_isa::liveness::{RegSet, phi_sources};
 use waveproof_isa::table::{self, Encoding, Role, Traits};
@@ -52,13 +53,14 @@ impl Demand {
         };
         let analysis = Analysis { function, target, graph };
         let exact_from = analysis.exact_from(&is_quad_root);
-        // Helper lanes have to take the branches that lead to where they are needed.
+        // Helper lanes have to take the branches that lead to where they are needed, and may load what they have stored.
         let steers = |at: (usize, usize), instr: &Instr| {
             let writes_exec = Footprint::listed(instr, function)
                 .writes
                 .iter()
                 .any(|part| part.storage == Storage::File(RegFile::Exec));
-            at.1 < exact_from[at.0] && (writes_exec || Kind::of(instr.opcode).transfers_control())
+            at.1 < exact_from[at.0]
+                && (writes_exec || Kind::of(instr.opcode).transfers_control() || stores_to_scratch(instr))
         };
         let quads = analysis
             .feeding(Helpers::Quad, &|at, instr| (is_quad_root(instr) || steers(at, instr)).then_some(!samples(instr)));
@@ -73,6 +75,17 @@ impl Demand {
         let needs = quads.into_iter().chain(strict_quads).chain(wave).collect();
         Some(Demand { needs, exact_from, changes_helpers })
     }
+}
+
+fn stores_to_scratch(instr: &Instr) -> bool {
+    let Kind::Memory(op) = Kind::of(instr.opcode) else { return false };
+    let is_private = instr.mem.iter().any(|mem| mem.address_space == Some(address_space::PRIVATE));
+    op.writes()
+        && match op.addressing {
+            Addressing::Scratch { .. } => true,
+            Addressing::Buffer(_) => is_private && !instr.opcode.ends_with("_exact"),
+            _ => false,
+        }
 }
 
 /// Whether what `instr` gives in the live lanes depends on which others are on. A compare aside.

@@ -141,8 +141,8 @@ impl<'d> Machine<'_, 'd> {
         let (mut dwords, is_meant) = (self.wave.read_pieces(tuple, active)?, self.choices(index, first)?);
         let pieces = crate::split(self.wave.read(value, width.clamp(32, 64))?);
         let lanes = if self.wave.is_vector(result)? { self.wave.reached() } else { self.wave.path };
-        let is_astray =
-            (0..(dwords.len() + 1).saturating_sub(pieces.len())).fold(lanes, |rest, at| rest & !is_meant(at));
+        let is_astray = (0..(dwords.len() + 1).saturating_sub(pieces.len()))
+            .fold(lanes & self.wave.last_round, |rest, at| rest & !is_meant(at));
         self.run.strays.extend((is_astray.known() != Some(0)).then_some(is_astray));
         for (part, piece) in pieces.into_iter().enumerate() {
             dwords

@@ -133,6 +133,7 @@ impl<'d> Machine<'_, 'd> {
         // What follows matters only in the last iteration. With one way out, it need not depend on which that is.
         if let [exit] = exits[..] {
             self.pending[exit].iter_mut().for_each(|(path, _)| *path = *path | again);
+            self.wave.last_round = self.wave.last_round & !again;
         }
         if let Some((path, cells)) = bypass {
             (self.wave.path, self.wave.cells) = (path, cells);

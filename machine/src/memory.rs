@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use waveproof_isa::alias::{Claim, Ordering};
 use waveproof_isa::class::{Bank, VectorKind};
-use waveproof_isa::decode::{Data, Effects, Half, Kind, MemoryOp, MemoryOperands, SpillLanes, Verb};
+use waveproof_isa::decode::{Addressing, Data, Effects, Half, Kind, MemoryOp, MemoryOperands, SpillLanes, Verb};
 use waveproof_isa::target::Feature;
 use waveproof_isa::value::{Space, Val};
 use waveproof_mir::{Instr, Operand, Reg, Span, StackRef, Symbol};
@@ -54,8 +54,12 @@ impl<'d> Machine<'_, 'd> {
     ) -> Result<Accesses<'d>> {
         let (own, mut accesses) = (self.program.claims(instr), Accesses::new());
         let (alignment, size) = (op.required_alignment(self.wave.target), bytes.min(step));
-        let lanes = if op.is_scalar() && !self.wave.serves_each_lane { self.wave.path } else { self.wave.reached() };
-
+        let lanes = match op.addressing {
+            Addressing::Scalar { .. } if !self.wave.serves_each_lane => self.wave.path,
+            // With no lane to serve, a waterfall loop runs once all the same.
+            Addressing::Scalar { buffer: false, .. } => self.wave.reached() | (self.wave.path & self.wave.exec().eq(0)),
+            _ => self.wave.reached(),
+        };
         let erratum = self.erratum(instr, op, operands)?.map(|holds| (Fault::Offset, holds));
         for (place, element) in self.places(instr, op, operands, &own)?.into_iter().zip(0..) {
             for offset in (0..bytes).step_by(step as usize) {
@@ -227,7 +231,7 @@ impl<'d> Machine<'_, 'd> {
                 pieces.push(address);
                 continue;
             }
-            let may_vary = !self.wave.domain.is_uniform(access.address.id());
+            let address = access.address;
             let value = match self.slot(&access)? {
                 Some(slot) => self.wave.load(slot, Some(self.wave.active()))[0],
                 None => {
@@ -256,9 +260,20 @@ impl<'d> Machine<'_, 'd> {
             };
             // Volatile memory may have changed since it was last read or written.
             let event = event.filter(|_| !self.settings.ignored.contains(Ignored::VOLATILE_VALUES));
-            pieces.push(event.map_or(value, |number| value ^ supplied(number)(index, may_vary, value.width())));
+            pieces.push(event.map_or(value, |number| value ^ self.change(number, index, address, value.width())));
         }
         Ok(pieces)
+    }
+
+    /// What others have done to a part of what the event `number` loads from `address`.
+    fn change(&self, number: Val<'d>, index: u16, address: Val<'d>, width: u32) -> Val<'d> {
+        let change = |may_vary| supplied(number)(index, may_vary, width);
+        if !self.settings.is_replay {
+            return change(!self.wave.domain.is_uniform(address.id()));
+        }
+        // Two functions may differ in the addresses of inactive lanes, and have to find the same.
+        let (first, each) = (self.wave.exec().first_lane(), change(true));
+        change(false) ^ address.eq(address.at_lane(first)).select(each.at_lane(first), each)
     }
 
     pub(crate) fn store_all(&mut self, accesses: Accesses<'d>, data: &[Val<'d>]) -> Result<()> {
@@ -313,19 +328,22 @@ impl<'d> Machine<'_, 'd> {
     }
 
     /// The part of a spill or save slot that `access` is, if it is one.
-    fn slot(&self, access: &Access<'d>) -> Result<Option<Place>> {
+    fn slot(&mut self, access: &Access<'d>) -> Result<Option<Place>> {
         let slots = &self.wave.start.stack.slots;
         if access.space != Space::Private || slots.is_empty() {
             return Ok(None);
         }
         // Inactive lanes may hold any address.
         let (exec, mut address) = (self.wave.exec(), access.address.assuming(self.wave.active()));
-        if self.settings.is_replay {
+        if self.settings.is_replay && !self.wave.domain.is_uniform(address.id()) {
             let first = address.at_lane(exec.first_lane());
             address = if (!self.wave.active() | address.eq(first)).known() == Some(1) { first } else { address };
         }
         let offset_in = |&(slot, start, size): &(StackRef, Val<'d>, u64)| {
-            Some((slot, self.wave.domain.distance(address.id(), start.id()).filter(|offset| *offset < size)?, size))
+            // An undefined bit of exec must not turn a slot into memory.
+            let settled = || self.settings.is_output_replay.then(|| (address - start).known()).flatten();
+            let offset = self.wave.domain.distance(address.id(), start.id()).or_else(settled);
+            Some((slot, offset.filter(|offset| *offset < size)?, size))
         };
         match slots.iter().find_map(offset_in) {
             None => Ok(None),
@@ -333,6 +351,7 @@ impl<'d> Machine<'_, 'd> {
                 let bytes = u64::from(access.bytes);
                 let fits = bytes > 1 && offset.is_multiple_of(bytes) && offset + bytes <= size.min(1 << 15);
                 let place = slot_place(slot, Span { start: (offset / 2) as u16, len: (bytes / 2) as u16 }, false);
+                self.run.slot_accesses.extend((!self.settings.is_replay).then(|| access.clone()));
                 if fits { Ok(Some(place)) } else { Err(Unsupported::new("an unaligned access to a spill slot")) }
             }
         }

@@ -244,7 +244,13 @@ impl<'d> Machine<'_, 'd> {
         let (path, lanes) = (self.wave.path, self.wave.reached());
         self.define_opaque(instr, real_operands(instr), &opaque, &args)?;
         if effects == Effects::ReadsMemory && !instr.opcode.starts_with("IMAGE_GET_") {
-            self.run.opaque_loads.push(OpaqueLoad { instr, path, lanes, first_result: self.wave.first_written });
+            self.run.opaque_loads.push(OpaqueLoad {
+                instr,
+                path,
+                lanes,
+                last_round: self.wave.last_round,
+                first_result: self.wave.first_written,
+            });
         }
         Ok(())
     }
@@ -308,7 +314,10 @@ impl<'d> Machine<'_, 'd> {
                 |operand: &Operand| operand.as_reg().is_some_and(|reg| self.wave.is_vector(reg) == Ok(true));
             let is_scalar = !values().any(is_vector);
             // A compiler cannot know what it gives, so a replay may pick that where it reads nothing.
-            if self.settings.is_replay && values().all(|value| value.as_reg().is_some_and(RegOperand::is_def)) {
+            let is_ordinary = |def: &RegOperand| {
+                def.is_def() && !matches!(def.reg, Reg::Phys(PhysReg { file: RegFile::Exec | RegFile::Mode, .. }))
+            };
+            if self.settings.is_replay && values().all(|value| value.as_reg().is_some_and(is_ordinary)) {
                 let domain = self.wave.domain;
                 let picked =
                     |index, _, width| Val::constant(domain, 64, FxBuildHasher.hash_one((text, index))).trunc(width);
@@ -321,7 +330,13 @@ impl<'d> Machine<'_, 'd> {
             let (path, lanes) = (self.wave.path, self.wave.reached());
             self.define_opaque(instr, values(), &Opaque::named(name), &args)?;
             // It may trap, for all that LLVM knows.
-            self.run.opaque_loads.push(OpaqueLoad { instr, path, lanes, first_result: self.wave.first_written });
+            self.run.opaque_loads.push(OpaqueLoad {
+                instr,
+                path,
+                lanes,
+                last_round: self.wave.last_round,
+                first_result: self.wave.first_written,
+            });
             return Ok(());
         }
         let mut uses = vec![Observed::new("the flags", Shape::Scalar, self.wave.constant(32, flags as u64 & 0x19))];

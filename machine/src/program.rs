@@ -44,12 +44,22 @@ pub struct Program<'f> {
     read_registers: OnceCell<Vec<PhysReg>>,
     descriptors: OnceCell<FxHashSet<VReg>>,
     implicit_defs: OnceCell<FxHashSet<Reg>>,
+    has_floats: OnceCell<bool>,
     only_rejoined: OnceCell<FxHashSet<Reg>>,
 }
 
 impl<'f> Program<'f> {
     pub fn new(function: &'f Function, target: &'f Target, module: Option<&'f IrModule>) -> Result<Program<'f>> {
         Program::with_frame(function, target, module, Frame::of(function, target))
+    }
+
+    /// Whether some generic opcode may take a value for a float.
+    pub(crate) fn has_generic_floats(&self) -> bool {
+        const OTHERS: [&str; 5] = ["G_FREEZE", "G_FRAME_INDEX", "G_FENCE", "G_FSHL", "G_FSHR"];
+        const STARTS: [&str; 6] = ["G_F", "G_IS_FP", "G_STRICT_", "G_VECREDUCE_", "G_AMDGPU_", "G_INTRINSIC"];
+        let is_float = |name: &str| STARTS.iter().any(|start| name.starts_with(start)) && !OTHERS.contains(&name);
+        let may_be_float = |instr: &Instr| is_float(&instr.opcode) && instr.regs().any(|used| !used.is_def());
+        *self.has_floats.get_or_init(|| self.function.instrs().any(may_be_float))
     }
 
     /// Whether nothing but `IMPLICIT_DEF` writes `reg`.
@@ -96,11 +106,8 @@ impl<'f> Program<'f> {
 
     /// Whether `reg` holds exec while all lanes are turned on.
     pub(crate) fn saves_exec_in(&self, reg: Reg) -> bool {
-        let turns_all_on = |instr: &&Instr| {
-            (instr.opcode == "ENTER_STRICT_WWM" || instr.opcode.starts_with("S_OR_SAVEEXEC"))
-                && instr.operands.get(1) == Some(&Operand::Imm(-1))
-        };
-        self.function.instrs().filter(turns_all_on).any(|instr| instr.regs().next().is_some_and(|def| def.reg == reg))
+        let entries = self.function.instrs().filter(|instr| waveproof_isa::decode::turns_all_lanes_on(instr));
+        { entries }.any(|instr| instr.regs().next().is_some_and(|def| def.reg == reg))
     }
 
     pub fn with_frame(
@@ -115,9 +122,10 @@ impl<'f> Program<'f> {
         let liveness = Liveness::of(function, &graph, |instr| Footprint::real(instr, function, target));
         let claims_of = |instr: &Instr| instr.mem.iter().map(|mem| Claim::of(mem, function, module)).collect();
         let accesses = function.instrs().filter(|instr| !instr.mem.is_empty());
+        let lapses = lapses::lapses(function, target, &graph, &liveness, &frame);
         Ok(Program {
-            lapses: lapses::lapses(function, target, &graph, &liveness, &frame),
-            waterfalls: waterfall::heads(function, target, &graph, &items, &liveness),
+            waterfalls: waterfall::heads(function, target, &graph, &items, &liveness, (&lapses, &reserved)),
+            lapses,
             demand: Demand::of(function, target, &graph),
             is_generic: crate::generic::is_in(function),
             loops: waveproof_isa::flow::loops(&items).len(),
@@ -126,6 +134,7 @@ impl<'f> Program<'f> {
             read_registers: OnceCell::new(),
             descriptors: OnceCell::new(),
             implicit_defs: OnceCell::new(),
+            has_floats: OnceCell::new(),
             only_rejoined: OnceCell::new(),
             function,
             target,

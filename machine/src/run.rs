@@ -20,6 +20,8 @@ use crate::{
 pub struct Run<'d> {
     pub events: Vec<Event<'d>>,
     pub accesses: Vec<Access<'d>>,
+    /// The accesses to spill and save slots, which are no memory. A replay lists none.
+    pub slot_accesses: Vec<Access<'d>>,
     /// The descriptor, or the flat scratch base, of each access to scratch memory, and the lanes that use it.
     pub scratch_bases: Vec<(&'d Instr, Val<'d>, Pieces<'d>)>,
     /// The address of each flat access that may reach scratch memory, and the flat scratch base then.
@@ -82,6 +84,8 @@ pub struct OpaqueLoad<'d> {
     pub instr: &'d Instr,
     pub path: Val<'d>,
     pub lanes: Val<'d>,
+    /// See [`Event::last_round`].
+    pub last_round: Val<'d>,
     pub first_result: Option<Id>,
 }
 
@@ -174,6 +178,7 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
             flat_bases: Vec::new(),
             skews: Vec::new(),
             strays: Vec::new(),
+            slot_accesses: Vec::new(),
             waits: Vec::new(),
             opaque_loads: Vec::new(),
             definedness: Vec::new(),

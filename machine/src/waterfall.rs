@@ -6,16 +6,19 @@
 //!
 //! - every value so read is compared with its source before a vector instruction uses it,
 //! - the work looks at no other lane and at none of the loop's masks,
-//! - the groups of a call are those of its target, and
+//! - the groups of a call are those of its target,
+//! - the scalars that it needs from outside last through it, and
 //! - nothing is carried from one iteration to the next or out of the loop, but for the served lanes of vectors.
 
 use rustc_hash::FxHashMap;
+use waveproof_isa::abi;
 use waveproof_isa::decode::{self, Branch, Effects, Footprint, Kind, Part, Storage};
 use waveproof_isa::flow::{self, Graph, Item, Loop};
-use waveproof_isa::liveness::Liveness;
+use waveproof_isa::lapses::Lapses;
+use waveproof_isa::liveness::{Liveness, RegSet};
 use waveproof_isa::table::{self, Form, Role, Traits};
 use waveproof_isa::target::Target;
-use waveproof_mir::{Function, Instr, MemFlags, Operand, RegFile, RegOperand, Span};
+use waveproof_mir::{Function, Instr, MemFlags, Operand, PhysReg, RegFile, RegOperand, Span};
 
 use crate::Result;
 use crate::operands::{def, operand};
@@ -38,13 +41,39 @@ pub(crate) fn heads(
     graph: &Graph,
     items: &[Item],
     liveness: &Liveness,
+    (lapses, reserved): (&Lapses, &RegSet),
 ) -> Vec<usize> {
-    let is_waterfall = |found: &&Loop| {
-        Reader { function, target, tags: FxHashMap::default(), read: Vec::new(), early: Vec::new(), is_narrowed: false }
-            .reads(found, graph, liveness)
-            .is_some()
+    // One pass cannot show that the next would miss a scalar, which a call has clobbered or a flag has given up.
+    let keeps_scalars = |found: &&Loop| {
+        let live = &liveness.live_in[found.head];
+        let inside = lapses.iter().filter(|((block, _), _)| found.blocks.contains(block));
+        let mut given_up = inside.flat_map(|(_, lapses)| lapses).map(|lapse| lapse.half);
+        let is_clobbered = |mask: &abi::Mask| {
+            let is_lost = |reg: PhysReg| !mask.preserves(reg, target) && !reserved.meets(reg.into());
+            let is_allocatable =
+                |reg: &PhysReg| matches!(reg.file, RegFile::Sgpr | RegFile::Vcc | RegFile::M0 | RegFile::Scc);
+            live.dwords().into_iter().filter(is_allocatable).any(is_lost)
+        };
+        let operands =
+            found.blocks.iter().flat_map(|&block| &function.blocks[block].instrs).flat_map(|it| &it.operands);
+        let mut masks =
+            operands.filter_map(|it| if let Operand::RegMask(mask) = it { abi::Mask::read(mask) } else { None });
+        !given_up.any(|half| live.meets(half) && !is_vector(half, function)) && !masks.any(|mask| is_clobbered(&mask))
     };
-    flow::loops(items).into_iter().filter(is_waterfall).map(|found| found.head).collect()
+    let is_waterfall = |found: &&Loop| {
+        Reader {
+            function,
+            target,
+            tags: FxHashMap::default(),
+            read: Vec::new(),
+            early: Vec::new(),
+            late: Vec::new(),
+            is_narrowed: false,
+        }
+        .reads(found, graph, liveness)
+        .is_some()
+    };
+    flow::loops(items).into_iter().filter(is_waterfall).filter(keeps_scalars).map(|found| found.head).collect()
 }
 
 /// What a dword that the loop has written holds.
@@ -75,7 +104,16 @@ struct Reader<'a> {
     read: Vec<Part>,
     /// The vectors that are written before exec is narrowed, so in some lanes several times.
     early: Vec<Part>,
+    /// Those that are written after that, so not yet in the lanes that wait.
+    late: Vec<Part>,
     is_narrowed: bool,
+}
+
+fn is_vector(part: Part, function: &Function) -> bool {
+    match part.storage {
+        Storage::File(file) => matches!(file, RegFile::Vgpr | RegFile::Agpr),
+        Storage::Virtual(reg) => !crate::place::is_scalar(reg, function),
+    }
 }
 
 fn dwords(part: Part) -> impl Iterator<Item = Part> {
@@ -161,10 +199,7 @@ impl Reader<'_> {
     }
 
     fn is_vector(&self, part: Part) -> bool {
-        match part.storage {
-            Storage::File(file) => matches!(file, RegFile::Vgpr | RegFile::Agpr),
-            Storage::Virtual(reg) => !crate::place::is_scalar(reg, self.function),
-        }
+        is_vector(part, self.function)
     }
 
     /// What each dword of `operand` holds. One from outside the loop is a copy of itself.
@@ -195,9 +230,12 @@ impl Reader<'_> {
         let fills_sgpr = footprint.writes.iter().any(|part| part.storage == Storage::File(RegFile::Sgpr));
         (!Kind::of(instr.opcode).is_move() || !fills_sgpr || !footprint.reads.iter().any(|&part| self.is_vector(part)))
             .then_some(())?;
-        if !self.is_narrowed && !decode::is_phi(instr) {
+        // A quad's lanes may be in different groups.
+        (!decode::takes_derivatives(instr.opcode) || !self.late.iter().any(|&part| footprint.reads(part)))
+            .then_some(())?;
+        if !decode::is_phi(instr) {
             let vectors = Vec::from_iter(footprint.writes.iter().copied().filter(|&part| self.is_vector(part)));
-            self.early.extend(vectors);
+            if self.is_narrowed { &mut self.late } else { &mut self.early }.extend(vectors);
         }
         if !self.is_narrowed && self.prepares(instr, &footprint).is_some() {
             let Some(Tag::Agreeing(compared)) = self.tags.get(&dwords(exec).next()?) else { return Some(()) };

@@ -25,6 +25,8 @@ pub struct Uniformity<'d> {
     pub holds: Val<'d>,
     /// False for a descriptor or a call's target, where the lanes may disagree and each is served.
     pub is_claimed: bool,
+    /// See [`crate::Event::last_round`].
+    pub last_round: Val<'d>,
 }
 
 pub(crate) struct Wave<'d> {
@@ -36,6 +38,7 @@ pub(crate) struct Wave<'d> {
     pub generic: crate::generic::Registers<'d>,
     /// The condition under which control is here.
     pub path: Val<'d>,
+    pub last_round: Val<'d>,
     pub uniformity: Vec<Uniformity<'d>>,
     /// The places that the current instruction has written.
     pub written: SmallVec<[(Reg, Place); 2]>,
@@ -68,6 +71,7 @@ impl<'d> Wave<'d> {
             cells: Cells::default(),
             generic: Default::default(),
             path: exec.sized(1, 1),
+            last_round: exec.sized(1, 1),
             uniformity: Vec::new(),
             written: SmallVec::new(),
             first_written: None,
@@ -409,7 +413,11 @@ impl<'d> Wave<'d> {
         }
         let (first, each) = (value.at_lane(self.exec.first_lane()), value.assuming(self.active));
         if !self.domain.is_uniform(each.id()) {
-            self.uniformity.push(Uniformity { holds: !(self.path & self.active) | each.eq(first), is_claimed });
+            self.uniformity.push(Uniformity {
+                holds: !(self.path & self.active) | each.eq(first),
+                is_claimed,
+                last_round: self.last_round,
+            });
         }
         first
     }

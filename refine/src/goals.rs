@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use waveproof_isa::value::{Id, Input, Op};
-use waveproof_machine::Access;
+use waveproof_machine::{Access, Uniformity};
 use waveproof_mir::Instr;
 use waveproof_smt::goal::Goal;
 use waveproof_smt::graph::{FALSE, Graph, Head, TRUE, Terms, Traits, deeper};
@@ -31,10 +31,18 @@ pub struct Obligations<'d> {
     pub(crate) say_something: bool,
     /// The bound, if some state needs more.
     pub(crate) bound: Option<u32>,
+    /// Some requirement holds only in the last iteration of a loop.
+    pub(crate) heeds_last_round: bool,
     /// The conditions of the goals that are added next, and their source.
     pub(crate) path: Id,
     pub(crate) after_path: Id,
     pub(crate) source: (&'static str, Option<&'d Instr>),
+}
+
+/// Whether it is said behind a loop, and of a value that a loop carries.
+fn is_of_last_round(graph: &Graph, uniform: &Uniformity<'_>) -> bool {
+    let is_carried = |id: &Id| matches!(graph.terms().term(*id).head, Head::Input(Input::Carried { .. }));
+    uniform.last_round.known() != Some(1) && graph.terms().cone([uniform.holds.id()]).iter().any(is_carried)
 }
 
 impl<'d> Obligations<'d> {
@@ -42,7 +50,11 @@ impl<'d> Obligations<'d> {
     pub fn of(graph: &'d Graph, runs: &Runs<'_, 'd>, partner: Partner<'_, 'd>) -> Obligations<'d> {
         let (before, after, pair) = (runs.of(Side::Before), runs.of(Side::After), runs.pair);
         let is_usable = |id: &Id| !graph.terms().has(*id, Traits::CHOICE | Traits::POISON);
-        let claimed = before.uniformity.iter().filter(|uniform| uniform.is_claimed).map(|uniform| uniform.holds.id());
+        let holds = |uniform: &Uniformity<'d>| match is_of_last_round(graph, uniform) {
+            true => (!uniform.last_round | uniform.holds).id(),
+            false => uniform.holds.id(),
+        };
+        let claimed = before.uniformity.iter().filter(|uniform| uniform.is_claimed).map(holds);
         let uniform: Vec<Id> = claimed.filter(is_usable).collect();
         let assumes = [
             (!uniform.is_empty(), Assumption::UniformCopy),
@@ -71,6 +83,7 @@ impl<'d> Obligations<'d> {
             frozen: Frozen::all(graph, runs),
             fixed: graph.terms().cone_with(Traits::CHOICE, before.frozen.iter().copied()),
             bound: None,
+            heeds_last_round: before.uniformity.iter().any(|uniform| is_of_last_round(graph, uniform)),
             path: TRUE,
             after_path: TRUE,
             source: ("the frame layout", None),
@@ -80,8 +93,9 @@ impl<'d> Obligations<'d> {
         }
         // A vector that the output newly takes as a scalar has to be uniform. Undefined lanes have no say in that.
         this.source = ("a vector that is taken as a scalar", None);
-        for holds in after.uniformity.iter().map(|uniform| uniform.holds.id()) {
-            let is_old = before.uniformity.iter().any(|theirs| theirs.holds.id() == holds);
+        let old = FxHashSet::from_iter(before.uniformity.iter().map(holds));
+        for holds in after.uniformity.iter().map(holds) {
+            let is_old = old.contains(&holds);
             if !is_old && (before.uniformity.is_empty() || !graph.terms().has(holds, Traits::CHOICE)) {
                 this.push(TRUE, TRUE, holds);
             }
@@ -98,6 +112,7 @@ impl<'d> Obligations<'d> {
         this.flat_scratch(runs);
         this.skews(runs);
         this.strays(runs);
+        this.slot_accesses(runs);
         this.opaque_loads(runs);
         if pair.is_generic() {
             this.generic_accesses(runs, partner);

@@ -124,7 +124,8 @@ impl<'d> Obligations<'d> {
         } else {
             self.push(TRUE, source.path.id(), target.path.id());
         }
-        self.path = (source.path & Val::of(self.graph, self.path)).id();
+        let path = if self.heeds_last_round { source.path & source.last_round } else { source.path };
+        self.path = (path & Val::of(self.graph, self.path)).id();
         self.push(TRUE, source.number.id(), target.number.id());
         if let Err(reason) = self.event(runs, source, target) {
             self.unpaired(source, reason);

@@ -30,8 +30,8 @@ struct Tester<'a, 's> {
     tests: Vec<(&'s EntryState, Test<'s>)>,
     /// The goals that are not plainly met, once the choices are made.
     open: Vec<Goal>,
-    /// Until the late tests have run.
-    sampler: Option<Sampler>,
+    sampler: Sampler,
+    has_tested_late: bool,
     counterexample: Option<(EntryState, Step)>,
     /// For the solver's models.
     replays_left: usize,
@@ -60,13 +60,14 @@ pub(crate) fn search(
         requirements,
         tests,
         open: Vec::new(),
-        sampler: Some(sampler),
+        sampler,
+        has_tested_late: false,
         counterexample: None,
         replays_left: (REPLAY_BUDGET / size).max(1),
     };
     let (differs, choices) = tester.best_choices(&mut graph.terms_mut(), obligations.goals());
     // A kernel's queries cost more than its tests.
-    if differs > Differs::InFreeBits && tester.sampler.as_ref().is_some_and(Sampler::is_for_kernel) {
+    if differs > Differs::InFreeBits && tester.sampler.is_for_kernel() {
         tester.test_more(&graph.terms());
     }
     if let Some((state, step)) = tester.counterexample {
@@ -111,14 +112,16 @@ impl Tester<'_, '_> {
     /// Runs the late tests, once.
     fn test_more(&mut self, terms: &Terms) {
         const MAX_REPLAYS: usize = 12;
-        let Some(mut sampler) = self.sampler.take().filter(|_| self.counterexample.is_none()) else { return };
+        if std::mem::replace(&mut self.has_tested_late, true) || self.counterexample.is_some() {
+            return;
+        }
         let breaks = |state: &EntryState| {
             let mut test = Test::new(state, terms.wave_size);
             test.meets(terms, self.requirements)
                 && self.open.iter().any(|&goal| test.difference(terms, goal) == Differs::Surely)
         };
         // Large functions get fewer tests, so that an open question costs a bounded time.
-        let states = std::iter::repeat_with(|| sampler.state()).take(LATE_TESTS.min(60_000 / terms.len()));
+        let states = std::iter::repeat_with(|| self.sampler.state()).take(LATE_TESTS.min(60_000 / terms.len()));
         let found = states.filter(breaks).take(MAX_REPLAYS).find(|state| self.replay.refutes(state));
         self.counterexample = found.map(|state| (state, Step::Testing));
     }
@@ -133,8 +136,10 @@ impl Advisor for Tester<'_, '_> {
         if self.counterexample.is_none() {
             let states = &states[..states.len().min(self.replays_left)];
             self.replays_left -= states.len();
-            self.counterexample =
-                states.iter().find(|state| self.replay.refutes(state)).map(|state| (state.clone(), step));
+            let kernel = self.replay.pair().function(Side::After);
+            let dispatch = states.first().and_then(|model| self.sampler.dispatch_like(model, kernel));
+            let found = states.iter().chain(&dispatch).find(|state| self.replay.refutes(state));
+            self.counterexample = found.map(|state| (state.clone(), step));
             self.test_more(terms);
         }
     }

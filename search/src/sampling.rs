@@ -6,8 +6,10 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rustc_hash::FxBuildHasher;
-use waveproof_isa::concrete::{APERTURES, EntryState, Fill, Variable};
-use waveproof_isa::value::{Input, Op, ones};
+use waveproof_isa::abi;
+use waveproof_isa::concrete::{APERTURES, EntryState, Fill, Location, Variable};
+
+use waveproof_isa::value::{Input, Op, Space, ones};
 use waveproof_mir::{Function, Instr, Reg, RegFile};
 use waveproof_smt::graph::{Head, Terms};
 
@@ -147,6 +149,28 @@ impl Sampler {
         let mut state = self.draw(Style::Aligned(4), true);
         self.dispatch.iter().for_each(|dispatch| dispatch.arrange(&mut state, &mut self.rng));
         state
+    }
+
+    /// A dispatch of `kernel` with the arguments and registers of `model`. What the solver was not asked about is 0 in a
+    /// model, so its pointers lead to the arguments themselves.
+    pub fn dispatch_like(&mut self, model: &EntryState, kernel: &Function) -> Option<EntryState> {
+        const SEGMENT_BYTES: u64 = 4096;
+        let pointer = abi::dwords(abi::preloaded(kernel, "kernargSegmentPtr")?.into());
+        let pointer = Vec::from_iter(
+            pointer.map(|reg| Variable::Input(Input::Reg { file: reg.file, dword: reg.span.start / 2 })),
+        );
+        let segment =
+            |state: &EntryState| pointer.iter().rev().fold(0, |high, &half| high << 32 | state.get(half, 32, 0));
+        let mut state = self.draw(Style::Aligned(4), true);
+        self.dispatch.as_ref()?.arrange(&mut state, &mut self.rng);
+        let (from, to) = (segment(model), segment(&state));
+        let moved = |at: Location| match at.address.wrapping_sub(from) {
+            offset @ ..SEGMENT_BYTES if at.space == Space::Global => Location::new(at.space, 0, to, offset as u32),
+            _ => at,
+        };
+        state.bytes.extend(model.bytes.iter().map(|(&at, &byte)| (moved(at), byte)));
+        state.values.extend(model.values.clone().into_iter().filter(|(variable, _)| !pointer.contains(variable)));
+        Some(state)
     }
 
     /// A state of small numbers, on which no computation of an address overflows.

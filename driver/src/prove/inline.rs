@@ -2,6 +2,8 @@
 //!
 //! Both pass values in the registers of the calling convention, so the callee's instructions can run where the call is.
 
+use std::collections::HashSet;
+
 use waveproof_isa::decode::{Exit, Kind};
 use waveproof_isa::generic;
 use waveproof_mir::{Function, Instr, Operand, Reg, VReg};
@@ -65,5 +67,10 @@ pub(super) fn inlined(
         }
         function.blocks[index].instrs.splice(at..=at, body);
     }
+    let read =
+        HashSet::<Reg>::from_iter(function.instrs().flat_map(Instr::regs).filter(|it| !it.is_def()).map(|it| it.reg));
+    let is_unused =
+        |instr: &Instr| instr.opcode == "G_GLOBAL_VALUE" && instr.regs().all(|def| !read.contains(&def.reg));
+    function.blocks.iter_mut().for_each(|block| block.instrs.retain(|instr| !is_unused(instr)));
     Some(function)
 }

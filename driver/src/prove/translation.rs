@@ -114,6 +114,7 @@ impl Translation {
         if self.module().and_then(|module| module.facts(&before.name)).is_some_and(|facts| !facts.has_undef) {
             super::poison::mark(&mut before);
         }
+        super::poison::keep_elements(&mut before);
         let inlined = super::inline::inlined(&before, after, |callee| {
             self.module()?.facts(callee).filter(|facts| !facts.is_replaceable).and_then(|_| self.function(callee).ok())
         });

@@ -53,7 +53,8 @@ pub(super) fn compute(op: Op, width: u32, arg_width: u32, args: [Bits; 3]) -> Bi
         Op::Poison if a.value == 1 => {
             return Bits { value: !b.value & ones(width), free: ones(width), ..b }.doubted_by(a, width);
         }
-        Op::Poison => return b.doubted_by(a, width),
+        Op::Poison if a.is_exact() => return b,
+        Op::Poison => return Bits { free: ones(width), ..b }.doubted_by(a, width),
         Op::AnyZeroSign => {
             let sign = Format::of_width(width).sign_bit();
             let may_be_zero = a.value & !(a.free | a.opaque | sign) == 0;

@@ -17,7 +17,7 @@ pub use footprint::{Footprint, Part, Storage, is_real_operand};
 pub use memory::{Addressing, BufferAddress, Data, Half, MemoryOp, MemoryOperands, Verb, has_literal_offset};
 pub use opaque::{
     Opaque, asm_flags, asm_has_effects, asm_values, loads_for_quad, set_inactive_sources, takes_derivatives,
-    tied_accumulator, tied_source, transposes, turns_helpers_on,
+    tied_accumulator, tied_source, transposes, turns_all_lanes_on, turns_helpers_on,
 };
 use ustr::UstrMap;
 use waveproof_mir::{BlockId, Instr, Operand, PhysReg, Symbol};

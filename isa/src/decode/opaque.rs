@@ -80,6 +80,12 @@ pub fn turns_helpers_on(instr: &Instr) -> bool {
     instr.opcode.starts_with("ENTER_STRICT_") || (instr.opcode.starts_with("S_WQM_") && instr.regs().any(is_exec))
 }
 
+/// Whether `instr` saves exec and enters whole-wave mode.
+pub fn turns_all_lanes_on(instr: &Instr) -> bool {
+    (instr.opcode == "ENTER_STRICT_WWM" || instr.opcode.starts_with("S_OR_SAVEEXEC"))
+        && instr.operands.get(1) == Some(&Operand::Imm(-1))
+}
+
 /// The values for the active and for the inactive lanes, unless they have modifiers.
 pub fn set_inactive_sources(instr: &Instr) -> Option<[&Operand; 2]> {
     match instr.explicit() {

@@ -8,7 +8,7 @@ use waveproof_mir::InstrFlags as Flags;
 
 use super::row::Width::{Any, Bits, F, Narrow, T};
 use super::row::{BIT, Call, Row, Step, WORD, each, pair, whole};
-use super::{Element, Int, Value};
+use super::{Element, Int, Liberty, Value};
 use crate::ops::{self, Args};
 use crate::table::{self, SrcMods, Traits, Type};
 use crate::value::Val;
@@ -90,6 +90,23 @@ fn packed<'d>(x: &mut Call<'_, '_, 'd>, configure: fn(&mut Args<'d>, &[i64]) -> 
 
 fn plain<'d>(x: &mut Call<'_, '_, 'd>) -> Option<Vec<Value<'d>>> {
     packed(x, |_, immediates| immediates.is_empty().then_some(()))
+}
+
+/// Each half of the result comes from one operand.
+fn by_halves<'d>(x: &mut Call<'_, '_, 'd>) -> Option<Vec<Value<'d>>> {
+    let ([low, high], whole) = (x.operands, plain(x)?.pop()?) else { return None };
+    let halves =
+        [(low, 0), (high, 16)].map(|(from, at)| Element::new(whole.dwords()[0].extract(at, 16), from.poison()));
+    Some(vec![Value::from_parts(whole.ty, &halves, 0)?])
+}
+
+/// Each byte of the result comes from one operand, and nothing says that poison in another spoils it.
+fn by_bytes<'d>(x: &mut Call<'_, '_, 'd>) -> Option<Vec<Value<'d>>> {
+    let (mut results, spreads) = (plain(x)?, x.liberty(Liberty::Poison));
+    for element in results.iter_mut().flat_map(|result| &mut result.elements) {
+        element.poison.0 = element.poison.0.filter(|_| spreads.is_some());
+    }
+    Some(results)
 }
 
 /// From gfx11 a signed dot product of bytes or nibbles is the mixed one. Both compute the same.
@@ -200,8 +217,6 @@ pub(super) fn rows() -> Vec<Row> {
         ("amdgcn.mulhi.u24", "V_MUL_HI_U32_U24"),
         ("amdgcn.mulhi.i24", "V_MUL_HI_I32_I24"),
         ("amdgcn.sffbh", "V_FFBH_I@"),
-        ("amdgcn.alignbyte", "V_ALIGNBYTE_B32"),
-        ("amdgcn.perm", "V_PERM_B32"),
         ("amdgcn.lerp", "V_LERP_U8"),
         ("amdgcn.sad.u8", "V_SAD_U8"),
         ("amdgcn.sad.hi.u8", "V_SAD_HI_U8"),
@@ -211,24 +226,30 @@ pub(super) fn rows() -> Vec<Row> {
         ("amdgcn.mbcnt.hi", "V_MBCNT_HI_U32_B32"),
         ("amdgcn.prng.b32", "V_PRNG_B32"),
         ("amdgcn.s.bitreplicate", "S_BITREPLICATE_B64_B32"),
+        ("amdgcn.cvt.off.f32.i4", "V_CVT_OFF_F32_I4"),
+        ("amdgcn.sat.pk4.i4.i8", "V_SAT_PK4_I4_I8"),
+        ("amdgcn.sat.pk4.u4.u8", "V_SAT_PK4_U4_U8"),
+        ("amdgcn.fdot2.f16.f16", "V_DOT2_F16_F16"),
+        ("amdgcn.fdot2.bf16.bf16", "V_DOT2_BF16_BF16"),
+        ("G_AMDGPU_CVT_F32_UBYTE0", "V_CVT_F32_UBYTE0"),
+        ("G_AMDGPU_CVT_F32_UBYTE1", "V_CVT_F32_UBYTE1"),
+        ("G_AMDGPU_CVT_F32_UBYTE2", "V_CVT_F32_UBYTE2"),
+        ("G_AMDGPU_CVT_F32_UBYTE3", "V_CVT_F32_UBYTE3"),
+    ];
+    let packing = [
         ("amdgcn.cvt.pkrtz", "V_CVT_PKRTZ_F16_F32"),
         ("amdgcn.cvt.pknorm.i16", "V_CVT_PKNORM_I16_F32"),
         ("amdgcn.cvt.pknorm.u16", "V_CVT_PKNORM_U16_F32"),
         ("amdgcn.cvt.pk.i16", "V_CVT_PK_I16_I32"),
         ("amdgcn.cvt.pk.u16", "V_CVT_PK_U16_U32"),
+        ("G_AMDGPU_CVT_PK_I16_I32", "V_CVT_PK_I16_I32"),
+    ];
+    let placing = [
+        ("amdgcn.alignbyte", "V_ALIGNBYTE_B32"),
+        ("amdgcn.perm", "V_PERM_B32"),
         ("amdgcn.cvt.pk.u8.f32", "V_CVT_PK_U8_F32"),
-        ("amdgcn.cvt.off.f32.i4", "V_CVT_OFF_F32_I4"),
         ("amdgcn.ashr.pk.i8.i32", "V_ASHR_PK_I8_I32"),
         ("amdgcn.ashr.pk.u8.i32", "V_ASHR_PK_U8_I32"),
-        ("amdgcn.sat.pk4.i4.i8", "V_SAT_PK4_I4_I8"),
-        ("amdgcn.sat.pk4.u4.u8", "V_SAT_PK4_U4_U8"),
-        ("amdgcn.fdot2.f16.f16", "V_DOT2_F16_F16"),
-        ("amdgcn.fdot2.bf16.bf16", "V_DOT2_BF16_BF16"),
-        ("G_AMDGPU_CVT_PK_I16_I32", "V_CVT_PK_I16_I32"),
-        ("G_AMDGPU_CVT_F32_UBYTE0", "V_CVT_F32_UBYTE0"),
-        ("G_AMDGPU_CVT_F32_UBYTE1", "V_CVT_F32_UBYTE1"),
-        ("G_AMDGPU_CVT_F32_UBYTE2", "V_CVT_F32_UBYTE2"),
-        ("G_AMDGPU_CVT_F32_UBYTE3", "V_CVT_F32_UBYTE3"),
     ];
     let dots = [
         ("amdgcn.sdot2", "V_DOT2_I32_I16"),
@@ -271,6 +292,8 @@ pub(super) fn rows() -> Vec<Row> {
     rows.extend(binary.map(|(name, machine)| each(name, &[F; 3], same).like(machine)));
     rows.extend(ternary.map(|(name, machine)| each(name, &[F; 4], same).like(machine)));
     rows.extend(on_registers.map(|(name, machine)| whole(name, plain).like(machine)));
+    rows.extend(packing.map(|(name, machine)| whole(name, by_halves).like(machine)));
+    rows.extend(placing.map(|(name, machine)| whole(name, by_bytes).like(machine)));
     rows.extend(dots.map(|(name, machine)| whole(name, clamping).like(machine)));
     rows
 }

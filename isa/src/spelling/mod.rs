@@ -194,8 +194,13 @@ impl Speller<'_> {
         self.compute("G_CONSTANT", 32, [Operand::Other(format!("i32 {number}").into())])
     }
 
-    /// The first is lowest.
+    /// The first is lowest. A vector by itself stays one, so that poison stays in its element.
     fn merged(&mut self, parts: &[Operand]) -> Option<Operand> {
+        if let [only] = parts
+            && self.type_of(only)?.count > 1
+        {
+            return Some(only.clone());
+        }
         let bits = parts.iter().map(|part| self.bits(part)).sum::<Option<u32>>()?;
         Some(self.compute("G_MERGE_VALUES", bits, parts.iter().cloned()))
     }

@@ -146,7 +146,12 @@ impl<'d> Obligations<'d> {
                     }
                 }
                 if access.writes && !covering.is_empty() {
-                    let made = covering.iter().fold(access.lanes.lit(0), |any, (other, _)| any | other.lanes);
+                    // A loop between them may not end.
+                    let as_early = |other: &Access<'d>| match access.is_local || other.stops.id() == access.stops.id() {
+                        true => other.lanes,
+                        false => other.lanes & access.stops.uge(other.stops),
+                    };
+                    let made = covering.iter().fold(access.lanes.lit(0), |any, (other, _)| any | as_early(other));
                     checker.only_where("whether a store is made", access, access.lanes, made);
                 }
                 if access.space == Space::Global && covering.iter().any(|(other, _)| other.space == Space::Flat) {

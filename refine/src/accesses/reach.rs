@@ -1,9 +1,10 @@
 //! Memory and registers that the output may reach, and that no address of the machine shows.
 
-use waveproof_machine::OpaqueLoad;
+use waveproof_isa::alias::{Base, Claim};
+use waveproof_machine::{Access, OpaqueLoad};
 use waveproof_smt::graph::{FALSE, TRUE, Traits};
 
-use crate::{Assumption, Obligations, Runs, Side};
+use crate::{Assumption, Obligations, Outcome, Runs, Side, Verdict};
 
 impl<'d> Obligations<'d> {
     /// A scalar offset into scratch memory is a multiple of the wave size, or as far from one as the input's.
@@ -36,6 +37,39 @@ impl<'d> Obligations<'d> {
         }
     }
 
+    /// The hardware reaches a spill slot, and the memory operand says where in which.
+    pub(crate) fn slot_accesses(&mut self, runs: &Runs<'_, 'd>) {
+        let is_misdescribed = |side: Side, access: &Access<'d>| {
+            let is_true = |claim: &Claim| {
+                let Base::Stack(named) = claim.base else { return !matches!(claim.base, Base::Value(_)) };
+                let start = runs.layout.starts[side as usize].stack.addresses.get(&named);
+                let address = access.address.assuming(access.lanes);
+                let offset = start.and_then(|start| address.domain().distance(address.id(), start.id()));
+                let within = offset.and_then(|offset| offset.checked_add_signed(claim.offset.checked_neg()?));
+                within
+                    .is_some_and(|within| claim.bytes.is_none_or(|all| within + u64::from(access.bytes) <= all.into()))
+            };
+            let claims = runs.pair.programs[side as usize].claims(access.instr);
+            claims.iter().any(|claim| claim.is_constant || !is_true(claim))
+        };
+        let [mut ours, mut theirs] = [Side::Before, Side::After]
+            .map(|side| runs.of(side).slot_accesses.iter().filter(move |access| is_misdescribed(side, access)));
+        if let Some(access) = theirs.nth(ours.by_ref().count()) {
+            let reason = "the memory operand of a spill says something that is not so";
+            self.object(Outcome::because(Verdict::Unknown, reason).at(access.instr));
+        }
+        let faults = |side| {
+            let accesses = runs.of(side).slot_accesses.iter();
+            accesses
+                .flat_map(|access| access.faults.iter().map(move |(_, holds)| (access.instr, access.lanes & *holds)))
+        };
+        let excuse = faults(Side::Before).map(|(_, fault)| fault).reduce(|any, fault| any | fault);
+        for (instr, fault) in faults(Side::After).filter(|(_, fault)| fault.known() != Some(0)) {
+            self.source = ("whether the hardware reaches a spill slot", Some(instr));
+            self.push(excuse.map_or(TRUE, |excuse| (!excuse).id()), FALSE, fault.id());
+        }
+    }
+
     /// An opaque load is made only on the paths of the input's loads of the same value, or else of any of them.
     pub(crate) fn opaque_loads(&mut self, runs: &Runs<'_, 'd>) {
         let given = &runs.of(Side::Before).opaque_loads;
@@ -47,10 +81,11 @@ impl<'d> Obligations<'d> {
                 let claims = runs.pair.programs[0].claims(old.instr);
                 !claims.is_empty() && claims.iter().all(|claim| claim.is_dereferenceable)
             };
-            let made = twins().fold(load.path.lit(0), |any, old| any | old.path);
-            if !twins().any(is_safe) && (load.lanes & !made).known() != Some(0) {
+            let made = twins().fold(load.path.lit(0), |any, old| any | (old.path & old.last_round));
+            let lanes = load.lanes & load.last_round;
+            if !twins().any(is_safe) && (lanes & !made).known() != Some(0) {
                 self.source = ("whether a load is made", Some(load.instr));
-                self.push((!made).id(), FALSE, load.lanes.id());
+                self.push((!made).id(), FALSE, lanes.id());
             }
         }
     }

@@ -55,7 +55,12 @@ pub(crate) fn of_pair(pair: &Pair<'_>) -> Option<&'static str> {
             is_translated && returned(before.function).is_some() != returned(after.function).is_some(),
             "only one side returns its result in memory",
         ),
-        (before.facts.is_some_and(|facts| facts.is_incomplete), "the IR rules out states in a way that is not read"),
+        (
+            before
+                .facts
+                .is_some_and(|facts| facts.is_incomplete || (facts.has_limited_callee && calls(before.function) > 0)),
+            "the IR rules out states in a way that is not read",
+        ),
         (outlives_variable(before), "a variable is dead for a part of the function"),
         (has_other_shader_inputs(pair), "a pixel shader is given other inputs"),
         (!is_placed || (is_guess && their_places.is_empty()), "the places of variables in LDS are a guess"),

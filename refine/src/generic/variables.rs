@@ -45,18 +45,26 @@ fn known_places(pair: &Pair<'_>) -> Option<Places> {
     let [before, after] = &pair.programs;
     let structure = format!("@llvm.amdgcn.kernel.{}.lds", after.function.name);
     let whole = after.module?.variable(&structure)?;
-    (whole.size == Some(abi::reserved_bytes(after.function, "ldsSize"))).then_some(())?;
-    let mut places = FxHashMap::default();
+    let (mut places, reserved) = (FxHashMap::default(), abi::reserved_bytes(after.function, "ldsSize"));
+    let mut end = whole.size?;
     for name in before.symbols() {
         let Some(variable) = before.module?.variable(name).filter(|it| is_shared(it)) else { continue };
         let fields = Vec::from_iter(whole.fields.iter().filter(|(_, size)| Some(*size) == variable.size));
-        let [&(offset, _)] = fields[..] else { return None };
+        let offset = match fields[..] {
+            [&(offset, _)] => offset,
+            // The runtime gives it its size, and puts it right behind what is reserved.
+            [] if variable.size == Some(0) && !after.symbols().contains(name) => {
+                end = end.next_multiple_of(variable.alignment);
+                reserved
+            }
+            _ => return None,
+        };
         (variable.address_space == address_space::LOCAL && places.values().all(|taken| *taken != offset))
             .then_some(())?;
         offset.is_multiple_of(variable.alignment).then_some(())?;
         places.insert(name.to_owned(), offset);
     }
-    Some([places, FxHashMap::from_iter([(structure, 0)])])
+    (end == reserved).then(|| [places, FxHashMap::from_iter([(structure, 0)])])
 }
 
 /// The ones that LLVM usually picks: the most aligned and then the largest come first. The runtime puts those without a

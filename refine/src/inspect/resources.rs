@@ -1,6 +1,7 @@
 //! What the output uses of the wave, beyond what it may or what it has told later passes of.
 
 use waveproof_isa::abi::{self, Convention, Stage};
+use waveproof_isa::decode;
 use waveproof_isa::target::{Feature, Generation, Target};
 use waveproof_machine::Program;
 use waveproof_mir::{Function, Instr, PhysReg, Reg, RegFile};
@@ -12,6 +13,7 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     (beyond_budget(pair).map(doubt("a register is beyond those that the function may use")))
         .or_else(|| unreserved(pair).map(doubt("a register whose inactive lanes are written is not reserved for that")))
         .or_else(|| false_waterfall(pair).map(doubt("a loop is marked as a waterfall, and does not look like one")))
+        .or_else(|| results_in_quads(pair).map(doubt("the results are wanted in helper lanes too")))
         .or_else(|| lost_workaround(pair).map(doubt("a wait for a hazard is gone")))
 }
 
@@ -55,7 +57,8 @@ fn unreserved<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
         };
         let mut is_whole_wave = false;
         Vec::from_iter(function.instrs().filter(|instr| {
-            is_whole_wave = (is_whole_wave || instr.opcode == "ENTER_STRICT_WWM") && instr.opcode != "EXIT_STRICT_WWM";
+            let writes_exec = instr.regs().any(|def| def.is_def() && def.reg == pair.target.exec().into());
+            is_whole_wave = decode::turns_all_lanes_on(instr) || (is_whole_wave && !writes_exec);
             (is_whole_wave || instr.opcode == "SI_SPILL_S32_TO_VGPR")
                 && instr.regs().any(|def| def.is_def() && !def.is_implicit() && is_unlisted(def.reg))
         }))
@@ -79,6 +82,14 @@ fn false_waterfall<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
         pair.programs.each_ref().map(|program| marks(program).len().saturating_sub(program.waterfalls.len()));
     let [before, after] = &pair.programs;
     marks(after).last().copied().filter(|_| new > old && after.loops == before.loops)
+}
+
+/// Where a shader asks for its results in whole quads, and the output has had to see to that.
+fn results_in_quads<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let [before, after] = [Side::Before, Side::After].map(|side| pair.function(side));
+    before.ir.as_ref()?.attributes.get("amdgpu-ps-wqm-outputs")?;
+    let lowers = |function: &Function| function.instrs().any(decode::turns_helpers_on);
+    after.instrs().last().filter(|_| !lowers(before) && (lowers(after) || pair.duties.contains(Duties::LOWERS_HELPERS)))
 }
 
 fn lost_workaround<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {

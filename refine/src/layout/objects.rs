@@ -5,7 +5,7 @@ use waveproof_isa::abi::{self, STACK_ALIGNMENT, Stage};
 use waveproof_isa::decode::{Inert, Kind};
 use waveproof_isa::value::{Input, Val};
 use waveproof_machine::{Result, Unsupported};
-use waveproof_mir::{Function, Operand, StackKind, StackObject, StackRef};
+use waveproof_mir::{Function, MemBase, Operand, StackKind, StackObject, StackRef};
 
 use super::{Layout, stack_growth};
 use crate::{Duties, Pair, Side, generic};
@@ -54,14 +54,18 @@ impl<'d> Layout<'d> {
             start.stack.addresses.extend(fixed.map(|object| (object.id, incoming + object.offset as u64)));
         }
         let used: FxHashSet<StackRef> = abi::stack_operands(before).map(|(object, _)| object).collect();
-        let slots = slots(pair, &counterparts, &used);
+        let mut slots = slots(pair, &counterparts, &used);
         if is_placed {
             for (old, new) in counterparts.iter().filter(|(old, _)| !old.sgpr_spill) {
                 self.starts[0].stack.addresses.insert(old.id, self.base + new.offset as u64);
             }
             let placed = locals(after).filter(|object| !object.sgpr_spill);
             self.starts[1].stack.addresses.extend(placed.map(|object| (object.id, self.base + object.offset as u64)));
-            self.flaw = pair.is_laid_out_by_pass().then(|| flaw(pair, &counterparts, &used)).flatten();
+            if pair.is_laid_out_by_pass() {
+                let live = live_objects(after, &counterparts, &used);
+                slots[1].retain(|slot| slot.fixed || live.iter().any(|object| object.id == *slot));
+                self.flaw = flaw(pair, &counterparts, &live);
+            }
         }
         self.place_symbolically(pair, &counterparts, &used, &slots[0])?;
         if pair.is_generic() {
@@ -196,14 +200,26 @@ fn slots(pair: &Pair<'_>, counterparts: &Counterparts<'_>, used: &FxHashSet<Stac
     [ours, theirs]
 }
 
+/// The objects that need room in the frame: the new ones, those that the input uses, and those that an access names.
+fn live_objects<'f>(
+    after: &'f Function,
+    counterparts: &Counterparts<'_>,
+    used: &FxHashSet<StackRef>,
+) -> Vec<&'f StackObject> {
+    let bases = after.instrs().flat_map(|instr| &instr.mem).map(|mem| &mem.base);
+    let named =
+        FxHashSet::from_iter(bases.filter_map(|base| if let MemBase::Stack(id) = base { Some(*id) } else { None }));
+    let is_needed = |object: &StackObject| {
+        let original = counterparts.iter().find(|(_, new)| new.id == object.id);
+        named.contains(&object.id) || original.is_none_or(|(old, _)| used.contains(&old.id))
+    };
+    locals(after).filter(|object| !object.sgpr_spill && object.size > 0 && is_needed(object)).collect()
+}
+
 /// The first object that is not aligned, apart from the others, and below where a callee's frame starts.
-fn flaw(pair: &Pair<'_>, counterparts: &Counterparts<'_>, used: &FxHashSet<StackRef>) -> Option<String> {
+fn flaw(pair: &Pair<'_>, counterparts: &Counterparts<'_>, live: &[&StackObject]) -> Option<String> {
     let (after, frame) = (pair.function(Side::After), &pair.programs[1].frame);
     let original = |object: &StackObject| counterparts.iter().find(|(_, new)| new.id == object.id).map(|(old, _)| *old);
-    let is_live = |object: &&StackObject| {
-        !object.sgpr_spill && object.size > 0 && original(object).is_none_or(|old| used.contains(&old.id))
-    };
-    let live: Vec<&StackObject> = locals(after).filter(is_live).collect();
     let size = |object: &StackObject| object.size.max(original(object).map_or(0, |old| old.size));
     let alignment =
         |object: &StackObject| object.alignment.max(original(object).and_then(|old| old.alignment)).unwrap_or(1);
@@ -219,10 +235,11 @@ fn flaw(pair: &Pair<'_>, counterparts: &Counterparts<'_>, used: &FxHashSet<Stack
     // A hand-written output may give no size, if its header does not say that it has a layout.
     let has_size = after.frame.stack_size > 0 || abi::key(&after.frame.other_keys, "maxCallFrameSize").is_some();
     let top = if has_size { top.min(after.frame.stack_size as i64) } else { top };
-    let arguments = after.stack.iter().filter(|object| object.id.fixed && object.offset >= 0 && padding == 0);
+    let arguments = after.stack.iter().filter(|object| object.id.fixed && object.offset >= 0);
     let is_misplaced = |object: &&&StackObject| {
         let collides = |other: &StackObject| {
-            other.id != object.id && range(other).start < range(object).end && object.offset < range(other).end
+            let end = range(object).end.saturating_add(if other.id.fixed { padding } else { 0 });
+            other.id != object.id && range(other).start < end && object.offset < range(other).end
         };
         object.offset < 0
             || range(object).end > top

@@ -134,7 +134,7 @@ impl<'d> Layout<'d> {
     fn offset_for_wave(&self, pair: &Pair<'_>, argument: &str) -> Option<Pieces<'d>> {
         let (after, triple) = (pair.function(Side::After), pair.target.mtriple());
         let (mut pieces, offset) = (self.at_entry(abi::preloaded(after, argument)?.into()), self.wave_offset(pair)?);
-        (triple.contains("amdhsa") && pieces.len() >= 2).then_some(())?;
+        ((triple.contains("amdhsa") || triple.contains("mesa3d")) && pieces.len() >= 2).then_some(())?;
         // Up to gfx8, the flat scratch register holds a size and then the base in units of 256 bytes.
         let base = match argument == "flatScratchInit" && pair.target.generation() < Generation::Gfx9 {
             true => [pieces[1], (pieces[0] + offset) >> 8],

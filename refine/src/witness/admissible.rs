@@ -81,6 +81,18 @@ pub(super) fn is_defined(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
         && !crate::generic::doubts::may_reorder(input.run)
 }
 
+/// Whether an access that is not volatile touches a byte of a volatile or atomic load.
+pub(super) fn shares_volatile_bytes(input: &Traced<'_, '_>) -> bool {
+    let is_volatile = |access: &&Access| access.claims.iter().any(|claim| claim.is_volatile);
+    let is_event = |access: &&Access| is_volatile(access) || access.claims.iter().any(|it| !it.ordering.is_empty());
+    let loads = input.run.accesses.iter().filter(is_event).filter(|access| !access.writes);
+    let loaded = FxHashMap::from_iter(loads.flat_map(|load| input.bytes(load).map(move |(_, at)| (at, load.instr))));
+    let mut others = input.run.accesses.iter().filter(|access| !loaded.is_empty() && !is_volatile(access));
+    others.any(|other| {
+        input.bytes(other).any(|(_, at)| loaded.get(&at).is_some_and(|it| !std::ptr::eq(*it, other.instr)))
+    })
+}
+
 pub(super) fn constant_bytes(input: &Traced<'_, '_>) -> Vec<Location> {
     let constant =
         input.run.accesses.iter().filter(|access| access.is_constant() || access.claims.iter().any(Claim::is_unshared));

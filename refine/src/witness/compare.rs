@@ -435,8 +435,11 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
                     lane,
                 ));
             }
-            let may_be_safe =
-                self.pair.is_generic() || has_safe || accesses::sets_up_scratch(self.after.layout, access);
+            // Helper lanes have addresses of their own, which are as good as the others'.
+            let may_be_safe = self.pair.is_generic()
+                || has_safe
+                || self.pair.programs[0].needs_helpers()
+                || accesses::sets_up_scratch(self.after.layout, access);
             let is_stray = |(lane, location): &(u32, Location)| {
                 is_sure(access.lanes.id(), *lane)
                     && values.at(access.address.id(), *lane).is_exact()

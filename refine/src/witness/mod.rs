@@ -236,18 +236,8 @@ impl<'a> Replay<'a> {
         let is_blurred = !self.pair.is_generic()
             && ((after[0] > 0 && after[2] < before[2])
                 || (after[1] < before[1] && after[2] >= before[2] && after[2] > 0));
-        // Passes on IR take a plain load to find what a volatile one just has, so that refutes nothing.
-        let may_forward = |instr: &Instr| {
-            instr.mem.iter().any(|mem| {
-                mem.flags.contains(MemFlags::LOAD) && !mem.flags.intersects(MemFlags::VOLATILE | MemFlags::INVARIANT)
-            })
-        };
         let mut settings = self.pair.settings(side, Loops::Unroll(self.loop_bound));
         settings.ignored.set(Ignored::VOLATILITY, is_blurred);
-        settings.ignored.set(
-            Ignored::VOLATILE_VALUES,
-            self.pair.is_generic() && self.pair.function(Side::Before).instrs().any(may_forward),
-        );
         Settings {
             budget: match self.loop_bound {
                 LOOP_BOUND => STEPS + ROUNDS * self.pair.function(side).instrs().count(),
@@ -278,9 +268,9 @@ impl<'a> Replay<'a> {
     }
 
     fn replay<R>(&self, state: &EntryState, manner: Manner, inspect: impl FnOnce(&Replayed<'_, '_>) -> R) -> Option<R> {
-        const MAX_ROUNDS: usize = 4;
+        const MAX_ROUNDS: usize = 5;
         // To the IR, a variable starts undefined.
-        let mut undefined = Vec::new();
+        let (mut undefined, mut ignored) = (Vec::new(), Ignored::empty());
         let (pair, wave_size, mut constant) = (self.pair, self.pair.target.wave_size(), FxHashSet::default());
         (self.entry_exec(state) != 0 && pair.doubt.is_none()).then_some(())?;
         // Others leave alone what the input says is constant. Which bytes those are shows only as it runs.
@@ -296,8 +286,9 @@ impl<'a> Replay<'a> {
             );
             let liberties = Liberties::All { are_disputed: manner.doubts_signalling };
 
-            let input =
+            let mut input =
                 Settings { liberties, forget: manner.forget, trace: manner.trace, ..self.settings(Side::Before) };
+            input.ignored |= ignored;
             let source = self.run(&layouts.0, Side::Before, input)?;
             let before = Traced { values: &open, layout: &layouts.0, run: &source };
             if source.unfinished.known() != Some(0) {
@@ -311,6 +302,11 @@ impl<'a> Replay<'a> {
                 );
                 continue;
             }
+            // Passes on IR take memory to hold what a volatile load has just found.
+            if pair.is_generic() && ignored.is_empty() && admissible::shares_volatile_bytes(&before) {
+                ignored = Ignored::VOLATILE_VALUES;
+                continue;
+            }
             let known = constant.len();
             constant.extend(state.others.map(|_| admissible::constant_bytes(&before)).into_iter().flatten());
             if constant.len() > known {
@@ -320,7 +316,7 @@ impl<'a> Replay<'a> {
             let is_defined = if pair.is_generic() { admissible::is_defined } else { admissible::has_possible_symbols };
             is_defined(pair, &before).then_some(())?;
             let output = self.settings(Side::After);
-            let ignored = output.ignored | if manner.heeds_liveness { Ignored::empty() } else { Ignored::LIVENESS };
+            ignored |= output.ignored | if manner.heeds_liveness { Ignored::empty() } else { Ignored::LIVENESS };
             let result = self.run(&layouts.1, Side::After, Settings { ignored, trace: manner.trace, ..output })?;
             let after = Traced { values: &settled, layout: &layouts.1, run: &result };
             // A test may put a value that differs from lane to lane where the output has to have one for the wave.
