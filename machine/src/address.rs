@@ -20,6 +20,8 @@ pub const BUFFER_ELEMENT: &str = "buffer element";
 /// The bits of a descriptor above its stride turn swizzling on.
 const STRIDES: u64 = 1 << 14;
 const WIDEST_ACCESS: u64 = 16;
+/// From gfx10, the `OOB_SELECT` that holds an offset against the buffer's size and not against its stride.
+const RAW_CHECK: u64 = 3;
 
 /// Where an element's data starts.
 #[derive(Clone)]
@@ -31,6 +33,8 @@ pub(crate) struct Place<'d> {
     checked_base: Option<Val<'d>>,
     /// The first address that is out of range.
     limit: Option<Val<'d>>,
+    /// Where it is in a buffer of no size, which takes no store. Only a replay of the output asks.
+    pub is_empty: Option<Val<'d>>,
 }
 
 #[derive(Clone)]
@@ -48,7 +52,7 @@ struct Described<'d> {
 
 impl<'d> Place<'d> {
     pub fn new(space: Space, linear: Val<'d>) -> Place<'d> {
-        Place { space, linear, descriptor: None, checked_base: None, limit: None }
+        Place { space, linear, descriptor: None, checked_base: None, limit: None, is_empty: None }
     }
 
     /// The address and the position of the `bytes` from `offset`, and the condition under which no range is checked.
@@ -107,12 +111,13 @@ impl<'d> Machine<'_, 'd> {
         claims: &[Claim],
     ) -> Result<SmallVec<[Place<'d>; 2]>> {
         let (target, offset) = (self.wave.target, operands.offsets.first().copied().unwrap_or(0) as u64);
+        let scaled = |vector: Val<'d>| if operands.is_scaled { vector * u64::from(op.data.bytes) } else { vector };
         let place = match op.addressing {
             Addressing::Flat { generic, saddr } => {
                 let mut address = self.part(operands.vector, if saddr { 32 } else { 64 })?;
                 if saddr {
                     let extended = if target.has(Feature::GFX1250) { address.sext(64) } else { address.zext(64) };
-                    address = self.scalar_part(operands.scalar, 64)? + extended;
+                    address = self.scalar_part(operands.scalar, 64)? + scaled(extended);
                 }
                 let is_global = |claim: &Claim| {
                     claim.address_space.is_some_and(|space| {
@@ -127,7 +132,8 @@ impl<'d> Machine<'_, 'd> {
                 Place::new(if is_global { Space::Global } else { Space::Flat }, address + offset)
             }
             Addressing::Scratch { .. } => {
-                let (vector, scalar) = (self.part(operands.vector, 32)?, self.scalar_part(operands.scalar, 32)?);
+                let (vector, scalar) =
+                    (scaled(self.part(operands.vector, 32)?), self.scalar_part(operands.scalar, 32)?);
                 if !target.has(Feature::ARCHITECTED_FLAT_SCRATCH) {
                     let base = self.wave.read_pieces(&plain(FLAT_SCRATCH), None)?;
                     self.run.scratch_bases.push((instr, self.wave.reached(), base));
@@ -237,6 +243,9 @@ impl<'d> Machine<'_, 'd> {
             self.run.has_pointer_descriptor = true;
             return Ok(Place::new(Space::Global, base + pointer.zext(64) + soffset.zext(64) + offset));
         }
+        let target = self.wave.target;
+        let is_checked = mode != BufferAddress::Pointer && !target.has(Feature::GFX1250);
+        let is_empty = (is_checked && self.settings.is_output_replay).then(|| descriptor[2].eq(0) & is_linear);
         let in_range = descriptor[2].eq(u64::MAX) & !soffset.sign();
         let (stride, mut base) = (descriptor[1] >> 16, base_of(&descriptor) + pointer.zext(64) + soffset.zext(64));
         let is_plain = match index {
@@ -245,7 +254,9 @@ impl<'d> Machine<'_, 'd> {
             Some(index) if self.settings.is_replay => {
                 base = base + (index * stride).zext(64);
                 let is_in_element = variable.ult(STRIDES) & (variable + offset + WIDEST_ACCESS).ule(stride);
-                in_range & stride.ult(STRIDES) & index.ult(1 << 16) & is_in_element
+                let is_raw =
+                    descriptor[3].extract(28, 2).eq(RAW_CHECK) & u64::from(target.generation() >= Generation::Gfx10);
+                in_range & stride.ult(STRIDES) & index.ult(1 << 16) & (is_in_element | (is_raw & variable.ult(1 << 28)))
             }
             Some(_) => in_range.lit(0),
         } & is_linear;
@@ -254,6 +265,7 @@ impl<'d> Machine<'_, 'd> {
         let unswizzled = operands.swizzled.then_some(soffset);
         Ok(Place {
             descriptor: Some(Described { is_plain, parts, index, unswizzled, sum }),
+            is_empty,
             ..Place::new(Space::Global, linear)
         })
     }

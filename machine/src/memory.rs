@@ -21,7 +21,7 @@ impl<'d> Machine<'_, 'd> {
         let range = op.offset_range(self.wave.target);
         let operands =
             op.operands(instr).filter(|operands| operands.offsets.iter().all(|offset| range.contains(offset)));
-        let Some(operands) = operands else {
+        let Some(operands) = operands.filter(|it| !it.is_scaled || self.wave.target.has(Feature::GFX1250)) else {
             return self.opaque(instr, if op.is_scalar() { Effects::Any } else { Effects::LaneMemory });
         };
         let mut data = Pieces::new();
@@ -62,6 +62,7 @@ impl<'d> Machine<'_, 'd> {
         };
         let erratum = self.erratum(instr, op, operands)?.map(|holds| (Fault::Offset, holds));
         for (place, element) in self.places(instr, op, operands, &own)?.into_iter().zip(0..) {
+            let lanes = place.is_empty.filter(|_| op.verb == Verb::Store).map_or(lanes, |is_empty| lanes & !is_empty);
             for offset in (0..bytes).step_by(step as usize) {
                 let part = self.part_of(instr, &place, &own, (element * bytes, offset, size), (lanes, op.writes()));
                 let faults = place.faults(offset, size, alignment).into_iter().chain(erratum).collect();

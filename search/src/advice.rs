@@ -7,7 +7,7 @@ use waveproof_smt::goal::Goal;
 use waveproof_smt::graph::{Graph, Terms};
 
 use crate::choices::{Strategy, choose};
-use crate::sampling::Sampler;
+use crate::sampling::{Sampler, with_room_for_callers};
 use crate::testing::Test;
 
 /// States that are tried before the solver, and before it is given arithmetic or after it has given up.
@@ -138,8 +138,13 @@ impl Advisor for Tester<'_, '_> {
             self.replays_left -= states.len();
             let kernel = self.replay.pair().function(Side::After);
             let dispatch = states.first().and_then(|model| self.sampler.dispatch_like(model, kernel));
-            let found = states.iter().chain(&dispatch).find(|state| self.replay.refutes(state));
-            self.counterexample = found.map(|state| (state.clone(), step));
+            let found = states
+                .iter()
+                .cloned()
+                .map(with_room_for_callers)
+                .chain(dispatch)
+                .find(|state| self.replay.refutes(state));
+            self.counterexample = found.map(|state| (state, step));
             self.test_more(terms);
         }
     }

@@ -18,6 +18,9 @@ use crate::dispatch::{Dispatch, PLAIN_FORMAT};
 /// Events whose number is not constant are given values up to this number.
 const MAX_EVENT_NUMBER: u32 = 24;
 
+/// In units of the stack's alignment. It is above the addresses that are drawn, and low in any scratch memory.
+const HIGH_STACK: u64 = 0x800;
+
 const CORNERS: [u32; 16] = [
     0,
     1,
@@ -224,7 +227,9 @@ impl Sampler {
                 }
                 // Frames must fit and objects must not meet.
                 Variable::Input(Input::StackObject(_)) => vec![self.rng.random::<u64>() & ones(width - 1)],
-                Variable::Input(Input::StackPointer) => vec![self.rng.random::<u64>() & ones(width.min(8) - 1)],
+                Variable::Input(Input::StackPointer) => {
+                    vec![(HIGH_STACK | self.rng.random_range(0..128)) & ones(width - 1)]
+                }
                 _ => recent[..lanes].iter_mut().map(|recent| self.next_after(recent, style) & ones(width)).collect(),
             };
             state.values.insert(variable, values);
@@ -283,6 +288,12 @@ impl Sampler {
         };
         *previous
     }
+}
+
+/// A pointer into scratch memory that a function is given lies below its frame, so that must not be at 0.
+pub(crate) fn with_room_for_callers(mut state: EntryState) -> EntryState {
+    state.values.entry(Variable::Input(Input::StackPointer)).or_insert_with(|| vec![HIGH_STACK]);
+    state
 }
 
 /// Sets the other registers of `function`, each to all ones or to noise. One that is read but not live is in no term.

@@ -6,14 +6,18 @@ use waveproof_isa::generic;
 use waveproof_mir::{Function, Instr, Operand, Reg};
 
 /// The translator also pads arguments and results with undefined values of its own, and gives none of those to these.
-fn takes_values_of_ir(instr: &Instr) -> bool {
-    matches!(instr.opcode.as_str(), "G_SHUFFLE_VECTOR" | "G_INSERT_VECTOR_ELT")
+fn takes_values_of_ir(instr: &Instr, constants: &HashSet<Reg>) -> bool {
+    let is_constant = || instr.regs().any(|used| constants.contains(&used.reg));
+    (instr.opcode == "G_BUILD_VECTOR" && is_constant())
+        || matches!(instr.opcode.as_str(), "G_SHUFFLE_VECTOR" | "G_INSERT_VECTOR_ELT")
         || generic::name(instr) != instr.opcode.as_str()
 }
 
 /// For a function whose IR has no `undef`.
 pub(super) fn mark(function: &mut Function) {
-    let uses = function.instrs().filter(|instr| takes_values_of_ir(instr)).flat_map(Instr::regs);
+    let constants = function.instrs().filter(|instr| matches!(instr.opcode.as_str(), "G_CONSTANT" | "G_FCONSTANT"));
+    let constants = HashSet::from_iter(constants.flat_map(Instr::regs).map(|def| def.reg));
+    let uses = function.instrs().filter(|instr| takes_values_of_ir(instr, &constants)).flat_map(Instr::regs);
     let from_ir: HashSet<Reg> = uses.filter(|used| !used.is_def()).map(|used| used.reg).collect();
     for instr in function.blocks.iter_mut().flat_map(|block| &mut block.instrs) {
         if instr.opcode == "G_IMPLICIT_DEF" && instr.regs().all(|def| from_ir.contains(&def.reg)) {

@@ -94,6 +94,8 @@ pub struct MemoryOperands<'i> {
     pub policy: i64,
     /// The buffer may be swizzled, so neighbouring dwords need not be neighbours in memory.
     pub swizzled: bool,
+    /// The vector offset counts in units of the data's size.
+    pub is_scaled: bool,
     pub gds: bool,
     /// The register whose other half a 16-bit load keeps.
     pub kept: Option<&'i Operand>,
@@ -222,7 +224,13 @@ impl MemoryOp {
         }
         found.kept = rest.next();
         let is_whole = rest.next().is_none() && (found.kept.is_none() || self.data.half.is_some());
-        (is_whole && found.policy & SCALE_OFFSET == 0).then_some(found)
+        (found.is_scaled, found.policy) = (found.policy & SCALE_OFFSET != 0, found.policy & !SCALE_OFFSET);
+        let may_be_scaled = matches!(self.verb, Verb::Load | Verb::Store)
+            && matches!(
+                self.addressing,
+                Addressing::Flat { saddr: true, .. } | Addressing::Scratch { vaddr: true, .. }
+            );
+        (is_whole && (may_be_scaled || !found.is_scaled)).then_some(found)
     }
 
     /// `None` for anything but a load, store or atomic whose address is understood.

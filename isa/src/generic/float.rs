@@ -56,15 +56,22 @@ fn fma<'d>(v: &[Val<'d>]) -> Val<'d> {
 /// The detour of a bfloat through f32 rounds twice, which is harmless except here.
 fn fused<'d>(x: &mut Step<'_, '_, 'd>) -> Int<'d> {
     let sources = x.floats(3);
-    let result = x.under_mode(&sources, fma);
+    let mut result = x.under_mode(&sources, fma);
+    if x.call.has(Flags::CONTRACT) {
+        result = x.or_by(Liberty::Fuse(0), result, |x| in_two_steps(x, &sources));
+    }
     let result = if x.gives_bfloat() { x.rounded_loosely(result) } else { result };
     x.finish(result)
 }
 
+fn in_two_steps<'d>(x: &mut Step<'_, '_, 'd>, sources: &[Val<'d>]) -> Val<'d> {
+    let product = x.under_mode(&sources[..2], |v| v[0].fmul(v[1]));
+    x.under_mode(&[product, sources[2]], |v| v[0].fadd(v[1]))
+}
+
 fn unfused<'d>(x: &mut Step<'_, '_, 'd>) -> Int<'d> {
     let sources = x.floats(3);
-    let product = x.under_mode(&sources[..2], |v| v[0].fmul(v[1]));
-    let result = x.under_mode(&[product, sources[2]], |v| v[0].fadd(v[1]));
+    let result = in_two_steps(x, &sources);
     x.finish(result)
 }
 

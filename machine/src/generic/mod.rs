@@ -146,14 +146,18 @@ impl<'d> Machine<'_, 'd> {
         }
     }
 
-    /// Where all results are allowed, a sum that may come from `llvm.fmuladd` is rounded in any way.
+    /// Where all results are allowed, what may come from `llvm.fmuladd` is fused or not. It is rounded in any way if it
+    /// may also take in other products, or be computed in a wider format.
     fn implied_flags(&self, instr: &Instr) -> InstrFlags {
         let (name, flags) = (generic::name(instr), self.program.flags(instr));
-
         let may_be_other = matches!(self.settings.liberties, Liberties::All { .. })
-            && matches!(name, "G_FMA" | "G_FADD" | "G_STRICT_FMA" | "G_STRICT_FADD")
             && self.program.facts.is_some_and(|facts| facts.has_fmuladd);
-        if may_be_other { InstrFlags::REASSOC | flags } else { flags }
+        let is_narrow = || def(instr).and_then(|result| self.type_of(result)).is_ok_and(|ty| ty.width < 32);
+        match name.strip_prefix("G_STRICT_").or(name.strip_prefix("G_")).filter(|_| may_be_other) {
+            Some("FMA" | "FADD") if flags.contains(InstrFlags::CONTRACT) || is_narrow() => flags | InstrFlags::REASSOC,
+            Some("FMA" | "FADD" | "FMUL") => flags | InstrFlags::CONTRACT,
+            _ => flags,
+        }
     }
 
     /// Passes know from attributes, accesses and objects that a pointer is not null or not another, and where a flat

@@ -99,15 +99,19 @@ pub(crate) fn may_reorder(run: &Run<'_>) -> bool {
 }
 
 /// Whether `after` may rightly stand for other operations than `before`. An access that is too wide is split. Inline
-/// assembly stays as it is, and in its place.
+/// assembly stays as it is, and in its place, and no volatile access is added.
 pub(crate) fn may_respell(pair: &Pair<'_>, before: &Event<'_>, after: &Event<'_>) -> bool {
     let is_assembly = |event: &Event| event.instr.is_some_and(|instr| Kind::of(instr.opcode) == Kind::InlineAsm);
+    let is_volatile = |event: &Event| {
+        matches!(event.kind, EventKind::Access(_))
+            && event.instr.is_some_and(|it| it.mem.iter().any(|mem| mem.flags.contains(MemFlags::VOLATILE)))
+    };
     let is_exit = |event: &Event| matches!(event.kind, EventKind::Exit { .. });
     let size = |event: &Event| event.operands.get(1).and_then(|bytes| bytes.pieces[0].known());
     match before.kind {
         _ if !corresponds(before.kind, after.kind) => {
             let is_passed = is_assembly(before) && (is_exit(after) || matches!(after.kind, EventKind::Access(_)));
-            !(is_passed || (is_exit(before) && is_assembly(after)))
+            !(is_passed || (is_exit(before) && (is_assembly(after) || is_volatile(after))))
         }
         EventKind::Access(name) if name != "load" && name != "store" && may_expand_updates(pair) => true,
         EventKind::Access(_) => size(before) != size(after),

@@ -20,6 +20,11 @@ pub(super) fn doubt<'d>(
     let Kind::Memory(op) = Kind::of(access.instr.opcode) else { return None };
     let (theirs, function) = (Form::of(access), runs.pair.function(Side::Before));
     let is_ordered = |other: &Access| other.claims.iter().any(|claim| !claim.ordering.is_empty());
+    let alignment_by = |&(other, above): &Neighbour<'_, 'd>| known_alignment(&(other, above - i64::from(access.start)));
+    let is_sure = |(other, _): &&Neighbour<'_, 'd>| {
+        other.stops.id() == access.stops.id() && (access.lanes & !other.lanes).known() == Some(0)
+    };
+    let promised = covering.iter().filter(is_sure).map(alignment_by).max().unwrap_or(1);
     let of_one = |found @ &(other, above): &Neighbour<'_, 'd>| {
         // The bytes before the offset are then in the same object, and so in the same memory.
         let pointer =
@@ -31,7 +36,7 @@ pub(super) fn doubt<'d>(
         let has_same_base = start == other.start.into() || theirs.offset() == 0 || is_in_bounds();
         let first = access.address - u64::from(access.start);
         let shown = (0..=4).rev().find(|&bits| bits == 0 || first.trunc(bits).known() == Some(0)).unwrap_or(0);
-        let alignment = known_alignment(&(found.0, above - i64::from(access.start))).max(1 << shown);
+        let alignment = alignment_by(found).max(promised).max(1 << shown);
         let given = Given {
             bytes: if is_ordered(other) { 0 } else { alignment.min(16) as u32 },
             start: start + i64::from(!has_same_base),

@@ -3,7 +3,7 @@
 use waveproof_isa::decode::{self, Inert, Kind, LaneControl, ModeWrite, Verb};
 use waveproof_isa::target::{Feature, Generation};
 use waveproof_machine::Program;
-use waveproof_mir::{Instr, Operand, PhysReg};
+use waveproof_mir::{Instr, Operand, PhysReg, Reg};
 
 use super::doubts::{Doubt, marks};
 use crate::{Outcome, Pair, Side, Verdict, layout};
@@ -19,12 +19,19 @@ fn may_overwrite_base(program: &Program<'_>, instr: &Instr) -> bool {
         Generation::Gfx9 | Generation::Gfx10 => !target.has(Feature::GFX10_3),
         _ => target.has(Feature::GFX1250),
     };
+    // The loads of preloaded arguments are added last, with no memory operand.
+    let is_apart = || {
+        let fixed = instr.regs().map(|it| if let Reg::Phys(reg) = it.reg { Some(reg) } else { None });
+        let fixed = fixed.collect::<Option<Vec<_>>>().filter(|_| instr.mem.is_empty());
+        fixed.is_some_and(|all| all.iter().skip(1).all(|source| !source.overlaps(all[0])))
+    };
     let has_xnack = may_replay && !target.mattr().contains("-xnack");
     op.is_scalar()
         && op.data.bytes > 4
         && has_xnack
         && target.release().is_none_or(|release| release >= 20)
         && !instr.opcode.ends_with("_ec")
+        && !is_apart()
         && !matches!(&program.claims(instr)[..], [only] if only.alignment >= op.data.bytes.into())
 }
 

@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::concrete::{Concrete, EntryState, Fill, Variable};
-use waveproof_isa::decode::Kind;
+use waveproof_isa::decode::{Addressing, Effects, Kind, LaneControl};
 use waveproof_isa::lapses::Cause;
 use waveproof_isa::value::{Domain, Input, Val};
 use waveproof_machine::{self as machine, ExecChange, Forget, Ignored, Liberties, Loops, Run, Settings, Skips};
@@ -176,10 +176,19 @@ impl<'a> Replay<'a> {
         })
     }
 
-    /// Nothing says whether a helper lane counts as active for these, or has its bit in the mask that a demote tests.
+    /// Nothing says whether a helper lane counts as active for `V_SET_INACTIVE`, or has its bit in the mask that a demote
+    /// tests. And LLVM keeps helper lanes only from the effects of buffers, images and exports.
     fn may_rest_on_helpers(&self) -> bool {
         let [before, after] = &self.pair.programs;
-        let is_open = |instr: &Instr| instr.opcode.starts_with("V_SET_INACTIVE") || instr.opcode == "SI_DEMOTE_I1";
+        let is_open = |instr: &Instr| match Kind::of(instr.opcode) {
+            Kind::Lanes(LaneControl::SetInactive | LaneControl::Demote)
+            | Kind::InlineAsm
+            | Kind::Other(Effects::Signal) => true,
+            Kind::Memory(op) if matches!(op.addressing, Addressing::Flat { .. } | Addressing::Local { .. }) => {
+                op.writes() || instr.mem.iter().any(|mem| mem.flags.contains(MemFlags::VOLATILE))
+            }
+            _ => false,
+        };
         let widens = |instr: &Instr| instr.opcode.starts_with("S_WQM_");
         before.needs_helpers() && before.function.instrs().any(is_open) && after.function.instrs().any(widens)
     }

@@ -257,6 +257,11 @@ impl Terms {
 
     pub(super) fn rewrite_quotient(&mut self, a: Id, b: Id) -> Option<Id> {
         let width = self.width(a);
+        if a == b {
+            let [zero, one, all] = [0, 1, ones(width)].map(|bits| self.constant(width, bits));
+            let is_zero = self.equal(a, zero);
+            return Some(self.select(is_zero, all, one));
+        }
         let divisor = self.known(b).filter(|divisor| divisor.is_power_of_two())?;
         let count = self.constant(width, divisor.ilog2().into());
         Some(self.binary(Op::Lshr, a, count))

@@ -38,6 +38,7 @@ impl Terms {
                 let two = self.constant(width, Format::of_width(width).power_of_two(1));
                 Some(self.binary(Op::Float(F::Mul), a, two))
             }
+            (F::Add, _) if self.known(b) == Some(Format::of_width(width).sign_bit()) => Some(self.quiet(a)),
             (F::Mul, _) if self.known(b) == Some(Format::of_width(width).power_of_two(0)) => Some(self.quiet(a)),
             (F::Fma, _) if self.known(b) == Some(Format::of_width(width).power_of_two(0)) => {
                 Some(self.binary(Op::Float(F::Add), a, args[2]))

@@ -341,7 +341,7 @@ impl Lowering<'_> {
             }
             _ if !precision.arithmetic && (is_product || operators::needs_floats(op)) => {
                 self.query.loose.arithmetic = true;
-                let result = self.commuting_call(op, width, &sized);
+                let result = self.stand_in(op, width, &sized);
                 if let Op::Float(op) = op {
                     self.propagate_nan(op, &sized, (width, &result));
                 }
