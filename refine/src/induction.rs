@@ -7,10 +7,10 @@
 //! In a divergent loop a lane is in one of three [`Region`]s, and a register may hold a different kind of thing in each.
 //! A cell that the invariant does not mention keeps its value from before the loop.
 
-use waveproof_isa::value::{Domain, Input, Space, Val};
+use waveproof_isa::value::{Domain, Id, Input, Op, Space, Val};
 use waveproof_machine::{Cell, Cells, Event, EventKind, Head, Holder, Lanes, join, split};
 use waveproof_mir::RegFile;
-use waveproof_smt::graph::TRUE;
+use waveproof_smt::graph::{self, TRUE, Terms};
 
 use crate::{Obligations, Outcome, Runs, Side, Verdict};
 
@@ -74,6 +74,8 @@ pub enum Value {
     /// What it held before the loop.
     Kept,
     Bit(bool),
+    /// A term that is the same in every iteration.
+    Fixed(Id),
     /// The same as all else of this class, region and width.
     Shared {
         class: u16,
@@ -120,6 +122,17 @@ impl Location {
 pub fn exec_of<'d>(domain: &'d dyn Domain, cells: &Cells) -> Val<'d> {
     let dword = |dword| cells.get(domain, Cell { holder: Holder::File(RegFile::Exec), dword }, Lanes::One);
     join(&Vec::from_iter((0..domain.wave_size() as u16 / 32).map(dword))).mask_bit()
+}
+
+/// Whether `term` is computed from the function's entry state alone. Loads, events and undefined values have one name in
+/// all iterations, and not one value. A free sign of zero may stay, as each lane leaves the loop only once.
+pub fn is_fixed(terms: &Terms, term: Id) -> bool {
+    let may_change = |id: &Id| match terms.term(*id).head {
+        graph::Head::Input(input) => matches!(input, Input::Carried { .. } | Input::Undefined { .. }),
+        graph::Head::Op(op) => op.is_memory() || matches!(op, Op::Load(_) | Op::Fresh { .. } | Op::Opaque { .. }),
+        graph::Head::Constant(_) => false,
+    };
+    !terms.cone([term]).iter().any(may_change)
 }
 
 impl Invariant {
@@ -177,6 +190,7 @@ impl Invariant {
             let value = |region: Region| match carry.values[region as usize] {
                 Value::Kept => kept,
                 Value::Bit(bit) => kept.lit(bit.into()),
+                Value::Fixed(term) => Val::of(domain, term),
                 shared @ Value::Shared { class, .. } => variable(
                     1,
                     class.into(),
@@ -245,6 +259,10 @@ impl<'d> Obligations<'d> {
                     match carry.values[region as usize] {
                         Value::Kept => self.holds(side, event, lanes, value, kept),
                         Value::Bit(bit) => self.holds(side, event, lanes, value, value.lit(bit.into())),
+                        Value::Fixed(term) => {
+                            is_sound &= region == Region::Left && is_fixed(&self.graph.terms(), term);
+                            self.holds(side, event, lanes, value, Val::of(domain, term));
+                        }
                         Value::Shared { class, is_uniform } => {
                             is_sound &= !is_uniform
                                 || region != Region::Active

@@ -210,7 +210,14 @@ impl Domain for Concrete<'_> {
                 args[2 - arena.at(args[0], 0).value as usize]
             }
             Op::Lane => arena.push(width, wave, |_, lane| Bits::exact(lane.into())),
-            Op::MaskBit => arena.push(1, wave, |arena, lane| arena.at(args[0], lane).map(|mask| mask >> lane & 1)),
+            Op::MaskBit => {
+                let is_alike = lanes == 1 && [0, ones(wave)].map(Bits::exact).contains(&arena.at(args[0], 0));
+                let lanes = if is_alike { 1 } else { wave };
+                arena.push(1, lanes, |arena, lane| arena.at(args[0], lane).map(|mask| mask >> lane & 1))
+            }
+            Op::Ballot if lanes == 1 => {
+                arena.push(width, 1, |arena, _| arena.at(args[0], 0).map(|bit| bit * ones(wave)))
+            }
             Op::Ballot => arena.push(width, 1, |arena, _| {
                 (0..wave).map(|lane| arena.at(args[0], lane).map(|bit| bit << lane)).fold(Bits::exact(0), Bits::union)
             }),

@@ -209,6 +209,10 @@ impl<'d> Machine<'_, 'd> {
         let is_threads = self.threads.is_some();
         let results = match (name, &sources[..]) {
             ("amdgcn.end.cf", [_]) if is_threads => Vec::new(),
+            // Until it has a bank, a PHI holds the mask only in the lanes that are on.
+            ("amdgcn.end.cf", [saved]) if self.wave.is_vector(saved)? => {
+                return Err(Unsupported::new("a saved exec mask without a register bank"));
+            }
             ("amdgcn.end.cf", [saved]) => {
                 let saved = self.wave.read_scalar(&Operand::Reg(**saved), wave_size)?;
                 self.wave.set_exec(self.wave.exec() | saved);

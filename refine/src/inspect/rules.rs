@@ -13,6 +13,8 @@ use crate::{Outcome, Pair, Verdict};
 type Breaches<'f> = (Vec<&'f Instr>, &'static str);
 type Rule = for<'f> fn(&Program<'f>) -> Breaches<'f>;
 
+const OVERLAP: &str = "an early-clobber result overlaps a source";
+
 const ALL: [Rule; 15] = [
     assembly_results,
     spill_opcodes,
@@ -35,7 +37,9 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let judge = |rule: &Rule| {
         let (new, reason) = rule(&pair.programs[1]);
         let (first, old) = (new.first()?, rule(&pair.programs[0]).0.len());
-        let verdict = if old == 0 { Verdict::Invalid } else { Verdict::Unknown };
+        let may_be_harmless = reason == OVERLAP
+            && (pair.is_generic() || new.iter().all(|instr| may_read_unset_part(&pair.programs[0], instr)));
+        let verdict = if old == 0 && !may_be_harmless { Verdict::Invalid } else { Verdict::Unknown };
         (new.len() > old).then(|| Outcome::because(verdict, reason).at(first))
     };
     ALL.iter().filter_map(judge).min_by_key(|objection| objection.verdict != Verdict::Invalid)
@@ -145,7 +149,7 @@ fn ties<'f>(program: &Program<'f>) -> Breaches<'f> {
 }
 
 fn early_clobbers<'f>(program: &Program<'f>) -> Breaches<'f> {
-    find(program, "an early-clobber result overlaps a source", |instr| {
+    find(program, OVERLAP, |instr| {
         let is_by_opcode = |def: &RegOperand| {
             let is_wide = || Part::of(def, program.function).is_some_and(|part| part.span.bits() > 128);
             (instr.opcode.starts_with("V_MFMA_") && decode::tied_source(instr).is_none() && is_wide())
@@ -176,6 +180,16 @@ fn early_clobbers<'f>(program: &Program<'f>) -> Breaches<'f> {
             sources.any(|(_, used)| part(used).zip(part(def)).is_some_and(|(used, def)| used.overlaps(def)))
         })
     })
+}
+
+/// Whether the like of `instr` reads a virtual tuple that is written in parts. The allocator gives one that is never
+/// written to any other value.
+fn may_read_unset_part(input: &Program<'_>, instr: &Instr) -> bool {
+    let is_partial = |reg: Reg| {
+        input.function.instrs().flat_map(Instr::regs).any(|def| def.reg == reg && def.is_def() && def.is_undef())
+    };
+    let mut operands = input.function.instrs().filter(|old| old.opcode == instr.opcode).flat_map(Instr::regs);
+    operands.any(|used| !used.is_def() && matches!(used.reg, Reg::Virt(_)) && is_partial(used.reg))
 }
 
 /// Liveness and scheduling know only the operands that are listed.

@@ -7,7 +7,7 @@ use waveproof_isa::concrete::EntryState;
 use waveproof_isa::value::{Domain, Id, Val};
 use waveproof_machine::{Holder, Lanes};
 use waveproof_refine::Side;
-use waveproof_refine::induction::{Carry, Invariant, Location, Region, Value, Word, exec_of};
+use waveproof_refine::induction::{Carry, Invariant, Location, Region, Value, Word, exec_of, is_fixed};
 use waveproof_smt::graph::{Terms, Traits};
 
 use super::{Fit, Round, Turn};
@@ -199,6 +199,10 @@ impl<'d> Round<'_, 'd> {
             // Those that had left before keep what they have.
             let lanes = if region == Region::Left { lanes & exec_of(domain, turn.at_head) } else { lanes };
             let (entry, back) = (kept.assuming(turn.entry.path).assuming(first).id(), value.assuming(lanes).id());
+            if region == Region::Left && new.width() > 1 && is_fixed(&self.graph.terms(), back) {
+                values[region as usize] = Value::Fixed(back);
+                continue;
+            }
             let is_uniform = region == Region::Active && domain.is_uniform(entry) && domain.is_uniform(back);
             values[region as usize] = Value::Own;
             slots.push(Slot {
