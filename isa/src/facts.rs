@@ -1,6 +1,6 @@
 //! What a function's LLVM IR says and its translation into generic MIR has lost.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::alias::{IrModule, fields, name_length};
 
@@ -35,6 +35,10 @@ pub struct Facts {
     pub passes_defined: bool,
     /// Something in it may show that a pointer is not null, or differs from another.
     pub knows_pointers: bool,
+    /// Its result is or has a vector of 16-bit elements.
+    pub returns_halves: bool,
+    /// The words of its calls that name a symbol.
+    called: Vec<String>,
     /// It calls a function that does not use all memory.
     pub has_limited_callee: bool,
     /// The IR rules out some states in a way that is not read here, such as by `llvm.assume`.
@@ -228,6 +232,7 @@ impl Facts {
             arguments: plain.map(|field| Argument::read(field)).collect(),
             ..Facts::default()
         };
+        facts.returns_halves = ["x i16>", "x half>", "x bfloat>"].iter().any(|end| result.contains(end));
         facts.is_replaceable = result.split(' ').any(|word| ["weak", "linkonce"].contains(&word));
         (facts.passes_defined, facts.knows_pointers) = (result.contains(" noundef "), shows_pointer(rest));
         // Such an argument also makes the others more aligned, or has high bits that are known.
@@ -253,6 +258,14 @@ impl Facts {
             facts.passes_defined |= line.contains(" noundef ");
             facts.knows_pointers |= shows_pointer(line) || (line.contains('@') && !line.contains("call "));
             facts.is_incomplete |= (tells_address && line.contains("ptrtoint ")) || calls(line, &callees.restricted);
+            let symbols = words(line).filter_map(|word| word.strip_prefix('@')).filter(|_| line.contains("call "));
+            facts.called.extend(
+                symbols.filter(|name| !name.starts_with("llvm.")).map(|name| name.trim_matches('"').to_owned()),
+            );
+            // The translator splits such an access, and its parts have no order.
+            facts.is_incomplete |= ["{", "[", "%", "<{"]
+                .iter()
+                .any(|ty| line.split_once(" volatile ").is_some_and(|(_, rest)| rest.starts_with(ty)));
             facts.has_limited_callee |= calls(line, &callees.limited);
             facts.has_undef |= line.split(|c: char| !c.is_alphanumeric()).any(|word| word == "undef");
             facts.has_fpmath |= line.contains("!fpmath");
@@ -268,7 +281,7 @@ impl Facts {
 
     /// Those of each function that `text` defines.
     pub(crate) fn of_module<'t>(module: &IrModule, text: &'t str) -> FxHashMap<String, Facts> {
-        let (mut all, mut lines) = (FxHashMap::default(), text.lines().map(str::trim));
+        let (mut all, mut lines) = (FxHashMap::<String, Facts>::default(), text.lines().map(str::trim));
         let mut restricting =
             text.lines().map(str::trim).filter(|line| line.starts_with("declare ") && restricts(line));
         let has_restricted_callee = restricting.any(|line| !line.contains("@llvm."));
@@ -292,7 +305,26 @@ impl Facts {
                 (name, Facts { is_incomplete: facts.is_incomplete || has_restricted_callee, is_strict, ..facts })
             }));
         }
-        all
+        let kept = named("attributes ", &|line| line.contains(" noinline"));
+        let kept = named("define ", &|line| words(line).any(|word| word == "noinline" || kept.contains(&word)));
+        let inlined = |name: &str| Facts::with_callees(name, &all, &kept);
+        all.keys().map(|name| (name.clone(), inlined(name))).collect()
+    }
+
+    /// Those of `name`, with what its callees allow, as they may be inlined unless they are `kept`.
+    fn with_callees(name: &str, all: &FxHashMap<String, Facts>, kept: &[&str]) -> Facts {
+        let (mut facts, mut seen) = (all[name].clone(), FxHashSet::default());
+        while let Some(name) = facts.called.pop() {
+            let is_kept = kept.iter().any(|own| own.trim_matches(['@', '"']) == name);
+            let Some(callee) = all.get(&name).filter(|_| !is_kept && seen.insert(name)) else { continue };
+            facts.called.extend_from_slice(&callee.called);
+            facts.has_fmuladd |= callee.has_fmuladd;
+            facts.has_fpmath |= callee.has_fpmath;
+            facts.is_incomplete |= callee.is_incomplete;
+            facts.passes_defined |= callee.passes_defined;
+            facts.knows_pointers |= callee.knows_pointers;
+        }
+        facts
     }
 }
 

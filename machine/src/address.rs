@@ -33,8 +33,8 @@ pub(crate) struct Place<'d> {
     checked_base: Option<Val<'d>>,
     /// The first address that is out of range.
     limit: Option<Val<'d>>,
-    /// Where it is in a buffer of no size, which takes no store. Only a replay of the output asks.
-    pub is_empty: Option<Val<'d>>,
+    /// Where it is surely beyond its buffer, so that a load gives 0 and a store is dropped. Only a replay of the output asks.
+    pub is_beyond: Option<Val<'d>>,
 }
 
 #[derive(Clone)]
@@ -52,7 +52,7 @@ struct Described<'d> {
 
 impl<'d> Place<'d> {
     pub fn new(space: Space, linear: Val<'d>) -> Place<'d> {
-        Place { space, linear, descriptor: None, checked_base: None, limit: None, is_empty: None }
+        Place { space, linear, descriptor: None, checked_base: None, limit: None, is_beyond: None }
     }
 
     /// The address and the position of the `bytes` from `offset`, and the condition under which no range is checked.
@@ -245,7 +245,11 @@ impl<'d> Machine<'_, 'd> {
         }
         let target = self.wave.target;
         let is_checked = mode != BufferAddress::Pointer && !target.has(Feature::GFX1250);
-        let is_empty = (is_checked && self.settings.is_output_replay).then(|| descriptor[2].eq(0) & is_linear);
+        let is_beyond = (is_checked && self.settings.is_output_replay).then(|| {
+            let counted = index.filter(|_| target.generation() < Generation::Gfx10);
+            let is_late = counted.map(|index| index.uge(descriptor[2]) & descriptor[1].extract(16, 14).ne(0));
+            is_late.into_iter().fold(descriptor[2].eq(0), |any, is_late| any | is_late) & is_linear
+        });
         let in_range = descriptor[2].eq(u64::MAX) & !soffset.sign();
         let (stride, mut base) = (descriptor[1] >> 16, base_of(&descriptor) + pointer.zext(64) + soffset.zext(64));
         let is_plain = match index {
@@ -265,7 +269,7 @@ impl<'d> Machine<'_, 'd> {
         let unswizzled = operands.swizzled.then_some(soffset);
         Ok(Place {
             descriptor: Some(Described { is_plain, parts, index, unswizzled, sum }),
-            is_empty,
+            is_beyond,
             ..Place::new(Space::Global, linear)
         })
     }

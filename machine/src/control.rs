@@ -5,6 +5,7 @@
 
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode::{Branch, Kind, Structured, branch_targets};
+use waveproof_isa::generic;
 use waveproof_isa::value::Val;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg};
 
@@ -23,6 +24,9 @@ impl<'d> Machine<'_, 'd> {
                 && is_hoisted(instrs, position)
             {
                 self.reconverge(instr, pseudo)?;
+            } else if self.program.is_generic && generic::name(instr) == "amdgcn.end.cf" && is_hoisted(instrs, position)
+            {
+                self.structure(instr)?;
             }
         }
         self.take_phis(block, true)

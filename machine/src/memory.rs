@@ -1,10 +1,12 @@
 //! Loads, stores, atomics and spills.
 
 use smallvec::SmallVec;
-use waveproof_isa::alias::{Claim, Ordering};
+use waveproof_isa::alias::{self, Claim, Ordering};
 use waveproof_isa::class::{Bank, VectorKind};
-use waveproof_isa::decode::{Addressing, Data, Effects, Half, Kind, MemoryOp, MemoryOperands, SpillLanes, Verb};
-use waveproof_isa::target::Feature;
+use waveproof_isa::decode::{
+    Addressing, Data, Effects, Half, Kind, MemoryOp, MemoryOperands, SpillLanes, Verb, is_last_use_hint,
+};
+use waveproof_isa::target::{Feature, Generation};
 use waveproof_isa::value::{Space, Val};
 use waveproof_mir::{Instr, Operand, Reg, Span, StackRef, Symbol};
 
@@ -62,7 +64,8 @@ impl<'d> Machine<'_, 'd> {
         };
         let erratum = self.erratum(instr, op, operands)?.map(|holds| (Fault::Offset, holds));
         for (place, element) in self.places(instr, op, operands, &own)?.into_iter().zip(0..) {
-            let lanes = place.is_empty.filter(|_| op.verb == Verb::Store).map_or(lanes, |is_empty| lanes & !is_empty);
+            let is_beyond = place.is_beyond.filter(|_| matches!(op.verb, Verb::Load | Verb::Store));
+            let lanes = is_beyond.map_or(lanes, |is_beyond| lanes & !is_beyond);
             for offset in (0..bytes).step_by(step as usize) {
                 let part = self.part_of(instr, &place, &own, (element * bytes, offset, size), (lanes, op.writes()));
                 let faults = place.faults(offset, size, alignment).into_iter().chain(erratum).collect();
@@ -98,6 +101,7 @@ impl<'d> Machine<'_, 'd> {
             is_local: false,
             claims: own.clone(),
             stops: self.stops.count(self.wave.path, self.wave.path),
+            endings: self.endings,
             iteration: self.stores.iteration,
             cuts: self.run.finished.len() - 1,
         };
@@ -175,6 +179,7 @@ impl<'d> Machine<'_, 'd> {
         if !is_update && (self.settings.ignored.contains(Ignored::VOLATILITY) || (!is_volatile && is_plain)) {
             return None;
         }
+        self.endings += usize::from(is_volatile && accesses[0].writes);
         let (first, constant) = (&accesses[0], |number: u32| self.wave.constant(32, number.into()));
         let space = if first.space == Space::Flat { Space::Global } else { first.space };
         let mut operands = vec![
@@ -234,7 +239,11 @@ impl<'d> Machine<'_, 'd> {
             }
             let address = access.address;
             let value = match self.slot(&access)? {
-                Some(slot) => self.wave.load(slot, Some(self.wave.active()))[0],
+                Some(slot) => {
+                    let value = self.wave.load(slot, Some(self.wave.active()))[0];
+                    self.discard_after_last_use(access.instr, slot);
+                    value
+                }
                 None => {
                     let seen = self.stores.before(&access, self.wave.path);
                     let (none, first_epoch) = (self.stores.none(), self.wave.constant(32, 0));
@@ -255,6 +264,8 @@ impl<'d> Machine<'_, 'd> {
                         )
                     };
                     let value = access.is_plain.map_or(value, checked);
+                    let may_be_beyond = self.settings.is_output_replay && access.is_plain.is_some();
+                    let value = if may_be_beyond { access.lanes.select(value, 0) } else { value };
                     self.run.accesses.push(access);
                     value
                 }
@@ -371,7 +382,19 @@ impl<'d> Machine<'_, 'd> {
             self.wave.store(Reg::None, place, &pieces, enabled);
             Ok(())
         } else {
-            self.wave.write_pieces(reg, &self.wave.load(place, enabled), enabled)
+            self.wave.write_pieces(reg, &self.wave.load(place, enabled), enabled)?;
+            self.discard_after_last_use(instr, place);
+            Ok(())
+        }
+    }
+
+    /// A load that says that it is the last lets the cache drop what was stored.
+    fn discard_after_last_use(&mut self, load: &Instr, slot: Place) {
+        let policy =
+            if let Kind::Memory(op) = Kind::of(load.opcode) { op.operands(load).map(|it| it.policy) } else { None };
+        let is_marked = self.program.claims(load).iter().any(|claim| claim.note(alias::LAST_USE).is_some());
+        if self.wave.target.generation() == Generation::Gfx12 && (is_marked || policy.is_some_and(is_last_use_hint)) {
+            self.wave.forget(slot);
         }
     }
 }

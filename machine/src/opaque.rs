@@ -347,6 +347,7 @@ impl<'d> Machine<'_, 'd> {
         let is_private_too = flags & ASM_MAY_LOAD_OR_STORE != 0 && !self.settings.is_replay;
         let spaces: &[Space] = if is_private_too { &ALL_SPACES } else { &SHARED };
         let number = self.record(event, spaces, spaces);
+        self.endings += 1;
         if !self.settings.is_from_generic {
             self.stops.add(self.wave.path, self.wave.path);
         }

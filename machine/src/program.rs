@@ -55,11 +55,7 @@ impl<'f> Program<'f> {
 
     /// Whether some generic opcode may take a value for a float.
     pub(crate) fn has_generic_floats(&self) -> bool {
-        const OTHERS: [&str; 5] = ["G_FREEZE", "G_FRAME_INDEX", "G_FENCE", "G_FSHL", "G_FSHR"];
-        const STARTS: [&str; 6] = ["G_F", "G_IS_FP", "G_STRICT_", "G_VECREDUCE_", "G_AMDGPU_", "G_INTRINSIC"];
-        let is_float = |name: &str| STARTS.iter().any(|start| name.starts_with(start)) && !OTHERS.contains(&name);
-        let may_be_float = |instr: &Instr| is_float(&instr.opcode) && instr.regs().any(|used| !used.is_def());
-        *self.has_floats.get_or_init(|| self.function.instrs().any(may_be_float))
+        *self.has_floats.get_or_init(|| self.function.instrs().any(waveproof_isa::generic::may_take_floats))
     }
 
     /// Whether nothing but `IMPLICIT_DEF` writes `reg`.

@@ -93,7 +93,7 @@ pub struct OpaqueLoad<'d> {
 pub struct Defined<'d> {
     /// In every lane.
     pub holds: Val<'d>,
-    /// No call or trap comes before, which might never come back.
+    /// Nothing comes before that might never come back.
     pub is_certain: bool,
 }
 
@@ -135,6 +135,8 @@ pub(crate) struct Machine<'a, 'd> {
     pub counters: [Counter<'d>; 3],
     /// The loops, calls and traps that have been passed. Each may never give control back.
     pub stops: Counter<'d>,
+    /// See [`Access::endings`].
+    pub endings: usize,
     /// Masks that are known to consist of whole quads.
     pub quad_masks: rustc_hash::FxHashSet<Id>,
     pub loop_heads: Vec<usize>,
@@ -189,6 +191,7 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
         stores: Stores::new(start.domain, program.aliasing, settings.is_replay),
         counters: Default::default(),
         stops: Counter::default(),
+        endings: 0,
         quad_masks: Default::default(),
         loop_heads: flow::loops(&program.items).iter().map(|found| found.head).collect(),
         has_fresh_copy,

@@ -41,6 +41,8 @@ pub struct Access<'d> {
     pub is_local: bool,
     /// How many loops, calls and traps come before it.
     pub stops: Val<'d>,
+    /// How much assembly with effects and how many volatile stores the run has met. To the IR, neither need come back.
+    pub endings: usize,
     /// How many loop iterations had begun.
     pub iteration: u32,
     /// As for an event.

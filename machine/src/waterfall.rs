@@ -104,7 +104,7 @@ struct Reader<'a> {
     read: Vec<Part>,
     /// The vectors that are written before exec is narrowed, so in some lanes several times.
     early: Vec<Part>,
-    /// Those that are written after that, so not yet in the lanes that wait.
+    /// Those that are written after that, so in one group at a time.
     late: Vec<Part>,
     is_narrowed: bool,
 }
@@ -148,6 +148,11 @@ impl Reader<'_> {
                 || !exits.clone().chain([&found.head]).any(|&block| liveness.live_in[block].meets(dword))
         };
         let repeats = self.early.iter().any(|&part| liveness.live_in[found.head].meets(part));
+        // The lanes of a quad may be in different groups, and read each other's coordinates.
+        let mut samples = body.iter().filter(|instr| decode::takes_derivatives(instr.opcode));
+        let is_changed =
+            |sample: &&Instr| self.late.iter().any(|&part| Footprint::listed(sample, self.function).reads(part));
+        (!samples.any(is_changed)).then_some(())?;
         let mut phis = body.iter().filter(|instr| decode::is_phi(instr));
         (phis.all(|phi| decode::is_terminator(body[release]) && self.keeps_waiting_lanes(phi, found))).then_some(())?;
         (leaves && !repeats && release + 1 == body.len() && !self.read.is_empty() && self.tags.iter().all(is_contained))
@@ -229,9 +234,6 @@ impl Reader<'_> {
         let exec = Part::from(self.target.exec());
         let fills_sgpr = footprint.writes.iter().any(|part| part.storage == Storage::File(RegFile::Sgpr));
         (!Kind::of(instr.opcode).is_move() || !fills_sgpr || !footprint.reads.iter().any(|&part| self.is_vector(part)))
-            .then_some(())?;
-        // A quad's lanes may be in different groups.
-        (!decode::takes_derivatives(instr.opcode) || !self.late.iter().any(|&part| footprint.reads(part)))
             .then_some(())?;
         if !decode::is_phi(instr) {
             let vectors = Vec::from_iter(footprint.writes.iter().copied().filter(|&part| self.is_vector(part)));

@@ -39,10 +39,9 @@ pub struct Obligations<'d> {
     pub(crate) source: (&'static str, Option<&'d Instr>),
 }
 
-/// Whether it is said behind a loop, and of a value that a loop carries.
+/// Whether it is said behind a loop, and of a value that may differ from one iteration to the next.
 fn is_of_last_round(graph: &Graph, uniform: &Uniformity<'_>) -> bool {
-    let is_carried = |id: &Id| matches!(graph.terms().term(*id).head, Head::Input(Input::Carried { .. }));
-    uniform.last_round.known() != Some(1) && graph.terms().cone([uniform.holds.id()]).iter().any(is_carried)
+    uniform.last_round.known() != Some(1) && !crate::induction::is_fixed(&graph.terms(), uniform.holds.id())
 }
 
 impl<'d> Obligations<'d> {

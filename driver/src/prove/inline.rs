@@ -27,8 +27,7 @@ fn is_simple(callee: &Function, caller: &Function) -> bool {
     };
     let is_plain = |instr: &Instr| instr.mem.is_empty() && (instr.opcode == "COPY" || generic::has_row(instr));
     let Some((last, body)) = block.instrs.split_last() else { return false };
-    let has_floats =
-        body.iter().any(|instr| instr.opcode.starts_with("G_F") || instr.opcode.starts_with("G_INTRINSIC"));
+    let has_floats = body.iter().any(generic::may_take_floats);
     Kind::of(last.opcode) == Kind::Exit(Exit::Return)
         && body.iter().all(is_plain)
         && callee.stack.is_empty()

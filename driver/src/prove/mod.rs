@@ -72,9 +72,9 @@ impl<'a> Proof<'a> {
         Ok(proof)
     }
 
-    /// `None` if the compile does not come to its end, which spares the search for the step that fails.
+    /// `None` if the translation or the compile does not come to its end, which spares the search for the step that fails.
     pub fn unless_it_fails(compile: &'a Compile<'a>) -> Result<Option<Proof<'a>>, BlameError> {
-        Ok(Some(Proof::unfollowed(compile)?).filter(|proof| proof.finished.is_ok()))
+        Ok(Some(Proof::unfollowed(compile)?).filter(|proof| proof.finished.is_ok() && proof.translation.ir().is_some()))
     }
 
     fn unfollowed(compile: &'a Compile<'a>) -> Result<Proof<'a>, BlameError> {

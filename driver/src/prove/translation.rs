@@ -111,10 +111,13 @@ impl Translation {
             );
         }
         let mut before = before.clone();
-        if self.module().and_then(|module| module.facts(&before.name)).is_some_and(|facts| !facts.has_undef) {
+        let facts = self.module().and_then(|module| module.facts(&before.name));
+        if facts.is_some_and(|facts| !facts.has_undef) {
             super::poison::mark(&mut before);
         }
-        super::poison::keep_elements(&mut before);
+        if facts.is_some_and(|facts| facts.returns_halves) {
+            super::poison::keep_elements(&mut before);
+        }
         let inlined = super::inline::inlined(&before, after, |callee| {
             self.module()?.facts(callee).filter(|facts| !facts.is_replaceable).and_then(|_| self.function(callee).ok())
         });

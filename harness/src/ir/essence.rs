@@ -73,6 +73,12 @@ pub(crate) fn is_common(function: &Function) -> bool {
         .all(|instr| tier(instr) < TIERS.len() || matches!(family(instr), "funnel shift" | "bswap" | "24-bit mul"))
 }
 
+/// Whether it does nothing but choose a value by branching.
+pub(crate) fn only_joins(function: &Function) -> bool {
+    function.instrs().any(|instr| instr.opcode == "phi")
+        && function.instrs().all(|instr| tier(instr) < 2 || instr.opcode == "icmp")
+}
+
 pub(crate) fn has_half(function: &Function) -> bool {
     function.instrs().flat_map(|instr| &instr.operands).any(|operand| operand.ty.is_float() && operand.ty.width() == 16)
 }
@@ -94,12 +100,15 @@ pub(crate) fn operations(function: &Function) -> BTreeSet<&str> {
 ///
 /// Whatever supplies or reads the operands of a rewrite is needed too, and differs from one example to the next. So a
 /// lesser operation is named only where there is no greater. Signs and selects are the exception: they have rewrites
-/// of their own for most operations.
+/// of their own for most operations. A crash is named by the last of the rarest alone, as it has no value to feed.
 pub(crate) fn cause(function: &Function, outcome: &Outcome) -> String {
     let instrs = function.instrs().filter(|instr| !is_reader(function, instr));
     let highest = instrs.clone().map(tier).max().unwrap_or(0);
     let is_named = |instr: &&Instr| tier(instr) == highest || matches!(family(instr), "sign" | "select");
-    let families: BTreeSet<&str> = instrs.filter(is_named).map(family).collect();
+    let families: BTreeSet<&str> = match outcome.verdict {
+        Verdict::Crashed => instrs.rev().find(|instr| tier(instr) == highest).map(family).into_iter().collect(),
+        _ => instrs.filter(is_named).map(family).collect(),
+    };
     let families = Vec::from_iter(families).join(", ");
     match outcome.reason.as_deref() {
         Some(reason) if outcome.verdict != Verdict::Refuted => format!("{reason}; with {families}"),

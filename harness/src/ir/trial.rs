@@ -70,14 +70,16 @@ impl Blamed {
     }
 
     fn of_proof(Proved { record, whole, guilty }: Proved) -> Blamed {
-        let own = guilty.as_ref().filter(|_| record.pass.as_deref() != Some(SELECTION_DAG));
+        let stage = record.extra.get("stage").and_then(|stage| serde_json::from_value(stage.clone()).ok());
+        // Only GlobalISel's passes keep the numbers of registers.
+        let own = guilty.as_ref().filter(|_| stage != Some(Stage::Ir) && record.pass.as_deref() != Some(SELECTION_DAG));
         let selects = record.pass.as_deref() == Some("instruction-select");
         let example = own.and_then(|step| step.record.outcome.counterexample.as_ref());
         let first_wrong = example.and_then(|example| witness::first_wrong(example, selects));
         let pair = guilty.and_then(|guilty| guilty.pair).or(whole);
         Blamed {
             first_wrong,
-            stage: record.extra.get("stage").and_then(|stage| serde_json::from_value(stage.clone()).ok()),
+            stage,
             pass: record.pass.unwrap_or_else(|| WHOLE_COMPILE.to_owned()),
             outcome: record.outcome,
             pair: pair.map(|Pair { before, after, .. }| [before, after]),
@@ -183,16 +185,21 @@ impl Trial {
     ) -> Result<ControlFlow<()>, LlcError> {
         let text = module_text(functions.iter().zip(faults).filter(|(_, fault)| fault.is_none()).map(|(it, _)| it));
         let (compile, options) = (self.compile(&text), self.unminimized());
-        let proof = match Proof::new(&compile) {
-            Err(BlameError::Llc(error @ (LlcError::Start { .. } | LlcError::Broken { .. }))) => return Err(error),
-            Err(_) if functions.len() > 1 => {
+        // One function that fails must not take the verdicts of the others along.
+        let proof =
+            if functions.len() > 1 { Proof::unless_it_fails(&compile).transpose() } else { Some(Proof::new(&compile)) };
+        let proof = match proof {
+            Some(Err(BlameError::Llc(error @ (LlcError::Start { .. } | LlcError::Broken { .. })))) => {
+                return Err(error);
+            }
+            Some(proof) if proof.is_ok() || functions.len() == 1 => proof,
+            _ => {
                 let half = functions.len() / 2;
                 return match self.check_compiled(&functions[..half], &faults[..half], first, visit)? {
                     ControlFlow::Break(()) => Ok(ControlFlow::Break(())),
                     _ => self.check_compiled(&functions[half..], &faults[half..], first + half, visit),
                 };
             }
-            proof => proof,
         };
         for (at, (function, fault)) in functions.iter().zip(faults).enumerate() {
             let blamed = fault.clone().unwrap_or_else(|| match &proof {
@@ -253,6 +260,10 @@ impl Trial {
                 cause::describe(before, Some(after), outcome, &self.target)
             }
             (_, Some(opcode), Some(_)) => opcode.clone(),
+            // A wrong PHI may show only in another lane than the one that is traced.
+            (.., Some(_)) if blamed.stage == Some(Stage::Selection) && !is_dag && essence::only_joins(function) => {
+                "G_PHI".to_owned()
+            }
             (.., Some(example)) if self.promotes_half(failure) => {
                 let kind = if witness::makes_nan(example) { "a NaN" } else { "a number" };
                 format!("half computed as float ({kind})")

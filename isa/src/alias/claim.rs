@@ -86,6 +86,18 @@ fn constant(text: &str) -> Base {
 }
 
 impl Claim {
+    /// Whether it leaves open that the access is to some spill slot.
+    pub fn may_be_of_slot(&self) -> bool {
+        let is_on_stack = match self.base {
+            Base::None | Base::Stack(_) => true,
+            Base::Pseudo(name) => name == "stack",
+            Base::Value(_) | Base::Constant => false,
+        };
+        is_on_stack
+            && !self.is_constant
+            && matches!(self.address_space, None | Some(address_space::PRIVATE | address_space::FLAT))
+    }
+
     pub fn of(mem: &MemOperand, function: &Function, module: Option<&IrModule>) -> Claim {
         let base = match &mem.base {
             MemBase::Unknown => Base::None,

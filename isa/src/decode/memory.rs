@@ -104,6 +104,11 @@ pub struct MemoryOperands<'i> {
 /// In the cache-policy operand on gfx1250: the register offset counts in elements.
 const SCALE_OFFSET: i64 = 1 << 11;
 
+/// Whether the cache policy of a load on gfx12 lets a dirty line be dropped.
+pub fn is_last_use_hint(policy: i64) -> bool {
+    policy & 0b111 == 0b011
+}
+
 impl MemoryOp {
     pub fn is_scalar(self) -> bool {
         matches!(self.addressing, Addressing::Scalar { .. })

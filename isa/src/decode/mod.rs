@@ -14,7 +14,9 @@ use std::cell::RefCell;
 pub use availability::may_exist;
 pub use effects::{Effects, is_matrix_product, operation};
 pub use footprint::{Footprint, Part, Storage, is_real_operand};
-pub use memory::{Addressing, BufferAddress, Data, Half, MemoryOp, MemoryOperands, Verb, has_literal_offset};
+pub use memory::{
+    Addressing, BufferAddress, Data, Half, MemoryOp, MemoryOperands, Verb, has_literal_offset, is_last_use_hint,
+};
 pub use opaque::{
     Opaque, asm_flags, asm_has_effects, asm_values, loads_for_quad, set_inactive_sources, takes_derivatives,
     tied_accumulator, tied_source, transposes, turns_all_lanes_on, turns_helpers_on,

@@ -73,6 +73,15 @@ pub fn names() -> Vec<&'static str> {
     names
 }
 
+/// Whether a generic instruction may take some operand for a float.
+pub fn may_take_floats(instr: &Instr) -> bool {
+    const STARTS: [&str; 6] = ["G_F", "G_IS_FP", "G_STRICT_", "G_VECREDUCE_", "G_AMDGPU_", "G_INTRINSIC"];
+    const OTHERS: [&str; 5] = ["G_FREEZE", "G_FRAME_INDEX", "G_FENCE", "G_FSHL", "G_FSHR"];
+    STARTS.iter().any(|start| instr.opcode.starts_with(start))
+        && !OTHERS.contains(&instr.opcode.as_str())
+        && instr.regs().any(|used| !used.is_def())
+}
+
 /// Whether `instr` has a row. Such an instruction does nothing but define its results.
 pub fn has_row(instr: &Instr) -> bool {
     ROWS.contains_key(name(instr))

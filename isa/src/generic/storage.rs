@@ -35,6 +35,13 @@ impl<'d> Value<'d> {
         self.map(|element| element.clone().poisoned(condition))
     }
 
+    /// For a concrete run, in which poison has become free bits on its way through memory or a machine register: each
+    /// element with such a bit may be poison.
+    pub fn poisoned_where_in_doubt(&self) -> Value<'d> {
+        let may_differ = |element: &Element<'d>| element.bits.limbs().map(|limb| limb.ne(limb)).reduce(|a, b| a | b);
+        self.map(|element| element.clone().poisoned(When(may_differ(element))))
+    }
+
     /// Just the bits.
     pub fn without_poison(&self) -> Value<'d> {
         self.map(|element| Element { poison: When::default(), ..element.clone() })

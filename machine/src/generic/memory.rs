@@ -119,6 +119,14 @@ impl<'d> Machine<'_, 'd> {
             _ => Extension::Any(&mut undefined),
         };
         let mut value = Value::loaded(&pieces, stored, ty, extension).ok_or_else(|| malformed(instr))?;
+        if self.allows_all() {
+            let raw = Value::from_dwords(stored, &pieces).ok_or_else(|| malformed(instr))?.poisoned_where_in_doubt();
+            value = if stored.bits() == ty.bits() {
+                value.poisoned_where_in_doubt()
+            } else {
+                value.poisoned_if(raw.poison())
+            };
+        }
         if let Some(node) = self.program.claims(instr).iter().find_map(|claim| claim.note("!range")) {
             let ranges = self.program.module.and_then(|module| facts::ranges(module, &node));
             let ranges = ranges.filter(|_| stored.width == ty.width);

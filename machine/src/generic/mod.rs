@@ -136,12 +136,17 @@ impl<'d> Machine<'_, 'd> {
         }
     }
 
+    /// Whether this is the input in a replay, where all results that it allows count.
+    pub(super) fn allows_all(&self) -> bool {
+        matches!(self.settings.liberties, Liberties::All { .. })
+    }
+
     /// Notes that the function is undefined if a lane that is here meets `condition`.
     pub(crate) fn undefined_if(&mut self, condition: When<'d>) {
         let Some(condition) = condition.0.map(|condition| condition.assuming(self.wave.active())) else { return };
         let is_defined = !(self.wave.path & self.wave.active() & condition & self.run.has_finished());
         if is_defined.known() != Some(1) {
-            let is_certain = self.stops.count(self.wave.path, self.wave.path).known() == Some(0);
+            let is_certain = self.endings == 0 && self.stops.count(self.wave.path, self.wave.path).known() == Some(0);
             self.run.definedness.push(crate::Defined { holds: is_defined, is_certain });
         }
     }
@@ -150,8 +155,7 @@ impl<'d> Machine<'_, 'd> {
     /// may also take in other products, or be computed in a wider format.
     fn implied_flags(&self, instr: &Instr) -> InstrFlags {
         let (name, flags) = (generic::name(instr), self.program.flags(instr));
-        let may_be_other = matches!(self.settings.liberties, Liberties::All { .. })
-            && self.program.facts.is_some_and(|facts| facts.has_fmuladd);
+        let may_be_other = self.allows_all() && self.program.facts.is_some_and(|facts| facts.has_fmuladd);
         let is_narrow = || def(instr).and_then(|result| self.type_of(result)).is_ok_and(|ty| ty.width < 32);
         match name.strip_prefix("G_STRICT_").or(name.strip_prefix("G_")).filter(|_| may_be_other) {
             Some("FMA" | "FADD") if flags.contains(InstrFlags::CONTRACT) || is_narrow() => flags | InstrFlags::REASSOC,
@@ -164,8 +168,7 @@ impl<'d> Machine<'_, 'd> {
     /// one points. No refutation rests on a state that they may have ruled out.
     fn may_be_ruled_out(&self, instr: &Instr, operands: &[Value<'d>], types: &[Type]) -> When<'d> {
         let is_pointer = |ty: Type| matches!(ty.kind, generic::Kind::Pointer(_)) && ty.count == 1 && ty.width <= 64;
-        let is_refuting = matches!(self.settings.liberties, Liberties::All { .. });
-        if !is_refuting || !operands.first().is_some_and(|first| is_pointer(first.ty())) {
+        if !self.allows_all() || !operands.first().is_some_and(|first| is_pointer(first.ty())) {
             return When(None);
         }
         let (pointer, knows) = (

@@ -115,6 +115,9 @@ impl<'d> Machine<'_, 'd> {
                     || (is_untyped_mask && from.span.bits() == self.wave.target.wave_size())
                 {
                     true => Value::from_dwords(ty, &[self.wave.uniform(join(&pieces)).mask_bit().assuming(active)]),
+                    false if self.allows_all() => {
+                        Value::from_dwords(ty, &pieces).map(|it| it.poisoned_where_in_doubt())
+                    }
                     false => Value::from_dwords(ty, &pieces),
                 }
             }

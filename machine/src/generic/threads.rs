@@ -198,7 +198,7 @@ impl<'d> Machine<'_, 'd> {
     }
 
     /// Runs `instr` if it is one of the structurizer's intrinsics. To a thread, a mask is its own bit of it.
-    pub(super) fn structure(&mut self, instr: &Instr) -> Result<bool> {
+    pub(crate) fn structure(&mut self, instr: &Instr) -> Result<bool> {
         let name = generic::name(instr);
         if !matches!(name, "amdgcn.if" | "amdgcn.else" | "amdgcn.if.break" | "amdgcn.loop" | "amdgcn.end.cf") {
             return Ok(false);

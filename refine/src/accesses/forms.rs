@@ -132,7 +132,8 @@ const LAST_USE: i64 = 0b11;
 impl Form<'_, '_> {
     /// Whether it is a load whose hint says that no one needs the data any more.
     pub(super) fn discards(&self, target: &Target) -> bool {
-        const HINT: i64 = 0b111;
-        target.generation() == Generation::Gfx12 && !self.op.writes() && self.operands.policy & HINT == LAST_USE
+        target.generation() == Generation::Gfx12
+            && !self.op.writes()
+            && waveproof_isa::decode::is_last_use_hint(self.operands.policy)
     }
 }

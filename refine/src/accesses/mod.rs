@@ -12,10 +12,10 @@ use rustc_hash::FxHashMap;
 use waveproof_isa::abi::FLAT_SCRATCH;
 use waveproof_isa::alias::Claim;
 use waveproof_isa::decode::{Addressing, Kind, MemoryOp, Verb};
-use waveproof_isa::value::{Id, Space, Val, ones};
+use waveproof_isa::value::{Id, Input, Space, Val, ones};
 use waveproof_machine::{Access, EventKind, Fault, Pieces, Run};
 use waveproof_mir::{Instr, Reg, Symbol};
-use waveproof_smt::graph::{FALSE, TRUE};
+use waveproof_smt::graph::{FALSE, Head, TRUE};
 
 use crate::goals::Partner;
 use crate::{Layout, Obligations, Outcome, Pair, Runs, Side, Verdict};
@@ -290,13 +290,22 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
     /// Each byte of a load is one that the input touches as early and in the same lanes, or could, or is in an aligned
     /// block with one. Only the accesses in `kept` vouch for that.
     fn is_mapped(&mut self, access: &Access<'d>, covering: &[Covering<'r, 'd>], kept: &[&Access<'d>]) {
+        let graph = self.obligations.graph;
         let reaches = |(other, above): &Covering, byte: i64| {
             let is_aligned = |claim: &Claim| claim.alignment >= access.bytes.into();
             (0..other.bytes.into()).contains(&(above + byte))
                 || (*above == 0 && !other.claims.is_empty() && other.claims.iter().all(is_aligned))
         };
-        let is_safe =
-            |other: &&Access| !other.claims.is_empty() && other.claims.iter().all(|claim| claim.is_dereferenceable);
+        // Behind a loop, an address that the loop carries is only that of its last iteration.
+        let is_of_all_rounds = |other: &Access<'d>| {
+            let is_carried = |id: &Id| matches!(graph.terms().term(*id).head, Head::Input(Input::Carried { .. }));
+            other.stops.id() == access.stops.id() || !graph.terms().cone([other.address.id()]).iter().any(is_carried)
+        };
+        let is_safe = |other: &&Access<'d>| {
+            !other.claims.is_empty()
+                && other.claims.iter().all(|claim| claim.is_dereferenceable)
+                && is_of_all_rounds(other)
+        };
         let has_calls = self.runs.of(Side::Before).events.iter().any(|it| it.kind == EventKind::Call);
         let (never, mut done) = (access.lanes.lit(0), Vec::new());
         for byte in 0..access.bytes.into() {

@@ -41,7 +41,7 @@ impl<'d> Obligations<'d> {
     pub(crate) fn slot_accesses(&mut self, runs: &Runs<'_, 'd>) {
         let is_misdescribed = |side: Side, access: &Access<'d>| {
             let is_true = |claim: &Claim| {
-                let Base::Stack(named) = claim.base else { return !matches!(claim.base, Base::Value(_)) };
+                let Base::Stack(named) = claim.base else { return true };
                 let start = runs.layout.starts[side as usize].stack.addresses.get(&named);
                 let address = access.address.assuming(access.lanes);
                 let offset = start.and_then(|start| address.domain().distance(address.id(), start.id()));
@@ -50,7 +50,10 @@ impl<'d> Obligations<'d> {
                     .is_some_and(|within| claim.bytes.is_none_or(|all| within + u64::from(access.bytes) <= all.into()))
             };
             let claims = runs.pair.programs[side as usize].claims(access.instr);
-            claims.iter().any(|claim| claim.is_constant || !is_true(claim))
+            let start = access.address.assuming(access.lanes) - u64::from(access.start);
+            let is_aligned =
+                |claim: &Claim| claim.alignment <= 4 || start.trunc(claim.alignment.ilog2().min(31)).known() == Some(0);
+            !claims.iter().all(|claim| claim.may_be_of_slot() && is_true(claim) && is_aligned(claim))
         };
         let [mut ours, mut theirs] = [Side::Before, Side::After]
             .map(|side| runs.of(side).slot_accesses.iter().filter(move |access| is_misdescribed(side, access)));

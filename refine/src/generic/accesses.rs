@@ -58,6 +58,16 @@ pub(super) fn known_alignment((other, above): &Neighbour<'_, '_>) -> u64 {
     promised.min(1 << above.wrapping_add(other.start.into()).trailing_zeros().min(32))
 }
 
+/// The same, unless it is the promise of another access that the input may never come to.
+pub(super) fn promised_for(access: &Access<'_>, found @ (other, above): &Neighbour<'_, '_>) -> u64 {
+    let is_own = other.writes == access.writes && *above == 0;
+    if is_own || (other.endings <= access.endings && other.stops.id() == access.stops.id()) {
+        known_alignment(found)
+    } else {
+        1
+    }
+}
+
 /// Whether the bytes of `access` lie in an aligned block of which the input touches some, and so in the same page.
 fn shares_block(access: &Access<'_>, (other, above): &Neighbour<'_, '_>) -> bool {
     let block = other.claims.iter().map(|claim| claim.alignment).min().unwrap_or(1).min(4096) as i64;
@@ -154,7 +164,7 @@ impl<'d> Obligations<'d> {
         for &(fault, holds) in &access.faults {
             let required = u64::from(op.required_alignment(runs.pair.target));
             let excuse = match fault {
-                Fault::Misaligned => lanes_where(&|found| never.lit((known_alignment(found) >= required).into())),
+                Fault::Misaligned => lanes_where(&|found| never.lit((promised_for(access, found) >= required).into())),
                 Fault::Stale | Fault::Offset => never,
                 // No object lies in the upper half of LDS or scratch memory.
                 Fault::NegativeBase => lanes_where(&|(other, _)| other.address.sign()),
@@ -188,7 +198,7 @@ impl<'d> Obligations<'d> {
             return;
         }
         let bytes = access.bytes.min(4);
-        let promising = near.iter().filter(|found| known_alignment(found) >= bytes.into());
+        let promising = near.iter().filter(|found| promised_for(access, found) >= bytes.into());
         let excuse = promising.fold(access.lanes.lit(0), |any, (other, _)| any | other.lanes);
         let is_misaligned = access.lanes & access.address.trunc(bytes.ilog2()).ne(0);
         self.excused("whether the hardware reaches an address", access, is_misaligned, excuse);

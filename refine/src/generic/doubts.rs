@@ -2,6 +2,8 @@
 
 use waveproof_isa::alias::address_space;
 use waveproof_isa::decode::{Exit, Kind};
+use waveproof_isa::target::Feature;
+use waveproof_isa::value::Space;
 use waveproof_isa::{abi, generic};
 use waveproof_machine::{Event, EventKind, Program, Run};
 use waveproof_mir::{Function, Instr, MemFlags, RegFile, StackKind, StackObject};
@@ -108,12 +110,16 @@ pub(crate) fn may_respell(pair: &Pair<'_>, before: &Event<'_>, after: &Event<'_>
     };
     let is_exit = |event: &Event| matches!(event.kind, EventKind::Exit { .. });
     let size = |event: &Event| event.operands.get(1).and_then(|bytes| bytes.pieces[0].known());
+    let is_private =
+        |event: &Event| event.operands.first().and_then(|it| it.pieces[0].known()) == Some(Space::Private as u64);
     match before.kind {
         _ if !corresponds(before.kind, after.kind) => {
             let is_passed = is_assembly(before) && (is_exit(after) || matches!(after.kind, EventKind::Access(_)));
             !(is_passed || (is_exit(before) && (is_assembly(after) || is_volatile(after))))
         }
         EventKind::Access(name) if name != "load" && name != "store" && may_expand_updates(pair) => true,
+        // An atomic access to scratch memory is made through a flat address there.
+        EventKind::Access(_) if pair.target.has(Feature::GFX1250) && is_private(before) && !is_private(after) => true,
         EventKind::Access(_) => size(before) != size(after),
         _ => false,
     }

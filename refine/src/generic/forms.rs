@@ -22,7 +22,9 @@ pub(super) fn doubt<'d>(
     let is_ordered = |other: &Access| other.claims.iter().any(|claim| !claim.ordering.is_empty());
     let alignment_by = |&(other, above): &Neighbour<'_, 'd>| known_alignment(&(other, above - i64::from(access.start)));
     let is_sure = |(other, _): &&Neighbour<'_, 'd>| {
-        other.stops.id() == access.stops.id() && (access.lanes & !other.lanes).known() == Some(0)
+        other.endings <= access.endings
+            && other.stops.id() == access.stops.id()
+            && (access.lanes & !other.lanes).known() == Some(0)
     };
     let promised = covering.iter().filter(is_sure).map(alignment_by).max().unwrap_or(1);
     let of_one = |found @ &(other, above): &Neighbour<'_, 'd>| {
@@ -110,8 +112,12 @@ fn is_cached_volatile(ours: &Access<'_>, theirs: &Form<'_, '_>, runs: &Runs<'_, 
 pub(super) fn has_new_hint(access: &Access<'_>, covering: &[Neighbour<'_, '_>], target: &Target) -> bool {
     let has_it = |access: &Access| {
         let Kind::Memory(op) = Kind::of(access.instr.opcode) else { return false };
-        let hint = Form::of(access).operands.policy & 0b111;
-        if op.writes() { matches!(op.verb, Verb::Atomic(_)) && hint & 0b100 != 0 } else { hint == 0b11 }
+        let policy = Form::of(access).operands.policy;
+        if op.writes() {
+            matches!(op.verb, Verb::Atomic(_)) && policy & 0b100 != 0
+        } else {
+            decode::is_last_use_hint(policy)
+        }
     };
     let is_marked = |other: &Access| other.claims.iter().any(|claim| claim.note(alias::LAST_USE).is_some());
     let mut given = covering.iter().filter(|(other, _)| other.writes == access.writes).peekable();

@@ -151,5 +151,7 @@ fn is_odd_spill(program: &Program<'_>, instr: &Instr) -> bool {
     let has_operand = |other: &Instr| matches!(Kind::of(other.opcode), Kind::Spill { .. }) && !other.mem.is_empty();
     instr.regs().next().is_some_and(is_special)
         || (claims.is_empty() && lanes != SpillLanes::Scalar && program.function.instrs().any(has_operand))
-        || claims.iter().any(|claim| claim.base != Base::None && claim.offset != offset.unwrap_or(0))
+        || claims
+            .iter()
+            .any(|claim| !claim.may_be_of_slot() || (claim.base != Base::None && claim.offset != offset.unwrap_or(0)))
 }

@@ -4,7 +4,7 @@ use waveproof_isa::abi::{self, Convention, Stage};
 use waveproof_isa::decode;
 use waveproof_isa::target::{Feature, Generation, Target};
 use waveproof_machine::Program;
-use waveproof_mir::{Function, Instr, PhysReg, Reg, RegFile};
+use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile};
 
 use crate::{Duties, Outcome, Pair, Side, Verdict};
 
@@ -58,7 +58,9 @@ fn unreserved<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
         let mut is_whole_wave = false;
         Vec::from_iter(function.instrs().filter(|instr| {
             let writes_exec = instr.regs().any(|def| def.is_def() && def.reg == pair.target.exec().into());
-            is_whole_wave = decode::turns_all_lanes_on(instr) || (is_whole_wave && !writes_exec);
+            let sets_all =
+                writes_exec && instr.explicit().get(1) == Some(&Operand::Imm(-1)) && !instr.opcode.contains("_AND");
+            is_whole_wave = sets_all || decode::turns_helpers_on(instr) || (is_whole_wave && !writes_exec);
             (is_whole_wave || instr.opcode == "SI_SPILL_S32_TO_VGPR")
                 && instr.regs().any(|def| def.is_def() && !def.is_implicit() && is_unlisted(def.reg))
         }))
