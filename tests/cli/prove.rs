@@ -9,6 +9,7 @@ use crate::*;
 const PAIRS: &str = include_str!("../compiles/pairs.ll");
 const FACTS: &str = include_str!("../compiles/facts.ll");
 const MAD24: &str = include_str!("../../examples/mad24.ll");
+const REFUTED: [&str; 3] = ["variables", "packed_beside_poison", "fused_or_not"];
 const ALARMS: [&str; 3] = ["refuted", "invalid", "crashed"];
 
 fn is_accepted(record: &Value) -> bool {
@@ -65,7 +66,7 @@ fn a_function_is_accepted_against_its_own_code_and_not_against_its_twin() {
         for name in &names {
             let record = found.iter().find(|record| record["function"] == **name).expect(name);
             assert_eq!(is_accepted(record), is_right, "{record}");
-            assert!(is_right || name != "variables" || record["verdict"] == "refuted", "{record}");
+            assert!(is_right || !REFUTED.contains(&&**name) || record["verdict"] == "refuted", "{record}");
         }
     }
 }
@@ -135,4 +136,15 @@ fn without_a_verdict_the_open_steps_are_listed() {
     let run = Folder::with(&[("f.ll", source)]).run(&["prove", "f.ll", "--mcpu", "gfx900", "--json"]);
     let record = &records(&run)[0];
     assert!(run.status == 3 && record["tested"].is_u64() && record["open"][0]["stage"] == "ir", "{run:?}");
+}
+
+#[test]
+fn a_write_at_a_computed_index_names_its_assumption() {
+    const IR: &str = "define <16 x i32> @f(<16 x i32> %v, i32 %x, i32 inreg %i) {\n\
+        %w = insertelement <16 x i32> %v, i32 %x, i32 %i\n ret <16 x i32> %w\n}";
+    if llc().skips_test_that_needs(22) {
+        return;
+    }
+    let found = checked(IR, &code_for(IR, "amdhsa", "-mcpu=gfx1030"));
+    assert!(is_accepted(&found[0]) && found[0]["assumes"].to_string().contains("index-in-range"), "{found:?}");
 }

@@ -85,3 +85,38 @@ define amdgpu_kernel void @lends_variable() {
   call void @borrow(ptr addrspace(3) @lent)
   ret void
 }
+
+define i32 @poison_through_memory(i32 %x, i32 %count) {
+  %variable = alloca i32, addrspace(5)
+  %shifted = shl nuw i32 %x, %count
+  store i32 %shifted, ptr addrspace(5) %variable
+  %loaded = load i32, ptr addrspace(5) %variable
+  %back = lshr i32 %loaded, %count
+  ret i32 %back
+}
+
+define { i32, i32 } @volatile_aggregate(ptr addrspace(1) %p) {
+  %both = load volatile { i32, i32 }, ptr addrspace(1) %p
+  ret { i32, i32 } %both
+}
+
+define float @may_fuse(float %a, float %b, float %c) alwaysinline {
+  %sum = call float @llvm.fmuladd.f32(float %a, float %b, float %c)
+  ret float %sum
+}
+
+define float @inlines_what_may_fuse(float %a, float %b, float %c) {
+  %sum = call float @may_fuse(float %a, float %b, float %c)
+  ret float %sum
+}
+
+define i32 @has_range(i32 %x) alwaysinline {
+  %ones = call range(i32 0, 2) i32 @llvm.ctpop.i32(i32 %x)
+  %half = lshr i32 %ones, 1
+  ret i32 %half
+}
+
+define i32 @inlines_range(i32 %x) {
+  %half = call i32 @has_range(i32 %x)
+  ret i32 %half
+}

@@ -318,3 +318,59 @@ never:
 define i32 @no_default.wrong(i32 %x) {
   ret i32 10
 }
+
+define <2 x half> @packed_beside_poison(float %x, float %y) {
+  %pair = call <2 x half> @llvm.amdgcn.cvt.pkrtz(float %x, float poison)
+  ret <2 x half> %pair
+}
+
+define <2 x half> @packed_beside_poison.wrong(float %x, float %y) {
+  %pair = call <2 x half> @llvm.amdgcn.cvt.pkrtz(float %y, float poison)
+  ret <2 x half> %pair
+}
+
+define float @fused_or_not(float %a, float %b, float %c) {
+  %sum = call float @llvm.fmuladd.f32(float %a, float %b, float %c)
+  ret float %sum
+}
+
+define float @fused_or_not.wrong(float %a, float %b, float %c) {
+  %sum = call float @llvm.fmuladd.f32(float %a, float %c, float %b)
+  ret float %sum
+}
+
+define i32 @stored_before_undefined(ptr addrspace(1) %p, i32 %x) {
+  store volatile i32 %x, ptr addrspace(1) %p
+  %quotient = udiv i32 1, %x
+  ret i32 0
+}
+
+define i32 @stored_before_undefined.wrong(ptr addrspace(1) %p, i32 %x) {
+  %positive = call i32 @llvm.umax.i32(i32 %x, i32 1)
+  store volatile i32 %positive, ptr addrspace(1) %p
+  ret i32 0
+}
+
+define i32 @shown_before_undefined(i32 %x) {
+  call void asm sideeffect "; $0", "v"(i32 %x)
+  %quotient = udiv i32 1, %x
+  ret i32 0
+}
+
+define i32 @shown_before_undefined.wrong(i32 %x) {
+  %positive = call i32 @llvm.umax.i32(i32 %x, i32 1)
+  call void asm sideeffect "; $0", "v"(i32 %positive)
+  ret i32 0
+}
+
+define i32 @volatile_after_store(ptr addrspace(1) %p) {
+  store i32 1, ptr addrspace(1) %p
+  %x = load volatile i32, ptr addrspace(1) %p
+  ret i32 %x
+}
+
+define i32 @volatile_after_store.wrong(ptr addrspace(1) %p) {
+  store i32 1, ptr addrspace(1) %p
+  %x = load volatile i32, ptr addrspace(1) %p
+  ret i32 1
+}

@@ -25,6 +25,13 @@ const BARRIER: &str = "define amdgpu_kernel void @f(ptr addrspace(3) %p) {\n sto
 const IMAGE: &str = "define amdgpu_cs float @f(<8 x i32> inreg %image, ptr addrspace(1) inreg %p) {\n\
     call void @llvm.amdgcn.image.store.1d.f32.i32(float 2.0, i32 1, i32 0, <8 x i32> %image, i32 0, i32 0)\n\
     %x = load float, ptr addrspace(1) %p, align 4\n ret float %x\n}";
+const INDEXED: &str = "define amdgpu_cs float @f(ptr addrspace(1) inreg %p, i32 %i) {\n\
+    %at = getelementptr float, ptr addrspace(1) %p, i32 %i\n %x = load float, ptr addrspace(1) %at\n ret float %x\n}";
+const HALF_STORED: &str = "define amdgpu_ps void @f(<4 x i32> inreg %buffer, i32 %x) {\n\
+    %pair = insertelement <2 x i32> poison, i32 %x, i32 0\n\
+    call void @llvm.amdgcn.raw.buffer.store.v2i32(<2 x i32> %pair, <4 x i32> %buffer, i32 0, i32 0, i32 0)\n ret void\n}";
+const HALF_RETURNED: &str = "define amdgpu_ps <2 x i16> @f(i16 inreg %x) {\n\
+    %pair = insertelement <2 x i16> poison, i16 %x, i32 0\n ret <2 x i16> %pair\n}";
 
 enum Fault {
     /// In the text of the code.
@@ -79,6 +86,11 @@ const CASES: &[(&str, &str, &str, &[Fault])] = &[
     ),
     (DYNAMIC_LDS, "amdhsa", "-mcpu=gfx900", &[Replace("ldsSize:         8", "ldsSize: 1")]),
     (BARRIER, "amdhsa", "-mcpu=gfx1030", &[CompileWith("fence syncscope(\"workgroup\") release", "")]),
+    (SCRATCH, "mesa3d", "-mcpu=gfx900", &[Replace("= S_ADD_U32", "= S_SUB_U32")]),
+    (CALLER, "amdhsa", "-mcpu=gfx803", &[Drop("S_LSHR_B32")]),
+    (HALF_STORED, "amdpal", "-mcpu=gfx900", &[CompileWith("i32 %x, i32 0", "i32 7, i32 0")]),
+    (HALF_RETURNED, "amdpal", "-mcpu=gfx900", &[CompileWith("i16 %x, i32 0", "i16 7, i32 0")]),
+    (INDEXED, "amdpal", "-mcpu=gfx1250", &[Replace(", 0, 2048,", ", 0, 0,")]),
     (IMAGE, "amdpal", "-mcpu=gfx900", &[CompileWith("align 4", "align 4, !amdgpu.noclobber !{}")]),
 ];
 
