@@ -241,18 +241,18 @@ impl<'d> Machine<'_, 'd> {
                 _ => self.push_source(&mut args, operand, lanes)?,
             }
         }
-        let (path, lanes) = (self.wave.path, self.wave.reached());
+        let load = self.opaque_load(instr);
         self.define_opaque(instr, real_operands(instr), &opaque, &args)?;
         if effects == Effects::ReadsMemory && !instr.opcode.starts_with("IMAGE_GET_") {
-            self.run.opaque_loads.push(OpaqueLoad {
-                instr,
-                path,
-                lanes,
-                last_round: self.wave.last_round,
-                first_result: self.wave.first_written,
-            });
+            self.run.opaque_loads.push(OpaqueLoad { first_result: self.wave.first_written, ..load });
         }
         Ok(())
+    }
+
+    /// Taken before `instr` runs, as that may write exec.
+    fn opaque_load(&self, instr: &'d Instr) -> OpaqueLoad<'d> {
+        let (path, lanes, last_round) = (self.wave.path, self.wave.reached(), self.wave.last_round);
+        OpaqueLoad { instr, path, lanes, last_round, first_result: None }
     }
 
     /// The memory that an opaque load may read.
@@ -327,16 +327,10 @@ impl<'d> Machine<'_, 'd> {
             args.push(self.wave.mode().id());
             let lanes = (!is_scalar).then(|| self.wave.active());
             values().try_for_each(|value| self.push_source(&mut args, value, lanes))?;
-            let (path, lanes) = (self.wave.path, self.wave.reached());
+            let load = self.opaque_load(instr);
             self.define_opaque(instr, values(), &Opaque::named(name), &args)?;
             // It may trap, for all that LLVM knows.
-            self.run.opaque_loads.push(OpaqueLoad {
-                instr,
-                path,
-                lanes,
-                last_round: self.wave.last_round,
-                first_result: self.wave.first_written,
-            });
+            self.run.opaque_loads.push(OpaqueLoad { first_result: self.wave.first_written, ..load });
             return Ok(());
         }
         let mut uses = vec![Observed::new("the flags", Shape::Scalar, self.wave.constant(32, flags as u64 & 0x19))];

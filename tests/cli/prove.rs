@@ -148,3 +148,18 @@ fn a_write_at_a_computed_index_names_its_assumption() {
     let found = checked(IR, &code_for(IR, "amdhsa", "-mcpu=gfx1030"));
     assert!(is_accepted(&found[0]) && found[0]["assumes"].to_string().contains("index-in-range"), "{found:?}");
 }
+
+#[test]
+fn the_address_of_a_result_is_uniform_and_a_pointer_argument_is_not() {
+    const RETURNS: &str = "define [33 x i32] @f(i32 %x) {\n\
+        %all = insertvalue [33 x i32] poison, i32 %x, 0\n ret [33 x i32] %all\n}";
+    const STORES: &str = "define void @f(ptr addrspace(5) %p, i32 %x) {\n\
+        %q = freeze ptr addrspace(5) %p\n store i32 %x, ptr addrspace(5) %q\n ret void\n}";
+    if llc().skips_test_that_needs(22) {
+        return;
+    }
+    let first_lane = "call ptr addrspace(5) @llvm.amdgcn.readfirstlane(ptr addrspace(5) %p)";
+    let code = code_for(&STORES.replace("freeze ptr addrspace(5) %p", first_lane), "amdhsa", "-mcpu=gfx1100");
+    assert!(is_accepted(&checked(RETURNS, &code)[0]));
+    assert!(!is_accepted(&checked(&STORES.replace("addrspace(5) %q", "addrspace(5) %p"), &code)[0]));
+}

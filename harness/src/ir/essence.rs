@@ -92,6 +92,16 @@ fn is_reader(function: &Function, instr: &Instr) -> bool {
         && function.instrs().any(|ret| ret.opcode == "ret" && ret.operands.contains(&instr.result()))
 }
 
+/// Whether `instr` only computes an index into a stack object.
+fn is_index(function: &Function, instr: &Instr) -> bool {
+    let is_into_stack = |user: &Instr| {
+        let base = user.operands.iter().find_map(|operand| function.source(operand));
+        user.opcode == "getelementptr" && base.is_some_and(|base| base.opcode == "alloca")
+    };
+    let mut users = function.instrs().filter(|user| user.operands.contains(&instr.result())).peekable();
+    users.peek().is_some() && users.all(is_into_stack)
+}
+
 pub(crate) fn operations(function: &Function) -> BTreeSet<&str> {
     function.instrs().filter(|instr| tier(instr) > 0).map(Instr::operation).collect()
 }
@@ -102,15 +112,20 @@ pub(crate) fn operations(function: &Function) -> BTreeSet<&str> {
 /// lesser operation is named only where there is no greater. Signs and selects are the exception: they have rewrites
 /// of their own for most operations. A crash is named by the last of the rarest alone, as it has no value to feed.
 pub(crate) fn cause(function: &Function, outcome: &Outcome) -> String {
-    let instrs = function.instrs().filter(|instr| !is_reader(function, instr));
+    let instrs = function.instrs().filter(|instr| !is_reader(function, instr) && !is_index(function, instr));
     let highest = instrs.clone().map(tier).max().unwrap_or(0);
     let is_named = |instr: &&Instr| tier(instr) == highest || matches!(family(instr), "sign" | "select");
     let families: BTreeSet<&str> = match outcome.verdict {
-        Verdict::Crashed => instrs.rev().find(|instr| tier(instr) == highest).map(family).into_iter().collect(),
+        Verdict::Crashed => {
+            let rarity = |instr: &&Instr| (tier(instr), instr.operation().starts_with("amdgcn."));
+            instrs.max_by_key(rarity).map(family).into_iter().collect()
+        }
         _ => instrs.filter(is_named).map(family).collect(),
     };
     let families = Vec::from_iter(families).join(", ");
     match outcome.reason.as_deref() {
+        // The type legalizer has a message for each way in which a type may be illegal.
+        Some(reason) if reason.starts_with("Do not know how to ") => format!("an illegal type; with {families}"),
         Some(reason) if outcome.verdict != Verdict::Refuted => format!("{reason}; with {families}"),
         _ => families,
     }

@@ -1,5 +1,6 @@
 //! Makes a failing function smaller, while the same step fails in the same way.
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
@@ -17,6 +18,9 @@ use crate::trial::Error;
 const BATCH: usize = 16;
 /// Each round of a hang costs a time limit or two.
 const ROUNDS_OF_A_HANG: usize = 4;
+/// Machine instructions, over all the forms whose compiles one reduction follows step by step. Without a limit, that takes
+/// hours for a function that fails only under register pressure.
+const BLAMED_INSTRUCTIONS: usize = 5000;
 
 fn repeats(failure: &Outcome, outcome: &Outcome) -> bool {
     outcome.verdict == failure.verdict
@@ -66,26 +70,40 @@ impl Trial {
     /// Once `is_stopped`, it returns what it has.
     pub(crate) fn reduced(&self, failure: Failure, is_stopped: &dyn Fn() -> bool) -> Result<Failure, LlcError> {
         // To find the guilty step costs far more than to see a failure, and it seldom changes. So only the result is asked.
-        let smallest = self.descend(&failure, is_stopped, &|_| Ok(true))?;
+        let (forms, spent) = (self.descend(&failure, is_stopped, &|_| Ok(true))?, Cell::new(0));
         let same = |form: &Function| -> Result<Option<Failure>, LlcError> {
             Ok(self.failure(form)?.filter(|other| is_same_step(&failure.blamed, &other.blamed)))
         };
-        if smallest == failure.function {
-            return Ok(failure);
-        } else if let Some(reduced) = same(&smallest)? {
+        let Some(smallest) = forms.last() else { return Ok(failure) };
+        if let Some(reduced) = same(&renamed(smallest.clone()))? {
             return Ok(reduced);
         }
-        let smallest = self.descend(&failure, is_stopped, &|form| Ok(same(form)?.is_some()))?;
-        Ok(same(&smallest)?.unwrap_or(failure))
+        // Some edit has changed the step. Go back to the form before it, and ask for each edit from there.
+        let (mut best, mut doubtful) = (failure.clone(), &forms[..forms.len() - 1]);
+        while !doubtful.is_empty() && !is_stopped() {
+            let middle = doubtful.len() / 2;
+            match same(&doubtful[middle])? {
+                Some(form) => (best, doubtful) = (form, &doubtful[middle + 1..]),
+                None => doubtful = &doubtful[..middle],
+            }
+        }
+        let is_spent = || is_stopped() || spent.get() > BLAMED_INSTRUCTIONS;
+        let keeps_step = |form: &Function| {
+            spent.set(spent.get() + best.blamed.size());
+            Ok(!is_spent() && same(form)?.is_some())
+        };
+        let smallest = self.descend(&best, &is_spent, &keeps_step)?.pop().unwrap_or_else(|| best.function.clone());
+        Ok(same(&renamed(smallest))?.unwrap_or(best))
     }
 
+    /// Ever smaller forms that still fail.
     fn descend(
         &self,
         Failure { function, blamed }: &Failure,
         is_stopped: &dyn Fn() -> bool,
         is_wanted: &dyn Fn(&Function) -> Result<bool, LlcError>,
-    ) -> Result<Function, LlcError> {
-        let (trial, mut best) = (self.for_forms_of(&blamed.outcome), function.clone());
+    ) -> Result<Vec<Function>, LlcError> {
+        let (trial, mut chain) = (self.for_forms_of(&blamed.outcome), Vec::new());
         // Without 16-bit instructions the selectors pass a `half` in two ways, and one would pass for a failure.
         let is_settled =
             |form: &Function| self.target.has(Feature::GFX8) || !passes_half(form) || passes_half(function);
@@ -93,7 +111,7 @@ impl Trial {
         // An edit that has lost the failure seldom keeps it later, so it waits until all others have been tried.
         let mut in_vain = HashSet::new();
         'rounds: for _ in 0..rounds {
-            let mut all = smaller_forms(&best);
+            let mut all = smaller_forms(chain.last().unwrap_or(function));
             all.retain(|(_, form)| is_settled(form));
             all.sort_by_key(|(edit, _)| in_vain.contains(edit));
             for batch in all.chunks(BATCH).take_while(|_| !is_stopped()) {
@@ -103,13 +121,13 @@ impl Trial {
                 let found = trial.first_like(blamed, &forms, is_wanted)?;
                 in_vain.extend(batch[..found.unwrap_or(batch.len())].iter().map(|(edit, _)| edit.clone()));
                 if let Some(at) = found {
-                    best = batch[at].1.clone();
+                    chain.push(batch[at].1.clone());
                     continue 'rounds;
                 }
             }
             break;
         }
-        Ok(if best == *function { best } else { renamed(best) })
+        Ok(chain)
     }
 
     /// The index of the first of `forms` that fails as `failure` does.

@@ -65,6 +65,11 @@ impl Blamed {
         }
     }
 
+    /// The instructions that the guilty step was given.
+    pub(super) fn size(&self) -> usize {
+        self.pair.as_ref().map_or(0, |[before, _]| before.instrs().count())
+    }
+
     fn of_outcome(outcome: Outcome) -> Blamed {
         Blamed { outcome, pass: WHOLE_COMPILE.to_owned(), stage: None, pair: None, first_wrong: None }
     }

@@ -4,7 +4,7 @@
 use waveproof_isa::value::{Input, Val, ones};
 use waveproof_isa::{abi, generic};
 use waveproof_machine::{WorkItems, argument_field};
-use waveproof_mir::{Function, Instr, PhysReg, Reg, RegFile, StackKind, StackObject};
+use waveproof_mir::{Function, Instr, MemBase, PhysReg, Reg, RegFile, StackKind, StackObject};
 
 use super::variables;
 use crate::{Duties, Layout, Pair, Side};
@@ -82,6 +82,20 @@ fn implicit_bytes(kernel: &Function) -> Option<u64> {
     Some(if attributes.contains_key("amdgpu-no-implicitarg-ptr") { 0 } else { given.unwrap_or(u64::MAX) })
 }
 
+/// Where the caller passes the address of a result that is too large for registers. Only the translator's own stores
+/// name no IR value.
+fn result_address(translated: &Function) -> Option<PhysReg> {
+    let first = PhysReg::tuple(RegFile::Vgpr, 0, 1);
+    let reg = |instr: &Instr, at: usize| instr.operands.get(at)?.as_reg().map(|operand| operand.reg);
+    let copy = translated.instrs().find(|instr| instr.opcode == "COPY" && reg(instr, 1) == Some(first.into()))?;
+    let is_result = |instr: &Instr| {
+        instr.opcode == "G_STORE"
+            && reg(instr, 1) == reg(copy, 0)
+            && matches!(&instr.mem[..], [mem] if mem.base == MemBase::Unknown)
+    };
+    translated.instrs().any(is_result).then_some(first)
+}
+
 impl<'d> Layout<'d> {
     pub(crate) fn start_generic(&mut self, pair: &Pair<'_>) {
         for (start, places) in self.starts.iter_mut().zip(variables::places(pair)) {
@@ -99,6 +113,13 @@ impl<'d> Layout<'d> {
             }
             self.work_items(pair);
             self.follow_arguments(pair);
+        }
+        // It is that of a stack object, and so the same in all lanes.
+        if let Some(reg) =
+            result_address(pair.function(Side::Before)).filter(|_| pair.duties.contains(Duties::TRANSLATES))
+        {
+            let address = Input::Named { name: "the address of the result".into(), dword: 0 };
+            self.set_for_both(reg, &[Val::input(self.starts[0].domain, 32, address)]);
         }
     }
 
