@@ -78,7 +78,10 @@ pub fn lapses(function: &Function, target: &Target, graph: &Graph, real: &Livene
                         .is_some_and(names_tuple)
             };
             let found = given_up(instr, function, done, live_after)
-                .filter(|lapse| !untracked.meets(lapse.half) && !was_just_read(lapse) && !is_in_parts(lapse));
+                .filter(|lapse| !untracked.meets(lapse.half) && !was_just_read(lapse) && !is_in_parts(lapse))
+                .filter(|lapse| {
+                    lapse.cause != Cause::Dead || !restores_for_caller(&block.instrs[position..], lapse.half)
+                });
             found.for_each(|lapse| lapses.entry((index, end + 1)).or_default().push(lapse));
             live.step_back(&footprint);
         }
@@ -122,6 +125,17 @@ fn with_restored(function: &Function, target: &Target, graph: &Graph, stage: Sta
 
 fn returns(instr: &Instr) -> bool {
     matches!(Kind::of(instr.opcode), Kind::Exit(exit) if exit != Exit::EndProgram)
+}
+
+/// Whether the first of `rest` takes an SGPR out of a lane, and only the return that ends them could want it. That does
+/// not list it, so the fast allocator marks each such def `dead`.
+fn restores_for_caller(rest: &[Instr], half: Part) -> bool {
+    let reads = |used: &RegOperand| {
+        !used.is_def() && !used.is_undef() && physical_part(used).is_some_and(|part| part.overlaps(half))
+    };
+    ["SI_RESTORE_S32_FROM_VGPR", "V_READLANE_B32"].contains(&&*rest[0].opcode)
+        && rest.last().is_some_and(returns)
+        && !rest.iter().flat_map(Instr::regs).any(reads)
 }
 
 /// A callee-saved register that frame layout has not saved is live throughout, and no block lists it.

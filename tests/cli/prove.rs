@@ -110,6 +110,17 @@ fn a_variable_that_a_kernel_shares_with_its_callee_raises_no_alarm_at_any_step()
 }
 
 #[test]
+fn a_call_without_optimization_raises_no_alarm_at_any_step() {
+    const IR: &str = "declare void @g()\ndefine void @f() {\n call void @g()\n ret void\n}";
+    if llc().skips_test_that_needs(22) {
+        return;
+    }
+    let run = Folder::with(&[("f.ll", IR)]).run(&["blame", "f.ll", "--mcpu", "gfx900", "--json", "--", "-O0"]);
+    let verdicts = run.verdicts();
+    assert!(!verdicts.is_empty() && verdicts.iter().all(|verdict| !ALARMS.contains(&&**verdict)), "{run:?}");
+}
+
+#[test]
 fn a_refutation_names_the_step_and_is_confirmed_by_the_folder() {
     if llc().skips_test_that_needs(22) {
         return;

@@ -19,8 +19,8 @@ const BATCH: usize = 16;
 /// Each round of a hang costs a time limit or two.
 const ROUNDS_OF_A_HANG: usize = 4;
 /// Machine instructions, over all the forms whose compiles one reduction follows step by step. Without a limit, that takes
-/// hours for a function that fails only under register pressure.
-const BLAMED_INSTRUCTIONS: usize = 5000;
+/// many minutes for a function with nested loops or high register pressure.
+const BLAMED_INSTRUCTIONS: usize = 2500;
 
 fn repeats(failure: &Outcome, outcome: &Outcome) -> bool {
     outcome.verdict == failure.verdict
