@@ -1,13 +1,10 @@
-; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a -O2 < %s
+; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -O3 < %s
 
-define i16 @f(i16 inreg %a, float inreg %b, i16 inreg %c) {
-  %v1 = icmp ule i16 %a, 1
-  %v2 = fcmp olt float 1.0, %b
+define i32 @f5892(i32 inreg %a, half inreg %b, half inreg %c, i32 inreg %d, i32 inreg %e) {
+  %v1 = icmp sge i32 %d, %a
+  %v2 = fcmp ule half %b, %c
   %v3 = add i1 %v1, %v2
-  %v4 = zext i1 %v3 to i16
-  %v5 = call { i16, i1 } @llvm.ssub.with.overflow.i16(i16 %c, i16 %v4)
-  %v6 = extractvalue { i16, i1 } %v5, 0
-  ret i16 %v6
+  %v4 = zext i1 %v3 to i32
+  %v5 = add i32 %e, %v4
+  ret i32 %v5
 }
-
-declare { i16, i1 } @llvm.ssub.with.overflow.i16(i16, i16)

@@ -66,11 +66,11 @@ pub(crate) fn telling(function: &Function) -> impl Iterator<Item = &Instr> + Clo
     function.instrs().rev().filter(move |instr| tier(instr) >= lowest && !instr.is_terminator())
 }
 
-/// Whether it has only operations that many rewrites share.
+/// Whether it has several operations, and only such as many rewrites share.
 pub(crate) fn is_common(function: &Function) -> bool {
-    function
-        .instrs()
-        .all(|instr| tier(instr) < TIERS.len() || matches!(family(instr), "funnel shift" | "bswap" | "24-bit mul"))
+    let is_shared =
+        |instr: &Instr| tier(instr) < TIERS.len() || matches!(family(instr), "funnel shift" | "bswap" | "24-bit mul");
+    function.instrs().all(is_shared) && function.instrs().filter(|instr| tier(instr) > 0).count() > 1
 }
 
 /// Whether it does nothing but choose a value by branching.
