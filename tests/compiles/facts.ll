@@ -120,3 +120,8 @@ define i32 @inlines_range(i32 %x) {
   %half = call i32 @has_range(i32 %x)
   ret i32 %half
 }
+
+define inreg [40 x i32] @large_scalar_result(i32 %x) {
+  %all = insertvalue [40 x i32] zeroinitializer, i32 %x, 0
+  ret [40 x i32] %all
+}

@@ -58,6 +58,12 @@ pub(crate) fn of_pair(pair: &Pair<'_>) -> Option<&'static str> {
             "only one side returns its result in memory",
         ),
         (
+            is_translated
+                && !abi::is_from_global_isel(after.function)
+                && entry::result_address(before.function).is_some_and(|reg| reg.file == RegFile::Sgpr),
+            "the selectors pass the address of an `inreg` result in different registers",
+        ),
+        (
             before
                 .facts
                 .is_some_and(|facts| facts.is_incomplete || (facts.has_limited_callee && calls(before.function) > 0)),

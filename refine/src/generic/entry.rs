@@ -84,16 +84,13 @@ fn implicit_bytes(kernel: &Function) -> Option<u64> {
 
 /// Where the caller passes the address of a result that is too large for registers. Only the translator's own stores
 /// name no IR value.
-fn result_address(translated: &Function) -> Option<PhysReg> {
-    let first = PhysReg::tuple(RegFile::Vgpr, 0, 1);
+pub(super) fn result_address(translated: &Function) -> Option<PhysReg> {
     let reg = |instr: &Instr, at: usize| instr.operands.get(at)?.as_reg().map(|operand| operand.reg);
-    let copy = translated.instrs().find(|instr| instr.opcode == "COPY" && reg(instr, 1) == Some(first.into()))?;
-    let is_result = |instr: &Instr| {
-        instr.opcode == "G_STORE"
-            && reg(instr, 1) == reg(copy, 0)
-            && matches!(&instr.mem[..], [mem] if mem.base == MemBase::Unknown)
-    };
-    translated.instrs().any(is_result).then_some(first)
+    let is_unnamed =
+        |instr: &&Instr| instr.opcode == "G_STORE" && matches!(&instr.mem[..], [mem] if mem.base == MemBase::Unknown);
+    let addresses = Vec::from_iter(translated.instrs().filter(is_unnamed).map(|store| reg(store, 1)));
+    let mut copies = translated.instrs().filter(|instr| instr.opcode == "COPY" && addresses.contains(&reg(instr, 0)));
+    copies.find_map(|copy| if let Reg::Phys(source) = reg(copy, 1)? { Some(source) } else { None })
 }
 
 impl<'d> Layout<'d> {
@@ -115,8 +112,9 @@ impl<'d> Layout<'d> {
             self.follow_arguments(pair);
         }
         // It is that of a stack object, and so the same in all lanes.
+        let is_translated = pair.duties.contains(Duties::TRANSLATES);
         if let Some(reg) =
-            result_address(pair.function(Side::Before)).filter(|_| pair.duties.contains(Duties::TRANSLATES))
+            result_address(pair.function(Side::Before)).filter(|reg| is_translated && reg.file == RegFile::Vgpr)
         {
             let address = Input::Named { name: "the address of the result".into(), dword: 0 };
             self.set_for_both(reg, &[Val::input(self.starts[0].domain, 32, address)]);
