@@ -168,7 +168,9 @@ impl<'d> Machine<'_, 'd> {
         let distances = if self.wave.target.release().is_some_and(|release| release < 18) { [4, 12] } else { [0, 0] };
         let parts: Vec<_> = instr.explicit().iter().skip(1).zip(distances).collect();
         let address = self.relocated(&parts).ok_or_else(|| malformed(instr))?;
-        self.wave.clobber_scc();
+        if instr.opcode != "SI_PC_ADD_REL_OFFSET64" {
+            self.wave.clobber_scc();
+        }
         self.wave.write(def(instr)?, address)
     }
 
@@ -240,7 +242,10 @@ impl<'d> Machine<'_, 'd> {
         }
         let parts = adds.iter().map(|&(add, distance)| Ok((operand(add, 2)?, distance))).collect::<Result<Vec<_>>>()?;
         let address = self.relocated(&parts).ok_or_else(|| malformed(instr))?;
-        self.wave.clobber_scc();
+        // The 64-bit add has no carry.
+        if instr.opcode != "S_ADD_U64" {
+            self.wave.clobber_scc();
+        }
         self.wave.write(def(get)?, address).map(|()| true)
     }
 }
