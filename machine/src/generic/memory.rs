@@ -126,6 +126,9 @@ impl<'d> Machine<'_, 'd> {
             } else {
                 value.poisoned_if(raw.poison())
             };
+        } else if self.settings.is_output_replay {
+            // A pass may widen a load of odd size into bits that it does not use.
+            value = value.without_poison();
         }
         if let Some(node) = self.program.claims(instr).iter().find_map(|claim| claim.note("!range")) {
             let ranges = self.program.module.and_then(|module| facts::ranges(module, &node));
