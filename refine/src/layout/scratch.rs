@@ -47,6 +47,14 @@ pub(crate) fn lacks_flat_scratch(pair: &Pair<'_>) -> bool {
         && after.instrs().any(may_need)
 }
 
+/// The place of that field in a descriptor's last dword. `ADD_TID_ENABLE` is the bit above it.
+const INDEX_STRIDE: u32 = 21;
+
+/// The two fields that give each lane its own scratch memory.
+fn swizzle_by_lane(pair: &Pair<'_>) -> u64 {
+    0b100 | u64::from((pair.target.wave_size() / 8).ilog2())
+}
+
 fn plus<'d>([low, high]: [Val<'d>; 2], offset: Val<'d>) -> [Val<'d>; 2] {
     let (low, carry) = low.add_with_carry(offset, offset.sized(1, 0));
     [low, high.add_with_carry(offset.lit(0), carry).0]
@@ -121,6 +129,7 @@ impl<'d> Layout<'d> {
                     let mut value = self.on_trust(cells, theirs, self.wave_offset(pair).is_some());
                     if let Some(base) = self.relocated_base(pair).filter(|_| value.len() == 4) {
                         value[..2].copy_from_slice(&base);
+                        value[3] = value[3].insert(INDEX_STRIDE, value[3].sized(3, swizzle_by_lane(pair)));
                     }
                     value
                 }

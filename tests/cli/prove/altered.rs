@@ -87,6 +87,7 @@ const CASES: &[(&str, &str, &str, &[Fault])] = &[
     (DYNAMIC_LDS, "amdhsa", "-mcpu=gfx900", &[Replace("ldsSize:         8", "ldsSize: 1")]),
     (BARRIER, "amdhsa", "-mcpu=gfx1030", &[CompileWith("fence syncscope(\"workgroup\") release", "")]),
     (SCRATCH, "mesa3d", "-mcpu=gfx900", &[Replace("= S_ADD_U32", "= S_SUB_U32")]),
+    (SCRATCH, "unknown", "-mcpu=gfx900", &[Replace("S_MOV_B32 14680064", "S_MOV_B32 6291456")]),
     (CALLER, "amdhsa", "-mcpu=gfx803", &[Drop("S_LSHR_B32")]),
     (HALF_STORED, "amdpal", "-mcpu=gfx900", &[CompileWith("i32 %x, i32 0", "i32 7, i32 0")]),
     (HALF_RETURNED, "amdpal", "-mcpu=gfx900", &[CompileWith("i16 %x, i32 0", "i16 7, i32 0")]),
