@@ -40,6 +40,7 @@ pub fn lapses(function: &Function, target: &Target, graph: &Graph, real: &Livene
     let restored = with_restored(function, target, graph, frame.stage);
     for (index, block) in function.blocks.iter().enumerate() {
         let mut live = restored.as_ref().unwrap_or(real).live_out[index].clone();
+        let is_last = graph.successors[index].is_empty();
         // What a bundle's header says holds at the bundle's end.
         let mut bundle: Option<(usize, RegSet, Footprint)> = None;
         for (position, instr) in block.instrs.iter().enumerate().rev() {
@@ -80,7 +81,8 @@ pub fn lapses(function: &Function, target: &Target, graph: &Graph, real: &Livene
             let found = given_up(instr, function, done, live_after)
                 .filter(|lapse| !untracked.meets(lapse.half) && !was_just_read(lapse) && !is_in_parts(lapse))
                 .filter(|lapse| {
-                    lapse.cause != Cause::Dead || !restores_for_caller(&block.instrs[position..], lapse.half)
+                    lapse.cause != Cause::Dead
+                        || !(is_last && restores_for_caller(&block.instrs[position..], lapse.half))
                 });
             found.for_each(|lapse| lapses.entry((index, end + 1)).or_default().push(lapse));
             live.step_back(&footprint);
@@ -134,6 +136,7 @@ fn restores_for_caller(rest: &[Instr], half: Part) -> bool {
         !used.is_def() && !used.is_undef() && physical_part(used).is_some_and(|part| part.overlaps(half))
     };
     ["SI_RESTORE_S32_FROM_VGPR", "V_READLANE_B32"].contains(&&*rest[0].opcode)
+        && half.storage == Storage::File(RegFile::Sgpr)
         && rest.last().is_some_and(returns)
         && !rest.iter().flat_map(Instr::regs).any(reads)
 }

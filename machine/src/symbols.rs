@@ -182,7 +182,8 @@ impl<'d> Machine<'_, 'd> {
         };
         let (low, is_near) = address(parts.first()?, false)?;
         match parts.get(1) {
-            None => Some(low),
+            // A relocation of 32 bits fills only half of the literal.
+            None => (!Reference::of(parts[0].0)?.relocation.ends_with("32")).then_some(low),
             Some((Operand::Imm(0), _)) if is_near => Some(low),
             Some(high) => Some(address(high, true)?.0).map(|high| {
                 let code = self.place_of_code().sext(64);
