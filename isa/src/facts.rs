@@ -37,7 +37,7 @@ pub struct Facts {
     pub knows_pointers: bool,
     /// Its result is or has a vector of 16-bit elements.
     pub returns_halves: bool,
-    /// The words of its calls that name a symbol.
+    /// The symbols that its calls name, intrinsics aside.
     called: Vec<String>,
     /// It calls a function that does not use all memory.
     pub has_limited_callee: bool,

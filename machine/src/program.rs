@@ -102,8 +102,8 @@ impl<'f> Program<'f> {
 
     /// Whether `reg` holds exec while all lanes are turned on.
     pub(crate) fn saves_exec_in(&self, reg: Reg) -> bool {
-        let entries = self.function.instrs().filter(|instr| waveproof_isa::decode::turns_all_lanes_on(instr));
-        { entries }.any(|instr| instr.regs().next().is_some_and(|def| def.reg == reg))
+        let mut entries = self.function.instrs().filter(|instr| waveproof_isa::decode::turns_all_lanes_on(instr));
+        entries.any(|instr| instr.regs().next().is_some_and(|def| def.reg == reg))
     }
 
     pub fn with_frame(

@@ -8,7 +8,6 @@ use rand::{Rng, SeedableRng};
 use rustc_hash::FxBuildHasher;
 use waveproof_isa::abi;
 use waveproof_isa::concrete::{APERTURES, EntryState, Fill, Location, Variable};
-
 use waveproof_isa::value::{Input, Op, Space, ones};
 use waveproof_mir::{Function, Instr, Reg, RegFile};
 use waveproof_smt::graph::{Head, Terms};

@@ -30,7 +30,7 @@ pub(super) fn to_float(number: Val<'_>, signed: bool, to: Format) -> Val<'_> {
     top.int_to_float(signed, to).ldexp(shift.lit(HALF) - shift)
 }
 
-/// `float` cut to an integer, if 64 bits hold that. `flush` is applied to each step, and changes none.
+/// A float cut to an integer, if 64 bits hold that.
 pub(super) struct Integer<'d> {
     /// What the high and the low half are converted from.
     pub halves: [Val<'d>; 2],
@@ -39,6 +39,7 @@ pub(super) struct Integer<'d> {
 }
 
 impl<'d> Integer<'d> {
+    /// `flush` is applied to each step, and changes none.
     pub fn of(float: Val<'d>, signed: bool, mut flush: impl FnMut(Val<'d>) -> Val<'d>) -> Integer<'d> {
         let (format, whole) = (float.format(), float.round_to_integral(Rounding::TowardZero));
         // An f32 cannot hold the low half of a negative number.
@@ -61,7 +62,7 @@ mod tests {
     use super::*;
     use crate::concrete::{Concrete, EntryState};
 
-    /// Every number with at most three runs of ones, which takes in all ties and near-ties.
+    /// Every number whose bits change in at most three places, which gives ties and near-ties at each position.
     fn numbers() -> impl Iterator<Item = u64> {
         let edges = (0..64).flat_map(|a| (0..=a).flat_map(move |b| (0..=b).map(move |c| [a, b, c])));
         edges.map(|edges| edges.iter().fold(0, |bits, edge| bits ^ u64::MAX << edge)).flat_map(|bits| [bits, !bits])

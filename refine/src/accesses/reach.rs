@@ -55,9 +55,9 @@ impl<'d> Obligations<'d> {
                 |claim: &Claim| claim.alignment <= 4 || start.trunc(claim.alignment.ilog2().min(31)).known() == Some(0);
             !claims.iter().all(|claim| claim.may_be_of_slot() && is_true(claim) && is_aligned(claim))
         };
-        let [mut ours, mut theirs] = [Side::Before, Side::After]
+        let [ours, mut theirs] = [Side::Before, Side::After]
             .map(|side| runs.of(side).slot_accesses.iter().filter(move |access| is_misdescribed(side, access)));
-        if let Some(access) = theirs.nth(ours.by_ref().count()) {
+        if let Some(access) = theirs.nth(ours.count()) {
             let reason = "the memory operand of a spill says something that is not so";
             self.object(Outcome::because(Verdict::Unknown, reason).at(access.instr));
         }

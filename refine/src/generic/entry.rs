@@ -112,9 +112,8 @@ impl<'d> Layout<'d> {
             self.follow_arguments(pair);
         }
         // It is that of a stack object, and so the same in all lanes.
-        let is_translated = pair.duties.contains(Duties::TRANSLATES);
-        if let Some(reg) =
-            result_address(pair.function(Side::Before)).filter(|reg| is_translated && reg.file == RegFile::Vgpr)
+        if pair.duties.contains(Duties::TRANSLATES)
+            && let Some(reg) = result_address(pair.function(Side::Before)).filter(|reg| reg.file == RegFile::Vgpr)
         {
             let address = Input::Named { name: "the address of the result".into(), dword: 0 };
             self.set_for_both(reg, &[Val::input(self.starts[0].domain, 32, address)]);

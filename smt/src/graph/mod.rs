@@ -56,8 +56,8 @@ bitflags::bitflags! {
         const ZERO_SIGN = 16;
         /// Holds arithmetic that may give a NaN, whose payload is free.
         const PAYLOAD = 32;
-/// Holds a step that does nothing but set the bits of a NaN.
-const FREE_NAN = 64;
+        /// Holds a step that does nothing but set the bits of a NaN.
+        const FREE_NAN = 64;
     }
 }
 
