@@ -63,6 +63,9 @@ pub struct Argument {
     pub excluded_classes: u32,
     pub alignment: Option<u64>,
     pub is_nonnull: bool,
+    pub is_dereferenceable: bool,
+    /// It has `noalias` and `readonly`.
+    pub is_unchanging: bool,
     /// Poison in it is undefined behaviour.
     pub is_defined: bool,
     /// From `inreg`, even where no scalar register is left for it.
@@ -141,6 +144,8 @@ impl Argument {
             excluded_classes: bracketed(field, " nofpclass(").map_or(0, |all| all.split(' ').map(class).sum()),
             alignment: number_after(field, " align ").filter(|bytes| bytes.is_power_of_two() && !is_copied),
             is_nonnull: field.starts_with("ptr") && !field.contains("addrspace") && has("nonnull"),
+            is_dereferenceable: field.contains(" dereferenceable") || is_copied,
+            is_unchanging: has("noalias") && has("readonly"),
             is_defined: has("noundef"),
             is_uniform: has("inreg"),
         }

@@ -109,19 +109,22 @@ impl<'d> Machine<'_, 'd> {
     }
 
     /// The condition under which each dword of a tuple is the first one meant.
-    fn choices(&mut self, index: &Operand, first: i64) -> Result<impl Fn(usize) -> Val<'d> + use<'d>> {
+    fn choices(&mut self, index: &Operand, first: i64, dwords: usize) -> Result<impl Fn(usize) -> Val<'d> + use<'d>> {
         let index = self.wave.read(index, 32)?;
         // Whether a negative index counts down from a later register is not known. LLVM's selection avoids it.
         let counts = move || Val::uninterpreted("a negative index", 1, &[index]);
+        // A 64-bit move needs an even index.
+        let is_valid = if dwords > 1 { !index.bit(0) } else { index.sized(1, 1) };
         Ok(move |dword: usize| {
-            let is_meant = (index + first as u64).eq(dword as u64);
+            let is_meant = (index + first as u64).eq(dword as u64) & is_valid;
             if (dword as i64) < first { is_meant & counts() } else { is_meant }
         })
     }
 
     fn extract(&mut self, instr: &Instr, tuple: &RegOperand, index: &Operand, first: i64) -> Result<()> {
         let (result, active) = (def(instr)?, Some(self.wave.active()));
-        let (dwords, is_meant) = (self.wave.read_pieces(tuple, active)?, self.choices(index, first)?);
+        let size = self.wave.bits(result)? as usize / 32;
+        let (dwords, is_meant) = (self.wave.read_pieces(tuple, active)?, self.choices(index, first, size)?);
         let outside = self.wave.undefined_pieces(self.wave.place(result)?);
         let pick = |(part, outside): (usize, Val<'d>)| {
             dwords.iter().skip(part).enumerate().fold(outside, |rest, (at, &dword)| is_meant(at).select(dword, rest))
@@ -138,7 +141,8 @@ impl<'d> Machine<'_, 'd> {
         first: i64,
     ) -> Result<()> {
         let (active, width) = (Some(self.wave.active()), value.as_reg().map_or(Ok(32), |reg| self.wave.bits(reg))?);
-        let (mut dwords, is_meant) = (self.wave.read_pieces(tuple, active)?, self.choices(index, first)?);
+        let (mut dwords, is_meant) =
+            (self.wave.read_pieces(tuple, active)?, self.choices(index, first, width as usize / 32)?);
         let pieces = crate::split(self.wave.read(value, width.clamp(32, 64))?);
         let lanes = if self.wave.is_vector(result)? { self.wave.reached() } else { self.wave.path };
         let is_astray = (0..(dwords.len() + 1).saturating_sub(pieces.len()))

@@ -196,6 +196,10 @@ impl<'d> Machine<'_, 'd> {
         let (exec, wave_size) = (self.wave.exec(), self.wave.target.wave_size());
         match control {
             LaneControl::Needs(_) | LaneControl::SoftQuad => self.copy(instr),
+            // It becomes an `S_OR_SAVEEXEC` with this operand.
+            LaneControl::Enter(Helpers::Wave) if !decode::turns_all_lanes_on(instr) => {
+                Err(Unsupported::new("whole-wave mode for only some lanes"))
+            }
             LaneControl::Enter(helpers) => {
                 self.wave.write(def(instr)?, exec)?;
                 let lanes = if helpers == Helpers::Wave { exec.lit(u64::MAX) } else { self.whole_quads(exec) };

@@ -147,6 +147,10 @@ impl<'d> Machine<'_, 'd> {
         if operands.kept.is_some() != (half.is_some() && size == 32) {
             return Err(crate::operands::malformed(instr));
         }
+        // The other half would be zeroed, and no operand says so.
+        if size == 16 && self.wave.target.has(Feature::SRAMECC) {
+            return Err(Unsupported::new("a load into a 16-bit register with ECC"));
+        }
         if bytes < 4 {
             let width = if half.is_none() { size.min(32) } else { 16 };
             pieces[0] = if signed { pieces[0].sext(width) } else { pieces[0].zext(width) };
@@ -310,8 +314,7 @@ impl<'d> Machine<'_, 'd> {
         name: Symbol,
         data: &[Val<'d>],
     ) -> Result<()> {
-        let bytes = if name.ends_with("X2") || name.ends_with("64") { 8 } else { 4 };
-        let accesses = self.accesses(instr, op, operands, bytes, 4)?;
+        let accesses = self.accesses(instr, op, operands, op.atomic_bytes(), 4)?;
         let number = self.update(accesses, name, data);
         self.define(operands.result, false, supplied(number))
     }

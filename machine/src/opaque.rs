@@ -24,6 +24,8 @@ const MODE_REPLAY: u32 = 25;
 const MODE_TRAPS_OR_BANKS: std::ops::Range<u32> = 12..21;
 /// Before gfx12, and from it.
 const HW_EXCEPTIONS: [&[i64]; 2] = [&[3], &[17, 18]];
+/// The register and the bit of SCC, EXECZ and VCCZ, before gfx12 and from it.
+const HW_CONDITIONS: [[(i64, i64); 3]; 2] = [[(2, 0), (2, 9), (2, 10)], [(4, 9), (2, 9), (2, 10)]];
 const MODES_NOT_MODELLED: [(u32, &str); 2] =
     [(23, "a mode in which f16 results saturate"), (28, "a mode in which vector instructions are skipped")];
 /// Up to gfx9.
@@ -72,6 +74,9 @@ impl<'d> Machine<'_, 'd> {
             && immediate(instr, 1)? >> 6 & 31 < FLOAT_EXCEPTION_BITS
         {
             return Err(Unsupported::new("a read of the float exception flags"));
+        }
+        if instr.opcode.starts_with("S_GETREG") && self.reads_conditions(immediate(instr, 1)?) {
+            return Err(Unsupported::new("a read of SCC, EXECZ or VCCZ through a hardware register"));
         }
         if instr.opcode == "S_SETVSKIP" {
             return Err(Unsupported::new("a mode in which vector instructions are skipped"));
@@ -160,6 +165,13 @@ impl<'d> Machine<'_, 'd> {
         })
     }
 
+    /// Whether the field of `S_GETREG` has a bit that follows a register which the instruction does not list.
+    fn reads_conditions(&self, field: i64) -> bool {
+        let bits = (field >> 6 & 31)..=(field >> 6 & 31) + (field >> 11 & 31);
+        let conditions = HW_CONDITIONS[usize::from(self.wave.target.generation() >= Generation::Gfx12)];
+        conditions.iter().any(|(register, bit)| *register == field & 63 && bits.contains(bit))
+    }
+
     /// Whether the last thing that was done to memory on this path is the same fence.
     fn repeats_fence(&self, fence: &Instr) -> bool {
         let is_same = |last: &Instr| {
@@ -167,8 +179,11 @@ impl<'d> Machine<'_, 'd> {
         };
         let is_latest =
             |last: &&Event| (last.path.id(), last.accesses) == (self.wave.path.id(), self.run.accesses.len());
+        // No list of the run has these.
+        let reads_lds = |instr: &Instr| decode::Kind::of(instr.opcode) == decode::Kind::Other(Effects::ReadsLds);
         self.run.opaque_loads.is_empty()
             && self.run.events.last().filter(is_latest).and_then(|last| last.instr).is_some_and(is_same)
+            && !self.program.function.instrs().any(reads_lds)
     }
 
     /// Whether `instr` is the message that frees the VGPRs, with nothing but the end of the program after it.
@@ -252,7 +267,7 @@ impl<'d> Machine<'_, 'd> {
     /// Taken before `instr` runs, as that may write exec.
     fn opaque_load(&self, instr: &'d Instr) -> OpaqueLoad<'d> {
         let (path, lanes, last_round) = (self.wave.path, self.wave.reached(), self.wave.last_round);
-        OpaqueLoad { instr, path, lanes, last_round, first_result: None }
+        OpaqueLoad { instr, path, lanes, last_round, stops: self.stops.count(path, path), first_result: None }
     }
 
     /// The memory that an opaque load may read.

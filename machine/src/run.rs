@@ -1,6 +1,6 @@
 //! Walks the blocks of a function, and hands each instruction to the code that runs it.
 
-use waveproof_isa::decode::{Kind, Storage, is_terminator};
+use waveproof_isa::decode::{Exit, Kind, Storage, is_terminator};
 use waveproof_isa::flow::{self, Item};
 use waveproof_isa::generic::When;
 use waveproof_isa::lapses::{Cause, Lapse};
@@ -86,6 +86,8 @@ pub struct OpaqueLoad<'d> {
     pub lanes: Val<'d>,
     /// See [`Event::last_round`].
     pub last_round: Val<'d>,
+    /// See [`Access::stops`].
+    pub stops: Val<'d>,
     pub first_result: Option<Id>,
 }
 
@@ -382,6 +384,11 @@ impl<'d> Machine<'_, 'd> {
             Kind::Nop => self.nop(instr),
             Kind::Branch(branch) => self.conditional_branch(block, instr, branch),
             Kind::Structured(pseudo) => self.structured(block, position, instr, pseudo),
+            Kind::Exit(Exit::Jump)
+                if self.program.function.blocks[block].successors.iter().flatten().next().is_some() =>
+            {
+                Err(Unsupported::new("a computed jump to a block"))
+            }
             Kind::Exit(exit) => self.exit(instr, exit),
             Kind::Memory(op) => self.access(instr, op),
             Kind::Spill { save, lanes } => self.spill(instr, save, lanes),

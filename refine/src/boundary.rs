@@ -94,7 +94,10 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         if before.kind == EventKind::Call {
             self.stack_at_call(&mut all);
         }
-        if matches!(exit, Some(Some(Exit::Return | Exit::WholeWaveReturn | Exit::TailCall | Exit::Chain))) {
+        // A jump may be a return, but LLVM gives it no epilogue.
+        let may_return = exit == Some(Some(Exit::Jump)) && self.pair.stages[0] == self.pair.stages[1];
+        if may_return || matches!(exit, Some(Some(Exit::Return | Exit::WholeWaveReturn | Exit::TailCall | Exit::Chain)))
+        {
             self.given_back(&mut all);
         }
         if let Some(fault) = self.fixed_operands().or_else(|| self.other_numbers()).or_else(|| self.untranslated()) {

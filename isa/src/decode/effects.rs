@@ -47,6 +47,8 @@ impl Effects {
         match name {
             "ATOMIC_FENCE" => Effects::Fence,
             _ if starts(name, &["V_ILLEGAL", "V_CLREXCP", "V_PIPEFLUSH"]) => Effects::Any,
+            // It loses what was stored.
+            _ if name.starts_with("S_DCACHE_DISCARD") => Effects::Any,
             _ if starts(name, &["V_INTERP_P1", "V_INTERP_P2_F32", "V_INTERP_P2_F16", "V_INTERP_MOV"])
                 && !name.contains("inreg") =>
             {

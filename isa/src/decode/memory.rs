@@ -118,6 +118,11 @@ impl MemoryOp {
         !matches!(self.verb, Verb::Load | Verb::Typed { is_store: false, .. })
     }
 
+    /// The size of the value that an atomic updates.
+    pub fn atomic_bytes(self) -> u32 {
+        if matches!(self.verb, Verb::Atomic(name) if name.ends_with("X2") || name.ends_with("64")) { 8 } else { 4 }
+    }
+
     /// What the offset field holds.
     pub fn offset_range(self, target: &Target) -> Range<i64> {
         let (signed, unsigned) = (|bits: u32| -(1 << (bits - 1))..1 << (bits - 1), |bits: u32| 0..1 << bits);

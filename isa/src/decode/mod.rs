@@ -22,7 +22,7 @@ pub use opaque::{
     tied_accumulator, tied_source, transposes, turns_all_lanes_on, turns_helpers_on,
 };
 use ustr::UstrMap;
-use waveproof_mir::{BlockId, Instr, Operand, PhysReg, Symbol};
+use waveproof_mir::{BlockId, Instr, Operand, PhysReg, RegFile, Symbol};
 
 use crate::table;
 use crate::target::Target;
@@ -274,6 +274,19 @@ pub fn implicit_use(kind: Kind, target: &Target) -> Option<PhysReg> {
         Kind::Branch(Branch::ExecZero(_)) => Some(PhysReg::EXEC),
         Kind::Memory(MemoryOp { addressing: Addressing::Local { reads_m0: true, .. }, .. }) => {
             (target.generation() < crate::target::Generation::Gfx9).then_some(PhysReg::M0)
+        }
+        _ => None,
+    }
+}
+
+/// The special register that an opcode outside the ALU table writes without an explicit operand.
+pub fn implicit_def(kind: Kind) -> Option<RegFile> {
+    use Indexed::*;
+    match kind {
+        Kind::SetMode(_) => Some(RegFile::Mode),
+        Kind::Indexed(Extract | Insert | ModeOn) => Some(RegFile::M0),
+        Kind::Structured(Structured::If | Structured::Else | Structured::Loop | Structured::EndCf) => {
+            Some(RegFile::Exec)
         }
         _ => None,
     }

@@ -2,6 +2,7 @@
 
 use waveproof_isa::alias::{Base, Claim, LAST_USE, address_space};
 use waveproof_isa::decode::{Addressing, MemoryOp, MemoryOperands, Verb};
+use waveproof_isa::facts::Argument;
 use waveproof_isa::value::{Id, Input, Space};
 use waveproof_machine::Access;
 use waveproof_mir::{Instr, MemFlags};
@@ -169,11 +170,16 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         place: &Placed<'_, 'r, 'd>,
     ) -> Result<(), (Verdict, &'static str)> {
         let check = |holds: bool, reason| if holds { Ok(()) } else { Err((Verdict::Invalid, reason)) };
-        check(given.is_constant || !claim.is_constant, "a memory operand is invariant, and the input's is not")?;
+        if claim.is_constant && !given.is_constant {
+            let may_be_true = given.is_unshared() && self.may_be_attributed(given, |it| it.is_unchanging);
+            let verdict = if may_be_true { Verdict::Unknown } else { Verdict::Invalid };
+            return Err((verdict, "a memory operand is invariant, and the input's is not"));
+        }
         if claim.is_dereferenceable && !given.is_dereferenceable {
             // Within an object of known size it may be true all the same.
             let is_object = matches!(claim.base, Base::Stack(_))
-                || matches!(claim.base, Base::Value(name) if name.starts_with('@'));
+                || matches!(claim.base, Base::Value(name) if name.starts_with('@'))
+                || self.may_be_attributed(given, |it| it.is_dereferenceable);
             let verdict = if is_object { Verdict::Unknown } else { Verdict::Invalid };
             return Err((verdict, "a memory operand is dereferenceable, and the input's is not"));
         }
@@ -265,9 +271,18 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         };
         let may_be_true = (is_pair && instr.mem.len() == 1)
             || is_tested()
+            || self.may_be_attributed(given, |it| it.alignment >= Some(alignment))
+            || matches!(given.base, Base::Value(name) if self.runs.pair.programs[0].module.and_then(|ir| ir.variable(&name)).is_some_and(|it| it.alignment >= alignment))
             || self.runs.of(Side::Before).accesses.iter().any(promises);
         let verdict = if may_be_true { Verdict::Unknown } else { Verdict::Invalid };
         Err((verdict, "a memory operand has a larger alignment than is known"))
+    }
+
+    /// Whether `given` names an IR value, and an argument from which that may derive has an attribute.
+    fn may_be_attributed(&self, given: &Claim, has: impl Fn(&Argument) -> bool) -> bool {
+        let input = &self.runs.pair.programs[0];
+        let facts = input.module.and_then(|module| module.facts(&input.function.name));
+        matches!(given.base, Base::Value(_)) && facts.is_some_and(|facts| facts.arguments.iter().any(has))
     }
 
     fn same_place(

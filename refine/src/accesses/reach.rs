@@ -1,6 +1,7 @@
 //! Memory and registers that the output may reach, and that no address of the machine shows.
 
 use waveproof_isa::alias::{Base, Claim};
+use waveproof_isa::decode::Kind;
 use waveproof_machine::{Access, OpaqueLoad};
 use waveproof_smt::graph::{FALSE, TRUE, Traits};
 
@@ -73,7 +74,7 @@ impl<'d> Obligations<'d> {
         }
     }
 
-    /// An opaque load is made only on the paths of the input's loads of the same value, or else of any of them.
+    /// An opaque load is made only as late as, and on the paths of, the input's loads of the same value, or else of any of them.
     pub(crate) fn opaque_loads(&mut self, runs: &Runs<'_, 'd>) {
         let given = &runs.of(Side::Before).opaque_loads;
         for load in &runs.of(Side::After).opaque_loads {
@@ -84,7 +85,13 @@ impl<'d> Obligations<'d> {
                 let claims = runs.pair.programs[0].claims(old.instr);
                 !claims.is_empty() && claims.iter().all(|claim| claim.is_dereferenceable)
             };
-            let made = twins().fold(load.path.lit(0), |any, old| any | (old.path & old.last_round));
+            // LLVM moves assembly without effects past what may not come back.
+            let may_rise = runs.pair.is_generic() || Kind::of(load.instr.opcode) == Kind::InlineAsm;
+            let as_early = |old: &OpaqueLoad<'d>| match may_rise || old.stops.id() == load.stops.id() {
+                true => old.path,
+                false => old.path & load.stops.uge(old.stops),
+            };
+            let made = twins().fold(load.path.lit(0), |any, old| any | (as_early(old) & old.last_round));
             let lanes = load.lanes & load.last_round;
             if !twins().any(is_safe) && (lanes & !made).known() != Some(0) {
                 self.source = ("whether a load is made", Some(load.instr));

@@ -1,7 +1,7 @@
 //! The rules for one function: nothing is touched while an access holds it, and a return leaves nothing to wait for.
 
 use smallvec::SmallVec;
-use waveproof_isa::target::Target;
+use waveproof_isa::target::{Generation, Target};
 use waveproof_mir::{PhysReg, RegFile, RegOperand};
 
 use super::access::{self, Access};
@@ -116,10 +116,19 @@ fn touched(step: &Step, target: &Target) -> SmallVec<[Touch; 8]> {
     let kept_half = instr.explicit().last().and_then(|operand| operand.as_reg()).filter(|last| {
         !step.accesses.is_empty() && instr.regs().next().is_some_and(|first| first.is_def() && first.reg == last.reg)
     });
+    // LLVM's `d16-write-vgpr32`: arithmetic on one half of a register waits for a load into the other.
+    let spans_register = instr.opcode.starts_with("V_")
+        && target.generation() >= Generation::Gfx11
+        && target.release().is_none_or(|release| release >= 22);
     let mut touched = SmallVec::<[Touch; 8]>::new();
     for operand in instr.regs().filter(|operand| operand.is_def() || !operand.is_undef()) {
         let Some(reg) = access::physical(operand).filter(|&reg| is_real(operand, reg)) else { continue };
         let reg = if operand.is_implicit() && reg == PhysReg::VCC { target.vcc() } else { reg };
+        let reg = if spans_register && reg.file == RegFile::Vgpr && reg.span.len == 1 {
+            PhysReg::tuple(reg.file, reg.span.start / 2, 1)
+        } else {
+            reg
+        };
         if operand.is_def() {
             touched.push(Touch { reg, writes: true });
         } else if !kept_half.is_some_and(|kept| std::ptr::eq(kept, operand)) {

@@ -149,8 +149,18 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         if self.before.run.unfinished.known() == Some(0) { Ok(()) } else { Err(Stop::InDoubt) }
     }
 
-    /// Whether `target` may be a fence that the output has added, or `source` one that repeats another and was dropped.
+    /// Whether `target` may be a fence that the output has added, or `source` one that adds nothing to the last and was
+    /// dropped.
     fn may_be_redundant(&self, source: &Event<'a>, target: &Event<'b>) -> bool {
+        const ACQUIRE_RELEASE: i64 = 6;
+        const SYSTEM: i64 = 1;
+        let may_cover = |(first, second): (&waveproof_mir::Instr, &waveproof_mir::Instr)| {
+            let [ours, theirs] =
+                [first, second].map(|it| [0, 1].map(|at| it.operands.get(at).and_then(|it| it.as_imm())));
+            // The text does not say which of the other scopes is the wider.
+            (ours[0] == theirs[0] || ours[0] >= theirs[0].max(Some(ACQUIRE_RELEASE)))
+                && (ours[1] == theirs[1] || theirs[1] != Some(SYSTEM))
+        };
         let only_orders = |event: &Event| {
             event
                 .instr
@@ -158,8 +168,8 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         };
         let count = |run: &Run| run.events.iter().filter(|event| only_orders(event)).count();
         let repeats = |two: &[Event<'a>]| {
-            let [first, second] = [&two[0], &two[1]].map(|it| (it.kind, it.accesses, it.instr.map(|it| &it.operands)));
-            std::ptr::eq(&two[1], source) && first == second
+            let [first, second] = [&two[0], &two[1]].map(|it| (it.kind, it.accesses));
+            std::ptr::eq(&two[1], source) && first == second && two[0].instr.zip(two[1].instr).is_some_and(may_cover)
         };
         (only_orders(target) && count(self.after.run) > count(self.before.run))
             || (only_orders(source)
@@ -184,7 +194,11 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         let may_be_respelled = is_update(source) && is_update(target) && self.event(source, target)?.is_some();
         let is_barrier = source.instr.is_some_and(|instr| instr.opcode.contains("BARRIER"));
         let group = crate::inspect::largest_group(self.pair.function(Side::Before));
+        // A barrier's number may be in M0 or in the opcode's own field.
+        let [ours, theirs] = [source.instr, target.instr].map(|instr| instr?.opcode.as_str().rsplit_once('_'));
+        let is_renamed = ours.zip(theirs).is_some_and(|(a, b)| a.0 == b.0 && [a.1, b.1].contains(&"M0"));
         if may_be_lowered
+            || (is_barrier && is_renamed)
             || (is_barrier && group.is_some_and(|size| size <= self.pair.target.wave_size()))
             || may_be_respelled
             || is_unknown(source)
