@@ -17,6 +17,8 @@ pub struct Function {
     /// Line of the document's first key, from 1; 0 for a function that was built.
     pub line: u32,
     pub tracks_reg_liveness: bool,
+    /// The text says `isSSA: true`. That is not printed, since `llc` works it out.
+    pub claims_ssa: bool,
     /// From the `registers` table and from operands such as `%0:vgpr_32`.
     pub vregs: BTreeMap<VReg, VRegInfo>,
     /// The function-level `liveins` table.

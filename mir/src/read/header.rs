@@ -132,7 +132,8 @@ pub(super) fn function(document: &Document) -> Result<Function, Fault> {
                 body = Some((text, entry.line + 1));
             }
             // `llc` works these out by itself, and older releases do not know the keys.
-            ("isSSA" | "noPhis" | "noVRegs", "true") | ("hasFakeUses", _) | ("alignment", "1") => {}
+            ("isSSA", "true") => function.claims_ssa = true,
+            ("noPhis" | "noVRegs", "true") | ("hasFakeUses", _) | ("alignment", "1") => {}
             (key, word) => {
                 let value = Some(entry.value.trim_ascii_end()).filter(|lines| lines.contains('\n')).unwrap_or(word);
                 // The text is printed back as it is, so it has to be YAML.

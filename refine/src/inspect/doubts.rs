@@ -11,13 +11,14 @@ use waveproof_isa::facts::Variable;
 use waveproof_machine::Program;
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
-use super::{encoding, operands, rules, variants};
+use super::{classes, encoding, implicit, operands, rules, shape, variants};
 use crate::{Duties, Outcome, Pair, Side, Verdict, layout, waits};
 
 pub(super) type Doubt = (fn(&Program<'_>, &Instr) -> bool, &'static str);
 
 /// Only later passes would be misled by these.
-const FOR_LATER_PASSES: [Doubt; 7] = [
+const FOR_LATER_PASSES: [Doubt; 8] = [
+    (implicit::hides_def, "an instruction does not list a special register that it writes"),
     (hides_use, "a use is hidden from later passes"),
     (frees_special_register, "a special register is marked renamable"),
     (gives_up_special_register, "a def of a special register is marked dead"),
@@ -49,6 +50,7 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
             .or_else(|| {
                 grown(&|program| rules::partial_headers(program), "a bundle's header lists only some of its registers")
             })
+            .or_else(|| (!pair.is_generic()).then(|| implicit::objection(pair)).flatten())
     };
     // These need the input to have the same opcodes and waits.
     let of_rewrite = || {
@@ -65,7 +67,8 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     };
     ((!pair.duties.contains(Duties::FINISHES)).then(for_later_passes).flatten())
         .or_else(|| of_instruction(&(writes_trap_register, "a register of the trap handler is written")))
-        .or_else(|| encoding::DOUBTS.iter().chain(&operands::DOUBTS).find_map(of_instruction))
+        .or_else(|| encoding::DOUBTS.iter().chain(&operands::DOUBTS).chain(&classes::DOUBTS).find_map(of_instruction))
+        .or_else(|| shape::FLAWS.iter().find_map(|(find, reason)| grown(find, reason)))
         .or_else(|| {
             let early = "the VGPRs are freed while a store to scratch memory may be in flight";
             grown(&|program| waits::early_releases(program.function, program.target), early)

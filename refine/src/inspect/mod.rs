@@ -13,15 +13,18 @@
 
 mod assembly;
 mod bases;
+mod classes;
 mod doubts;
 mod encoding;
 mod header;
+mod implicit;
 mod lifetimes;
 mod operands;
 mod promises;
 mod resources;
 mod rules;
 mod sameness;
+mod shape;
 mod variants;
 
 pub(crate) use assembly::is_same_assembly;
@@ -68,6 +71,7 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         reordered(pair),
         bases::objection(pair),
         resources::objection(pair),
+        resources::unallocated(pair),
         lifetimes::objection(pair),
     ];
     gravest(of_any.into_iter().chain(compared).chain(of_rewrite))

@@ -45,7 +45,7 @@ fn home(program: &Program<'_>, operand: &Operand) -> Option<Home> {
     }
 }
 
-fn class_name<'f>(program: &Program<'f>, reg: &RegOperand) -> Option<&'f str> {
+pub(super) fn class_name<'f>(program: &Program<'f>, reg: &RegOperand) -> Option<&'f str> {
     let Reg::Virt(number) = reg.reg else { return None };
     Some(program.function.vregs.get(&number)?.class.as_str())
 }
@@ -124,7 +124,8 @@ fn overloads_sources(program: &Program<'_>, instr: &Instr) -> bool {
     }
     let (target, operands) = (program.target, instr.explicit());
     let is_scalar = |reg: &&RegOperand| !reg.is_def() && file(program, reg) == Some(Home::Scalar);
-    let scalars = FxHashSet::from_iter(operands.iter().filter_map(Operand::as_reg).filter(is_scalar).map(|it| it.reg));
+    let scalars =
+        FxHashSet::from_iter(operands.iter().filter_map(Operand::as_reg).filter(is_scalar).map(|it| (it.reg, it.sub)));
     if !decode::is_matrix_product(instr.opcode) || instr.opcode.contains("SCALE") {
         let has_agpr = operands.iter().any(|operand| home(program, operand) == Some(AGPR));
         return (has_agpr && !decode::is_matrix_product(instr.opcode))
@@ -203,12 +204,45 @@ pub(super) fn absent_register(pair: &Pair<'_>) -> Option<Outcome> {
     Some(Outcome::because(Verdict::Unknown, "a register that the target does not have").at(instr))
 }
 
+/// Whether opaque arithmetic has room for the source at `at`, although the input has another kind there.
+fn may_be_folded(program: &Program<'_>, instr: &Instr, at: usize) -> bool {
+    let (operands, target) = (instr.explicit(), program.target);
+    let is_def = |operand: &Operand| operand.as_reg().is_some_and(RegOperand::is_def);
+    if instr.opcode.starts_with("S_") || decode::is_matrix_product(instr.opcode) || is_def(&operands[at]) {
+        return !is_def(&operands[at]);
+    }
+    let is_literal = |operand: &Operand| {
+        let is_inline = |value, ty| table::is_inline(value, ty, target);
+        operand.as_imm().map_or(matches!(operand, Operand::Address(_)), |value| {
+            !(is_inline(value, Type::B32) || (instr.opcode.contains("16") && is_inline(value, Type::F16)))
+        })
+    };
+    // One literal fits, and takes a place on the constant bus.
+    let has_room = || {
+        let scalars = operands.iter().filter(|it| !is_def(it) && home(program, it) == Some(Home::Scalar));
+        target.has(Feature::GFX10)
+            && scalars.count() < 2
+            && operands.iter().filter(|it| is_literal(it)).all(|it| *it == operands[at])
+    };
+    match home(program, &operands[at]) {
+        Some(Home::Vector(_)) => true,
+        _ if instr.opcode.ends_with("_e32") => operands[..at].iter().all(is_def),
+        _ => !instr.opcode.contains("dpp") && (!is_literal(&operands[at]) || has_room()),
+    }
+}
+
 /// What an opaque opcode accepts is known only from the input. Each operand has to be in a file that the input has
 /// there, and a last source that always shares the result's register may be tied to it.
 pub(super) fn unlike_the_input(pair: &Pair<'_>) -> Option<Outcome> {
     let [before, after] = &pair.programs;
     let given = Vec::from_iter(before.function.instrs().filter(|instr| is_opaque(before, instr)));
+    let size = |program: &Program<'_>, operand: &Operand| {
+        Part::of(operand.as_reg().filter(|reg| !reg.is_undef())?, program.function).map(|part| part.span.len.max(2))
+    };
+    let is_resized =
+        |old: &Operand, new: &Operand| size(before, old).zip(size(after, new)).is_some_and(|(a, b)| a != b);
     let may_replace = |old: &Operand, new: &Operand| match home(before, old).zip(home(after, new)) {
+        Some((Home::Vector(_), Home::Vector(_))) if is_resized(old, new) => false,
         Some((Home::Vector(old), Home::Vector(new))) => {
             old == new || old == VectorKind::Either || pair.target.has(Feature::GFX90A)
         }
@@ -240,9 +274,8 @@ pub(super) fn unlike_the_input(pair: &Pair<'_>) -> Option<Outcome> {
             instr.opcode.contains("BUFFER_") && is_inline_soffset(after, &instr.operands[at]) && follows_descriptor()
         };
         let is_new = |(at, new): (usize, &Operand)| {
-            !is_inline_offset(at)
-                && (!is_arithmetic || new.as_reg().is_some_and(RegOperand::is_def))
-                && !alike.iter().any(|old| old.operands.get(at).is_none_or(|old| may_replace(old, new)))
+            let is_folded = is_inline_offset(at) || (is_arithmetic && may_be_folded(after, instr, at));
+            !is_folded && !alike.iter().any(|old| old.operands.get(at).is_none_or(|old| may_replace(old, new)))
         };
         let is_early = |instr: &Instr| instr.regs().any(|def| def.flags.contains(RegFlags::EARLY_CLOBBER));
         let is_late = !is_early(instr) && alike.iter().all(|old| is_early(old));

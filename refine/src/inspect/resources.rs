@@ -1,10 +1,11 @@
 //! What the output uses of the wave, beyond what it may or what it has told later passes of.
 
 use waveproof_isa::abi::{self, Convention, Stage};
+use waveproof_isa::class::Bank;
 use waveproof_isa::decode;
 use waveproof_isa::target::{Feature, Generation, Target};
 use waveproof_machine::Program;
-use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile};
+use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
 
 use crate::{Duties, Outcome, Pair, Side, Verdict};
 
@@ -99,4 +100,21 @@ fn lost_workaround<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     let mut all = pair.function(Side::Before).instrs().filter(is_workaround);
     let is_in_charge = pair.duties.intersects(Duties::COVERS_HAZARDS | Duties::INSERTS_WAITS);
     all.nth(pair.function(Side::After).instrs().filter(is_workaround).count()).filter(|_| !is_in_charge)
+}
+
+/// `S_ALLOC_VGPR` changes how many VGPRs there are, so the code on each side of one may need no more than the input's.
+pub(super) fn unallocated(pair: &Pair<'_>) -> Option<Outcome> {
+    let allocates = |instr: &Instr| instr.opcode == "S_ALLOC_VGPR";
+    let allocation = pair.function(Side::Before).instrs().find(|instr| allocates(instr))?;
+    let [old, new] = pair.programs.each_ref().map(|program| {
+        let end = |operand: &RegOperand| match operand.reg {
+            Reg::Phys(reg) => (reg.file == RegFile::Vgpr).then(|| reg.span.end().div_ceil(2)),
+            _ => matches!(program.bank(operand), Some(Bank::Vector(_))).then_some(u16::MAX),
+        };
+        let instrs = Vec::from_iter(program.function.instrs());
+        let needed = |stretch: &[&Instr]| stretch.iter().flat_map(|instr| instr.regs()).filter_map(end).max();
+        Vec::from_iter(instrs.split(|instr| allocates(instr)).map(needed))
+    });
+    (old.len() == new.len() && old.iter().zip(&new).any(|(old, new)| new > old))
+        .then(|| Outcome::because(Verdict::Unknown, "a VGPR is used where it may not be allocated").at(allocation))
 }

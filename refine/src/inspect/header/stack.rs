@@ -62,7 +62,18 @@ pub(super) fn differing(before: &Function, after: &Function) -> Option<&'static 
             && !olds().any(|old| is_alike(old, new) && old.size <= new.size)
             && is_used(after, new)
     };
-    let is_other = counterparts(before, after).iter().any(is_other_local) || after.stack.iter().any(is_other_fixed);
+    let objects = counterparts(before, after);
+    // A key such as `stack-id` may keep a new object out of the frame, and a slot is accessed by the dword.
+    let is_odd_newcomer = |new: &StackObject| {
+        let is_loose =
+            new.kind == StackKind::SpillSlot && !new.sgpr_spill && new.alignment.unwrap_or(1) < new.size.min(4);
+        (is_loose || keys::differing_in(&Vec::new(), &new.other_keys, false).is_some())
+            && !new.id.fixed
+            && objects.iter().all(|(_, known)| known.id != new.id)
+            && is_used(after, new)
+    };
+    let is_other =
+        objects.iter().any(is_other_local) || after.stack.iter().any(|new| is_other_fixed(new) || is_odd_newcomer(new));
     // No operand names one of these. It gives the function a frame register.
     let is_dynamic = |function: &Function| function.stack.iter().any(|object| object.kind == StackKind::VariableSized);
     ((is_other || (is_dynamic(before) && !is_dynamic(after))).then_some("of a stack object"))

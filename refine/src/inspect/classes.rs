@@ -1,0 +1,107 @@
+//! The sizes and the subsets of a register file that an opcode fixes. The machine takes both from the operands.
+
+use waveproof_isa::abi;
+use waveproof_isa::class::{Bank, VectorKind};
+use waveproof_isa::decode::{Addressing, Exit, Indexed, Kind, Part, Verb};
+use waveproof_isa::table::{self, Encoding};
+use waveproof_machine::Program;
+use waveproof_mir::{Instr, PhysReg, Reg, RegFile, RegOperand};
+
+use super::doubts::Doubt;
+use super::operands::class_name;
+
+pub(super) const DOUBTS: [Doubt; 6] = [
+    (missizes_data, "the data or the result of an access do not fit its opcode"),
+    (missizes_image, "the result of an image instruction does not fit its opcode"),
+    (misaligns_scalars, "a tuple of scalar registers is misaligned"),
+    (names_high_vgpr, "a short 16-bit instruction names a VGPR above 127"),
+    (misplaces_indexed, "an indexed move has an operand in the wrong register file"),
+    (misplaces_link, "a call lacks its return address, or a tail call's target may be restored before the jump"),
+];
+
+fn bits(program: &Program<'_>, reg: &RegOperand) -> Option<u32> {
+    Part::of(reg, program.function).map(|part| part.span.bits())
+}
+
+fn missizes_data(program: &Program<'_>, instr: &Instr) -> bool {
+    let Kind::Memory(op) = Kind::of(instr.opcode) else { return false };
+    let Some(operands) = op.operands(instr) else { return false };
+    let is_not = |wanted: u32| move |reg: &RegOperand| bits(program, reg).is_some_and(|own| own != wanted);
+    match op.verb {
+        Verb::Load | Verb::Store if op.data.bytes >= 4 => {
+            let is_pair = matches!(op.addressing, Addressing::Local { pair_stride: Some(_), .. });
+            operands.data.iter().copied().any(is_not(8 * op.data.bytes))
+                || operands.result.is_some_and(is_not((8 * op.data.bytes) << u32::from(is_pair)))
+        }
+        Verb::Atomic(name) => {
+            let element = 8 * op.atomic_bytes();
+            let data = element << u32::from(name.contains("CMPSWAP"));
+            let is_tied = matches!(op.addressing, Addressing::Buffer(_) | Addressing::Scalar { .. });
+            operands.result.is_some() != instr.opcode.contains("_RTN")
+                || operands.data.iter().copied().any(is_not(data))
+                || operands.result.is_some_and(is_not(if is_tied { data } else { element }))
+        }
+        _ => false,
+    }
+}
+
+/// An opcode such as `IMAGE_LOAD_V2_V3` counts the dwords of its result first.
+fn missizes_image(program: &Program<'_>, instr: &Instr) -> bool {
+    let dwords = || instr.opcode.split('_').find_map(|word| word.strip_prefix('V')?.parse::<u32>().ok());
+    let result = || instr.regs().next().filter(|def| def.is_def() && !def.is_implicit());
+    instr.opcode.starts_with("IMAGE_")
+        && !instr.opcode.contains("ATOMIC")
+        && dwords().zip(result().and_then(|def| bits(program, def))).is_some_and(|(dwords, bits)| bits != 32 * dwords)
+}
+
+/// A pair starts at an even register, and a longer tuple at a multiple of 4.
+fn misaligns_scalars(program: &Program<'_>, instr: &Instr) -> bool {
+    let is_misaligned = |reg: &RegOperand| {
+        reg.sub.is_some_and(|sub| sub.0.bits() > 32 && sub.0.start % if sub.0.bits() == 64 { 4 } else { 8 } != 0)
+            && program.bank(reg) == Some(Bank::Scalar)
+    };
+    !Kind::of(instr.opcode).is_inert() && instr.regs().any(is_misaligned)
+}
+
+/// From gfx11, the top bit of such a field selects the half.
+fn names_high_vgpr(program: &Program<'_>, instr: &Instr) -> bool {
+    let has_halves = instr.opcode.contains("_t16") || instr.opcode.contains("_fake16");
+    let Some(form) = has_halves.then(|| table::form_of(instr, program.target)).flatten() else { return false };
+    let may_be_high = |reg: &RegOperand| match reg.reg {
+        Reg::Phys(own) => own.file == RegFile::Vgpr && own.span.start / 2 >= 128,
+        _ => reg.sub.is_none() && matches!(class_name(program, reg), Some("vgpr_32" | "vgpr_16")),
+    };
+    let mut operands = form.slots.iter().zip(&instr.operands);
+    matches!(form.encoding, Encoding::E32 | Encoding::Dpp)
+        && operands.any(|(slot, operand)| slot.ty.bits() == 16 && operand.as_reg().is_some_and(may_be_high))
+}
+
+/// Only `SI_INDIRECT_SRC` and `SI_INDIRECT_DST` serve an index that differs from lane to lane.
+fn misplaces_indexed(program: &Program<'_>, instr: &Instr) -> bool {
+    const VGPR: Bank = Bank::Vector(VectorKind::Vgpr);
+    let wanted: &[Bank] = match Kind::of(instr.opcode) {
+        _ if !instr.opcode.starts_with("V_") => return false,
+        Kind::Indexed(Indexed::ExtractByMode) => &[VGPR, VGPR, Bank::Scalar],
+        Kind::Indexed(Indexed::InsertByMode) => &[VGPR, VGPR, VGPR, Bank::Scalar],
+        Kind::Indexed(Indexed::Read | Indexed::InsertByM0) => &[VGPR, VGPR],
+        Kind::Indexed(Indexed::Write) => &[VGPR],
+        _ => return false,
+    };
+    let banks = instr.explicit().iter().map(|operand| program.bank(operand.as_reg()?));
+    banks.zip(wanted).any(|(own, wanted)| own.is_some_and(|own| own != *wanted))
+}
+
+fn misplaces_link(program: &Program<'_>, instr: &Instr) -> bool {
+    let Some(first) = instr.regs().next() else { return false };
+    // LLVM's `CCR_SGPR_64` and `Gfx_CCR_SGPR_64`, which no epilogue restores.
+    let allowed = if instr.opcode.ends_with("_GFX") { 30..64 } else { 0..32 };
+    let is_barred = |reg: PhysReg| reg.file != RegFile::Sgpr || !allowed.contains(&(reg.span.start / 2));
+    match Kind::of(instr.opcode) {
+        Kind::Call => instr.opcode == "SI_CALL" && (!first.is_def() || first.is_implicit()),
+        Kind::Exit(Exit::TailCall) => match class_name(program, first) {
+            Some(class) => !class.contains("ccr_"),
+            None => abi::dwords(first.reg).any(is_barred),
+        },
+        _ => false,
+    }
+}
