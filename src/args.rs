@@ -53,7 +53,7 @@ pub struct ToolArgs {
     /// The longest that one solver query, or llc on one function, may take [default: 10s, and 2m before llc is said to hang]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub timeout: Option<Duration>,
-    /// Z3's resource limit for one query; unlike time, it gives the same verdict on every run
+    /// The work that the solver may do on one query; unlike time, it gives the same verdict on every run
     #[arg(long, value_name = "N", default_value_t = Options::default().resource_limit)]
     pub resource_limit: u32,
     /// How many times a loop's body may run

@@ -1,4 +1,4 @@
-//! Settles the goals: by their structure first, then by Z3. The only source of `proved` and `bounded`.
+//! Settles the goals: by their structure first, then by a solver. The only source of `proved` and `bounded`.
 
 use std::path::Path;
 
@@ -18,7 +18,7 @@ use crate::{Assumption, Choices, Obligations, Outcome, Step, Verdict};
 /// Queries about parts of goals that may fail in one check. Each gets a small share of the resources.
 const PART_QUERIES: u32 = 8;
 const PART_SHARE: u32 = 20;
-/// With floats and unknown functions at once, Z3 is slow for its resources, and answers early or not at all.
+/// With floats and unknown functions at once, a proof comes early or not at all.
 const MIXED_SHARE: u32 = 4;
 /// Below this many terms a whole goal costs little more than a part, so parts get fewer queries, and no arithmetic.
 const SMALL_TERMS: usize = 1500;

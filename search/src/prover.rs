@@ -30,13 +30,13 @@ use crate::sampling::{Sampler, with_all_registers};
 pub struct Options {
     /// Wall-clock stop for one solver query, behind the resource limit, and for shrinking a counterexample.
     pub timeout: Duration,
-    /// Z3's resource limit for one query. Unlike time, it gives the same verdict on every run.
+    /// The work that a solver may do on one query. Unlike time, it gives the same verdict on every run.
     pub resource_limit: u32,
     /// How many times the body of a loop without an invariant may run.
     pub loop_bound: u32,
     /// Where to write each query as SMT-LIB.
     pub emit_smt: Option<PathBuf>,
-    /// Off, every term goes to Z3 as the machine built it.
+    /// Off, every term goes to the solver as the machine built it.
     pub simplify: bool,
     /// Off, a counterexample is reported as found, without the search for a smaller one.
     pub minimize: bool,

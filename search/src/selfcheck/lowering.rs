@@ -1,5 +1,5 @@
-//! The interpreter against Z3. Inputs stay variables and are pinned by assertions, with the simplifier off, so that
-//! Z3 computes every operation from its lowering.
+//! The interpreter against the solvers. Inputs stay variables and are pinned by assertions, with the simplifier off, so that
+//! each computes every operation from its lowering.
 
 use arbitrary::Unstructured;
 use waveproof_isa::concrete::{Concrete, EntryState, Variable};
@@ -153,7 +153,7 @@ fn agree(
         .map(|(variable, lanes)| format!("  {variable:?} = {:#x}\n", lanes[lane as usize % lanes.len()]));
     let (cpu, body) = (target.cpu().unwrap_or("the default CPU"), functions[0].display_body());
     Err(format!(
-        "Z3 and the interpreter disagree on {cpu} in lane {lane} of\n{body}from\n{}",
+        "a solver and the interpreter disagree on {cpu} in lane {lane} of\n{body}from\n{}",
         values.collect::<String>()
     ))
 }

@@ -1,4 +1,4 @@
-//! Checks of the prover against Z3, for tests and fuzz targets. An `Err` describes a fault in waveproof.
+//! Checks of the prover against the solvers, for tests and fuzz targets. An `Err` describes a fault in waveproof.
 
 mod lowering;
 mod simplifier;
@@ -16,25 +16,25 @@ use crate::{Options, Prover};
 use waveproof_refine::Verdict;
 use waveproof_smt::goal::Goal;
 use waveproof_smt::graph::Terms;
-use waveproof_smt::solver::{Answer, Limits, Precision, Query, Question, solve};
+use waveproof_smt::solver::{Answer, Limits, Precision, Query, Question, solve_by_each};
 
 const LIMITS: Limits = Limits { resources: 3_000_000, time: std::time::Duration::from_secs(20) };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Agreement {
-    /// Z3 has shown that the results are the interpreter's.
+    /// Both solvers have shown that the results are the interpreter's.
     Shown,
-    /// Z3 reached its limit.
+    /// One reached its limit.
     Undecided,
 }
 
-/// Asks Z3 at each precision in turn. `None` if it finds a state against `goal` at all of them.
+/// Asks both solvers at each precision in turn. `None` if one finds a state against `goal` at all of them.
 fn ask(terms: &Terms, goal: Goal, requirements: &[Id], precisions: &[Precision]) -> Option<Agreement> {
     precisions.iter().find_map(|&precision| {
         let question = Question { is_lean: false, goal, requirements, aliases: &Default::default(), precision };
-        match Query::of(terms, &question).map(|query| solve(&query, LIMITS)) {
-            Some(Answer::Holds) => Some(Agreement::Shown),
-            Some(Answer::Model(_)) => None,
+        match Query::of(terms, &question).map(|query| solve_by_each(&query, LIMITS)) {
+            Some([Answer::Holds, Answer::Holds]) => Some(Agreement::Shown),
+            Some([Answer::Model(_), _] | [_, Answer::Model(_)]) => None,
             _ => Some(Agreement::Undecided),
         }
     })
@@ -62,7 +62,7 @@ fn mask_move(destination: PhysReg, source: Operand) -> Instr {
     Instr::new(opcode, vec![Operand::Reg(RegOperand::new(destination, RegFlags::DEF)), source])
 }
 
-/// Has Z3 prove that `instr` gives the same results under any two exec masks, with the simplifier off. `instr` may
+/// Has a solver prove that `instr` gives the same results under any two exec masks, with the simplifier off. `instr` may
 /// name the first 64 SGPRs.
 pub fn ignores_exec(instr: &Instr, target: &Target) -> bool {
     let mask = |first| PhysReg::tuple(RegFile::Sgpr, first, (target.wave_size() / 32) as u16);

@@ -1,13 +1,12 @@
-//! The interpreter against Z3, on whatever a caller computes from pinned inputs.
+//! The interpreter against the solvers, on whatever a caller computes from pinned inputs.
 
-use rustc_hash::FxHashMap;
 use waveproof_isa::concrete::{Concrete, EntryState, Variable};
 use waveproof_isa::value::{Domain, Val};
 
-use super::{Agreement, LIMITS};
+use super::{Agreement, ask};
 use waveproof_smt::goal::Goal;
 use waveproof_smt::graph::{FALSE, Graph, Head, TRUE};
-use waveproof_smt::solver::{Answer, Precision, Query, Question, solve};
+use waveproof_smt::solver::Precision;
 
 const WAVE_SIZE: u32 = 64;
 
@@ -31,15 +30,7 @@ pub fn values_agree(
     });
     let (pins, lanes): (Vec<_>, _) = (pins.collect(), Val::lane(&graph).eq(u64::from(lane)).id());
     let goal = Goal { path: TRUE, after_path: TRUE, lanes, before: differs.id(), after: FALSE };
-    for all_lanes in [false, true] {
-        let precision = Precision { whole_terms: true, arithmetic: true, all_lanes };
-        let question =
-            Question { is_lean: false, goal, requirements: &pins, aliases: &FxHashMap::default(), precision };
-        match Query::of(&graph.terms(), &question).map(|query| solve(&query, LIMITS)) {
-            Some(Answer::Holds) => return Ok(Agreement::Shown),
-            Some(Answer::Model(_)) => {}
-            _ => return Ok(Agreement::Undecided),
-        }
-    }
-    Err(format!("Z3 and the interpreter disagree in lane {lane} from {:x?}", state.values))
+    let precisions = [false, true].map(|all_lanes| Precision { whole_terms: true, arithmetic: true, all_lanes });
+    let agreement = ask(&graph.terms(), goal, &pins, &precisions);
+    agreement.ok_or_else(|| format!("a solver and the interpreter disagree in lane {lane} from {:x?}", state.values))
 }

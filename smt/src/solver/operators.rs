@@ -67,7 +67,7 @@ pub(super) fn text(op: Op, width: u32, arg_width: u32, args: &[&str]) -> String 
     }
 }
 
-/// Whether `op` needs Z3's theory of floats. What does not round is cheaper on the bits.
+/// Whether `op` needs SMT-LIB's theory of floats. What does not round is cheaper on the bits.
 pub(super) fn needs_floats(op: Op) -> bool {
     matches!(op, Op::Float(op) if op.rounds() || matches!(op, FloatOp::FromInt { .. } | FloatOp::ToInt { .. }))
 }

@@ -24,7 +24,7 @@ impl Precision {
         } else if query.loose.arithmetic {
             Some(Precision { arithmetic: true, ..self })
         } else {
-            // Z3 does not get through float arithmetic in every lane.
+            // No solver gets through float arithmetic in every lane.
             query.loose.all_lanes.then_some(Precision { all_lanes: true, arithmetic: !query.has_floats, ..self })
         }
     }
