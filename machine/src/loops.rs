@@ -6,6 +6,9 @@ use waveproof_isa::value::Val;
 use crate::run::{Machine, Stretch};
 use crate::{Cells, EventKind, Lanes, Result, Unsupported};
 
+/// A replay leaves a loop that it has surely entered unfinished, once it has been in doubt so often whether it goes round.
+const DOUBTFUL_ROUNDS: u32 = 8;
+
 impl<'d> Machine<'_, 'd> {
     pub(crate) fn iteration(&mut self, found: &Loop) -> Result<()> {
         self.stores.next_iteration();
@@ -21,6 +24,8 @@ impl<'d> Machine<'_, 'd> {
         let (mut earlier, mut leaving) = (None, Vec::from_iter(exit.and_then(|exit| self.pending[exit].take())));
         let bypasses = leaving.len();
         let entered_with = self.pending[found.head].as_ref().map(|(_, cells)| cells.clone()).unwrap_or_default();
+        let is_sure = self.settings.is_replay && entered.is_some_and(|path| self.wave.domain.known(path).is_some());
+        let mut doubtful = 0;
         for round in 1..=bound {
             if round == bound {
                 earlier = self.pending[found.head].as_ref().map(|(_, cells)| cells.clone());
@@ -31,7 +36,12 @@ impl<'d> Machine<'_, 'd> {
             self.iteration(found)?;
             leaving.extend(exit.and_then(|exit| self.pending[exit].take()));
             let is_counted = |(path, _): &(Val, Cells)| Some(path.id()) == entered;
-            if self.pending[found.head].as_ref().is_none_or(|next| must_be_counted && !is_counted(next)) {
+            let Some(next) = self.pending[found.head].as_ref().filter(|next| !must_be_counted || is_counted(next))
+            else {
+                break;
+            };
+            doubtful += u32::from(is_sure && next.0.known().is_none());
+            if doubtful > DOUBTFUL_ROUNDS {
                 break;
             }
         }

@@ -46,8 +46,9 @@ impl Bits {
 }
 
 /// A lane-wise operation.
+#[inline(always)]
 pub(super) fn compute(op: Op, width: u32, arg_width: u32, args: [Bits; 3]) -> Bits {
-    let [a, b, _] = args;
+    let [a, b, c] = args;
     match op {
         // Flipping every bit is one of the things that poison may do, and the likeliest to show.
         Op::Poison if a.value == 1 => {
@@ -69,34 +70,36 @@ pub(super) fn compute(op: Op, width: u32, arg_width: u32, args: [Bits; 3]) -> Bi
         }
         _ => {}
     }
-    let values = args.map(|arg| arg.value);
+    let values = [a.value, b.value, c.value];
     let value = evaluate(op, width, arg_width, values).expect("a lane-wise operation");
     let mut result = Bits::exact(value);
-    if !args.iter().all(|arg| arg.is_exact()) {
-        let doubt = affected(op, width, arg_width, values, args.map(|arg| arg.free | arg.opaque));
-        let reaches = |masks: [u64; 3]| match op {
-            _ if masks == [0; 3] => 0,
-            Op::Ite | Op::Extract(_) | Op::Concat if args[0].is_exact() || op != Op::Ite => {
-                affected(op, width, arg_width, values, masks)
-            }
-            _ => doubt,
-        };
-        result.free = reaches(args.map(|arg| arg.free));
-        result.opaque = reaches(args.map(|arg| arg.opaque));
+    let (is_free, is_opaque) = (a.free | b.free | c.free != 0, a.opaque | b.opaque | c.opaque != 0);
+    if matches!(op, Op::Extract(_) | Op::Concat) || (matches!(op, Op::Ite) && a.is_exact()) {
+        result.free = affected(op, width, arg_width, values, [a.free, b.free, c.free]);
+        result.opaque = affected(op, width, arg_width, values, [a.opaque, b.opaque, c.opaque]);
+    } else if is_free || is_opaque {
+        let doubt = affected(op, width, arg_width, values, [a.free | a.opaque, b.free | b.opaque, c.free | c.opaque]);
+        (result.free, result.opaque) = (if is_free { doubt } else { 0 }, if is_opaque { doubt } else { 0 });
     }
     Bits { free: result.free | payload(op, width, value), ..result }
 }
 
 /// The bits of `value` that are a NaN's sign and payload, if arithmetic has made one.
+#[inline(always)]
 pub(super) fn payload(op: Op, width: u32, value: u64) -> u64 {
     let is_nan = matches!(op, Op::Float(op) if op.makes_nan() && value == Format::of_width(width).quiet_nan());
     if is_nan { !value & ones(width) } else { 0 }
 }
 
+#[inline(always)]
+fn moved(op: Op, width: u32, arg_width: u32, masks: [u64; 3]) -> u64 {
+    evaluate(op, width, arg_width, masks).expect("a lane-wise operation")
+}
+
 /// The result bits that can change when the argument bits in `masks` do.
+#[inline(always)]
 fn affected(op: Op, width: u32, arg_width: u32, values: [u64; 3], masks: [u64; 3]) -> u64 {
     let ([a, b, c], [ma, mb, mc]) = (values, masks);
-    let on = |args| evaluate(op, width, arg_width, args).unwrap_or(0);
     let is_sure_nan = |value: u64, mask: u64| {
         let nan = Format::of_width(arg_width).quiet_nan();
         value & !mask & nan == nan
@@ -106,13 +109,13 @@ fn affected(op: Op, width: u32, arg_width: u32, values: [u64; 3], masks: [u64; 3
         Op::Not | Op::Xor => ma | mb,
         Op::And => (ma | mb) & (a | ma) & (b | mb),
         Op::Or => (ma | mb) & (!a | ma) & (!b | mb),
-        Op::Extract(_) | Op::Concat | Op::Sext | Op::Reverse => on(masks),
-        Op::Shl | Op::Lshr | Op::Ashr if mb == 0 => on([ma, b, 0]),
+        Op::Extract(_) | Op::Concat | Op::Sext | Op::Reverse => moved(op, width, arg_width, masks),
+        Op::Shl | Op::Lshr | Op::Ashr if mb == 0 => moved(op, width, arg_width, [ma, b, 0]),
         Op::Add | Op::Sub | Op::Mul => u64::MAX.unbounded_shl((ma | mb).trailing_zeros()),
         Op::Ite if ma == 0 => [mc, mb][a as usize],
         Op::Ite => mb | mc | (b ^ c),
         Op::Eq if (a ^ b) & !(ma | mb) != 0 => 0,
-        Op::Ult => on([a & !ma, b | mb, 0]) ^ on([a | ma, b & !mb, 0]),
+        Op::Ult => u64::from((a & !ma < b | mb) != (a | ma < b & !mb)),
         Op::Float(FloatOp::FromInt { .. }) => u64::MAX,
         Op::Float(FloatOp::Flush) if ma & Format::of_width(width).infinity() == 0 => ma,
         Op::Float(FloatOp::Flush) => ma | ones(width - 1),

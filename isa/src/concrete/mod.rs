@@ -1,5 +1,6 @@
 //! The domain of actual numbers, which makes the machine an interpreter.
 
+mod arena;
 mod bits;
 mod matrix;
 mod memory;
@@ -10,6 +11,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
+use arena::Arena;
 pub use bits::Bits;
 pub use memory::{Byte, Location};
 use rustc_hash::{FxBuildHasher, FxHashSet};
@@ -20,58 +22,6 @@ use crate::value::{Domain, Id, Input, Op, Space, ones};
 
 /// The registers whose high halves say which flat addresses are not global. No aperture starts at 0.
 pub const APERTURES: [(&str, Space); 2] = [("src_shared_base", Space::Local), ("src_private_base", Space::Private)];
-
-/// About 200 MB.
-const MAX_LANE_VALUES: usize = 8 << 20;
-
-/// Where a value's lanes are. A uniform value has one.
-#[derive(Clone, Copy)]
-struct Stored {
-    start: u32,
-    lanes: u8,
-    width: u8,
-}
-
-#[derive(Default)]
-struct Arena {
-    values: Vec<Stored>,
-    bits: Vec<Bits>,
-    /// The variables that have been read, with their widths.
-    read: Vec<(Variable, u32)>,
-}
-
-impl Arena {
-    fn lanes(&self, value: Id) -> &[Bits] {
-        let stored = self.values[value.0 as usize];
-        &self.bits[stored.start as usize..][..stored.lanes.into()]
-    }
-
-    fn at(&self, value: Id, lane: u32) -> Bits {
-        self.lane_of(self.values[value.0 as usize], lane)
-    }
-
-    fn lane_of(&self, stored: Stored, lane: u32) -> Bits {
-        // The number of lanes is a power of two.
-        self.bits[(stored.start + (lane & (u32::from(stored.lanes) - 1))) as usize]
-    }
-
-    fn width(&self, value: Id) -> u32 {
-        self.values[value.0 as usize].width.into()
-    }
-
-    fn push(&mut self, width: u32, lanes: u32, mut lane: impl FnMut(&Arena, u32) -> Bits) -> Id {
-        let start = self.bits.len();
-        for index in 0..lanes {
-            let bits = lane(self, index);
-            self.bits.push(bits);
-        }
-        if self.bits[start + 1..].iter().all(|bits| *bits == self.bits[start]) {
-            self.bits.truncate(start + 1);
-        }
-        self.values.push(Stored { start: start as u32, lanes: (self.bits.len() - start) as u8, width: width as u8 });
-        Id(self.values.len() as u32 - 1)
-    }
-}
 
 /// The values of one run from one entry state.
 pub struct Concrete<'s> {
@@ -185,7 +135,7 @@ impl Domain for Concrete<'_> {
     }
 
     fn constant(&self, width: u32, bits: u64) -> Id {
-        self.arena.borrow_mut().push(width, 1, |_, _| Bits::exact(bits))
+        self.arena.borrow_mut().uniform(width, Bits::exact(bits))
     }
 
     fn input(&self, width: u32, input: Input) -> Id {
@@ -272,24 +222,7 @@ impl Domain for Concrete<'_> {
                     loaded.doubted_by(seen.doubt, width)
                 })
             }
-            _ => {
-                let arg_width = arena.width(args[0]);
-                // A missing argument is never looked at, so the first stands in for it.
-                let [a, b, c] = [0, 1, 2].map(|index| arena.values[args.get(index).unwrap_or(&args[0]).0 as usize]);
-                let (is_plain, count) =
-                    (!matches!(op, Op::Float(_) | Op::Poison | Op::AnyZeroSign | Op::AnyNan), args.len());
-                arena.push(width, lanes, |arena, lane| {
-                    let [a, b, c] = [arena.lane_of(a, lane), arena.lane_of(b, lane), arena.lane_of(c, lane)];
-                    if is_plain && a.is_exact() && b.is_exact() && c.is_exact() {
-                        let value = evaluate(op, width, arg_width, [a.value, b.value, c.value]);
-                        return Bits::exact(value.expect("a lane-wise operation"));
-                    }
-                    let given = |index: usize, bits: Bits| if index < count { bits } else { Bits::exact(0) };
-                    let result = bits::compute(op, width, arg_width, [a, given(1, b), given(2, c)]);
-                    let payload = if self.doubts_payloads { bits::payload(op, width, result.value) } else { 0 };
-                    Bits { opaque: result.opaque | payload, ..result }
-                })
-            }
+            _ => arena.lanewise(op, width, args, self.doubts_payloads),
         }
     }
 
@@ -318,7 +251,7 @@ impl Domain for Concrete<'_> {
     }
 
     fn is_full(&self) -> bool {
-        self.arena.borrow().bits.len() > MAX_LANE_VALUES || self.memory.borrow().is_spent()
+        self.arena.borrow().is_full() || self.memory.borrow().is_spent()
     }
 
     fn assuming(&self, _condition: Id, value: Id) -> Id {

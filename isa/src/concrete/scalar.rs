@@ -6,7 +6,7 @@ use rustc_apfloat::{Float, FloatConvert, Round};
 use crate::value::{FloatOp, Format, Op, Rounding, ones, signed};
 
 /// `op` on `args`, whose first has `arg_width` bits. `None` if the numbers alone do not decide the result.
-#[inline]
+#[inline(always)]
 pub fn evaluate(op: Op, width: u32, arg_width: u32, args: [u64; 3]) -> Option<u64> {
     let [a, b, c] = args;
     let (sa, sb) = (signed(a, arg_width), signed(b, arg_width));
@@ -39,6 +39,7 @@ pub fn evaluate(op: Op, width: u32, arg_width: u32, args: [u64; 3]) -> Option<u6
         Op::Reverse => a.reverse_bits() >> (64 - width),
         Op::FirstLane => (a.trailing_zeros() % 64).into(),
         Op::Float(op @ (FloatOp::Add | FloatOp::Mul | FloatOp::Fma)) if width > 16 => natively(op, width, args),
+        Op::Float(FloatOp::Flush) => flushed(a, Format::of_width(width)),
         Op::Float(op) => {
             let float_width = if matches!(op, FloatOp::FromInt { .. }) { width } else { arg_width };
             match Format::of_width(float_width) {
@@ -50,6 +51,11 @@ pub fn evaluate(op: Op, width: u32, arg_width: u32, args: [u64; 3]) -> Option<u6
         _ => return None,
     };
     Some(result & ones(width))
+}
+
+#[inline]
+fn flushed(bits: u64, format: Format) -> u64 {
+    if bits & format.infinity() == 0 { bits & format.sign_bit() } else { bits }
 }
 
 /// The commonest operations, which Rust rounds as IEEE 754 says, and many times faster.
@@ -99,11 +105,11 @@ fn float<F: Float + FloatConvert<Quad>>(op: FloatOp, width: u32, arg_width: u32,
         FloatOp::FromInt { signed: false } => bits(F::from_u128(args[0].into()).value),
         FloatOp::ToInt { signed: true } => a.to_i128(width as usize).value as u64,
         FloatOp::ToInt { signed: false } => a.to_u128(width as usize).value as u64,
-        FloatOp::Flush if a.is_denormal() => args[0] & Format::of_width(width).sign_bit(),
         FloatOp::Neg => args[0] ^ Format::of_width(width).sign_bit(),
         FloatOp::Abs => args[0] & !Format::of_width(width).sign_bit(),
         FloatOp::PlusZero if a.is_zero() => 0,
-        FloatOp::Flush | FloatOp::PlusZero => args[0],
+        FloatOp::PlusZero => args[0],
+        FloatOp::Flush => flushed(args[0], Format::of_width(width)),
         FloatOp::Saturate if a.is_nan() || a.is_negative() => 0,
         FloatOp::Saturate => args[0].min(Format::of_width(width).power_of_two(0)),
         FloatOp::Min | FloatOp::Max if a.is_nan() || b.is_nan() => bits(if a.is_nan() { b } else { a }),

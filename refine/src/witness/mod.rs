@@ -102,11 +102,11 @@ impl<'a> Replay<'a> {
     pub fn refutes(&self, state: &EntryState) -> bool {
         let is_hopeless =
             self.unfinished() >= 2 && self.loop_bound == LOOP_BOUND && !matches!(state.memory, Fill::Arrays(_));
-        if is_hopeless && self.ends_within(state, Side::Before, SHORT_BOUND) != Some(true) {
-            return self.with_loop_bound(SHORT_BOUND).refutes(state)
-                && self.replay(state, self.manner, |_| ()).is_some();
-        }
-        self.replay(state, self.manner, |_| ()).is_some()
+        let is_promising = || {
+            let unfinished = self.unfinished();
+            self.with_loop_bound(SHORT_BOUND).refutes(state) || self.unfinished() == unfinished
+        };
+        (!is_hopeless || is_promising()) && self.replay(state, self.manner, |_| ()).is_some()
     }
 
     /// On how many states so far the input has stayed in a loop.
