@@ -74,27 +74,17 @@ impl Trial {
         if self.judge.llc().is_none() {
             return Ok(results);
         }
-        let check =
-            |(result, before): (Transformed, &Function)| match result.after().and_then(|after| self.violation(after)) {
-                Some((_, reason)) if self.violation(before).is_none() => {
-                    Transformed::Invalid { after: result.into_after(), reason }
-                }
-                _ => result,
-            };
-        Ok(results.into_iter().zip(functions).map(check).collect())
+        Ok(results.into_iter().zip(functions).map(|(result, before)| self.by_own_rules(before, result)).collect())
     }
 
-    /// Screens, and has `llc` verify the changed outputs that pass. It pays where invalid outputs are common.
-    pub(crate) fn screen_and_verify(&self, functions: &[Function]) -> Result<Vec<Transformed>, JudgeError> {
-        let mut results = self.screen(functions)?;
-        let passed = results.iter_mut().zip(functions).filter(|(result, _)| matches!(result, Transformed::Changed(_)));
-        let (slots, passed): (Vec<_>, Vec<_>) = passed.unzip();
-        for (slot, complaint) in slots.into_iter().zip(self.judge.complaints(&passed)?) {
-            if let Some(reason) = complaint {
-                *slot = Transformed::Invalid { after: slot.after().cloned(), reason };
+    /// `result`, or what our own rules say against it.
+    pub(crate) fn by_own_rules(&self, before: &Function, result: Transformed) -> Transformed {
+        match result.after().and_then(|after| self.violation(after)) {
+            Some((_, reason)) if self.violation(before).is_none() => {
+                Transformed::Invalid { after: result.into_after(), reason }
             }
+            _ => result,
         }
-        Ok(results)
     }
 
     /// The first instruction that breaks one of our own rules, and the rule.

@@ -202,13 +202,6 @@ impl Judge {
         Ok(results)
     }
 
-    /// What `llc`'s verifier says against the output of each function. Their names must differ.
-    pub fn complaints(&self, functions: &[&Function]) -> Result<Vec<Option<String>>, JudgeError> {
-        let Engine::Llc { llc, args } = &self.engine else { return Ok(vec![None; functions.len()]) };
-        let units: Vec<Unit> = functions.iter().map(|function| Unit::printed(function)).collect();
-        Ok(Batch::complaints(llc, args, self.ir.as_deref(), &units)?)
-    }
-
     pub(crate) fn transform_units(&self, units: &[Unit], seed: u64) -> Result<Vec<Transformed>, JudgeError> {
         match &self.engine {
             Engine::Llc { llc, args } => {

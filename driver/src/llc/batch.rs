@@ -37,8 +37,6 @@ pub(crate) struct Batch<'a> {
     /// Their names must differ.
     units: &'a [Unit<'a>],
     results: Vec<Option<Transformed>>,
-    /// Off, only the functions that fail get a result.
-    reads_output: bool,
 }
 
 /// A run that failed, with the position of the function at fault where `llc` gave it away.
@@ -54,7 +52,7 @@ struct Setback {
 impl<'a> Batch<'a> {
     fn new(llc: &'a Llc, args: &'a [String], ir: Option<&str>, units: &'a [Unit<'a>]) -> Batch<'a> {
         let ir = waveproof_mir::ir_document(ir, units.iter().map(|unit| unit.function));
-        Batch { llc, args, ir, units, results: units.iter().map(|_| None).collect(), reads_output: true }
+        Batch { llc, args, ir, units, results: units.iter().map(|_| None).collect() }
     }
 
     /// Gives one result for each unit. Without `verify`, no output is found invalid.
@@ -71,20 +69,6 @@ impl<'a> Batch<'a> {
             waiting = batch.search(waiting.into(), false)?;
         }
         Ok(batch.results.into_iter().map(|result| result.expect("each function has run or failed")).collect())
-    }
-
-    /// Gives for each unit only what the verifier says against its output, so nothing has to run twice.
-    pub fn complaints(
-        llc: &'a Llc,
-        args: &'a [String],
-        ir: Option<&str>,
-        units: &'a [Unit<'a>],
-    ) -> Result<Vec<Option<String>>, LlcError> {
-        let mut batch = Batch { reads_output: false, ..Batch::new(llc, args, ir, units) };
-        batch.search((0..units.len()).collect(), true)?;
-        let complaint =
-            |result| if let Some(Transformed::Invalid { reason, .. }) = result { Some(reason) } else { None };
-        Ok(batch.results.into_iter().map(complaint).collect())
     }
 
     /// Fails if `llc` refuses `args`.
@@ -209,8 +193,7 @@ impl<'a> Batch<'a> {
         let job = if chunk.len() == 1 { Job::Alone } else { Job::Batch };
         let finished = self.invoke(job, self.args, verify, &input)?;
         if finished.status.success() {
-            let output = finished.mir()?;
-            return if self.reads_output { self.store(chunk, output).map(|()| None) } else { Ok(None) };
+            return self.store(chunk, finished.mir()?).map(|()| None);
         }
         let Failure { kind, reason, in_pass, function, line, .. } = finished.failure();
         let by_name = function.and_then(|name| chunk.iter().position(|&index| self.units[index].function.name == name));

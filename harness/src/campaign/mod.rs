@@ -9,6 +9,7 @@ mod journal;
 mod ledger;
 mod plan;
 mod source;
+mod suspects;
 mod work;
 
 use std::collections::BTreeSet;
@@ -91,6 +92,7 @@ struct Arm {
     /// The functions to mutate, sorted out when the first chunk needs them.
     originals: OnceLock<Result<Vec<Function>, String>>,
     is_often_invalid: OnceLock<bool>,
+    suspects: suspects::Suspects,
 }
 
 pub struct Campaign {
@@ -150,7 +152,8 @@ impl Campaign {
                             build = judge.llc().map(|llc| llc.build().map(str::to_owned)).transpose()?;
                         }
                         cpus.push(cpu.to_owned());
-                        trials.push(Arm { trial, originals: OnceLock::new(), is_often_invalid: OnceLock::new() });
+                        let (originals, is_often_invalid, suspects) = Default::default();
+                        trials.push(Arm { trial, originals, is_often_invalid, suspects });
                     }
                 }
             }
@@ -277,7 +280,7 @@ impl Campaign {
             return Ok(ir::Work { arms, chunk, subject, reduce, claims, is_stopped, draft }.run()?);
         }
         let (profile, arms) = &self.arms[chunk.subject];
-        let (Arm { trial, originals, is_often_invalid }, pass) =
+        let (Arm { trial, originals, is_often_invalid, suspects }, pass) =
             (&arms[chunk.cpu], &self.plan.subjects[chunk.subject].pass);
         let suited = |tests: &Originals| tests.suited(pass, trial).map_err(|error| error.to_string());
         let originals = match self.mutate.as_ref().map(|tests| originals.get_or_init(|| suited(tests))) {
@@ -301,7 +304,7 @@ impl Campaign {
         };
         let screen =
             trial.judge.llc().is_some() && (chunk.is_first_look || *is_often_invalid.get_or_init(sample_has_invalid));
-        let (source, reduce) = (source(chunk.seed), self.plan.reduce);
-        Ok(Work { chunk, pass, trial, source, reduce, screen, claims, is_stopped, draft }.run(tap)?)
+        let (source, reduce, suspects) = (source(chunk.seed), self.plan.reduce, screen.then_some(suspects));
+        Ok(Work { chunk, pass, trial, source, reduce, suspects, claims, is_stopped, draft }.run(tap)?)
     }
 }

@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::ledger::{Entry, Sighting, Tally};
 use super::plan::Chunk;
 use super::source::Source;
+use super::suspects::Suspects;
 use crate::surgery::repair::renumber;
 use crate::trial::{Failure, Trial};
 use crate::{cause, reduce};
@@ -52,8 +53,8 @@ pub(super) struct Work<'a> {
     pub trial: &'a Trial,
     pub source: Source<'a>,
     pub reduce: bool,
-    /// Whether invalid outputs are common.
-    pub screen: bool,
+    /// Given where invalid outputs are common.
+    pub suspects: Option<&'a Suspects>,
     pub claims: &'a Claims,
     pub is_stopped: &'a dyn Fn() -> bool,
     /// Is shown what has been found so far, now and then and at a stop.
@@ -75,7 +76,7 @@ impl Work<'_> {
             let (mut batch, recipes): (Vec<_>, Vec<_>) =
                 numbers.clone().map(|number| self.source.next(&format!("f{number}"))).unzip();
             batch.iter_mut().for_each(renumber);
-            let results = if self.screen { trial.screen_and_verify(&batch)? } else { trial.transform(&batch)? };
+            let results = self.suspects.map_or_else(|| trial.transform(&batch), |it| it.transform(trial, &batch))?;
             tap(&batch, &results);
             let results = results.into_iter().zip(batch);
             for (((result, before), recipe), number) in results.zip(recipes).zip(numbers) {

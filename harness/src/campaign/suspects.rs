@@ -1,0 +1,70 @@
+//! Foresees which functions a pass will make invalid. Each of those would end a run of `llc`'s verifier, so the suspects
+//! are screened first. A wrong guess costs time, and changes no result.
+
+use std::sync::{Mutex, PoisonError};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use waveproof_driver::judge::{JudgeError, Transformed};
+use waveproof_mir::{Function, Instr, Symbol};
+
+use crate::trial::Trial;
+
+/// To screen so many functions costs as much as one invalid output that ends a run.
+const ODDS: u64 = 300;
+
+#[derive(Clone, Copy, Default)]
+struct Record {
+    /// Those that have had the opcode.
+    functions: u64,
+    /// Those whose invalid output was put down to it.
+    invalid: u64,
+}
+
+/// For one pass on one CPU.
+#[derive(Default)]
+pub(super) struct Suspects(Mutex<FxHashMap<Symbol, Record>>);
+
+impl Suspects {
+    /// As [`Trial::transform`], but our own rules judge the outputs too.
+    pub fn transform(&self, trial: &Trial, functions: &[Function]) -> Result<Vec<Transformed>, JudgeError> {
+        let pick = |places: &[usize]| Vec::from_iter(places.iter().map(|&at| functions[at].clone()));
+        let (mut results, suspects) = (vec![None; functions.len()], self.among(functions));
+        for (&at, result) in suspects.iter().zip(trial.screen(&pick(&suspects))?) {
+            results[at] = Some(result).filter(|result| !matches!(result, Transformed::Changed(_)));
+        }
+        let rest = Vec::from_iter((0..functions.len()).filter(|&at| results[at].is_none()));
+        for (&at, result) in rest.iter().zip(trial.transform(&pick(&rest))?) {
+            results[at] = Some(trial.by_own_rules(&functions[at], result));
+        }
+        let results = Vec::from_iter(results.into_iter().flatten());
+        self.learn(functions, &results);
+        Ok(results)
+    }
+
+    /// Their places. With nothing to go by, that is all of them.
+    fn among(&self, functions: &[Function]) -> Vec<usize> {
+        let records = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_risky = |opcode| records.get(opcode).is_some_and(|record| record.invalid * ODDS > record.functions);
+        let is_suspect = |&at: &usize| records.is_empty() || functions[at].instrs().any(|it| is_risky(&it.opcode));
+        (0..functions.len()).filter(is_suspect).collect()
+    }
+
+    fn learn(&self, functions: &[Function], results: &[Transformed]) {
+        let mut records = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        for function in functions {
+            for opcode in FxHashSet::from_iter(function.instrs().map(|instr| instr.opcode)) {
+                records.entry(opcode).or_default().functions += 1;
+            }
+        }
+        for (before, result) in functions.iter().zip(results) {
+            let Transformed::Invalid { after: Some(after), .. } = result else { continue };
+            let is_kept =
+                |instr: &Instr| after.instrs().any(|it| (it.opcode, &it.operands) == (instr.opcode, &instr.operands));
+            let rewritten = before.instrs().filter(|instr| !is_kept(instr));
+            let rarity = |opcode: &Symbol| records[opcode].functions / (records[opcode].invalid + 1);
+            if let Some(opcode) = rewritten.map(|instr| instr.opcode).min_by_key(rarity) {
+                records.entry(opcode).or_default().invalid += 1;
+            }
+        }
+    }
+}
