@@ -22,8 +22,8 @@ pub enum Liberty {
     InactiveLane,
     /// Not allowed, and too slight to report: a select quiets a signalling NaN or changes a NaN's payload.
     NanBits,
-    /// Not allowed, but LLVM is known to be loose here: a signalling NaN wins in `minimumnum` and `maximumnum`.
-    SignallingWins,
+    /// Not allowed, but LLVM is known to be loose here: a minimum or maximum of a signalling NaN is anything.
+    SignallingOperand,
 }
 
 /// What the output has computed. By that, a proof picks among results of the input that are all allowed.

@@ -241,8 +241,9 @@ fn extremum<'d>(x: &mut Step<'_, '_, 'd>, larger: bool, [usual, other]: [Wins; 2
         let operands = forms(0).into_iter().flat_map(|a| forms(1).map(|b| [a, b]));
         operands.flat_map(|both| wins.iter().map(move |&wins| pick(&both, wins))).collect()
     });
-    let result = x.or_by(Liberty::SignallingWins, result, |_| {
-        if other == Wins::None { pick(seen, Wins::Signalling) } else { result }
+    let result = x.or_by(Liberty::SignallingOperand, result, |x| {
+        let signalling = sources[0].is_signalling_nan() | sources[1].is_signalling_nan();
+        signalling.select(x.call.undefined_bits(result.width()).low(), result)
     });
     let result = x.or_by(Liberty::Uncanonical, result, |x| {
         let result = pick(unseen, other);

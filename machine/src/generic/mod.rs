@@ -69,7 +69,7 @@ impl<'d> Environment<'d> for Chooser<'_, 'd> {
 
     fn liberty(&mut self, liberty: Liberty) -> Option<Val<'d>> {
         match (self.liberties, liberty) {
-            (Liberties::All { are_disputed: false }, Liberty::SignallingWins) => None,
+            (Liberties::All { are_disputed: false }, Liberty::SignallingOperand) => None,
             (Liberties::All { .. }, Liberty::NanBits) if !self.wave.program.has_generic_floats() => None,
             (Liberties::All { .. }, _) | (Liberties::Output, Liberty::Freeze) => Some(self.undefined(1)),
             _ => None,
