@@ -84,6 +84,10 @@ impl<'a> Blame<'a> {
         Blame { front: self.front.with_source(source), ..self }
     }
 
+    pub(crate) fn crash(&self) -> Option<&Crash> {
+        self.trace.crash.as_ref()
+    }
+
     /// Those in scope, in the order of the compile. After a crash, those that it did not reach come last.
     pub fn functions(&self) -> Vec<String> {
         let mut names: Vec<String> = self.trace.functions().map(str::to_owned).collect();

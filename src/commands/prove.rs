@@ -1,5 +1,4 @@
 use anyhow::{Result, bail};
-use rayon::prelude::*;
 use waveproof_driver::explain::explain_compile;
 use waveproof_driver::prove::{Proof, Proved, Steps};
 
@@ -31,9 +30,11 @@ pub fn run(args: Args, output: &mut Output) -> Result<Exit> {
     functions.retain(|name| wanted.is_empty() || wanted.contains(name));
     let steps = if args.no_steps { Steps::Never } else { Steps::WithoutProof };
     let progress = output.progress(functions.len() as u64);
-    for names in functions.chunks(16 * rayon::current_num_threads()) {
-        let checked = names.par_iter().map(|name| proof.check(name, &options, steps)).inspect(|_| progress.inc(1));
-        checked.collect::<Vec<_>>().iter().for_each(|proved| show(proved, output));
+    // After a crash, each call compiles the module again.
+    let at_once = if proof.is_finished() { 16 * rayon::current_num_threads() } else { usize::MAX };
+    for names in functions.chunks(at_once) {
+        proof.check_all(names, &options, steps).iter().for_each(|proved| show(proved, output));
+        progress.inc(names.len() as u64);
     }
     Ok(output.totals())
 }

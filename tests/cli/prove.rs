@@ -174,3 +174,19 @@ fn the_address_of_a_result_is_uniform_and_a_pointer_argument_is_not() {
     assert!(is_accepted(&checked(RETURNS, &code)[0]));
     assert!(!is_accepted(&checked(&STORES.replace("addrspace(5) %q", "addrspace(5) %p"), &code)[0]));
 }
+
+#[test]
+fn a_crash_costs_only_the_functions_that_are_tied_to_it() {
+    const IR: &str = "\
+define i32 @first(i32 %x) {\n  ret i32 %x\n}
+define i32 @bad(i32 %x) {\n  %y = call i32 @llvm.amdgcn.sdot4(i32 %x, i32 %x, i32 %x, i1 false)\n  ret i32 %y\n}
+define i32 @caller(i32 %x) {\n  %y = call i32 @bad(i32 %x)\n  ret i32 %y\n}
+define i32 @bad2(i32 %x) {\n  %y = call i32 @llvm.amdgcn.udot4(i32 %x, i32 %x, i32 %x, i1 false)\n  ret i32 %y\n}
+define i32 @last(i32 %x) {\n  ret i32 0\n}
+";
+    if llc().skips_test_that_needs(22) {
+        return;
+    }
+    let run = Folder::with(&[("f.ll", IR)]).run(&["prove", "f.ll", "--mcpu", "gfx900", "--json"]);
+    assert_eq!(run.verdicts(), ["proved", "crashed", "unsupported", "crashed", "proved"], "{run:?}");
+}

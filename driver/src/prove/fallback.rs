@@ -7,8 +7,8 @@ use waveproof_mir::Source;
 use crate::llc::{Finished, LlcError};
 use crate::trace::Compile;
 
-/// Functions that crash `llc` behind the first that GlobalISel gave up on, and that are set aside too.
-const MAX_CRASHES: usize = 12;
+/// So many functions that crash `llc` are set aside, one after the other.
+pub(super) const MAX_CRASHES: usize = 12;
 
 /// The compile with `more` flags, and the functions that GlobalISel was asked for and could not compile.
 pub(super) fn run(compile: &Compile<'_>, more: &[&str]) -> Result<(Finished, HashSet<String>), LlcError> {

@@ -3,6 +3,7 @@
 //! The IR is held against the finished code in one step. Only where that gives no proof is the compile followed step
 //! by step: to prove it that way, to name the guilty step, or to say which steps are open.
 
+mod crash;
 mod fallback;
 mod fold;
 mod front;
@@ -58,7 +59,6 @@ pub struct Proof<'a> {
     declined: HashSet<String>,
     /// The functions that are left in the IR at the end.
     kept: Option<HashSet<String>>,
-
     blame: OnceLock<Result<Blame<'a>, String>>,
 }
 
@@ -88,13 +88,11 @@ impl<'a> Proof<'a> {
             finished: Err(compiled.complaint()),
             declined,
             kept: None,
-
             blame: OnceLock::new(),
         };
         if compiled.status.success() && compiled.stdout.contains("\nname:") {
             let finished = Snapshot::new(&compiled.stdout, stop, 0);
             proof.kept = finished.ir.as_deref().map(|ir| Source::defined_in(ir).into_iter().collect());
-
             proof.finished = Ok(finished);
         }
         Ok(proof)

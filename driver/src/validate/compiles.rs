@@ -12,7 +12,7 @@ use super::{Checked, FileReport, Skipped, ValidateError, lit};
 use crate::blame::{Blame, BlameError, Blamed, Scope};
 use crate::explain::explain_compile;
 use crate::llc::{Death, Llc, LlcError};
-use crate::prove::{Proof, Steps};
+use crate::prove::{Proof, Proved, Steps};
 use crate::record::Record;
 use crate::trace::Compile;
 
@@ -157,12 +157,12 @@ impl Compiles<'_> {
 
     fn whole(&self, compile: &Compile, wanted: Option<&[String]>) -> Result<Vec<Checked>, BlameError> {
         let proof = Proof::new(compile)?;
-        let check = |name: &String| {
-            let proved = proof.check(name, self.options, self.steps);
+        let checked = |proved: Proved| {
             let story = proved.record.outcome.verdict.is_alarm().then(|| explain_compile(&proved, true));
             Checked { record: proved.record, target: compile.target.clone(), before: None, after: None, story }
         };
-        Ok(wanted.map_or_else(|| proof.functions(), <[_]>::to_vec).par_iter().map(check).collect())
+        let names = wanted.map_or_else(|| proof.functions(), <[_]>::to_vec);
+        Ok(proof.check_all(&names, self.options, self.steps).into_iter().map(checked).collect())
     }
 
     fn steps_of_passes(&self, compile: &Compile, wanted: Option<&[String]>) -> Result<Vec<Checked>, BlameError> {
