@@ -53,8 +53,12 @@ fn real_operands(instr: &Instr) -> impl Iterator<Item = &Operand> + Clone {
 
 /// A field of one bit is written as 1 or as -1.
 fn as_field<'i>(instr: &Instr, operand: &'i Operand) -> &'i Operand {
-    let has_bits = instr.opcode.starts_with("IMAGE_") || instr.opcode.starts_with("EXP");
-    if has_bits && operand.as_imm() == Some(-1) { &Operand::Imm(1) } else { operand }
+    let index = || instr.operands.iter().position(|own| std::ptr::eq(own, operand));
+    if operand.as_imm() == Some(-1) && index().is_some_and(|index| decode::is_one_bit(instr, index)) {
+        &Operand::Imm(1)
+    } else {
+        operand
+    }
 }
 
 impl<'d> Machine<'_, 'd> {
@@ -111,6 +115,12 @@ impl<'d> Machine<'_, 'd> {
             let dwords = Vec::from_iter(uses.iter().flat_map(|used| used.pieces.clone()));
             uses =
                 dwords.into_iter().map(whole).map(|dword| Observed::new("an operand", Shape::Vector, dword)).collect();
+        }
+        // It may update floats, by the denormal mode.
+        let may_update =
+            instr.opcode.contains("_ATOMIC_") || (effects == Effects::Any && instr.opcode.starts_with("DS_"));
+        if may_update && !self.settings.is_replay {
+            uses.push(Observed::new("the mode at an atomic access", Shape::Scalar, self.wave.mode()));
         }
         let event = match effects {
             Effects::None | Effects::ReadsMemory | Effects::ReadsLds | Effects::LaneMemory => {

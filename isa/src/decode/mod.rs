@@ -18,8 +18,8 @@ pub use memory::{
     Addressing, BufferAddress, Data, Half, MemoryOp, MemoryOperands, Verb, has_literal_offset, is_last_use_hint,
 };
 pub use opaque::{
-    Opaque, asm_flags, asm_has_effects, asm_values, loads_for_quad, set_inactive_sources, takes_derivatives,
-    tied_accumulator, tied_source, transposes, turns_all_lanes_on, turns_helpers_on,
+    Opaque, asm_flags, asm_has_effects, asm_values, is_one_bit, loads_for_quad, set_inactive_sources,
+    takes_derivatives, tied_accumulator, tied_source, transposes, turns_all_lanes_on, turns_helpers_on,
 };
 use ustr::UstrMap;
 use waveproof_mir::{BlockId, Instr, Operand, PhysReg, RegFile, Symbol};

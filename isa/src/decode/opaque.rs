@@ -58,6 +58,25 @@ impl Opaque {
     }
 }
 
+/// Whether the operand at `index` is a field of one bit of an export or an image instruction.
+pub fn is_one_bit(instr: &Instr, index: usize) -> bool {
+    const VALID_MASK_AND_COMPRESSION: [usize; 2] = [5, 6];
+    let name = instr.opcode.as_str();
+    if !name.starts_with("IMAGE_") {
+        return name.starts_with("EXP") && VALID_MASK_AND_COMPRESSION.contains(&index);
+    }
+    let fields = |operands: &[Operand]| operands.iter().filter_map(Operand::as_imm).count();
+    // The channels come first, then from gfx10 the dimension. The cache bits follow `unorm`, which the short forms of
+    // gfx12 lack.
+    let wide: &[usize] = match name.rsplit('_').next() {
+        _ if name.contains("_BVH") => &[],
+        Some("gfx12") if fields(&instr.operands) < 8 => &[0, 1, 2],
+        Some("gfx10" | "gfx11" | "gfx12") => &[0, 1, 3],
+        _ => &[0, 2],
+    };
+    !wide.contains(&fields(&instr.operands[..index]))
+}
+
 /// Whether a pixel shader needs the whole quad for this opcode.
 pub fn takes_derivatives(opcode: Symbol) -> bool {
     let has_own_level = opcode.split('_').any(|word| matches!(word, "L" | "LZ" | "D" | "CD"));
