@@ -237,6 +237,11 @@ pub fn stack_operands(function: &Function) -> impl Iterator<Item = (StackRef, Ki
     })
 }
 
+/// Whether frame layout has to rewrite `instr`.
+pub fn has_frame_index(instr: &Instr) -> bool {
+    instr.operands.iter().any(|operand| matches!(operand, Operand::Stack(_))) && !Kind::of(instr.opcode).is_inert()
+}
+
 /// The single registers that make up a physical one.
 pub fn dwords(reg: Reg) -> impl Iterator<Item = PhysReg> {
     let tuple = if let Reg::Phys(tuple) = reg { Some(tuple) } else { None };

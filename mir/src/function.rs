@@ -19,6 +19,10 @@ pub struct Function {
     pub tracks_reg_liveness: bool,
     /// The text says `isSSA: true`. That is not printed, since `llc` works it out.
     pub claims_ssa: bool,
+    /// The same for `noPhis`.
+    pub claims_no_phis: bool,
+    /// The same for `noVRegs`.
+    pub claims_no_vregs: bool,
     /// From the `registers` table and from operands such as `%0:vgpr_32`.
     pub vregs: BTreeMap<VReg, VRegInfo>,
     /// The function-level `liveins` table.

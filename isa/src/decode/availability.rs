@@ -2,7 +2,7 @@
 
 use waveproof_mir::Symbol;
 
-use super::{Addressing, BufferAddress, Indexed, Inert, Kind, MemoryOp, ModeWrite, Verb};
+use super::{Addressing, BufferAddress, Effects, Indexed, Inert, Kind, MemoryOp, ModeWrite, Verb};
 use crate::table;
 use crate::target::Generation::*;
 use crate::target::{Feature, Target};
@@ -15,10 +15,9 @@ pub fn may_exist(opcode: Symbol, target: &Target) -> bool {
         Kind::Memory(op) => {
             has_addressing(op, opcode, target) && has_size(op, opcode, target) && has_float_add(op, opcode, target)
         }
-        _ if opcode == "S_WAITCNT" => !target.has(Feature::GFX1250),
-        _ if opcode == "S_DELAY_ALU" => generation >= Gfx11,
-        _ if ["S_CLAUSE", "S_WAITCNT_DEPCTR", "S_INST_PREFETCH"].contains(&opcode.as_str()) => generation >= Gfx10,
-        Kind::Inert(Inert::Wait) => has_wait(opcode.trim_end_matches("_soft"), target),
+        Kind::Inert(Inert::Wait | Inert::Timing) | Kind::Other(Effects::Cache) => {
+            orders_on(opcode, target) != Some(false)
+        }
         Kind::SetMode(ModeWrite::Round | ModeWrite::Denormal) => generation >= Gfx10,
         Kind::Indexed(Indexed::ModeOn | Indexed::ExtractByMode | Indexed::InsertByMode) => {
             matches!(generation, Gfx8 | Gfx9)
@@ -29,14 +28,35 @@ pub fn may_exist(opcode: Symbol, target: &Target) -> bool {
     }
 }
 
-fn has_wait(name: &str, target: &Target) -> bool {
-    match name {
-        "S_WAIT_IDLE" => target.generation() >= Gfx10,
-        "S_WAIT_ASYNCCNT" | "S_WAIT_TENSORCNT" | "S_WAIT_XCNT" => target.has(Feature::GFX1250),
-        _ if name.starts_with("S_WAIT_") => target.generation() >= Gfx12,
-        _ if name.starts_with("S_WAITCNT_") && name.ends_with("CNT") => matches!(target.generation(), Gfx10 | Gfx11),
-        _ => true,
-    }
+/// Whether `target` has a wait, a cache operation or a timing instruction. `None` if that is not known.
+pub fn orders_on(opcode: Symbol, target: &Target) -> Option<bool> {
+    let (generation, is_gfx940, is_gfx1250) =
+        (target.generation(), target.has(Feature::GFX940), target.has(Feature::GFX1250));
+    let within = |first, last| (first..=last).contains(&generation);
+    Some(match opcode.trim_end_matches("_soft") {
+        "S_WAITCNT_lds_direct" | "S_DCACHE_INV" | "S_ICACHE_INV" | "V_NOP_e32" | "V_NOP_e64" => true,
+        "S_WAITCNT" => !is_gfx1250,
+        "S_WAITCNT_VMCNT" | "S_WAITCNT_VSCNT" | "S_WAITCNT_EXPCNT" | "S_WAITCNT_LGKMCNT" => within(Gfx10, Gfx11),
+        "S_WAIT_LOADCNT" | "S_WAIT_STORECNT" | "S_WAIT_DSCNT" | "S_WAIT_KMCNT" => generation >= Gfx12,
+        "S_WAIT_LOADCNT_DSCNT" | "S_WAIT_STORECNT_DSCNT" => generation >= Gfx12,
+        "S_WAIT_SAMPLECNT" | "S_WAIT_BVHCNT" | "S_WAIT_EXPCNT" => generation >= Gfx12 && !is_gfx1250,
+        "S_WAIT_ASYNCCNT" | "S_WAIT_TENSORCNT" | "S_WAIT_XCNT" => is_gfx1250,
+        "S_WAIT_IDLE" | "S_CLAUSE" | "S_WAITCNT_DEPCTR" => generation >= Gfx10,
+        "S_DELAY_ALU" => generation >= Gfx11,
+        "DS_NOP" => generation >= Gfx7,
+        "S_INST_PREFETCH" | "BUFFER_GL0_INV" | "BUFFER_GL1_INV" | "S_GL1_INV" => within(Gfx10, Gfx11),
+        "BUFFER_WBINVL1_SC" => generation == Gfx6,
+        "BUFFER_WBINVL1" => generation <= Gfx9 && !is_gfx940,
+        "BUFFER_WBINVL1_VOL" => within(Gfx7, Gfx9) && !is_gfx940,
+        "BUFFER_WBL2" => target.has(Feature::GFX90A),
+        "BUFFER_INVL2" => target.has(Feature::GFX90A) && !is_gfx940,
+        "BUFFER_INV" => is_gfx940,
+        "GLOBAL_INV" | "GLOBAL_WB" | "GLOBAL_WBINV" => generation >= Gfx12,
+        "S_DCACHE_INV_VOL" => within(Gfx7, Gfx9),
+        "S_DCACHE_WB" => within(Gfx8, Gfx10),
+        "S_DCACHE_WB_VOL" => within(Gfx8, Gfx9),
+        _ => return None,
+    })
 }
 
 fn has_addressing(op: MemoryOp, opcode: Symbol, target: &Target) -> bool {
@@ -50,6 +70,7 @@ fn has_addressing(op: MemoryOp, opcode: Symbol, target: &Target) -> bool {
         }
         Addressing::Scratch { .. } | Addressing::Local { reads_m0: false, .. } => generation >= Gfx9,
         Addressing::Scalar { soffset: true, offset: true, .. } => generation >= Gfx9,
+        Addressing::Scalar { offset: false, .. } => generation < Gfx12,
         Addressing::Scalar { .. } => generation == Gfx7 || !super::has_literal_offset(opcode),
         Addressing::Buffer(BufferAddress::Pointer) => generation <= Gfx7,
         Addressing::Buffer(_) | Addressing::Local { .. } => true,

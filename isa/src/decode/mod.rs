@@ -11,7 +11,7 @@ mod opaque;
 
 use std::cell::RefCell;
 
-pub use availability::may_exist;
+pub use availability::{may_exist, orders_on};
 pub use effects::{Effects, is_matrix_product, operation};
 pub use footprint::{Footprint, Part, Storage, is_real_operand};
 pub use memory::{

@@ -133,7 +133,9 @@ pub(super) fn function(document: &Document) -> Result<Function, Fault> {
             }
             // `llc` works these out by itself, and older releases do not know the keys.
             ("isSSA", "true") => function.claims_ssa = true,
-            ("noPhis" | "noVRegs", "true") | ("hasFakeUses", _) | ("alignment", "1") => {}
+            ("noPhis", "true") => function.claims_no_phis = true,
+            ("noVRegs", "true") => function.claims_no_vregs = true,
+            ("hasFakeUses", _) | ("alignment", "1") => {}
             (key, word) => {
                 let value = Some(entry.value.trim_ascii_end()).filter(|lines| lines.contains('\n')).unwrap_or(word);
                 // The text is printed back as it is, so it has to be YAML.

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use waveproof_isa::abi::{self, BASE_POINTER, Stage};
 use waveproof_isa::decode::Kind;
 use waveproof_machine::Program;
-use waveproof_mir::{Instr, MemBase, MemOperand};
+use waveproof_mir::{Instr, MemBase, MemOperand, PhysReg, Reg, RegOperand};
 
 use crate::{Outcome, Pair, Side, Verdict, layout};
 
@@ -14,25 +14,31 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         .or_else(|| better_aligned(pair).map(|instr| doubt("a memory operand's pointer is newly aligned", instr)))
 }
 
-/// Until layout a frame index is a whole address, which will then be made from these registers.
+/// Until layout a frame index is a whole address, which will then be made from these registers. The output may write
+/// no more of each than the input does.
 fn moved_frame<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
-    let writes = |program: &Program<'f>| {
-        let frame = &program.frame;
-        let moves = |instr: &&Instr| match Kind::of(instr.opcode) {
+    let Program { function, frame, reserved, .. } = &pair.programs[1];
+    let is_reserved = |reg: &Reg| matches!(reg, Reg::Phys(reg) if reserved.contains((*reg).into()));
+    let of_indexes = [Some(frame.stack_register), frame.descriptor, Some(BASE_POINTER.into()).filter(is_reserved)];
+    let has_indexes = abi::stack_operands(function).next().is_some();
+    // The epilogue counts from the frame register too.
+    let of_frame = Some(frame.frame_register).filter(|reg| is_reserved(reg) || (has_indexes && !frame.is_bottom));
+    let bases = of_indexes.into_iter().filter(|_| has_indexes).chain([of_frame]).flatten();
+    // Calls are given a copy of the descriptor, and the stack may be restored from one. Such a copy may be split.
+    let writers = |side, dword: PhysReg, by_copy: bool| {
+        pair.function(side).instrs().filter(move |instr| match Kind::of(instr.opcode) {
             Kind::Inert(_) | Kind::Call | Kind::Nop | Kind::InlineAsm => false,
-            _ if program.reserved.contains(BASE_POINTER.into()) && layout::writes(instr, BASE_POINTER.into()) => true,
-            // Calls are given a copy of the descriptor, and the stack may be restored from one.
-            Kind::Copy | Kind::Spill { .. } => false,
-            _ => [Some(frame.stack_register), frame.descriptor]
-                .into_iter()
-                .flatten()
-                .any(|reg| layout::writes(instr, reg)),
-        };
-        Vec::from_iter(program.function.instrs().filter(moves))
+            Kind::Copy | Kind::Spill { .. } => {
+                let fills = |def: &RegOperand| def.is_def() && abi::dwords(def.reg).any(|own| own == dword);
+                by_copy && is_reserved(&dword.into()) && instr.regs().next().is_some_and(fills)
+            }
+            _ => !by_copy && layout::writes(instr, dword.into()),
+        })
     };
-    (pair.stages[1] < Stage::LaidOut && abi::stack_operands(pair.function(Side::After)).next().is_some())
-        .then_some(())?;
-    writes(&pair.programs[1]).get(writes(&pair.programs[0]).len()).copied()
+    let added =
+        |(dword, by_copy)| writers(Side::After, dword, by_copy).nth(writers(Side::Before, dword, by_copy).count());
+    (pair.stages[1] < Stage::LaidOut).then_some(())?;
+    bases.flat_map(abi::dwords).flat_map(|dword| [(dword, false), (dword, true)]).find_map(added)
 }
 
 /// What a memory operand says of the alignment of its pointer, if that is not the alignment of the access.

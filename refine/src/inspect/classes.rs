@@ -3,14 +3,15 @@
 use waveproof_isa::abi;
 use waveproof_isa::class::{Bank, VectorKind};
 use waveproof_isa::decode::{Addressing, Exit, Indexed, Kind, Part, Verb};
-use waveproof_isa::table::{self, Encoding};
+use waveproof_isa::table::{self, Accepts, Encoding, Traits};
 use waveproof_machine::Program;
 use waveproof_mir::{Instr, PhysReg, Reg, RegFile, RegOperand};
 
 use super::doubts::Doubt;
 use super::operands::class_name;
 
-pub(super) const DOUBTS: [Doubt; 6] = [
+pub(super) const DOUBTS: [Doubt; 7] = [
+    (has_loose_class, "a virtual register may be given one that its instruction cannot name"),
     (missizes_data, "the data or the result of an access do not fit its opcode"),
     (missizes_image, "the result of an image instruction does not fit its opcode"),
     (misaligns_scalars, "a tuple of scalar registers is misaligned"),
@@ -21,6 +22,18 @@ pub(super) const DOUBTS: [Doubt; 6] = [
 
 fn bits(program: &Program<'_>, reg: &RegOperand) -> Option<u32> {
     Part::of(reg, program.function).map(|part| part.span.bits())
+}
+
+/// A class has to be one that is allocated, and an ALU operand has to take all of its files.
+fn has_loose_class(program: &Program<'_>, instr: &Instr) -> bool {
+    const ALLOCATED: [&str; 9] = ["sreg_", "sgpr_", "vreg_", "vgpr_", "areg_", "agpr_", "av_", "ccr_", "gfx_ccr_"];
+    let is_allocated = |class: &str| ALLOCATED.iter().any(|family| class.starts_with(family));
+    let slots = table::form_of(instr, program.target).filter(|form| !form.is(Traits::PSEUDO)).into_iter();
+    let is_either = |reg: &RegOperand| program.bank(reg) == Some(Bank::Vector(VectorKind::Either));
+    !instr.regs().filter_map(|reg| class_name(program, reg)).all(is_allocated)
+        || slots.flat_map(|form| &form.slots).zip(&instr.operands).any(|(slot, operand)| {
+            operand.as_reg().is_some_and(is_either) && !slot.accepts.contains(Accepts::VGPR | Accepts::AGPR)
+        })
 }
 
 fn missizes_data(program: &Program<'_>, instr: &Instr) -> bool {

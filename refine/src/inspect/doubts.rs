@@ -11,7 +11,7 @@ use waveproof_isa::facts::Variable;
 use waveproof_machine::Program;
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
-use super::{classes, encoding, implicit, operands, rules, shape, variants};
+use super::{bundles, classes, encoding, implicit, operands, rules, shape, variants};
 use crate::{Duties, Outcome, Pair, Side, Verdict, layout, waits};
 
 pub(super) type Doubt = (fn(&Program<'_>, &Instr) -> bool, &'static str);
@@ -68,7 +68,7 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     ((!pair.duties.contains(Duties::FINISHES)).then(for_later_passes).flatten())
         .or_else(|| of_instruction(&(writes_trap_register, "a register of the trap handler is written")))
         .or_else(|| encoding::DOUBTS.iter().chain(&operands::DOUBTS).chain(&classes::DOUBTS).find_map(of_instruction))
-        .or_else(|| shape::FLAWS.iter().find_map(|(find, reason)| grown(find, reason)))
+        .or_else(|| shape::FLAWS.iter().chain(&bundles::FLAWS).find_map(|(find, reason)| grown(find, reason)))
         .or_else(|| {
             let early = "the VGPRs are freed while a store to scratch memory may be in flight";
             grown(&|program| waits::early_releases(program.function, program.target), early)

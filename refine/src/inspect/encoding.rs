@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use waveproof_isa::alias::{Base, address_space};
-use waveproof_isa::decode::{self, Addressing, Kind, SpillLanes, Verb};
-use waveproof_isa::table::{self, Encoding, Role};
+use waveproof_isa::decode::{self, Addressing, Kind, Part, SpillLanes, Verb};
+use waveproof_isa::table::{self, Encoding, Role, Traits};
 use waveproof_isa::target::{Feature, Generation};
 use waveproof_machine::Program;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile};
@@ -12,13 +12,15 @@ use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile};
 use super::doubts::{Doubt, is_special};
 use crate::{Duties, Outcome, Pair, Side, Verdict};
 
-pub(super) const DOUBTS: [Doubt; 8] = [
+pub(super) const DOUBTS: [Doubt; 10] = [
     (understates_pair, "a pair of accesses has the memory operand of one"),
     (misstates_result, "the cache bits of an atomic say otherwise whether it has a result"),
     (spans_swizzled_elements, "a buffer access to scratch memory is wider than a dword"),
     (has_bank_conflict, "the halves of a dual instruction share a register bank"),
     (is_odd_copy, "a copy between registers that no instruction makes"),
     (is_stale_pseudo, "a pseudo-instruction for virtual registers defines a physical one"),
+    (overwrites_source, "the expansion of a pseudo-instruction overwrites a source before it reads it"),
+    (has_overlapping_parts, "the parts of a REG_SEQUENCE overlap"),
     (moves_by_kill, "a KILL stands for a copy"),
     (is_odd_spill, "a spill of a special register, or without a true memory operand"),
 ];
@@ -118,6 +120,7 @@ fn is_odd_copy(program: &Program<'_>, instr: &Instr) -> bool {
         (Scc, _) => !is_vector(from) && (from.span.len == 2 || (from.span.len == 4 && generation >= Generation::Gfx8)),
         (Vcc, Vgpr) => to == program.target.vcc() && from.span.len == 2,
         _ if is_vector(from) && !is_vector(to) => false,
+        _ if to.span.len.max(2) != from.span.len.max(2) => false,
         // Any other move of a half becomes one of the whole register.
         (Vgpr, Vgpr) if to.span.len == 1 => generation >= Generation::Gfx8,
         (Vgpr, Sgpr) if to.span.len == 1 => generation >= Generation::Gfx9 && from.span.start.is_multiple_of(2),
@@ -130,6 +133,26 @@ fn is_odd_copy(program: &Program<'_>, instr: &Instr) -> bool {
 fn is_stale_pseudo(_: &Program<'_>, instr: &Instr) -> bool {
     matches!(Kind::of(instr.opcode), Kind::ExtractSubreg | Kind::InsertSubreg | Kind::RegSequence)
         && instr.regs().next().is_some_and(|def| matches!(def.reg, Reg::Phys(_)))
+}
+
+/// A pseudo-instruction of 64 bits may become two instructions, of which the first writes the low dword.
+fn overwrites_source(program: &Program<'_>, instr: &Instr) -> bool {
+    let part = |operand| Part::of(operand, program.function);
+    let is_pseudo = || table::lookup(instr.opcode, program.target).is_some_and(|form| form.is(Traits::PSEUDO));
+    let Some(result) = instr.regs().next().filter(|def| def.is_def() && is_pseudo()).and_then(part) else {
+        return false;
+    };
+    let sources = instr.explicit().iter().filter_map(Operand::as_reg).filter(|used| !used.is_def() && !used.is_undef());
+    result.span.bits() > 32
+        && sources.filter_map(part).any(|used| used.overlaps(result) && used.span.start < result.span.start)
+}
+
+/// Some passes take the first source of such a part, and others the last.
+fn has_overlapping_parts(_: &Program<'_>, instr: &Instr) -> bool {
+    let span = |operand: &Operand| if let Operand::SubReg(sub) = operand { Some(sub.0) } else { None };
+    let spans = || instr.operands.iter().filter_map(span);
+    Kind::of(instr.opcode) == Kind::RegSequence
+        && spans().enumerate().any(|(at, part)| spans().take(at).any(|earlier| earlier.overlaps(part)))
 }
 
 /// It emits no code, so it copies only if the allocator gives both the same register.
@@ -149,7 +172,9 @@ fn is_odd_spill(program: &Program<'_>, instr: &Instr) -> bool {
     let claims = program.claims(instr);
     // A hand-written function gives none of its spills one.
     let has_operand = |other: &Instr| matches!(Kind::of(other.opcode), Kind::Spill { .. }) && !other.mem.is_empty();
+    let bytes = instr.regs().next().and_then(|reg| Part::of(reg, program.function)).map(|part| part.span.bits() / 8);
     instr.regs().next().is_some_and(is_special)
+        || claims.iter().any(|claim| claim.bytes.is_some() && claim.bytes < bytes)
         || (claims.is_empty() && lanes != SpillLanes::Scalar && program.function.instrs().any(has_operand))
         || claims
             .iter()

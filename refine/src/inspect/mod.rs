@@ -7,18 +7,20 @@
 //! | Opcodes, operands, register classes, the float mode, poison flags, `undef`, `killed`, `dead`, implicit defs, live-ins | The machine gives them a meaning |
 //! | Memory operands, cache bits | Checked against the input's, in `accesses`, and here for opaque instructions |
 //! | Successors, bundle headers, ties, early clobbers, required implicit operands, offset fields, spill slots, other instruction flags, waits, lifetime markers, the header, and what [`doubts`] lists | Checked here |
-//! | Names, debug information, block attributes, branch probabilities, `renamable`, allocation hints, the function's own list of live-ins, scheduling hints, the header keys that [`header`] lists | Harmless |
+//! | Names, debug information, the alignment of blocks, branch probabilities, `renamable`, allocation hints, the function's own list of live-ins, scheduling hints, the header keys that [`header`] lists | Harmless |
 //!
 //! A rule that the input already breaks is not held against the output, unless that breaks it more often.
 
 mod assembly;
 mod bases;
+mod bundles;
 mod classes;
 mod doubts;
 mod encoding;
 mod header;
 mod implicit;
 mod lifetimes;
+mod newcomers;
 mod operands;
 mod promises;
 mod resources;
@@ -64,7 +66,8 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     // These hold instructions against those that they were made from, which generic MIR does not have.
     let of_rewrite = [
         lost_successor(pair),
-        new_section(pair),
+        new_role(pair),
+        newcomers::objection(pair),
         promises::newly_renamable(pair),
         promises::new_flag(pair),
         promises::opaque_promise(pair),
@@ -104,10 +107,10 @@ fn lost_successor(pair: &Pair<'_>) -> Option<Outcome> {
     Some(block.instrs.last().map_or(outcome.clone(), |last| outcome.at(last)))
 }
 
-/// No block falls through to one in another section, and a branch may not reach it.
-fn new_section(pair: &Pair<'_>) -> Option<Outcome> {
-    (!sameness::has_same_sections(pair.function(Side::Before), pair.function(Side::After)))
-        .then(|| Outcome::because(Verdict::Unknown, "a block is in another section"))
+/// No block falls through to one in another section, for example, and no branch is kept to a landing pad.
+fn new_role(pair: &Pair<'_>) -> Option<Outcome> {
+    (!sameness::has_same_roles(pair.function(Side::Before), pair.function(Side::After)))
+        .then(|| Outcome::because(Verdict::Unknown, "a block is in another section, or has another attribute"))
 }
 
 /// While fences are lowered nothing stands for them. So the instructions of the input must stay as they are, in order,

@@ -118,15 +118,22 @@ fn same_text(before: &Function, after: &Function) -> bool {
         && before.instrs().zip(after.instrs()).all(|(ours, theirs)| doubts::marks(ours).eq(doubts::marks(theirs)))
         && before.stack.iter().map(shape).eq(after.stack.iter().map(shape))
         && facts(before) == facts(after)
-        && has_same_sections(before, after)
+        && has_same_roles(before, after)
 }
 
-pub(super) fn has_same_sections(before: &Function, after: &Function) -> bool {
-    fn section(block: &waveproof_mir::Block) -> Option<&str> {
-        block.label.split_once("bbsections ")?.1.split([',', ')']).next()
+/// Whether the blocks of the output have no attributes but harmless ones, or just those of the input.
+pub(super) fn has_same_roles(before: &Function, after: &Function) -> bool {
+    const HARMLESS: [&str; 5] =
+        ["%ir-block.", "align ", "bb_id ", "ir-block-address-taken", "machine-block-address-taken"];
+    fn roles(block: &waveproof_mir::Block) -> Vec<&str> {
+        let attributes = block.label.split_once('(').into_iter().flat_map(|(_, list)| list.split([',', ')']));
+        attributes
+            .map(str::trim)
+            .filter(|it| !it.is_empty() && !HARMLESS.iter().any(|word| it.starts_with(word)))
+            .collect()
     }
-    after.blocks.iter().all(|block| section(block).is_none())
-        || before.blocks.iter().map(section).eq(after.blocks.iter().map(section))
+    after.blocks.iter().all(|block| roles(block).is_empty())
+        || before.blocks.iter().map(roles).eq(after.blocks.iter().map(roles))
 }
 
 /// Whether neither function has a fence, and the output has just the input's cache operations.

@@ -1,6 +1,6 @@
 //! Opcodes that the machine runs alike, and that differ in what they tell later passes or in which targets have them.
 
-use waveproof_isa::decode::{self, Indexed, Inert, Kind, LaneControl, ModeWrite, Verb};
+use waveproof_isa::decode::{self, Inert, Kind, LaneControl, ModeWrite, Verb};
 use waveproof_isa::target::{Feature, Generation};
 use waveproof_machine::Program;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg};
@@ -74,10 +74,7 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         .or_else(|| new_atomic(pair).map(doubt("an atomic operation that the target may not have")))
         .or_else(|| other_relaxation(pair).map(doubt("another label or relaxation of the memory model")))
         .or_else(|| unselected_call(pair).map(doubt("a call has the form that only selection expands")))
-        .or_else(|| {
-            late_pseudo(pair).map(doubt("a pseudo-instruction that is expanded before allocation is new after it"))
-        })
-        .or_else(|| open_call_frame(pair).map(doubt("a call frame has lost one of its ends")))
+        .or_else(|| open_call_frame(pair).map(doubt("the ends of the call frames do not pair up")))
 }
 
 fn lost_mark<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
@@ -134,21 +131,11 @@ fn unselected_call<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     calls(Side::After).nth(calls(Side::Before).count())
 }
 
-fn late_pseudo<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
-    let is_early = |instr: &Instr| match Kind::of(instr.opcode) {
-        Kind::Structured(_) | Kind::Indexed(Indexed::Extract | Indexed::Insert) => true,
-        Kind::Lanes(LaneControl::Needs(_) | LaneControl::SoftQuad | LaneControl::LiveMask) => true,
-        // These two families are expanded after allocation.
-        _ => instr.opcode.ends_with("_PSEUDO") && !instr.opcode.contains("MOV_") && !instr.opcode.starts_with("S_MUL_"),
-    };
-    let is_allocated = |instr: &Instr| !instr.regs().any(|operand| matches!(operand.reg, Reg::Virt(_)));
-    let is_new = |instr: &Instr| pair.function(Side::Before).instrs().all(|old| old.opcode != instr.opcode);
-    let defines = |instr: &Instr| instr.regs().any(|def| def.is_def() && !def.is_implicit());
-    pair.function(Side::After).instrs().find(|it| is_early(it) && defines(it) && is_allocated(it) && is_new(it))
-}
-
 fn open_call_frame<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     let ends = |side| pair.function(side).instrs().filter(|it| Kind::of(it.opcode) == Kind::Inert(Inert::CallFrame));
-    let is_balanced = |side| ends(side).filter(|end| end.opcode.ends_with("UP")).count() * 2 == ends(side).count();
+    let is_balanced = |side| {
+        ends(side).count() % 2 == 0
+            && ends(side).enumerate().all(|(at, end)| end.opcode.ends_with("UP") == (at % 2 == 0))
+    };
     ends(Side::After).next().filter(|_| is_balanced(Side::Before) && !is_balanced(Side::After))
 }

@@ -4,6 +4,7 @@ mod keys;
 mod registers;
 mod stack;
 
+use waveproof_isa::abi;
 use waveproof_isa::decode::Kind;
 use waveproof_isa::target::Generation;
 use waveproof_mir::{Function, ModeInfo};
@@ -32,10 +33,20 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
 /// A key whose new value may say something false of the code. `lays_out` if the pass gives the function its frame.
 pub(super) fn difference<'f>(before: &'f Function, after: &'f Function, lays_out: bool) -> Option<&'f str> {
     (keys::differing(before, after, lays_out))
-        .or((after.tracks_reg_liveness && !before.tracks_reg_liveness).then_some("tracksRegLiveness"))
+        .or((after.tracks_reg_liveness != before.tracks_reg_liveness).then_some("tracksRegLiveness"))
+        .or_else(|| super::shape::false_property(after).filter(|key| super::shape::false_property(before) != Some(key)))
+        .or_else(|| skips_selection(before, after).then_some("selected"))
         .or_else(|| other_convention(before, after))
-        .or_else(|| registers::differing(before, after))
+        .or_else(|| registers::differing(before, after, lays_out))
         .or_else(|| stack::differing(before, after))
+}
+
+/// `si-fix-sgpr-copies` leaves a function alone that GlobalISel has selected, and that takes only a legalized one.
+fn skips_selection(before: &Function, after: &Function) -> bool {
+    abi::is_from_global_isel(after)
+        && !abi::is_from_global_isel(before)
+        && !before.vregs.is_empty()
+        && abi::key(&before.other_keys, "legalized") != Some("true")
 }
 
 fn other_convention(before: &Function, after: &Function) -> Option<&'static str> {

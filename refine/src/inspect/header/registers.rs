@@ -2,7 +2,7 @@
 
 use waveproof_isa::abi::{self, AGPR_COPY_KEY, EXEC_COPY_KEY, Stage, TEMPORARY_KEYS};
 use waveproof_isa::decode::{Kind, LaneControl, SpillLanes};
-use waveproof_mir::{Function, Instr, Reg, RegOperand};
+use waveproof_mir::{Function, Instr, PhysReg, Reg, RegOperand};
 
 use crate::layout::writes;
 use crate::{Pair, Side};
@@ -38,15 +38,21 @@ pub(super) fn occupied(pair: &Pair<'_>) -> Option<&'static str> {
     TEMPORARY_KEYS.into_iter().find(|key| !expands && named(key).any(is_occupied))
 }
 
-pub(super) fn differing(before: &Function, after: &Function) -> Option<&'static str> {
+pub(super) fn differing(before: &Function, after: &Function, lays_out: bool) -> Option<&'static str> {
     let (old, new) = before.info.as_ref().zip(after.info.as_ref())?;
     let has_moved = |old: Option<Reg>, new| matches!(old, Some(Reg::Phys(_))) && old != new;
-    // Frame layout moves an entry function's descriptor down.
+    // Frame layout moves an entry function's descriptor down, to registers that hold nothing.
+    let is_free = |reg| lays_out || operands_in(before, reg).next().is_none();
     if has_moved(old.stack_pointer, new.stack_pointer)
         || has_moved(old.frame_offset, new.frame_offset)
-        || (has_moved(old.scratch_rsrc, new.scratch_rsrc) && !old.is_entry_function)
+        || (has_moved(old.scratch_rsrc, new.scratch_rsrc)
+            && !(old.is_entry_function && new.scratch_rsrc.is_none_or(is_free)))
     {
         return Some("of a stack register");
+    }
+    let mut added = new.wwm_reserved.iter().filter(|reg| !old.wwm_reserved.contains(reg));
+    if !lays_out && !added.all(|&reg| may_be_moved(before, reg)) {
+        return Some("wwmReservedRegs");
     }
     // It also picks the temporaries. A test that uses the usual one loses what it holds.
     let gains_frame = after.frame.stack_size > before.frame.stack_size
@@ -55,6 +61,20 @@ pub(super) fn differing(before: &Function, after: &Function) -> Option<&'static 
         (old, Some(new)) => old != Some(new) && !gains_frame && operands_in(before, new).next().is_some(),
         (old, None) => old.is_some() && needs_temporary(after, key),
     })
+}
+
+/// Frame layout renames the whole-wave registers. So one may be reserved only if it is unused or holds whole-wave values,
+/// and no call or exit finds it by its name.
+fn may_be_moved(function: &Function, reg: PhysReg) -> bool {
+    let names = |instr: &&Instr| instr.regs().any(|own| matches!(own.reg, Reg::Phys(own) if own.overlaps(reg)));
+    let users = || function.instrs().filter(names);
+    let fills_wave = |instr: &Instr| match Kind::of(instr.opcode) {
+        Kind::Spill { lanes, .. } => lanes == SpillLanes::All,
+        Kind::Lanes(LaneControl::CopyAll | LaneControl::SetInactive) => true,
+        _ => ["SI_SPILL_S32_TO_VGPR", "V_WRITELANE_B32"].contains(&instr.opcode.as_str()),
+    };
+    users().next().is_none()
+        || (users().any(fills_wave) && !users().any(|it| matches!(Kind::of(it.opcode), Kind::Call | Kind::Exit(_))))
 }
 
 fn needs_temporary(function: &Function, key: &str) -> bool {

@@ -1,0 +1,69 @@
+//! What a bundle may hold and say. The machine runs its members one by one, and most passes see only its header.
+
+use waveproof_isa::abi;
+use waveproof_isa::decode::{self, Effects, Indexed, Inert, Kind};
+use waveproof_isa::table::{self, Traits};
+use waveproof_machine::Program;
+use waveproof_mir::Instr;
+
+use super::shape::Flaw;
+
+pub(super) const FLAWS: [Flaw; 3] = [
+    (headless, "a bundle has no header"),
+    (hidden_members, "a bundle hides an instruction from the pass that has to rewrite it"),
+    (false_headers, "a bundle's header has other memory operands than its members"),
+];
+
+fn bundles<'f>(program: &Program<'f>) -> impl Iterator<Item = (&'f Instr, &'f [Instr])> + use<'f> {
+    let all = program.function.blocks.iter().flat_map(|block| block.instrs.chunk_by(|_, next| next.in_bundle));
+    all.filter(|bundle| bundle.len() > 1).map(|bundle| (&bundle[0], &bundle[1..]))
+}
+
+fn is_header(instr: &Instr) -> bool {
+    Kind::of(instr.opcode) == Kind::Inert(Inert::Bundle)
+}
+
+/// Only its first instruction is emitted. The allocator makes such bundles of copies, and takes them apart itself.
+fn headless<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
+    let is_copy = |instr: &Instr| instr.opcode.ends_with("COPY");
+    let is_fine = |(first, rest): &(&Instr, &[Instr])| is_header(first) || (is_copy(first) && rest.iter().all(is_copy));
+    bundles(program).filter(|bundle| !is_fine(bundle)).map(|(first, _)| first).collect()
+}
+
+fn hidden_members<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
+    let members = bundles(program).filter(|(first, _)| is_header(first)).flat_map(|(_, members)| members);
+    members.filter(|member| !is_final(program, member)).collect()
+}
+
+/// Whether `instr` is emitted as it stands.
+fn is_final(program: &Program<'_>, instr: &Instr) -> bool {
+    let is_real = match Kind::of(instr.opcode) {
+        Kind::Other(effects) => match table::lookup(instr.opcode, program.target) {
+            Some(form) => !form.is(Traits::PSEUDO),
+            None => effects != Effects::Fence && !instr.opcode.starts_with("SI_") && !instr.opcode.contains("PSEUDO"),
+        },
+        Kind::Memory(_) | Kind::SetMode(_) | Kind::Nop | Kind::Kill | Kind::ImplicitDef | Kind::InlineAsm => true,
+        Kind::Inert(Inert::Debug | Inert::Wait | Inert::Timing | Inert::Hint) => true,
+        Kind::Indexed(Indexed::Read | Indexed::Write | Indexed::ModeOn | Indexed::ModeOff) => true,
+        Kind::ProgramCounter => !instr.opcode.ends_with("_pseudo"),
+        _ => false,
+    };
+    is_real && !decode::is_terminator(instr) && !abi::has_frame_index(instr)
+}
+
+/// A header may have no memory operand, or those of all its accesses.
+fn false_headers<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
+    let may_access = |member: &Instr| match Kind::of(member.opcode) {
+        Kind::Other(effects) => effects != Effects::None && table::lookup(member.opcode, program.target).is_none(),
+        kind => matches!(kind, Kind::Memory(_) | Kind::InlineAsm),
+    };
+    let is_true = |(header, members): &(&Instr, &[Instr])| {
+        let is_listed = |member: &Instr| match &member.mem[..] {
+            [] => !may_access(member),
+            own => own.iter().all(|mem| header.mem.contains(mem)),
+        };
+        members.iter().all(is_listed) && header.mem.iter().all(|mem| members.iter().any(|it| it.mem.contains(mem)))
+    };
+    let promising = bundles(program).filter(|(first, _)| is_header(first) && !first.mem.is_empty());
+    promising.filter(|bundle| !is_true(bundle)).map(|(header, _)| header).collect()
+}

@@ -1,0 +1,103 @@
+//! Which opcodes a pass may bring into a function. The machine runs any at any time, but each pseudo-instruction has one
+//! pass that expands it, and each other instruction needs an encoding.
+
+use rustc_hash::FxHashSet;
+use waveproof_isa::abi::{self, Stage};
+use waveproof_isa::decode::{self, Branch, Effects, Exit, Indexed, Inert, Kind, LaneControl, Opaque};
+use waveproof_isa::table::{self, Traits};
+use waveproof_mir::{Instr, Reg};
+
+use crate::{Outcome, Pair, Side, Verdict};
+
+/// How long an opcode may still be brought in.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Until {
+    /// No machine pass makes it, or nothing is known of it.
+    Selection,
+    Allocation,
+    Layout,
+    /// `postrapseudos`.
+    Expansion,
+    End,
+}
+
+pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
+    let doubt = |reason| move |instr| Outcome::because(Verdict::Unknown, reason).at(instr);
+    (late_opcode(pair).map(doubt("a new opcode that no later pass may expand or encode")))
+        .or_else(|| late_frame_index(pair).map(doubt("a frame index is left after layout")))
+}
+
+fn late_opcode<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
+    let mut seen = FxHashSet::from_iter(before.instrs().map(|instr| instr.opcode));
+    let is_expanded = before.instrs().any(|instr| instr.opcode.starts_with("S_SETPC_B64_return"));
+    let is_virtual = |instr: &Instr| instr.regs().any(|operand| matches!(operand.reg, Reg::Virt(_)));
+    let passed = match pair.stages[0] {
+        Stage::LaidOut if is_expanded => Until::Expansion,
+        Stage::LaidOut => Until::Layout,
+        _ if after.instrs().any(is_virtual) => Until::Selection,
+        _ => Until::Allocation,
+    };
+    after.instrs().find(|instr| seen.insert(instr.opcode) && until(instr, pair) <= passed)
+}
+
+fn until(instr: &Instr, pair: &Pair<'_>) -> Until {
+    use LaneControl::*;
+    let name = instr.opcode.as_str();
+    let has_kill = || {
+        pair.function(Side::Before)
+            .instrs()
+            .any(|old| matches!(Kind::of(old.opcode), Kind::Lanes(KillIf | KillUnlessCompare)))
+    };
+    match Kind::of(instr.opcode) {
+        Kind::Branch(Branch::Undefined) => Until::Selection,
+        Kind::Inert(Inert::Wait | Inert::Timing) | Kind::Other(Effects::Cache) => {
+            if decode::orders_on(instr.opcode, pair.target) == Some(true) { Until::End } else { Until::Selection }
+        }
+        // A kill in the input shows that `si-wqm` is still to come.
+        Kind::Lanes(KillIf | KillUnlessCompare) if decode::is_terminator(instr) && has_kill() => Until::Layout,
+        Kind::Call if name == "SI_CALL" => Until::Layout,
+        Kind::Inert(Inert::CallFrame) => Until::Layout,
+        _ if name == "SI_WATERFALL_LOOP" => Until::Allocation,
+        _ if matches!(name, "SI_RETURN" | "S_GETPC_B64_pseudo") => Until::Expansion,
+        Kind::Phi | Kind::RegSequence | Kind::InsertSubreg | Kind::ExtractSubreg => Until::Allocation,
+        Kind::Spill { .. } | Kind::Lanes(CopyAll) => Until::Layout,
+        Kind::Indexed(Indexed::InsertByM0 | Indexed::ExtractByMode | Indexed::InsertByMode) => Until::Expansion,
+        Kind::Copy | Kind::Lanes(Enter(_) | Leave | EndUnlessScc) => Until::Expansion,
+        Kind::Indexed(Indexed::Read | Indexed::Write | Indexed::ModeOn | Indexed::ModeOff) => Until::End,
+        Kind::Inert(Inert::Debug | Inert::Bundle | Inert::Hint) | Kind::Kill | Kind::ImplicitDef | Kind::Nop => {
+            Until::End
+        }
+        Kind::Branch(_) | Kind::Memory(_) | Kind::SetMode(_) | Kind::ProgramCounter => Until::End,
+        Kind::Exit(Exit::EndProgram | Exit::Return | Exit::TailCall | Exit::Chain | Exit::Jump) => Until::End,
+        Kind::Other(_) => match table::lookup(instr.opcode, pair.target) {
+            Some(form) if form.is(Traits::TERMINATOR) => Until::Expansion,
+            Some(form) if form.is(Traits::PSEUDO) => {
+                let late = ["MOV_", "S_MUL_", "SI_SPILL_", "SI_RESTORE_"].iter().any(|word| name.contains(word));
+                if late { Until::Expansion } else { Until::Allocation }
+            }
+            Some(_) => Until::End,
+            None if is_made_by_passes(name) || is_other_form(instr, pair) => Until::End,
+            None => Until::Selection,
+        },
+        _ => Until::Selection,
+    }
+}
+
+/// Every target has these.
+fn is_made_by_passes(name: &str) -> bool {
+    matches!(name, "S_SETPRIO" | "S_SENDMSG" | "EXP_DONE" | "S_WQM_B32" | "S_WQM_B64")
+}
+
+/// Whether the input has the same opaque operation under another opcode.
+fn is_other_form(instr: &Instr, pair: &Pair<'_>) -> bool {
+    let (before, name) = (pair.function(Side::Before), Opaque::of(instr, pair.function(Side::After)).name);
+    before.instrs().any(|old| matches!(Kind::of(old.opcode), Kind::Other(_)) && Opaque::of(old, before).name == name)
+}
+
+/// Only layout gives the frame a size.
+fn late_frame_index<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
+    let is_laid_out = pair.stages[0] == Stage::LaidOut || after.frame.stack_size > before.frame.stack_size;
+    after.instrs().find(|instr| is_laid_out && abi::has_frame_index(instr))
+}
