@@ -64,9 +64,12 @@ pub(super) fn compute(op: Op, width: u32, arg_width: u32, args: [Bits; 3]) -> Bi
             return Bits { value, free: a.free | if may_be_zero { sign } else { 0 }, ..a };
         }
         Op::AnyNan => {
-            let nan = Format::of_width(width).quiet_nan();
-            let may_be_nan = (a.value | a.free | a.opaque) & nan == nan;
-            return Bits { free: a.free | if may_be_nan { !nan & ones(width) } else { 0 }, ..a };
+            let format = Format::of_width(width);
+            let is_nan = |bits: u64| bits & !format.sign_bit() > format.infinity();
+            let (nan, doubt) = (format.quiet_nan(), a.free | a.opaque);
+            let settled = if (a.value & !doubt) & nan == nan || a.is_exact() { nan } else { format.infinity() };
+            let free = a.free | if is_nan(a.value | doubt) { !settled & ones(width) } else { 0 };
+            return Bits { value: a.value | if is_nan(a.value) { nan } else { 0 }, free, ..a };
         }
         _ => {}
     }

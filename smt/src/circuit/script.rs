@@ -23,6 +23,7 @@ enum Value {
 }
 
 struct Function {
+    arguments: Vec<usize>,
     width: usize,
     /// The arguments of each call side by side, and its result.
     calls: Vec<(Word, Word)>,
@@ -52,11 +53,12 @@ impl Script {
                 "declare-fun" => {
                     let name = reader.token();
                     reader.expect("(")?;
+                    let mut arguments = Vec::new();
                     while !reader.takes(")") {
-                        reader.sort()?;
+                        arguments.push(reader.sort()?);
                     }
                     let width = reader.sort()?;
-                    reader.functions.insert(name, Function { width, calls: Vec::new() });
+                    reader.functions.insert(name, Function { arguments, width, calls: Vec::new() });
                 }
                 "assert" => {
                     let Value::Word(holds) = reader.term()? else { return None };
@@ -144,6 +146,7 @@ impl<'a> Reader<'a> {
         let word = |arg| if let Value::Word(word) = arg { Some(word) } else { None };
         let args = args.into_iter().map(word).collect::<Option<Vec<Word>>>()?;
         Some(Value::Word(match self.functions.get_mut(name) {
+            Some(function) if !args.iter().map(Vec::len).eq(function.arguments.iter().copied()) => return None,
             Some(function) => function.call(&mut self.circuit, args.concat()),
             None => on_words(&mut self.circuit, name, &indices, &args)?,
         }))
@@ -165,7 +168,9 @@ impl Function {
 
 fn on_words(circuit: &mut Circuit, name: &str, indices: &[usize], args: &[Word]) -> Option<Word> {
     let mut fold = |step: &dyn Fn(&mut Circuit, &[Bit], &[Bit]) -> Word| {
-        args.iter().cloned().reduce(|so_far, next| step(circuit, &so_far, &next))
+        let (first, rest) = args.split_first()?;
+        rest.iter()
+            .try_fold(first.clone(), |so_far, next| (next.len() == first.len()).then(|| step(circuit, &so_far, next)))
     };
     Some(match (name, indices, args) {
         ("and" | "bvand", ..) => fold(&|circuit, a, b| circuit.bitwise(Circuit::and, a, b))?,
@@ -178,7 +183,7 @@ fn on_words(circuit: &mut Circuit, name: &str, indices: &[usize], args: &[Word])
         ("extract", &[high, low], [a]) => a.get(low..=high)?.to_vec(),
         ("zero_extend", [more], [a]) => resized(a, a.len() + more, ZERO),
         ("sign_extend", [more], [a]) => resized(a, a.len() + more, top(a)),
-        ("ite", _, [test, yes, no]) if yes.len() == no.len() => circuit.choose(test[0], yes, no),
+        ("ite", _, [test, yes, no]) if test.len() == 1 && yes.len() == no.len() => circuit.choose(test[0], yes, no),
         (_, _, [a, b]) if a.len() == b.len() => match name {
             "bvsub" => circuit.difference(a, b),
             "bvmul" => circuit.product(a, b),
@@ -204,7 +209,9 @@ fn on_words(circuit: &mut Circuit, name: &str, indices: &[usize], args: &[Word])
 fn on_floats(circuit: &mut Circuit, name: &str, indices: &[usize], args: &[Value]) -> Option<Value> {
     use Value::{Float as F, Mode, Word as W};
     Some(match (name, indices, args) {
-        ("to_fp", &[exponent_bits, _], [W(bits)]) => F(Float { bits: bits.clone(), exponent_bits }),
+        ("to_fp", &[exponent_bits, precision], [W(bits)]) if bits.len() == exponent_bits + precision => {
+            F(Float { bits: bits.clone(), exponent_bits })
+        }
         ("to_fp", &[exponent_bits, precision], [Mode(mode), from]) => {
             let number = match from {
                 F(float) => circuit.unpack(float),

@@ -105,7 +105,15 @@ fn a_function_has_one_result_for_each_argument_and_is_otherwise_free() {
 #[test]
 fn what_is_too_hard_or_not_understood_stays_undecided() {
     let distributes = "(distinct (bvmul x0 (bvadd x0 x1)) (bvadd (bvmul x0 x0) (bvmul x0 x1)))";
-    for assertion in [distributes, "(distinct (bvurem x0 x1) x0)", "(= x0 x2)", "(= x0 #b1)", "(and false"] {
+    for assertion in [
+        distributes,
+        "(distinct (bvurem x0 x1) x0)",
+        "(= x0 x2)",
+        "(= x0 #b1)",
+        "(and false",
+        "(and x0 false)",
+        "(= x0 (f0 #b1))",
+    ] {
         assert_eq!(ask(assertion, 100_000), Answer::Undecided, "{assertion}");
     }
 }
