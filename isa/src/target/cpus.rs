@@ -6,7 +6,7 @@ use super::Feature as F;
 pub(super) fn generation(name: &str) -> Option<F> {
     let gfx8 = F::GFX7 | F::GFX8 | F::DPP;
     let gfx10 = gfx8 | F::GFX9 | F::GFX10 | F::FMA_MIX | F::DL | F::PK_FMAC_F16;
-    let gfx11 = gfx10 | F::GFX10_3 | F::GFX11 | F::ARCHITECTED_FLAT_SCRATCH | F::DOT7 | F::DOT8;
+    let gfx11 = gfx10 | F::GFX10_3 | F::GFX11 | F::D16_WRITES_DWORD | F::ARCHITECTED_FLAT_SCRATCH | F::DOT7 | F::DOT8;
     Some(match name {
         "southern-islands" => F::MAD_MAC_F32,
         "sea-islands" => F::GFX7 | F::MAD_MAC_F32,

@@ -64,6 +64,8 @@ bitflags::bitflags! {
         const SRAMECC = 1 << 49;
         /// D16 buffer data takes a register for each element.
         const UNPACKED_D16 = 1 << 50;
+        /// A load into half a register may depend on all of it.
+        const D16_WRITES_DWORD = 1 << 51;
     }
 }
 
@@ -76,6 +78,7 @@ impl Feature {
             "real-true16" => Feature::REAL_TRUE16,
             "mai-insts" => Feature::MAI,
             "mad-mac-f32-insts" => Feature::MAD_MAC_F32,
+            "d16-write-vgpr32" => Feature::D16_WRITES_DWORD,
             "dl-insts" => Feature::DL,
             "packed-fp32-ops" => Feature::PACKED_F32,
             "salu-float" => Feature::SALU_FLOAT,

@@ -1,7 +1,7 @@
 //! The rules for one function: nothing is touched while an access holds it, and a return leaves nothing to wait for.
 
 use smallvec::SmallVec;
-use waveproof_isa::target::{Generation, Target};
+use waveproof_isa::target::{Feature, Target};
 use waveproof_mir::{PhysReg, RegFile, RegOperand};
 
 use super::access::{self, Access};
@@ -118,7 +118,7 @@ fn touched(step: &Step, target: &Target) -> SmallVec<[Touch; 8]> {
     });
     // LLVM's `d16-write-vgpr32`: arithmetic on one half of a register waits for a load into the other.
     let spans_register = instr.opcode.starts_with("V_")
-        && target.generation() >= Generation::Gfx11
+        && target.has(Feature::D16_WRITES_DWORD)
         && target.release().is_none_or(|release| release >= 22);
     let mut touched = SmallVec::<[Touch; 8]>::new();
     for operand in instr.regs().filter(|operand| operand.is_def() || !operand.is_undef()) {
