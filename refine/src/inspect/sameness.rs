@@ -29,6 +29,7 @@ pub fn is_identical(before: &Function, after: &Function) -> bool {
         && before.instrs().flat_map(Instr::regs).zip(after.instrs().flat_map(Instr::regs)).all(promises_no_more)
         && before.blocks.iter().zip(&after.blocks).all(same_block)
         && header::difference(before, after, false).is_none()
+        && header::needs_no_target(before, after)
         && before
             .instrs()
             .zip(after.instrs())

@@ -21,6 +21,7 @@ enum Change {
 }
 
 const PRELOADED: &str = "numKernargPreloadSGPRs";
+pub(super) const DYNAMIC_VGPRS: &str = "dynamicVGPRBlockSize";
 const WHOLE_WAVE: &str = "isWholeWaveFunction";
 
 fn allowed(key: &str) -> Change {
@@ -39,9 +40,7 @@ fn allowed(key: &str) -> Change {
         WHOLE_WAVE => Change::FilledIn,
         "isImmutable" => Change::Cleared,
         "maxCallFrameSize" | "localFrameSize" | "scratchReservedForDynamicVGPRs" => Change::Growth,
-        "maxKernArgAlign" | "dynLDSAlign" | PRELOADED | "dynamicVGPRBlockSize" | "callee-saved-register" => {
-            Change::FilledIn
-        }
+        "maxKernArgAlign" | "dynLDSAlign" | PRELOADED | DYNAMIC_VGPRS | "callee-saved-register" => Change::FilledIn,
         "argumentInfo" => Change::Entries,
         "machineMetadataNodes" => Change::Numbers,
         _ => Change::None,
@@ -74,17 +73,36 @@ pub(super) fn differing<'f>(before: &'f Function, after: &'f Function, lays_out:
     if before.info.is_some() && preloaded(before).is_none() && preloaded(after).is_some() {
         return Some(PRELOADED);
     }
-    if overlapping_arguments(after) > overlapping_arguments(before) && before.info.is_some() {
+    if before.info.is_some()
+        && (overlapping_arguments(after) > overlapping_arguments(before) || gains_argument(before, after))
+    {
         return Some("argumentInfo");
     }
     tables(before).into_iter().zip(tables(after)).find_map(|(old, new)| differing_in(old, new, lays_out))
 }
 
-/// Only the work-item IDs share a register.
-fn overlapping_arguments(function: &Function) -> usize {
+fn argument_names(function: &Function) -> impl Iterator<Item = &str> {
     let listed = function.info.as_ref().and_then(|info| abi::key(&info.other_keys, "argumentInfo")).unwrap_or_default();
     let names = listed.split('}').filter_map(|entry| entry.split(':').next()?.split([' ', '\n', '{', ',']).next_back());
-    let names = names.filter(|name| !name.is_empty() && !name.starts_with("workItemID"));
+    names.filter(|name| !name.is_empty())
+}
+
+/// The dispatch packs an entry function's arguments, so a new one moves the others. `llc` fills in only those of a
+/// callee, and the scratch offset of a merged shader.
+fn gains_argument(before: &Function, after: &Function) -> bool {
+    let convention = abi::calling_convention(before);
+    let is_dispatched =
+        convention.ends_with("_kernel") || convention.strip_prefix("amdgpu_").is_some_and(|stage| stage.len() == 2);
+    let is_given = |name| {
+        (name == "privateSegmentWaveByteOffset" && matches!(convention, "amdgpu_hs" | "amdgpu_gs"))
+            || argument_names(before).any(|old| old == name)
+    };
+    is_dispatched && !argument_names(after).all(is_given)
+}
+
+/// Only the work-item IDs share a register.
+fn overlapping_arguments(function: &Function) -> usize {
+    let names = argument_names(function).filter(|name| !name.starts_with("workItemID"));
     let registers = Vec::from_iter(names.filter_map(|name| abi::preloaded(function, name)));
     registers.iter().enumerate().filter(|(at, reg)| registers[..*at].iter().any(|other| other.overlaps(**reg))).count()
 }

@@ -24,7 +24,7 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let occupied = occupied.map(|key| format!("a value is kept in the register that {key} reserves"));
     let differing = || {
         let key = rewrite.and_then(|_| difference(before, after, pair.is_laid_out_by_pass()));
-        key.or_else(|| other_convention(before, after)).or_else(|| other_mode(pair))
+        key.or_else(|| other_convention(before, after)).or_else(|| other_mode(pair)).or_else(|| unfit(rewrite?))
     };
     let reason = occupied.or_else(|| Some(format!("the header key {} differs", differing()?)))?;
     Some(Outcome::because(Verdict::Unknown, reason))
@@ -39,6 +39,21 @@ pub(super) fn difference<'f>(before: &'f Function, after: &'f Function, lays_out
         .or_else(|| other_convention(before, after))
         .or_else(|| registers::differing(before, after, lays_out))
         .or_else(|| stack::differing(before, after))
+}
+
+/// A key whose new value the target or the frame rules out.
+fn unfit(pair: &Pair<'_>) -> Option<&'static str> {
+    let [was, is] = [Side::Before, Side::After].map(|side| abi::has_dynamic_vgprs(pair.function(side), pair.target));
+    (is && !was).then_some(keys::DYNAMIC_VGPRS).or_else(|| registers::unfit_temporary(pair))
+}
+
+/// Whether no key has changed that only a target can judge.
+pub(super) fn needs_no_target(before: &Function, after: &Function) -> bool {
+    let has_changed = |key| {
+        let [old, new] = [before, after].map(|function| abi::key(&function.info.as_ref()?.other_keys, key));
+        old != new && new.is_some_and(|new| !matches!(new, "" | "0"))
+    };
+    !abi::TEMPORARY_KEYS.into_iter().chain([keys::DYNAMIC_VGPRS]).any(has_changed)
 }
 
 /// `si-fix-sgpr-copies` leaves a function alone that GlobalISel has selected, and that takes only a legalized one.

@@ -1,8 +1,8 @@
 //! The registers that a header sets aside: for the stack, for whole-wave code, and as temporaries of later passes.
 
-use waveproof_isa::abi::{self, AGPR_COPY_KEY, EXEC_COPY_KEY, Stage, TEMPORARY_KEYS};
+use waveproof_isa::abi::{self, AGPR_COPY_KEY, Convention, EXEC_COPY_KEY, Stage, TEMPORARY_KEYS};
 use waveproof_isa::decode::{Kind, LaneControl, SpillLanes};
-use waveproof_mir::{Function, Instr, PhysReg, Reg, RegOperand};
+use waveproof_mir::{Function, Instr, PhysReg, Reg, RegFile, RegOperand};
 
 use crate::layout::writes;
 use crate::{Pair, Side};
@@ -60,6 +60,25 @@ pub(super) fn differing(before: &Function, after: &Function, lays_out: bool) -> 
     TEMPORARY_KEYS.into_iter().find(|key| match (abi::header_register(before, key), abi::header_register(after, key)) {
         (old, Some(new)) => old != Some(new) && !gains_frame && operands_in(before, new).next().is_some(),
         (old, None) => old.is_some() && needs_temporary(after, key),
+    })
+}
+
+/// The key of a new temporary that holds something although no operand need name it. One has to be an ordinary register
+/// with no other role, and callee-saved only while frame layout can still move or save it.
+pub(super) fn unfit_temporary(pair: &Pair<'_>) -> Option<&'static str> {
+    let (before, after, frame) = (pair.function(Side::Before), pair.function(Side::After), &pair.programs[1].frame);
+    let convention = Convention::of(before);
+    let link = (convention != Convention::None).then_some(abi::RETURN_ADDRESS.into());
+    // Selection parks an entry function's descriptor in the highest SGPRs too, until layout moves it down.
+    let descriptor = frame.descriptor.filter(|_| !frame.is_bottom || pair.stages[1] == Stage::LaidOut);
+    let roles = [Some(frame.stack_register), Some(frame.frame_register), descriptor, link].into_iter().flatten();
+    let taken = Vec::from_iter(roles.chain(abi::whole_wave_registers(after).map(Reg::from)).flat_map(abi::dwords));
+    let is_owed = |dword| pair.stages[0] == Stage::LaidOut && convention.preserves(dword, pair.target);
+    TEMPORARY_KEYS.into_iter().find(|&key| {
+        let file = if key == AGPR_COPY_KEY { RegFile::Vgpr } else { RegFile::Sgpr };
+        let is_free = |dword: PhysReg| dword.file == file && !taken.contains(&dword) && !is_owed(dword);
+        let new = abi::header_register(after, key).filter(|new| abi::header_register(before, key) != Some(*new));
+        before.info.is_some() && !new.into_iter().flat_map(abi::dwords).all(is_free)
     })
 }
 

@@ -1,7 +1,7 @@
 //! What the headers say of stack objects.
 
 use waveproof_isa::abi::{self, Stage};
-use waveproof_mir::{Function, StackKind, StackObject};
+use waveproof_mir::{Function, MemBase, StackKind, StackObject};
 
 use super::keys;
 use crate::layout::counterparts;
@@ -54,13 +54,20 @@ pub(super) fn differing(before: &Function, after: &Function) -> Option<&'static 
             && keys::differing_in(&old.other_keys, &new.other_keys, false).is_none()
     };
     let is_other_local = |(old, new): &(&StackObject, &StackObject)| !is_alike(old, new) && is_used(after, new);
-    // `llc` numbers the fixed objects anew, so they are told by their offsets.
+    // `llc` numbers the fixed objects anew, so they are told by their offsets. A part of one inherits its promises.
     let is_other_fixed = |new: &StackObject| {
-        let olds = || before.stack.iter().filter(|old| old.id.fixed && old.offset == new.offset);
-        new.id.fixed
-            && olds().next().is_some()
-            && !olds().any(|old| is_alike(old, new) && old.size <= new.size)
-            && is_used(after, new)
+        let end = |object: &StackObject| object.offset.saturating_add_unsigned(object.size);
+        let stands_for = |old: &StackObject| {
+            let is_placed = if old.offset == new.offset {
+                old.size <= new.size
+            } else {
+                old.offset < new.offset && end(new) <= end(old)
+            };
+            old.id.fixed && is_placed && is_alike(old, new)
+        };
+        let is_promised = abi::key(&new.other_keys, "isImmutable") == Some("true")
+            && after.instrs().flat_map(|instr| &instr.mem).any(|mem| mem.base == MemBase::Stack(new.id));
+        new.id.fixed && (is_used(after, new) || is_promised) && !before.stack.iter().any(stands_for)
     };
     let objects = counterparts(before, after);
     // A key such as `stack-id` may keep a new object out of the frame, and a slot is accessed by the dword.
@@ -91,6 +98,9 @@ fn outgrows_block(function: &Function) -> bool {
 /// Whether the slot that frame layout may overwrite at any time is one that the code uses.
 fn scavenges_variable(function: &Function) -> bool {
     let slot = function.info.as_ref().and_then(|info| abi::key(&info.other_keys, "scavengeFI"));
-    let id = slot.and_then(|slot| slot.strip_prefix("%stack.")?.split('.').next()?.parse().ok());
-    function.stack.iter().any(|object| !object.id.fixed && Some(object.id.id) == id && is_used(function, object))
+    let is_slot = |object: &StackObject| {
+        let number = slot.and_then(|slot| slot.strip_prefix(if object.id.fixed { "%fixed-stack." } else { "%stack." }));
+        number.and_then(|number| number.split('.').next()?.parse().ok()) == Some(object.id.id)
+    };
+    function.stack.iter().any(|object| is_slot(object) && is_used(function, object))
 }
