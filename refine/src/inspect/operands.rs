@@ -113,7 +113,7 @@ fn misaligns_tuple(program: &Program<'_>, instr: &Instr) -> bool {
                 .is_some_and(|part| part.span.bits() > 32 && (part.span.start % 4 != 0 || is_loose()))
     };
     program.target.aligned_vgprs()
-        && (matches!(Kind::of(instr.opcode), Kind::Memory(_)) || is_opaque(program, instr))
+        && (matches!(Kind::of(instr.opcode), Kind::Memory(_) | Kind::InlineAsm) || is_opaque(program, instr))
         && instr.explicit().iter().filter_map(Operand::as_reg).any(is_odd)
 }
 

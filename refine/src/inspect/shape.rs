@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi::Stage;
-use waveproof_isa::decode::{self, Footprint, Inert, Kind, Part, Structured};
+use waveproof_isa::decode::{self, Footprint, Inert, Kind, LaneControl, Part, Structured};
 use waveproof_isa::liveness::Liveness;
 use waveproof_machine::Program;
 use waveproof_mir::{Block, Function, Instr, Operand, Reg, RegFlags, RegOperand};
@@ -13,7 +13,7 @@ pub(super) type Flaw = (for<'f> fn(&Program<'f>) -> Vec<&'f Instr>, &'static str
 pub(super) const FLAWS: [Flaw; 7] = [
     (odd_phis, "a PHI does not have one value for each predecessor"),
     (|program| second_defs(program.function), "a register has two defs in a function that is said to be in SSA form"),
-    (after_kills, "an ordinary instruction follows a terminator"),
+    (out_of_order, "a block does not have its PHIs first and its terminators last"),
     (stale_successors, "a block lists a successor that it never goes to"),
     (looping_entry, "a branch goes to the block that will hold the prologue"),
     (late_masks, "the mask of an SI_ELSE is defined in its own block"),
@@ -50,12 +50,17 @@ fn second_defs(function: &Function) -> Vec<&Instr> {
     instrs.filter(|instr| instr.regs().filter(is_virtual_def).any(|def| !defined.insert(def.reg))).collect()
 }
 
-fn after_kills<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
-    let stray = |block: &'f Block| {
-        let mut rest = block.instrs.iter().skip_while(|instr| !instr.opcode.ends_with("_TERMINATOR"));
-        rest.find(|instr| !decode::is_terminator(instr) && !Kind::of(instr.opcode).is_inert())
+/// Passes find the PHIs from the start of a block, and the terminators from its end.
+fn out_of_order<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
+    let ends_body =
+        |instr: &Instr| decode::is_terminator(instr) && Kind::of(instr.opcode) != Kind::Lanes(LaneControl::Demote);
+    let may_end =
+        |instr: &Instr| ends_body(instr) || matches!(Kind::of(instr.opcode), Kind::Inert(Inert::Debug) | Kind::Refused);
+    let strays = |block: &'f Block| {
+        let late_phis = block.instrs.iter().skip_while(|instr| decode::is_phi(instr)).filter(|it| decode::is_phi(it));
+        late_phis.chain(block.instrs.iter().skip_while(|instr| !ends_body(instr)).filter(|instr| !may_end(instr)))
     };
-    program.function.blocks.iter().filter_map(stray).collect()
+    program.function.blocks.iter().flat_map(strays).collect()
 }
 
 /// Passes take each listed edge for one that the block's branches make, unless it has an exit.
