@@ -28,6 +28,30 @@ bitflags::bitflags! {
     }
 }
 
+impl Ordering {
+    fn named(word: &str) -> Option<Ordering> {
+        let ordered = Ordering::ATOMIC | Ordering::MONOTONIC;
+        Some(match word {
+            "unordered" => Ordering::ATOMIC,
+            "monotonic" => ordered,
+            "acquire" => ordered | Ordering::ACQUIRE,
+            "release" => ordered | Ordering::RELEASE,
+            "acq_rel" => ordered | Ordering::ACQUIRE | Ordering::RELEASE,
+            "seq_cst" => Ordering::all(),
+            _ => return None,
+        })
+    }
+}
+
+/// How far a scope of AMDGPU reaches, and whether it is for one address space alone.
+fn read_scope(scope: Symbol) -> Option<(usize, bool)> {
+    const NARROWEST_FIRST: [&str; 6] = ["singlethread", "wavefront", "workgroup", "cluster", "agent", ""];
+    let name = scope.as_str().strip_prefix("syncscope(\"")?.strip_suffix("\")")?;
+    let reach =
+        if name == "one-as" { "" } else { name.strip_suffix("-one-as").filter(|it| !it.is_empty()).unwrap_or(name) };
+    Some((NARROWEST_FIRST.iter().position(|known| *known == reach)?, reach != name))
+}
+
 /// The pointer that a memory operand counts its offset from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Base {
@@ -63,7 +87,9 @@ pub struct Claim {
     /// The memory does not change while the function runs.
     pub is_constant: bool,
     pub is_dereferenceable: bool,
+    /// With that of a failed compare-and-swap.
     pub ordering: Ordering,
+    pub on_failure: Ordering,
     /// `None` for the whole system.
     pub scope: Option<Symbol>,
     /// Target flags that promise something, and metadata: each with its kind and its value as written.
@@ -118,6 +144,7 @@ impl Claim {
                 || matches!(mem.address_space, Some(address_space::CONSTANT | address_space::CONSTANT_32)),
             is_dereferenceable: false,
             ordering: Ordering::empty(),
+            on_failure: Ordering::empty(),
             scope: None,
             notes: SmallVec::new(),
             anchor: (base, mem.offset),
@@ -182,7 +209,7 @@ impl Claim {
     /// Whether `printed` is this claim as `llc` would print it, its base aside: with the address space that the IR gives.
     pub fn is_spelled_as(&self, printed: &Claim) -> bool {
         let facts = |claim: &Claim| {
-            let flags = (claim.is_volatile, claim.is_dereferenceable, claim.ordering, claim.scope);
+            let flags = (claim.is_volatile, claim.is_dereferenceable, claim.ordering, claim.on_failure, claim.scope);
             (claim.offset, claim.bytes, claim.alignment, flags)
         };
         let same_space = self.address_space.is_none()
@@ -192,13 +219,17 @@ impl Claim {
 
     /// Whether it synchronizes with all that `other` does.
     pub fn includes_scope_of(&self, other: &Claim) -> bool {
-        const NARROWEST_FIRST: [&str; 5] = ["singlethread", "wavefront", "workgroup", "cluster", "agent"];
-        let rank = |scope: Symbol| NARROWEST_FIRST.iter().position(|name| scope.contains(name));
-        let is_wider = |(own, other): (Symbol, Symbol)| {
-            rank(own).zip(rank(other)).is_some_and(|(own, other)| own >= other)
-                && (!own.contains("one-as") || other.contains("one-as"))
+        let is_wider = |(own, other)| {
+            let both = read_scope(own).zip(read_scope(other));
+            both.is_some_and(|((own, is_narrowed), (other, was_narrowed))| {
+                own >= other && (was_narrowed || !is_narrowed)
+            })
         };
         self.scope.is_none() || self.scope == other.scope || self.scope.zip(other.scope).is_some_and(is_wider)
+    }
+
+    pub fn has_known_scope(&self) -> bool {
+        self.scope.is_none_or(|scope| read_scope(scope).is_some())
     }
 
     pub fn note(&self, kind: &str) -> Option<Symbol> {
@@ -209,17 +240,13 @@ impl Claim {
         let (head, tail) = text.split_at(text.rfind('`').unwrap_or(0));
         let mut parts = tail.split(", ");
         let words = head.split(' ').chain(parts.next().into_iter().flat_map(|first| first.split(' ')));
-        let ordered = Ordering::ATOMIC | Ordering::MONOTONIC;
         for word in words.take_while(|word| !matches!(*word, "from" | "into" | "on")) {
+            if let Some(ordering) = Ordering::named(word) {
+                self.on_failure = if self.ordering.is_empty() { Ordering::empty() } else { ordering };
+                self.ordering |= ordering;
+            }
             match word {
                 "dereferenceable" => self.is_dereferenceable = true,
-                "unordered" => self.ordering |= Ordering::ATOMIC,
-                "monotonic" => self.ordering |= ordered,
-                "acquire" => self.ordering |= ordered | Ordering::ACQUIRE,
-                "release" => self.ordering |= ordered | Ordering::RELEASE,
-                "acq_rel" => self.ordering |= ordered | Ordering::ACQUIRE | Ordering::RELEASE,
-                "seq_cst" => self.ordering = Ordering::all(),
-
                 _ if word.starts_with("syncscope") => self.scope = Some(word.into()),
                 _ if word.starts_with('"') => self.notes.push((word.into(), Symbol::default())),
                 _ => {}

@@ -4,13 +4,15 @@ use waveproof_isa::abi;
 use waveproof_isa::decode::{self, Effects, Indexed, Inert, Kind};
 use waveproof_isa::table::{self, Traits};
 use waveproof_machine::Program;
-use waveproof_mir::Instr;
+use waveproof_mir::{Instr, Reg, RegFlags};
 
+use super::leftovers::ties;
 use super::shape::Flaw;
 
-pub(super) const FLAWS: [Flaw; 3] = [
+pub(super) const FLAWS: [Flaw; 4] = [
     (headless, "a bundle has no header"),
     (hidden_members, "a bundle hides an instruction from the pass that has to rewrite it"),
+    (unallocated_members, "a bundle hides from the allocator which registers must differ or be the same"),
     (false_headers, "a bundle's header has other memory operands than its members"),
 ];
 
@@ -32,7 +34,22 @@ fn headless<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
 
 fn hidden_members<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
     let members = bundles(program).filter(|(first, _)| is_header(first)).flat_map(|(_, members)| members);
-    members.filter(|member| !is_final(program, member)).collect()
+    // `si-wqm` sees no member, and has yet to choose the lanes of each.
+    members.filter(|member| !is_final(program, member) || program.needs_helpers()).collect()
+}
+
+/// To the allocator all reads of a bundle come before its writes, and nothing is tied. That is true of one plain
+/// instruction with its waits, as selection bundles those for GWS.
+fn unallocated_members<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
+    let is_virtual = |member: &Instr| member.regs().any(|operand| matches!(operand.reg, Reg::Virt(_)));
+    let is_plain = |member: &Instr| {
+        ties(program, member).next().is_none() && !member.regs().any(|def| def.flags.contains(RegFlags::EARLY_CLOBBER))
+    };
+    let hides = |members: &[Instr]| {
+        let mut working = members.iter().filter(|member| !Kind::of(member.opcode).is_inert());
+        members.iter().any(is_virtual) && !(working.next().is_none_or(is_plain) && working.next().is_none())
+    };
+    bundles(program).filter(|(first, members)| is_header(first) && hides(members)).map(|(first, _)| first).collect()
 }
 
 /// Whether `instr` is emitted as it stands.

@@ -11,7 +11,7 @@ use waveproof_isa::facts::Variable;
 use waveproof_machine::Program;
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
-use super::{bundles, classes, encoding, implicit, operands, rules, shape, variants};
+use super::{bundles, classes, encoding, implicit, lowerings, operands, rules, shape, variants};
 use crate::{Duties, Outcome, Pair, Side, Verdict, layout, waits};
 
 pub(super) type Doubt = (fn(&Program<'_>, &Instr) -> bool, &'static str);
@@ -45,7 +45,7 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         grown(&|program| program.function.instrs().filter(|instr| applies(program, instr)).collect(), reason)
     };
     let for_later_passes = || {
-        (FOR_LATER_PASSES.iter().chain(&variants::DOUBTS).find_map(of_instruction))
+        (FOR_LATER_PASSES.iter().chain(&variants::DOUBTS).chain(&lowerings::DOUBTS).find_map(of_instruction))
             .or_else(|| grown(&|program| false_internals(program.function), "a use is hidden from later passes"))
             .or_else(|| {
                 grown(&|program| rules::partial_headers(program), "a bundle's header lists only some of its registers")

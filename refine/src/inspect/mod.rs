@@ -13,13 +13,16 @@
 
 mod assembly;
 mod bases;
+mod budget;
 mod bundles;
 mod classes;
 mod doubts;
 mod encoding;
 mod header;
 mod implicit;
+mod leftovers;
 mod lifetimes;
+mod lowerings;
 mod newcomers;
 mod operands;
 mod promises;
@@ -30,8 +33,8 @@ mod shape;
 mod variants;
 
 pub(crate) use assembly::is_same_assembly;
+pub(crate) use budget::largest_group;
 pub(crate) use promises::{covers, operation, unmodelled_flags};
-pub(crate) use resources::largest_group;
 pub use sameness::is_identical;
 pub(crate) use sameness::{has_same_meaning, has_waits_alone_changed};
 use waveproof_isa::decode::{self, Effects, Kind};
@@ -68,11 +71,13 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         lost_successor(pair),
         new_role(pair),
         newcomers::objection(pair),
+        leftovers::objection(pair),
         promises::newly_renamable(pair),
         promises::new_flag(pair),
         promises::opaque_promise(pair),
         reordered(pair),
         bases::objection(pair),
+        budget::objection(pair),
         resources::objection(pair),
         resources::unallocated(pair),
         lifetimes::objection(pair),

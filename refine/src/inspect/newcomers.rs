@@ -4,7 +4,7 @@
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi::{self, Stage};
 use waveproof_isa::decode::{self, Branch, Effects, Exit, Indexed, Inert, Kind, LaneControl, Opaque};
-use waveproof_isa::table::{self, Traits};
+use waveproof_isa::table::{self, Form, Traits};
 use waveproof_mir::{Instr, Reg};
 
 use crate::{Outcome, Pair, Side, Verdict};
@@ -72,16 +72,20 @@ fn until(instr: &Instr, pair: &Pair<'_>) -> Until {
         Kind::Exit(Exit::EndProgram | Exit::Return | Exit::TailCall | Exit::Chain | Exit::Jump) => Until::End,
         Kind::Other(_) => match table::lookup(instr.opcode, pair.target) {
             Some(form) if form.is(Traits::TERMINATOR) => Until::Expansion,
-            Some(form) if form.is(Traits::PSEUDO) => {
-                let late = ["MOV_", "S_MUL_", "SI_SPILL_", "SI_RESTORE_"].iter().any(|word| name.contains(word));
-                if late { Until::Expansion } else { Until::Allocation }
-            }
+            Some(form) if is_expanded_with_selection(form) => Until::Allocation,
+            Some(form) if form.is(Traits::PSEUDO) => Until::Expansion,
             Some(_) => Until::End,
             None if is_made_by_passes(name) || is_other_form(instr, pair) => Until::End,
             None => Until::Selection,
         },
         _ => Until::Selection,
     }
+}
+
+/// Whether it is a pseudo-instruction that `finalize-isel` expands.
+pub(super) fn is_expanded_with_selection(form: &Form) -> bool {
+    let is_late = ["MOV_", "S_MUL_", "SI_SPILL_", "SI_RESTORE_"].iter().any(|word| form.name.contains(word));
+    form.is(Traits::PSEUDO) && !form.is(Traits::TERMINATOR) && !is_late
 }
 
 /// Every target has these.

@@ -3,49 +3,17 @@
 use waveproof_isa::abi::{self, Convention, Stage};
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode;
-use waveproof_isa::target::{Feature, Generation, Target};
 use waveproof_machine::Program;
-use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
+use waveproof_mir::{Function, Instr, Operand, Reg, RegFile, RegOperand};
 
 use crate::{Duties, Outcome, Pair, Side, Verdict};
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let doubt = |reason| move |instr| Outcome::because(Verdict::Unknown, reason).at(instr);
-    (beyond_budget(pair).map(doubt("a register is beyond those that the function may use")))
-        .or_else(|| unreserved(pair).map(doubt("a register whose inactive lanes are written is not reserved for that")))
+    (unreserved(pair).map(doubt("a register whose inactive lanes are written is not reserved for that")))
         .or_else(|| false_waterfall(pair).map(doubt("a loop is marked as a waterfall, and does not look like one")))
         .or_else(|| results_in_quads(pair).map(doubt("the results are wanted in helper lanes too")))
         .or_else(|| lost_workaround(pair).map(doubt("a wait for a hazard is gone")))
-}
-
-fn attribute(function: &Function, name: &str) -> Option<u32> {
-    function.ir.as_ref()?.attributes.get(name)?.rsplit(',').next()?.trim().parse().ok().filter(|number| *number > 0)
-}
-
-/// The most work-items in a work-group, if the function says.
-pub(crate) fn largest_group(function: &Function) -> Option<u32> {
-    attribute(function, "amdgpu-flat-work-group-size")
-}
-
-/// The waves of a work-group share the registers of four SIMDs. Only the plain case up to gfx9 is worked out.
-fn budget(function: &Function, target: &Target, file: RegFile) -> Option<u32> {
-    let has_fixed_sgprs = matches!(target.cpu(), Some("gfx802" | "gfx805" | "tonga" | "iceland" | "tongapro"));
-    let is_plain = target.generation() < Generation::Gfx10 && !target.has(Feature::GFX90A);
-    match file {
-        RegFile::Sgpr => has_fixed_sgprs.then_some(96),
-        RegFile::Vgpr => largest_group(function).filter(|_| is_plain).map(|size| 256 / size.div_ceil(4 * 64)),
-        _ => None,
-    }
-}
-
-fn beyond_budget<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
-    [RegFile::Sgpr, RegFile::Vgpr].into_iter().find_map(|file| {
-        let budget = budget(pair.function(Side::Before), pair.target, file)?;
-        let is_beyond = |reg: PhysReg| reg.file == file && u32::from(reg.span.end().div_ceil(2)) > budget;
-        let exceeds = |instr: &&Instr| instr.regs().any(|used| matches!(used.reg, Reg::Phys(reg) if is_beyond(reg)));
-        let first = |side| pair.function(side).instrs().find(exceeds);
-        first(Side::After).filter(|_| first(Side::Before).is_none())
-    })
 }
 
 /// Frame layout saves the caller's inactive lanes only in the registers that the header lists.

@@ -1,0 +1,72 @@
+//! How many registers a wave may use, so that its work-group can be launched and its callers have made room.
+
+use waveproof_isa::abi;
+use waveproof_isa::target::{Feature, Target};
+use waveproof_mir::{Function, Instr, Reg, RegFile};
+
+use crate::{Outcome, Pair, Side, Verdict};
+
+/// What LLVM allows for where a kernel or a callee names no size.
+const DEFAULT_GROUP: u32 = 1024;
+const ADDRESSABLE: u32 = 256;
+
+pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
+    let [before, after] = [Side::Before, Side::After].map(|side| pair.function(side));
+    let beyond = [RegFile::Sgpr, RegFile::Vgpr, RegFile::Agpr].into_iter().find_map(|file| {
+        let first = |function| {
+            let budget = budget(before, function, pair.target, file)?;
+            Function::instrs(function).find(|instr| needed(instr, file) > budget)
+        };
+        first(after).filter(|_| first(before).is_none())
+    })?;
+    Some(Outcome::because(Verdict::Unknown, "a register is beyond those that the function may use").at(beyond))
+}
+
+fn numbers(function: &Function, attribute: &str) -> Option<Vec<u32>> {
+    function.ir.as_ref()?.attributes.get(attribute)?.split(',').map(|number| number.trim().parse().ok()).collect()
+}
+
+/// The most work-items in a work-group, if the function says.
+pub(crate) fn largest_group(function: &Function) -> Option<u32> {
+    numbers(function, "amdgpu-flat-work-group-size")?.pop().filter(|size| *size > 0)
+}
+
+fn needed(instr: &Instr, file: RegFile) -> u32 {
+    let ends = instr.regs().filter_map(|operand| match operand.reg {
+        Reg::Phys(reg) if reg.file == file => Some(u32::from(reg.span.end().div_ceil(2))),
+        _ => None,
+    });
+    ends.max().unwrap_or(0)
+}
+
+/// For `code`, under the attributes of `input`.
+fn budget(input: &Function, code: &Function, target: &Target, file: RegFile) -> Option<u32> {
+    if file == RegFile::Sgpr {
+        return matches!(target.cpu(), Some("gfx802" | "gfx805" | "tonga" | "iceland" | "tongapro")).then_some(96);
+    }
+    let (agprs, convention) = (numbers(input, "amdgpu-agpr-alloc"), abi::calling_convention(input));
+    let has_default = convention == "amdgpu_kernel" || (convention.is_empty() && agprs.is_some());
+    let share = share(largest_group(input).or(has_default.then_some(DEFAULT_GROUP))?, target);
+    if file == RegFile::Vgpr || !target.has(Feature::GFX90A) {
+        return Some(share);
+    }
+    // The AGPRs follow the VGPRs in one file. The attribute leaves them what the VGPRs could not take.
+    let vgprs = code.instrs().map(|instr| needed(instr, RegFile::Vgpr)).max().unwrap_or(0);
+    let least = agprs.and_then(|bounds| bounds.first()?.checked_next_multiple_of(4));
+    let allowed = least.map_or(share, |least| least.max(share.saturating_sub(ADDRESSABLE)));
+    Some(share.saturating_sub(vgprs.next_multiple_of(4)).min(allowed))
+}
+
+/// The vector registers of each wave, where the waves of a work-group share the SIMDs of a compute unit or a pair.
+fn share(group: u32, target: &Target) -> u32 {
+    let is_large = matches!(target.cpu(), Some("gfx1100" | "gfx1101" | "gfx1151"))
+        || (target.has(Feature::GFX12) && !target.has(Feature::GFX1250));
+    let (registers, simds) = match target.has(Feature::GFX10) {
+        true => (
+            if is_large { 1536 } else { 1024 } * 32 / target.wave_size(),
+            if target.mattr().contains("+cumode") { 2 } else { 4 },
+        ),
+        false => (if target.has(Feature::GFX90A) { 512 } else { 256 }, 4),
+    };
+    registers / group.div_ceil(simds * target.wave_size())
+}
