@@ -121,7 +121,8 @@ impl Graph {
             } else if depth == MAX_LOOP_DEPTH {
                 return None;
             } else {
-                let blocks: Vec<usize> = blocks[position..].iter().copied().filter(|b| members.contains(b)).collect();
+                let own = blocks[position..].iter().copied().filter(|block| members.contains(block));
+                let blocks = Vec::from_iter(own.take(members.len()));
                 items.push(Item::Loop(Loop { head, rest: self.nest(&blocks[1..], depth + 1)?, blocks }));
             }
         }

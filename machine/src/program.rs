@@ -43,6 +43,8 @@ pub struct Program<'f> {
     claims: FxHashMap<*const Instr, Claims>,
     read_registers: OnceCell<Vec<PhysReg>>,
     descriptors: OnceCell<FxHashSet<VReg>>,
+    /// By their heads.
+    loop_blocks: OnceCell<FxHashMap<usize, Vec<usize>>>,
     implicit_defs: OnceCell<FxHashSet<Reg>>,
     has_floats: OnceCell<bool>,
     only_rejoined: OnceCell<FxHashSet<Reg>>,
@@ -129,6 +131,7 @@ impl<'f> Program<'f> {
             claims: accesses.map(|instr| (std::ptr::from_ref(instr), claims_of(instr))).collect(),
             read_registers: OnceCell::new(),
             descriptors: OnceCell::new(),
+            loop_blocks: OnceCell::new(),
             implicit_defs: OnceCell::new(),
             has_floats: OnceCell::new(),
             only_rejoined: OnceCell::new(),
@@ -225,12 +228,15 @@ impl<'f> Program<'f> {
             };
             !self.graph.successors[block].is_empty() && !instrs.iter().any(acts)
         };
-        let in_loop_with = |block| {
+        let loops = self.loop_blocks.get_or_init(|| {
             waveproof_isa::flow::loops(&self.items)
-                .iter()
-                .any(|found| skipped.contains(&found.head) || (found.head == block && found.blocks.contains(&from)))
-        };
-        skipped.iter().all(is_quiet) && !skipped.contains(&from) && !in_loop_with(to)
+                .into_iter()
+                .map(|found| (found.head, found.blocks.clone()))
+                .collect()
+        });
+        let meets_loop = skipped.iter().any(|block| loops.contains_key(block))
+            || loops.get(&to).is_some_and(|blocks| blocks.contains(&from));
+        skipped.iter().all(is_quiet) && !skipped.contains(&from) && !meets_loop
     }
 
     /// Whether the code that such a branch skips may reach lanes although none is on: by moving a value between a lane

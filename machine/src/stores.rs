@@ -171,7 +171,10 @@ impl<'d> Stores<'d> {
         self.set_of(path, |store| may_meet(space, store.space) && !is_apart(store)).0
     }
 
-    pub fn store(&mut self, access: Access<'d>, path: Val<'d>, data: Val<'d>, epoch: Val<'d>) {
+    pub fn store(&mut self, mut access: Access<'d>, path: Val<'d>, data: Val<'d>, epoch: Val<'d>) {
+        if let Some(last) = self.made.last().filter(|last| last.access.claims == access.claims) {
+            access.claims = last.access.claims.clone();
+        }
         let ((earlier, includes), lanes) = (self.overlapping(&access, path), access.lanes);
         let args = [earlier, lanes, lanes.select(access.address, 0), lanes.select(data, 0), epoch].map(Val::id);
         let token = self.domain.apply(Op::Store(self.op_space(access.space)), 64, &args);
@@ -207,8 +210,19 @@ impl<'d> Stores<'d> {
             last.set(Some((anchor, distance)));
             distance
         };
+        // They often share their claims, too.
+        let asked = std::cell::Cell::new(None);
+        let is_apart = |store: &Access<'d>| {
+            let key = (store.claims.as_ptr(), store.iteration == access.iteration);
+            let ask = || (key, alias::apart(&access.claims, &store.claims, key.1, self.module) == Apart::Yes);
+            let (_, is_apart) = asked.get().filter(|(known, _)| *known == key).unwrap_or_else(ask);
+            asked.set(Some((key, is_apart)));
+            is_apart
+        };
         let may_overlap = |store: &Store<'d>| {
-            self.may_overlap(access, &store.access, distance(store.anchor).map(|bits| bits.wrapping_sub(store.offset)))
+            let distance = distance(store.anchor).map(|bits| bits.wrapping_sub(store.offset));
+            // No promise holds against addresses that are equal in every state.
+            self.may_overlap(access, &store.access, distance) && (distance.is_some() || !is_apart(&store.access))
         };
         let is_near = |(anchor, span): &(Id, Range<i64>)| {
             let own = distance(*anchor).and_then(|distance| bytes_at(access, distance));
@@ -266,17 +280,15 @@ impl<'d> Stores<'d> {
         ours.end.max(theirs.end) <= 1 << 16 && (ours.end <= theirs.start || theirs.end <= ours.start)
     }
 
-    /// As in LLVM, lanes are threads: two accesses that are apart in each lane do not conflict.
+    /// By their addresses. As in LLVM, lanes are threads: two accesses that are apart in each lane do not conflict.
     fn may_overlap(&self, a: &Access<'d>, b: &Access<'d>, distance: Option<u64>) -> bool {
         let exclude_each_other = || a.lanes.id() != b.lanes.id() && (a.lanes & b.lanes).known() == Some(0);
         if !may_meet(a.space, b.space) || (self.heeds_lanes && exclude_each_other()) {
             return false;
         }
-        // No promise holds against addresses that are equal in every state.
         match distance.map(|bits| signed(bits & ones(a.position.width()), a.position.width())) {
             Some(distance) => -i64::from(a.bytes) < distance && distance < i64::from(b.bytes),
-            None if a.space == Space::Local && b.space == Space::Local && self.lie_apart(a, b) => false,
-            None => alias::apart(&a.claims, &b.claims, a.iteration == b.iteration, self.module) != Apart::Yes,
+            None => !(a.space == Space::Local && b.space == Space::Local && self.lie_apart(a, b)),
         }
     }
 }
