@@ -5,6 +5,7 @@
 //! loop equals one pass in which `V_READFIRSTLANE_B32` gives each lane its own value, provided that
 //!
 //! - every value so read is compared with its source before a vector instruction uses it,
+//! - exec is written only to narrow it to a group, and to let that group go,
 //! - the work looks at no other lane and at none of the loop's masks,
 //! - the groups of a call are those of its target,
 //! - the scalars that it needs from outside last through it, and
@@ -240,7 +241,10 @@ impl Reader<'_> {
             if self.is_narrowed { &mut self.late } else { &mut self.early }.extend(vectors);
         }
         if !self.is_narrowed && self.prepares(instr, &footprint).is_some() {
-            let Some(Tag::Agreeing(compared)) = self.tags.get(&dwords(exec).next()?) else { return Some(()) };
+            // Any other write of exec could turn lanes on again that have been served.
+            let Some(Tag::Agreeing(compared)) = self.tags.get(&dwords(exec).next()?) else {
+                return (!footprint.writes(exec)).then_some(());
+            };
             self.is_narrowed = self.read.iter().all(|source| compared.contains(source));
             return self.is_narrowed.then_some(());
         }
