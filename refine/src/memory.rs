@@ -17,6 +17,8 @@ struct Store {
     address: Id,
     data: Id,
     epoch: Id,
+    /// See [`layers`].
+    layer: u32,
 }
 
 #[derive(Default)]
@@ -45,6 +47,21 @@ fn in_order(terms: &Terms, sets: Vec<Id>) -> Option<Vec<Id>> {
     Some(stores)
 }
 
+/// For each of `stores`, which are in order: how often the space changes among the stores that it may overwrite. A flat
+/// store may meet one to LDS or scratch, and the addresses do not tell. So only those of one layer are compared.
+fn layers(terms: &Terms, stores: &[Id]) -> Vec<u32> {
+    let mut layers = Vec::new();
+    for &store in stores {
+        let above = |earlier: Id| {
+            let at = stores.binary_search(&earlier).expect("it is listed");
+            layers[at] + u32::from(terms.term(earlier).head != terms.term(store).head)
+        };
+        let layer = latest(terms, terms.term(store).args[0]).into_iter().map(above).max();
+        layers.push(layer.unwrap_or(0));
+    }
+    layers
+}
+
 impl Speller {
     /// Goals that together imply `goal`. `None` if there is nothing to spell out, or too much.
     pub fn goals(&mut self, terms: &mut Terms, goal: Goal) -> Option<Vec<Goal>> {
@@ -57,7 +74,10 @@ impl Speller {
         let own =
             |these: &[Id], others: &[Id]| Vec::from_iter(these.iter().copied().filter(|store| !others.contains(store)));
         let sides = [in_order(terms, own(&ours, &theirs))?, in_order(terms, own(&theirs, &ours))?];
-        let sides = sides.map(|ids| ids.into_iter().map(|id| self.store(terms, id)).collect::<Vec<_>>());
+        let sides = sides.map(|ids| {
+            let layered = layers(terms, &ids).into_iter().zip(ids);
+            Vec::from_iter(layered.map(|(layer, id)| Store { layer, ..self.store(terms, id) }))
+        });
         // Where one side stores nothing, the other may not even store what is there: another thread may be using it.
         let untouched = terms.input(8, Input::Carried { key: u64::MAX, vector: true });
         let mut goals = Vec::new();
@@ -79,7 +99,14 @@ impl Speller {
             unreachable!("it is a store")
         };
         let [lanes, address, data, epoch] = [1, 2, 3, 4].map(|index| self.value(terms, args[index]));
-        Store { space, lanes, address: terms.assuming(lanes, address), data: terms.assuming(lanes, data), epoch }
+        Store {
+            space,
+            lanes,
+            address: terms.assuming(lanes, address),
+            data: terms.assuming(lanes, data),
+            epoch,
+            layer: 0,
+        }
     }
 
     /// `id`, with each load made a choice among the stores that it sees.
@@ -102,7 +129,7 @@ impl Speller {
                     bytes.push(byte(
                         terms,
                         &stores,
-                        Store { space, lanes: TRUE, address, data: held, epoch: args[2] },
+                        Store { space, lanes: TRUE, address, data: held, epoch: args[2], layer: 0 },
                         held,
                     ));
                 }
@@ -127,10 +154,10 @@ fn offset(terms: &mut Terms, address: Id, bytes: u32) -> Id {
     terms.binary(Op::Add, address, bytes)
 }
 
-/// What `stores` leave in the space, at the address and in the epoch of `at`, over `under`.
+/// What `stores` leave in the space and layer, at the address and in the epoch of `at`, over `under`.
 fn byte(terms: &mut Terms, stores: &[Store], at: Store, under: Id) -> Id {
     let mut value = under;
-    for store in stores.iter().filter(|store| store.space == at.space) {
+    for store in stores.iter().filter(|store| (store.space, store.layer) == (at.space, at.layer)) {
         let (same_epoch, distance) =
             (terms.equal(store.epoch, at.epoch), terms.binary(Op::Sub, at.address, store.address));
         let is_made = terms.and(store.lanes, same_epoch);
