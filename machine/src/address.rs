@@ -19,6 +19,8 @@ pub const BUFFER_ADDRESS: &str = "buffer address";
 pub const BUFFER_ELEMENT: &str = "buffer element";
 /// The bits of a descriptor above its stride turn swizzling on.
 const STRIDES: u64 = 1 << 14;
+/// `ADD_TID_ENABLE`, in a descriptor's last dword.
+const ADDS_LANE: u32 = 23;
 const WIDEST_ACCESS: u64 = 16;
 /// From gfx10, the `OOB_SELECT` that holds an offset against the buffer's size and not against its stride.
 const RAW_CHECK: u64 = 3;
@@ -70,6 +72,10 @@ impl<'d> Place<'d> {
         let args: SmallVec<[Val; 9]> =
             parts.iter().copied().chain([linear]).chain((bytes < 4).then(|| linear.sized(8, bytes.into()))).collect();
         let address = is_plain.select(linear, Val::uninterpreted(BUFFER_ADDRESS, 64, &args));
+        // Offsets compare only under one layout: with a stride, a swizzle or the lane's number they lead elsewhere.
+        let layout = [parts[1].extract(16, 16), parts[3]];
+        let is_linear = layout[0].eq(0) & !layout[1].bit(ADDS_LANE);
+        let position = position + is_linear.select(position.lit(0), Val::uninterpreted("buffer layout", 64, &layout));
         let position = unswizzled.map_or(position, |offset| position + Val::uninterpreted("swizzled", 64, &[offset]));
         // Offsets tell two accesses apart only within one element.
         (
@@ -312,7 +318,7 @@ fn is_linear(dword: Val<'_>, generation: Generation) -> Val<'_> {
     } else {
         dword.extract(12, 6).ne(0) & dword.extract(28, 2).ne(0)
     };
-    let adds_lane = dword.bit(23);
+    let adds_lane = dword.bit(ADDS_LANE);
     is_bound & !adds_lane & dword.extract(30, 2).eq(0)
 }
 
