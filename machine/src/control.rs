@@ -142,7 +142,8 @@ impl<'d> Machine<'_, 'd> {
             Skips::All => true,
             Skips::In(blocks) => blocks.contains(&block),
             Skips::Of(masks) => masks.contains(&mask),
-        } || self.program.skips_lane_access(block, past);
+        } || self.program.skips_lane_access(block, past)
+            || (!self.settings.is_replay && self.program.skips_effect(block, past));
         self.run.skips.extend(is_taken.then_some((block, mask)));
         !is_taken
     }

@@ -247,9 +247,22 @@ impl<'f> Program<'f> {
         let instrs = || skipped.iter().flat_map(|&block| &self.function.blocks[block].instrs);
         let mut forms = instrs().filter_map(|instr| table::lookup(instr.opcode, self.target));
         let writes_exec = |instr: &Instr| Footprint::listed(instr, self.function).writes(PhysReg::EXEC.into());
-        let accesses = |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Memory(_)) || !instr.mem.is_empty();
+        let accesses = |instr: &Instr| match Kind::of(instr.opcode) {
+            Kind::Memory(_) | Kind::Other(Effects::ReadsMemory | Effects::LaneMemory) => true,
+            _ => !instr.mem.is_empty(),
+        };
         forms.any(|form| form.is(table::Traits::IGNORES_EXEC) || waterfall::reads_first_lane(form))
             || (instrs().any(writes_exec) && instrs().any(accesses))
+    }
+
+    /// Whether that code has an effect that needs no lane, such as a sleep. LLVM may drop the branch all the same.
+    pub(crate) fn skips_effect(&self, from: usize, to: usize) -> bool {
+        let others = self.graph.successors[from].iter().copied().filter(|&next| next != to);
+        let skipped = self.graph.reachable(others, Some(to));
+        skipped.iter().flat_map(|&block| &self.function.blocks[block].instrs).any(|instr| {
+            use Effects::*;
+            matches!(Kind::of(instr.opcode), Kind::Other(Cache | Priority | Ordered))
+        })
     }
 
     /// The physical dwords that the function reads or has to give back.
