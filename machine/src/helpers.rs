@@ -139,7 +139,8 @@ impl Analysis<'_> {
             for (position, instr) in blocks[block].instrs.iter().enumerate().rev() {
                 let (footprint, root) =
                     (Footprint::real(instr, function, self.target), roots((block, position), instr));
-                let is_wanted = footprint.writes.iter().any(|&part| wanted.meets(part));
+                let is_wanted =
+                    footprint.writes.iter().any(|&part| wanted.meets(part)) && !decode::shuns_helpers(instr.opcode);
                 if is_wanted || root == Some(true) {
                     found.insert((block, position), helpers);
                 }

@@ -93,6 +93,11 @@ pub fn loads_for_quad(opcode: Symbol) -> bool {
     starts(&opcode, &["LDS_PARAM_LOAD", "LDS_DIRECT_LOAD", "DS_PARAM_LOAD", "DS_DIRECT_LOAD"])
 }
 
+/// Whether it runs in the live lanes alone, whatever uses its result. LLVM's flag for that is `DisableWQM`.
+pub fn shuns_helpers(opcode: Symbol) -> bool {
+    starts(&opcode, &["BUFFER_ATOMIC_", "IMAGE_ATOMIC_"]) || opcode.ends_with("_exact")
+}
+
 /// Whether `instr` enters whole-wave or whole-quad mode, as the code from `si-wqm` on does.
 pub fn turns_helpers_on(instr: &Instr) -> bool {
     let is_exec = |def: &RegOperand| def.is_def() && matches!(def.reg, Reg::Phys(PhysReg { file: RegFile::Exec, .. }));
