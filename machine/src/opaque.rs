@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
+use waveproof_isa::alias::Base;
 use waveproof_isa::decode::{self, Effects, ModeWrite, Opaque, is_real_operand};
 use waveproof_isa::target::Generation;
 use waveproof_isa::value::{Id, Op, Space, Val};
@@ -84,6 +85,9 @@ impl<'d> Machine<'_, 'd> {
         }
         if instr.opcode == "S_SETVSKIP" {
             return Err(Unsupported::new("a mode in which vector instructions are skipped"));
+        }
+        if effects != Effects::None && self.may_reach_slot(instr) {
+            return Err(Unsupported::new("an opaque access that may reach a spill slot"));
         }
         // An opcode without a result is there for some effect.
         let effects =
@@ -266,18 +270,41 @@ impl<'d> Machine<'_, 'd> {
                 _ => self.push_source(&mut args, operand, lanes)?,
             }
         }
-        let load = self.opaque_load(instr);
+        let may_fault = effects == Effects::ReadsMemory && !instr.opcode.starts_with("IMAGE_GET_");
+        let load =
+            may_fault.then(|| OpaqueLoad { descriptor: self.opaque_descriptor(instr), ..self.opaque_load(instr) });
         self.define_opaque(instr, real_operands(instr), &opaque, &args)?;
-        if effects == Effects::ReadsMemory && !instr.opcode.starts_with("IMAGE_GET_") {
-            self.run.opaque_loads.push(OpaqueLoad { first_result: self.wave.first_written, ..load });
-        }
+        self.run.opaque_loads.extend(load.map(|load| OpaqueLoad { first_result: self.wave.first_written, ..load }));
         Ok(())
     }
 
     /// Taken before `instr` runs, as that may write exec.
     fn opaque_load(&self, instr: &'d Instr) -> OpaqueLoad<'d> {
         let (path, lanes, last_round) = (self.wave.path, self.wave.reached(), self.wave.last_round);
-        OpaqueLoad { instr, path, lanes, last_round, stops: self.stops.count(path, path), first_result: None }
+        let stops = self.stops.count(path, path);
+        OpaqueLoad { instr, path, lanes, last_round, stops, first_result: None, descriptor: Vec::new(), text: None }
+    }
+
+    /// See [`OpaqueLoad::descriptor`].
+    fn opaque_descriptor(&self, instr: &Instr) -> Vec<Id> {
+        let places = instr.regs().filter(|used| !used.is_def()).filter_map(|used| self.wave.place(used).ok());
+        let descriptor = { places }.find(|place| !place.is_vector() && place.span.bits() >= 128);
+        let dwords = descriptor.into_iter().flat_map(|place| self.wave.load(place, Some(self.wave.active())));
+        dwords.map(Val::id).collect()
+    }
+
+    /// Whether an opaque access may reach a spill or save slot. Those are no memory here, so it would miss them.
+    fn may_reach_slot(&self, instr: &Instr) -> bool {
+        let (slots, claims) = (&self.wave.start.stack.slots, self.program.claims(instr));
+        let is_slot = |object| slots.iter().any(|(slot, ..)| *slot == object);
+        let is_scratch = || {
+            instr.opcode.starts_with("SCRATCH_")
+                || (instr.opcode.contains("BUFFER_")
+                    && instr.regs().any(|used| Some(used.reg) == self.program.frame.descriptor))
+        };
+        instr.operands.iter().any(|operand| matches!(operand, Operand::Stack(object) if is_slot(*object)))
+            || claims.iter().any(|claim| matches!(claim.base, Base::Stack(object) if is_slot(object)))
+            || (!slots.is_empty() && claims.is_empty() && is_scratch())
     }
 
     /// The memory that an opaque load may read.
@@ -352,7 +379,7 @@ impl<'d> Machine<'_, 'd> {
             args.push(self.wave.mode().id());
             let lanes = (!is_scalar).then(|| self.wave.active());
             values().try_for_each(|value| self.push_source(&mut args, value, lanes))?;
-            let load = self.opaque_load(instr);
+            let load = OpaqueLoad { text: Some(name), ..self.opaque_load(instr) };
             self.define_opaque(instr, values(), &Opaque::named(name), &args)?;
             // It may trap, for all that LLVM knows.
             self.run.opaque_loads.push(OpaqueLoad { first_result: self.wave.first_written, ..load });

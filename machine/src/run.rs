@@ -89,6 +89,10 @@ pub struct OpaqueLoad<'d> {
     /// See [`Access::stops`].
     pub stops: Val<'d>,
     pub first_result: Option<Id>,
+    /// The dwords of its first scalar operand that is wide enough for one.
+    pub descriptor: Vec<Id>,
+    /// That of assembly.
+    pub text: Option<waveproof_mir::Symbol>,
 }
 
 #[derive(Clone, Copy)]

@@ -181,6 +181,7 @@ impl<'d> Obligations<'d> {
                 self.object(Outcome::because(Verdict::Unknown, "a flat access under another scratch base").at(instr));
             }
         }
+        self.one_scratch_base(runs);
         let mut done = Vec::new();
         for (instr, _, base) in &runs.of(Side::After).scratch_bases {
             let ids = |pieces: &Pieces| Vec::from_iter(pieces.iter().map(|piece| piece.id()));

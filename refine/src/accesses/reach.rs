@@ -1,5 +1,6 @@
 //! Memory and registers that the output may reach, and that no address of the machine shows.
 
+use rustc_hash::FxHashSet;
 use waveproof_isa::alias::{Base, Claim};
 use waveproof_isa::decode::Kind;
 use waveproof_machine::{Access, OpaqueLoad};
@@ -22,6 +23,33 @@ impl<'d> Obligations<'d> {
                 let is_right = given.iter().fold(!lanes | skew.eq(0), |any, &old| any | skew.eq(old));
                 self.source = ("the scalar offset of an access to scratch memory", Some(instr));
                 self.push(TRUE, TRUE, is_right.id());
+            }
+        }
+    }
+
+    /// An address in scratch memory leaves its base out. So the input may have only one base of each size, and the output
+    /// has to keep to it, but for its spills.
+    pub(crate) fn one_scratch_base(&mut self, runs: &Runs<'_, 'd>) {
+        let graph = self.graph;
+        let outside_slots = |side, dwords| {
+            let run = runs.of(side);
+            let spills = FxHashSet::from_iter(run.slot_accesses.iter().map(|access| std::ptr::from_ref(access.instr)));
+            let all = run.scratch_bases.iter().chain(run.flat_bases.iter().filter(|_| side == Side::Before));
+            let bases =
+                all.filter(|(instr, _, base)| base.len() == dwords && !spills.contains(&std::ptr::from_ref(*instr)));
+            Vec::from_iter(bases.map(|(instr, _, base)| (*instr, Vec::from_iter(base.iter().map(|it| it.id())))))
+        };
+        for dwords in [2, 4] {
+            let mut given = outside_slots(Side::Before, dwords);
+            given.retain(|(_, base)| base.iter().all(|&id| !graph.terms().has(id, Traits::CHOICE)));
+            let Some((_, first)) = given.first() else { continue };
+            if let Some((instr, _)) = given.iter().find(|(_, base)| base != first) {
+                let reason = "scratch memory is reached through more than one base";
+                return self.object(Outcome::because(Verdict::Unknown, reason).at(instr));
+            }
+            for (instr, base) in outside_slots(Side::After, dwords).into_iter().filter(|(_, base)| base != first) {
+                self.source = ("the base of scratch memory", Some(instr));
+                first.iter().zip(base).for_each(|(&ours, theirs)| self.push(TRUE, ours, theirs));
             }
         }
     }
@@ -74,13 +102,42 @@ impl<'d> Obligations<'d> {
         }
     }
 
-    /// An opaque load is made only as late as, and on the paths of, the input's loads of the same value, or else of any of them.
+    /// The input's loads that speak for an opaque load of the output: those of the same value, or else through the same
+    /// descriptor. Failing that, `spare` gives one, and the descriptors have to be shown equal.
+    fn vouching<'r>(
+        &mut self,
+        load: &OpaqueLoad<'d>,
+        given: &'r [OpaqueLoad<'d>],
+        spare: &mut Vec<&'r OpaqueLoad<'d>>,
+    ) -> Vec<&'r OpaqueLoad<'d>> {
+        let twins = Vec::from_iter(given.iter().filter(|old| old.first_result == load.first_result));
+        if !twins.is_empty() {
+            return twins;
+        }
+        let is_alike = |old: &OpaqueLoad| old.text == load.text;
+        // Generic registers do not show which operand is the descriptor.
+        let is_same =
+            |old: &&OpaqueLoad| is_alike(old) && (old.descriptor.is_empty() || old.descriptor == load.descriptor);
+        let same = Vec::from_iter(given.iter().filter(is_same));
+        let fits = |old: &&OpaqueLoad| is_alike(old) && old.descriptor.len() == load.descriptor.len();
+        let Some(at) = spare.iter().position(fits).filter(|_| same.is_empty()) else { return same };
+        let (old, said) = (spare.remove(at), self.say_something);
+        self.source = ("the descriptor of a load", Some(load.instr));
+        for (&ours, &theirs) in old.descriptor.iter().zip(&load.descriptor) {
+            self.value((old.lanes | load.lanes).id(), ours, theirs);
+        }
+        self.say_something = said;
+        vec![old]
+    }
+
+    /// An opaque load is made only as late as, and on the paths of, the input's loads that speak for it.
     pub(crate) fn opaque_loads(&mut self, runs: &Runs<'_, 'd>) {
-        let given = &runs.of(Side::Before).opaque_loads;
-        for load in &runs.of(Side::After).opaque_loads {
-            let is_twin = |old: &&OpaqueLoad| old.first_result == load.first_result;
-            let has_twin = given.iter().any(|old| is_twin(&old));
-            let twins = || given.iter().filter(|old| !has_twin || is_twin(old));
+        let (given, loads) = (&runs.of(Side::Before).opaque_loads, &runs.of(Side::After).opaque_loads);
+        let is_spare = |old: &&OpaqueLoad| loads.iter().all(|load| load.descriptor != old.descriptor);
+        let mut spare = Vec::from_iter(given.iter().filter(is_spare));
+        for load in loads {
+            let vouching = self.vouching(load, given, &mut spare);
+            let twins = || vouching.iter().copied();
             let is_safe = |old: &OpaqueLoad| {
                 let claims = runs.pair.programs[0].claims(old.instr);
                 !claims.is_empty() && claims.iter().all(|claim| claim.is_dereferenceable)
