@@ -166,17 +166,19 @@ impl Function {
     }
 }
 
+type Binary = fn(&mut Circuit, &[Bit], &[Bit]) -> Word;
+
 fn on_words(circuit: &mut Circuit, name: &str, indices: &[usize], args: &[Word]) -> Option<Word> {
-    let mut fold = |step: &dyn Fn(&mut Circuit, &[Bit], &[Bit]) -> Word| {
+    let mut fold = |step: Binary| {
         let (first, rest) = args.split_first()?;
         rest.iter()
             .try_fold(first.clone(), |so_far, next| (next.len() == first.len()).then(|| step(circuit, &so_far, next)))
     };
     Some(match (name, indices, args) {
-        ("and" | "bvand", ..) => fold(&|circuit, a, b| circuit.bitwise(Circuit::and, a, b))?,
-        ("or" | "bvor", ..) => fold(&|circuit, a, b| circuit.bitwise(Circuit::or, a, b))?,
-        ("xor" | "bvxor", ..) => fold(&|circuit, a, b| circuit.bitwise(Circuit::xor, a, b))?,
-        ("bvadd", ..) => fold(&|circuit, a, b| circuit.sum(a, b, ZERO))?,
+        ("and" | "bvand", ..) => fold(|circuit, a, b| circuit.bitwise(Circuit::and, a, b))?,
+        ("or" | "bvor", ..) => fold(|circuit, a, b| circuit.bitwise(Circuit::or, a, b))?,
+        ("xor" | "bvxor", ..) => fold(|circuit, a, b| circuit.bitwise(Circuit::xor, a, b))?,
+        ("bvadd", ..) => fold(|circuit, a, b| circuit.sum(a, b, ZERO))?,
         ("concat", ..) => args.iter().rev().flatten().copied().collect(),
         ("not" | "bvnot", _, [a]) => inverted(a),
         ("bvneg", _, [a]) => circuit.negated_if(ONE, a),
