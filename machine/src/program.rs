@@ -122,7 +122,7 @@ impl<'f> Program<'f> {
         let accesses = function.instrs().filter(|instr| !instr.mem.is_empty());
         let lapses = lapses::lapses(function, target, &graph, &liveness, &frame);
         Ok(Program {
-            waterfalls: waterfall::heads(function, target, &graph, &items, &liveness, (&lapses, &reserved)),
+            waterfalls: waterfall::heads(function, target, &graph, &items, &liveness, (&lapses, &reserved, &frame)),
             lapses,
             demand: Demand::of(function, target, &graph),
             is_generic: crate::generic::is_in(function),

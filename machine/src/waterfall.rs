@@ -8,18 +8,20 @@
 //! - exec is written only to narrow it to a group, and to let that group go,
 //! - the work looks at no other lane and at none of the loop's masks,
 //! - the groups of a call are those of its target,
-//! - the scalars that it needs from outside last through it, and
+//! - the scalars that it needs from outside last through it, as do the registers that locate the stack,
+//! - one group does not hand memory to the next, other than from one plain access to another, and
 //! - nothing is carried from one iteration to the next or out of the loop, but for the served lanes of vectors.
 
 use rustc_hash::FxHashMap;
-use waveproof_isa::abi;
-use waveproof_isa::decode::{self, Branch, Effects, Footprint, Kind, Part, Storage};
+use waveproof_isa::abi::{self, Frame};
+use waveproof_isa::alias::address_space;
+use waveproof_isa::decode::{self, Branch, Effects, Footprint, Kind, Part, Storage, Verb};
 use waveproof_isa::flow::{self, Graph, Item, Loop};
 use waveproof_isa::lapses::Lapses;
 use waveproof_isa::liveness::{Liveness, RegSet};
 use waveproof_isa::table::{self, Form, Role, Traits};
 use waveproof_isa::target::Target;
-use waveproof_mir::{Function, Instr, MemFlags, Operand, PhysReg, RegFile, RegOperand, Span};
+use waveproof_mir::{Function, Instr, MemFlags, MemOperand, Operand, PhysReg, RegFile, RegOperand, Span};
 
 use crate::Result;
 use crate::operands::{def, operand};
@@ -42,7 +44,7 @@ pub(crate) fn heads(
     graph: &Graph,
     items: &[Item],
     liveness: &Liveness,
-    (lapses, reserved): (&Lapses, &RegSet),
+    (lapses, reserved, frame): (&Lapses, &RegSet, &Frame),
 ) -> Vec<usize> {
     // One pass cannot show that the next would miss a scalar, which a call has clobbered or a flag has given up.
     let keeps_scalars = |found: &&Loop| {
@@ -74,7 +76,40 @@ pub(crate) fn heads(
         .reads(found, graph, liveness)
         .is_some()
     };
-    flow::loops(items).into_iter().filter(is_waterfall).filter(keeps_scalars).map(|found| found.head).collect()
+    let keeps_groups_apart = |found: &&Loop| {
+        let instrs = || found.blocks.iter().flat_map(|&block| &function.blocks[block].instrs);
+        !instrs().any(|instr| moves_stack(instr, function, target, frame)) && !hands_memory_on(instrs())
+    };
+    let waterfalls = flow::loops(items).into_iter().filter(is_waterfall).filter(keeps_scalars);
+    waterfalls.filter(keeps_groups_apart).map(|found| found.head).collect()
+}
+
+/// Calls, spills and frame indexes read these registers without naming them, so liveness does not show them carried.
+fn moves_stack(instr: &Instr, function: &Function, target: &Target, frame: &Frame) -> bool {
+    let (footprint, reserved) = (Footprint::real(instr, function, target), frame.reserved(function));
+    let bases = [frame.stack_register, frame.frame_register, abi::BASE_POINTER.into(), abi::FLAT_SCRATCH.into()];
+    let mut bases = bases.into_iter().chain(frame.descriptor).filter_map(|reg| Part::whole(reg, function));
+    bases.any(|base| footprint.writes(base) && reserved.meets(base))
+}
+
+/// Whether a group may use memory that an earlier one has written, where lanes may not be taken for threads.
+fn hands_memory_on<'i>(instrs: impl Iterator<Item = &'i Instr>) -> bool {
+    let is_unshared = |mem: &MemOperand| {
+        use address_space::*;
+        mem.flags.contains(MemFlags::INVARIANT) || matches!(mem.address_space, Some(PRIVATE | CONSTANT | CONSTANT_32))
+    };
+    let (mut count, mut any_writes, mut all_plain) = (0, false, true);
+    for instr in instrs.filter(|instr| instr.mem.is_empty() || !instr.mem.iter().all(is_unshared)) {
+        let is_atomic = instr.mem.iter().any(|mem| mem.flags.contains(MemFlags::ATOMIC));
+        let (writes, is_plain) = match Kind::of(instr.opcode) {
+            Kind::Memory(op) => (op.writes(), !is_atomic && matches!(op.verb, Verb::Load | Verb::Store)),
+            Kind::Other(Effects::ReadsMemory) => (false, false),
+            Kind::Other(Effects::LaneMemory) | Kind::Call => (true, false),
+            _ => continue,
+        };
+        (count, any_writes, all_plain) = (count + 1, any_writes || writes, all_plain && is_plain);
+    }
+    count > 1 && any_writes && !all_plain
 }
 
 /// What a dword that the loop has written holds.
