@@ -46,8 +46,8 @@ struct Described<'d> {
     /// The descriptor and the other parts of the offset, on which the address depends otherwise.
     parts: SmallVec<[Val<'d>; 8]>,
     index: Option<Val<'d>>,
-    /// In a swizzled buffer: the scalar offset, which is added after the others have been swizzled.
-    unswizzled: Option<Val<'d>>,
+    /// Whether the instruction says that the buffer may be swizzled. The descriptor may say so too.
+    is_swizzled: bool,
     /// A vector access: the base, and the 32-bit offset that each dword adds its own to.
     sum: Option<[Val<'d>; 2]>,
 }
@@ -60,7 +60,7 @@ impl<'d> Place<'d> {
     /// The address and the position of the `bytes` from `offset`, and the condition under which no range is checked.
     pub fn at(&self, offset: u32, bytes: u32) -> (Val<'d>, Val<'d>, Option<Val<'d>>) {
         let position = self.linear + u64::from(offset);
-        let Some(Described { is_plain, parts, index, unswizzled, sum }) = &self.descriptor else {
+        let Some(Described { is_plain, parts, index, is_swizzled, sum }) = &self.descriptor else {
             return (position, position, None);
         };
         let (linear, is_plain) = sum.map_or((position, *is_plain), |[base, first]| {
@@ -76,7 +76,11 @@ impl<'d> Place<'d> {
         let layout = [parts[1].extract(16, 16), parts[3]];
         let is_linear = layout[0].eq(0) & !layout[1].bit(ADDS_LANE);
         let position = position + is_linear.select(position.lit(0), Val::uninterpreted("buffer layout", 64, &layout));
-        let position = unswizzled.map_or(position, |offset| position + Val::uninterpreted("swizzled", 64, &[offset]));
+        // The base and the scalar offset are added after the other offsets have been swizzled.
+        let position = sum.map_or(position, |[base, _]| {
+            let swizzles = parts[1].extract(30, 2).ne(0) | u64::from(*is_swizzled);
+            position + swizzles.select(Val::uninterpreted("swizzled", 64, &[base]), position.lit(0))
+        });
         // Offsets tell two accesses apart only within one element.
         (
             address,
@@ -172,6 +176,9 @@ impl<'d> Machine<'_, 'd> {
                 return Ok(operands.offsets.iter().map(place).collect());
             }
         };
+        if place.descriptor.is_some() {
+            self.note_unplaced(instr, op.writes());
+        }
         Ok(smallvec![place])
     }
 
@@ -272,9 +279,8 @@ impl<'d> Machine<'_, 'd> {
         } & is_linear;
         let (linear, sum) = (base + variable.zext(64) + offset, Some([base, variable + offset]));
         let parts = descriptor.into_iter().chain([soffset, pointer]).chain(index).collect();
-        let unswizzled = operands.swizzled.then_some(soffset);
         Ok(Place {
-            descriptor: Some(Described { is_plain, parts, index, unswizzled, sum }),
+            descriptor: Some(Described { is_plain, parts, index, is_swizzled: operands.swizzled, sum }),
             is_beyond,
             ..Place::new(Space::Global, linear)
         })
@@ -296,7 +302,7 @@ impl<'d> Machine<'_, 'd> {
                 is_plain,
                 parts: descriptor.into_iter().collect(),
                 index: None,
-                unswizzled: None,
+                is_swizzled: false,
                 sum: None,
             }),
             ..place

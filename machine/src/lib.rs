@@ -32,6 +32,7 @@ mod shared_map;
 mod stores;
 mod symbols;
 mod typed;
+mod unplaced;
 mod waterfall;
 mod wave;
 

@@ -26,6 +26,10 @@ impl<'d> Machine<'_, 'd> {
         let Some(operands) = operands.filter(|it| !it.is_scaled || self.wave.target.has(Feature::GFX1250)) else {
             return self.opaque(instr, if op.is_scalar() { Effects::Any } else { Effects::LaneMemory });
         };
+        // The manuals say both that such a pair makes one access and that it makes two.
+        if matches!(operands.offsets[..], [first, second] if first == second) {
+            return self.opaque(instr, if op.writes() { Effects::LaneMemory } else { Effects::ReadsLds });
+        }
         let mut data = Pieces::new();
         for source in &operands.data {
             data.extend(self.wave.read_pieces(source, Some(self.wave.active()))?);

@@ -120,6 +120,12 @@ impl<'d> Machine<'_, 'd> {
             uses =
                 dwords.into_iter().map(whole).map(|dword| Observed::new("an operand", Shape::Vector, dword)).collect();
         }
+        if decode::may_read_idle_lane(instr.opcode) && !self.settings.is_replay {
+            let (is_idle, lane) = (self.wave.exec().eq(0), self.wave.constant(32, 0));
+            let vectors = uses.iter().filter(|used| used.shape == Shape::Vector).flat_map(|used| used.pieces.clone());
+            let firsts = Vec::from_iter(vectors.map(|piece| is_idle.select(piece.at_lane(lane), 0)));
+            uses.extend(firsts.into_iter().map(|first| Observed::new("lane 0 with no lane on", Shape::Scalar, first)));
+        }
         // It may update floats, by the denormal mode.
         let may_update =
             instr.opcode.contains("_ATOMIC_") || (effects == Effects::Any && instr.opcode.starts_with("DS_"));
@@ -271,6 +277,10 @@ impl<'d> Machine<'_, 'd> {
             }
         }
         let may_fault = effects == Effects::ReadsMemory && !instr.opcode.starts_with("IMAGE_GET_");
+        if may_fault && instr.opcode.contains("BUFFER_") && !self.spaces_read(instr, effects).contains(&Space::Private)
+        {
+            self.note_unplaced(instr, false);
+        }
         let load =
             may_fault.then(|| OpaqueLoad { descriptor: self.opaque_descriptor(instr), ..self.opaque_load(instr) });
         self.define_opaque(instr, real_operands(instr), &opaque, &args)?;
@@ -286,7 +296,7 @@ impl<'d> Machine<'_, 'd> {
     }
 
     /// See [`OpaqueLoad::descriptor`].
-    fn opaque_descriptor(&self, instr: &Instr) -> Vec<Id> {
+    pub(crate) fn opaque_descriptor(&self, instr: &Instr) -> Vec<Id> {
         let places = instr.regs().filter(|used| !used.is_def()).filter_map(|used| self.wave.place(used).ok());
         let descriptor = { places }.find(|place| !place.is_vector() && place.span.bits() >= 128);
         let dwords = descriptor.into_iter().flat_map(|place| self.wave.load(place, Some(self.wave.active())));

@@ -141,6 +141,7 @@ pub(crate) struct Machine<'a, 'd> {
     pub counters: [Counter<'d>; 3],
     /// The loops, calls and traps that have been passed. Each may never give control back.
     pub stops: Counter<'d>,
+    pub unplaced: Vec<crate::unplaced::Unplaced<'d>>,
     /// See [`Access::endings`].
     pub endings: usize,
     /// Masks that are known to consist of whole quads.
@@ -197,6 +198,7 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
         stores: Stores::new(start.domain, program.aliasing, settings.is_replay),
         counters: Default::default(),
         stops: Counter::default(),
+        unplaced: Vec::new(),
         endings: 0,
         quad_masks: Default::default(),
         loop_heads: flow::loops(&program.items).iter().map(|found| found.head).collect(),
@@ -219,6 +221,7 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
         machine.leave_for(0);
         machine.items(&program.items)?;
     }
+    machine.refuse_unplaced_scratch()?;
     Ok(Run { uniformity: machine.wave.uniformity, has_fresh_copy: machine.has_fresh_copy, ..machine.run })
 }
 

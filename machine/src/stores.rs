@@ -286,7 +286,9 @@ impl<'d> Stores<'d> {
         if !may_meet(a.space, b.space) || (self.heeds_lanes && exclude_each_other()) {
             return false;
         }
-        match distance.map(|bits| signed(bits & ones(a.position.width()), a.position.width())) {
+        // The offsets into a buffer wrap round.
+        let width = if a.is_plain.is_some() || b.is_plain.is_some() { 32 } else { a.position.width() };
+        match distance.map(|bits| signed(bits & ones(width), width)) {
             Some(distance) => -i64::from(a.bytes) < distance && distance < i64::from(b.bytes),
             None => !(a.space == Space::Local && b.space == Space::Local && self.lie_apart(a, b)),
         }

@@ -88,6 +88,11 @@ pub fn transposes(opcode: Symbol) -> bool {
     opcode.contains("_LOAD_TR")
 }
 
+/// Whether it is sent even with no lane on, and may then take its data from lane 0 (RDNA 3, section 13.4).
+pub fn may_read_idle_lane(opcode: Symbol) -> bool {
+    starts(&opcode, &["DS_GWS_", "DS_ORDERED_COUNT"])
+}
+
 /// Whether it spreads its result over a quad, and so runs in all of each.
 pub fn loads_for_quad(opcode: Symbol) -> bool {
     starts(&opcode, &["LDS_PARAM_LOAD", "LDS_DIRECT_LOAD", "DS_PARAM_LOAD", "DS_DIRECT_LOAD"])

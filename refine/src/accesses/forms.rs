@@ -1,6 +1,6 @@
 //! Ways to reach the same bytes that the hardware treats differently, beyond what the machine models.
 
-use waveproof_isa::decode::{Addressing, MemoryOp, MemoryOperands, Verb};
+use waveproof_isa::decode::{MemoryOp, MemoryOperands, Verb};
 use waveproof_isa::target::{Feature, Generation, Target};
 use waveproof_isa::value::Space;
 use waveproof_machine::Access;
@@ -37,7 +37,6 @@ impl<'a, 'd> Form<'a, 'd> {
             bytes: self.bytes(),
             start: self.offset() + i64::from(self.access.start),
             has_odd_part: self.offset() % 4 != 0 || self.operands.scalar.is_some(),
-            repeats: matches!(self.operands.offsets[..], [first, second] if first == second),
         }
     }
 }
@@ -48,7 +47,6 @@ pub(crate) struct Given {
     /// How far its bytes lie above its registers.
     pub start: i64,
     pub has_odd_part: bool,
-    pub repeats: bool,
 }
 
 /// Whether `theirs` is wider than `ours`, and counts on unaligned access mode where that is off.
@@ -67,11 +65,9 @@ pub(crate) fn doubt(ours: &Given, theirs: &Form, above: i64, alignment: u64, tar
         Verb::Typed { .. } => theirs.offset() % i64::from(size.next_power_of_two()) != 0,
         _ => generation < unaligned_since && alignment < size.into(),
     };
-    let Given { start, has_odd_part, repeats, .. } = theirs.given();
+    let Given { start, has_odd_part, .. } = theirs.given();
     let has_other_base = ours.start + above != start;
     let (is_flat, is_scalar) = (theirs.access.space == Space::Flat, theirs.op.is_scalar());
-
-    let is_pair = matches!(theirs.op.addressing, Addressing::Local { pair_stride: Some(_), .. });
 
     let doubts = [
         (is_wider && size > ours.bytes && is_misaligned, "a wider access may be misaligned"),
@@ -98,8 +94,6 @@ pub(crate) fn doubt(ours: &Given, theirs: &Form, above: i64, alignment: u64, tar
             is_scalar && size == 4 && generation >= Generation::Gfx8 && has_odd_part && !ours.has_odd_part,
             "a part of a scalar address may be misaligned",
         ),
-        // Only the first is written.
-        (is_pair && theirs.op.writes() && repeats && !ours.repeats, "a pair of stores has one offset"),
     ];
     doubts.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
 }
