@@ -73,8 +73,8 @@ struct Store<'d> {
     /// The condition under which it was made, and no event since has passed it on to others.
     pending: Val<'d>,
     token: Id,
-    /// A bit for each earlier store that `token` includes.
-    includes: Vec<u64>,
+    /// A bit for each earlier store that `token` includes, as the words that are not zero, with their places.
+    includes: Vec<(usize, u64)>,
     /// The position of an earlier store or of itself, from which it is at one distance in every state.
     anchor: Id,
     /// That distance.
@@ -191,6 +191,7 @@ impl<'d> Stores<'d> {
                     *all = both.map(|((id, old), (_, new))| (id, old.start.min(new.start)..old.end.max(new.end)));
                 }
             }
+            let includes = includes.into_iter().enumerate().filter(|(_, bits)| *bits != 0).collect();
             self.made.push(Store { access, pending: path, token, includes, anchor: anchor.0, offset: anchor.1 });
         }
     }
@@ -264,7 +265,7 @@ impl<'d> Stores<'d> {
                 if includes[word] >> bit & 1 == 0 && matters(store) && can_precede() {
                     tokens.push(store.token);
                     includes[word] |= 1 << bit;
-                    includes.iter_mut().zip(&store.includes).for_each(|(ours, theirs)| *ours |= theirs);
+                    store.includes.iter().for_each(|&(at, theirs)| includes[at] |= theirs);
                 }
             }
         }
