@@ -136,7 +136,9 @@ impl<'d> Machine<'_, 'd> {
 
     fn is_in_variable(&self, address: Val<'d>, bytes: u32, claims: &[Claim]) -> bool {
         let contains = |object: &waveproof_mir::StackObject| {
-            let start = self.wave.start.stack.addresses.get(&object.id).filter(|_| !object.id.fixed);
+            let stack = &self.wave.start.stack;
+            let start =
+                stack.addresses.get(&object.id).filter(|_| !object.id.fixed && !stack.astray.contains(&object.id));
             let offset = start.and_then(|start| self.wave.domain.distance(address.id(), start.id()));
             offset.is_some_and(|offset| offset + u64::from(bytes) <= object.size)
         };

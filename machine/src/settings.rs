@@ -35,6 +35,8 @@ pub struct Stack<'d> {
     pub addresses: FxHashMap<StackRef, Val<'d>>,
     /// The spill and save slots with their addresses and sizes. Nothing else can point into one, so it is not memory.
     pub slots: Vec<(StackRef, Val<'d>, u64)>,
+    /// The local objects that lie outside the frame or on an argument, so that what is stored there may outlive the function.
+    pub astray: Vec<StackRef>,
 }
 
 #[derive(Clone, Copy)]

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use waveproof_isa::value::{Id, Input, Op};
-use waveproof_machine::{Access, Uniformity};
+use waveproof_machine::{Access, Run, Uniformity};
 use waveproof_mir::Instr;
 use waveproof_smt::goal::Goal;
 use waveproof_smt::graph::{FALSE, Graph, Head, TRUE, Terms, Traits, deeper};
@@ -44,6 +44,11 @@ fn is_of_last_round(graph: &Graph, uniform: &Uniformity<'_>) -> bool {
     uniform.last_round.known() != Some(1) && !crate::induction::is_fixed(&graph.terms(), uniform.holds.id())
 }
 
+/// Whether one lane could come upon what another has stored.
+fn may_share(run: &Run<'_>) -> bool {
+    run.accesses.len() + run.opaque_loads.len() > 1 && run.accesses.iter().any(|access| access.writes)
+}
+
 impl<'d> Obligations<'d> {
     /// `runs` are in the domain `graph`.
     pub fn of(graph: &'d Graph, runs: &Runs<'_, 'd>, partner: Partner<'_, 'd>) -> Obligations<'d> {
@@ -62,10 +67,7 @@ impl<'d> Obligations<'d> {
             (runs.layout.trusts_scratch_setup, Assumption::EntryScratchSetup),
             (after.masks_opaque_sources, Assumption::OpaqueActiveLanes),
             (after.has_pointer_descriptor, Assumption::CanonicalPointers),
-            (
-                before.accesses.len() > 1 && before.accesses.iter().any(|access| access.writes),
-                Assumption::LanesAreThreads,
-            ),
+            (may_share(before) || may_share(after), Assumption::LanesAreThreads),
         ];
         let mut this = Obligations {
             graph,
@@ -89,6 +91,9 @@ impl<'d> Obligations<'d> {
         };
         if runs.layout.flaw.is_some() {
             this.push(TRUE, TRUE, FALSE);
+        }
+        if let Some(reason) = runs.layout.doubt {
+            this.object(Outcome::because(Verdict::Unknown, reason));
         }
         // A vector that the output newly takes as a scalar has to be uniform. Undefined lanes have no say in that.
         this.source = ("a vector that is taken as a scalar", None);
@@ -203,7 +208,7 @@ impl<'d> Obligations<'d> {
                 let is_fixed =
                     !self.fixed.is_empty() && !terms.cone_with(Traits::CHOICE, [before]).is_disjoint(&self.fixed);
                 if is_doubtful && !is_fixed {
-                    let undefined = undefined_where(terms, before, 0);
+                    let undefined = undefined_where(terms, before, &[], 0);
                     let defined = terms.not(undefined);
                     lanes = terms.and(lanes, defined);
                 }
@@ -225,26 +230,30 @@ fn narrowed(terms: &mut Terms, condition: Id, before: Id, after: Id) -> (Id, Id)
     (terms.assuming(condition, before), if is_settled { terms.assuming(condition, after) } else { after })
 }
 
-/// A condition under which `value` is nothing but an undefined value.
-fn undefined_where(terms: &mut Terms, value: Id, depth: u32) -> Id {
+/// A condition under which `value` is nothing but an undefined value. One that `tests` have looked at to select it is no
+/// longer free, as in a minimum.
+fn undefined_where(terms: &mut Terms, value: Id, tests: &[Id], depth: u32) -> Id {
     const MAX_DEPTH: u32 = 10;
     if !terms.has(value, Traits::CHOICE) || depth > MAX_DEPTH {
         return FALSE;
     }
+    let unless_tested = |terms: &Terms, input: Id| {
+        if terms.cone_with(Traits::CHOICE, tests.iter().copied()).contains(&input) { FALSE } else { TRUE }
+    };
     match (terms.term(value).head, terms.op(value)) {
-        (Head::Input(Input::Undefined { .. }), _) => TRUE,
+        (Head::Input(Input::Undefined { .. }), _) => unless_tested(terms, value),
         (_, Some((Op::Extract(_) | Op::MaskBit, [whole, ..]))) if matches!(terms.term(whole).head, Head::Input(_)) => {
-            TRUE
+            unless_tested(terms, whole)
         }
         (_, Some((Op::Concat, [high, low, _]))) => {
-            let [high, low] = [high, low].map(|part| undefined_where(terms, part, depth + 1));
+            let [high, low] = [high, low].map(|part| undefined_where(terms, part, tests, depth + 1));
             terms.and(high, low)
         }
         (_, Some((Op::Ite, _))) if terms.width(value) == 1 => {
             // A diagram tests an undefined bit like any other. It is that bit where the bit alone decides.
             let mut undefined = FALSE;
             for atom in terms.atoms(value) {
-                if undefined_where(terms, atom, depth + 1) == TRUE {
+                if undefined_where(terms, atom, tests, depth + 1) == TRUE {
                     let [high, low] = [true, false].map(|bit| terms.cofactor(value, atom, bit));
                     let not_low = terms.not(low);
                     let follows = terms.and(high, not_low);
@@ -256,7 +265,8 @@ fn undefined_where(terms: &mut Terms, value: Id, depth: u32) -> Id {
             undefined
         }
         (_, Some((Op::Ite, [test, yes, no]))) => {
-            let [yes, no] = [yes, no].map(|arm| deeper(|| undefined_where(terms, arm, depth + 1)));
+            let tests = [tests, &[test]].concat();
+            let [yes, no] = [yes, no].map(|arm| deeper(|| undefined_where(terms, arm, &tests, depth + 1)));
             terms.select(test, yes, no)
         }
         _ => FALSE,

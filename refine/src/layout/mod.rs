@@ -4,6 +4,7 @@
 //! frame base plus the offset that the output gives the object, and its body starts where the output's prologue ends.
 
 mod objects;
+mod room;
 mod scratch;
 
 pub(crate) use objects::counterparts;
@@ -27,6 +28,8 @@ pub struct Layout<'d> {
     base: Val<'d>,
     /// What is wrong with the frame that the pass has laid out.
     pub(crate) flaw: Option<String>,
+    /// Why the output's objects may share their room with something else.
+    pub(crate) doubt: Option<&'static str>,
     /// The addresses and sizes of the function's own variables, which nothing reads after it.
     pub(crate) variables: Vec<(Val<'d>, u64)>,
     /// Whether part of an entry function's scratch set-up is taken on trust.
@@ -60,6 +63,7 @@ impl<'d> Layout<'d> {
             stack_pointer: None,
             base: Val::constant(domain, 32, 0),
             flaw: None,
+            doubt: None,
             variables: Vec::new(),
             trusts_scratch_setup: false,
             preloaded: None,

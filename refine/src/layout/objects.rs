@@ -7,10 +7,10 @@ use waveproof_isa::value::{Input, Val};
 use waveproof_machine::{Result, Unsupported};
 use waveproof_mir::{Function, MemBase, Operand, StackKind, StackObject, StackRef};
 
-use super::{Layout, stack_growth};
+use super::{Layout, room, stack_growth};
 use crate::{Duties, Pair, Side, generic};
 
-type Counterparts<'f> = Vec<(&'f StackObject, &'f StackObject)>;
+pub(super) type Counterparts<'f> = Vec<(&'f StackObject, &'f StackObject)>;
 
 impl<'d> Layout<'d> {
     /// A new address with the alignment and the high zero bits that LLVM counts on, and room for `size` bytes.
@@ -30,8 +30,7 @@ impl<'d> Layout<'d> {
         let (is_placed, counterparts) = (pair.stages[1] == Stage::LaidOut, pairing(before, after));
         let mut incoming = self.base;
         if !frame.is_bottom && (is_placed || before.stack.iter().any(|object| object.id.fixed)) {
-            let alignments = locals(after).filter_map(|object| object.alignment);
-            let alignment = alignments.chain(after.frame.max_alignment).max().unwrap_or(1);
+            let alignment = frame_alignment(after);
             let realigns = after
                 .ir
                 .as_ref()
@@ -55,6 +54,7 @@ impl<'d> Layout<'d> {
         }
         let used: FxHashSet<StackRef> = abi::stack_operands(before).map(|(object, _)| object).collect();
         let mut slots = slots(pair, &counterparts, &used);
+        let live = if pair.is_laid_out_by_pass() { live_objects(after, &counterparts, &used) } else { Vec::new() };
         if is_placed {
             for (old, new) in counterparts.iter().filter(|(old, _)| !old.sgpr_spill) {
                 self.starts[0].stack.addresses.insert(old.id, self.base + new.offset as u64);
@@ -62,11 +62,16 @@ impl<'d> Layout<'d> {
             let placed = locals(after).filter(|object| !object.sgpr_spill);
             self.starts[1].stack.addresses.extend(placed.map(|object| (object.id, self.base + object.offset as u64)));
             if pair.is_laid_out_by_pass() {
-                let live = live_objects(after, &counterparts, &used);
                 slots[1].retain(|slot| slot.fixed || live.iter().any(|object| object.id == *slot));
                 self.flaw = flaw(pair, &counterparts, &live);
             }
+            for object in locals(after).filter(|object| room::is_astray(pair, object)) {
+                let old = counterparts.iter().find(|(_, new)| new.id == object.id);
+                self.starts[0].stack.astray.extend(old.map(|(old, _)| old.id));
+                self.starts[1].stack.astray.push(object.id);
+            }
         }
+        self.doubt = room::doubt(pair, &counterparts, &used, &live, &slots);
         self.place_symbolically(pair, &counterparts, &used, &slots[0])?;
         if pair.is_generic() {
             self.place_temporaries(pair, &counterparts, &slots[1])?;
@@ -170,8 +175,18 @@ impl<'d> Layout<'d> {
     }
 }
 
-fn locals(function: &Function) -> impl Iterator<Item = &StackObject> {
+pub(super) fn locals(function: &Function) -> impl Iterator<Item = &StackObject> {
     function.stack.iter().filter(|object| !object.id.fixed)
+}
+
+fn frame_alignment(function: &Function) -> u64 {
+    locals(function).filter_map(|object| object.alignment).chain(function.frame.max_alignment).max().unwrap_or(1)
+}
+
+/// How far above the caller's stack register a realigned frame may start.
+pub(super) fn padding(pair: &Pair<'_>) -> i64 {
+    let alignment = if pair.programs[1].frame.is_bottom { 0 } else { frame_alignment(pair.function(Side::After)) };
+    alignment.saturating_sub(STACK_ALIGNMENT) as i64
 }
 
 /// The objects of each function that hold only what it spills or saves.
@@ -224,17 +239,13 @@ fn flaw(pair: &Pair<'_>, counterparts: &Counterparts<'_>, live: &[&StackObject])
     let alignment =
         |object: &StackObject| object.alignment.max(original(object).and_then(|old| old.alignment)).unwrap_or(1);
     let range = |object: &StackObject| object.offset..object.offset.saturating_add_unsigned(size(object));
-    // A realigned frame starts up to its alignment above the caller's stack register.
-    let padding =
-        after.frame.max_alignment.filter(|_| !frame.is_bottom).unwrap_or(0).saturating_sub(STACK_ALIGNMENT) as i64;
+    let padding = padding(pair);
     let has_call = after.instrs().any(|instr| Kind::of(instr.opcode) == Kind::Call) && after.frame.has_calls;
     // A dynamic allocation starts at the stack register, as a callee's frame does.
     let is_dynamic = pair.function(Side::Before).stack.iter().any(|object| object.kind == StackKind::VariableSized);
     let top =
         if has_call || is_dynamic { (stack_growth(&pair.programs[1]) >> frame.scale) - padding } else { i64::MAX };
-    // A hand-written output may give no size, if its header does not say that it has a layout.
-    let has_size = after.frame.stack_size > 0 || abi::key(&after.frame.other_keys, "maxCallFrameSize").is_some();
-    let top = if has_size { top.min(after.frame.stack_size as i64) } else { top };
+    let top = room::frame_size(after).map_or(top, |size| top.min(size));
     let arguments = after.stack.iter().filter(|object| object.id.fixed && object.offset >= 0);
     let is_misplaced = |object: &&&StackObject| {
         let collides = |other: &StackObject| {
