@@ -120,6 +120,15 @@ impl<'d> Machine<'_, 'd> {
             uses =
                 dwords.into_iter().map(whole).map(|dword| Observed::new("an operand", Shape::Vector, dword)).collect();
         }
+        if self.reads_whole_quads(instr) && !self.settings.is_replay {
+            let lane = Val::lane(self.wave.domain);
+            let own = Vec::from_iter(uses.iter().flat_map(|used| used.pieces.clone()));
+            let others = own.into_iter().flat_map(|piece| (1..4).map(move |neighbour| piece.at_lane(lane ^ neighbour)));
+            uses.extend(others.map(|other| Observed::new("an operand in the quad", Shape::Vector, other)));
+        }
+        if matches!(kind, EventKind::Opaque(_)) {
+            self.note_masked_sources(&uses);
+        }
         if decode::may_read_idle_lane(instr.opcode) && !self.settings.is_replay {
             let (is_idle, lane) = (self.wave.exec().eq(0), self.wave.constant(32, 0));
             let vectors = uses.iter().filter(|used| used.shape == Shape::Vector).flat_map(|used| used.pieces.clone());
@@ -185,6 +194,17 @@ impl<'d> Machine<'_, 'd> {
         })
     }
 
+    /// A sample takes derivatives from the whole quad, whichever of its lanes are on.
+    fn reads_whole_quads(&self, instr: &Instr) -> bool {
+        decode::takes_derivatives(instr.opcode)
+            && waveproof_isa::abi::calling_convention(self.program.function) == "amdgpu_ps"
+    }
+
+    /// An event shows a vector only in the active lanes, and what is not modelled may read others.
+    fn note_masked_sources(&mut self, uses: &[Observed<'d>]) {
+        self.run.masks_opaque_sources |= uses.iter().any(|used| used.shape == Shape::Vector);
+    }
+
     /// Whether the field of `S_GETREG` has a bit that follows a register which the instruction does not list.
     fn reads_conditions(&self, field: i64) -> bool {
         let bits = (field >> 6 & 31)..=(field >> 6 & 31) + (field >> 11 & 31);
@@ -241,9 +261,7 @@ impl<'d> Machine<'_, 'd> {
 
     fn function_of_uses(&mut self, instr: &'d Instr, effects: Effects) -> Result<()> {
         let opaque = Opaque::of(instr, self.program.function);
-        // A sample takes derivatives from the whole quad, whichever of its lanes are on.
-        let is_derived = decode::takes_derivatives(instr.opcode)
-            && waveproof_isa::abi::calling_convention(self.program.function) == "amdgpu_ps";
+        let is_derived = self.reads_whole_quads(instr);
         let read = if is_derived { self.whole_quads(self.wave.exec()) } else { self.wave.exec() };
         let lanes =
             (!opaque.reads_inactive_lanes).then(|| if is_derived { read.mask_bit() } else { self.wave.active() });
@@ -397,6 +415,7 @@ impl<'d> Machine<'_, 'd> {
         }
         let mut uses = vec![Observed::new("the flags", Shape::Scalar, self.wave.constant(32, flags as u64 & 0x19))];
         uses.extend(self.observe_all(values())?);
+        self.note_masked_sources(&uses);
         let mut event = self.wave_event(EventKind::Effect(name), Some(instr), uses);
         event.context.push(self.observe_mode());
         // Without a memory clobber, only instruction selection may move an access across it.
