@@ -7,11 +7,13 @@ use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi::{self, Stage};
-use waveproof_isa::decode::Kind;
-use waveproof_mir::{Function, StackKind, StackObject, StackRef};
+use waveproof_isa::decode::{Kind, Part};
+use waveproof_isa::liveness::RegSet;
+use waveproof_isa::table;
+use waveproof_mir::{Function, PhysReg, StackKind, StackObject, StackRef};
 
 use super::objects::{Counterparts, locals, padding};
-use super::stack_growth;
+use super::{stack_growth, writes};
 use crate::{Pair, Side};
 
 fn bytes(object: &StackObject) -> Range<i64> {
@@ -96,10 +98,37 @@ fn is_below_callee(pair: &Pair<'_>, placed: &[&StackObject]) -> bool {
     }
     // The register has 32 bits, however the constant is written.
     let top = i64::from(stack_growth(&pair.programs[1]) as i32) >> frame.scale;
-    // `llc` leaves the register alone where a hand-written header denies the calls. With no access, the frame holds nothing.
-    let is_idle = !is_dynamic && !after.frame.has_calls && !has(|kind| matches!(kind, Kind::Memory(_)));
+    // `llc` leaves the register alone where a hand-written header denies the calls. That does no harm to an empty frame.
+    let is_idle = !is_dynamic
+        && !after.frame.has_calls
+        && !has(|kind| matches!(kind, Kind::Memory(_)))
+        && keeps_addresses_to_itself(pair);
     let is_clear = |object: &&StackObject| bytes(object).end.saturating_add(padding(pair)) <= top;
     let arguments_are_clear = || frame.is_bottom || fixed_objects(pair).all(|fixed| bytes(fixed).end <= top);
     (is_idle || placed.iter().all(is_clear))
         && (!pair.is_laid_out_by_pass() || (top >= 0 && (is_idle || arguments_are_clear())))
+}
+
+/// Whether the input, which must be one block under one exec, only copies the addresses of its objects and computes with them.
+fn keeps_addresses_to_itself(pair: &Pair<'_>) -> bool {
+    let before = pair.function(Side::Before);
+    let mut addresses = RegSet::default();
+    for instr in before.instrs() {
+        let parts = |is_def| {
+            instr.regs().filter(move |it| it.is_def() == is_def).filter_map(|it| Some((it, Part::of(it, before)?)))
+        };
+        let has_address = abi::has_frame_index(instr) || parts(false).any(|(_, part)| addresses.meets(part));
+        let computes = Kind::of(instr.opcode).is_move() || table::lookup(instr.opcode, pair.target).is_some();
+        if (has_address && !computes) || writes(instr, PhysReg::EXEC.into()) {
+            return false;
+        }
+        for (def, part) in parts(true) {
+            if has_address {
+                addresses.insert(part);
+            } else if Kind::of(instr.opcode) == Kind::Copy && !def.is_implicit() {
+                addresses.remove(part);
+            }
+        }
+    }
+    pair.programs[0].graph.successors.iter().all(|next| next.is_empty())
 }
