@@ -53,7 +53,9 @@ pub(super) fn needs_no_target(before: &Function, after: &Function) -> bool {
         let [old, new] = [before, after].map(|function| abi::key(&function.info.as_ref()?.other_keys, key));
         old != new && new.is_some_and(|new| !matches!(new, "" | "0"))
     };
-    !abi::TEMPORARY_KEYS.into_iter().chain([keys::DYNAMIC_VGPRS]).any(has_changed)
+    // `llc` fills in the temporaries of an input without a header as it reads it.
+    let temporaries = abi::TEMPORARY_KEYS.into_iter().filter(|_| before.info.is_some());
+    !temporaries.chain([keys::DYNAMIC_VGPRS]).any(has_changed)
 }
 
 /// `si-fix-sgpr-copies` leaves a function alone that GlobalISel has selected, and that takes only a legalized one.
