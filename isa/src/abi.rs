@@ -135,14 +135,8 @@ pub struct Frame {
     pub scale: u32,
 }
 
-impl Frame {
-    pub fn of(function: &Function, target: &Target) -> Frame {
-        let info = function.info.as_ref();
-        let is_bottom =
-            info.is_some_and(|info| info.is_entry_function) || calling_convention(function).contains("chain");
-        let or_sgpr =
-            |reg: Option<Reg>, index| reg.filter(|reg| *reg != Reg::None).unwrap_or(PhysReg::sgpr(index).into());
-        let usual = (!is_bottom).then_some(PhysReg::tuple(RegFile::Sgpr, 0, 4).into());
+impl Stage {
+    pub fn of(function: &Function) -> Stage {
         // SGPR spilling sets the first key, long before layout. Only layout sets both.
         let stage = match key(&function.frame.other_keys, "isCalleeSavedInfoValid") {
             Some("true") if key(&function.frame.other_keys, "maxCallFrameSize").is_none_or(|n| n == "4294967295") => {
@@ -152,8 +146,20 @@ impl Frame {
             _ if function.frame.stack_size > 0 || function.instrs().any(is_prologue) => Stage::LaidOut,
             _ => Stage::Early,
         };
+        if stack_operands(function).next().is_some() { stage.min(Stage::SgprsSaved) } else { stage }
+    }
+}
+
+impl Frame {
+    pub fn of(function: &Function, target: &Target) -> Frame {
+        let info = function.info.as_ref();
+        let is_bottom =
+            info.is_some_and(|info| info.is_entry_function) || calling_convention(function).contains("chain");
+        let or_sgpr =
+            |reg: Option<Reg>, index| reg.filter(|reg| *reg != Reg::None).unwrap_or(PhysReg::sgpr(index).into());
+        let usual = (!is_bottom).then_some(PhysReg::tuple(RegFile::Sgpr, 0, 4).into());
         Frame {
-            stage: if stack_operands(function).next().is_some() { stage.min(Stage::SgprsSaved) } else { stage },
+            stage: Stage::of(function),
             is_bottom,
             stack_register: or_sgpr(info.and_then(|info| info.stack_pointer), 32),
             frame_register: or_sgpr(info.and_then(|info| info.frame_offset), 33),

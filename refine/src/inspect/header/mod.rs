@@ -4,10 +4,10 @@ mod keys;
 mod registers;
 mod stack;
 
-use waveproof_isa::abi;
+use waveproof_isa::abi::{self, Stage};
 use waveproof_isa::decode::Kind;
 use waveproof_isa::target::Generation;
-use waveproof_mir::{Function, ModeInfo};
+use waveproof_mir::{Function, ModeInfo, Reg, RegFile};
 
 use crate::{Outcome, Pair, Side, Verdict, layout};
 
@@ -53,8 +53,14 @@ pub(super) fn needs_no_target(before: &Function, after: &Function) -> bool {
         let [old, new] = [before, after].map(|function| abi::key(&function.info.as_ref()?.other_keys, key));
         old != new && new.is_some_and(|new| !matches!(new, "" | "0"))
     };
-    // `llc` fills in the temporaries of an input without a header as it reads it.
-    let temporaries = abi::TEMPORARY_KEYS.into_iter().filter(|_| before.info.is_some());
+    // `llc` fills in this one as it reads the input. Before layout, any VGPR fits that is not a whole-wave register.
+    let fits_anywhere = |key| {
+        key == abi::AGPR_COPY_KEY
+            && matches!(abi::header_register(after, key), Some(Reg::Phys(reg)) if reg.file == RegFile::Vgpr)
+            && Stage::of(before) < Stage::LaidOut
+            && abi::whole_wave_registers(after).next().is_none()
+    };
+    let temporaries = abi::TEMPORARY_KEYS.into_iter().filter(|&key| before.info.is_some() && !fits_anywhere(key));
     !temporaries.chain([keys::DYNAMIC_VGPRS]).any(has_changed)
 }
 
