@@ -60,8 +60,7 @@ pub struct Blame<'a> {
 
 impl<'a> Blame<'a> {
     pub fn new(compile: &'a Compile<'a>, scope: Scope<'a>) -> Result<Blame<'a>, BlameError> {
-        let trace = compile.trace()?;
-        let blame = Blame { compile, scope, front: Front::new(compile, trace.ir().cloned()), trace };
+        let blame = Blame::of_trace(compile, scope, compile.trace_of(scope.functions, None)?);
         let functions = blame.functions();
         if let Some(name) = scope.functions.iter().find(|name| !functions.contains(name)) {
             return Err(BlameError::NoFunction { file: compile.file.to_owned(), name: name.clone() });
@@ -78,6 +77,10 @@ impl<'a> Blame<'a> {
             }
             _ => Ok(blame),
         }
+    }
+
+    pub(crate) fn of_trace(compile: &'a Compile<'a>, scope: Scope<'a>, trace: Trace) -> Blame<'a> {
+        Blame { compile, scope, front: Front::new(compile, trace.ir().cloned()), trace }
     }
 
     pub(crate) fn with_translation(self, source: Arc<Translation>) -> Blame<'a> {

@@ -30,12 +30,7 @@ pub fn run(args: Args, output: &mut Output) -> Result<Exit> {
     functions.retain(|name| wanted.is_empty() || wanted.contains(name));
     let steps = if args.no_steps { Steps::Never } else { Steps::WithoutProof };
     let progress = output.progress(functions.len() as u64);
-    // After a crash, each call compiles the module again.
-    let at_once = if proof.is_finished() { 16 * rayon::current_num_threads() } else { usize::MAX };
-    for names in functions.chunks(at_once) {
-        proof.check_all(names, &options, steps).iter().for_each(|proved| show(proved, output));
-        progress.inc(names.len() as u64);
-    }
+    proof.check_all(&functions, &options, steps, &|| progress.inc(1)).iter().for_each(|proved| show(proved, output));
     Ok(output.totals())
 }
 

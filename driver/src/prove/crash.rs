@@ -2,41 +2,40 @@
 
 use std::collections::{HashMap, HashSet};
 
-use rayon::prelude::*;
 use waveproof_mir::Source;
 use waveproof_search::Options;
 
 use super::fallback::{MAX_CRASHES, emptied};
-use super::{Proof, Proved, Steps};
+use super::{Proof, Proved, Steps, Tick};
 use crate::llc::HANG;
 use crate::trace::Compile;
 
 impl Proof<'_> {
-    /// Whether the compile came to its end.
-    pub fn is_finished(&self) -> bool {
-        self.finished.is_ok()
-    }
-
     /// One verdict for each of `names`, in order.
-    pub fn check_all(&self, names: &[String], options: &Options, steps: Steps) -> Vec<Proved> {
-        self.check_past(MAX_CRASHES, names, options, steps)
+    pub fn check_all(&self, names: &[String], options: &Options, steps: Steps, tick: Tick<'_>) -> Vec<Proved> {
+        self.check_past(MAX_CRASHES, names, &|proof, names| proof.check_each(names, options, steps, tick))
     }
 
-    fn check_past(&self, crashes: usize, names: &[String], options: &Options, steps: Steps) -> Vec<Proved> {
+    fn check_past(
+        &self,
+        crashes: usize,
+        names: &[String],
+        check: &dyn Fn(&Proof<'_>, &[String]) -> Vec<Proved>,
+    ) -> Vec<Proved> {
         let beside = || {
-            let blame = self.blame.get()?.as_ref().ok()?;
             // Each further hang would cost the whole time limit again.
-            let crash = blame.crash().filter(|crash| crashes > 0 && crash.reason != HANG && !self.is_finished())?;
+            let crash = self.crashed.as_ref()?.crash().filter(|crash| crashes > 0 && crash.reason != HANG)?;
             let involved = linked(self.compile.ir, &crash.function);
             let others = Vec::from_iter(names.iter().filter(|name| !involved.contains(*name)).cloned());
             let ir = emptied(self.compile.ir, |name| involved.contains(name));
             let compile = Some(Compile { ir: &ir, ..*self.compile }).filter(|_| !others.is_empty())?;
-            let verdicts = Proof::new(&compile).ok()?.check_past(crashes - 1, &others, options, steps);
+            let verdicts = Proof::new(&compile).ok()?.check_past(crashes - 1, &others, check);
             Some(others.into_iter().zip(verdicts).collect())
         };
         let mut beside: HashMap<String, Proved> = beside().unwrap_or_default();
-        let known = Vec::from_iter(names.iter().map(|name| (name, beside.remove(name))));
-        known.into_par_iter().map(|(name, known)| known.unwrap_or_else(|| self.check(name, options, steps))).collect()
+        let own = Vec::from_iter(names.iter().filter(|name| !beside.contains_key(*name)).cloned());
+        let mut own = check(self, &own).into_iter();
+        names.iter().filter_map(|name| beside.remove(name).or_else(|| own.next())).collect()
     }
 }
 

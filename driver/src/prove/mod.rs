@@ -12,11 +12,12 @@ mod poison;
 mod translation;
 
 use std::collections::HashSet;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 pub(crate) use front::{Front, IR_PASSES, Link};
 pub use translation::{Compiled, Translation};
 
+use rayon::prelude::*;
 use waveproof_mir::{Function, Source};
 use waveproof_refine::{Outcome, SOLVER_LIMIT, Verdict};
 use waveproof_search::{Options, Prover};
@@ -40,6 +41,9 @@ pub enum Steps {
     WithoutProof,
 }
 
+/// Is called once for each function that is done.
+pub type Tick<'a> = &'a (dyn Fn() + Sync);
+
 /// The verdict on one function.
 pub struct Proved {
     pub record: Record,
@@ -54,12 +58,13 @@ pub struct Proof<'a> {
     compile: &'a Compile<'a>,
     translation: Arc<Translation>,
     /// An error if `llc` crashed.
-    finished: Result<Snapshot, Gap>,
+    finished: Result<Arc<Snapshot>, Gap>,
     /// The functions that GlobalISel was asked for and could not compile.
     declined: HashSet<String>,
     /// The functions that are left in the IR at the end.
     kept: Option<HashSet<String>>,
-    blame: OnceLock<Result<Blame<'a>, String>>,
+    /// The steps up to a crash.
+    crashed: Option<Blame<'a>>,
 }
 
 impl<'a> Proof<'a> {
@@ -67,7 +72,7 @@ impl<'a> Proof<'a> {
     pub fn new(compile: &'a Compile<'a>) -> Result<Proof<'a>, BlameError> {
         let mut proof = Proof::unfollowed(compile)?;
         if proof.finished.is_err() {
-            proof.blame = Ok(proof.follow()?).into();
+            proof.crashed = Some(proof.follow(&[])?);
         }
         Ok(proof)
     }
@@ -88,18 +93,20 @@ impl<'a> Proof<'a> {
             finished: Err(compiled.complaint()),
             declined,
             kept: None,
-            blame: OnceLock::new(),
+            crashed: None,
         };
         if compiled.status.success() && compiled.stdout.contains("\nname:") {
-            let finished = Snapshot::new(&compiled.stdout, stop, 0);
+            let finished = Snapshot::new(&compiled.stdout, stop);
             proof.kept = finished.ir.as_deref().map(|ir| Source::defined_in(ir).into_iter().collect());
-            proof.finished = Ok(finished);
+            proof.finished = Ok(finished.into());
         }
         Ok(proof)
     }
 
-    fn follow(&self) -> Result<Blame<'a>, BlameError> {
-        Ok(Blame::new(self.compile, Scope::default())?.with_translation(self.translation.clone()))
+    fn follow(&self, functions: &[String]) -> Result<Blame<'a>, BlameError> {
+        let finished = self.finished.as_ref().ok().filter(|_| self.declined.is_empty());
+        let trace = self.compile.trace_of(functions, finished)?;
+        Ok(Blame::of_trace(self.compile, Scope::default(), trace).with_translation(self.translation.clone()))
     }
 
     /// Those that the module defines, in its order.
@@ -113,15 +120,63 @@ impl<'a> Proof<'a> {
     }
 
     pub fn check(&self, name: &str, options: &Options, steps: Steps) -> Proved {
-        let without_code = |verdict, reason| Proved {
-            record: self.record(name, Outcome::because(verdict, reason)),
-            whole: None,
-            guilty: None,
+        self.check_each(&[name.to_owned()], options, steps, &|| ()).remove(0)
+    }
+
+    /// All are checked in one step first, so that the compile is followed once, and only for those that need it.
+    fn check_each(&self, names: &[String], options: &Options, steps: Steps, tick: Tick<'_>) -> Vec<Proved> {
+        let is_followed = |name: &str, proved: &Proved| {
+            let verdict = proved.record.outcome.verdict;
+            let is_wanted = match steps {
+                Steps::Never => false,
+                Steps::OnAlarm => verdict.is_alarm(),
+                Steps::WithoutProof => !verdict.is_accepted(),
+            };
+            (is_wanted || self.finished.is_err()) && self.without_code(name).is_none()
         };
+        let direct = |name: &String| {
+            let proved = self.at_once(name, options);
+            if !is_followed(name, &proved) {
+                tick();
+            }
+            proved
+        };
+        let mut all: Vec<Proved> = names.par_iter().map(direct).collect();
+        let open = Vec::from_iter(names.iter().zip(&mut all).filter(|(name, proved)| is_followed(name, proved)));
+        if open.is_empty() {
+            return all;
+        }
+        let mut followed = None;
+        let wanted = Vec::from_iter(open.iter().map(|(name, _)| name.to_string()));
+        let blame = self.crashed.as_ref().map_or_else(|| followed.insert(self.follow(&wanted)).as_ref(), Ok);
+        open.into_par_iter().for_each(|(name, proved)| {
+            let folded = proved.record.extra.remove(FOLDED);
+            match blame {
+                Ok(blame) => self.by_steps(blame, name, options, proved),
+                Err(error) => {
+                    let (verdict, reason) = (Verdict::Unsupported, error.to_string());
+                    let all = serde_json::json!([{ "pass": "all passes", "verdict": verdict, "reason": reason }]);
+                    proved.record.extra.insert("open".into(), all);
+                }
+            }
+            proved.record.extra.extend(folded.map(|folded| (FOLDED.into(), folded)));
+            tick();
+        });
+        all
+    }
+
+    fn without_code(&self, name: &str) -> Option<Outcome> {
         if self.declined.contains(name) {
-            return without_code(Verdict::Unsupported, "llc: GlobalISel cannot compile it");
-        } else if self.kept.as_ref().is_some_and(|kept| !kept.contains(name)) {
-            return without_code(Verdict::Unchanged, "the compile drops it, and emits no code");
+            return Some(Outcome::because(Verdict::Unsupported, "llc: GlobalISel cannot compile it"));
+        }
+        let is_dropped = self.kept.as_ref().is_some_and(|kept| !kept.contains(name));
+        is_dropped.then(|| Outcome::because(Verdict::Unchanged, "the compile drops it, and emits no code"))
+    }
+
+    /// The IR against the finished code.
+    fn at_once(&self, name: &str, options: &Options) -> Proved {
+        if let Some(outcome) = self.without_code(name) {
+            return Proved { record: self.record(name, outcome), whole: None, guilty: None };
         }
         let whole = self.translation.function(name).and_then(|before| {
             Ok(Pair { before: before.into(), after: self.code(name)?.into(), ir: self.translation.ir().cloned() })
@@ -138,29 +193,14 @@ impl<'a> Proof<'a> {
         if is_confirmed == Some(false) {
             outcome = Outcome::because(Verdict::Unknown, "LLVM's constant folder and the model disagree about the IR");
         }
-        let is_wanted = match steps {
-            _ if self.finished.is_err() => true,
-            Steps::Never => false,
-            Steps::OnAlarm => outcome.verdict.is_alarm(),
-            Steps::WithoutProof => !outcome.verdict.is_accepted(),
-        };
         let mut proved = Proved { record: self.record(name, outcome), whole: whole.ok(), guilty: None };
-        match is_wanted.then(|| self.blame.get_or_init(|| self.follow().map_err(|error| error.to_string()))) {
-            Some(Ok(blame)) => self.by_steps(blame, name, options, &mut proved),
-            Some(Err(error)) => {
-                let all =
-                    serde_json::json!([{ "pass": "all passes", "verdict": Verdict::Unsupported, "reason": error }]);
-                proved.record.extra.insert("open".into(), all);
-            }
-            None => {}
-        }
         proved.record.extra.extend((is_confirmed == Some(true)).then(|| (FOLDED.into(), true.into())));
         proved
     }
 
     /// The verdict on finished code, such as [`Proof::code`] gives, against the translation of its function.
     pub fn check_code(&self, prover: &mut Prover, before: &Function, after: &Function) -> Outcome {
-        let module = self.finished.as_ref().ok().and_then(Snapshot::module);
+        let module = self.finished.as_ref().ok().and_then(|snapshot| snapshot.module());
         self.translation.check(prover, before, after, Compiled::Wholly(module.map(Arc::as_ref)))
     }
 

@@ -55,7 +55,7 @@ impl Compile<'_> {
         let flags = Vec::from_iter(self.flags.iter().filter(is_kept).cloned());
         let run = |ir: &str| {
             Compile { flags: &flags, ..*self }.run(&TRANSLATE, ir).map(|done| match done.status.success() {
-                true => Ok(Snapshot::new(&done.stdout, TRANSLATE[3].to_owned(), 0)),
+                true => Ok(Snapshot::new(&done.stdout, TRANSLATE[3].to_owned())),
                 false => Err(format!("llc cannot translate the module: {}", done.complaint())),
             })
         };

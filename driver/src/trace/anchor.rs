@@ -15,12 +15,16 @@ pub(crate) struct Snapshot {
     module: OnceLock<Option<Arc<IrModule>>>,
     /// The flag that stopped `llc`.
     pub stop: String,
-    /// Of the last pass that ran.
+}
+
+/// A snapshot, and the position of the last pass that ran before it.
+pub(super) struct Placed {
+    pub snapshot: Arc<Snapshot>,
     pub position: usize,
 }
 
 impl Snapshot {
-    pub fn new(output: &str, stop: String, position: usize) -> Snapshot {
+    pub fn new(output: &str, stop: String) -> Snapshot {
         let text = without_mask_tuples(output);
         let source = Source::new(&text, "<output>");
         let entry = |document: &Document| {
@@ -29,7 +33,7 @@ impl Snapshot {
             Some((name, (start..start + document.text.len(), ir)))
         };
         let (documents, ir) = (source.documents.iter().filter_map(entry).collect(), source.ir().map(Arc::from));
-        Snapshot { text, documents, ir, module: OnceLock::new(), stop, position }
+        Snapshot { text, documents, ir, module: OnceLock::new(), stop }
     }
 
     pub fn module(&self) -> Option<&Arc<IrModule>> {

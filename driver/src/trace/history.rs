@@ -5,7 +5,7 @@ use std::sync::Arc;
 use waveproof_mir::{Block, Dump, Function, Instr};
 
 use super::Trace;
-use super::anchor::{Snapshot, Spellings, difference};
+use super::anchor::{Placed, Spellings, difference};
 use super::header::{Anchors, Headers};
 use super::pipeline::{Dumped, PassRun, Role};
 
@@ -99,7 +99,7 @@ impl Trace {
             });
             // Merging allocas rewrites the IR.
             let later = self.finished.as_ref().ok().filter(|_| headers.is_after(Role::MergeAllocas));
-            states.push(State { run, function, ir: later.map_or(self.ir(), |snapshot| snapshot.ir.as_ref()) });
+            states.push(State { run, function, ir: later.map_or(self.ir(), |placed| placed.snapshot.ir.as_ref()) });
             if !is_readable {
                 break;
             }
@@ -109,8 +109,8 @@ impl Trace {
 
     fn anchors(&self, dumped: &Dumped) -> Result<(Anchors, Spellings), Gap> {
         let mut spellings = Spellings::default();
-        let mut read = |snapshot: &Snapshot| {
-            let (dump, real) = agreeing(dumped, snapshot)?;
+        let mut read = |placed: &Placed| {
+            let (dump, real) = agreeing(dumped, placed)?;
             spellings.learn_masks(&dump, &real);
             Ok::<_, Gap>((dump, real))
         };
@@ -130,8 +130,8 @@ fn parse(name: &str, text: &str) -> Result<Function, Gap> {
 }
 
 /// The function's dump and its MIR at the snapshot.
-fn agreeing(dumped: &Dumped, snapshot: &Snapshot) -> Result<(Function, Function), Gap> {
-    let texts = dumped.texts.get(..=snapshot.position).ok_or(UNFINISHED)?;
+fn agreeing(dumped: &Dumped, Placed { snapshot, position }: &Placed) -> Result<(Function, Function), Gap> {
+    let texts = dumped.texts.get(..=*position).ok_or(UNFINISHED)?;
     let dump = parse(&dumped.name, texts.iter().rev().find_map(Option::as_deref).unwrap_or_default())?;
     let real = snapshot.function(&dumped.name)?;
     match difference(&dump, &real) {

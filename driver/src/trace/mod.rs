@@ -18,12 +18,15 @@ use waveproof_isa::alias::IrModule;
 use waveproof_isa::target::Target;
 use waveproof_mir::Source;
 
+use self::anchor::Placed;
 pub(crate) use self::anchor::Snapshot;
 use self::pipeline::{Pipeline, Role};
 use crate::llc::{Finished, Llc, LlcError};
 
 /// The first release whose `-print-changed` covers machine passes.
 const PRINTS_CHANGES: u32 = 16;
+/// Linux starts no program with an argument of 128 KB.
+const LONGEST_ARGUMENT: usize = 100_000;
 
 /// One IR module and how to compile it.
 #[derive(Clone, Copy)]
@@ -56,10 +59,10 @@ pub struct Invalid {
 pub struct Trace {
     pipeline: Pipeline,
     /// After `finalize-isel`.
-    selected: Result<Snapshot, String>,
+    selected: Result<Placed, String>,
     /// Before the frame is laid out. It is taken only if some function has whole-wave registers.
-    allocated: Option<Snapshot>,
-    finished: Result<Snapshot, String>,
+    allocated: Option<Placed>,
+    finished: Result<Placed, String>,
     pub invalid: Option<Invalid>,
     pub crash: Option<Crash>,
 }
@@ -67,24 +70,56 @@ pub struct Trace {
 impl Compile<'_> {
     /// Runs `llc` three or four times. It is an error if no function reaches the machine passes.
     pub fn trace(&self) -> Result<Trace, LlcError> {
-        let dumps = if self.llc.release() >= PRINTS_CHANGES { "-print-changed" } else { "-print-after-all" };
-        let mut compiled = self.run(&[dumps, "-verify-machineinstrs=1"], self.ir)?;
-        let mut invalid = None;
-        if let Some(complaint) = compiled.verifier_complaint() {
-            let last = Pipeline::read(&compiled.stderr).last;
-            invalid = last.map(|(function, position)| Invalid { function, position, complaint });
-            compiled = self.run(&[dumps, "-verify-machineinstrs=0"], self.ir)?;
-        }
-        let mut pipeline = Pipeline::read(&compiled.stderr);
-        let crash = self.crash(&compiled, &pipeline)?;
+        self.trace_of(&[], None)
+    }
+
+    /// The same, but it may follow only `functions`, if there are any. `finished` spares the compile up to its stop.
+    pub(crate) fn trace_of(&self, functions: &[String], finished: Option<&Arc<Snapshot>>) -> Result<Trace, LlcError> {
+        let (mut pipeline, invalid, crash) = match self.dumps_of(functions)? {
+            Some(pipeline) => (pipeline, None, None),
+            None => self.all_dumps()?,
+        };
         if pipeline.is_new_pass_manager {
             pipeline.rename(&self.run(&["-print-pipeline-passes"], "")?.stdout);
         }
         let selected = self.snapshot("after", pipeline.find(Role::FinalizeSelection))?;
-        let finished = self.snapshot("after", pipeline.last_stop())?;
-        let is_needed = finished.as_ref().map_or(true, Snapshot::has_whole_wave_registers);
+        let known = finished.and_then(|snapshot| {
+            let run = pipeline.runs.iter().find(|run| stop_flag("after", run) == snapshot.stop)?;
+            Some(Ok(Placed { snapshot: snapshot.clone(), position: run.position }))
+        });
+        let finished = known.map_or_else(|| self.snapshot("after", pipeline.last_stop()), Ok)?;
+        let is_needed = finished.as_ref().map_or(true, |placed| placed.snapshot.has_whole_wave_registers());
         let allocated = if is_needed { self.snapshot("before", pipeline.find(Role::LayOutFrame))?.ok() } else { None };
         Ok(Trace { pipeline, selected, allocated, finished, invalid, crash })
+    }
+
+    fn dump_flag(&self) -> &'static str {
+        if self.llc.release() >= PRINTS_CHANGES { "-print-changed" } else { "-print-after-all" }
+    }
+
+    /// Each dump takes `llc` a time that grows with the module, so it pays to ask for few. `None` if the compile fails,
+    /// since it takes all dumps to say where.
+    fn dumps_of(&self, functions: &[String]) -> Result<Option<Pipeline>, LlcError> {
+        let filter = format!("-filter-print-funcs={}", functions.join(","));
+        let is_few = (1..Source::defined_in(self.ir).len()).contains(&functions.len());
+        if !is_few || filter.len() > LONGEST_ARGUMENT || functions.iter().any(|name| name.contains([',', '\0'])) {
+            return Ok(None);
+        }
+        let compiled = self.run(&[self.dump_flag(), &filter, "-verify-machineinstrs=1"], self.ir)?;
+        Ok(compiled.status.success().then(|| Pipeline::read(&compiled.stderr)).filter(|it| it.last.is_some()))
+    }
+
+    fn all_dumps(&self) -> Result<(Pipeline, Option<Invalid>, Option<Crash>), LlcError> {
+        let mut compiled = self.run(&[self.dump_flag(), "-verify-machineinstrs=1"], self.ir)?;
+        let mut invalid = None;
+        if let Some(complaint) = compiled.verifier_complaint() {
+            let last = Pipeline::read(&compiled.stderr).last;
+            invalid = last.map(|(function, position)| Invalid { function, position, complaint });
+            compiled = self.run(&[self.dump_flag(), "-verify-machineinstrs=0"], self.ir)?;
+        }
+        let pipeline = Pipeline::read(&compiled.stderr);
+        let crash = self.crash(&compiled, &pipeline)?;
+        Ok((pipeline, invalid, crash))
     }
 
     pub(crate) fn run(&self, more: &[&str], ir: &str) -> Result<Finished, LlcError> {
@@ -109,18 +144,23 @@ impl Compile<'_> {
     }
 
     /// The MIR at a pass, or why there is none.
-    fn snapshot(&self, when: &str, run: Option<&PassRun>) -> Result<Result<Snapshot, String>, LlcError> {
+    fn snapshot(&self, when: &str, run: Option<&PassRun>) -> Result<Result<Placed, String>, LlcError> {
         let Some(run) = run else { return Ok(Err("llc did not get far enough to print MIR".to_owned())) };
-        // The new pass manager takes no instance where there is only one.
-        let instance = if run.instance == 0 { String::new() } else { format!(",{}", run.instance) };
-        let stop = format!("-stop-{when}={}{instance}", run.pass);
+        let stop = stop_flag(when, run);
         let stopped = self.run(&[&stop, "-simplify-mir", "-verify-machineinstrs=0"], self.ir)?;
         Ok(if stopped.status.success() {
-            Ok(Snapshot::new(&stopped.stdout, stop, run.position - usize::from(when == "before")))
+            let position = run.position - usize::from(when == "before");
+            Ok(Placed { snapshot: Snapshot::new(&stopped.stdout, stop).into(), position })
         } else {
             Err(format!("llc gives no MIR at {stop}: {}", stopped.complaint()))
         })
     }
+}
+
+fn stop_flag(when: &str, run: &PassRun) -> String {
+    // The new pass manager takes no instance where there is only one.
+    let instance = if run.instance == 0 { String::new() } else { format!(",{}", run.instance) };
+    format!("-stop-{when}={}{instance}", run.pass)
 }
 
 impl Trace {
@@ -136,12 +176,12 @@ impl Trace {
 
     /// What the IR of one of the steps says.
     pub(crate) fn module(&self, ir: &Arc<str>) -> Option<Arc<IrModule>> {
-        let mut snapshots = [&self.selected, &self.finished].into_iter().flatten();
+        let mut snapshots = [&self.selected, &self.finished].into_iter().flatten().map(|placed| &placed.snapshot);
         snapshots.find(|snapshot| snapshot.ir.as_ref().is_some_and(|own| Arc::ptr_eq(own, ir)))?.module().cloned()
     }
 
     /// The module's IR as instruction selection saw it.
     pub fn ir(&self) -> Option<&Arc<str>> {
-        self.selected.as_ref().ok()?.ir.as_ref()
+        self.selected.as_ref().ok()?.snapshot.ir.as_ref()
     }
 }

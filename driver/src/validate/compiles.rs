@@ -162,7 +162,7 @@ impl Compiles<'_> {
             Checked { record: proved.record, target: compile.target.clone(), before: None, after: None, story }
         };
         let names = wanted.map_or_else(|| proof.functions(), <[_]>::to_vec);
-        Ok(proof.check_all(&names, self.options, self.steps).into_iter().map(checked).collect())
+        Ok(proof.check_all(&names, self.options, self.steps, &|| ()).into_iter().map(checked).collect())
     }
 
     fn steps_of_passes(&self, compile: &Compile, wanted: Option<&[String]>) -> Result<Vec<Checked>, BlameError> {
