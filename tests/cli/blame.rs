@@ -35,6 +35,20 @@ fn a_block_called_body_is_not_mir() {
 }
 
 #[test]
+fn a_function_has_the_same_steps_alone_as_among_all() {
+    let body = |name: &str| format!("define i32 @\"{name}\"(i32 %x) {{\n  %r = mul i32 %x, 9\n  ret i32 %r\n}}\n");
+    let folder = Folder::with(&[("f.ll", &["a", "a,b", "c d"].map(body).concat())]);
+    let steps = |more: &[&str], name: &str| {
+        let run = folder.run(&[&["blame", "f.ll", "--mcpu", "gfx900", "--json"], more].concat());
+        Vec::from_iter(run.objects().into_iter().filter(|step| step["function"] == name))
+    };
+    for name in ["a", "a,b", "c d"] {
+        let all = steps(&[], name);
+        assert!(all.len() > 3 && all == steps(&["--function", name], name), "{name}: {all:?}");
+    }
+}
+
+#[test]
 fn bad_ir_is_an_error() {
     let folder = Folder::with(&[("f.ll", &SATURATE.replace("ret i32", "ret i64")), ("f.mir", &function("f", SUB))]);
     folder.run(&["blame", "f.ll", "--mcpu", "gfx900"]).assert_error("f.ll:4:");
