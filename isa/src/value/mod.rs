@@ -34,6 +34,10 @@ pub trait Domain {
     fn bounds(&self, value: Id) -> (u64, u64) {
         (0, ones(self.width(value)))
     }
+    /// The inputs and the loaded values from which `values` are computed, where the domain knows that.
+    fn sources(&self, _values: Vec<Id>) -> Vec<Id> {
+        Vec::new()
+    }
     /// Whether the domain has grown so large that the run should stop.
     fn is_full(&self) -> bool;
     /// Any value that equals `value` in the lanes where `condition` holds.

@@ -424,6 +424,18 @@ impl Domain for Graph {
         greatest.map_or((0, terms.max(value)), |greatest| (offset, greatest))
     }
 
+    fn sources(&self, mut values: Vec<Id>) -> Vec<Id> {
+        let (terms, mut seen, mut sources) = (self.terms(), FxHashSet::default(), Vec::new());
+        while let Some(id) = values.pop() {
+            match terms.term(id).head {
+                _ if !seen.insert(id) => {}
+                Head::Input(_) | Head::Op(Op::Load(_)) => sources.push(id),
+                _ => values.extend_from_slice(&terms.term(id).args),
+            }
+        }
+        sources
+    }
+
     fn is_full(&self) -> bool {
         self.terms().len() > MAX_TERMS
     }
