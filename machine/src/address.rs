@@ -48,6 +48,8 @@ struct Described<'d> {
     index: Option<Val<'d>>,
     /// Whether the instruction says that the buffer may be swizzled. The descriptor may say so too.
     is_swizzled: bool,
+    /// It is one of gfx1250, whose fields lie elsewhere and are not read, and whose offsets do not wrap round.
+    is_wide: bool,
     /// A vector access: the base, and the 32-bit offset that each dword adds its own to.
     sum: Option<[Val<'d>; 2]>,
 }
@@ -60,13 +62,14 @@ impl<'d> Place<'d> {
     /// The address and the position of the `bytes` from `offset`, and the condition under which no range is checked.
     pub fn at(&self, offset: u32, bytes: u32) -> (Val<'d>, Val<'d>, Option<Val<'d>>) {
         let position = self.linear + u64::from(offset);
-        let Some(Described { is_plain, parts, index, is_swizzled, sum }) = &self.descriptor else {
+        let Some(Described { is_plain, parts, index, is_swizzled, is_wide, sum }) = &self.descriptor else {
             return (position, position, None);
         };
-        let (linear, is_plain) = sum.map_or((position, *is_plain), |[base, first]| {
-            let own = first + u64::from(offset);
-            (base + own.zext(64), *is_plain & !own.sign())
-        });
+        let (linear, is_plain) =
+            sum.filter(|_| !is_wide).map_or((position, *is_plain & u64::from(!is_wide)), |[base, first]| {
+                let own = first + u64::from(offset);
+                (base + own.zext(64), *is_plain & !own.sign())
+            });
         // Strides, swizzles and range checks are not modelled: they give an unknown address. The last byte
         // decides whether an access is in range, so its size counts too.
         let args: SmallVec<[Val; 9]> =
@@ -74,11 +77,11 @@ impl<'d> Place<'d> {
         let address = is_plain.select(linear, Val::uninterpreted(BUFFER_ADDRESS, 64, &args));
         // Offsets compare only under one layout: with a stride, a swizzle or the lane's number they lead elsewhere.
         let layout = [parts[1].extract(16, 16), parts[3]];
-        let is_linear = layout[0].eq(0) & !layout[1].bit(ADDS_LANE);
+        let is_linear = layout[0].eq(0) & !layout[1].bit(ADDS_LANE) & u64::from(!is_wide);
         let position = position + is_linear.select(position.lit(0), Val::uninterpreted("buffer layout", 64, &layout));
         // The base and the scalar offset are added after the other offsets have been swizzled.
         let position = sum.map_or(position, |[base, _]| {
-            let swizzles = parts[1].extract(30, 2).ne(0) | u64::from(*is_swizzled);
+            let swizzles = parts[1].extract(30, 2).ne(0) | u64::from(*is_swizzled || *is_wide);
             position + swizzles.select(Val::uninterpreted("swizzled", 64, &[base]), position.lit(0))
         });
         // Offsets tell two accesses apart only within one element.
@@ -176,8 +179,9 @@ impl<'d> Machine<'_, 'd> {
                 return Ok(operands.offsets.iter().map(place).collect());
             }
         };
-        if place.descriptor.is_some() {
-            self.note_unplaced(instr, op.writes());
+        if place.space == Space::Global {
+            let base = place.descriptor.as_ref().map_or(place.linear, |described| described.parts[0]);
+            self.note_base(instr, op.writes(), base.id());
         }
         Ok(smallvec![place])
     }
@@ -257,7 +261,8 @@ impl<'d> Machine<'_, 'd> {
             return Ok(Place::new(Space::Global, base + pointer.zext(64) + soffset.zext(64) + offset));
         }
         let target = self.wave.target;
-        let is_checked = mode != BufferAddress::Pointer && !target.has(Feature::GFX1250);
+        let is_wide = target.has(Feature::GFX1250);
+        let is_checked = mode != BufferAddress::Pointer && !is_wide;
         let is_beyond = (is_checked && self.settings.is_output_replay).then(|| {
             let counted = index.filter(|_| target.generation() < Generation::Gfx10);
             let is_late = counted.map(|index| index.uge(descriptor[2]) & descriptor[1].extract(16, 14).ne(0));
@@ -277,10 +282,12 @@ impl<'d> Machine<'_, 'd> {
             }
             Some(_) => in_range.lit(0),
         } & is_linear;
+        // LLVM counts on offsets that wrap round. The manuals do not say that they do, so that refutes nothing.
+        let is_plain = if self.settings.is_replay { is_plain & !variable.sign() } else { is_plain };
         let (linear, sum) = (base + variable.zext(64) + offset, Some([base, variable + offset]));
         let parts = descriptor.into_iter().chain([soffset, pointer]).chain(index).collect();
         Ok(Place {
-            descriptor: Some(Described { is_plain, parts, index, is_swizzled: operands.swizzled, sum }),
+            descriptor: Some(Described { is_plain, parts, index, is_swizzled: operands.swizzled, is_wide, sum }),
             is_beyond,
             ..Place::new(Space::Global, linear)
         })
@@ -303,6 +310,7 @@ impl<'d> Machine<'_, 'd> {
                 parts: descriptor.into_iter().collect(),
                 index: None,
                 is_swizzled: false,
+                is_wide: self.wave.target.has(Feature::GFX1250),
                 sum: None,
             }),
             ..place

@@ -39,19 +39,17 @@ impl<'d> Machine<'_, 'd> {
             }
             // The offsets of a scalar access may not add up to less than 0, and a buffer's own may not be negative.
             Addressing::Scalar { buffer: true, .. } if offset < 0 => Some(always),
-            Addressing::Scalar { .. } if offset < 0 => Some(read(parts.scalar)?.ult(offset.unsigned_abs())),
             // Only a form with a literal holds more than 8 bits.
             Addressing::Scalar { .. } if generation == Generation::Gfx7 && offset > 0xff => {
                 (!decode::has_literal_offset(instr.opcode)).then_some(always)
             }
-            // Each part of the address loses its low two bits by itself. Nothing but the sum is known to be aligned.
-            Addressing::Scalar { buffer: false, .. }
-                if !self.settings.is_replay
-                    && generation >= Generation::Gfx8
-                    && op.data.bytes >= 4
-                    && parts.scalar.is_some() =>
-            {
-                Some(read(parts.scalar)?.trunc(2).ne(0))
+            Addressing::Scalar { buffer: false, .. } if generation >= Generation::Gfx8 => {
+                let register = read(parts.scalar)?;
+                let is_negative = register.ult(offset.min(0).unsigned_abs());
+                // Each part of the address loses its low two bits by itself. Nothing but the sum is known to be aligned.
+                let loses_bits = !self.settings.is_replay && op.data.bytes >= 4;
+                let is_odd = (register | offset as u64).trunc(2).ne(0) & u64::from(loses_bits);
+                Some(is_negative | is_odd).filter(|holds| holds.known() != Some(0))
             }
             _ => None,
         })

@@ -104,6 +104,8 @@ impl<'d> Machine<'_, 'd> {
             faults: Vec::new(),
             is_local: false,
             claims: own.clone(),
+            event: None,
+            value: None,
             stops: self.stops.count(self.wave.path, self.wave.path),
             endings: self.endings,
             iteration: self.stores.iteration,
@@ -247,44 +249,51 @@ impl<'d> Machine<'_, 'd> {
                 pieces.push(address);
                 continue;
             }
-            let address = access.address;
-            let value = match self.slot(&access)? {
+            let slot = self.slot(&access)?;
+            let value = match slot {
                 Some(slot) => {
                     let value = self.wave.load(slot, Some(self.wave.active()))[0];
                     self.discard_after_last_use(access.instr, slot);
                     value
                 }
-                None => {
-                    let seen = self.stores.before(&access, self.wave.path);
-                    let (none, first_epoch) = (self.stores.none(), self.wave.constant(32, 0));
-                    let epoch = if access.is_constant() && !self.settings.is_replay {
-                        first_epoch
-                    } else {
-                        self.epoch(access.space)
-                    };
-                    let value = self.stores.load(&access, seen, epoch);
-                    if is_scalar && seen.id() != none.id() {
-                        access.faults.push((Fault::Stale, value.ne(self.stores.load(&access, none, epoch))));
-                    }
-                    // A buffer drops a store that is out of range, so a load need not give what was stored.
-                    let checked = |is_plain: Val<'d>| {
-                        is_plain.select(
-                            value,
-                            Val::uninterpreted("buffer range check", value.width(), &[value, access.address]),
-                        )
-                    };
-                    let value = access.is_plain.map_or(value, checked);
-                    let may_be_beyond = self.settings.is_output_replay && access.is_plain.is_some();
-                    let value = if may_be_beyond { access.lanes.select(value, 0) } else { value };
-                    self.run.accesses.push(access);
-                    value
-                }
+                None => self.load_from_memory(&mut access, is_scalar),
             };
             // Volatile memory may have changed since it was last read or written.
-            let event = event.filter(|_| !self.settings.ignored.contains(Ignored::VOLATILE_VALUES));
-            pieces.push(event.map_or(value, |number| value ^ self.change(number, index, address, value.width())));
+            let changing = event.filter(|_| !self.settings.ignored.contains(Ignored::VOLATILE_VALUES));
+            let value =
+                changing.map_or(value, |number| value ^ self.change(number, index, access.address, value.width()));
+            pieces.push(value);
+            self.run.accesses.extend(slot.is_none().then_some(Access { event, value: Some(value), ..access }));
         }
         Ok(pieces)
+    }
+
+    fn load_from_memory(&self, access: &mut Access<'d>, is_scalar: bool) -> Val<'d> {
+        let (seen, none) = (self.stores.before(access, self.wave.path), self.stores.none());
+        let epoch = match access.is_constant() && !self.settings.is_replay {
+            true => self.wave.constant(32, 0),
+            false => self.epoch(access.space),
+        };
+        let value = self.stores.load(access, seen, epoch);
+        if is_scalar && seen.id() != none.id() {
+            access.faults.push((Fault::Stale, value.ne(self.stores.load(access, none, epoch))));
+        }
+        if self.may_differ_by_lane(access) {
+            let args = [value, access.address, epoch, Val::lane(self.wave.domain)];
+            return Val::uninterpreted("flat load", value.width(), &args);
+        }
+        let Some(is_plain) = access.is_plain else { return value };
+        // A buffer drops a store that is out of range, so a load need not give what was stored.
+        let value =
+            is_plain.select(value, Val::uninterpreted("buffer range check", value.width(), &[value, access.address]));
+        if self.settings.is_output_replay { access.lanes.select(value, 0) } else { value }
+    }
+
+    /// Whether one flat address for all lanes may be in scratch memory, where each finds its own value.
+    fn may_differ_by_lane(&self, access: &Access<'d>) -> bool {
+        (access.space == Space::Flat && !self.settings.is_replay && !self.settings.is_from_generic)
+            && self.wave.domain.is_uniform(access.address.id())
+            && (access.claims.is_empty() || !access.claims.iter().all(Claim::is_off_the_stack))
     }
 
     /// What others have done to a part of what the event `number` loads from `address`.
@@ -299,13 +308,14 @@ impl<'d> Machine<'_, 'd> {
     }
 
     pub(crate) fn store_all(&mut self, accesses: Accesses<'d>, data: &[Val<'d>]) -> Result<()> {
-        self.announce(&accesses, "store".into(), data, false);
+        let event = self.announce(&accesses, "store".into(), data, false);
         for (access, &piece) in accesses.into_iter().zip(data) {
             if let Some(slot) = self.slot(&access)? {
                 self.wave.store(Reg::None, slot, &[piece], Some(self.wave.active()));
             } else {
-                self.run.accesses.push(access.clone());
-                self.stores.store(access.clone(), self.wave.path, piece, self.epoch(access.space));
+                let epoch = self.epoch(access.space);
+                self.run.accesses.push(Access { event, ..access.clone() });
+                self.stores.store(access, self.wave.path, piece, epoch);
             }
         }
         Ok(())
@@ -329,7 +339,7 @@ impl<'d> Machine<'_, 'd> {
     pub(crate) fn update(&mut self, accesses: Accesses<'d>, name: Symbol, data: &[Val<'d>]) -> Val<'d> {
         let number = self.announce(&accesses, name, data, true).expect("an update is an event");
         for access in accesses {
-            self.run.accesses.push(access.clone());
+            self.run.accesses.push(Access { event: Some(number), ..access.clone() });
             if self.settings.is_replay {
                 let (updated, epoch) = (Val::uninterpreted(name, 32, &[number]), self.epoch(access.space));
                 self.stores.store(access, self.wave.path, updated, epoch);

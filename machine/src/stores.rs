@@ -35,6 +35,10 @@ pub struct Access<'d> {
     /// The lanes that make it.
     pub lanes: Val<'d>,
     pub claims: Claims,
+    /// The number of its event, if it is volatile or atomic.
+    pub event: Option<Val<'d>>,
+    /// What it has loaded.
+    pub value: Option<Val<'d>>,
     /// Where the hardware does not access the bytes addressed.
     pub faults: Vec<(Fault, Val<'d>)>,
     /// It lies within one of the function's own variables, which nothing can read after the function.

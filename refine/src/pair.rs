@@ -1,19 +1,18 @@
 //! Two functions that are to be compared, and one way to run them.
 
-use rustc_hash::FxHashMap;
 use waveproof_isa::abi::{Frame, Stage};
 use waveproof_isa::alias::IrModule;
 use waveproof_isa::decode::{Addressing, Effects, Inert, Kind};
 use waveproof_isa::generic::Guide;
 use waveproof_isa::table;
 use waveproof_isa::target::Target;
-use waveproof_isa::value::{Domain, Id, Space};
+use waveproof_isa::value::Domain;
 use waveproof_machine::{
-    self as machine, Access, Cells, Claims, Ignored, Inheritance, Liberties, Loops, Program, Readdressing, Run,
-    Settings, Skips,
+    self as machine, Access, Cells, Ignored, Inheritance, Liberties, Loops, Program, Readdressing, Run, Settings, Skips,
 };
 use waveproof_mir::{Function, Instr, Reg, VRegInfo};
 
+use crate::accesses::{self, Heritage};
 use crate::induction::Invariant;
 use crate::{Assumption, Layout, Outcome, Verdict, generic, inspect, layout};
 
@@ -229,7 +228,7 @@ impl<'f> Pair<'f> {
 
     /// Whether the output differs only in names, and in annotations that give up no value that is read.
     pub fn is_unchanged(&self) -> bool {
-        self.objection.is_none() && inspect::has_same_meaning(self)
+        self.objection.is_none() && inspect::has_same_meaning(self) && accesses::keeps_typed_spaces(self)
     }
 
     pub(crate) fn heeds_liveins(&self) -> bool {
@@ -287,10 +286,10 @@ impl<'f> Pair<'f> {
         let first = (!reading.mirrors_skips || reading.inherits_claims || self.is_generic())
             .then(|| run(Side::Before, Skips::All, None, None))
             .transpose()?;
-        let claims = first.as_ref().filter(|_| reading.inherits_claims).map(claims_by_address);
+        let claims = first.as_ref().filter(|_| reading.inherits_claims).map(Heritage::of);
         let inherit = |access: &Access<'d>| match (&first, &claims) {
             (Some(first), _) if self.is_generic() => Some(generic::inherited(&first.accesses, access)),
-            (_, claims) => claims.as_ref()?.get(&(access.space, access.address.id(), access.writes)).cloned(),
+            (_, claims) => claims.as_ref()?.claims(access),
         };
         let readdressed = std::cell::RefCell::default();
         let readdress = |access: &Access<'d>| {
@@ -324,24 +323,4 @@ impl Layout<'_> {
     pub(crate) fn domain(&self) -> &dyn Domain {
         self.starts[0].domain
     }
-}
-
-/// What holds of every access that `run` makes at each address.
-fn claims_by_address(run: &Run<'_>) -> FxHashMap<(Space, Id, bool), Claims> {
-    let mut known = FxHashMap::<_, Claims>::default();
-    for access in &run.accesses {
-        let either = |earlier: &mut Claims| {
-            let is_new = access.claims.iter().any(|claim| !earlier.contains(claim));
-            if earlier.is_empty() || access.claims.is_empty() {
-                *earlier = Claims::default();
-            } else if is_new {
-                *earlier = earlier.iter().chain(access.claims.iter()).cloned().collect();
-            }
-        };
-        known
-            .entry((access.space, access.address.id(), access.writes))
-            .and_modify(either)
-            .or_insert_with(|| access.claims.clone());
-    }
-    known
 }

@@ -83,6 +83,8 @@ pub struct Claim {
     pub alignment: u64,
     /// `None` where the text leaves it to the IR value's type.
     pub address_space: Option<u32>,
+    /// That of the type, where it is known.
+    pub typed_space: Option<u32>,
     pub is_volatile: bool,
     /// The memory does not change while the function runs.
     pub is_constant: bool,
@@ -139,6 +141,7 @@ impl Claim {
             bytes: mem.bytes,
             alignment: natural,
             address_space: mem.address_space.or(matches!(base, Base::None).then_some(address_space::FLAT)),
+            typed_space: None,
             is_volatile: mem.flags.contains(MemFlags::VOLATILE),
             is_constant: mem.flags.contains(MemFlags::INVARIANT)
                 || matches!(mem.address_space, Some(address_space::CONSTANT | address_space::CONSTANT_32)),
@@ -161,7 +164,10 @@ impl Claim {
                     object.is_some_and(|it| crate::abi::key(&it.other_keys, "isImmutable") == Some("true"));
                 claim.objects.push(Object::Stack { id, is_slot });
             }
-            Base::Value(name) => claim.trace(&name, &function.name, module),
+            Base::Value(name) => {
+                claim.typed_space = module.and_then(|module| module.address_space(&function.name, &name));
+                claim.trace(&name, &function.name, module);
+            }
             _ => {}
         }
         claim
@@ -199,6 +205,22 @@ impl Claim {
             other => matches!(other, Object::Alloca(_)),
         };
         !self.objects.is_empty() && self.objects.iter().all(is_local)
+    }
+
+    /// Whether its address space rules scratch memory out.
+    pub fn is_off_the_stack(&self) -> bool {
+        self.address_space.is_some_and(|space| !matches!(space, address_space::FLAT | address_space::PRIVATE))
+    }
+
+    /// Whether the IR computes its pointer from a variable, whose size and alignment a pass may have looked up.
+    pub fn is_derived_from_variable(&self) -> bool {
+        matches!(self.base, Base::Value(name) if name.starts_with('%'))
+            && self.objects.iter().any(|object| matches!(object, Object::Global(_) | Object::Alloca(_)))
+    }
+
+    /// Whether it is in an object that may be declared never to change.
+    pub fn may_be_read_only(&self) -> bool {
+        self.is_immutable || self.objects.iter().any(|object| matches!(object, Object::Global(_)))
     }
 
     /// Whether it is through a `noalias` argument, whose memory no one else changes while the function runs.

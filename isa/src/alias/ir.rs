@@ -9,7 +9,7 @@ use crate::linkage::Linkage;
 #[derive(Debug, Default)]
 pub struct IrModule {
     /// By function, then by the value's name without its `%`.
-    pointers: FxHashMap<String, FxHashMap<String, Origin>>,
+    pointers: FxHashMap<String, FxHashMap<String, Pointer>>,
     /// The operands of each node, by a name such as `!5`.
     metadata: FxHashMap<String, Vec<String>>,
     /// Globals that are another name for something.
@@ -18,6 +18,9 @@ pub struct IrModule {
     variables: FxHashMap<String, Variable>,
     linkage: Linkage,
 }
+
+/// Where it comes from, and the address space of its type if that has been read.
+type Pointer = (Origin, Option<u32>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Origin {
@@ -47,7 +50,7 @@ impl IrModule {
                     let pointers = function.as_ref().and_then(|function| module.pointers.get_mut(function));
                     pointers
                         .into_iter()
-                        .zip(origin(definition))
+                        .zip(pointer(definition))
                         .for_each(|(all, new)| _ = all.insert(value.into(), new));
                 } else if let Some(list) = definition.trim_start_matches("distinct ").strip_prefix("!{") {
                     module.metadata.insert(name.to_owned(), fields(list).into_iter().map(str::to_owned).collect());
@@ -78,7 +81,15 @@ impl IrModule {
     }
 
     pub(super) fn origin(&self, function: &str, value: &str) -> Option<&Origin> {
-        self.pointers.get(function)?.get(value)
+        Some(&self.pointers.get(function)?.get(value)?.0)
+    }
+
+    /// That of a value or variable, by its name with the `%` or `@`.
+    pub(super) fn address_space(&self, function: &str, name: &str) -> Option<u32> {
+        match name.strip_prefix('%') {
+            Some(value) => self.pointers.get(function)?.get(value)?.1,
+            None => Some(self.variable(name)?.address_space),
+        }
     }
 
     pub(crate) fn node(&self, name: &str) -> Option<&[String]> {
@@ -125,24 +136,42 @@ fn last_word(field: &str) -> &str {
     field.rsplit(' ').next().unwrap_or(field)
 }
 
-fn arguments(parameters: &str) -> FxHashMap<String, Origin> {
+/// The address space of the pointer type with which `field` begins.
+fn space_of(field: &str) -> Option<u32> {
+    let rest = &field[field.find("ptr").filter(|_| !field.contains('*'))? + 3..];
+    match rest.strip_prefix(" addrspace(") {
+        Some(rest) => rest.split_once(')')?.0.parse().ok(),
+        None => Some(0),
+    }
+}
+
+fn arguments(parameters: &str) -> FxHashMap<String, Pointer> {
     let mut unnamed = 0..;
     let argument = |field: &str| {
         let name = last_word(field).strip_prefix('%').map(str::to_owned);
         let number = name.as_ref().is_none_or(|name| name.parse::<u32>().is_ok()).then(|| unnamed.next()).flatten();
         let noalias = field.split(' ').any(|word| word == "noalias" || word.starts_with("byval"));
-        (name.unwrap_or_else(|| number.unwrap_or_default().to_string()), Origin::Argument { noalias })
+        (
+            name.unwrap_or_else(|| number.unwrap_or_default().to_string()),
+            (Origin::Argument { noalias }, space_of(field)),
+        )
     };
     fields(parameters.trim_start().strip_prefix('(').unwrap_or("")).into_iter().map(argument).collect()
 }
 
-fn origin(definition: &str) -> Option<Origin> {
-    let (opcode, rest) = definition.split_once(' ')?;
+fn pointer(definition: &str) -> Option<Pointer> {
+    let (opcode, rest) = definition.split(';').next()?.trim_end().split_once(' ')?;
     let is_known =
         matches!(opcode, "alloca" | "load" | "getelementptr" | "bitcast" | "addrspacecast" | "select" | "phi");
     let mut parts = is_known.then(|| fields(rest))?;
     parts.retain(|part| !part.starts_with('!'));
-    Some(match (opcode, &parts[..]) {
+    let typed = match opcode {
+        "load" | "phi" => parts.first().copied(),
+        "getelementptr" | "select" => parts.get(1).copied(),
+        "addrspacecast" => parts.first().and_then(|cast| Some(cast.rsplit_once(" to ")?.1)),
+        _ => None,
+    };
+    let origin = match (opcode, &parts[..]) {
         ("alloca", _) => Origin::Alloca,
         ("load", _) => Origin::Loaded,
         ("getelementptr", [element, base, indexes @ ..]) => {
@@ -153,11 +182,13 @@ fn origin(definition: &str) -> Option<Origin> {
                 "i64" | "double" => Some(8),
                 _ => None,
             };
-            let index = Some(indexes).filter(|all| all.len() == 1).and_then(|one| last_word(one[0]).parse().ok());
-            Origin::Offset(
-                last_word(base).into(),
-                bytes.zip(index).and_then(|(bytes, index)| i64::checked_mul(bytes, index)),
-            )
+            // A narrower index is sign-extended, and a larger one may wrap round in a 32-bit pointer.
+            let index = match indexes {
+                [index] if index.starts_with("i32 ") || index.starts_with("i64 ") => last_word(index).parse().ok(),
+                _ => None,
+            };
+            let index = index.filter(|index: &i64| index.unsigned_abs() < 1 << 23);
+            Origin::Offset(last_word(base).into(), bytes.zip(index).map(|(bytes, index)| bytes * index))
         }
         ("bitcast" | "addrspacecast", [cast]) => Origin::Offset(last_word(cast.split_once(" to ")?.0).into(), Some(0)),
         ("select", [_, yes, no]) => Origin::Choice(vec![last_word(yes).into(), last_word(no).into()]),
@@ -166,5 +197,6 @@ fn origin(definition: &str) -> Option<Origin> {
             Origin::Choice(parts.iter().map(value).collect::<Option<_>>()?)
         }
         _ => return None,
-    })
+    };
+    Some((origin, typed.and_then(space_of)))
 }

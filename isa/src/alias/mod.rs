@@ -60,12 +60,14 @@ fn by_pointer(a: &Claim, b: &Claim) -> Apart {
                 Apart::No
             }
         }
-        _ => {
-            let pairs =
-                a.objects.iter().flat_map(|a| b.objects.iter().map(move |b| by_object(*a, *b).max(by_object(*b, *a))));
-            pairs.min().unwrap_or(Apart::Maybe)
-        }
+        _ => by_objects(a, b),
     }
+}
+
+/// By the objects that the pointers are derived from, whatever their offsets.
+pub fn by_objects(a: &Claim, b: &Claim) -> Apart {
+    let pairs = a.objects.iter().flat_map(|a| b.objects.iter().map(move |b| by_object(*a, *b).max(by_object(*b, *a))));
+    pairs.min().unwrap_or(Apart::Maybe)
 }
 
 fn by_object(a: Object, b: Object) -> Apart {

@@ -1,7 +1,9 @@
 //! Whether what an access of the output promises follows from what an access of the input does.
 
-use waveproof_isa::alias::{Base, Claim, LAST_USE, address_space};
-use waveproof_isa::decode::{Addressing, MemoryOp, MemoryOperands, Verb};
+use std::rc::Rc;
+
+use waveproof_isa::alias::{Apart, Base, Claim, LAST_USE, address_space, by_objects};
+use waveproof_isa::decode::{Addressing, MemoryOperands, Verb};
 use waveproof_isa::facts::Argument;
 use waveproof_isa::value::{Id, Input, Space};
 use waveproof_machine::Access;
@@ -24,6 +26,21 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         let (our_form, their_form) = (Form::of(other), Form::of(access));
         let ((our_op, ours), (their_op, theirs)) =
             ((our_form.op, &our_form.operands), (their_form.op, &their_form.operands));
+        if ours.swizzled && (!theirs.swizzled || their_form.bytes() > our_form.bytes().max(4)) {
+            return Err((Verdict::Invalid, "accesses to a swizzled buffer are merged"));
+        }
+        let alignment = claims.iter().map(|claim| claim.alignment).min().unwrap_or(1);
+        if let Some(reason) = forms::doubt(&our_form.given(), &their_form, above, alignment, self.runs.pair.target) {
+            return Err((Verdict::Unknown, reason));
+        }
+        if forms::needs_unaligned_mode(&our_form, &their_form, above, alignment, self.runs.pair.target) {
+            return Err((Verdict::Unknown, "a wider access may be misaligned"));
+        }
+        if our_form.has_descriptor() != their_form.has_descriptor()
+            || other.attributes.zip(access.attributes).is_some_and(|(old, new)| old.id() != new.id())
+        {
+            return Err((Verdict::Unknown, "a buffer descriptor has other attributes"));
+        }
         if other.writes != access.writes {
             if !claims.is_empty()
                 && claims.iter().all(|claim| claim.bytes.is_some_and(|bytes| bytes < their_op.data.bytes))
@@ -38,18 +55,8 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             let follows = self.operands_follow(access, claims, (other, above), whole);
             return follows.map_err(|(_, reason)| (Verdict::Unknown, reason));
         }
-        if ours.swizzled && (!theirs.swizzled || their_form.bytes() > our_form.bytes().max(4)) {
-            return Err((Verdict::Invalid, "accesses to a swizzled buffer are merged"));
-        }
-        let alignment = claims.iter().map(|claim| claim.alignment).min().unwrap_or(1);
-        if let Some(reason) = forms::doubt(&our_form.given(), &their_form, above, alignment, self.runs.pair.target) {
-            return Err((Verdict::Unknown, reason));
-        }
-        if forms::needs_unaligned_mode(&our_form, &their_form, alignment, self.runs.pair.target) {
-            return Err((Verdict::Unknown, "a wider access may be misaligned"));
-        }
-        if our_op.data.bytes != their_op.data.bytes && other.claims.iter().any(|claim| !claim.ordering.is_empty()) {
-            return Err((Verdict::Unknown, "an atomic access is made in other pieces"));
+        if our_op.data.bytes != their_op.data.bytes && other.event.is_some() {
+            return Err((Verdict::Unknown, "a volatile or atomic access is made in other pieces"));
         }
         let says = |instr: &Instr, flag| instr.mem.iter().any(|mem| mem.flags.contains(flag));
         let is_lost = |flag| !access.instr.mem.is_empty() && says(other.instr, flag) && !says(access.instr, flag);
@@ -69,9 +76,6 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         let is_consistent = |operands: &MemoryOperands| (operands.policy & 1 != 0) == operands.result.is_some();
         if returns != 0 && is_consistent(ours) && !is_consistent(theirs) {
             return Err((Verdict::Invalid, "an atomic's return bit does not fit its opcode"));
-        }
-        if other.attributes.zip(access.attributes).is_some_and(|(old, new)| old.id() != new.id()) {
-            return Err((Verdict::Unknown, "a buffer descriptor has other attributes"));
         }
         if (ours.policy ^ theirs.policy) & !returns != 0 {
             let is_lowered = self.runs.pair.duties.contains(Duties::LOWERS_MEMORY_MODEL);
@@ -95,34 +99,13 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         (other, above): Covering<'r, 'd>,
         whole: &[Vec<Covering<'r, 'd>>],
     ) -> Result<(), (Verdict, &'static str)> {
-        let (our_op, their_op) = (memory_op(other.instr), memory_op(access.instr));
-        // Each element of a pair has a memory operand of its own, in either order.
-        let start = |access: &Access, op: MemoryOp| {
-            i64::from(access.start % op.data.bytes.max(access.bytes).max(if op.data.bytes == 0 { u32::MAX } else { 1 }))
-        };
-        let place = Placed { ours: start(other, our_op) + above, theirs: start(access, their_op), access, whole };
+        let their_op = memory_op(access.instr);
+        let [ours, theirs] = [other, access].map(|it| Form::of(it).start_in_operand());
+        let place = Placed { ours: ours + above, theirs, is_first: theirs == 0 && above >= 0, access, whole };
         let own = self.runs.pair.programs[0].claims(other.instr);
         if own.is_empty() {
-            let space = match access.space {
-                Space::Global => Some(address_space::GLOBAL),
-                Space::Local => Some(address_space::LOCAL),
-                Space::Private => Some(address_space::PRIVATE),
-                _ => None,
-            };
-            let promises = |claim: &Claim| {
-                let is_elsewhere =
-                    claim.address_space.is_some_and(|own| own != address_space::FLAT && Some(own) != space);
-                let is_unfit = claim.bytes.is_some_and(|bytes| bytes < their_op.data.bytes)
-                    || claim.alignment > u64::from(their_op.data.bytes.min(4));
-                claim.is_constant
-                    || claim.is_dereferenceable
-                    || !claim.notes.is_empty()
-                    || is_elsewhere
-                    || (is_unfit && !matches!(claim.base, Base::Stack(_)))
-            };
-            let is_vouched =
-                |claim: &Claim| claim.base == Base::None || self.is_where_it_says(&place, claim) == Some(true);
-            return match claims.iter().all(|claim| !promises(claim) && is_vouched(claim)) {
+            // LLVM takes an access without a memory operand for volatile and atomic. That is nothing to scratch memory.
+            return match claims.is_empty() || (other.space == Space::Private && self.is_evident(access, claims)) {
                 true => Ok(()),
                 false => Err((Verdict::Unknown, "a memory operand where the input has none")),
             };
@@ -146,21 +129,38 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         if claims.iter().any(|claim| claim.is_dereferenceable && claim.bytes > Some(largest)) {
             return Err((Verdict::Unknown, "a memory operand says that more is dereferenceable"));
         }
-        own.iter().filter(|_| !claims.is_empty()).try_for_each(|given| {
+        // Nothing says which of a pair's memory operands is that of an element.
+        let is_split = is_pair(other.instr) && own.len() > claims.len();
+        let followed = own.iter().filter(|_| !claims.is_empty()).try_for_each(|given| {
             let mut results = claims.iter().map(|claim| self.implies(given, claim, &place)).collect::<Vec<_>>();
             if results.iter().any(Result::is_ok) { Ok(()) } else { results.swap_remove(0) }
+        });
+        followed.map_err(|(verdict, reason)| (if is_split { Verdict::Unknown } else { verdict }, reason))
+    }
+
+    /// Whether `claims` promise nothing but what the opcode and the address of `access` show.
+    pub(super) fn is_evident(&self, access: &Access<'d>, claims: &[Claim]) -> bool {
+        claims.iter().all(|claim| {
+            let start = Form::of(access).start_in_operand();
+            !(claim.is_constant || claim.is_dereferenceable)
+                && claim.notes.is_empty()
+                && claim.address_space.is_none_or(|space| space == address_space::FLAT || names(space, access.space))
+                && takes_in(claim, start, access)
+                && (start > 0 || shows_alignment(access, claim.alignment))
+                && (claim.base == Base::None || self.is_where_it_says(access, start, claim))
         })
     }
 
-    /// For a claim about a stack object whose distance from the address is known.
-    fn is_where_it_says(&self, place: &Placed<'_, 'r, 'd>, claim: &Claim) -> Option<bool> {
-        let Base::Stack(object) = claim.base else { return None };
-        let start = self.runs.layout.starts[1]
-            .stack
-            .addresses
-            .get(&object)
-            .filter(|start| start.width() == place.access.address.width())?;
-        Some((place.access.address - *start).known()? == claim.offset.wrapping_add(place.theirs) as u32 as u64)
+    /// Whether `claim` names a stack object, and the bytes that begin at `start` of it are in that object, at its offset.
+    fn is_where_it_says(&self, access: &Access<'d>, start: i64, claim: &Claim) -> bool {
+        let Base::Stack(id) = claim.base else { return false };
+        let (address, objects) = (access.address, &self.runs.pair.function(Side::After).stack);
+        let base = self.runs.layout.starts[1].stack.addresses.get(&id).filter(|base| base.width() == address.width());
+        let offset = base.and_then(|base| (address - *base).known());
+        offset.is_some_and(|offset| {
+            offset == claim.offset.wrapping_add(start) as u64
+                && objects.iter().any(|object| object.id == id && offset + u64::from(access.bytes) <= object.size)
+        })
     }
 
     fn implies(
@@ -171,7 +171,8 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
     ) -> Result<(), (Verdict, &'static str)> {
         let check = |holds: bool, reason| if holds { Ok(()) } else { Err((Verdict::Invalid, reason)) };
         if claim.is_constant && !given.is_constant {
-            let may_be_true = given.is_unshared() && self.may_be_attributed(given, |it| it.is_unchanging);
+            let may_be_true = given.may_be_read_only()
+                || (given.is_unshared() && self.may_be_attributed(given, |it| it.is_unchanging));
             let verdict = if may_be_true { Verdict::Unknown } else { Verdict::Invalid };
             return Err((verdict, "a memory operand is invariant, and the input's is not"));
         }
@@ -179,44 +180,28 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             // Within an object of known size it may be true all the same.
             let is_object = matches!(claim.base, Base::Stack(_))
                 || matches!(claim.base, Base::Value(name) if name.starts_with('@'))
+                || given.is_derived_from_variable()
                 || self.may_be_attributed(given, |it| it.is_dereferenceable);
             let verdict = if is_object { Verdict::Unknown } else { Verdict::Invalid };
             return Err((verdict, "a memory operand is dereferenceable, and the input's is not"));
         }
         check(claim.ordering.contains(given.ordering), "an atomic access has a weaker ordering")?;
         check(given.ordering.is_empty() || claim.includes_scope_of(given), "an atomic access has another scope")?;
-        let is_global = |space| matches!(space, address_space::GLOBAL | address_space::CONSTANT);
-        let spaces = given.address_space.zip(claim.address_space);
-        let is_by_opcode = |space| {
-            matches!(
-                (space, memory_op(place.access.instr).addressing, place.access.space),
-                (address_space::LOCAL, Addressing::Local { .. }, Space::Local)
-                    | (address_space::PRIVATE, Addressing::Scratch { .. }, _)
-            )
-        };
-        let is_known_global =
-            |space| is_global(space) && place.whole.iter().flatten().any(|(other, _)| other.space == Space::Global);
-        check(
-            spaces.is_none_or(|(ours, theirs)| {
-                ours == theirs || theirs == address_space::FLAT || is_known_global(theirs) || is_by_opcode(theirs)
-            }),
-            "a memory operand has another address space",
-        )?;
-        let covers = |claim: &Claim, start: i64| {
-            claim.bytes.is_none_or(|bytes| start + i64::from(place.access.bytes) <= bytes.into())
-        };
+        same_space(given, claim, place)?;
         let was_true = place.whole.iter().flatten().all(|(other, _)| {
-            other.claims.iter().all(|given| {
-                given.bytes.is_none_or(|bytes| {
-                    (if memory_op(other.instr).data.bytes == 0 { other.start } else { other.start % bytes.max(1) })
-                        + other.bytes
-                        <= bytes
-                }) && given.bytes.unwrap_or(u32::MAX) >= memory_op(other.instr).data.bytes
-            })
+            let form = Form::of(other);
+            let is_true = |given: &Claim| {
+                takes_in(given, form.start_in_operand(), other)
+                    && given.bytes.is_none_or(|bytes| bytes >= form.op.data.bytes)
+            };
+            other.claims.iter().all(is_true)
         });
-        check(covers(claim, place.theirs) || !was_true, "a memory operand is smaller than its access")?;
-        if place.theirs == 0 && was_true {
-            self.is_aligned(given, claim.alignment, place)?;
+        // An input that understates its own access is no measure of what is false.
+        let doubted = |(verdict, reason)| (if was_true { verdict } else { Verdict::Unknown }, reason);
+        let is_large = takes_in(claim, place.theirs, place.access) || (!was_true && claim.bytes >= given.bytes);
+        check(is_large, "a memory operand is smaller than its access").map_err(doubted)?;
+        if place.is_first {
+            self.is_aligned(given, claim.alignment, place).map_err(doubted)?;
         }
         self.same_place(given, claim, place)?;
         for &(kind, value) in &claim.notes {
@@ -230,6 +215,10 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             let (forward, backward) = (self.metadata[0].get(&old), self.metadata[1].get(&value));
             let is_other = old != value && self.runs.pair.duties.contains(Duties::KEEPS_METADATA);
             if is_other || forward.is_some_and(|new| *new != value) || backward.is_some_and(|first| *first != old) {
+                return Err((Verdict::Unknown, "a memory operand has other metadata"));
+            }
+            // The output has been run with the input's metadata, in which its own numbers mean something else.
+            if old != value && self.has_misread(place.access) {
                 return Err((Verdict::Unknown, "a memory operand has other metadata"));
             }
             self.metadata[0].insert(old, value);
@@ -253,14 +242,25 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                 && distance().is_some_and(|bytes| bytes.is_multiple_of(alignment))
         };
         let mut later_parts = place.whole.iter().skip(1).flatten();
+        // Of two parts that cannot both be so aligned, nothing says which is right.
+        let contradicts = |(other, _): &Covering<'r, 'd>| {
+            let distance = address.domain().distance(address.id(), other.address.id());
+            let own = other.claims.iter().map(|claim| claim.alignment).min().unwrap_or(1);
+            other.start == 0
+                && other.lanes.id() == lanes.id()
+                && distance.is_some_and(|bytes| !bytes.is_multiple_of(own.min(alignment)))
+        };
+        let is_needed = op.required_alignment(self.runs.pair.target) > 4;
+        if is_needed && later_parts.clone().any(contradicts) {
+            return Err((Verdict::Unknown, "the alignments of merged accesses contradict each other"));
+        }
         if alignment <= given.alignment.min(1 << place.ours.trailing_zeros().min(32))
-            || address.trunc(alignment.ilog2().clamp(1, 32)).known() == Some(0)
+            || shows_alignment(place.access, alignment)
             || later_parts.any(|(other, _)| other.lanes.id() == lanes.id() && promises(other))
         {
             return Ok(());
         }
         // It may follow from a branch or from an access elsewhere, or speak of a pair as a whole.
-        let is_pair = matches!(op.addressing, Addressing::Local { pair_stride: Some(_), .. });
         let is_tested = || {
             let terms = self.obligations.graph.terms();
             let tested = terms.cone([lanes.id()]);
@@ -269,13 +269,20 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                 .iter()
                 .any(|id| matches!(terms.term(*id).head, Head::Input(Input::Reg { .. })) && tested.contains(id))
         };
-        let may_be_true = (is_pair && instr.mem.len() == 1)
+        let may_be_true = (is_pair(instr) && instr.mem.len() == 1)
             || is_tested()
+            || given.is_derived_from_variable()
             || self.may_be_attributed(given, |it| it.alignment >= Some(alignment))
             || matches!(given.base, Base::Value(name) if self.runs.pair.programs[0].module.and_then(|ir| ir.variable(&name)).is_some_and(|it| it.alignment >= alignment))
             || self.runs.of(Side::Before).accesses.iter().any(promises);
         let verdict = if may_be_true { Verdict::Unknown } else { Verdict::Invalid };
         Err((verdict, "a memory operand has a larger alignment than is known"))
+    }
+
+    /// Whether the numbers in the memory operands of `access` may have kept it apart from another.
+    fn has_misread(&self, access: &Access<'d>) -> bool {
+        let output = &self.runs.pair.programs[1];
+        self.has_stores && output.aliasing.is_some() && Rc::ptr_eq(&access.claims, &output.claims(access.instr))
     }
 
     /// Whether `given` names an IR value, and an argument from which that may derive has an attribute.
@@ -292,25 +299,23 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         place: &Placed<'_, 'r, 'd>,
     ) -> Result<(), (Verdict, &'static str)> {
         let is_given = |(other, _): &Covering| other.claims.iter().any(|given| given.base == claim.base);
-        match claim.base {
-            Base::None => Ok(()),
+        let is_at_offset = given.offset.wrapping_add(place.ours) == claim.offset.wrapping_add(place.theirs);
+        match (given.base, claim.base) {
+            (_, Base::None) => Ok(()),
             // To alias analysis `poison` overlaps nothing, and neither does constant memory.
-            Base::Constant if claim.is_constant || given.base == Base::Constant => Ok(()),
-            _ if self.is_where_it_says(place, claim) == Some(true) => Ok(()),
-            _ if given.base == claim.base
-                && given.offset.wrapping_add(place.ours) == claim.offset.wrapping_add(place.theirs) =>
+            (_, Base::Constant) if claim.is_constant || given.base == Base::Constant => Ok(()),
+            (old, new) if old == new && is_at_offset => Ok(()),
+            _ if self.is_where_it_says(place.access, place.theirs, claim) => Ok(()),
+            (Base::Stack(old), Base::Stack(new))
+                if is_at_offset && self.address_of(old, Side::Before) == self.address_of(new, Side::After) =>
             {
                 Ok(())
             }
-            // A merged access counts from the pointer of its first part.
-            _ if place.theirs > 0 && place.whole[0].iter().any(is_given) => Ok(()),
-            _ if given.base == claim.base => Err((Verdict::Invalid, "a memory operand has the wrong offset")),
-            Base::Stack(new)
-                if matches!(given.base, Base::Stack(old) if self.address_of(old, Side::Before) == self.address_of(new, Side::After))
-                    && given.offset == claim.offset =>
-            {
+            // A merged access counts from the pointer of its first part, which may not lead into another object.
+            _ if !place.is_first && place.whole[0].iter().any(is_given) && by_objects(given, claim) != Apart::Yes => {
                 Ok(())
             }
+            (old, new) if old == new => Err((Verdict::Invalid, "a memory operand has the wrong offset")),
             _ => Err((Verdict::Unknown, "a memory operand names another object")),
         }
     }
@@ -320,10 +325,51 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
     }
 }
 
+fn is_pair(instr: &Instr) -> bool {
+    matches!(memory_op(instr).addressing, Addressing::Local { pair_stride: Some(_), .. })
+}
+
+/// Whether `claim` is large enough for the bytes of `access`, which begin at `start` of it.
+fn takes_in(claim: &Claim, start: i64, access: &Access<'_>) -> bool {
+    claim.bytes.is_none_or(|bytes| start + i64::from(access.bytes) <= bytes.into())
+}
+
+fn shows_alignment(access: &Access<'_>, alignment: u64) -> bool {
+    alignment <= 1 || access.address.trunc(alignment.ilog2().min(32)).known() == Some(0)
+}
+
+/// Whether LLVM's address space is that memory.
+fn names(address_space: u32, space: Space) -> bool {
+    use self::address_space::*;
+    matches!(
+        (address_space, space),
+        (GLOBAL | CONSTANT, Space::Global)
+            | (LOCAL, Space::Local)
+            | (REGION, Space::Region)
+            | (PRIVATE, Space::Private)
+    )
+}
+
+fn same_space(given: &Claim, claim: &Claim, place: &Placed<'_, '_, '_>) -> Result<(), (Verdict, &'static str)> {
+    let Some(space) = claim.address_space.filter(|space| *space != address_space::FLAT) else { return Ok(()) };
+    let spaces = || place.whole.iter().flatten().map(|(other, _)| other.space);
+    let is_apart_from_global = matches!(space, address_space::LOCAL | address_space::REGION | address_space::PRIVATE);
+    match given.address_space {
+        own if own == Some(space) || spaces().any(|own| names(space, own)) => Ok(()),
+        Some(_) => Err((Verdict::Invalid, "a memory operand has another address space")),
+        // The text leaves it to the type of an IR value.
+        None if given.typed_space == Some(space) => Ok(()),
+        None if !is_apart_from_global && spaces().any(|own| own == Space::Global) => Ok(()),
+        None => Err((Verdict::Unknown, "a memory operand may have another address space")),
+    }
+}
+
 /// Where the bytes of an access lie from the start of the input's element and of its own.
 struct Placed<'a, 'r, 'd> {
     ours: i64,
     theirs: i64,
+    /// Whether the input's access has the first byte that the output's memory operand describes.
+    is_first: bool,
     access: &'a Access<'d>,
     /// What covers each part of its instruction.
     whole: &'a [Vec<Covering<'r, 'd>>],

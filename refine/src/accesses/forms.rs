@@ -1,6 +1,6 @@
 //! Ways to reach the same bytes that the hardware treats differently, beyond what the machine models.
 
-use waveproof_isa::decode::{MemoryOp, MemoryOperands, Verb};
+use waveproof_isa::decode::{Addressing, MemoryOp, MemoryOperands, Verb};
 use waveproof_isa::target::{Feature, Generation, Target};
 use waveproof_isa::value::Space;
 use waveproof_machine::Access;
@@ -32,6 +32,21 @@ impl<'a, 'd> Form<'a, 'd> {
         self.operands.offsets.first().copied().unwrap_or(0)
     }
 
+    pub(super) fn has_descriptor(&self) -> bool {
+        self.access.space == Space::Global
+            && matches!(self.op.addressing, Addressing::Buffer(_) | Addressing::Scalar { buffer: true, .. })
+    }
+
+    /// Where its bytes start among those that a memory operand describes. Each element of a pair has one of its own, in
+    /// either order, unless they are neighbours and a single one takes in both.
+    pub(super) fn start_in_operand(&self) -> i64 {
+        let (element, start) = (self.op.data.bytes, self.access.start);
+        let is_one = matches!(self.op.addressing, Addressing::Local { pair_stride: Some(1), .. })
+            && self.operands.offsets[1] == self.offset() + 1
+            && matches!(&self.access.instr.mem[..], [only] if only.bytes == Some(2 * element));
+        i64::from(if element == 0 || is_one { start } else { start % element })
+    }
+
     pub fn given(&self) -> Given {
         Given {
             bytes: self.bytes(),
@@ -49,10 +64,16 @@ pub(crate) struct Given {
     pub has_odd_part: bool,
 }
 
-/// Whether `theirs` is wider than `ours`, and counts on unaligned access mode where that is off.
-pub(super) fn needs_unaligned_mode(ours: &Form, theirs: &Form, alignment: u64, target: &Target) -> bool {
-    let size = theirs.bytes().min(4);
-    (1..size).contains(&ours.bytes()) && alignment < size.into() && !target.has_unaligned_mode()
+/// Whether `theirs` is wider than `ours` or lies askew in it, and may be misaligned where the target does not allow that.
+pub(super) fn needs_unaligned_mode(ours: &Form, theirs: &Form, above: i64, alignment: u64, target: &Target) -> bool {
+    let size = theirs.bytes().clamp(1, 4);
+    let is_new = (1..size).contains(&ours.bytes()) || above % i64::from(size) != 0;
+    let is_allowed = target.has_unaligned_mode() && target.generation() >= unaligned_since(theirs.access.space);
+    is_new && alignment < size.into() && !is_allowed
+}
+
+fn unaligned_since(space: Space) -> Generation {
+    if space == Space::Global { Generation::Gfx7 } else { Generation::Gfx9 }
 }
 
 /// Why `theirs` may not do what `ours` does, whose address lies `above` below its own. `alignment` is what the output
@@ -60,10 +81,9 @@ pub(super) fn needs_unaligned_mode(ours: &Form, theirs: &Form, alignment: u64, t
 pub(crate) fn doubt(ours: &Given, theirs: &Form, above: i64, alignment: u64, target: &Target) -> Option<&'static str> {
     let (generation, size) = (target.generation(), theirs.bytes().min(4));
     let is_wider = ours.bytes > 0 && theirs.bytes() > ours.bytes;
-    let unaligned_since = if theirs.access.space == Space::Global { Generation::Gfx7 } else { Generation::Gfx9 };
     let is_misaligned = match theirs.op.verb {
         Verb::Typed { .. } => theirs.offset() % i64::from(size.next_power_of_two()) != 0,
-        _ => generation < unaligned_since && alignment < size.into(),
+        _ => generation < unaligned_since(theirs.access.space) && alignment < size.into(),
     };
     let Given { start, has_odd_part, .. } = theirs.given();
     let has_other_base = ours.start + above != start;

@@ -2,12 +2,11 @@
 //! their last use, and that the scalar cache serves it.
 
 use waveproof_isa::alias::LAST_USE;
-use waveproof_isa::decode::Verb;
-use waveproof_isa::value::Space;
+use waveproof_isa::value::{Space, Val, signed};
 use waveproof_machine::{Access, EventKind};
 
 use super::{Checker, Covering, forms, memory_op};
-use crate::{Side, Verdict};
+use crate::Side;
 
 const RANGE: &str = "!range";
 const NOT_CLOBBERED: &str = "\"amdgpu-noclobber\"";
@@ -22,23 +21,29 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         self.says(side, access, LAST_USE) || forms::Form::of(access).discards(self.runs.pair.target)
     }
 
-    fn follows_store(&self, side: Side, access: &Access<'d>) -> bool {
-        let mut earlier = self.runs.of(side).accesses.iter().take_while(|other| !std::ptr::eq(*other, access));
-        earlier.any(|other| {
-            other.writes && other.address.id() == access.address.id() && (other.lanes & access.lanes).known() != Some(0)
-        })
+    /// Whether a later load reads some of its bytes before a store has written them.
+    fn is_read_again(&self, side: Side, access: &Access<'d>) -> bool {
+        let later = self.runs.of(side).accesses.iter().skip_while(|other| !std::ptr::eq(*other, access)).skip(1);
+        let meets = |other: &&Access<'d>| {
+            let distance = || access.address.domain().distance(other.address.id(), access.address.id());
+            (other.space, other.address.width()) == (access.space, access.address.width())
+                && distance().is_some_and(|bits| {
+                    (1 - i64::from(other.bytes)..access.bytes.into()).contains(&signed(bits, access.address.width()))
+                })
+                && (other.lanes & access.lanes).known() != Some(0)
+        };
+        { later }.find(meets).is_some_and(|next| !next.writes)
     }
 
-    /// Requires an access of the input that `has_mark`, in the same lanes and with no event between.
+    /// Requires a load of the input, in the same lanes, for which the condition that `mark` gives holds.
     fn in_place(
         &mut self,
         access: &Access<'d>,
         covering: &[Covering<'r, 'd>],
-        has_mark: impl Fn(&Self, &Access<'d>) -> bool,
+        mark: impl Fn(&Self, &Access<'d>) -> Option<Val<'d>>,
     ) {
-        let marked = covering.iter().map(|(other, _)| *other).filter(|other| !other.writes && has_mark(self, other));
-        let mut made =
-            marked.fold(access.lanes.lit(0), |any, other| any | (other.lanes & other.epoch.eq(access.epoch)));
+        let marked = covering.iter().filter(|(other, _)| !other.writes).filter_map(|(other, _)| mark(self, other));
+        let mut made = marked.fold(access.lanes.lit(0), |any, lanes| any | lanes);
         if memory_op(access.instr).is_scalar() && (access.lanes & !made).known() != Some(0) {
             made = made.any();
         }
@@ -46,38 +51,33 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
     }
 
     pub(super) fn marks(&mut self, access: &Access<'d>, covering: &[Covering<'r, 'd>]) {
-        if access.writes || matches!(memory_op(access.instr).verb, Verb::Atomic(_)) {
-            return;
-        }
-        let size = |access: &Access| memory_op(access.instr).data.bytes;
-        let is_constant = covering.iter().any(|(other, _)| other.is_constant());
-        let has_range =
-            |this: &Self, other: &Access<'d>| this.says(Side::Before, other, RANGE) && size(other) == size(access);
-        if self.says(Side::After, access, RANGE)
-            && !(is_constant && covering.iter().any(|(other, _)| has_range(self, other)))
-        {
-            self.in_place(access, covering, has_range);
-        }
-        if self.says(Side::After, access, NOT_CLOBBERED) && self.follows_store(Side::After, access) {
+        let Some(value) = access.value else { return };
+        let size = |access: &Access| (access.start, access.bytes, memory_op(access.instr).data.bytes);
+        let in_epoch = |other: &Access<'d>| other.lanes & other.epoch.eq(access.epoch);
+        // What is said of a value holds of a load that finds the same.
+        let finds_same =
+            |other: &Access<'d>| other.value.filter(|own| own.width() == value.width()).map(|own| own.eq(value));
+        if self.says(Side::After, access, RANGE) {
             self.in_place(access, covering, |this, other| {
-                this.says(Side::Before, other, NOT_CLOBBERED) && this.follows_store(Side::Before, other)
+                let same = finds_same(other)
+                    .filter(|_| this.says(Side::Before, other, RANGE) && size(other) == size(access))?;
+                Some(if other.is_constant() { same } else { same & other.lanes })
+            });
+        }
+        if self.says(Side::After, access, NOT_CLOBBERED) {
+            self.in_place(access, covering, |this, other| {
+                finds_same(other).filter(|_| this.says(Side::Before, other, NOT_CLOBBERED))
             });
         }
         if self.is_last_use(Side::After, access) {
-            let count = |side| {
-                let there =
-                    self.runs.of(side).accesses.iter().filter(|other| other.address.id() == access.address.id());
-                there.filter(|other| self.is_last_use(side, other)).count()
-            };
-            if count(Side::After) > count(Side::Before).max(1) {
-                self.object(Verdict::Unknown, "a load is marked as the last use of its memory", access.instr);
-            }
+            let is_read_again = self.is_read_again(Side::After, access);
             self.in_place(access, covering, |this, other| {
-                this.is_last_use(Side::Before, other) && other.stops.id() == access.stops.id()
+                let is_alike = this.is_last_use(Side::Before, other) && other.stops.id() == access.stops.id();
+                (is_alike && (!is_read_again || this.is_read_again(Side::Before, other))).then(|| in_epoch(other))
             });
         }
         if memory_op(access.instr).is_scalar() && self.may_be_stale(covering) {
-            self.in_place(access, covering, |_, other| memory_op(other.instr).is_scalar());
+            self.in_place(access, covering, |_, other| memory_op(other.instr).is_scalar().then(|| in_epoch(other)));
         }
     }
 
@@ -85,12 +85,11 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
     /// may let in.
     fn may_be_stale(&self, covering: &[Covering<'r, 'd>]) -> bool {
         let before = self.runs.of(Side::Before);
-        let is_vector_load =
-            |(other, _): &Covering| !other.writes && !other.is_constant() && !memory_op(other.instr).is_scalar();
+        let is_vector = |(other, _): &Covering| !other.is_constant() && !memory_op(other.instr).is_scalar();
         let lets_in = |event: &waveproof_machine::Event| {
             !event.memory.is_empty() && !matches!(event.kind, EventKind::Exit { .. })
         };
-        covering.iter().any(is_vector_load)
+        covering.iter().any(is_vector)
             && (self.runs.pair.function(Side::Before).info.as_ref().is_some_and(|info| !info.is_entry_function)
                 || before
                     .accesses
@@ -110,5 +109,25 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         let mut all = covering.iter().map(|(other, _)| *other).filter(|other| other.writes == access.writes).map(marks);
         let differ = all.next().is_some_and(|first| all.any(|other| other != first));
         if differ { self.of_same_rank(access, covering, meets) } else { Vec::new() }
+    }
+
+    /// Among the accesses that `meets` accepts, the input's that stands where `access` does, or else all of those.
+    fn of_same_rank(
+        &self,
+        access: &Access<'d>,
+        covering: &[Covering<'r, 'd>],
+        meets: impl Fn(&&Access<'d>) -> bool + Copy,
+    ) -> Vec<&'r Access<'d>> {
+        let ours = Vec::from_iter(covering.iter().map(|(other, _)| *other).filter(meets));
+        let theirs = Vec::from_iter(
+            self.runs
+                .of(Side::After)
+                .accesses
+                .iter()
+                .filter(|other| other.address.id() == access.address.id())
+                .filter(meets),
+        );
+        let rank = theirs.iter().position(|other| std::ptr::eq(*other, access)).filter(|_| ours.len() == theirs.len());
+        rank.map_or(ours.clone(), |rank| vec![ours[rank]])
     }
 }

@@ -5,18 +5,21 @@
 
 mod claims;
 pub(crate) mod forms;
+mod heritage;
 mod marks;
 mod reach;
+mod vouchers;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::abi::FLAT_SCRATCH;
 use waveproof_isa::alias::Claim;
-use waveproof_isa::decode::{Addressing, Kind, MemoryOp, Verb};
-use waveproof_isa::value::{Id, Input, Space, Val, ones};
+use waveproof_isa::decode::{Addressing, Kind, MemoryOp};
+use waveproof_isa::value::{Id, Space, Val, ones};
 use waveproof_machine::{Access, EventKind, Fault, Pieces, Run};
 use waveproof_mir::{Instr, Reg, Symbol};
-use waveproof_smt::graph::{FALSE, Head, TRUE};
+use waveproof_smt::graph::{FALSE, TRUE};
 
+pub(crate) use self::heritage::Heritage;
 use crate::goals::Partner;
 use crate::{Layout, Obligations, Outcome, Pair, Runs, Side, Verdict};
 
@@ -39,6 +42,17 @@ fn may_trap(access: &Access<'_>) -> bool {
         Addressing::Scratch { .. } => !access.is_local,
         _ => matches!(access.space, Space::Global | Space::Flat),
     }
+}
+
+/// For two functions with the same instructions: whether each address space that only the output spells out is that
+/// of the pointer's type.
+pub(crate) fn keeps_typed_spaces(pair: &Pair<'_>) -> bool {
+    pair.function(Side::Before).instrs().zip(pair.function(Side::After).instrs()).all(|(ours, theirs)| {
+        pair.programs[0].claims(ours).iter().zip(&theirs.mem).all(|(given, mem)| {
+            given.address_space.is_some()
+                || given.typed_space.zip(mem.address_space).is_none_or(|(old, new)| old == new)
+        })
+    })
 }
 
 /// Whether it is a prologue's load of the scratch set-up from the runtime's tables, or of the preloaded arguments.
@@ -101,6 +115,8 @@ struct Checker<'o, 'r, 'd> {
     runs: &'r Runs<'r, 'd>,
     /// `llc` numbers metadata anew, but one to one.
     metadata: [FxHashMap<Symbol, Symbol>; 2],
+    has_calls: bool,
+    has_stores: bool,
 }
 
 impl<'d> Obligations<'d> {
@@ -128,7 +144,9 @@ impl<'d> Obligations<'d> {
             found.sort_unstable_by_key(|(other, _)| std::ptr::from_ref(*other));
             found
         };
-        let mut checker = Checker { obligations: self, runs, metadata: Default::default() };
+        let has_calls = before.events.iter().any(|event| event.kind == EventKind::Call);
+        let has_stores = before.accesses.iter().any(|access| access.writes);
+        let mut checker = Checker { obligations: self, runs, metadata: Default::default(), has_calls, has_stores };
         for parts in after.accesses.chunk_by(|a, b| std::ptr::eq(a.instr, b.instr) && a.start < b.start) {
             let mut coverings = Vec::new();
             for access in parts {
@@ -144,15 +162,6 @@ impl<'d> Obligations<'d> {
                             .extend(partner(access, &candidates).and_then(|index| Some((*candidates.get(index)?, 0))));
                         covering.iter().for_each(|(other, _)| checker.same_address(access, other));
                     }
-                }
-                if access.writes && !covering.is_empty() {
-                    // A loop between them may not end.
-                    let as_early = |other: &Access<'d>| match access.is_local || other.stops.id() == access.stops.id() {
-                        true => other.lanes,
-                        false => other.lanes & access.stops.uge(other.stops),
-                    };
-                    let made = covering.iter().fold(access.lanes.lit(0), |any, (other, _)| any | as_early(other));
-                    checker.only_where("whether a store is made", access, access.lanes, made);
                 }
                 if access.space == Space::Global && covering.iter().any(|(other, _)| other.space == Space::Flat) {
                     let reason = "a flat address is taken to be global";
@@ -172,19 +181,19 @@ impl<'d> Obligations<'d> {
 
     pub(crate) fn scratch(&mut self, runs: &Runs<'_, 'd>) {
         let (ours, theirs) = (&runs.of(Side::Before).flat_bases, &runs.of(Side::After).flat_bases);
-        let is_same = |a: &Pieces, b: &Pieces| a.iter().map(|piece| piece.id()).eq(b.iter().map(|piece| piece.id()));
+        let ids = |pieces: &Pieces| Vec::from_iter(pieces.iter().map(|piece| piece.id()));
+        let addresses = FxHashSet::from_iter(ours.iter().map(|(_, address, _)| address.id()));
+        let given = ours.iter().flat_map(|(_, address, base)| [Some(address.id()), None].map(|at| (at, ids(base))));
+        let given = FxHashSet::from_iter(given);
         // A kernel's prologue sets the base up, and need not if the kernel has no scratch memory.
-        for (instr, address, base) in theirs.iter().filter(|_| !runs.pair.is_laid_out_by_pass()) {
-            let is_there = |(_, own, _): &&(_, Val, _)| own.id() == address.id();
-            let mut given = ours.iter().filter(|access| is_there(access) || !ours.iter().any(|other| is_there(&other)));
-            if !ours.is_empty() && !given.any(|(.., own)| is_same(own, base)) {
+        for (instr, address, base) in theirs.iter().filter(|_| !ours.is_empty() && !runs.pair.is_laid_out_by_pass()) {
+            if !given.contains(&(addresses.get(&address.id()).copied(), ids(base))) {
                 self.object(Outcome::because(Verdict::Unknown, "a flat access under another scratch base").at(instr));
             }
         }
         self.one_scratch_base(runs);
         let mut done = Vec::new();
         for (instr, _, base) in &runs.of(Side::After).scratch_bases {
-            let ids = |pieces: &Pieces| Vec::from_iter(pieces.iter().map(|piece| piece.id()));
             if done.contains(&ids(base)) {
                 continue;
             }
@@ -245,26 +254,24 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             // If a part of a load is beyond the end of LDS, all of it gives 0.
             let spoils_others =
                 matches!(access.space, Space::Local | Space::Region) && whole.iter().any(|part| !part.is_empty());
-            let is_harmless =
-                !may_trap(access) && !spoils_others && !access.writes && claims.iter().all(|claim| !claim.is_constant);
+            let is_harmless = !may_trap(access) && !spoils_others && !access.writes && self.is_evident(access, &claims);
             if !is_harmless && !sets_up_scratch(self.runs.layout, access) {
                 self.object(Verdict::Unknown, "an access that the input does not make", access.instr);
             }
             return;
         }
         self.marks(access, covering);
-        let (mut kept, mut first_fault, twin) = (Vec::new(), None, self.twin(access, covering));
-        let marked = self.marked_twins(access, covering);
+        let (mut kept, mut first_fault, marked) = (Vec::new(), None, self.marked_twins(access, covering));
+        let is_same_event = |other: &Access<'d>| {
+            other.event.zip(access.event).is_some_and(|(ours, theirs)| ours.id() == theirs.id())
+                && (other.lanes & access.lanes).known() != Some(0)
+        };
         // A store to the same bytes speaks for a load only if no load does.
         let has_own_kind = covering.iter().any(|(other, _)| other.writes == access.writes);
         for &(other, above) in covering.iter().filter(|(other, _)| !has_own_kind || other.writes == access.writes) {
             match self.follows(access, &claims, (other, above), whole) {
-                Ok(()) => kept.push(other),
-                Err((verdict, reason))
-                    if twin.as_ref().is_some_and(|twins| twins.iter().any(|twin| std::ptr::eq(*twin, other))) =>
-                {
-                    return self.object(verdict, reason, access.instr);
-                }
+                Ok(()) => kept.push((other, above)),
+                Err((verdict, reason)) if is_same_event(other) => return self.object(verdict, reason, access.instr),
                 Err((_, reason)) if marked.iter().any(|twin| std::ptr::eq(*twin, other)) => {
                     return self.object(Verdict::Unknown, reason, access.instr);
                 }
@@ -274,105 +281,8 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         if let Some((verdict, reason)) = first_fault.filter(|_| kept.is_empty()) {
             return self.object(verdict, reason, access.instr);
         }
-        if first_fault.is_some() {
-            self.only_where(
-                "where a memory operand holds",
-                access,
-                access.lanes,
-                any(&mut kept.iter().map(|other| other.lanes)),
-            );
-        }
-        kept.extend(covering.iter().map(|(other, _)| *other).filter(|other| other.writes && !access.is_constant()));
-        if !access.writes {
-            self.is_mapped(access, covering, &kept);
-        }
-    }
-
-    /// Each byte of a load is one that the input touches as early and in the same lanes, or could, or is in an aligned
-    /// block with one. Only the accesses in `kept` vouch for that.
-    fn is_mapped(&mut self, access: &Access<'d>, covering: &[Covering<'r, 'd>], kept: &[&Access<'d>]) {
-        let graph = self.obligations.graph;
-        let reaches = |(other, above): &Covering, byte: i64| {
-            let is_aligned = |claim: &Claim| claim.alignment >= access.bytes.into();
-            (0..other.bytes.into()).contains(&(above + byte))
-                || (*above == 0 && !other.claims.is_empty() && other.claims.iter().all(is_aligned))
-        };
-        // Behind a loop, an address that the loop carries is only that of its last iteration.
-        let is_of_all_rounds = |other: &Access<'d>| {
-            let is_carried = |id: &Id| matches!(graph.terms().term(*id).head, Head::Input(Input::Carried { .. }));
-            other.stops.id() == access.stops.id() || !graph.terms().cone([other.address.id()]).iter().any(is_carried)
-        };
-        let is_safe = |other: &&Access<'d>| {
-            !other.claims.is_empty()
-                && other.claims.iter().all(|claim| claim.is_dereferenceable)
-                && is_of_all_rounds(other)
-        };
-        let has_calls = self.runs.of(Side::Before).events.iter().any(|it| it.kind == EventKind::Call);
-        let (never, mut done) = (access.lanes.lit(0), Vec::new());
-        for byte in 0..access.bytes.into() {
-            let reaching =
-                Vec::from_iter(covering.iter().filter(|found| reaches(found, byte)).map(|(other, _)| *other));
-            if reaching.is_empty() {
-                return self.object(Verdict::Unknown, "an access that the input does not make", access.instr);
-            }
-            let vouching =
-                || reaching.iter().copied().filter(|other| kept.iter().any(|own| std::ptr::eq(*own, *other)));
-            if vouching().any(|other| is_safe(&other)) || !(may_trap(access) || access.is_constant()) {
-                continue;
-            }
-            let is_as_early = |other: &Access<'d>| {
-                match other.stops.id() == access.stops.id() {
-                    true => !never,
-                    // A callee may free memory, even if that is constant while it lasts.
-                    false if has_calls => access.stops.eq(other.stops),
-                    false => access.stops.uge(other.stops),
-                }
-            };
-            let mut made = vouching().fold(never, |any, other| any | (other.lanes & is_as_early(other)));
-            if self.obligations.graph.terms().is_uniform(access.address.id())
-                && (access.lanes & !made).known() != Some(0)
-            {
-                made = made.any();
-            }
-            if !done.contains(&made.id()) {
-                done.push(made.id());
-                self.only_where("whether a load is made", access, access.lanes, made);
-            }
-        }
-    }
-
-    /// Where some accesses to the address are volatile or atomic: those of the input that `access` may stand for.
-    fn twin(&self, access: &Access<'d>, covering: &[Covering<'r, 'd>]) -> Option<Vec<&'r Access<'d>>> {
-        let is_ordered = |other: &Access| {
-            matches!(memory_op(other.instr).verb, Verb::Atomic(_))
-                || other.claims.iter().any(|claim| claim.is_volatile || !claim.ordering.is_empty())
-        };
-        covering.iter().any(|(other, _)| is_ordered(other)).then_some(())?;
-        let meets = |other: &&Access<'d>| {
-            other.writes == access.writes
-                && is_ordered(other) == is_ordered(access)
-                && (other.lanes & access.lanes).known() != Some(0)
-        };
-        is_ordered(access).then(|| self.of_same_rank(access, covering, meets))
-    }
-
-    /// Among the accesses that `meets` accepts, the input's that stands where `access` does, or else all of those.
-    fn of_same_rank(
-        &self,
-        access: &Access<'d>,
-        covering: &[Covering<'r, 'd>],
-        meets: impl Fn(&&Access<'d>) -> bool + Copy,
-    ) -> Vec<&'r Access<'d>> {
-        let ours = Vec::from_iter(covering.iter().map(|(other, _)| *other).filter(meets));
-        let theirs = Vec::from_iter(
-            self.runs
-                .of(Side::After)
-                .accesses
-                .iter()
-                .filter(|other| other.address.id() == access.address.id())
-                .filter(meets),
-        );
-        let rank = theirs.iter().position(|other| std::ptr::eq(*other, access)).filter(|_| ours.len() == theirs.len());
-        rank.map_or(ours.clone(), |rank| vec![ours[rank]])
+        // Helper lanes have addresses of their own, which are as good as the others'.
+        let promises = !self.runs.pair.programs[0].needs_helpers() && !self.is_evident(access, &claims);
+        self.each_byte(access, covering, &kept, (promises, first_fault.is_some()));
     }
 }

@@ -1,0 +1,40 @@
+//! What the input promises of an address, for an output that has dropped or respelled its memory operands.
+
+use rustc_hash::FxHashMap;
+use waveproof_isa::value::{Id, Space};
+use waveproof_machine::{Access, Claims, Run};
+
+/// What holds of every access that a run makes to the same bytes: by space, address, size and whether it writes.
+pub(crate) struct Heritage(FxHashMap<(Space, Id, u32, bool), Claims>);
+
+fn key(access: &Access<'_>) -> (Space, Id, u32, bool) {
+    (access.space, access.address.id(), access.bytes, access.writes)
+}
+
+impl Heritage {
+    pub fn of(run: &Run<'_>) -> Heritage {
+        let mut known = FxHashMap::<_, Claims>::default();
+        for access in &run.accesses {
+            let either = |earlier: &mut Claims| {
+                let is_new = access.claims.iter().any(|claim| !earlier.contains(claim));
+                if earlier.is_empty() || access.claims.is_empty() {
+                    *earlier = Claims::default();
+                } else if is_new {
+                    *earlier = earlier.iter().chain(access.claims.iter()).cloned().collect();
+                }
+            };
+            known.entry(key(access)).and_modify(either).or_insert_with(|| access.claims.clone());
+        }
+        Heritage(known)
+    }
+
+    /// An access with a memory operand of its own stays as volatile and as atomic as that says.
+    pub fn claims(&self, access: &Access<'_>) -> Option<Claims> {
+        let given = self.0.get(&key(access))?;
+        if access.claims.is_empty() {
+            return Some(given.clone());
+        }
+        let each = given.iter().flat_map(|claim| access.claims.iter().map(|own| claim.ordered_as(own)));
+        Some(each.collect())
+    }
+}

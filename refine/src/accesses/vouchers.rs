@@ -1,0 +1,97 @@
+//! Whether the input has, for each byte of an access and in each of its lanes, an access that vouches for it.
+
+use waveproof_isa::value::{Id, Input, Val};
+use waveproof_machine::Access;
+use waveproof_smt::graph::Head;
+
+use super::{Checker, Covering, may_trap};
+use crate::Verdict;
+
+fn touches((other, above): &Covering, byte: i64) -> bool {
+    (0..other.bytes.into()).contains(&(above + byte))
+}
+
+/// Whether `access` is a load that stays within the aligned block in which `other` begins.
+fn widens(access: &Access<'_>, (other, above): &Covering) -> bool {
+    (!access.writes && (*above, other.start % access.bytes) == (0, 0))
+        && !other.claims.is_empty()
+        && other.claims.iter().all(|claim| claim.alignment >= access.bytes.into())
+}
+
+/// The lanes in which `other` can stand for `access`: both are plain, or they are the same event.
+fn standing_for<'d>(access: &Access<'d>, other: &Access<'d>) -> Val<'d> {
+    match (other.event, access.event) {
+        (None, None) => other.lanes,
+        (Some(ours), Some(theirs)) => other.lanes & ours.eq(theirs),
+        _ => other.lanes.lit(0),
+    }
+}
+
+impl<'r, 'd> Checker<'_, 'r, 'd> {
+    /// `kept` are those of `covering` from which all that `access` says follows. `promises` is whether it says anything
+    /// that its address does not show, and `is_disputed` whether that fails to follow from some others.
+    pub(super) fn each_byte(
+        &mut self,
+        access: &Access<'d>,
+        covering: &[Covering<'r, 'd>],
+        kept: &[Covering<'r, 'd>],
+        (promises, is_disputed): (bool, bool),
+    ) {
+        let mut done = Vec::new();
+        for byte in 0..access.bytes.into() {
+            // What is said of a neighbour does not outweigh what is said of the byte itself.
+            let may_widen = !is_disputed || !covering.iter().any(|found| touches(found, byte));
+            let reaches = |found: &&Covering<'r, 'd>| touches(found, byte) || (may_widen && widens(access, found));
+            let reaching =
+                |all: &[Covering<'r, 'd>]| Vec::from_iter(all.iter().filter(reaches).map(|(other, _)| *other));
+            let (all, vouching) = (reaching(covering), reaching(kept));
+            if all.is_empty() {
+                return self.object(Verdict::Unknown, "an access that the input does not make", access.instr);
+            }
+            let is_safe = |other: &&Access<'d>| self.is_dereferenceable(access, other);
+            let is_free = !access.writes && access.event.is_none() && vouching.iter().any(is_safe);
+            let mut needs = Vec::new();
+            if access.writes || (!is_free && (may_trap(access) || access.is_constant())) {
+                // A store shows that its bytes are mapped.
+                let stores = all.iter().filter(|other| other.writes && !access.writes && !access.is_constant());
+                let as_early = |other: &&Access<'d>| standing_for(access, other) & self.is_as_early(access, other);
+                let made = vouching.iter().chain(stores).map(as_early).fold(access.lanes.lit(0), |any, it| any | it);
+                needs.push((if access.writes { "whether a store is made" } else { "whether a load is made" }, made));
+            }
+            if !access.writes && (is_disputed || access.event.is_some() || (promises && !is_free)) {
+                let made = vouching.iter().fold(access.lanes.lit(0), |any, other| any | standing_for(access, other));
+                needs.push(("where a memory operand holds", made));
+            }
+            for (what, mut made) in needs {
+                let is_shared = !access.writes && self.obligations.graph.terms().is_uniform(access.address.id());
+                if is_shared && (access.lanes & !made).known() != Some(0) {
+                    made = made.any();
+                }
+                if !done.contains(&made.id()) {
+                    done.push(made.id());
+                    self.only_where(what, access, access.lanes, made);
+                }
+            }
+        }
+    }
+
+    /// Whether `other` says that its bytes can be loaded anywhere.
+    fn is_dereferenceable(&self, access: &Access<'d>, other: &Access<'d>) -> bool {
+        let terms = || self.obligations.graph.terms();
+        let is_carried = |id: &Id| matches!(terms().term(*id).head, Head::Input(Input::Carried { .. }));
+        // Behind a loop, an address that the loop carries is only that of its last iteration.
+        (!other.claims.is_empty() && other.event.is_none())
+            && other.claims.iter().all(|claim| claim.is_dereferenceable)
+            && (other.stops.id() == access.stops.id() || !terms().cone([other.address.id()]).iter().any(is_carried))
+    }
+
+    /// The condition under which `other` is made if `access` is: nothing between them may fail to come back.
+    fn is_as_early(&self, access: &Access<'d>, other: &Access<'d>) -> Val<'d> {
+        match other.stops.id() == access.stops.id() || (access.writes && access.is_local) {
+            true => access.lanes.lit(1),
+            // A callee may free memory, even if that is constant while it lasts.
+            false if self.has_calls && !access.writes => access.stops.eq(other.stops),
+            false => access.stops.uge(other.stops),
+        }
+    }
+}
