@@ -33,6 +33,7 @@ mod twins;
 pub mod waits;
 mod witness;
 
+pub use accesses::keeps_typed_spaces;
 pub use boundary::has_unlisted_results;
 pub use choices::{Choices, Pick};
 pub use discharge::{Advisor, Differs, Open, SOLVER_LIMIT, Solver};

@@ -228,7 +228,13 @@ impl<'f> Pair<'f> {
 
     /// Whether the output differs only in names, and in annotations that give up no value that is read.
     pub fn is_unchanged(&self) -> bool {
-        self.objection.is_none() && inspect::has_same_meaning(self) && accesses::keeps_typed_spaces(self)
+        self.objection.is_none()
+            && inspect::has_same_meaning(self)
+            && accesses::keeps_typed_spaces(
+                self.function(Side::Before),
+                self.function(Side::After),
+                self.programs[0].module,
+            )
     }
 
     pub(crate) fn heeds_liveins(&self) -> bool {

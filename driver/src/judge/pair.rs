@@ -6,7 +6,7 @@ use waveproof_isa::alias::IrModule;
 use waveproof_isa::target::Target;
 use waveproof_isa::{legality, spelling};
 use waveproof_mir::{Function, PhysReg, Reg};
-use waveproof_refine::{Duties, Outcome, Pair, Setting, Verdict, is_identical};
+use waveproof_refine::{Duties, Outcome, Pair, Setting, Verdict, is_identical, keeps_typed_spaces};
 use waveproof_search::Prover;
 
 use super::Transformed;
@@ -85,7 +85,8 @@ fn prove_with(
     setting: Setting<'_>,
     output_module: Option<&IrModule>,
 ) -> Outcome {
-    let (target, is_same) = (&target_of(before, setting.target), is_identical(before, after));
+    let target = &target_of(before, setting.target);
+    let is_same = is_identical(before, after) && keeps_typed_spaces(before, after, setting.module);
     let unknown = first_unknown(before, after, target);
     if is_same && (unknown.is_some() || !setting.duties.contains(Duties::INSERTS_WAITS)) {
         return Outcome::new(Verdict::Unchanged);

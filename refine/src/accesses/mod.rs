@@ -12,11 +12,11 @@ mod vouchers;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::abi::FLAT_SCRATCH;
-use waveproof_isa::alias::Claim;
+use waveproof_isa::alias::{Claim, IrModule};
 use waveproof_isa::decode::{Addressing, Kind, MemoryOp};
 use waveproof_isa::value::{Id, Space, Val, ones};
 use waveproof_machine::{Access, EventKind, Fault, Pieces, Run};
-use waveproof_mir::{Instr, Reg, Symbol};
+use waveproof_mir::{Function, Instr, Reg, Symbol};
 use waveproof_smt::graph::{FALSE, TRUE};
 
 pub(crate) use self::heritage::Heritage;
@@ -46,13 +46,11 @@ fn may_trap(access: &Access<'_>) -> bool {
 
 /// For two functions with the same instructions: whether each address space that only the output spells out is that
 /// of the pointer's type.
-pub(crate) fn keeps_typed_spaces(pair: &Pair<'_>) -> bool {
-    pair.function(Side::Before).instrs().zip(pair.function(Side::After).instrs()).all(|(ours, theirs)| {
-        pair.programs[0].claims(ours).iter().zip(&theirs.mem).all(|(given, mem)| {
-            given.address_space.is_some()
-                || given.typed_space.zip(mem.address_space).is_none_or(|(old, new)| old == new)
-        })
-    })
+pub fn keeps_typed_spaces(before: &Function, after: &Function, module: Option<&IrModule>) -> bool {
+    let [ours, theirs] = [before, after].map(|function| function.instrs().flat_map(|instr| &instr.mem));
+    ours.zip(theirs).filter(|(old, new)| old.address_space.is_none() && new.address_space.is_some()).all(
+        |(old, new)| Claim::of(old, before, module).typed_space.is_none_or(|space| Some(space) == new.address_space),
+    )
 }
 
 /// Whether it is a prologue's load of the scratch set-up from the runtime's tables, or of the preloaded arguments.
@@ -254,7 +252,8 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             // If a part of a load is beyond the end of LDS, all of it gives 0.
             let spoils_others =
                 matches!(access.space, Space::Local | Space::Region) && whole.iter().any(|part| !part.is_empty());
-            let is_harmless = !may_trap(access) && !spoils_others && !access.writes && self.is_evident(access, &claims);
+            let is_plain_load = !access.writes && access.event.is_none();
+            let is_harmless = is_plain_load && !may_trap(access) && !spoils_others && self.is_evident(access, &claims);
             if !is_harmless && !sets_up_scratch(self.runs.layout, access) {
                 self.object(Verdict::Unknown, "an access that the input does not make", access.instr);
             }
