@@ -1,5 +1,7 @@
 //! The raw, structured, typed and scalar buffer intrinsics.
 
+use waveproof_mir::InstrFlags;
+
 use super::{Call, Speller, imm, opcode_of};
 use crate::target::{Feature, Generation};
 
@@ -32,7 +34,10 @@ impl Speller<'_> {
         let (args, format) = args.split_at(args.len().checked_sub(is_typed.into())?);
         let (data, address) = args.split_at(args.len().checked_sub(3 + usize::from(is_indexed))?);
         let [descriptor, index @ .., voffset, soffset] = address else { return None };
-        let (voffset, offset) = self.split_offset(voffset, LARGEST_OFFSET);
+        // On gfx1250 the two offsets do not wrap round.
+        let may_wrap = self.definition(voffset, "G_ADD").is_some_and(|add| !add.flags.contains(InstrFlags::NUW));
+        let largest = if may_wrap && self.target.has(Feature::GFX1250) { 0 } else { LARGEST_OFFSET };
+        let (voffset, offset) = self.split_offset(voffset, largest);
         let mode = [["OFFSET", "OFFEN"], ["IDXEN", "BOTHEN"]][usize::from(is_indexed)][usize::from(voffset.is_some())];
         let parts = Vec::from_iter(index.iter().cloned().chain(voffset));
         let vector = if parts.is_empty() { None } else { Some(self.merged(&parts)?) };
