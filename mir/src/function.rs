@@ -44,6 +44,11 @@ impl Function {
         self.blocks.iter().flat_map(|block| &block.instrs)
     }
 
+    /// Whether some operand is one.
+    pub fn has_virtual_registers(&self) -> bool {
+        self.instrs().flat_map(Instr::regs).any(|operand| operand.is_virtual())
+    }
+
     /// Declares a virtual register of `class` with a number that is not in use.
     pub fn new_vreg(&mut self, class: impl Into<Symbol>) -> VReg {
         let reg = VReg(self.vregs.last_key_value().map_or(0, |(last, _)| last.0 + 1));

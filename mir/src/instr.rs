@@ -80,6 +80,10 @@ impl RegOperand {
     pub fn is_undef(&self) -> bool {
         self.flags.contains(RegFlags::UNDEF)
     }
+
+    pub fn is_virtual(&self) -> bool {
+        matches!(self.reg, Reg::Virt(_))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
