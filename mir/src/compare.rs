@@ -28,6 +28,7 @@ struct Comparison<'a> {
     vregs: Renaming<VReg>,
     blocks: Renaming<BlockId>,
     objects: Renaming<StackRef>,
+    ranks: [FxHashMap<StackRef, usize>; 2],
 }
 
 impl Function {
@@ -36,10 +37,22 @@ impl Function {
     pub fn same_instructions(&self, other: &Function) -> bool {
         let pairs = || self.blocks.iter().zip(&other.blocks);
         let (vregs, blocks, objects) = (Renaming::new(), Renaming::new(), Renaming::new());
-        let mut comparison = Comparison { left: self, right: other, vregs, blocks, objects };
+        let ranks = [self, other].map(Function::stack_ranks);
+        let mut comparison = Comparison { left: self, right: other, vregs, blocks, objects, ranks };
         self.blocks.len() == other.blocks.len()
             && pairs().all(|(a, b)| a.instrs.len() == b.instrs.len() && comparison.blocks.pair(a.id, b.id))
             && self.instrs().zip(other.instrs()).all(|(a, b)| comparison.instr(a, b))
+    }
+
+    /// For two functions with the same instructions: whether `other` has `$vcc_lo` for some `$vcc`.
+    pub fn is_narrowed_in(&self, other: &Function) -> bool {
+        let mut operands = self.instrs().flat_map(Instr::regs).zip(other.instrs().flat_map(Instr::regs));
+        operands.any(|(a, b)| !a.is_virtual() && a.reg != b.reg)
+    }
+
+    /// The place of each stack object in its list, which is what `llc` keeps when it numbers them anew.
+    pub fn stack_ranks(&self) -> FxHashMap<StackRef, usize> {
+        self.stack.iter().map(|object| object.id).zip(0..).collect()
     }
 
     /// Turns each implicit `$vcc` into `$vcc_lo`, as `llc` does when it reads a wave32 function.
@@ -76,10 +89,7 @@ impl Comparison<'_> {
             (Operand::Reg(a), Operand::Reg(b)) => self.reg(a, b),
             (Operand::Block(a), Operand::Block(b)) => self.blocks.pair(*a, *b),
             (Operand::Stack(a), Operand::Stack(b)) => {
-                let rank = |function: &Function, id| function.stack.iter().position(|object| object.id == id);
-                a.fixed == b.fixed
-                    && (a == b || rank(self.left, *a) == rank(self.right, *b))
-                    && self.objects.pair(*a, *b)
+                a.fixed == b.fixed && self.ranks[0].get(a) == self.ranks[1].get(b) && self.objects.pair(*a, *b)
             }
             (Operand::Address(a), Operand::Address(b)) => bare(a).eq(bare(b)),
             (Operand::Other(a), Operand::Other(b)) => (is_metadata(a) && is_metadata(b)) || bare(a).eq(bare(b)),

@@ -86,7 +86,7 @@ fn prove_with(
     output_module: Option<&IrModule>,
 ) -> Outcome {
     let target = &target_of(before, setting.target);
-    let is_same = is_identical(before, after) && keeps_typed_spaces(before, after, setting.module);
+    let is_same = is_same(before, after, target, setting.module);
     let unknown = first_unknown(before, after, target);
     if is_same && (unknown.is_some() || !setting.duties.contains(Duties::INSERTS_WAITS)) {
         return Outcome::new(Verdict::Unchanged);
@@ -102,6 +102,13 @@ fn prove_with(
         Ok(pair) => prover.check_pair(&pair),
         Err(unsupported) => unsupported.into(),
     }
+}
+
+/// Whether the two differ at most in spelling. `target` is that of the function.
+pub(crate) fn is_same(before: &Function, after: &Function, target: &Target, module: Option<&IrModule>) -> bool {
+    is_identical(before, after)
+        && keeps_typed_spaces(before, after, module)
+        && (target.wave_size() == 32 || !before.is_narrowed_in(after))
 }
 
 pub(crate) fn target_of(function: &Function, target: &Target) -> Target {
