@@ -304,8 +304,11 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             (_, Base::None) => Ok(()),
             // To alias analysis `poison` overlaps nothing, and neither does constant memory.
             (_, Base::Constant) if claim.is_constant || given.base == Base::Constant => Ok(()),
-            (old, new) if old == new && is_at_offset => Ok(()),
             _ if self.is_where_it_says(place.access, place.theirs, claim) => Ok(()),
+            (old, Base::Stack(id)) if old == claim.base && self.is_renumbered(id) => {
+                Err((Verdict::Unknown, "a memory operand names another object"))
+            }
+            (old, new) if old == new && is_at_offset => Ok(()),
             (Base::Stack(old), Base::Stack(new))
                 if is_at_offset && self.address_of(old, Side::Before) == self.address_of(new, Side::After) =>
             {
@@ -318,6 +321,13 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             (old, new) if old == new => Err((Verdict::Invalid, "a memory operand has the wrong offset")),
             _ => Err((Verdict::Unknown, "a memory operand names another object")),
         }
+    }
+
+    /// Whether the input's `object` has another number in the output.
+    fn is_renumbered(&self, object: waveproof_mir::StackRef) -> bool {
+        let [before, after] = [Side::Before, Side::After].map(|side| self.runs.pair.function(side));
+        self.address_of(object, Side::Before) != self.address_of(object, Side::After)
+            && crate::layout::counterparts(before, after).iter().any(|(old, new)| old.id == object && new.id != object)
     }
 
     fn address_of(&self, object: waveproof_mir::StackRef, side: Side) -> Option<Id> {
