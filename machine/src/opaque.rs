@@ -7,7 +7,7 @@ use waveproof_isa::alias::Base;
 use waveproof_isa::decode::{self, Effects, ModeWrite, Opaque, is_real_operand};
 use waveproof_isa::target::Generation;
 use waveproof_isa::value::{Id, Op, Space, Val};
-use waveproof_mir::{Instr, InstrFlags, MemFlags, Operand, PhysReg, Reg, RegFile, RegOperand, Symbol};
+use waveproof_mir::{Instr, InstrFlags, MemFlags, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, Symbol};
 
 use crate::event::{ALL_SPACES, SHARED, supplied};
 use crate::operands::{immediate, operand, plain};
@@ -50,6 +50,18 @@ fn real_operands(instr: &Instr) -> impl Iterator<Item = &Operand> + Clone {
         .operands
         .iter()
         .filter(move |operand| operand.as_reg().is_none_or(|reg| is_real_operand(instr, reg) && !is_ambient(reg)))
+}
+
+/// Tells apart the lists of registers that the hardware, or a trap handler, finds by name.
+fn names(instr: &Instr) -> u64 {
+    let is_trap = instr.opcode.contains("TRAP");
+    let is_named = |reg: &&RegOperand| {
+        reg.is_implicit()
+            && !reg.flags.contains(RegFlags::RENAMABLE)
+            && matches!(reg.reg, Reg::Phys(own) if is_trap || !matches!(own.file, RegFile::Vgpr | RegFile::Agpr))
+    };
+    let named = real_operands(instr).filter_map(Operand::as_reg).filter(is_named);
+    FxBuildHasher.hash_one(Vec::from_iter(named.map(|reg| (reg.reg, reg.is_def()))))
 }
 
 /// A field of one bit is written as 1 or as -1.
@@ -134,6 +146,12 @@ impl<'d> Machine<'_, 'd> {
             let vectors = uses.iter().filter(|used| used.shape == Shape::Vector).flat_map(|used| used.pieces.clone());
             let firsts = Vec::from_iter(vectors.map(|piece| is_idle.select(piece.at_lane(lane), 0)));
             uses.extend(firsts.into_iter().map(|first| Observed::new("lane 0 with no lane on", Shape::Scalar, first)));
+        }
+        if !self.settings.is_replay && !self.settings.is_from_generic {
+            uses.insert(
+                0,
+                Observed::new("the names of its registers", Shape::Scalar, self.wave.constant(64, names(instr))),
+            );
         }
         // It may update floats, by the denormal mode.
         let may_update =
@@ -229,11 +247,11 @@ impl<'d> Machine<'_, 'd> {
     /// Whether `instr` is the message that frees the VGPRs, with nothing but the end of the program after it.
     fn is_deallocation(&self, instr: &Instr) -> bool {
         let rest = self.program.function.instrs().skip_while(|other| !std::ptr::eq(*other, instr)).skip(1);
-        let next = rest.map(|other| decode::Kind::of(other.opcode)).find(|kind| !kind.is_inert());
+        let mut kinds = rest.map(|other| decode::Kind::of(other.opcode));
         // A wave that allocates its VGPRs as it goes may not send it.
         decode::frees_vgprs(instr, self.wave.target)
             && !waveproof_isa::abi::has_dynamic_vgprs(self.program.function, self.wave.target)
-            && next == Some(decode::Kind::Exit(decode::Exit::EndProgram))
+            && kinds.find(|kind| !kind.is_inert()) == Some(decode::Kind::Exit(decode::Exit::EndProgram))
     }
 
     /// Its operands are a target, four sources, and fields for the valid mask, compression and the channels.

@@ -12,6 +12,7 @@ pub fn may_exist(opcode: Symbol, target: &Target) -> bool {
     let generation = target.generation();
     match Kind::of(opcode) {
         _ if table::lookup(opcode, target).is_some_and(|form| !form.encodable) => false,
+        _ if opcode.contains("_VBUFFER") && generation < Gfx12 => false,
         Kind::Memory(op) => {
             has_addressing(op, opcode, target) && has_size(op, opcode, target) && has_float_add(op, opcode, target)
         }
@@ -24,6 +25,9 @@ pub fn may_exist(opcode: Symbol, target: &Target) -> bool {
         }
         Kind::Indexed(_) if opcode.starts_with("V_") && opcode.contains("MOVREL") => generation != Gfx9,
         Kind::Other(_) if opcode.contains("_vgprcd") => target.has(Feature::GFX90A),
+        Kind::Other(_) if super::is_matrix_product(opcode) => {
+            !opcode.contains(if target.wave_size() == 32 { "_w64" } else { "_w32" })
+        }
         _ => true,
     }
 }

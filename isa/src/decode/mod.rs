@@ -280,16 +280,15 @@ pub fn implicit_use(kind: Kind, target: &Target) -> Option<PhysReg> {
     }
 }
 
-/// The special register that an opcode outside the ALU table writes without an explicit operand.
-pub fn implicit_def(kind: Kind) -> Option<RegFile> {
+/// The special registers that an opcode outside the ALU table writes without an explicit operand.
+pub fn implicit_defs(kind: Kind) -> &'static [RegFile] {
     use Indexed::*;
     match kind {
-        Kind::SetMode(_) => Some(RegFile::Mode),
-        Kind::Indexed(Extract | Insert | ModeOn) => Some(RegFile::M0),
-        Kind::Structured(Structured::If | Structured::Else | Structured::Loop | Structured::EndCf) => {
-            Some(RegFile::Exec)
-        }
-        _ => None,
+        Kind::SetMode(_) => &[RegFile::Mode],
+        Kind::Indexed(Extract | Insert | ExtractByMode | InsertByMode | ModeOn) => &[RegFile::M0],
+        Kind::Structured(Structured::IfBreak) | Kind::Inert(Inert::CallFrame) => &[RegFile::Scc],
+        Kind::Structured(_) | Kind::Lanes(LaneControl::Enter(_)) => &[RegFile::Exec, RegFile::Scc],
+        _ => &[],
     }
 }
 

@@ -1,5 +1,6 @@
 //! What inline assembly says beside its values: its flags, the kinds of its operands, and the registers that it fixes.
 
+use rustc_hash::FxHashMap;
 use waveproof_isa::abi;
 use waveproof_isa::class::{Bank, VectorKind};
 use waveproof_isa::decode::{self, Kind};
@@ -13,9 +14,14 @@ const FLAGS: i64 = 0x7b;
 /// Each piece of assembly has to be as some piece of the input with its text is.
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let of = |side| pair.function(side).instrs().filter(|instr| Kind::of(instr.opcode) == Kind::InlineAsm);
+    let mut given = FxHashMap::<_, FxHashMap<_, &Instr>>::default();
+    for ours in of(Side::Before) {
+        given.entry(ours.operands.first()).or_default().insert(&ours.operands, ours);
+    }
     let changed = of(Side::After).find(|theirs| {
-        let mut originals = of(Side::Before).filter(|ours| ours.operands.first() == theirs.operands.first()).peekable();
-        originals.peek().is_some() && !originals.any(|ours| is_same_assembly(pair, ours, theirs))
+        given
+            .get(&theirs.operands.first())
+            .is_some_and(|all| !all.values().any(|ours| is_same_assembly(pair, ours, theirs)))
     })?;
     Some(
         Outcome::because(Verdict::Invalid, "inline assembly has other flags, constraints or fixed registers")

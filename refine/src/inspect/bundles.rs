@@ -1,10 +1,11 @@
 //! What a bundle may hold and say. The machine runs its members one by one, and most passes see only its header.
 
 use waveproof_isa::abi;
-use waveproof_isa::decode::{self, Effects, Indexed, Inert, Kind};
+use waveproof_isa::decode::{self, Effects, Indexed, Inert, Kind, Part};
+use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table::{self, Traits};
 use waveproof_machine::Program;
-use waveproof_mir::{Instr, Reg, RegFlags};
+use waveproof_mir::{Instr, RegFlags, RegOperand};
 
 use super::leftovers::ties;
 use super::shape::Flaw;
@@ -16,12 +17,16 @@ pub(super) const FLAWS: [Flaw; 4] = [
     (false_headers, "a bundle's header has other memory operands than its members"),
 ];
 
-fn bundles<'f>(program: &Program<'f>) -> impl Iterator<Item = (&'f Instr, &'f [Instr])> + use<'f> {
-    let all = program.function.blocks.iter().flat_map(|block| block.instrs.chunk_by(|_, next| next.in_bundle));
-    all.filter(|bundle| bundle.len() > 1).map(|bundle| (&bundle[0], &bundle[1..]))
+/// Each bundle, and each other instruction by itself.
+fn groups<'f>(program: &Program<'f>) -> impl Iterator<Item = &'f [Instr]> + use<'f> {
+    program.function.blocks.iter().flat_map(|block| block.instrs.chunk_by(|_, next| next.in_bundle))
 }
 
-fn is_header(instr: &Instr) -> bool {
+pub(super) fn bundles<'f>(program: &Program<'f>) -> impl Iterator<Item = (&'f Instr, &'f [Instr])> + use<'f> {
+    groups(program).filter(|bundle| bundle.len() > 1).map(|bundle| (&bundle[0], &bundle[1..]))
+}
+
+pub(super) fn is_header(instr: &Instr) -> bool {
     Kind::of(instr.opcode) == Kind::Inert(Inert::Bundle)
 }
 
@@ -41,7 +46,7 @@ fn hidden_members<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
 /// To the allocator all reads of a bundle come before its writes, and nothing is tied. That is true of one plain
 /// instruction with its waits, as selection bundles those for GWS.
 fn unallocated_members<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
-    let is_virtual = |member: &Instr| member.regs().any(|operand| matches!(operand.reg, Reg::Virt(_)));
+    let is_virtual = |member: &Instr| member.regs().any(RegOperand::is_virtual);
     let is_plain = |member: &Instr| {
         ties(program, member).next().is_none() && !member.regs().any(|def| def.flags.contains(RegFlags::EARLY_CLOBBER))
     };
@@ -66,6 +71,23 @@ fn is_final(program: &Program<'_>, instr: &Instr) -> bool {
         _ => false,
     };
     is_real && !decode::is_terminator(instr) && !abi::has_frame_index(instr)
+}
+
+/// Liveness skips an `internal` use, whose value has to come from earlier in its bundle.
+pub(super) fn false_internals<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
+    let (function, mut found) = (program.function, Vec::new());
+    for group in groups(program) {
+        let mut defined = RegSet::default();
+        for instr in group {
+            let internal = instr.regs().filter(|used| used.flags.contains(RegFlags::INTERNAL) && !used.is_def());
+            if internal.filter_map(|used| Part::of(used, function)).any(|used| !defined.meets(used)) {
+                found.push(instr);
+            }
+            let defs = instr.regs().filter(|def| def.is_def() && group.len() > 1 && !Kind::of(instr.opcode).is_inert());
+            defs.filter_map(|def| Part::whole(def.reg, function)).for_each(|def| defined.insert(def));
+        }
+    }
+    found
 }
 
 /// A header may have no memory operand, or those of all its accesses.

@@ -1,17 +1,21 @@
-//! What an instruction may say or do that the machine gives no meaning. The output may have no more of each than the
-//! input, or the verdict is `unknown`.
+//! What an instruction may say or do that the machine gives no meaning. The output may have one only where the input has
+//! its like, or the verdict is `unknown`.
 
 use std::iter::repeat;
 
 use rustc_hash::FxHashSet;
 use waveproof_isa::alias::address_space::{LOCAL, PRIVATE, REGION};
 use waveproof_isa::class::Bank;
-use waveproof_isa::decode::{self, Effects, Inert, Kind, LaneControl, Part, SpillLanes};
+use waveproof_isa::decode::{self, Footprint, Inert, Kind, LaneControl, SpillLanes};
 use waveproof_isa::facts::Variable;
+use waveproof_isa::liveness::RegSet;
 use waveproof_machine::Program;
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
-use super::{bundles, classes, encoding, implicit, lowerings, operands, rules, shape, variants};
+use super::likes::{those, unexcused};
+use super::{
+    bundles, classes, encoding, implicit, lowerings, opaque, operands, rules, shape, signatures, variants, waiting,
+};
 use crate::{Duties, Outcome, Pair, Side, Verdict, layout, waits};
 
 pub(super) type Doubt = (fn(&Program<'_>, &Instr) -> bool, &'static str);
@@ -35,18 +39,23 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         return Some(absent);
     }
     let grown = |find: &dyn for<'f> Fn(&Program<'f>) -> Vec<&'f Instr>, reason: &str| {
-        let found = find(&pair.programs[1]);
         // What the translation of an intrinsic cannot encode excuses nothing.
-        let given = || if pair.duties.contains(Duties::TRANSLATES) { 0 } else { find(&pair.programs[0]).len() };
-        let last = found.last().filter(|_| found.len() > given())?;
-        Some(Outcome::because(Verdict::Unknown, reason).at(last))
+        let new = if pair.duties.contains(Duties::TRANSLATES) {
+            find(&pair.programs[1]).pop()
+        } else {
+            unexcused(pair, find)
+        };
+        Some(Outcome::because(Verdict::Unknown, reason).at(new?))
     };
-    let of_instruction = |(applies, reason): &Doubt| {
-        grown(&|program| program.function.instrs().filter(|instr| applies(program, instr)).collect(), reason)
-    };
+    let of_instruction =
+        |(applies, reason): &Doubt| grown(&|program| those(program, |it| applies(program, it)), reason);
     let for_later_passes = || {
         (FOR_LATER_PASSES.iter().chain(&variants::DOUBTS).chain(&lowerings::DOUBTS).find_map(of_instruction))
-            .or_else(|| grown(&|program| false_internals(program.function), "a use is hidden from later passes"))
+            .or_else(|| {
+                grown(&lowerings::unmasked_breaks, "the condition of an SI_IF_BREAK will not be masked by exec")
+            })
+            .or_else(|| grown(&live_special_defs, "a def of a special register is marked dead"))
+            .or_else(|| grown(&bundles::false_internals, "a use is hidden from later passes"))
             .or_else(|| {
                 grown(&|program| rules::partial_headers(program), "a bundle's header lists only some of its registers")
             })
@@ -54,16 +63,9 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     };
     // These need the input to have the same opcodes and waits.
     let of_rewrite = || {
-        (operands::unlike_the_input(pair).or_else(|| variants::objection(pair)))
-            .or_else(|| early_wait(pair))
-            .or_else(|| wait_for_assembly(pair))
-            .or_else(|| {
-                let early = waits::overtaking(pair.function(Side::Before), pair.function(Side::After), pair.target)?;
-                Some(
-                    Outcome::because(Verdict::Unknown, "an access may be in flight where the input had waited")
-                        .at(early),
-                )
-            })
+        (opaque::unlike_the_input(pair).or_else(|| variants::objection(pair)))
+            .or_else(|| waiting::objection(pair))
+            .or_else(|| signatures::DOUBTS.iter().chain(&opaque::DOUBTS).find_map(of_instruction))
     };
     ((!pair.duties.contains(Duties::FINISHES)).then(for_later_passes).flatten())
         .or_else(|| of_instruction(&(writes_trap_register, "a register of the trap handler is written")))
@@ -73,6 +75,7 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
             let early = "the VGPRs are freed while a store to scratch memory may be in flight";
             grown(&|program| waits::early_releases(program.function, program.target), early)
         })
+        .or_else(|| shape::objection(pair))
         .or_else(|| operands::absent_register(pair))
         .or_else(|| unknown_register(pair))
         .or_else(|| (!pair.is_generic()).then(of_rewrite).flatten())
@@ -88,32 +91,17 @@ fn hides_use(_: &Program<'_>, instr: &Instr) -> bool {
     instr.regs().any(is_hidden) && Kind::of(instr.opcode) != Kind::Inert(Inert::Debug)
 }
 
-/// It also skips an `internal` use, whose value has to come from earlier in its bundle.
-fn false_internals(function: &Function) -> Vec<&Instr> {
-    let mut found = Vec::new();
-    for bundle in function.blocks.iter().flat_map(|block| block.instrs.chunk_by(|_, next| next.in_bundle)) {
-        for (position, instr) in bundle.iter().enumerate() {
-            let is_defined = |used: Part| {
-                let members = bundle[..position].iter().filter(|member| !Kind::of(member.opcode).is_inert());
-                let defs = members.flat_map(Instr::regs).filter(|def| def.is_def());
-                defs.filter_map(|def| Part::whole(def.reg, function)).any(|def| def.overlaps(used))
-            };
-            let internal = instr.regs().filter(|used| used.flags.contains(RegFlags::INTERNAL) && !used.is_def());
-            if !internal.filter_map(|used| Part::of(used, function)).all(is_defined) {
-                found.push(instr);
-            }
-        }
-    }
-    found
-}
-
 pub(super) fn is_special(operand: &RegOperand) -> bool {
     use RegFile::*;
     matches!(operand.reg, Reg::Phys(PhysReg { file: Exec | M0 | Mode | FlatScratch, .. }))
 }
 
-fn frees_special_register(_: &Program<'_>, instr: &Instr) -> bool {
-    instr.regs().any(|operand| operand.flags.contains(RegFlags::RENAMABLE) && is_special(operand))
+fn frees_special_register(program: &Program<'_>, instr: &Instr) -> bool {
+    let is_reserved = |reg: &RegOperand| {
+        is_special(reg)
+            || (program.function.info.is_some() && !program.frame.is_bottom && reg.reg == program.frame.stack_register)
+    };
+    instr.regs().any(|operand| operand.flags.contains(RegFlags::RENAMABLE) && is_reserved(operand))
 }
 
 /// No pass works out the liveness of these, but one that sinks or hoists code believes the flag.
@@ -127,6 +115,22 @@ fn gives_up_special_register(program: &Program<'_>, instr: &Instr) -> bool {
         && instr
             .regs()
             .any(|def| def.flags.contains(RegFlags::DEAD) && is_special(def) && (!def.is_implicit() || is_real()))
+}
+
+/// Those whose flag is also false, or may be. One of the input that is overwritten at once does not excuse them.
+fn live_special_defs<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
+    let gives_up = |instr: &Instr| gives_up_special_register(program, instr);
+    let mut found = Vec::new();
+    for block in program.function.blocks.iter().filter(|block| block.instrs.iter().any(gives_up)) {
+        let mut overwritten = RegSet::default();
+        for instr in block.instrs.iter().rev() {
+            let Footprint { reads, writes } = Footprint::listed(instr, program.function);
+            found.extend((gives_up(instr) && !writes.iter().all(|part| overwritten.contains(*part))).then_some(instr));
+            writes.into_iter().for_each(|part| overwritten.insert(part));
+            reads.into_iter().for_each(|part| overwritten.remove(part));
+        }
+    }
+    found
 }
 
 /// Only a bundle keeps later passes from putting code between `S_GETPC_B64` and its adds.
@@ -146,45 +150,6 @@ fn unknown_register(pair: &Pair<'_>) -> Option<Outcome> {
     let writer = writers(Side::After).chain(writers(Side::Before)).next()?;
     (!pair.function(Side::Before).same_instructions(pair.function(Side::After)))
         .then(|| Outcome::because(Verdict::Unknown, "a write of a register that is not modelled").at(writer))
-}
-
-/// While there are virtual registers the counters are not followed. A wait is then the source program's own, and has to
-/// keep its place among the transfers that no register shows.
-fn early_wait(pair: &Pair<'_>) -> Option<Outcome> {
-    let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
-    let is_wait = |instr: &&Instr| Kind::of(instr.opcode) == Kind::Inert(Inert::Wait);
-    let wait = before.instrs().find(is_wait)?;
-    let is_virtual =
-        before.instrs().chain(after.instrs()).flat_map(Instr::regs).any(|it| matches!(it.reg, Reg::Virt(_)));
-    let timeline = |function: &Function| {
-        let mut moments = Vec::from_iter(function.instrs().filter_map(|instr| match Kind::of(instr.opcode) {
-            Kind::Inert(Inert::Wait) => {
-                Some((instr.opcode.as_str(), instr.explicit().last().and_then(Operand::as_imm)))
-            }
-            Kind::Other(Effects::LaneMemory | Effects::Signal) | Kind::InlineAsm => Some(("an effect", None)),
-            Kind::Memory(op) if op.writes() => Some(("an effect", None)),
-            _ => None,
-        }));
-        // Stores may be merged.
-        moments.dedup();
-        moments
-    };
-    (is_virtual && timeline(before) != timeline(after))
-        .then(|| Outcome::because(Verdict::Unknown, "a wait changes before register allocation").at(wait))
-}
-
-/// What inline assembly puts in flight or needs to be complete is not known.
-fn wait_for_assembly(pair: &Pair<'_>) -> Option<Outcome> {
-    let assembly = pair.function(Side::Before).instrs().find(|instr| Kind::of(instr.opcode) == Kind::InlineAsm)?;
-    let waits = |side| {
-        let all = pair.function(side).instrs().filter(|instr| Kind::of(instr.opcode) == Kind::Inert(Inert::Wait));
-        all.map(|wait| (wait.opcode, wait.explicit().last()))
-    };
-    let mut kept = waits(Side::After);
-    let is_lost =
-        !pair.duties.contains(Duties::INSERTS_WAITS) && !waits(Side::Before).all(|old| kept.any(|new| new == old));
-    is_lost
-        .then(|| Outcome::because(Verdict::Unknown, "a wait is lost in a function with inline assembly").at(assembly))
 }
 
 /// Each kind of relocation reaches other addresses, and the machine gives them all the whole one.
@@ -245,7 +210,7 @@ fn lacks_whole_wave_flag(program: &Program<'_>, instr: &Instr) -> bool {
             Kind::of(instr.opcode),
             Kind::Lanes(LaneControl::CopyAll) | Kind::Spill { lanes: SpillLanes::All, .. }
         );
-    let lacks = |own: &RegOperand| matches!(own.reg, Reg::Virt(_)) && !has_whole_wave_flag(program.function, own.reg);
+    let lacks = |own: &RegOperand| own.is_virtual() && !has_whole_wave_flag(program.function, own.reg);
     is_whole_wave && instr.regs().next().is_some_and(lacks) && program.target.release().is_none_or(|it| it >= 20)
 }
 

@@ -6,8 +6,9 @@ use waveproof_isa::class::Bank;
 use waveproof_isa::decode::{self, Inert, Kind, Part};
 use waveproof_isa::table;
 use waveproof_machine::Program;
-use waveproof_mir::{Function, Instr, PhysReg, Reg, RegFile, RegOperand, Symbol};
+use waveproof_mir::{Instr, PhysReg, Reg, RegFile, RegOperand, Symbol};
 
+use super::likes::unmarked;
 use crate::{Outcome, Pair, Side, Verdict, layout};
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
@@ -22,8 +23,8 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         })
 }
 
-/// The registers that `instr` lists and that its opcode may fix, each by its first half, and whether it is a def.
-fn fixed_registers(instr: &Instr, pair: &Pair<'_>) -> FxHashSet<(RegFile, u16, bool)> {
+/// The special registers that `instr` lists and that its opcode may fix, and whether each is a def.
+fn fixed_registers(instr: &Instr, pair: &Pair<'_>) -> FxHashSet<(RegFile, bool)> {
     let kind = Kind::of(instr.opcode);
     let has_own_rules = match kind {
         Kind::Inert(inert) => inert != Inert::CallFrame,
@@ -31,15 +32,10 @@ fn fixed_registers(instr: &Instr, pair: &Pair<'_>) -> FxHashSet<(RegFile, u16, b
         Kind::Kill | Kind::ImplicitDef | Kind::Nop | Kind::Exit(_) | Kind::Call | Kind::InlineAsm => true,
         _ => kind.is_move(),
     };
-    // A trap handler, for one, finds its arguments in SGPRs.
-    let takes_sgprs = matches!(kind, Kind::Other(effects) if effects.acts_without_lanes());
     let fixed = |operand: &RegOperand| {
-        let Reg::Phys(reg) = operand.reg else { return None };
-        match reg.file {
-            RegFile::Vgpr | RegFile::Agpr => None,
-            RegFile::Sgpr | RegFile::Ttmp => takes_sgprs.then_some((reg.file, reg.span.start, operand.is_def())),
-            file => Some((file, 0, operand.is_def())),
-        }
+        let Reg::Phys(PhysReg { file, .. }) = operand.reg else { return None };
+        (!matches!(file, RegFile::Vgpr | RegFile::Agpr | RegFile::Sgpr | RegFile::Ttmp))
+            .then_some((file, operand.is_def()))
     };
     instr.regs().filter(|operand| operand.is_implicit() && !has_own_rules).filter_map(fixed).collect()
 }
@@ -59,42 +55,23 @@ fn lost_fixed_register<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
 
 /// A def that an opcode always makes, even where the input has no such instruction.
 pub(super) fn hides_def(_: &Program<'_>, instr: &Instr) -> bool {
-    decode::implicit_def(Kind::of(instr.opcode)).is_some_and(|file| {
-        !instr.regs().any(|def| def.is_def() && matches!(def.reg, Reg::Phys(reg) if reg.file == file))
-    })
+    decode::implicit_defs(Kind::of(instr.opcode))
+        .iter()
+        .any(|&file| !instr.regs().any(|def| def.is_def() && matches!(def.reg, Reg::Phys(reg) if reg.file == file)))
 }
 
 fn vector_result<'i>(program: &Program<'_>, instr: &'i Instr) -> Option<&'i RegOperand> {
     instr.regs().next().filter(|def| def.is_def() && matches!(program.bank(def), Some(Bank::Vector(_))))
 }
 
-fn is_allocated(function: &Function) -> bool {
-    !function.instrs().flat_map(Instr::regs).any(|operand| matches!(operand.reg, Reg::Virt(_)))
-}
-
-/// An instruction without a mark, if among those of its key the output has fewer with it and more without.
-fn unmarked<'f, K: Copy + Eq + std::hash::Hash>(
-    pair: &Pair<'f>,
-    mark: impl Fn(&Program<'f>, &Instr) -> Option<(K, bool)>,
-) -> Option<&'f Instr> {
-    let mut gains = FxHashMap::<K, [i64; 2]>::default();
-    for (program, step) in pair.programs.iter().zip([-1, 1]) {
-        for (key, has) in program.function.instrs().filter_map(|instr| mark(program, instr)) {
-            gains.entry(key).or_default()[usize::from(has)] += step;
-        }
-    }
-    let is_lost = |(key, has): (K, bool)| !has && gains[&key][0] > 0 && gains[&key][1] < 0;
-    pair.function(Side::After).instrs().find(|instr| mark(&pair.programs[1], instr).is_some_and(is_lost))
-}
-
 /// After allocation, only that operand keeps a copy from sinking past a write of exec.
 fn lost_exec<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
-    is_allocated(pair.function(Side::Before)).then_some(())?;
+    (!pair.function(Side::Before).has_virtual_registers()).then_some(())?;
     unmarked(pair, |program, instr| {
         let is_exec = |used: &RegOperand| matches!(used.reg, Reg::Phys(reg) if reg.file == RegFile::Exec);
         let lists_exec = instr.regs().any(|used| used.is_implicit() && is_exec(used));
-        vector_result(program, instr).filter(|_| lists_exec || Kind::of(instr.opcode) == Kind::Copy)?;
-        Some(((), lists_exec))
+        let def = vector_result(program, instr).filter(|_| lists_exec || Kind::of(instr.opcode) == Kind::Copy)?;
+        Some((def.reg, lists_exec))
     })
 }
 
@@ -111,7 +88,7 @@ fn lost_kept_lanes<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
                 && Part::of(used, program.function).is_some_and(|own| own.overlaps(part))
         };
         // Virtual registers are numbered anew, so their opcode stands for them.
-        let key = if matches!(def.reg, Reg::Phys(_)) { Ok(def.reg) } else { Err(instr.opcode) };
+        let key = if def.is_virtual() { Err(instr.opcode) } else { Ok(def.reg) };
         Some((key, instr.regs().any(keeps)))
     })
 }

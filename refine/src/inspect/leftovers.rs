@@ -1,6 +1,8 @@
 //! What selection leaves for the passes after it to lower. The machine gives each form the meaning that it has until
 //! then, so a pass may add one only if the input shows that the lowering is still to come.
 
+use std::cell::OnceCell;
+
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi;
 use waveproof_isa::class::Bank;
@@ -9,6 +11,7 @@ use waveproof_isa::table;
 use waveproof_machine::Program;
 use waveproof_mir::{Function, Instr, PhysReg, Reg, RegOperand};
 
+use super::likes::{those, unexcused};
 use super::newcomers::is_expanded_with_selection;
 use crate::{Outcome, Pair, Verdict};
 
@@ -28,32 +31,35 @@ enum Lowering {
 const ALL: [Lowering; 4] = [Lowering::Copies, Lowering::LaneBits, Lowering::Pseudos, Lowering::Ssa];
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
-    let [before, after] = &pair.programs;
+    let before = &pair.programs[0];
     let is_ssa = is_in_ssa(before.function);
-    let is_shown = |lowering| lowering == Lowering::Ssa || awaiting(before, lowering).next().is_some();
+    let is_shown = |lowering| lowering == Lowering::Ssa || !awaiting(before, lowering).is_empty();
     let mut done = ALL.into_iter().take_while(|&lowering| !(is_ssa && is_shown(lowering)));
-    let added = done.find_map(|lowering| awaiting(after, lowering).nth(awaiting(before, lowering).count()))?;
+    let added = done.find_map(|lowering| unexcused(pair, |program| awaiting(program, lowering)))?;
     Some(Outcome::because(Verdict::Unknown, "a new instruction needs a pass that may have run already").at(added))
-}
-
-fn is_virtual(operand: &RegOperand) -> bool {
-    matches!(operand.reg, Reg::Virt(_))
 }
 
 fn is_in_ssa(function: &Function) -> bool {
     let mut defined = FxHashSet::default();
     let instrs = function.instrs().filter(|instr| !Kind::of(instr.opcode).is_inert());
-    let mut defs = instrs.flat_map(Instr::regs).filter(|def| def.is_def() && is_virtual(def));
+    let mut defs = instrs.flat_map(Instr::regs).filter(|def| def.is_def() && def.is_virtual());
     abi::key(&function.other_keys, "isSSA") != Some("false")
         && defs.all(|def| def.sub.is_none() && defined.insert(def.reg))
 }
 
-fn awaiting<'f>(program: &Program<'f>, lowering: Lowering) -> impl Iterator<Item = &'f Instr> {
-    program.function.instrs().filter(move |instr| {
+fn awaiting<'f>(program: &Program<'f>, lowering: Lowering) -> Vec<&'f Instr> {
+    let saved = OnceCell::new();
+    let converts_scc = |copy: &Instr| {
+        let only_saves = |held: &RegOperand| saved.get_or_init(|| saves_of_scc(program.function)).contains(&held.reg);
+        copies_scc(copy)
+            && !abi::is_from_global_isel(program.function)
+            && !copy.regs().filter(|it| it.is_virtual()).all(only_saves)
+    };
+    those(program, |instr| {
         let kind = Kind::of(instr.opcode);
-        instr.regs().any(is_virtual)
+        instr.regs().any(RegOperand::is_virtual)
             && match lowering {
-                Lowering::Copies => kind.is_move() && (narrows(program, instr) || converts_scc(program, instr)),
+                Lowering::Copies => kind.is_move() && (narrows(program, instr) || converts_scc(instr)),
                 Lowering::LaneBits => instr.regs().any(|reg| program.bank(reg) == Some(Bank::LaneBit)),
                 Lowering::Pseudos => {
                     table::lookup(instr.opcode, program.target).is_some_and(is_expanded_with_selection)
@@ -69,18 +75,18 @@ fn narrows(program: &Program<'_>, instr: &Instr) -> bool {
     banks.next() == Some(Some(Bank::Scalar)) && banks.any(|bank| matches!(bank, Some(Bank::Vector(_))))
 }
 
-/// Whether it turns SCC into a lane mask or back. A later copy of SCC is 1 or 0, which is enough for `si-wqm` to save
-/// and restore it.
-fn converts_scc(program: &Program<'_>, copy: &Instr) -> bool {
-    let function = program.function;
-    let copies_scc =
-        |it: &Instr| Kind::of(it.opcode) == Kind::Copy && it.regs().take(2).any(|own| own.reg == PhysReg::SCC.into());
-    let only_saves = |held: &RegOperand| {
-        let users = function.instrs().filter(|instr| instr.regs().any(|own| own.reg == held.reg));
-        users.filter(|user| !Kind::of(user.opcode).is_inert()).all(copies_scc)
-            && function.instrs().any(decode::turns_helpers_on)
+fn copies_scc(instr: &Instr) -> bool {
+    Kind::of(instr.opcode) == Kind::Copy && instr.regs().take(2).any(|own| own.reg == PhysReg::SCC.into())
+}
+
+/// The registers in which `si-wqm` saves SCC. Any other copy turns SCC into a lane mask or back, and a later one gives
+/// only 1 or 0.
+fn saves_of_scc(function: &Function) -> FxHashSet<Reg> {
+    let named = |by_copy: bool| {
+        let instrs = function.instrs().filter(|it| copies_scc(it) == by_copy && !Kind::of(it.opcode).is_inert());
+        FxHashSet::from_iter(instrs.flat_map(Instr::regs).map(|operand| operand.reg))
     };
-    copies_scc(copy) && !abi::is_from_global_isel(function) && !copy.regs().filter(|it| is_virtual(it)).all(only_saves)
+    if function.instrs().any(decode::turns_helpers_on) { &named(true) - &named(false) } else { FxHashSet::default() }
 }
 
 /// Each def of `instr` with the source that is tied to it.

@@ -1,6 +1,7 @@
 //! Operands that a later pass reads by their form, where the machine reads their value. Only the forms for which the
 //! two agree are accepted.
 
+use rustc_hash::FxHashMap;
 use waveproof_isa::alias::{Claim, Ordering};
 use waveproof_isa::decode::{Kind, LaneControl, Structured, Verb};
 use waveproof_isa::table::{self, Traits};
@@ -10,9 +11,8 @@ use waveproof_mir::{Instr, MemFlags, MemOperand, Operand, PhysReg};
 use super::doubts::Doubt;
 use crate::layout;
 
-pub(super) const DOUBTS: [Doubt; 3] = [
+pub(super) const DOUBTS: [Doubt; 2] = [
     (|_, instr| !is_plain_kill(instr), "a kill has operands that si-wqm reads otherwise"),
-    (|program, instr| !is_masked_break(program, instr), "the condition of an SI_IF_BREAK will not be masked by exec"),
     (|program, instr| !has_known_orderings(program, instr), "an ordering or scope that such an access cannot have"),
 ];
 
@@ -31,23 +31,32 @@ fn is_plain_kill(instr: &Instr) -> bool {
 }
 
 /// `si-lower-control-flow` takes any result of a vector instruction in the same block to be 0 in the inactive lanes.
-fn is_masked_break(program: &Program<'_>, instr: &Instr) -> bool {
-    let (Kind::Structured(Structured::IfBreak), Some(Operand::Reg(condition))) =
-        (Kind::of(instr.opcode), instr.operands.get(1))
-    else {
-        return true;
-    };
-    let mut blocks = program.function.blocks.iter().map(|block| &block.instrs);
-    let earlier = blocks.find_map(|all| Some(&all[..all.iter().position(|own| std::ptr::eq(own, instr))?]));
-    let defines = |it: &Instr| it.regs().any(|def| def.is_def() && def.reg == condition.reg);
-    let Some([def, between @ ..]) = earlier.and_then(|all| Some(&all[all.iter().rposition(defines)?..])) else {
-        return true;
-    };
-    let keeps_lanes = |it: &Instr| {
-        Kind::of(it.opcode) == Kind::Structured(Structured::EndCf) || !layout::writes(it, PhysReg::EXEC.into())
-    };
-    let gives_mask = table::lookup(def.opcode, program.target).is_some_and(|form| form.is(Traits::FLAG_OUT));
-    !def.opcode.starts_with("V_") || (gives_mask && between.iter().all(keeps_lanes))
+pub(super) fn unmasked_breaks<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
+    let breaks = |instr: &Instr| Kind::of(instr.opcode) == Kind::Structured(Structured::IfBreak);
+    let mut found = Vec::new();
+    for block in program.function.blocks.iter().filter(|block| block.instrs.iter().any(breaks)) {
+        // The results of vector instructions, each with how often exec had changed when it was a mask of active lanes.
+        let (mut results, mut changes) = (FxHashMap::default(), 0);
+        for instr in &block.instrs {
+            let kind = Kind::of(instr.opcode);
+            let condition = instr.operands.get(1).and_then(Operand::as_reg);
+            if breaks(instr)
+                && condition.and_then(|it| results.get(&it.reg)).is_some_and(|masked| *masked != Some(changes))
+            {
+                found.push(instr);
+            }
+            changes +=
+                usize::from(kind != Kind::Structured(Structured::EndCf) && layout::writes(instr, PhysReg::EXEC.into()));
+            for def in instr.regs().filter(|def| def.is_def()) {
+                results.remove(&def.reg);
+                if instr.opcode.starts_with("V_") {
+                    let form = table::lookup(instr.opcode, program.target);
+                    results.insert(def.reg, form.is_some_and(|form| form.is(Traits::FLAG_OUT)).then_some(changes));
+                }
+            }
+        }
+    }
+    found
 }
 
 /// `si-memory-legalizer` tests for each ordering by name, so one that the access cannot have orders nothing.

@@ -9,7 +9,7 @@
 //! | Successors, bundle headers, ties, early clobbers, required implicit operands, offset fields, spill slots, other instruction flags, waits, lifetime markers, the header, and what [`doubts`] lists | Checked here |
 //! | Names, debug information, the alignment of blocks, branch probabilities, `renamable`, allocation hints, the function's own list of live-ins, scheduling hints, the header keys that [`header`] lists | Harmless |
 //!
-//! A rule that the input already breaks is not held against the output, unless that breaks it more often.
+//! A rule that the input already breaks is not held against the output, if that breaks it in [`likes`] alone.
 
 mod assembly;
 mod bases;
@@ -22,15 +22,19 @@ mod header;
 mod implicit;
 mod leftovers;
 mod lifetimes;
+mod likes;
 mod lowerings;
 mod newcomers;
+mod opaque;
 mod operands;
 mod promises;
 mod resources;
 mod rules;
 mod sameness;
 mod shape;
+mod signatures;
 mod variants;
+mod waiting;
 
 pub(crate) use assembly::is_same_assembly;
 pub(crate) use budget::largest_group;

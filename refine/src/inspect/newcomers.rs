@@ -5,9 +5,9 @@ use rustc_hash::FxHashSet;
 use waveproof_isa::abi::{self, Stage};
 use waveproof_isa::decode::{self, Branch, Effects, Exit, Indexed, Inert, Kind, LaneControl, Opaque};
 use waveproof_isa::table::{self, Form, Traits};
-use waveproof_mir::{Instr, Reg};
+use waveproof_mir::{Instr, RegOperand};
 
-use crate::{Outcome, Pair, Side, Verdict};
+use crate::{Duties, Outcome, Pair, Side, Verdict};
 
 /// How long an opcode may still be brought in.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,17 +25,17 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let doubt = |reason| move |instr| Outcome::because(Verdict::Unknown, reason).at(instr);
     (late_opcode(pair).map(doubt("a new opcode that no later pass may expand or encode")))
         .or_else(|| late_frame_index(pair).map(doubt("a frame index is left after layout")))
+        .or_else(|| late_register(pair).map(doubt("a virtual register is new after layout")))
 }
 
 fn late_opcode<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
     let mut seen = FxHashSet::from_iter(before.instrs().map(|instr| instr.opcode));
     let is_expanded = before.instrs().any(|instr| instr.opcode.starts_with("S_SETPC_B64_return"));
-    let is_virtual = |instr: &Instr| instr.regs().any(|operand| matches!(operand.reg, Reg::Virt(_)));
     let passed = match pair.stages[0] {
         Stage::LaidOut if is_expanded => Until::Expansion,
         Stage::LaidOut => Until::Layout,
-        _ if after.instrs().any(is_virtual) => Until::Selection,
+        _ if after.has_virtual_registers() => Until::Selection,
         _ => Until::Allocation,
     };
     after.instrs().find(|instr| seen.insert(instr.opcode) && until(instr, pair) <= passed)
@@ -49,8 +49,14 @@ fn until(instr: &Instr, pair: &Pair<'_>) -> Until {
             .instrs()
             .any(|old| matches!(Kind::of(old.opcode), Kind::Lanes(KillIf | KillUnlessCompare)))
     };
+    let has_final_wait = || {
+        let is_final = |old: &Instr| Kind::of(old.opcode) == Kind::Inert(Inert::Wait) && !old.opcode.ends_with("_soft");
+        !pair.duties.contains(Duties::LOWERS_MEMORY_MODEL) && pair.function(Side::Before).instrs().any(is_final)
+    };
     match Kind::of(instr.opcode) {
         Kind::Branch(Branch::Undefined) => Until::Selection,
+        // Only `si-insert-waitcnts` gives this one an encoding.
+        _ if name == "S_WAITCNT_lds_direct" && has_final_wait() => Until::Selection,
         Kind::Inert(Inert::Wait | Inert::Timing) | Kind::Other(Effects::Cache) => {
             if decode::orders_on(instr.opcode, pair.target) == Some(true) { Until::End } else { Until::Selection }
         }
@@ -90,13 +96,18 @@ pub(super) fn is_expanded_with_selection(form: &Form) -> bool {
 
 /// Every target has these.
 fn is_made_by_passes(name: &str) -> bool {
-    matches!(name, "S_SETPRIO" | "S_SENDMSG" | "EXP_DONE" | "S_WQM_B32" | "S_WQM_B64")
+    matches!(name, "S_SETPRIO" | "S_SENDMSG" | "EXP_DONE")
 }
 
 /// Whether the input has the same opaque operation under another opcode.
 fn is_other_form(instr: &Instr, pair: &Pair<'_>) -> bool {
     let (before, name) = (pair.function(Side::Before), Opaque::of(instr, pair.function(Side::After)).name);
     before.instrs().any(|old| matches!(Kind::of(old.opcode), Kind::Other(_)) && Opaque::of(old, before).name == name)
+}
+
+fn late_register<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    (pair.stages[0] == Stage::LaidOut && !pair.function(Side::Before).has_virtual_registers()).then_some(())?;
+    pair.function(Side::After).instrs().find(|instr| instr.regs().any(RegOperand::is_virtual))
 }
 
 /// Only layout gives the frame a size.

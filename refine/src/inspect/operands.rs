@@ -3,11 +3,11 @@
 
 use rustc_hash::FxHashSet;
 use waveproof_isa::class::{Bank, RegClass, VectorKind};
-use waveproof_isa::decode::{self, Addressing, BufferAddress, Indexed, Kind, MemoryOp, Part};
+use waveproof_isa::decode::{self, Addressing, BufferAddress, Indexed, Inert, Kind, MemoryOp, Part};
 use waveproof_isa::table::{self, Type};
 use waveproof_isa::target::{Feature, Generation};
 use waveproof_machine::Program;
-use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
 
 use super::doubts::Doubt;
 use crate::{Outcome, Pair, Side, Verdict};
@@ -22,22 +22,22 @@ pub(super) const DOUBTS: [Doubt; 7] = [
     (hides_special_use, "an instruction does not list a special register that it reads"),
 ];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Home {
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Home {
     Scalar,
     Vector(VectorKind),
     Constant,
 }
 
-const VGPR: Home = Home::Vector(VectorKind::Vgpr);
-const AGPR: Home = Home::Vector(VectorKind::Agpr);
+pub(super) const VGPR: Home = Home::Vector(VectorKind::Vgpr);
+pub(super) const AGPR: Home = Home::Vector(VectorKind::Agpr);
 
 fn file(program: &Program<'_>, reg: &RegOperand) -> Option<Home> {
     program.bank(reg).map(|bank| if let Bank::Vector(kind) = bank { Home::Vector(kind) } else { Home::Scalar })
 }
 
 /// `None` for a frame index, which passes for any register until it is replaced.
-fn home(program: &Program<'_>, operand: &Operand) -> Option<Home> {
+pub(super) fn home(program: &Program<'_>, operand: &Operand) -> Option<Home> {
     match operand {
         Operand::Reg(reg) => file(program, reg),
         Operand::Imm(_) | Operand::Address(_) => Some(Home::Constant),
@@ -50,7 +50,7 @@ pub(super) fn class_name<'f>(program: &Program<'f>, reg: &RegOperand) -> Option<
     Some(program.function.vregs.get(&number)?.class.as_str())
 }
 
-fn is_opaque(program: &Program<'_>, instr: &Instr) -> bool {
+pub(super) fn is_opaque(program: &Program<'_>, instr: &Instr) -> bool {
     matches!(Kind::of(instr.opcode), Kind::Other(_)) && table::lookup(instr.opcode, program.target).is_none()
 }
 
@@ -71,7 +71,7 @@ fn misplaces_data(program: &Program<'_>, instr: &Instr) -> bool {
 }
 
 /// Until gfx12 the scalar offset of a buffer access may be an inline constant.
-fn is_inline_soffset(program: &Program<'_>, operand: &Operand) -> bool {
+pub(super) fn is_inline_soffset(program: &Program<'_>, operand: &Operand) -> bool {
     program.target.generation() < Generation::Gfx12
         && operand.as_imm().is_some_and(|value| table::is_inline(value, Type::B32, program.target))
 }
@@ -145,7 +145,7 @@ fn steers_by_vector(program: &Program<'_>, instr: &Instr) -> bool {
     let is_scalar = match Kind::of(instr.opcode) {
         Kind::Exit(exit) => exit != decode::Exit::Epilog,
         Kind::Call | Kind::Structured(_) | Kind::SetMode(_) | Kind::ProgramCounter | Kind::SymbolAddress => true,
-        Kind::Indexed(_) => instr.opcode.starts_with("S_"),
+        Kind::Indexed(_) | Kind::Inert(Inert::Wait) => instr.opcode.starts_with("S_"),
         _ => instr.opcode.starts_with("S_") && is_opaque(program, instr),
     };
     let mut homes = instr.explicit().iter().map(|operand| home(program, operand));
@@ -202,88 +202,4 @@ pub(super) fn absent_register(pair: &Pair<'_>) -> Option<Outcome> {
     let given = FxHashSet::from_iter(absent(Side::Before).map(|(_, file)| file));
     let (instr, _) = absent(Side::After).find(|(_, file)| !given.contains(file))?;
     Some(Outcome::because(Verdict::Unknown, "a register that the target does not have").at(instr))
-}
-
-/// Whether opaque arithmetic has room for the source at `at`, although the input has another kind there.
-fn may_be_folded(program: &Program<'_>, instr: &Instr, at: usize) -> bool {
-    let (operands, target) = (instr.explicit(), program.target);
-    let is_def = |operand: &Operand| operand.as_reg().is_some_and(RegOperand::is_def);
-    if instr.opcode.starts_with("S_") || decode::is_matrix_product(instr.opcode) || is_def(&operands[at]) {
-        return !is_def(&operands[at]);
-    }
-    let is_literal = |operand: &Operand| {
-        let is_inline = |value, ty| table::is_inline(value, ty, target);
-        operand.as_imm().map_or(matches!(operand, Operand::Address(_)), |value| {
-            !(is_inline(value, Type::B32) || (instr.opcode.contains("16") && is_inline(value, Type::F16)))
-        })
-    };
-    // One literal fits, and takes a place on the constant bus.
-    let has_room = || {
-        let scalars = operands.iter().filter(|it| !is_def(it) && home(program, it) == Some(Home::Scalar));
-        target.has(Feature::GFX10)
-            && scalars.count() < 2
-            && operands.iter().filter(|it| is_literal(it)).all(|it| *it == operands[at])
-    };
-    match home(program, &operands[at]) {
-        Some(Home::Vector(_)) => true,
-        _ if instr.opcode.ends_with("_e32") => operands[..at].iter().all(is_def),
-        _ => !instr.opcode.contains("dpp") && (!is_literal(&operands[at]) || has_room()),
-    }
-}
-
-/// What an opaque opcode accepts is known only from the input. Each operand has to be in a file that the input has
-/// there, and a last source that always shares the result's register may be tied to it.
-pub(super) fn unlike_the_input(pair: &Pair<'_>) -> Option<Outcome> {
-    let [before, after] = &pair.programs;
-    let given = Vec::from_iter(before.function.instrs().filter(|instr| is_opaque(before, instr)));
-    let size = |program: &Program<'_>, operand: &Operand| {
-        Part::of(operand.as_reg().filter(|reg| !reg.is_undef())?, program.function).map(|part| part.span.len.max(2))
-    };
-    let is_resized =
-        |old: &Operand, new: &Operand| size(before, old).zip(size(after, new)).is_some_and(|(a, b)| a != b);
-    let may_replace = |old: &Operand, new: &Operand| match home(before, old).zip(home(after, new)) {
-        Some((Home::Vector(_), Home::Vector(_))) if is_resized(old, new) => false,
-        Some((Home::Vector(old), Home::Vector(new))) => {
-            old == new || old == VectorKind::Either || pair.target.has(Feature::GFX90A)
-        }
-        // Selection leaves some scalars for `si-fix-sgpr-copies` to move.
-        Some((Home::Scalar, Home::Vector(_))) => old.as_reg().is_some_and(|reg| matches!(reg.reg, Reg::Virt(_))),
-        homes => homes.is_none_or(|(old, new)| old == new),
-    };
-    let shares_register = |instr: &Instr| {
-        let regs = Vec::from_iter(instr.explicit().iter().filter_map(Operand::as_reg));
-        let [def, _, .., last] = regs[..] else { return None };
-        // Two virtual registers may yet become one.
-        let is_shared = (def.reg, def.sub) == (last.reg, last.sub);
-        (def.is_def() && (is_shared || matches!(def.reg, Reg::Phys(_)))).then_some(is_shared)
-    };
-    let is_unlike = |instr: &&Instr| {
-        let alike = Vec::from_iter(given.iter().filter(|old| old.opcode == instr.opcode));
-        // The sources of arithmetic, vector or scalar, may be folded.
-        let is_arithmetic =
-            instr.opcode.starts_with("S_") || (instr.opcode.starts_with("V_") && !instr.opcode.starts_with("V_INTERP"));
-        // The scalar offset of a buffer access follows its descriptor.
-        let is_inline_offset = |at: usize| {
-            let follows_descriptor = || {
-                instr.operands[..at]
-                    .last()
-                    .and_then(Operand::as_reg)
-                    .and_then(|reg| Part::of(reg, after.function))
-                    .is_some_and(|part| part.span.bits() == 128)
-            };
-            instr.opcode.contains("BUFFER_") && is_inline_soffset(after, &instr.operands[at]) && follows_descriptor()
-        };
-        let is_new = |(at, new): (usize, &Operand)| {
-            let is_folded = is_inline_offset(at) || (is_arithmetic && may_be_folded(after, instr, at));
-            !is_folded && !alike.iter().any(|old| old.operands.get(at).is_none_or(|old| may_replace(old, new)))
-        };
-        let is_early = |instr: &Instr| instr.regs().any(|def| def.flags.contains(RegFlags::EARLY_CLOBBER));
-        let is_late = !is_early(instr) && alike.iter().all(|old| is_early(old));
-        let is_untied = !decode::is_matrix_product(instr.opcode)
-            && shares_register(instr) == Some(false)
-            && alike.iter().all(|old| shares_register(old) == Some(true));
-        !alike.is_empty() && (is_untied || is_late || instr.explicit().iter().enumerate().any(is_new))
-    };
-    let instr = after.function.instrs().filter(|instr| is_opaque(after, instr)).find(is_unlike)?;
-    Some(Outcome::because(Verdict::Unknown, "an opaque instruction has an operand of another kind").at(instr))
 }

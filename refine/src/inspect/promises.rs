@@ -3,12 +3,14 @@
 //! A pass may copy one and may not make one up. Here the two functions are compared as wholes, and in
 //! [`crate::twins`] instruction by instruction.
 
-use rustc_hash::FxHashSet;
 use waveproof_isa::alias::{Base, Claim, address_space};
-use waveproof_isa::decode::{self, Exit, Kind};
+use waveproof_isa::decode::{self, Exit, Kind, Part};
+use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table;
-use waveproof_mir::{Instr, InstrFlags, MemFlags, Reg, RegFlags, RegOperand, Symbol};
+use waveproof_machine::Program;
+use waveproof_mir::{Instr, InstrFlags, MemFlags, RegFlags, RegOperand, Symbol};
 
+use super::likes::{outnumbered, unmarked};
 use crate::{Duties, Outcome, Pair, Side, Verdict};
 
 const HARMLESS: InstrFlags = (InstrFlags::FRAME_SETUP.union(InstrFlags::FRAME_DESTROY))
@@ -28,40 +30,46 @@ pub(crate) fn unmodelled_flags(instr: &Instr, pair: &Pair<'_>) -> InstrFlags {
 }
 
 pub(super) fn new_flag(pair: &Pair<'_>) -> Option<Outcome> {
-    let mut seen = FxHashSet::default();
-    pair.function(Side::After).instrs().filter(|instr| !instr.flags.is_empty()).find_map(|instr| {
-        let name = operation(instr, pair);
-        let is_new = |flag: InstrFlags| {
-            let count = |side, has| {
-                pair.function(side)
-                    .instrs()
-                    .filter(|other| other.flags.contains(flag) == has && operation(other, pair) == name)
-                    .count()
-            };
-            pair.function(Side::Before).instrs().all(|other| !other.flags.contains(flag))
-                || (count(Side::After, true) > count(Side::Before, true)
-                    && count(Side::After, false) < count(Side::Before, false))
+    let flagged = || pair.function(Side::After).instrs().filter(|instr| !instr.flags.is_empty());
+    let given = InstrFlags::from_iter(pair.function(Side::Before).instrs().map(|instr| instr.flags));
+    InstrFlags::from_iter(flagged().map(|instr| unmodelled_flags(instr, pair))).iter_names().find_map(|(name, flag)| {
+        let has = |instr: &Instr| instr.flags.contains(flag) && unmodelled_flags(instr, pair).contains(flag);
+        // A scheduler may exchange two that are alike. Those that compute a value are paired by it, in `twins`.
+        let lacks = |_: &Program<'_>, instr: &Instr| Some((operation(instr, pair), !has(instr)));
+        let of_others = |program: &Program<'_>, instr: &Instr| {
+            lacks(program, instr).filter(|_| !matches!(Kind::of(instr.opcode), Kind::Other(_)))
         };
-        let (flag, _) =
-            unmodelled_flags(instr, pair).iter_names().find(|(_, flag)| seen.insert((*flag, name)) && is_new(*flag))?;
-        Some(Outcome::because(Verdict::Unknown, format!("a new flag {}", flag.to_lowercase())).at(instr))
+        let instr = match given.contains(flag) {
+            true => outnumbered(pair, lacks).or_else(|| unmarked(pair, of_others)),
+            false => flagged().find(|instr| has(instr)),
+        };
+        Some(Outcome::because(Verdict::Unknown, format!("a new flag {}", name.to_lowercase())).at(instr?))
     })
 }
 
 /// The other side of a call or return finds such a register by its name, so no later pass may be told to rename it.
 pub(super) fn newly_renamable(pair: &Pair<'_>) -> Option<Outcome> {
-    let passes = |instr: &Instr, is_wanted: &dyn Fn(&RegOperand) -> bool| match Kind::of(instr.opcode) {
-        Kind::Exit(Exit::EndProgram) => false,
-        Kind::Exit(Exit::Epilog) => instr.regs().any(is_wanted),
-        Kind::Call | Kind::Exit(_) => instr.regs().any(|reg| reg.is_implicit() && is_wanted(reg)),
-        _ => false,
+    let passed = |side| {
+        pair.function(side).instrs().flat_map(|instr| {
+            let passes = move |reg: &&RegOperand| match Kind::of(instr.opcode) {
+                Kind::Exit(Exit::EndProgram) => false,
+                Kind::Exit(Exit::Epilog) => true,
+                Kind::Call | Kind::Exit(_) => reg.is_implicit(),
+                _ => false,
+            };
+            instr.regs().filter(passes).map(move |reg| (instr, reg))
+        })
     };
-    let marks = |instr: &&Instr| passes(instr, &|reg| reg.flags.contains(RegFlags::RENAMABLE));
-    let is_free = |instr: &Instr| marks(&instr) || passes(instr, &|reg| matches!(reg.reg, Reg::Virt(_)));
-    let marked = pair.function(Side::After).instrs().find(marks)?;
-    (!pair.function(Side::Before).instrs().any(is_free)).then(|| {
-        Outcome::because(Verdict::Invalid, "a register of the calling convention is marked renamable").at(marked)
-    })
+    let is_free = |reg: &RegOperand| reg.flags.contains(RegFlags::RENAMABLE) || reg.is_virtual();
+    let part = |reg: &RegOperand| Part::of(reg, pair.function(Side::Before));
+    let has_free = passed(Side::Before).any(|(_, reg)| is_free(reg));
+    let fixed =
+        RegSet::from_iter(passed(Side::Before).filter(|(_, reg)| !is_free(reg)).filter_map(|(_, reg)| part(reg)));
+    let (marked, _) = passed(Side::After).find(|(_, reg)| {
+        reg.flags.contains(RegFlags::RENAMABLE) && (!has_free || part(reg).is_some_and(|part| fixed.meets(part)))
+    })?;
+    let verdict = if has_free { Verdict::Unknown } else { Verdict::Invalid };
+    Some(Outcome::because(verdict, "a register of the calling convention is marked renamable").at(marked))
 }
 
 /// Whether the memory operands of `theirs` say no more than those of `ours`, and leave out nothing that it does.

@@ -1,11 +1,12 @@
 //! What the output uses of the wave, beyond what it may or what it has told later passes of.
 
+use rustc_hash::FxHashSet;
 use waveproof_isa::abi::{self, Convention, Stage};
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode;
-use waveproof_machine::Program;
-use waveproof_mir::{Function, Instr, Operand, Reg, RegFile, RegOperand};
+use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
 
+use super::likes::{those, unexcused};
 use crate::{Duties, Outcome, Pair, Side, Verdict};
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
@@ -20,39 +21,43 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
 fn unreserved<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
     let writers = |function: &'f Function| {
-        let is_unlisted = |reg| {
-            let is_listed = |dword| abi::whole_wave_registers(function).any(|own| own.overlaps(dword));
-            abi::dwords(reg).any(|dword| dword.file == RegFile::Vgpr && !is_listed(dword))
+        let is_unlisted = |dword: PhysReg| {
+            dword.file == RegFile::Vgpr && !abi::whole_wave_registers(function).any(|own| own.overlaps(dword))
         };
         let mut is_whole_wave = false;
-        Vec::from_iter(function.instrs().filter(|instr| {
+        let writers = function.instrs().filter(|instr| {
             let writes_exec = instr.regs().any(|def| def.is_def() && def.reg == pair.target.exec().into());
             let sets_all =
                 writes_exec && instr.explicit().get(1) == Some(&Operand::Imm(-1)) && !instr.opcode.contains("_AND");
             is_whole_wave = sets_all || decode::turns_helpers_on(instr) || (is_whole_wave && !writes_exec);
-            (is_whole_wave || instr.opcode == "SI_SPILL_S32_TO_VGPR")
-                && instr.regs().any(|def| def.is_def() && !def.is_implicit() && is_unlisted(def.reg))
-        }))
+            is_whole_wave || instr.opcode == "SI_SPILL_S32_TO_VGPR"
+        });
+        let written = writers.flat_map(|instr| {
+            let defs = instr.regs().filter(|def| def.is_def() && !def.is_implicit());
+            defs.flat_map(|def| abi::dwords(def.reg)).map(move |dword| (instr, dword))
+        });
+        Vec::from_iter(written.filter(|(_, dword)| is_unlisted(*dword)))
     };
     // The registers that the allocator gives to spill lanes are listed by the pass after it.
-    let is_virtual = |instr: &Instr| instr.regs().next().is_some_and(|def| matches!(def.reg, Reg::Virt(_)));
+    let is_virtual = |instr: &Instr| instr.regs().next().is_some_and(RegOperand::is_virtual);
     let is_allocated = before.instrs().any(|instr| instr.opcode == "SI_SPILL_S32_TO_VGPR" && is_virtual(instr));
     (pair.stages[1] < Stage::LaidOut
         && after.info.is_some()
         && Convention::of(after) != Convention::None
         && !is_allocated)
-        .then(|| writers(after).get(writers(before).len()).copied())?
+        .then_some(())?;
+    let given = FxHashSet::from_iter(writers(before).into_iter().map(|(_, dword)| dword));
+    writers(after).into_iter().find(|(_, dword)| !given.contains(dword)).map(|(instr, _)| instr)
 }
 
 /// Later passes take the lanes of such a loop to need nothing from one iteration to the next.
 fn false_waterfall<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
-    let marks = |program: &Program<'f>| {
-        Vec::from_iter(program.function.instrs().filter(|instr| instr.opcode == "SI_WATERFALL_LOOP"))
-    };
-    let [old, new] =
-        pair.programs.each_ref().map(|program| marks(program).len().saturating_sub(program.waterfalls.len()));
-    let [before, after] = &pair.programs;
-    marks(after).last().copied().filter(|_| new > old && after.loops == before.loops)
+    // A new loop is the pass's own waterfall, which the machine need not take for one yet.
+    (pair.programs[1].loops <= pair.programs[0].loops).then_some(())?;
+    unexcused(pair, |program| {
+        let is_served = |id| program.graph.index_of(id).is_some_and(|head| program.waterfalls.contains(&head));
+        those(program, |instr| instr.opcode == "SI_WATERFALL_LOOP" && !decode::branch_targets(instr).all(is_served))
+    })
 }
 
 /// Where a shader asks for its results in whole quads, and the output has had to see to that.
@@ -83,6 +88,6 @@ pub(super) fn unallocated(pair: &Pair<'_>) -> Option<Outcome> {
         let needed = |stretch: &[&Instr]| stretch.iter().flat_map(|instr| instr.regs()).filter_map(end).max();
         Vec::from_iter(instrs.split(|instr| allocates(instr)).map(needed))
     });
-    (old.len() == new.len() && old.iter().zip(&new).any(|(old, new)| new > old))
+    (old.len() != new.len() || old.iter().zip(&new).any(|(old, new)| new > old))
         .then(|| Outcome::because(Verdict::Unknown, "a VGPR is used where it may not be allocated").at(allocation))
 }

@@ -1,12 +1,16 @@
 //! Rules that one function keeps or breaks by itself, and that later passes count on.
 
+use rustc_hash::FxHashSet;
 use waveproof_isa::alias::Base;
-use waveproof_isa::decode::{self, Footprint, Inert, Kind, Part, SpillLanes, branch_targets};
+use waveproof_isa::decode::{self, Footprint, Kind, Part, SpillLanes, branch_targets};
+use waveproof_isa::legality::needs_exec_use;
 use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table::{self, Traits};
 use waveproof_machine::Program;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFlags, RegOperand, StackKind, StackObject};
 
+use super::bundles::{bundles, is_header};
+use super::likes::{those, unexcused};
 use crate::{Outcome, Pair, Verdict};
 
 /// The instructions that break a rule, and the rule.
@@ -36,17 +40,18 @@ const ALL: [Rule; 15] = [
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let judge = |rule: &Rule| {
         let (new, reason) = rule(&pair.programs[1]);
-        let (first, old) = (new.first()?, rule(&pair.programs[0]).0.len());
+        let first = new.first().and_then(|_| unexcused(pair, |program| rule(program).0))?;
         let may_be_harmless = reason == OVERLAP
             && (pair.is_generic() || new.iter().all(|instr| may_read_unset_part(&pair.programs[0], instr)));
-        let verdict = if old == 0 && !may_be_harmless { Verdict::Invalid } else { Verdict::Unknown };
-        (new.len() > old).then(|| Outcome::because(verdict, reason).at(first))
+        let is_kept = rule(&pair.programs[0]).0.is_empty();
+        let verdict = if is_kept && !may_be_harmless { Verdict::Invalid } else { Verdict::Unknown };
+        Some(Outcome::because(verdict, reason).at(first))
     };
     ALL.iter().filter_map(judge).min_by_key(|objection| objection.verdict != Verdict::Invalid)
 }
 
 fn find<'f>(program: &Program<'f>, reason: &'static str, breaks: impl Fn(&Instr) -> bool) -> Breaches<'f> {
-    (program.function.instrs().filter(|instr| breaks(instr)).collect(), reason)
+    (those(program, breaks), reason)
 }
 
 fn physical(operand: &RegOperand) -> Option<PhysReg> {
@@ -66,7 +71,7 @@ fn kills_at_branches<'f>(program: &Program<'f>) -> Breaches<'f> {
     let branches = program.lapses.iter().filter_map(|(&(block, position), lapses)| {
         let branch = &program.function.blocks[block].instrs[position.checked_sub(1)?];
         let is_needed = |target| {
-            let index = program.function.blocks.iter().position(|block| block.id == target);
+            let index = program.graph.index_of(target);
             index.is_some_and(|index| lapses.iter().any(|lapse| program.liveness.live_in[index].meets(lapse.half)))
         };
         branch_targets(branch).any(is_needed).then_some(((block, position), branch))
@@ -104,18 +109,14 @@ pub(super) fn partial_headers<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
 
 fn headers_that_lack<'f>(program: &Program<'f>, lacks: impl Fn(&Instr, &RegSet, Part) -> bool) -> Vec<&'f Instr> {
     let (function, target) = (program.function, program.target);
-    let bundles = function.blocks.iter().flat_map(|block| block.instrs.chunk_by(|_, next| next.in_bundle));
-    let broken = bundles.filter(|bundle| {
-        if bundle.len() == 1 || Kind::of(bundle[0].opcode) != Kind::Inert(Inert::Bundle) {
-            return false;
-        }
+    let broken = bundles(program).filter(|(first, _)| is_header(first)).filter(|(header, members)| {
         let listed = |is_def| -> RegSet {
             let operands =
-                bundle[0].regs().filter(|operand| operand.is_def() == is_def && (is_def || !operand.is_undef()));
+                header.regs().filter(|operand| operand.is_def() == is_def && (is_def || !operand.is_undef()));
             operands.filter_map(|operand| Part::of(operand, function)).collect()
         };
         let (mut known, defs) = (listed(false), listed(true));
-        bundle[1..].iter().any(|instr| {
+        members.iter().any(|instr| {
             let Footprint { reads, writes } = Footprint::real(instr, function, target);
             let is_undefined = |part: Part| {
                 instr
@@ -129,7 +130,7 @@ fn headers_that_lack<'f>(program: &Program<'f>, lacks: impl Fn(&Instr, &RegSet, 
             is_broken
         })
     });
-    broken.map(|bundle| &bundle[0]).collect()
+    broken.map(|(header, _)| header).collect()
 }
 
 /// The ALU table has its own ties. These are written in the text, or follow from the opcode.
@@ -143,7 +144,7 @@ fn ties<'f>(program: &Program<'f>) -> Breaches<'f> {
             .filter_map(|(index, operand)| Some((usize::from(operand.as_reg()?.tied_def?), index)));
         let mut ties = written.chain(decode::tied_source(instr).map(|index| (0, index)));
         ties.any(|(def, used)| {
-            register(def).zip(register(used)).is_some_and(|(def, used)| def != used && !used.span.contains(def.span))
+            register(def).zip(register(used)).is_some_and(|(def, used)| !Part::from(used).contains(def.into()))
         })
     })
 }
@@ -189,18 +190,26 @@ fn may_read_unset_part(input: &Program<'_>, instr: &Instr) -> bool {
         input.function.instrs().flat_map(Instr::regs).any(|def| def.reg == reg && def.is_def() && def.is_undef())
     };
     let mut operands = input.function.instrs().filter(|old| old.opcode == instr.opcode).flat_map(Instr::regs);
-    operands.any(|used| !used.is_def() && matches!(used.reg, Reg::Virt(_)) && is_partial(used.reg))
+    operands.any(|used| !used.is_def() && used.is_virtual() && is_partial(used.reg))
 }
 
 /// Liveness and scheduling know only the operands that are listed.
 fn implicit_operands<'f>(program: &Program<'f>) -> Breaches<'f> {
     find(program, "an implicit operand that the opcode has is not listed", |instr| {
         let is_listed = |reg: PhysReg, is_def| {
-            instr.regs().any(|own| own.is_def() == is_def && physical(own).is_some_and(|own| own.overlaps(reg)))
+            let needed = Part::from(match reg {
+                PhysReg::VCC => program.target.vcc(),
+                PhysReg::EXEC => program.target.exec(),
+                _ => reg,
+            });
+            instr
+                .regs()
+                .any(|own| own.is_def() == is_def && physical(own).is_some_and(|own| Part::from(own).contains(needed)))
         };
         let Some(form) = table::lookup(instr.opcode, program.target) else {
-            return decode::implicit_use(Kind::of(instr.opcode), program.target)
-                .is_some_and(|reg| !is_listed(reg, false));
+            let exec = needs_exec_use(instr.opcode, program.target).then_some(PhysReg::EXEC);
+            let mut uses = decode::implicit_use(Kind::of(instr.opcode), program.target).into_iter().chain(exec);
+            return uses.any(|reg| !is_listed(reg, false));
         };
         let mut uses = form
             .implicit_uses
@@ -292,7 +301,7 @@ fn spill_slots<'f>(program: &Program<'f>) -> Breaches<'f> {
 /// It also keeps those of SGPRs apart from the others.
 fn spill_kinds<'f>(program: &Program<'f>) -> Breaches<'f> {
     let all = program.function.instrs().filter_map(|instr| spilled(program, instr));
-    let scalar = Vec::from_iter(all.filter(|(_, is_scalar)| *is_scalar).map(|(object, _)| object.id));
+    let scalar = FxHashSet::from_iter(all.filter(|(_, is_scalar)| *is_scalar).map(|(object, _)| object.id));
     find(program, "a vector is spilled to a slot for SGPRs", |instr| {
         spilled(program, instr)
             .is_some_and(|(object, is_scalar)| !is_scalar && (object.sgpr_spill || scalar.contains(&object.id)))

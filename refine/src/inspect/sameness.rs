@@ -1,14 +1,17 @@
 //! Whether a pass has changed anything that matters.
 
+use std::cell::LazyCell;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::abi;
-use waveproof_isa::alias::{Base, Claim};
+use waveproof_isa::alias::Claim;
 use waveproof_isa::decode::{Effects, Inert, Kind};
 use waveproof_isa::decode::{Part, Storage};
 use waveproof_isa::lapses::Cause;
-use waveproof_mir::{Function, Instr, MemOperand, Reg, RegFlags, RegOperand, StackObject};
+use waveproof_mir::{Block, Function, Instr, MemBase, MemOperand, Reg, RegFlags, RegOperand, StackObject};
 
 use super::{doubts, header};
-use crate::Pair;
+use crate::{Pair, Side};
 
 /// Whether the output is the input but for names, and for promises that it no longer makes. It needs no target, and
 /// says no when in doubt.
@@ -16,34 +19,40 @@ pub fn is_identical(before: &Function, after: &Function) -> bool {
     const PROMISES: RegFlags = (RegFlags::KILLED.union(RegFlags::DEAD))
         .union(RegFlags::RENAMABLE.union(RegFlags::INTERNAL).union(RegFlags::DEBUG_USE));
     let promises_no_more = |(ours, theirs): (&RegOperand, &RegOperand)| ours.flags.contains(theirs.flags & PROMISES);
-    let same_block = |(ours, theirs): (&waveproof_mir::Block, &waveproof_mir::Block)| {
-        let targets = |function: &Function, block: &waveproof_mir::Block| {
-            let position =
-                |(next, _): &(waveproof_mir::BlockId, _)| function.blocks.iter().position(|other| other.id == *next);
-            block.successors.as_ref().map(|all| Vec::from_iter(all.iter().map(position)))
+    let places = [before, after].map(|it| FxHashMap::from_iter(it.blocks.iter().map(|block| block.id).zip(0usize..)));
+    let same_block = |(ours, theirs): (&Block, &Block)| {
+        let targets = |side: usize, block: &Block| {
+            block.successors.as_ref().map(|all| Vec::from_iter(all.iter().map(|(next, _)| places[side].get(next))))
         };
-        ours.liveins.iter().all(|live| theirs.liveins.contains(live))
-            && (theirs.successors.is_none() || targets(before, ours) == targets(after, theirs))
+        let listed = FxHashSet::from_iter(&theirs.liveins);
+        ours.liveins.iter().all(|live| listed.contains(live))
+            && (theirs.successors.is_none() || targets(0, ours) == targets(1, theirs))
     };
     same_text(before, after)
         && before.instrs().flat_map(Instr::regs).zip(after.instrs().flat_map(Instr::regs)).all(promises_no_more)
         && before.blocks.iter().zip(&after.blocks).all(same_block)
         && header::difference(before, after, false).is_none()
         && header::needs_no_target(before, after)
-        && before
-            .instrs()
-            .zip(after.instrs())
-            .all(|(ours, theirs)| Kind::of(ours.opcode) != Kind::InlineAsm || ours.operands == theirs.operands)
+        && before.instrs().zip(after.instrs()).all(|(ours, theirs)| {
+            (Kind::of(ours.opcode) != Kind::InlineAsm || ours.operands == theirs.operands)
+                && (clobbers_source(ours) || !clobbers_source(theirs))
+        })
+}
+
+/// `llc` adds the early clobbers of an opcode as it reads. Before allocation, one that meets a source has to be judged.
+fn clobbers_source(instr: &Instr) -> bool {
+    let mut early = instr.regs().filter(|def| def.is_virtual() && def.flags.contains(RegFlags::EARLY_CLOBBER));
+    early.any(|def| instr.regs().any(|used| !used.is_def() && used.reg == def.reg))
 }
 
 /// The same, but the output may make new promises about registers that give up no value that is read.
 pub(crate) fn has_same_meaning(pair: &Pair<'_>) -> bool {
     let [before, after] = &pair.programs;
-    let rank =
-        |function: &Function, reg| function.instrs().flat_map(Instr::regs).position(|it| it.reg == Reg::Virt(reg));
+    let operands = |side| pair.function(side).instrs().flat_map(Instr::regs).map(|operand| operand.reg);
+    let renamed = LazyCell::new(|| FxHashMap::from_iter(operands(Side::Before).zip(operands(Side::After))));
     let is_same = |old: Part, new: Part| match (old.storage, new.storage) {
         (Storage::Virtual(ours), Storage::Virtual(theirs)) => {
-            old.span == new.span && rank(before.function, ours) == rank(after.function, theirs)
+            old.span == new.span && renamed.get(&ours.into()) == Some(&Reg::Virt(theirs))
         }
         _ => old == new,
     };
@@ -57,24 +66,27 @@ pub(crate) fn has_same_meaning(pair: &Pair<'_>) -> bool {
             })
     };
     same_text(before.function, after.function)
+        && !before.function.is_narrowed_in(after.function)
         && before.graph.successors == after.graph.successors
         && after.lapses.iter().all(is_old)
 }
 
 /// All but the liveness annotations, the successors and the header keys without a field.
 fn same_text(before: &Function, after: &Function) -> bool {
+    let ranks = [before, after].map(Function::stack_ranks);
     let same_operand = |(ours, theirs): (&MemOperand, &MemOperand)| {
-        ours.text == theirs.text
-            || (super::bases::stated(theirs).is_none()
-                || super::bases::stated(theirs) == super::bases::stated(ours)
-                || theirs.offset == 0)
-                && {
-                    let (ours, theirs) = (Claim::of(ours, before, None), Claim::of(theirs, after, None));
-                    ours.is_spelled_as(&theirs)
-                        && (ours.base == theirs.base
-                            || matches!((ours.base, theirs.base), (Base::Stack(_), Base::Stack(_)))
-                                && before.stack.iter().map(|o| o.id).ne(after.stack.iter().map(|o| o.id)))
-                }
+        let claims = || (Claim::of(ours, before, None), Claim::of(theirs, after, None));
+        let same_object = match (&ours.base, &theirs.base) {
+            (MemBase::Stack(ours), MemBase::Stack(theirs)) => Some(ranks[0].get(ours) == ranks[1].get(theirs)),
+            _ => None,
+        };
+        let is_respelled = || {
+            let (stated, (old, new)) = (super::bases::stated(theirs), claims());
+            (stated.is_none() || stated == super::bases::stated(ours) || theirs.offset == 0)
+                && old.is_spelled_as(&new)
+                && (same_object.is_some() || old.base == new.base)
+        };
+        same_object != Some(false) && (ours.text == theirs.text || is_respelled())
     };
     let shape = |object: &StackObject| {
         (
@@ -112,7 +124,7 @@ fn same_text(before: &Function, after: &Function) -> bool {
             .zip(after.instrs().flat_map(|instr| &instr.mem))
             .all(same_operand)
         && before.instrs().flat_map(Instr::regs).zip(after.instrs().flat_map(Instr::regs)).all(|(ours, theirs)| {
-            (ours.tied_def.is_none() || theirs.tied_def.is_some() || !ours.is_implicit())
+            (ours.tied_def == theirs.tied_def || (theirs.tied_def.is_none() && !ours.is_implicit()))
                 && theirs.flags.contains(ours.flags & RegFlags::EARLY_CLOBBER)
                 && (!doubts::has_whole_wave_flag(before, ours.reg) || doubts::has_whole_wave_flag(after, theirs.reg))
         })
@@ -126,7 +138,7 @@ fn same_text(before: &Function, after: &Function) -> bool {
 pub(super) fn has_same_roles(before: &Function, after: &Function) -> bool {
     const HARMLESS: [&str; 5] =
         ["%ir-block.", "align ", "bb_id ", "ir-block-address-taken", "machine-block-address-taken"];
-    fn roles(block: &waveproof_mir::Block) -> Vec<&str> {
+    fn roles(block: &Block) -> Vec<&str> {
         let attributes = block.label.split_once('(').into_iter().flat_map(|(_, list)| list.split([',', ')']));
         attributes
             .map(str::trim)

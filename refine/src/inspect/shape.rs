@@ -1,24 +1,42 @@
 //! The shape of a function. The machine runs any list of instructions, and later passes count on more.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::abi::Stage;
 use waveproof_isa::decode::{self, Footprint, Inert, Kind, LaneControl, Part, Structured};
 use waveproof_isa::liveness::Liveness;
 use waveproof_machine::Program;
 use waveproof_mir::{Block, Function, Instr, Operand, Reg, RegFlags, RegOperand};
 
+use crate::{Duties, Outcome, Pair, Verdict};
+
 /// Finds the instructions that are out of shape, and says how.
 pub(super) type Flaw = (for<'f> fn(&Program<'f>) -> Vec<&'f Instr>, &'static str);
 
-pub(super) const FLAWS: [Flaw; 7] = [
+pub(super) const FLAWS: [Flaw; 5] = [
     (odd_phis, "a PHI does not have one value for each predecessor"),
     (|program| second_defs(program.function), "a register has two defs in a function that is said to be in SSA form"),
     (out_of_order, "a block does not have its PHIs first and its terminators last"),
-    (stale_successors, "a block lists a successor that it never goes to"),
-    (looping_entry, "a branch goes to the block that will hold the prologue"),
+    (stale_successors, "a block lists a successor that it never goes to, or one twice"),
     (late_masks, "the mask of an SI_ELSE is defined in its own block"),
-    (rootless_use, "a virtual register is read where it may have no def"),
 ];
+
+/// The flaws that belong to no one instruction.
+pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
+    let [before, after] = &pair.programs;
+    let given = Some(before).filter(|_| !pair.duties.contains(Duties::TRANSLATES));
+    if loops_to_entry(after) && !given.is_some_and(loops_to_entry) {
+        return Some(Outcome::because(Verdict::Unknown, "a branch goes to the block that will hold the prologue"));
+    }
+    // Registers are numbered anew, so their sizes stand for them.
+    let new = Some(rootless(after)).filter(|new| !new.is_empty())?;
+    let mut excused = FxHashMap::<u16, i64>::default();
+    given.into_iter().flat_map(rootless).for_each(|part| *excused.entry(part.span.len).or_default() += 1);
+    let part =
+        new.into_iter().find(|part| *excused.entry(part.span.len).and_modify(|it| *it -= 1).or_insert(-1) < 0)?;
+    let names_it = |instr: &&Instr| instr.regs().any(|it| Part::whole(it.reg, after.function) == Some(part));
+    let instr = after.function.instrs().find(names_it)?;
+    Some(Outcome::because(Verdict::Unknown, "a virtual register is read where it may have no def").at(instr))
+}
 
 /// Of two values for one edge the machine takes the first, and LLVM the last.
 fn odd_phis<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
@@ -45,7 +63,7 @@ fn second_defs(function: &Function) -> Vec<&Instr> {
         return Vec::new();
     }
     let mut defined = FxHashSet::default();
-    let is_virtual_def = |def: &&RegOperand| def.is_def() && matches!(def.reg, Reg::Virt(_));
+    let is_virtual_def = |def: &&RegOperand| def.is_def() && def.is_virtual();
     let instrs = function.instrs().filter(|instr| Kind::of(instr.opcode) != Kind::Inert(Inert::Bundle));
     instrs.filter(|instr| instr.regs().filter(is_virtual_def).any(|def| !defined.insert(def.reg))).collect()
 }
@@ -67,23 +85,19 @@ fn out_of_order<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
 fn stale_successors<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
     let (function, graph) = (program.function, &program.graph);
     let is_stale = |(block, made): &(&Block, &[usize])| {
-        !block.instrs.iter().any(|instr| Kind::of(instr.opcode).is_exit())
-            && block
-                .successors
-                .iter()
-                .flatten()
-                .any(|(id, _)| graph.index_of(*id).is_none_or(|next| !made.contains(&next)))
+        let (listed, mut seen) = (|| block.successors.iter().flatten().map(|(id, _)| *id), FxHashSet::default());
+        let is_made = |id| graph.index_of(id).is_some_and(|next| made.contains(&next));
+        let has_exit = block.instrs.iter().any(|instr| Kind::of(instr.opcode).is_exit());
+        !listed().all(|id| (has_exit || is_made(id)) && seen.insert(id))
     };
     let blocks = function.blocks.iter().zip(graph.successors.iter().map(|made| &made[..]));
     blocks.filter(is_stale).filter_map(|(block, _)| block.instrs.last().or(function.instrs().next())).collect()
 }
 
 /// The prologue will go into the first block, and must run once.
-fn looping_entry<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
-    let is_entered_again = program.graph.predecessors.first().is_some_and(|earlier| !earlier.is_empty());
-    Vec::from_iter(
-        program.function.instrs().next().filter(|_| program.frame.stage < Stage::LaidOut && is_entered_again),
-    )
+fn loops_to_entry(program: &Program<'_>) -> bool {
+    program.frame.stage < Stage::LaidOut
+        && program.graph.predecessors.first().is_some_and(|earlier| !earlier.is_empty())
 }
 
 /// `SI_ELSE` reads its mask at the start of its block, whatever comes between.
@@ -98,10 +112,9 @@ fn late_masks<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
 }
 
 /// A live range has to start at a def on every path. A def of a part reads the rest, unless it is `undef` or `dead`.
-fn rootless_use<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
+fn rootless(program: &Program<'_>) -> Vec<Part> {
     let function = program.function;
-    let whole =
-        |operand: &RegOperand| Part::whole(operand.reg, function).filter(|_| matches!(operand.reg, Reg::Virt(_)));
+    let whole = |operand: &RegOperand| Part::whole(operand.reg, function).filter(|_| operand.is_virtual());
     let footprint = |instr: &Instr| {
         let is_read = |it: &&RegOperand| !it.is_undef() && (!it.is_def() || it.sub.is_some()) && !decode::is_phi(instr);
         let is_fresh = |def: &RegOperand| def.is_def() && def.flags.intersects(RegFlags::UNDEF | RegFlags::DEAD);
@@ -112,18 +125,17 @@ fn rootless_use<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
             writes: operands().filter(|it| it.is_def()).filter_map(whole).collect(),
         }
     };
-    if !function.instrs().flat_map(Instr::regs).any(|operand| whole(operand).is_some()) {
+    if !function.has_virtual_registers() {
         return Vec::new();
     }
     let live = &Liveness::of(function, &program.graph, footprint).live_in[0];
-    Vec::from_iter(function.instrs().find(|instr| instr.regs().filter_map(whole).any(|part| live.meets(part))))
+    live.virtuals().into_iter().filter_map(|reg| Part::whole(reg.into(), function)).collect()
 }
 
 /// The key of a property that the header claims, and that the code does not have.
 pub(super) fn false_property(function: &Function) -> Option<&'static str> {
-    let has_virtual = || function.instrs().flat_map(Instr::regs).any(|operand| matches!(operand.reg, Reg::Virt(_)));
     (function.claims_no_phis && function.instrs().any(decode::is_phi))
         .then_some("noPhis")
-        .or_else(|| (function.claims_no_vregs && has_virtual()).then_some("noVRegs"))
+        .or_else(|| (function.claims_no_vregs && function.has_virtual_registers()).then_some("noVRegs"))
         .or_else(|| (!second_defs(function).is_empty()).then_some("isSSA"))
 }

@@ -1,11 +1,13 @@
 //! Opcodes that the machine runs alike, and that differ in what they tell later passes or in which targets have them.
 
+use rustc_hash::FxHashSet;
 use waveproof_isa::decode::{self, Inert, Kind, LaneControl, ModeWrite, Verb};
 use waveproof_isa::target::{Feature, Generation};
 use waveproof_machine::Program;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg};
 
 use super::doubts::{Doubt, marks};
+use super::likes::{those, unexcused, unmarked};
 use crate::{Outcome, Pair, Side, Verdict, layout};
 
 pub(super) const DOUBTS: [Doubt; 1] =
@@ -78,24 +80,15 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
 }
 
 fn lost_mark<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
-    let mut operands = pair.function(Side::After).instrs().flat_map(Instr::regs);
-    let is_unallocated = operands.any(|it| matches!(it.reg, waveproof_mir::Reg::Virt(_)));
+    let is_unallocated = pair.function(Side::After).has_virtual_registers();
     let families = [exact as Mark, live_mask].into_iter().chain(is_unallocated.then_some(exec_write as Mark));
-    families.into_iter().find_map(|mark| {
-        let with = |side, has| pair.function(side).instrs().filter(move |instr| mark(instr) == Some(has));
-        let is_lost = with(Side::After, true).count() < with(Side::Before, true).count()
-            && with(Side::After, false).count() > with(Side::Before, false).count();
-        with(Side::After, false).last().filter(|_| is_lost)
-    })
+    families.into_iter().find_map(|mark| unmarked(pair, |_, instr| Some(((), mark(instr)?))))
 }
 
 /// The loads that frame layout adds read the runtime's tables, and are among what is assumed of the scratch set-up.
 fn unguarded_load<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
-    let [old, new] = pair
-        .programs
-        .each_ref()
-        .map(|program| Vec::from_iter(program.function.instrs().filter(|instr| may_overwrite_base(program, instr))));
-    new.last().copied().filter(|_| new.len() > old.len() && !pair.is_laid_out_by_pass())
+    let unguarded = unexcused(pair, |program| those(program, |instr| may_overwrite_base(program, instr)));
+    unguarded.filter(|_| !pair.is_laid_out_by_pass())
 }
 
 /// Targets differ in which float atomics they have for each kind of memory, and in whether those give a result.
@@ -108,15 +101,16 @@ fn new_atomic<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
             is_optional.then(|| (instr, (instr.opcode.as_str().split('_').next(), name), instr.opcode.contains("_RTN")))
         })
     };
+    let given = FxHashSet::from_iter(atomics(Side::Before).map(|(_, operation, returns)| (operation, returns)));
     let is_new = |&(_, operation, returns): &(_, _, bool)| {
-        !atomics(Side::Before).any(|(_, old, returned)| old == operation && (returned || !returns))
+        !given.contains(&(operation, true)) && !given.contains(&(operation, returns))
     };
     atomics(Side::After).find(is_new).map(|(instr, ..)| instr)
 }
 
 /// A mark has to be one that the input has, and a fence has to keep its own.
 fn other_relaxation<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
-    let given = Vec::from_iter(pair.function(Side::Before).instrs().flat_map(marks));
+    let given = FxHashSet::from_iter(pair.function(Side::Before).instrs().flat_map(marks));
     let fences = |side| {
         let all = pair.function(side).instrs().filter(|it| Kind::of(it.opcode) == Kind::Other(decode::Effects::Fence));
         all.map(|fence| (fence, marks(fence).next()))

@@ -1,0 +1,173 @@
+//! The operands of opaque instructions. What such an opcode accepts is known from its name, or else from the input.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use waveproof_isa::class::VectorKind;
+use waveproof_isa::decode::{self, Opaque, Part};
+use waveproof_isa::table::{self, Type};
+use waveproof_isa::target::Feature;
+use waveproof_machine::Program;
+use waveproof_mir::{Instr, Operand, RegFlags, RegOperand};
+
+use super::doubts::Doubt;
+use super::operands::{AGPR, Home, VGPR, home, is_inline_soffset, is_opaque};
+use crate::{Outcome, Pair, Verdict};
+
+pub(super) const DOUBTS: [Doubt; 2] = [
+    (misplaces_sum, "the result or the accumulator of a matrix product is not where its opcode has it"),
+    (missizes_coordinates, "the address of an image instruction does not fit its opcode"),
+];
+
+fn misplaces_sum(program: &Program<'_>, instr: &Instr) -> bool {
+    let is_tied = instr.opcode.contains("_mac") || instr.opcode.contains("_twoaddr");
+    let other = if instr.opcode.contains("_vgprcd") { AGPR } else { VGPR };
+    let is_in_other = |at: usize| instr.operands.get(at).and_then(|operand| home(program, operand)) == Some(other);
+    (decode::is_matrix_product(instr.opcode) && is_tied && decode::tied_accumulator(instr).is_none())
+        || (instr.opcode.starts_with("V_MFMA_") && (is_in_other(0) || is_in_other(3)))
+}
+
+/// An opcode such as `IMAGE_LOAD_V2_V3` counts the dwords of its address second.
+fn missizes_coordinates(program: &Program<'_>, instr: &Instr) -> bool {
+    let mut counts = instr.opcode.split('_').filter_map(|word| word.strip_prefix('V')?.parse::<u16>().ok());
+    let has_data = instr.opcode.contains("STORE") || instr.opcode.contains("ATOMIC");
+    let sources = instr.explicit().iter().filter(|operand| matches!(home(program, operand), Some(Home::Vector(_))));
+    let address = sources.filter(|operand| !is_def(operand)).skip(has_data.into());
+    let Some(count) = instr.opcode.starts_with("IMAGE_").then(|| counts.nth(1)).flatten() else { return false };
+    let parts = Vec::from_iter(address.filter_map(|part| dwords(program, part)));
+    // From gfx12 it is always in several operands.
+    let is_split = instr.opcode.contains("_nsa") || (instr.opcode.ends_with("_gfx12") && count > 1);
+    parts.iter().sum::<u16>() != count || (parts.len() > 1) != is_split
+}
+
+fn is_def(operand: &Operand) -> bool {
+    operand.as_reg().is_some_and(RegOperand::is_def)
+}
+
+fn dwords(program: &Program<'_>, operand: &Operand) -> Option<u16> {
+    Part::of(operand.as_reg()?, program.function).map(|part| part.span.len.div_ceil(2))
+}
+
+/// Whether opaque arithmetic has room for the source at `at`, although the input has another kind there.
+fn may_be_folded(program: &Program<'_>, instr: &Instr, at: usize) -> bool {
+    let (operands, target) = (instr.explicit(), program.target);
+    if is_def(&operands[at]) || !instr.opcode.starts_with("V_") || instr.opcode.starts_with("V_INTERP") {
+        let is_only_source = operands.iter().filter(|operand| !is_def(operand)).count() == 1;
+        return instr.opcode.starts_with("S_") && is_only_source && !is_def(&operands[at]);
+    } else if decode::is_matrix_product(instr.opcode) {
+        return true;
+    }
+    let is_literal = |operand: &Operand| {
+        let is_inline = |value, ty| table::is_inline(value, ty, target);
+        operand.as_imm().map_or(matches!(operand, Operand::Address(_)), |value| {
+            !(is_inline(value, Type::B32) || (instr.opcode.contains("16") && is_inline(value, Type::F16)))
+        })
+    };
+    // One literal fits, and takes a place on the constant bus.
+    let has_room = || {
+        let scalars = operands.iter().filter(|it| !is_def(it) && home(program, it) == Some(Home::Scalar));
+        target.has(Feature::GFX10)
+            && scalars.count() < 2
+            && operands.iter().filter(|it| is_literal(it)).all(|it| *it == operands[at])
+    };
+    match home(program, &operands[at]) {
+        Some(Home::Vector(_)) => true,
+        _ if instr.opcode.ends_with("_e32") => operands[..at].iter().all(is_def),
+        _ => !instr.opcode.contains("dpp") && (!is_literal(&operands[at]) || has_room()),
+    }
+}
+
+/// The scalar offset of a buffer access follows its descriptor.
+fn is_inline_offset(program: &Program<'_>, instr: &Instr, at: usize) -> bool {
+    instr.opcode.contains("BUFFER_")
+        && is_inline_soffset(program, &instr.operands[at])
+        && instr.operands[..at].last().and_then(|earlier| dwords(program, earlier)) == Some(4)
+}
+
+/// What tells an operand apart here.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Sort {
+    home: Option<Home>,
+    dwords: Option<u16>,
+    is_def: bool,
+    is_virtual: bool,
+}
+
+impl Sort {
+    fn of(program: &Program<'_>, operand: &Operand) -> Sort {
+        let is_virtual = operand.as_reg().is_some_and(RegOperand::is_virtual);
+        Sort { home: home(program, operand), dwords: dwords(program, operand), is_def: is_def(operand), is_virtual }
+    }
+
+    fn may_replace(self, old: Sort, has_one_file: bool) -> bool {
+        let has_size = self.dwords.zip(old.dwords).is_none_or(|(new, old)| new == old);
+        let has_file = match old.home.zip(self.home) {
+            Some((Home::Vector(old), Home::Vector(new))) => old == new || old == VectorKind::Either || has_one_file,
+            // Selection leaves some scalars for `si-fix-sgpr-copies` to move.
+            Some((Home::Scalar, Home::Vector(_))) => old.is_virtual,
+            Some((old, new)) => old == new,
+            None => old.home != Some(Home::Constant),
+        };
+        self.is_def == old.is_def && has_size && has_file
+    }
+}
+
+/// What the input shows of one opcode.
+#[derive(Default)]
+struct Usage {
+    operands: FxHashSet<Vec<Sort>>,
+    has_late_result: bool,
+    has_own_result: bool,
+}
+
+fn has_early_result(instr: &Instr) -> bool {
+    instr.regs().any(|def| def.flags.contains(RegFlags::EARLY_CLOBBER))
+}
+
+/// Whether the result is in the register of the last source. `None` for two virtual ones, which may yet become one.
+fn shares_register(instr: &Instr) -> Option<bool> {
+    let regs = Vec::from_iter(instr.explicit().iter().filter_map(Operand::as_reg));
+    let [def, _, .., last] = regs[..] else { return None };
+    let is_shared = (def.reg, def.sub) == (last.reg, last.sub);
+    (def.is_def() && (is_shared || !def.is_virtual())).then_some(is_shared)
+}
+
+/// Each operand has to be of a sort that the input has there, and a last source that always shares the result's
+/// register may be tied to it.
+pub(super) fn unlike_the_input(pair: &Pair<'_>) -> Option<Outcome> {
+    let [before, after] = &pair.programs;
+    let (mut by_opcode, mut by_operation) = (FxHashMap::<_, Usage>::default(), FxHashMap::<_, FxHashSet<_>>::default());
+    for instr in before.function.instrs().filter(|instr| is_opaque(before, instr)) {
+        let sorts = Vec::from_iter(instr.explicit().iter().map(|operand| Sort::of(before, operand)));
+        // The forms of an image instruction hold the address in more or fewer operands.
+        if !instr.opcode.starts_with("IMAGE_") {
+            by_operation.entry(decode::operation(instr.opcode)).or_default().insert(sorts.clone());
+        }
+        let usage = by_opcode.entry(instr.opcode).or_default();
+        usage.operands.insert(sorts);
+        usage.has_late_result |= !has_early_result(instr);
+        usage.has_own_result |= shares_register(instr) != Some(true);
+    }
+    let has_other_operands = |instr: &Instr, given: &FxHashSet<Vec<Sort>>| {
+        let given = || given.iter().filter(|old| old.len() == instr.explicit().len());
+        let accumulator = Opaque::of(instr, after.function).accumulator.map(|(at, _)| at);
+        let is_known = |(at, operand): (usize, &Operand)| {
+            // Where the input has only constants, that may be a field.
+            let is_source = accumulator == Some(at) || given().any(|old| old[at].home != Some(Home::Constant));
+            given().any(|old| Sort::of(after, operand).may_replace(old[at], pair.target.has(Feature::GFX90A)))
+                || (is_source && (is_inline_offset(after, instr, at) || may_be_folded(after, instr, at)))
+        };
+        given().next().is_none() || !instr.explicit().iter().enumerate().all(is_known)
+    };
+    let is_unlike = |instr: &&Instr| match by_opcode.get(&instr.opcode) {
+        Some(usage) => {
+            let is_tied = !usage.has_own_result && !decode::is_matrix_product(instr.opcode);
+            (is_tied && shares_register(instr) == Some(false))
+                || (!usage.has_late_result && !has_early_result(instr))
+                || has_other_operands(instr, &usage.operands)
+        }
+        None => {
+            by_operation.get(&decode::operation(instr.opcode)).is_some_and(|given| has_other_operands(instr, given))
+        }
+    };
+    let instr = after.function.instrs().filter(|instr| is_opaque(after, instr)).find(is_unlike)?;
+    Some(Outcome::because(Verdict::Unknown, "an opaque instruction has an operand of another kind").at(instr))
+}

@@ -1,0 +1,217 @@
+//! The operands that each opcode outside the ALU table takes. The machine reads those that it needs, and passes over
+//! the rest. [`super::opaque`] speaks for the opcodes that are not modelled.
+
+use smallvec::SmallVec;
+use waveproof_isa::class::Bank;
+use waveproof_isa::decode::{
+    self, Addressing, Effects, Exit, Indexed, Inert, Kind, LaneControl, MemoryOp, ModeWrite, Part, SpillLanes,
+    Structured, Verb,
+};
+use waveproof_isa::table;
+use waveproof_machine::Program;
+use waveproof_mir::{Instr, Operand, RegOperand};
+
+use super::doubts::Doubt;
+
+pub(super) const DOUBTS: [Doubt; 3] = [
+    (|program, instr| !has_its_operands(program, instr), "an instruction does not have the operands of its opcode"),
+    (has_odd_register, "a register operand has a flag, a tie or a part that it cannot have"),
+    (misstates_access, "a memory operand on an instruction that makes no access, or none on an image access"),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Arg {
+    /// With its bits.
+    Def(u32),
+    Use(u32),
+    Imm,
+    Block,
+    Object,
+    SubReg,
+    Symbol,
+    /// Such as the counts of a wait, where they are printed by name.
+    Words,
+}
+
+use Arg::{Block, Def, Imm, Object, SubReg, Symbol, Use, Words};
+
+fn bits(program: &Program<'_>, reg: &RegOperand) -> u32 {
+    match program.bank(reg) {
+        Some(Bank::LaneBit) => program.target.wave_size(),
+        _ => Part::of(reg, program.function).map_or(32, |part| part.span.bits()),
+    }
+}
+
+/// Without the register mask of a call.
+fn args(program: &Program<'_>, instr: &Instr) -> SmallVec<[Arg; 8]> {
+    let arg = |operand: &Operand| {
+        Some(match operand {
+            Operand::Reg(reg) if reg.is_def() => Def(bits(program, reg)),
+            Operand::Reg(reg) => Use(bits(program, reg)),
+            Operand::Imm(_) => Imm,
+            Operand::Block(_) => Block,
+            Operand::Stack(_) => Object,
+            Operand::SubReg(_) => SubReg,
+            Operand::Address(_) => Symbol,
+            Operand::RegMask(_) if matches!(Kind::of(instr.opcode), Kind::Call | Kind::Exit(_)) => return None,
+            Operand::RegMask(_) | Operand::Other(_) => Words,
+        })
+    };
+    instr.explicit().iter().filter_map(arg).collect()
+}
+
+fn has_its_operands(program: &Program<'_>, instr: &Instr) -> bool {
+    let (kind, name, args) = (Kind::of(instr.opcode), instr.opcode.as_str(), &args(program, instr)[..]);
+    let fits = match kind {
+        Kind::InlineAsm | Kind::Inert(Inert::Debug) | Kind::Generic | Kind::Refused => return true,
+        Kind::Inert(inert) => fits_inert(inert, name, args),
+        Kind::Copy => matches!(args, [Def(_), Use(_)]),
+        Kind::ImplicitDef => matches!(args, [Def(_)]),
+        Kind::InsertSubreg => match (args, instr.explicit().last()) {
+            ([Def(_), Use(_), Use(bits), _], Some(Operand::SubReg(part))) => *bits <= part.0.bits(),
+            _ => matches!(args, [Def(_), Use(_), Use(_), Imm]),
+        },
+        Kind::ExtractSubreg => matches!(args, [Def(_), Use(_), SubReg | Imm]),
+        Kind::RegSequence => {
+            matches!(args, [Def(_), parts @ ..] if parts.chunks(2).all(|it| matches!(it, [Use(_), SubReg | Imm])))
+        }
+        Kind::Phi => {
+            matches!(args, [Def(_), edges @ ..] if edges.chunks(2).all(|it| matches!(it, [Use(_), Block])))
+                && instr.regs().all(|reg| reg.is_virtual() && !reg.is_implicit())
+        }
+        Kind::Kill => true,
+        Kind::Nop => name != "S_NOP" || args == [Imm],
+        Kind::Branch(_) => args == [Block],
+        Kind::Structured(pseudo) => fits_structured(pseudo, program.target.wave_size(), args),
+        Kind::Exit(exit) => fits_exit(exit, name, args),
+        Kind::Call if name == "SI_CALL" => matches!(args, [Def(64), Use(64), Symbol | Imm]),
+        Kind::Call => matches!(args, [Use(64), Symbol | Imm]),
+        Kind::Memory(op) => fits_access(program, instr, op),
+        Kind::Spill { save, lanes } => {
+            let place: &[Arg] = if lanes == SpillLanes::Scalar { &[Object] } else { &[Object, Use(32), Imm] };
+            matches!((save, args), (true, [Use(_), rest @ ..]) | (false, [Def(_), rest @ ..]) if rest == place)
+        }
+        Kind::SetMode(ModeWrite::SetReg) => args == [if name.contains("IMM32") { Imm } else { Use(32) }, Imm],
+        Kind::SetMode(_) => args == [Imm],
+        Kind::Lanes(control) => fits_lane_control(control, program, instr, args),
+        Kind::Indexed(indexed) => fits_indexed(indexed, name, args),
+        Kind::ProgramCounter => args == [Def(64)],
+        Kind::SymbolAddress if name.ends_with("64") => args == [Def(64), Symbol],
+        Kind::SymbolAddress => matches!(args, [Def(64), Symbol, Symbol | Imm]),
+        // Of the opaque opcodes, these are the ones that a pass may bring in.
+        Kind::Other(effects) => match name {
+            "S_SETPRIO" | "S_SENDMSG" | "BUFFER_WBL2" | "BUFFER_INV" => args == [Imm],
+            "GLOBAL_INV" | "GLOBAL_WB" | "GLOBAL_WBINV" => args == [Imm],
+            "EXP_DONE" => args == [Imm, Use(32), Use(32), Use(32), Use(32), Imm, Imm, Imm],
+            _ => effects != Effects::Cache || args.is_empty(),
+        },
+    };
+    let is_extra = |operand: &Operand| operand.is_implicit() || matches!(operand, Operand::RegMask(_));
+    fits && instr.operands[instr.explicit().len()..].iter().all(is_extra)
+}
+
+fn fits_inert(inert: Inert, name: &str, args: &[Arg]) -> bool {
+    match (inert, name.trim_end_matches("_soft")) {
+        (Inert::Lifetime, _) => args == [Object],
+        (Inert::CallFrame, _) => args == [Imm, Imm],
+        (Inert::Bundle, _) => args.is_empty(),
+        (_, "SI_MASKED_UNREACHABLE" | "S_WAIT_IDLE" | "S_WAITCNT_lds_direct") => args.is_empty(),
+        (_, "V_NOP_e32" | "V_NOP_e64" | "DS_NOP") => args.is_empty(),
+        (_, "SCHED_GROUP_BARRIER") => args == [Imm, Imm, Imm],
+        (_, "S_WAITCNT_VMCNT" | "S_WAITCNT_VSCNT" | "S_WAITCNT_EXPCNT" | "S_WAITCNT_LGKMCNT") => args == [Use(32), Imm],
+        _ => matches!(args, [Imm | Words]),
+    }
+}
+
+fn fits_structured(pseudo: Structured, wave: u32, args: &[Arg]) -> bool {
+    match pseudo {
+        Structured::If | Structured::Else => args == [Def(wave), Use(wave), Block],
+        Structured::IfBreak => args == [Def(wave), Use(wave), Use(wave)],
+        Structured::Loop => args == [Use(wave), Block],
+        Structured::EndCf => args == [Use(wave)],
+    }
+}
+
+fn fits_exit(exit: Exit, name: &str, args: &[Arg]) -> bool {
+    match exit {
+        _ if matches!(name, "SI_RETURN" | "S_ENDPGM_SAVED") => args.is_empty(),
+        Exit::EndProgram => args == [Imm],
+        Exit::Return | Exit::Jump => args == [Use(64)],
+        Exit::WholeWaveReturn => matches!(args, [Use(32 | 64)]),
+        Exit::Epilog => args.iter().all(|arg| matches!(arg, Use(_))),
+        Exit::TailCall => matches!(args, [Use(64), Symbol | Imm, Imm]),
+        Exit::Chain => matches!(args, [Use(64), Symbol | Imm, Imm] | [Use(64), Symbol | Imm, Imm, Use(_) | Imm]),
+    }
+}
+
+fn fits_access(program: &Program<'_>, instr: &Instr, op: MemoryOp) -> bool {
+    let Some(it) = op.operands(instr) else { return false };
+    let optional = [it.result.is_some(), it.vector.is_some(), it.scalar.is_some(), it.resource.is_some()];
+    // Besides the cache bits or the bit for GDS, there are a format, the swizzle and up to LLVM 15 a texture-fail flag.
+    let has_swizzle = matches!(op.addressing, Addressing::Buffer(_)) && !matches!(op.verb, Verb::Atomic(_));
+    let is_old = program.target.release().is_some_and(|release| release <= 15);
+    let fields = [true, matches!(op.verb, Verb::Typed { .. }), has_swizzle, it.kept.is_some()];
+    let count = optional.into_iter().chain(fields).filter(|has| *has).count() + it.data.len() + it.offsets.len();
+    (is_old || count == instr.explicit().len()) && it.data.is_empty() != op.writes()
+}
+
+fn fits_lane_control(control: LaneControl, program: &Program<'_>, instr: &Instr, args: &[Arg]) -> bool {
+    use LaneControl::*;
+    let wave = program.target.wave_size();
+    let is_vector = |reg: &RegOperand| matches!(program.bank(reg), Some(Bank::Vector(_)));
+    let is_scalar = !instr.explicit().iter().filter_map(Operand::as_reg).any(is_vector);
+    match control {
+        Needs(_) | SoftQuad | CopyAll => matches!(args, [Def(_), Use(_)]),
+        SetInactive => decode::set_inactive_sources(instr).is_some() || args.len() == 6,
+        KillUnlessCompare => matches!(args, [Use(32) | Imm, Imm, Imm]),
+        Enter(_) => is_scalar && args == [Def(wave), Imm],
+        Leave => is_scalar && args == [Def(wave), Use(wave)],
+        InitExec => args == [Imm],
+        InitExecFromInput => is_scalar && args == [Use(32), Imm],
+        InitWholeWave | LiveMask => is_scalar && args == [Def(wave)],
+        KillIf | Demote => is_scalar && (args == [Use(wave), Imm] || args == [Imm, Imm]),
+        EndUnlessScc => args.is_empty(),
+    }
+}
+
+/// A name such as `SI_INDIRECT_SRC_V4` counts the elements of its tuple.
+fn fits_indexed(indexed: Indexed, name: &str, args: &[Arg]) -> bool {
+    let element = if name.contains("B64") { 64 } else { 32 };
+    let tuple =
+        name.rsplit_once("_V").and_then(|(_, count)| count.parse().ok()).map_or(0, |count: u32| count * element);
+    let starts = |result| args.starts_with(&[Def(result), Use(tuple)]);
+    match indexed {
+        Indexed::Extract | Indexed::ExtractByMode => starts(element) && matches!(args[2..], [Use(32) | Imm, Imm]),
+        Indexed::Insert => starts(tuple) && matches!(args[2..], [Use(32) | Imm, Imm, _]),
+        Indexed::InsertByM0 => starts(tuple) && matches!(args[2..], [_, Imm]),
+        Indexed::InsertByMode => starts(tuple) && matches!(args[2..], [_, Use(32) | Imm, Imm]),
+        Indexed::Read => args == [Def(element), Use(element)],
+        Indexed::Write => matches!(args, [Use(_), _]),
+        Indexed::ModeOn => matches!(args, [Use(32) | Imm, Imm]),
+        Indexed::ModeOff => args.is_empty(),
+    }
+}
+
+fn has_odd_register(program: &Program<'_>, instr: &Instr) -> bool {
+    // The ties of other opcodes are not all known.
+    let may_be_tied = |at: usize| match table::form_of(instr, program.target) {
+        Some(form) => form.slots.get(at).is_some_and(|slot| slot.tied.is_some()),
+        None => Kind::of(instr.opcode) != Kind::Copy,
+    };
+    let is_odd = |at: usize, reg: &RegOperand| {
+        let is_outside = |sub| Part::whole(reg.reg, program.function).is_none_or(|all| all.span.select(sub).is_none());
+        reg.sub.map_or(reg.is_virtual() && reg.is_def() && reg.is_undef(), is_outside)
+            || (reg.tied_def.is_some() && !reg.is_implicit() && !may_be_tied(at))
+    };
+    Kind::of(instr.opcode) != Kind::Inert(Inert::Debug)
+        && instr.operands.iter().enumerate().any(|(at, operand)| operand.as_reg().is_some_and(|reg| is_odd(at, reg)))
+}
+
+fn misstates_access(program: &Program<'_>, instr: &Instr) -> bool {
+    let may_access = match Kind::of(instr.opcode) {
+        Kind::Other(_) => table::lookup(instr.opcode, program.target).is_none(),
+        kind => matches!(kind, Kind::Memory(_) | Kind::Spill { .. } | Kind::InlineAsm | Kind::Inert(Inert::Bundle)),
+    };
+    let needs_one = instr.opcode.starts_with("IMAGE_") && !instr.opcode.starts_with("IMAGE_GET_");
+    if instr.mem.is_empty() { needs_one } else { !may_access }
+}
