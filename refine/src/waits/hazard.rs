@@ -109,6 +109,8 @@ fn touched(step: &Step, target: &Target) -> SmallVec<[Touch; 8]> {
     let is_real = |operand: &RegOperand, reg: PhysReg| match step.class {
         _ if !operand.is_implicit() => true,
         Class::Indexed | Class::InlineAsm => true,
+        // Its handler takes its arguments without a wait.
+        _ if instr.opcode == "S_TRAP" => true,
         Class::Call | Class::TailCall | Class::Return => false,
         _ => !matches!(reg.file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr),
     };

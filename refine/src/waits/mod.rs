@@ -33,7 +33,7 @@ pub(crate) use order::overtaking;
 use program::{Program, has_caller};
 pub(crate) use release::early_releases;
 use waveproof_isa::target::Target;
-use waveproof_mir::{Function, Instr, InstrFlags, Operand, Reg};
+use waveproof_mir::{Function, Instr, InstrFlags, Operand, RegOperand};
 
 /// Checks that `function` has every wait that it needs. Ask [`Fault::is_alarm`] of an error.
 pub fn check(function: &Function, target: &Target) -> Result<(), Fault> {
@@ -75,7 +75,7 @@ fn is_missing_waits(function: &Function, target: &Target) -> bool {
 }
 
 fn with_virtual_register(function: &Function) -> Option<&Instr> {
-    function.instrs().find(|instr| instr.regs().any(|operand| matches!(operand.reg, Reg::Virt(_))))
+    function.instrs().find(|instr| instr.regs().any(RegOperand::is_virtual))
 }
 
 fn complete(program: &Program) -> Option<Fault> {

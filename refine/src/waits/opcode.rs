@@ -90,7 +90,10 @@ pub(super) fn is_soft(opcode: Symbol) -> bool {
 /// Whether it covers a hazard, or is or needs a wait that is not checked here. A move that changes nothing may do so.
 pub(crate) fn is_timing(instr: &Instr) -> bool {
     const UNCHECKED: [&str; 3] = ["S_WAIT_XCNT", "DS_GWS_", "S_BARRIER_SIGNAL_ISFIRST"];
+    // The bit of the mode by which gfx1250 replays accesses after a page fault.
+    const REPLAY_MODE: i64 = 1 | 25 << 6;
     match (Kind::of(instr.opcode), instr.explicit()) {
+        (Kind::SetMode(_), [_, Operand::Imm(REPLAY_MODE)]) => true,
         (Kind::Nop, _) => instr.regs().next().is_none(),
         (Kind::Other(_), [Operand::Reg(to), from]) if instr.opcode.contains("_MOV_") => {
             let is_itself = from.as_reg().is_some_and(|from| from.reg == to.reg);

@@ -97,10 +97,7 @@ impl<'d> Obligations<'d> {
         if before.waits.is_empty() || pair.duties.contains(Duties::INSERTS_WAITS) {
             return;
         }
-        let is_rest_same = differ_only_in_waits(pair.function(Side::Before), pair.function(Side::After));
-        if let Some(wait) =
-            before.waits.iter().find(|wait| !is_rest_same && counts_of(wait.instr, pair.target).is_none())
-        {
+        if let Some(wait) = before.waits.iter().find(|wait| counts_of(wait.instr, pair.target).is_none()) {
             return self
                 .object(Outcome::because(Verdict::Unknown, "a wait whose count is in a register").at(wait.instr));
         }
@@ -114,6 +111,7 @@ impl<'d> Obligations<'d> {
         if have_same_timeline(before, after) {
             return;
         }
+        let is_rest_same = differ_only_in_waits(pair.function(Side::Before), pair.function(Side::After));
         let keys = |run: &Run| {
             let opaque = run.opaque_loads.iter().map(|load| Key::Opaque(load.first_result));
             Vec::from_iter(run.accesses.iter().map(Key::of).chain(opaque))
