@@ -56,6 +56,8 @@ pub(super) fn features(cpu: &str) -> Option<F> {
     let recent = F::BITOP3 | F::BF16_CONVERSIONS | F::PERMLANE16_SWAP | F::ASHR_PK | F::MINIMUM3_PK_F16 | F::PRNG;
     let gfx10_dots = F::DOT1 | F::DOT2 | F::DOT5 | F::DOT6 | F::DOT7 | F::DOT10;
     let gfx11_dots = F::DOT9 | F::DOT10 | F::DOT12;
+    let gfx11 = gfx11_dots | F::DOT5;
+    let gfx11_5 = gfx11 | F::GFX11_5 | F::SALU_FLOAT;
     let gfx1250 = recent | F::GFX1250 | F::FMAC_F64 | F::PACKED_F32 | F::LSHL_ADD_U64 | F::SRAMECC;
     let (family, own) = match cpu {
         "gfx600" | "gfx601" | "gfx602" | "tahiti" | "pitcairn" | "verde" | "hainan" | "oland" => {
@@ -63,8 +65,10 @@ pub(super) fn features(cpu: &str) -> Option<F> {
         }
         "gfx700" | "gfx701" | "gfx702" | "gfx703" | "gfx704" | "gfx705" | "kaveri" | "hawaii" | "kabini"
         | "mullins" | "bonaire" => ("sea-islands", F::empty()),
-        "gfx801" | "gfx802" | "gfx803" | "gfx805" | "carrizo" | "iceland" | "tonga" | "fiji" | "polaris10"
-        | "polaris11" | "tongapro" => ("volcanic-islands", F::UNPACKED_D16),
+        "gfx801" | "gfx803" | "carrizo" | "fiji" | "polaris10" | "polaris11" => ("volcanic-islands", F::UNPACKED_D16),
+        "gfx802" | "gfx805" | "iceland" | "tonga" | "tongapro" => {
+            ("volcanic-islands", F::UNPACKED_D16 | F::SGPR_INIT_BUG)
+        }
         "gfx810" | "stoney" => ("volcanic-islands", F::empty()),
         "gfx900" | "gfx902" | "gfx909" | "gfx90c" => ("gfx9", F::MAD_MAC_F32 | F::MAD_MIX),
         "gfx9-generic" => ("gfx9", F::MAD_MAC_F32),
@@ -80,11 +84,11 @@ pub(super) fn features(cpu: &str) -> Option<F> {
         "gfx1030" | "gfx1031" | "gfx1032" | "gfx1033" | "gfx1034" | "gfx1035" | "gfx1036" | "gfx10-3-generic" => {
             ("gfx10", F::GFX10_3 | gfx10_dots)
         }
-        "gfx1100" | "gfx1101" | "gfx1102" | "gfx1103" | "gfx11-generic" => ("gfx11", gfx11_dots | F::DOT5),
-        "gfx1150" | "gfx1151" | "gfx1152" | "gfx1153" | "gfx1154" => {
-            ("gfx11", gfx11_dots | F::DOT5 | F::GFX11_5 | F::SALU_FLOAT)
-        }
-        "gfx1200" | "gfx1201" | "gfx12-generic" => ("gfx12", gfx11_dots),
+        "gfx1100" | "gfx1101" => ("gfx11", gfx11 | F::MORE_VGPRS),
+        "gfx1102" | "gfx1103" | "gfx11-generic" => ("gfx11", gfx11),
+        "gfx1151" => ("gfx11", gfx11_5 | F::MORE_VGPRS),
+        "gfx1150" | "gfx1152" | "gfx1153" | "gfx1154" => ("gfx11", gfx11_5),
+        "gfx1200" | "gfx1201" | "gfx12-generic" => ("gfx12", gfx11_dots | F::MORE_VGPRS),
         "gfx1250" | "gfx1250-strict" | "gfx12-5-generic" => ("gfx12", gfx1250),
         "gfx1251" => ("gfx12", gfx1250 | F::DPP64),
         _ => return None,

@@ -66,6 +66,13 @@ bitflags::bitflags! {
         const UNPACKED_D16 = 1 << 50;
         /// A load into half a register may depend on all of it.
         const D16_WRITES_DWORD = 1 << 51;
+        /// A work-group keeps to one compute unit of a pair.
+        const CU_MODE = 1 << 52;
+        /// Every wave is given 96 SGPRs.
+        const SGPR_INIT_BUG = 1 << 53;
+        /// A SIMD has half as many VGPRs again.
+        const MORE_VGPRS = 1 << 54;
+        const DYNAMIC_VGPRS = 1 << 55;
     }
 }
 
@@ -84,6 +91,10 @@ impl Feature {
             "salu-float" => Feature::SALU_FLOAT,
             "sramecc" => Feature::SRAMECC,
             "unpacked-d16-vmem" => Feature::UNPACKED_D16,
+            "cumode" => Feature::CU_MODE,
+            "sgpr-init-bug" => Feature::SGPR_INIT_BUG,
+            "allocate1_5xvgprs" => Feature::MORE_VGPRS,
+            "dynamic-vgpr" => Feature::DYNAMIC_VGPRS,
             _ => Feature::empty(),
         }
     }
