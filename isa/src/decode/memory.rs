@@ -157,7 +157,7 @@ impl MemoryOp {
         let has_bug = target.generation() == Generation::Gfx10
             && !target.has(Feature::GFX10_3)
             && self.data.bytes > 4
-            && !target.mattr().contains("+cumode");
+            && !target.has(Feature::CU_MODE);
         let is_lenient = target.has(Feature::GFX9) && !has_bug && target.has_unaligned_mode();
         match self.addressing {
             Addressing::Scalar { .. } => self.data.bytes.clamp(1, 4),

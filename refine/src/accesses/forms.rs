@@ -104,7 +104,7 @@ pub(crate) fn doubt(ours: &Given, theirs: &Form, above: i64, alignment: u64, tar
                 && alignment < theirs.bytes().into()
                 && generation == Generation::Gfx10
                 && !target.has(Feature::GFX10_3)
-                && !target.mattr().contains("+cumode"),
+                && !target.has(Feature::CU_MODE),
             "a wide flat access may reach LDS misaligned",
         ),
         // The register alone says which memory is meant.
