@@ -274,7 +274,18 @@ impl<'f> Program<'f> {
                 .flat_map(|file| (0..256).map(move |at| PhysReg::tuple(file, at, 1)));
             let owed = (0..106).map(PhysReg::sgpr).chain(vectors.filter(|_| self.frame.stage == Stage::LaidOut));
             let owed = owed.filter(|reg| Convention::of(self.function).preserves(*reg, self.target));
-            used.chain(owed).map(Part::from).collect::<RegSet>().dwords()
+            // A shader that falls off its last block, and a whole-wave function, may leave something in any register.
+            let last = self.function.blocks.last().into_iter().flat_map(|block| &block.instrs);
+            let shows_all = !last.map(|instr| Kind::of(instr.opcode)).any(Kind::ends_block)
+                || abi::calling_convention(self.function) == "amdgpu_gfx_whole_wave";
+            let all = (0..106).map(PhysReg::sgpr).chain((0..256).map(|at| PhysReg::tuple(RegFile::Vgpr, at, 1)));
+            let unlisted = abi::whole_wave_registers(self.function).chain([PhysReg::M0]);
+            used.chain(owed)
+                .chain(all.filter(|_| shows_all))
+                .chain(unlisted)
+                .map(Part::from)
+                .collect::<RegSet>()
+                .dwords()
         })
     }
 
