@@ -19,17 +19,23 @@ pub enum Convention {
 
 pub const RETURN_ADDRESS: PhysReg = PhysReg::tuple(RegFile::Sgpr, 30, 2);
 pub const FLAT_SCRATCH: PhysReg = PhysReg::tuple(RegFile::FlatScratch, 0, 2);
+/// Where a callee finds these, whatever its caller's header says.
+pub const DESCRIPTOR: PhysReg = PhysReg::tuple(RegFile::Sgpr, 0, 4);
+pub const CHAIN_DESCRIPTOR: PhysReg = PhysReg::tuple(RegFile::Sgpr, 48, 4);
+pub const STACK_REGISTER: PhysReg = PhysReg::sgpr(32);
+pub const FRAME_REGISTER: PhysReg = PhysReg::sgpr(33);
 pub const BASE_POINTER: PhysReg = PhysReg::sgpr(34);
 pub const STACK_ALIGNMENT: u64 = 16;
 pub const AGPR_COPY_KEY: &str = "vgprForAGPRCopy";
 pub const EXEC_COPY_KEY: &str = "sgprForEXECCopy";
+pub const LONG_BRANCH_KEY: &str = "longBranchReservedReg";
 /// The header keys that reserve a register as a temporary for later passes.
-pub const TEMPORARY_KEYS: [&str; 3] = [AGPR_COPY_KEY, EXEC_COPY_KEY, "longBranchReservedReg"];
+pub const TEMPORARY_KEYS: [&str; 3] = [AGPR_COPY_KEY, EXEC_COPY_KEY, LONG_BRANCH_KEY];
 
 impl Convention {
     pub fn of(function: &Function) -> Convention {
         match calling_convention(function) {
-            _ if function.info.as_ref().is_some_and(|info| info.is_entry_function) => Convention::None,
+            _ if is_entry(function) => Convention::None,
             "" | "ccc" | "fastcc" | "coldcc" => Convention::C,
             "amdgpu_gfx" | "amdgpu_gfx_whole_wave" => Convention::Gfx,
             "amdgpu_cs_chain_preserve" => Convention::ChainPreserve,
@@ -55,8 +61,9 @@ impl Convention {
             (_, RegFile::Vgpr) => (40..256).contains(&index) && index % 16 >= 8,
             (_, RegFile::Agpr) => index >= 32 && target.has(Feature::GFX90A),
             (Convention::Gfx, RegFile::Sgpr) => matches!(index, 4..=33 | 64..=105),
+            (_, RegFile::Sgpr) if target.release().is_some_and(|release| release < 15) => (32..=105).contains(&index),
             // Up to LLVM 20 all from 30 up are preserved. From 21, every other group of eight.
-            (_, RegFile::Sgpr) if target.release().is_some_and(|release| release < 21) => (32..=105).contains(&index),
+            (_, RegFile::Sgpr) if target.release().is_some_and(|release| release < 21) => (30..=105).contains(&index),
             (_, RegFile::Sgpr) => matches!(index, 30..=39 | 48..=55 | 64..=71 | 80..=87 | 96..=105),
             _ => false,
         }
@@ -74,6 +81,11 @@ impl Mask {
     pub fn read(mask: &str) -> Option<Mask> {
         let named = |convention| Mask::Named { convention, has_agprs: mask.ends_with("gfx90ainsts") };
         Convention::of_mask(mask).map(named).or_else(|| listed_in_mask(mask).map(Mask::Listed))
+    }
+
+    /// The text of the mask that `call` has.
+    pub fn text(call: &Instr) -> Option<&str> {
+        call.operands.iter().find_map(|it| if let Operand::RegMask(mask) = it { Some(&**mask) } else { None })
     }
 
     /// Of one dword.
@@ -109,6 +121,25 @@ pub fn listed_in_mask(mask: &str) -> Option<RegSet> {
 /// Empty for the C convention.
 pub fn calling_convention(function: &Function) -> &'static str {
     function.ir.as_ref().and_then(|ir| ir.calling_convention).unwrap_or_default().as_str()
+}
+
+pub fn is_entry(function: &Function) -> bool {
+    function.info.as_ref().is_some_and(|info| info.is_entry_function)
+}
+
+pub fn is_chain(function: &Function) -> bool {
+    calling_convention(function).starts_with("amdgpu_cs_chain")
+}
+
+/// Whether its frame starts at 0.
+pub fn is_bottom(function: &Function) -> bool {
+    is_entry(function) || is_chain(function)
+}
+
+/// Whether its calling convention is that of a kernel or a shader.
+pub fn is_dispatched(function: &Function) -> bool {
+    let convention = calling_convention(function);
+    convention.ends_with("_kernel") || convention.strip_prefix("amdgpu_").is_some_and(|stage| stage.len() == 2)
 }
 
 /// How far the function's duties to its caller have been turned into code.
@@ -153,16 +184,14 @@ impl Stage {
 impl Frame {
     pub fn of(function: &Function, target: &Target) -> Frame {
         let info = function.info.as_ref();
-        let is_bottom =
-            info.is_some_and(|info| info.is_entry_function) || calling_convention(function).contains("chain");
-        let or_sgpr =
-            |reg: Option<Reg>, index| reg.filter(|reg| *reg != Reg::None).unwrap_or(PhysReg::sgpr(index).into());
-        let usual = (!is_bottom).then_some(PhysReg::tuple(RegFile::Sgpr, 0, 4).into());
+        let is_bottom = is_bottom(function);
+        let or = |reg: Option<Reg>, usual: PhysReg| reg.filter(|reg| *reg != Reg::None).unwrap_or(usual.into());
+        let usual = (!is_bottom).then_some(DESCRIPTOR.into());
         Frame {
             stage: Stage::of(function),
             is_bottom,
-            stack_register: or_sgpr(info.and_then(|info| info.stack_pointer), 32),
-            frame_register: or_sgpr(info.and_then(|info| info.frame_offset), 33),
+            stack_register: or(info.and_then(|info| info.stack_pointer), STACK_REGISTER),
+            frame_register: or(info.and_then(|info| info.frame_offset), FRAME_REGISTER),
             descriptor: info.map_or(usual, |info| info.scratch_rsrc).filter(|_| !target.flat_scratch()),
             scale: if target.flat_scratch() { 0 } else { target.wave_size().ilog2() },
         }
@@ -179,7 +208,8 @@ impl Frame {
         if !self.is_bottom {
             regs.extend([self.stack_register].into_iter().chain(self.descriptor));
         }
-        regs.extend((function.frame.max_alignment > Some(STACK_ALIGNMENT)).then_some(Reg::from(BASE_POINTER)));
+        let is_realigned = !self.is_bottom && function.frame.max_alignment > Some(STACK_ALIGNMENT);
+        regs.extend(is_realigned.then_some(Reg::from(BASE_POINTER)));
         regs.extend(whole_wave_registers(function).map(Reg::from));
         regs.into_iter().filter_map(|reg| Part::whole(reg, function)).collect()
     }
@@ -259,6 +289,6 @@ pub fn dwords(reg: Reg) -> impl Iterator<Item = PhysReg> {
 pub fn has_dynamic_vgprs(function: &Function, target: &Target) -> bool {
     let attribute = function.ir.as_ref().and_then(|ir| ir.attributes.get("amdgpu-dynamic-vgpr-block-size"));
     let header = function.info.as_ref().and_then(|info| key(&info.other_keys, "dynamicVGPRBlockSize"));
-    target.mattr().contains("+dynamic-vgpr")
+    target.has(Feature::DYNAMIC_VGPRS)
         || attribute.map(String::as_str).into_iter().chain(header).any(|size| size != "0")
 }

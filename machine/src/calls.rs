@@ -18,11 +18,12 @@ impl<'d> Machine<'_, 'd> {
     pub(crate) fn inert(&mut self, instr: &'d Instr, inert: Inert) -> Result<()> {
         match inert {
             Inert::CallFrame if immediate(instr, 0)? != 0 => Err(Unsupported::new("a call frame that moves the stack")),
-            Inert::Wait if !self.settings.is_replay && !self.settings.is_from_generic => {
+            Inert::Wait | Inert::Lifetime if !self.settings.is_replay && !self.settings.is_from_generic => {
                 let (path, accesses, opaque_loads) =
                     (self.wave.path, self.run.accesses.len(), self.run.opaque_loads.len());
                 let events = self.counters.each_ref().map(|counter| counter.count(path, path));
-                self.run.waits.push(crate::Passed { instr, path, events, accesses, opaque_loads });
+                let passed = if inert == Inert::Wait { &mut self.run.waits } else { &mut self.run.markers };
+                passed.push(crate::Passed { instr, path, events, accesses, opaque_loads });
                 Ok(())
             }
             _ => Ok(()),
@@ -58,13 +59,13 @@ impl<'d> Machine<'_, 'd> {
         }
         for def in instr.regs().filter(|def| def.is_def()) {
             let name = |(file, base): &(RegFile, u16)| match def.reg {
-                Reg::Phys(reg) if reg.file == *file => Some(base + reg.span.start / 2),
+                Reg::Phys(reg) if reg.file == *file => Some((base + reg.span.start / 2, reg.span.start % 2 * 16)),
                 _ => None,
             };
             match RESULT_BASES.iter().find_map(name).filter(|_| def.is_implicit()) {
-                Some(first) => {
-                    self.define([def], false, |index, vector, width| result(first + index, vector, width))?
-                }
+                Some((first, low)) => self.define([def], false, |index, vector, width| {
+                    result(first + index, vector, 32).extract(low.into(), width)
+                })?,
                 // The return address, or a register that no convention returns anything in.
                 None => self.wave.forget(self.wave.place(def)?),
             }
@@ -73,21 +74,13 @@ impl<'d> Machine<'_, 'd> {
     }
 
     fn clobber_caller_saved(&mut self, call: &Instr) -> Result<()> {
-        let mask = call.operands.iter().find_map(|op| if let Operand::RegMask(mask) = op { Some(mask) } else { None });
-        let Some(mask) = mask else { return Ok(()) };
+        let Some(mask) = abi::Mask::text(call) else { return Ok(()) };
         let mask = abi::Mask::read(mask).ok_or_else(|| Unsupported::new("a call with an unusual register mask"))?;
         self.wave.clobber_scc();
         // A callee gives the frame register back, although its own mask counts that as a write.
         let frame = &self.program.frame;
-        let kept: Vec<_> = [
-            Some(frame.stack_register),
-            frame.descriptor,
-            matches!(mask, abi::Mask::Listed(_)).then_some(frame.frame_register),
-        ]
-        .into_iter()
-        .flatten()
-        .flat_map(abi::dwords)
-        .collect();
+        let kept = [frame.stack_register, abi::FRAME_REGISTER.into()].into_iter().chain(frame.descriptor);
+        let kept = Vec::from_iter(kept.flat_map(abi::dwords));
         for &reg in self.program.read_registers() {
             let is_allocatable =
                 matches!(reg.file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr | RegFile::Vcc | RegFile::M0);

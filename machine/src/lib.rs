@@ -9,6 +9,7 @@
 
 mod address;
 mod alu;
+mod bases;
 mod calls;
 mod cells;
 mod control;

@@ -33,6 +33,10 @@ pub struct Run<'d> {
     pub strays: Vec<Val<'d>>,
     /// A replay lists none.
     pub waits: Vec<Passed<'d>>,
+    /// The lifetime markers, likewise.
+    pub markers: Vec<Passed<'d>>,
+    /// Until layout: each value that a register gets which frame indexes may count from.
+    pub base_writes: Vec<(&'d Instr, PhysReg, Id)>,
     /// Each opaque load from global memory, and each piece of assembly that is no event.
     pub opaque_loads: Vec<OpaqueLoad<'d>>,
     /// The condition under which a loop needs more than the bound, and the run stops.
@@ -69,7 +73,7 @@ impl<'d> Run<'d> {
     }
 }
 
-/// A wait, and how much has come before it.
+/// A wait or a lifetime marker, and how much has come before it.
 pub struct Passed<'d> {
     pub instr: &'d Instr,
     pub path: Val<'d>,
@@ -189,6 +193,8 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
             strays: Vec::new(),
             slot_accesses: Vec::new(),
             waits: Vec::new(),
+            markers: Vec::new(),
+            base_writes: Vec::new(),
             opaque_loads: Vec::new(),
             definedness: Vec::new(),
             has_diverged: false,
@@ -330,6 +336,7 @@ impl<'d> Machine<'_, 'd> {
         let events = self.run.events.len();
         self.wave.first_written = None;
         self.in_its_lanes((block, position), instr, kind).map_err(|why| why.at(instr))?;
+        self.note_bases(instr, kind);
         if !self.settings.is_replay && matches!(kind, Kind::Other(_) | Kind::InlineAsm) {
             let identity = self.run.events.get(events).map(|event| event.number.id()).or(self.wave.first_written);
             self.run.identities.extend(identity.map(|identity| (instr, identity)));

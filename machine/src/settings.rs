@@ -137,8 +137,8 @@ bitflags::bitflags! {
         const PRIORITY = 8;
         /// That a load or store is volatile or atomic.
         const VOLATILITY = 16;
-/// That such a load may find another value than memory last held.
-const VOLATILE_VALUES = 32;
+        /// That such a load may find another value than memory last held.
+        const VOLATILE_VALUES = 32;
     }
 }
 

@@ -120,11 +120,14 @@ fn address_adds<'i>(instrs: &'i [Instr], target: &Target) -> Option<Vec<(&'i Ins
     None
 }
 
-/// The bytes of an instruction of the kinds that stand in such a sequence. A later pass may delete a soft wait.
+/// The bytes of an instruction of the kinds that stand in such a sequence. A later pass may delete a wait with a suffix
+/// such as `_soft`.
 fn size(instr: &Instr) -> Option<i64> {
     match (instr.opcode.as_str(), Kind::of(instr.opcode), instr.explicit()) {
         (_, Kind::Inert(Inert::Debug | Inert::Hint | Inert::Bundle), _) => Some(0),
-        (name, Kind::Inert(Inert::Wait | Inert::Timing), _) => (!name.ends_with("_soft")).then_some(WORD),
+        (name, Kind::Inert(Inert::Wait | Inert::Timing), _) => {
+            ((name.starts_with("S_") && !name.contains(char::is_lowercase)) || name == "V_NOP_e32").then_some(WORD)
+        }
         (_, Kind::Nop, [Operand::Imm(_)]) if instr.regs().next().is_none() => Some(WORD),
         ("S_SEXT_I32_I16", _, [_, Operand::Reg(_)]) => Some(WORD),
         ("S_ADD_U32" | "S_ADDC_U32" | "S_SUB_U32" | "S_SUBB_U32", _, [_, Operand::Reg(_), Operand::Address(_)]) => {
@@ -204,9 +207,9 @@ impl<'d> Machine<'_, 'd> {
     pub(crate) fn program_counter(&mut self, instr: &Instr, instrs: &[Instr]) -> Result<()> {
         let value = self.place_of_code();
         let is_used_whole = address_adds(instrs, self.wave.target).is_none() && !self.settings.is_output_replay;
-        let earlier = self.program.function.instrs().take_while(|other| !std::ptr::eq(*other, instr));
-        let rank = value.lit(earlier.filter(|other| other.opcode == instr.opcode).count() as u64);
         let low = if is_used_whole {
+            let earlier = self.program.function.instrs().take_while(|other| !std::ptr::eq(*other, instr));
+            let rank = value.lit(earlier.filter(|other| other.opcode == instr.opcode).count() as u64);
             Val::uninterpreted("the place in the code", 32, &[value, rank])
         } else {
             value.trunc(32)

@@ -2,7 +2,8 @@
 
 use waveproof_isa::abi::{self, Convention, FLAT_SCRATCH, Stage};
 use waveproof_isa::decode::{Exit, Inert, Kind, Part};
-use waveproof_isa::target::Target;
+use waveproof_isa::liveness::RegSet;
+use waveproof_isa::target::{Feature, Target};
 use waveproof_isa::value::{Input, Val};
 use waveproof_machine::{Cell, Event, EventKind, Label, Lanes, Observed, Pieces, Shape, join};
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
@@ -14,6 +15,9 @@ const WORKGROUP_IDS: PhysReg = PhysReg::tuple(RegFile::Ttmp, 6, 4);
 
 /// Where a callee of the C convention finds the number of its kernel.
 const KERNEL_ID: PhysReg = PhysReg::sgpr(15);
+
+/// A chain function keeps nothing in the VGPRs below this one.
+const CHAIN_ARGUMENTS: u16 = 8;
 
 /// Two values that have to be equal in some lanes. The first, and the lanes, are in the domain of the input's run.
 pub(crate) struct Comparison<'a, 'b> {
@@ -94,13 +98,17 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         if before.kind == EventKind::Call {
             self.stack_at_call(&mut all);
         }
+        // A callee finds these, although no operand names them.
+        if before.kind == EventKind::Call || matches!(exit, Some(Some(Exit::TailCall | Exit::Chain))) {
+            all.extend([FLAT_SCRATCH, WORKGROUP_IDS].map(|reg| self.same_register(reg)));
+        }
         // A jump may be a return, but LLVM gives it no epilogue.
         let may_return = exit == Some(Some(Exit::Jump)) && self.pair.stages[0] == self.pair.stages[1];
         if may_return || matches!(exit, Some(Some(Exit::Return | Exit::WholeWaveReturn | Exit::TailCall | Exit::Chain)))
         {
             self.given_back(&mut all);
         }
-        if let Some(fault) = self.fixed_operands().or_else(|| self.other_numbers()).or_else(|| self.untranslated()) {
+        if let Some(fault) = self.fixed_operands().or_else(|| self.other_form()).or_else(|| self.untranslated()) {
             objection.get_or_insert(fault);
         }
         Ok(all)
@@ -166,9 +174,7 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         for (index, source) in before.operands.iter().enumerate() {
             let fixed = match source.label {
                 Label::Register(operand @ RegOperand { reg: Reg::Phys(reg), .. }) if is_named => {
-                    let may_move = operand.flags.contains(RegFlags::RENAMABLE)
-                        || abi::whole_wave_registers(function).any(|own| own == reg);
-                    (!may_move).then_some((reg, operand))
+                    (!operand.flags.contains(RegFlags::RENAMABLE)).then_some((reg, operand))
                 }
                 _ if self.is_unobserved(source) && self.pair.is_generic() && self.pair.stages[1] > Stage::Early => {
                     let pieces = self.layouts.0.at_entry(abi::RETURN_ADDRESS.into());
@@ -183,7 +189,7 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
                 all.push(self.compare(source, after.operands.get(index).ok_or("an observed operand is missing")?)?);
                 continue;
             };
-            if operand.is_undef() || self.is_unobserved(source) {
+            if operand.is_undef() {
                 continue;
             }
             let is_marked_undef = |other: &&Observed| matches!(other.label, Label::Register(used) if used.reg == reg.into() && used.is_undef());
@@ -229,25 +235,22 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
 
     /// Takes out of the operands what a new frame is entitled to overwrite.
     fn drop_unobserved(&self, all: &mut Vec<Comparison<'a, 'b>>) {
-        let (pair, exit) = (self.pair, matches!(self.events.0.kind, EventKind::Exit { .. }));
-        let ends_callable = matches!(self.events.0.kind, EventKind::Exit { exit: Some(Exit::EndProgram), .. })
-            && pair.stages[0] < pair.stages[1];
-        let (convention, copy_register) = (
-            Convention::of(pair.function(Side::Before)),
-            abi::header_register(
-                pair.function(if pair.function(Side::Before).info.is_some() && !pair.is_laid_out_by_pass() {
-                    Side::Before
-                } else {
-                    Side::After
-                }),
-                abi::AGPR_COPY_KEY,
-            ),
-        );
+        let (pair, kind) = (self.pair, self.events.0.kind);
+        let is_end = matches!(kind, EventKind::Exit { exit: Some(Exit::EndProgram), .. });
+        let loses_scc = || matches!(kind, EventKind::Exit { .. }) && layout::adds_scc_clobber(pair);
+        let convention = Convention::of(pair.function(Side::Before));
+        let ends_callable = is_end && pair.stages[0] < pair.stages[1];
+        // Only a test lists it, where the hardware reads nothing. `llc` fills it in for the targets that need one.
+        let named = |side| abi::header_register(pair.function(side), abi::AGPR_COPY_KEY);
+        let needs_one = pair.target.has(Feature::MAI) && !pair.target.has(Feature::GFX90A);
+        let copy_register = (is_end || kind == EventKind::Use)
+            .then(|| named(Side::Before).or_else(|| named(Side::After).filter(|_| needs_one)))
+            .flatten();
         for comparison in all {
             let Label::Register(RegOperand { reg, .. }) = comparison.label else { continue };
             let is_gone = |dword: PhysReg| {
                 copy_register == Some(dword.into())
-                    || (exit && dword == PhysReg::SCC && layout::adds_scc_clobber(pair))
+                    || (dword == PhysReg::SCC && loses_scc())
                     || (ends_callable && convention.preserves(dword, pair.target))
             };
             if abi::dwords(reg).any(is_gone) {
@@ -260,13 +263,18 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         }
     }
 
-    /// A callee finds its stack by these, although no operand names them.
+    fn same_register(&self, reg: PhysReg) -> Comparison<'a, 'b> {
+        let pieces = held(self.events.0, reg).into_iter().zip(held(self.events.1, reg)).collect();
+        Comparison { label: label(reg), lanes: None, pieces, if_kept: None }
+    }
+
+    /// A header that still has a placeholder leaves it to the other to say which the stack register is.
     fn stack_at_call(&self, all: &mut Vec<Comparison<'a, 'b>>) {
         let [ours, theirs] = [0, 1].map(|side| self.pair.programs[side].frame.stack_register);
-        let stack = if let (Reg::Phys(ours), Reg::Phys(theirs)) = (ours, theirs) { Some((ours, theirs)) } else { None };
-        for (ours, theirs) in stack.into_iter().chain([FLAT_SCRATCH, WORKGROUP_IDS].map(|reg| (reg, reg))) {
-            let pieces = held(self.events.0, ours).into_iter().zip(held(self.events.1, theirs)).collect();
-            all.push(Comparison { label: label(ours), lanes: None, pieces, if_kept: None });
+        match (ours, theirs) {
+            (Reg::Named(_), _) if self.pair.is_generic() => {}
+            (Reg::Phys(reg), _) | (_, Reg::Phys(reg)) => all.push(self.same_register(reg)),
+            _ => {}
         }
         // The translation of a kernel has only a placeholder, which starts where the prologue has to leave it.
         let top = self.layouts.0.starts[0].values.iter().rev().find(|(reg, _)| *reg == ours);
@@ -302,10 +310,16 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
     fn given_back(&self, all: &mut Vec<Comparison<'a, 'b>>) {
         let (pair, (before, after)) = (self.pair, self.events);
         let (function, frame, [from, to]) = (pair.function(Side::Before), &pair.programs[1].frame, pair.stages);
-        let convention = Convention::of(function);
-        if convention == Convention::None {
+        let (convention, is_chain) = (Convention::of(function), abi::is_chain(function));
+        if convention == Convention::None && !is_chain {
             return;
         }
+        let says = |keys, key| abi::key(keys, key) == Some("true");
+        // A chain function that turns all lanes on takes over those that were off.
+        let takes_all_lanes = function.info.as_ref().is_some_and(|info| says(&info.other_keys, "hasInitWholeWave"));
+        // Frame layout saves nothing in one whose header does not say that it goes on to another.
+        let saves_lanes = !is_chain || says(&function.frame.other_keys, "hasTailCall");
+        let runs_whole_wave = matches!(before.kind, EventKind::Exit { exit: Some(Exit::WholeWaveReturn), .. });
         let passed = |reg: PhysReg| {
             before.operands.iter().any(|operand| matches!(operand.label, Label::Register(RegOperand { reg: Reg::Phys(own), .. }) if own.overlaps(reg)))
         };
@@ -313,10 +327,10 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         for (cell, lanes) in self.written() {
             let waveproof_machine::Holder::File(file) = cell.holder else { continue };
             let reg = PhysReg::tuple(file, cell.dword, 1);
-            let is_stack = frame.stack_register == reg.into();
-            let is_whole_wave = [Side::Before, Side::After]
-                .iter()
-                .any(|&side| abi::whole_wave_registers(pair.function(side)).any(|own| own == reg));
+            let is_stack = pair.programs.iter().any(|program| program.frame.stack_register == reg.into());
+            let is_listed = |side| abi::whole_wave_registers(pair.function(side)).any(|own| own.overlaps(reg));
+            let is_whole_wave = saves_lanes
+                && (is_listed(Side::Before) || is_listed(Side::After) || (runs_whole_wave && file == RegFile::Vgpr));
             let is_scratch_base = matches!(file, RegFile::FlatScratch | RegFile::Ttmp)
                 || frame.descriptor.into_iter().flat_map(abi::dwords).any(|own| own == reg);
             let is_preserved =
@@ -327,19 +341,9 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
                 RegFile::Sgpr if frame.frame_register != reg.into() => Stage::SgprsSaved,
                 _ => Stage::LaidOut,
             };
-            let in_lanes = match (lanes, is_preserved) {
-                _ if to < due || (frame.is_bottom && lanes == Lanes::One) => continue,
-                (Lanes::One, false) => continue,
-                (Lanes::One, true) => None,
-                (Lanes::Each, true) => Some(was_on.lit(1)),
-                (Lanes::Each, false) => Some(!was_on),
-            };
-            // Frame layout alone saves no SGPR, and no lane that is off in a register that is not reserved for that.
-            let is_owed = match file {
-                _ if is_stack => pair.is_laid_out_by_pass(),
-                RegFile::Sgpr if due == Stage::SgprsSaved => from < due && (to == due || !function.vregs.is_empty()),
-                _ => from < due && (is_preserved || is_whole_wave),
-            };
+            if to < due || (lanes == Lanes::One && (frame.is_bottom || !is_preserved)) {
+                continue;
+            }
             let entry = self
                 .layouts
                 .0
@@ -347,16 +351,25 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
                 .filter(|_| is_stack)
                 .unwrap_or_else(|| self.layouts.0.at_entry(reg.into())[0]);
             let (ours, theirs) = (held(before, reg)[0], held(after, reg)[0]);
-            let mut push = |lanes, ours, if_kept| {
+            // A register is owed by the pass that has to save it. Any other pass owes what the input gives back.
+            let mut push = |lanes, is_owed: bool| {
+                let (ours, if_kept) = if is_owed { (entry, None) } else { (ours, (!is_stack).then_some(entry)) };
                 all.push(Comparison { label: label(reg), lanes, pieces: vec![(ours, theirs)], if_kept })
             };
-            match (is_owed, lanes) {
-                (true, Lanes::Each) if !is_whole_wave => {
-                    push(Some(was_on), entry, None);
-                    push(Some(!was_on), ours, Some(entry));
+            match file {
+                _ if is_stack => push(None, pair.is_laid_out_by_pass()),
+                // Frame layout alone saves no SGPR.
+                RegFile::Sgpr => push(None, from < due && (to == due || !function.vregs.is_empty())),
+                _ if lanes == Lanes::One => push(None, false),
+                _ => {
+                    if is_preserved {
+                        push(Some(was_on), from < due);
+                    }
+                    // Nor does it save a lane that is off in a register that is not reserved for that.
+                    if !is_chain || (cell.dword >= CHAIN_ARGUMENTS && !takes_all_lanes) {
+                        push(Some(!was_on), from < due && is_whole_wave);
+                    }
                 }
-                (true, _) => push(in_lanes, entry, None),
-                (false, _) => push(in_lanes, ours, (!is_stack).then_some(entry)),
             }
         }
     }
@@ -364,8 +377,7 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
     /// What a call says in operands that have no value.
     fn fixed_operands(&self) -> Option<Outcome> {
         let (before, after) = self.events.0.instr.zip(self.events.1.instr)?;
-        let mask =
-            |instr: &Instr| instr.operands.iter().find(|operand| matches!(operand, Operand::RegMask(_))).cloned();
+        let mask = abi::Mask::text;
         let link =
             |call: &Instr| call.regs().next().filter(|def| def.is_def() && !def.is_implicit()).map(|def| def.reg);
         let callee =
@@ -389,8 +401,7 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         })?;
         // A mask that preserves less is no false promise.
         let is_careful = faults.iter().skip(1).all(|(applies, _)| !applies)
-            && matches!((mask(before), mask(after)), (Some(Operand::RegMask(old)), Some(Operand::RegMask(new)))
-                if preserves_no_more(&old, &new, self.pair.target));
+            && mask(before).zip(mask(after)).is_some_and(|(old, new)| preserves_no_more(old, new, self.pair.target));
         // Where the input names no callee, the output may name the right one.
         let is_named = faults[..2].iter().all(|(applies, _)| !applies) && callee(before).is_none();
         Some(
@@ -399,9 +410,9 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         )
     }
 
-    /// What a call or an exit says in numbers that the machine does not read: how the wave ends, by how much a tail call
-    /// moves the stack, and how large a call's frame is.
-    fn other_numbers(&self) -> Option<Outcome> {
+    /// What a call or an exit says that the machine does not read: how the wave ends, by how much a tail call moves the
+    /// stack, how large a call's frame is, and which results it has.
+    fn other_form(&self) -> Option<Outcome> {
         let (before, after) = self.events.0.instr.zip(self.events.1.instr)?;
         let numbers = |instr: &Instr| Vec::from_iter(instr.explicit().iter().filter_map(Operand::as_imm));
         let frame_after = |side, call: &Instr| {
@@ -422,13 +433,29 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
                 numbers(before).last() != numbers(after).last() || before.opcode != after.opcode
             }
             (Kind::Exit(Exit::Chain), Kind::Exit(_)) => before.explicit().get(1..3) != after.explicit().get(1..3),
-            (Kind::Call, Kind::Call) if self.pair.stages[1] < Stage::LaidOut => {
-                frame_after(Side::Before, before).is_some_and(|old| Some(old) != frame_after(Side::After, after))
+            (Kind::Call, Kind::Call) => {
+                let has_other_frame = || {
+                    frame_after(Side::Before, before).is_some_and(|old| Some(old) != frame_after(Side::After, after))
+                };
+                (self.pair.stages[1] < Stage::LaidOut && has_other_frame())
+                    || (!self.pair.is_generic() && hides_result(before, after, self.pair.target))
             }
             _ => false,
         };
         differs.then(|| Outcome::because(Verdict::Unknown, "a call or an exit of another form").at(after))
     }
+}
+
+/// A callee writes its results, even in registers that the mask preserves.
+fn hides_result(before: &Instr, after: &Instr, target: &Target) -> bool {
+    let mask = abi::Mask::text(after).and_then(abi::Mask::read);
+    let is_preserved = |reg| mask.as_ref().is_none_or(|mask| mask.preserves(reg, target));
+    let results = |call: &Instr| {
+        let defs = call.regs().filter(|def| def.is_def());
+        Vec::from_iter(defs.filter_map(|def| if let Reg::Phys(reg) = def.reg { Some(reg) } else { None }))
+    };
+    let listed = RegSet::from_iter(results(after).into_iter().map(Part::from));
+    results(before).into_iter().any(|reg| !listed.contains(reg.into()) && abi::dwords(reg.into()).any(is_preserved))
 }
 
 fn preserves_no_more(old: &str, new: &str, target: &Target) -> bool {

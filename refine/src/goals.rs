@@ -113,7 +113,7 @@ impl<'d> Obligations<'d> {
         this.events(runs);
         (this.path, this.after_path) = this.within_bound(runs);
         this.scratch(runs);
-        this.flat_scratch(runs);
+        this.frame(runs);
         this.skews(runs);
         this.strays(runs);
         this.slot_accesses(runs);

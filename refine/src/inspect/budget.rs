@@ -9,15 +9,15 @@ use crate::{Outcome, Pair, Side, Verdict};
 /// What LLVM allows for where a kernel or a callee names no size.
 const DEFAULT_GROUP: u32 = 1024;
 const ADDRESSABLE: u32 = 256;
+const FIXED_SGPRS: u32 = 96;
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let [before, after] = [Side::Before, Side::After].map(|side| pair.function(side));
     let beyond = [RegFile::Sgpr, RegFile::Vgpr, RegFile::Agpr].into_iter().find_map(|file| {
-        let first = |function| {
-            let budget = budget(before, function, pair.target, file)?;
-            Function::instrs(function).find(|instr| needed(instr, file) > budget)
-        };
-        first(after).filter(|_| first(before).is_none())
+        let [old, new] = [before, after].map(|function| budget(before, function, pair.target, file));
+        let excess = before.instrs().map(|instr| needed(instr, file)).max().unwrap_or(0).saturating_sub(old?);
+        let allowed = new? + excess;
+        after.instrs().find(|instr| needed(instr, file) > allowed)
     })?;
     Some(Outcome::because(Verdict::Unknown, "a register is beyond those that the function may use").at(beyond))
 }
@@ -42,10 +42,13 @@ fn needed(instr: &Instr, file: RegFile) -> u32 {
 /// For `code`, under the attributes of `input`.
 fn budget(input: &Function, code: &Function, target: &Target, file: RegFile) -> Option<u32> {
     if file == RegFile::Sgpr {
-        return matches!(target.cpu(), Some("gfx802" | "gfx805" | "tonga" | "iceland" | "tongapro")).then_some(96);
+        // The last of them are VCC, and the flat scratch base and the XNACK mask where that is set up.
+        let special = if abi::preloaded(input, "flatScratchInit").is_some() { 6 } else { 2 };
+        return target.has(Feature::SGPR_INIT_BUG).then_some(FIXED_SGPRS - special);
     }
     let (agprs, convention) = (numbers(input, "amdgpu-agpr-alloc"), abi::calling_convention(input));
-    let has_default = convention == "amdgpu_kernel" || (convention.is_empty() && agprs.is_some());
+    let has_default =
+        convention.ends_with("_kernel") || convention == "amdgpu_cs" || (convention.is_empty() && agprs.is_some());
     let share = share(largest_group(input).or(has_default.then_some(DEFAULT_GROUP))?, target);
     if file == RegFile::Vgpr || !target.has(Feature::GFX90A) {
         return Some(share);
@@ -59,14 +62,13 @@ fn budget(input: &Function, code: &Function, target: &Target, file: RegFile) -> 
 
 /// The vector registers of each wave, where the waves of a work-group share the SIMDs of a compute unit or a pair.
 fn share(group: u32, target: &Target) -> u32 {
-    let is_large = matches!(target.cpu(), Some("gfx1100" | "gfx1101" | "gfx1151"))
-        || (target.has(Feature::GFX12) && !target.has(Feature::GFX1250));
-    let (registers, simds) = match target.has(Feature::GFX10) {
-        true => (
-            if is_large { 1536 } else { 1024 } * 32 / target.wave_size(),
-            if target.mattr().contains("+cumode") { 2 } else { 4 },
-        ),
-        false => (if target.has(Feature::GFX90A) { 512 } else { 256 }, 4),
+    // In a SIMD, and in each block that a wave is given, for a wave of 64.
+    let (registers, block) = match () {
+        _ if target.has(Feature::MORE_VGPRS) => (768, 12),
+        _ if target.has(Feature::GFX10_3) || target.has(Feature::GFX90A) => (512, 8),
+        _ if target.has(Feature::GFX10) => (512, 4),
+        _ => (256, 4),
     };
-    registers / group.div_ceil(simds * target.wave_size())
+    let simds = if target.has(Feature::GFX10 | Feature::CU_MODE) && !target.has(Feature::GFX1250) { 2 } else { 4 };
+    registers / group.div_ceil(simds * target.wave_size()) / block * block * 64 / target.wave_size()
 }

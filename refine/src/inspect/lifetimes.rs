@@ -4,14 +4,16 @@
 //! same two.
 
 use waveproof_isa::alias::address_space::{FLAT, PRIVATE};
-use waveproof_isa::decode::{Inert, Kind};
-use waveproof_mir::{Function, Instr, MemBase, MemOperand, Operand, RegFlags, RegOperand};
+use waveproof_isa::decode::{Effects, Inert, Kind};
+use waveproof_isa::table;
+use waveproof_machine::Passed;
+use waveproof_mir::{Instr, MemBase, MemOperand, Operand, RegFlags, RegOperand};
+use waveproof_smt::graph::TRUE;
 
-use crate::{Outcome, Pair, Side, Verdict};
+use crate::{Obligations, Outcome, Pair, Runs, Side, Verdict};
 
 #[derive(PartialEq)]
 enum Moment<'f> {
-    Block,
     Marker(&'f str, &'f [Operand]),
     /// By what its memory operands name, or else by its registers and frame indexes.
     Access(Vec<(&'f MemBase, i64)>, Vec<Operand>),
@@ -21,11 +23,12 @@ fn is_marker(instr: &&Instr) -> bool {
     Kind::of(instr.opcode) == Kind::Inert(Inert::Lifetime)
 }
 
-fn moment(instr: &Instr) -> Option<Moment<'_>> {
+fn moment<'f>(instr: &'f Instr, pair: &Pair<'_>) -> Option<Moment<'f>> {
     match Kind::of(instr.opcode) {
+        Kind::Other(_) if table::lookup(instr.opcode, pair.target).is_some() => None,
         Kind::Inert(Inert::Lifetime) => Some(Moment::Marker(instr.opcode.as_str(), &instr.operands)),
         Kind::Memory(op) if op.is_scalar() => None,
-        Kind::Other(_) if instr.mem.is_empty() => None,
+        Kind::Other(Effects::None) if instr.mem.is_empty() => None,
         Kind::Call | Kind::InlineAsm => Some(Moment::Access(Vec::new(), Vec::new())),
         Kind::Memory(_) | Kind::Other(_) => {
             let bases = instr.mem.iter().map(|mem| (&mem.base, mem.offset));
@@ -44,15 +47,30 @@ fn moment(instr: &Instr) -> Option<Moment<'_>> {
     }
 }
 
-fn timeline(function: &Function, with_blocks: bool) -> impl Iterator<Item = Moment<'_>> {
-    let start = move || with_blocks.then_some(Moment::Block).into_iter();
-    function.blocks.iter().flat_map(move |block| start().chain(block.instrs.iter().filter_map(moment)))
+fn doubt(marker: &Instr) -> Outcome {
+    Outcome::because(Verdict::Unknown, "an access changes between lifetime markers").at(marker)
 }
 
+/// The text shows which accesses stand between two markers.
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
-    let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
-    let (marker, with_blocks) = (after.instrs().find(is_marker)?, before.blocks.len() == after.blocks.len());
-    timeline(before, with_blocks)
-        .ne(timeline(after, with_blocks))
-        .then(|| Outcome::because(Verdict::Unknown, "an access changes between lifetime markers").at(marker))
+    let timeline = |side| pair.function(side).instrs().filter_map(|instr| moment(instr, pair));
+    let marker = pair.function(Side::After).instrs().find(is_marker)?;
+    timeline(Side::Before).ne(timeline(Side::After)).then(|| doubt(marker))
+}
+
+impl<'d> Obligations<'d> {
+    /// The runs show that each marker is passed on the same states, and behind as many accesses and events.
+    pub(crate) fn lifetimes(&mut self, runs: &Runs<'_, 'd>) {
+        let Some(marker) = runs.pair.function(Side::After).instrs().find(is_marker) else { return };
+        let [ours, theirs] = [Side::Before, Side::After].map(|side| &runs.of(side).markers);
+        let place = |it: &Passed<'d>| (it.instr.opcode, &it.instr.operands, it.accesses, it.opaque_loads);
+        if ours.iter().map(place).ne(theirs.iter().map(place)) {
+            return self.object(doubt(marker));
+        }
+        for (old, new) in ours.iter().zip(theirs) {
+            self.source = ("where a lifetime marker is passed", Some(new.instr));
+            self.push(TRUE, old.path.id(), new.path.id());
+            self.push(old.path.id(), old.events[0].id(), new.events[0].id());
+        }
+    }
 }

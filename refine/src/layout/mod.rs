@@ -3,20 +3,24 @@
 //! Until layout each object has a symbolic address. If the pass lays the frame out, the input's `%stack.N` means the
 //! frame base plus the offset that the output gives the object, and its body starts where the output's prologue ends.
 
+mod bases;
 mod objects;
+mod preloads;
 mod room;
 mod scratch;
+mod slots;
 
-pub(crate) use objects::counterparts;
+pub(crate) use objects::{counterparts, frame_alignment, used_objects};
+pub(crate) use preloads::loaded_arguments;
 use rustc_hash::FxHashMap;
 pub(crate) use scratch::lacks_flat_scratch;
 use waveproof_isa::abi::{self, Stage};
 use waveproof_isa::decode::Kind;
-use waveproof_isa::value::{Domain, Input, Op, Space, Val};
+use waveproof_isa::value::{Domain, Input, Val};
 use waveproof_machine::{Pieces, Program, Result, Start, Unsupported};
 use waveproof_mir::{Function, Instr, InstrFlags, Operand, PhysReg, Reg, RegFlags, RegOperand, StackKind, VReg};
 
-use crate::{Pair, Side};
+use crate::{Obligations, Pair, Runs, Side};
 
 pub struct Layout<'d> {
     pub(crate) starts: [Start<'d>; 2],
@@ -71,8 +75,10 @@ impl<'d> Layout<'d> {
         if !pair.function(Side::Before).stack.is_empty() || pair.stages[1] == Stage::LaidOut {
             layout.place_objects(pair)?;
         }
-        for (start, program) in layout.starts.iter_mut().zip(&pair.programs) {
-            start.values.extend(layout.stack_pointer.map(|entry| (program.frame.stack_register, vec![entry])));
+        // One header may still have a placeholder for it.
+        let registers = pair.programs.each_ref().map(|program| program.frame.stack_register);
+        for (start, entry) in layout.starts.iter_mut().zip([layout.stack_pointer; 2]) {
+            start.values.extend(entry.into_iter().flat_map(|entry| registers.map(|reg| (reg, vec![entry]))));
         }
         if pair.is_generic() {
             layout.start_generic(pair);
@@ -105,27 +111,6 @@ impl<'d> Layout<'d> {
         abi::dwords(reg).map(dword).collect()
     }
 
-    /// Old firmware preloads nothing, and enters by a new first block that loads the same values.
-    fn preload_arguments(&mut self, pair: &Pair<'_>) -> Option<()> {
-        let (before, domain) = (pair.function(Side::Before), self.base.domain());
-        let count = loaded_arguments(before, pair.function(Side::After))?;
-        let (pointer, first) =
-            abi::preloaded(before, "kernargSegmentPtr").zip(abi::preloaded(before, "firstKernArgPreloadReg"))?;
-        let (arguments, no_stores) =
-            (waveproof_machine::join(&self.at_entry(pointer.into())), Val::apply(domain, Op::Join, 64, &[]));
-        for index in 0..u16::from(count) {
-            let args = [no_stores, arguments + 4 * u64::from(index), self.base.lit(0)].map(Val::id);
-            let value = (
-                PhysReg::sgpr(first.span.start / 2 + index).into(),
-                vec![Val::apply(domain, Op::Load(Space::Global), 32, &args)],
-            );
-            self.starts.iter_mut().for_each(|start| start.values.push(value.clone()));
-        }
-        self.requirements.push(arguments.trunc(4).eq(0));
-        self.preloaded = Some((arguments, 4 * u64::from(count)));
-        Some(())
-    }
-
     /// Instruction selection names the stack registers by placeholders, until it knows which they are.
     fn resolve_placeholders(&mut self, pair: &Pair<'_>) {
         let (before, frame) = (pair.function(Side::Before), &pair.programs[1].frame);
@@ -148,9 +133,8 @@ impl<'d> Layout<'d> {
     fn after_prologue(&mut self, pair: &'d Pair<'d>) -> Result<()> {
         let (before, after, frame) = (pair.function(Side::Before), pair.function(Side::After), &pair.programs[1].frame);
         let has_frame_pointer = mentions(after, frame.frame_register) > mentions(before, frame.frame_register);
-        let is_dynamic = before.stack.iter().any(|object| object.kind == StackKind::VariableSized);
         let anchors = [
-            (!frame.is_bottom && !is_dynamic).then_some(frame.stack_register),
+            (!frame.is_bottom && !is_dynamic(before)).then_some(frame.stack_register),
             has_frame_pointer.then_some(frame.frame_register),
         ];
         let anchors: Vec<Reg> = anchors.into_iter().flatten().collect();
@@ -175,16 +159,16 @@ impl<'d> Layout<'d> {
     }
 }
 
-/// How many preloaded SGPRs a kernel has, if the pass has given it a new first block that starts with a scalar load.
-pub(crate) fn loaded_arguments(before: &Function, after: &Function) -> Option<u8> {
-    let (entry, count) =
-        (after.blocks.first()?, abi::key(&before.info.as_ref()?.other_keys, "numKernargPreloadSGPRs")?.parse().ok()?);
-    let loads = matches!(Kind::of(entry.instrs.first()?.opcode), Kind::Memory(op) if op.is_scalar());
-    (count > 0
-        && loads
-        && after.blocks.len() > before.blocks.len()
-        && before.blocks.iter().all(|block| block.id != entry.id))
-    .then_some(count)
+impl<'d> Obligations<'d> {
+    /// What the runs show of the frame, besides their values.
+    pub(crate) fn frame(&mut self, runs: &Runs<'_, 'd>) {
+        self.flat_scratch(runs);
+        if !runs.pair.is_generic() {
+            self.frame_bases(runs);
+            self.untraced_slots(runs);
+            self.lifetimes(runs);
+        }
+    }
 }
 
 /// Whether the pass has added a prologue or epilogue that writes SCC. No convention passes anything in it.
@@ -197,6 +181,25 @@ pub(crate) fn adds_scc_clobber(pair: &Pair<'_>) -> bool {
         pair.function(side).instrs().filter(is_marked).filter(|instr| writes(instr, PhysReg::SCC.into())).count()
     };
     pair.is_laid_out_by_pass() && count(Side::After) > count(Side::Before)
+}
+
+/// Whether it allocates on the stack as it runs.
+pub(crate) fn is_dynamic(function: &Function) -> bool {
+    function.stack.iter().any(|object| object.kind == StackKind::VariableSized)
+}
+
+pub(crate) fn has_call(function: &Function) -> bool {
+    function.instrs().any(|instr| Kind::of(instr.opcode) == Kind::Call)
+}
+
+fn has_virtual_registers(function: &Function) -> bool {
+    function.instrs().flat_map(Instr::regs).any(|operand| matches!(operand.reg, Reg::Virt(_)))
+}
+
+/// How far above the caller's stack register the fixed objects reach.
+pub(crate) fn end_of_arguments(function: &Function) -> u64 {
+    let fixed = function.stack.iter().filter(|object| object.id.fixed);
+    fixed.map(|object| object.size.saturating_add_signed(object.offset)).max().unwrap_or(0)
 }
 
 fn prologue(function: &Function) -> impl Iterator<Item = &Instr> {

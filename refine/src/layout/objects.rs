@@ -1,13 +1,13 @@
-//! Gives each stack object its address, finds the spill and save slots, and checks a new layout.
+//! Gives each stack object its address, and checks a new layout.
 
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi::{self, STACK_ALIGNMENT, Stage};
 use waveproof_isa::decode::{Inert, Kind};
 use waveproof_isa::value::{Input, Val};
 use waveproof_machine::{Result, Unsupported};
-use waveproof_mir::{Function, MemBase, Operand, StackKind, StackObject, StackRef};
+use waveproof_mir::{Function, MemBase, Operand, StackObject, StackRef};
 
-use super::{Layout, room, stack_growth};
+use super::{Layout, end_of_arguments, has_call, is_dynamic, room, slots, stack_growth};
 use crate::{Duties, Pair, Side, generic};
 
 pub(super) type Counterparts<'f> = Vec<(&'f StackObject, &'f StackObject)>;
@@ -48,12 +48,20 @@ impl<'d> Layout<'d> {
             let realigned = || ((scaled + ((alignment - 1) << scale)) & (alignment << scale).wrapping_neg()) >> scale;
             (self.stack_pointer, self.base) = (Some(scaled), if padding > 0 { realigned() } else { incoming });
         }
+        // Until layout, the stack register of a caller stands for wherever its prologue will leave it.
+        let grows = || !is_placed && !pair.is_generic() && (has_call(before) || is_dynamic(before));
+        if let Some(first) = before.stack.iter().find(|object| object.id.fixed).filter(|_| !frame.is_bottom && grows())
+        {
+            let (top, size) = (incoming, end_of_arguments(before));
+            incoming = self.symbolic_address(pair, Input::StackObject(first.id), STACK_ALIGNMENT, size)?;
+            self.requirements.push((incoming + size).ule(top));
+        }
         for (start, function) in self.starts.iter_mut().zip([before, after]) {
             let fixed = function.stack.iter().filter(|object| object.id.fixed);
             start.stack.addresses.extend(fixed.map(|object| (object.id, incoming + object.offset as u64)));
         }
-        let used: FxHashSet<StackRef> = abi::stack_operands(before).map(|(object, _)| object).collect();
-        let mut slots = slots(pair, &counterparts, &used);
+        let used = used_objects(before);
+        let mut slots = slots::of(pair, &counterparts, &used);
         let live = if pair.is_laid_out_by_pass() { live_objects(after, &counterparts, &used) } else { Vec::new() };
         if is_placed {
             for (old, new) in counterparts.iter().filter(|(old, _)| !old.sgpr_spill) {
@@ -71,8 +79,8 @@ impl<'d> Layout<'d> {
                 self.starts[1].stack.astray.push(object.id);
             }
         }
-        self.doubt = room::doubt(pair, &counterparts, &used, &live, &slots);
-        self.place_symbolically(pair, &counterparts, &used, &slots[0])?;
+        self.doubt = room::doubt(pair, &counterparts, &used, &live, &slots).or_else(|| slots::doubt(pair, &slots));
+        self.place_symbolically(pair, &counterparts, &used, &slots[0], incoming)?;
         if pair.is_generic() {
             self.place_temporaries(pair, &counterparts, &slots[1])?;
         }
@@ -127,13 +135,15 @@ impl<'d> Layout<'d> {
         counterparts: &Counterparts<'d>,
         used: &FxHashSet<StackRef>,
         slots: &FxHashSet<StackRef>,
+        incoming: Val<'d>,
     ) -> Result<()> {
         let before = pair.function(Side::Before);
         let counterpart = |id| counterparts.iter().find(|(old, _)| old.id == id).map(|(_, new)| *new);
         let lifetime = || before.instrs().find(|instr| Kind::of(instr.opcode) == Kind::Inert(Inert::Lifetime));
         // `localstackalloc` fixes the distances between objects before the frame has a layout.
         let in_block: Vec<_> = counterparts.iter().filter_map(|(_, new)| Some((*new, new.local_offset?))).collect();
-        let (mut block, mut extents) = (None, Vec::<(Val<'d>, u64)>::new());
+        let arguments = Some((incoming, end_of_arguments(before))).filter(|(_, size)| *size > 0 && !pair.is_generic());
+        let (mut block, mut extents) = (None, Vec::from_iter(arguments));
         for object in before.stack.iter().filter(|object| !object.sgpr_spill) {
             let new = counterpart(object.id);
             let local_offset = new.and_then(|new| new.local_offset);
@@ -171,6 +181,14 @@ impl<'d> Layout<'d> {
             self.starts[0].stack.addresses.insert(object.id, address);
             self.starts[1].stack.addresses.extend(new.map(|new| (new.id, address)));
         }
+        // What a caller stores at its stack register lies above them all.
+        if pair.stages[1] < Stage::LaidOut && !pair.is_generic() && room::reads_stack_register(pair, Side::Before) {
+            let frame = &pair.programs[0].frame;
+            let register = self.stack_pointer.or_else(|| self.at_entry(frame.stack_register).first().copied());
+            if let Some(top) = register.filter(|_| has_call(before)).map(|register| register >> frame.scale) {
+                self.requirements.extend(extents.iter().map(|&(start, size)| (start + size).ule(top) & !top.sign()));
+            }
+        }
         Ok(())
     }
 }
@@ -179,7 +197,13 @@ pub(super) fn locals(function: &Function) -> impl Iterator<Item = &StackObject> 
     function.stack.iter().filter(|object| !object.id.fixed)
 }
 
-fn frame_alignment(function: &Function) -> u64 {
+/// The objects that the code names, and those of the local block, which it may reach from another.
+pub(crate) fn used_objects(function: &Function) -> FxHashSet<StackRef> {
+    let in_block = locals(function).filter(|object| object.local_offset.is_some()).map(|object| object.id);
+    abi::stack_operands(function).map(|(object, _)| object).chain(in_block).collect()
+}
+
+pub(crate) fn frame_alignment(function: &Function) -> u64 {
     locals(function).filter_map(|object| object.alignment).chain(function.frame.max_alignment).max().unwrap_or(1)
 }
 
@@ -187,32 +211,6 @@ fn frame_alignment(function: &Function) -> u64 {
 pub(super) fn padding(pair: &Pair<'_>) -> i64 {
     let alignment = if pair.programs[1].frame.is_bottom { 0 } else { frame_alignment(pair.function(Side::After)) };
     alignment.saturating_sub(STACK_ALIGNMENT) as i64
-}
-
-/// The objects of each function that hold only what it spills or saves.
-fn slots(pair: &Pair<'_>, counterparts: &Counterparts<'_>, used: &FxHashSet<StackRef>) -> [FxHashSet<StackRef>; 2] {
-    let [ours, mut theirs] = [Side::Before, Side::After].map(|side| {
-        let function = pair.function(side);
-        let spilled = abi::stack_operands(function).filter(|(_, kind)| matches!(kind, Kind::Spill { .. }));
-        let scavenged = function.info.as_ref().and_then(|info| abi::key(&info.other_keys, "scavengeFI"));
-        let is_slot = |object: &&StackObject| {
-            object.kind == StackKind::SpillSlot
-                || (scavenged == Some(&object.id.to_string()) && (side == Side::After || !used.contains(&object.id)))
-        };
-        spilled
-            .map(|(object, _)| object)
-            .chain(function.stack.iter().filter(is_slot).map(|object| object.id))
-            .collect::<FxHashSet<_>>()
-    });
-    for object in locals(pair.function(Side::After)) {
-        match counterparts.iter().find(|(_, new)| new.id == object.id) {
-            None if pair.is_laid_out_by_pass() && !pair.is_generic() => _ = theirs.insert(object.id),
-            Some((old, _)) if ours.contains(&old.id) => _ = theirs.insert(object.id),
-            Some((old, _)) if used.contains(&old.id) => _ = theirs.remove(&object.id),
-            _ => {}
-        }
-    }
-    [ours, theirs]
 }
 
 /// The objects that need room in the frame: the new ones, those that the input uses, and those that an access names.
@@ -240,11 +238,9 @@ fn flaw(pair: &Pair<'_>, counterparts: &Counterparts<'_>, live: &[&StackObject])
         |object: &StackObject| object.alignment.max(original(object).and_then(|old| old.alignment)).unwrap_or(1);
     let range = |object: &StackObject| object.offset..object.offset.saturating_add_unsigned(size(object));
     let padding = padding(pair);
-    let has_call = after.instrs().any(|instr| Kind::of(instr.opcode) == Kind::Call) && after.frame.has_calls;
     // A dynamic allocation starts at the stack register, as a callee's frame does.
-    let is_dynamic = pair.function(Side::Before).stack.iter().any(|object| object.kind == StackKind::VariableSized);
-    let top =
-        if has_call || is_dynamic { (stack_growth(&pair.programs[1]) >> frame.scale) - padding } else { i64::MAX };
+    let grows = (has_call(after) && after.frame.has_calls) || is_dynamic(pair.function(Side::Before));
+    let top = if grows { (stack_growth(&pair.programs[1]) >> frame.scale) - padding } else { i64::MAX };
     let top = room::frame_size(after).map_or(top, |size| top.min(size));
     let arguments = after.stack.iter().filter(|object| object.id.fixed && object.offset >= 0);
     let is_misplaced = |object: &&&StackObject| {
@@ -259,7 +255,7 @@ fn flaw(pair: &Pair<'_>, counterparts: &Counterparts<'_>, live: &[&StackObject])
     };
     // A hand-written header may not say that the function has calls, and `llc` then aligns no more than a dword.
     let unit = if abi::key(&after.frame.other_keys, "adjustsStack") == Some("true") { STACK_ALIGNMENT } else { 4 };
-    if (has_call || is_dynamic) && !(stack_growth(&pair.programs[1]) as u64).is_multiple_of(unit << frame.scale) {
+    if grows && !(stack_growth(&pair.programs[1]) as u64).is_multiple_of(unit << frame.scale) {
         return Some("the stack register is aligned".to_owned());
     }
     live.iter()

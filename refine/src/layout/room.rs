@@ -6,14 +6,14 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
-use waveproof_isa::abi::{self, Stage};
+use waveproof_isa::abi::{self, STACK_ALIGNMENT, Stage};
 use waveproof_isa::decode::{Kind, Part};
 use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table;
-use waveproof_mir::{Function, PhysReg, StackKind, StackObject, StackRef};
+use waveproof_mir::{Function, Operand, PhysReg, StackObject, StackRef};
 
-use super::objects::{Counterparts, locals, padding};
-use super::{stack_growth, writes};
+use super::objects::{Counterparts, frame_alignment, padding};
+use super::{end_of_arguments, has_call, has_virtual_registers, is_dynamic, stack_growth, writes};
 use crate::{Pair, Side};
 
 fn bytes(object: &StackObject) -> Range<i64> {
@@ -55,45 +55,62 @@ pub(super) fn doubt(
 ) -> Option<&'static str> {
     let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
     // `llc` numbers the fixed objects anew, so they are told by their offsets.
-    let was_slot = |new: &StackObject| match new.id.fixed {
-        true => before.stack.iter().any(|old| old.id.fixed && slots[0].contains(&old.id) && bytes(old) == bytes(new)),
-        false => counterparts.iter().any(|(old, own)| own.id == new.id && slots[0].contains(&old.id)),
+    let was_slot = |new: &StackObject| {
+        before.stack.iter().any(|old| old.id.fixed && slots[0].contains(&old.id) && bytes(old) == bytes(new))
     };
-    let is_new_slot = |new: &&StackObject| slots[1].contains(&new.id) && !new.sgpr_spill && !was_slot(new);
-    let new_slots = Vec::from_iter(after.stack.iter().filter(is_new_slot));
     // Where nothing is passed on the stack, older releases fix the slot for scavenging at the bottom.
-    if !pair.programs[1].frame.is_bottom && new_slots.iter().any(|slot| slot.id.fixed) {
+    let is_at_bottom = |new: &StackObject| {
+        pair.programs[1].frame.is_bottom
+            && pair.is_laid_out_by_pass()
+            && bytes(new) == (0..4)
+            && end_of_arguments(before) == 0
+    };
+    let mut fixed_slots = after.stack.iter().filter(|new| new.id.fixed && slots[1].contains(&new.id));
+    if fixed_slots.any(|new| !was_slot(new) && !is_at_bottom(new)) {
         return Some("a new spill slot among the arguments");
     }
-    if pair.stages[1] < Stage::LaidOut {
-        return None;
+    if !pair.is_laid_out_by_pass() {
+        let is_early = pair.stages[1] < Stage::LaidOut && !pair.is_generic() && end_of_arguments(before) > 0;
+        return (is_early && reads_stack_register(pair, Side::After) && !reads_stack_register(pair, Side::Before))
+            .then_some("the stack register is read before layout has given it its value");
     }
     let has_no_room = |(old, new): &(&StackObject, &StackObject)| {
-        used.contains(&old.id) && old.size > 0 && !old.sgpr_spill && (new.sgpr_spill || new.size == 0)
+        used.contains(&old.id) && !old.sgpr_spill && (new.sgpr_spill || new.size < old.size || new.kind != old.kind)
     };
-    if counterparts.iter().any(has_no_room) {
-        return Some("a stack object is left out of the frame");
-    }
-    let placed = if pair.is_laid_out_by_pass() {
-        live.to_vec()
-    } else {
-        new_slots.into_iter().filter(|it| !it.id.fixed).collect()
-    };
-    let collides = |slot: &StackObject| {
-        locals(after).any(|other| other.id != slot.id && !other.sgpr_spill && meet(bytes(other), bytes(slot)))
-    };
-    if placed.iter().any(|object| is_astray(pair, object) || (!pair.is_laid_out_by_pass() && collides(object))) {
-        return Some("a stack object has no room of its own");
-    }
-    (!is_below_callee(pair, &placed)).then_some("the stack register does not clear the frame")
+    let doubts = [
+        (!pair.is_generic() && has_virtual_registers(after), "a frame is laid out before registers are allocated"),
+        (counterparts.iter().any(has_no_room), "a stack object is left out of the frame"),
+        (tears_block(before, counterparts), "an object of the local block is no longer at its distance"),
+        (live.iter().any(|object| is_astray(pair, object)), "a stack object has no room of its own"),
+        (!is_below_callee(pair, live), "the stack register does not clear the frame"),
+    ];
+    doubts.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
 }
 
-/// Whether a callee's frame, or a dynamic allocation, starts above `placed`, the arguments and the caller's frame.
-fn is_below_callee(pair: &Pair<'_>, placed: &[&StackObject]) -> bool {
+pub(super) fn reads_stack_register(pair: &Pair<'_>, side: Side) -> bool {
+    let register = pair.programs[side as usize].frame.stack_register;
+    let instrs = pair.function(side).instrs().filter(|instr| !abi::has_frame_index(instr));
+    instrs.flat_map(|instr| instr.explicit()).filter_map(Operand::as_reg).any(|used| used.reg == register)
+}
+
+/// Layout keeps the local block together only if the code reaches one object from another, which no header says. An
+/// object that no operand names is the sign of it.
+fn tears_block(before: &Function, counterparts: &Counterparts<'_>) -> bool {
+    let named = FxHashSet::from_iter(abi::stack_operands(before).map(|(object, _)| object));
+    let block = || before.stack.iter().filter(|object| object.local_offset.is_some() && object.size > 0);
+    let start = |(old, new): &(&StackObject, &StackObject)| new.offset.checked_sub(old.local_offset?);
+    let starts = Vec::from_iter(counterparts.iter().filter(|(old, _)| old.size > 0).filter_map(start));
+    block().any(|object| !named.contains(&object.id))
+        && block().any(|object| named.contains(&object.id))
+        && (starts.len() < block().count() || starts.windows(2).any(|pair| pair[0] != pair[1]))
+}
+
+/// Whether a callee's frame, or a dynamic allocation, starts above `live`, the arguments and the caller's frame, and
+/// within the room that the header asks for.
+fn is_below_callee(pair: &Pair<'_>, live: &[&StackObject]) -> bool {
     let (after, frame) = (pair.function(Side::After), &pair.programs[1].frame);
-    let has = |is_wanted: fn(Kind) -> bool| after.instrs().any(|instr| is_wanted(Kind::of(instr.opcode)));
-    let is_dynamic = pair.function(Side::Before).stack.iter().any(|object| object.kind == StackKind::VariableSized);
-    if !is_dynamic && !has(|kind| kind == Kind::Call) {
+    let is_dynamic = is_dynamic(pair.function(Side::Before));
+    if !is_dynamic && !has_call(after) {
         return true;
     }
     // The register has 32 bits, however the constant is written.
@@ -101,12 +118,14 @@ fn is_below_callee(pair: &Pair<'_>, placed: &[&StackObject]) -> bool {
     // `llc` leaves the register alone where a hand-written header denies the calls. That does no harm to an empty frame.
     let is_idle = !is_dynamic
         && !after.frame.has_calls
-        && !has(|kind| matches!(kind, Kind::Memory(_)))
+        && !after.instrs().any(|instr| matches!(Kind::of(instr.opcode), Kind::Memory(_)))
         && keeps_addresses_to_itself(pair);
-    let is_clear = |object: &&StackObject| bytes(object).end.saturating_add(padding(pair)) <= top;
-    let arguments_are_clear = || frame.is_bottom || fixed_objects(pair).all(|fixed| bytes(fixed).end <= top);
-    (is_idle || placed.iter().all(is_clear))
-        && (!pair.is_laid_out_by_pass() || (top >= 0 && (is_idle || arguments_are_clear())))
+    let is_clear = live.iter().all(|object| bytes(object).end.saturating_add(padding(pair)) <= top)
+        && fixed_objects(pair).all(|fixed| bytes(fixed).end <= top);
+    // A frame that is realigned is given its alignment on top of its size.
+    let slack = frame_alignment(after).max(STACK_ALIGNMENT) as i64;
+    let limit = frame_size(after).map_or(i64::MAX, |size| size.saturating_add(if frame.is_bottom { 0 } else { slack }));
+    (0..=limit).contains(&top) && (is_idle || is_clear)
 }
 
 /// Whether the input, which must be one block under one exec, only copies the addresses of its objects and computes with them.

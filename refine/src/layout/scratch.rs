@@ -5,11 +5,11 @@ use waveproof_isa::alias::address_space;
 use waveproof_isa::decode::{Addressing, Kind, MemoryOp, ModeWrite};
 use waveproof_isa::target::{Feature, Generation};
 use waveproof_isa::value::{Input, Val};
-use waveproof_machine::{self as machine, Cell, Cells, Head, Lanes, Loops, Pieces, Result, split};
+use waveproof_machine::{self as machine, Cell, Cells, Head, Lanes, Loops, Pieces, Result, Unsupported, split};
 use waveproof_mir::{Function, Instr, MemOperand, Operand, PhysReg, Reg};
 use waveproof_smt::graph::TRUE;
 
-use super::{Layout, stack_growth, writes};
+use super::{Layout, has_call, stack_growth, writes};
 use crate::{Obligations, Pair, Runs, Side, accesses};
 
 /// From gfx10 its halves are hardware registers with these numbers.
@@ -62,7 +62,7 @@ fn plus<'d>([low, high]: [Val<'d>; 2], offset: Val<'d>) -> [Val<'d>; 2] {
 
 impl<'d> Obligations<'d> {
     /// Across layout, a flat access that may reach scratch memory finds the base that the prologue has to leave.
-    pub(crate) fn flat_scratch(&mut self, runs: &Runs<'_, 'd>) {
+    pub(super) fn flat_scratch(&mut self, runs: &Runs<'_, 'd>) {
         let ids = |pieces: &Pieces| Vec::from_iter(pieces.iter().map(|piece| piece.id()));
         let (before, after) = (runs.of(Side::Before), runs.of(Side::After));
         if after.flat_bases.is_empty() || !runs.pair.is_laid_out_by_pass() {
@@ -84,6 +84,11 @@ impl<'d> Layout<'d> {
     /// Starts the input with the right values, so that the output differs wherever it uses another.
     pub(super) fn after_entry_prologue(&mut self, pair: &'d Pair<'d>) -> Result<()> {
         let (after, own, frame) = (pair.function(Side::After), &pair.programs[0].frame, &pair.programs[1].frame);
+        // On a compute queue such a frame starts above the room in which the VGPRs are saved.
+        let saves_vgprs = abi::has_dynamic_vgprs(after, pair.target) && abi::calling_convention(after) == "amdgpu_cs";
+        if saves_vgprs && (!after.stack.is_empty() || has_call(after)) {
+            return Err(Unsupported::new("the frame of a shader with dynamic VGPRs"));
+        }
         let is_set = |reg: Reg| after.instrs().any(|instr| !Kind::of(instr.opcode).is_inert() && writes(instr, reg));
         let constant = |value: u64| Pieces::from_iter([self.base.lit(value)]);
         if after.frame.has_calls || is_set(frame.stack_register) {
@@ -100,7 +105,7 @@ impl<'d> Layout<'d> {
             self.starts[0].values.push((own.frame_register, constant(0).into_vec()));
         }
         // Only a chain function is given these ready-made.
-        if !after.info.as_ref().is_some_and(|info| info.is_entry_function) {
+        if !abi::is_entry(after) {
             return Ok(());
         }
         let sets_flat_scratch = sets_flat_scratch(after).contains(&true);

@@ -91,13 +91,11 @@ fn argument_names(function: &Function) -> impl Iterator<Item = &str> {
 /// callee, and the scratch offset of a merged shader.
 fn gains_argument(before: &Function, after: &Function) -> bool {
     let convention = abi::calling_convention(before);
-    let is_dispatched =
-        convention.ends_with("_kernel") || convention.strip_prefix("amdgpu_").is_some_and(|stage| stage.len() == 2);
     let is_given = |name| {
         (name == "privateSegmentWaveByteOffset" && matches!(convention, "amdgpu_hs" | "amdgpu_gs"))
             || argument_names(before).any(|old| old == name)
     };
-    is_dispatched && !argument_names(after).all(is_given)
+    abi::is_dispatched(before) && !argument_names(after).all(is_given)
 }
 
 /// Only the work-item IDs share a register.

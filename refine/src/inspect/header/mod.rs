@@ -4,10 +4,9 @@ mod keys;
 mod registers;
 mod stack;
 
-use waveproof_isa::abi::{self, Stage};
-use waveproof_isa::decode::Kind;
+use waveproof_isa::abi;
 use waveproof_isa::target::Generation;
-use waveproof_mir::{Function, ModeInfo, Reg, RegFile};
+use waveproof_mir::{Function, ModeInfo};
 
 use crate::{Outcome, Pair, Side, Verdict, layout};
 
@@ -37,31 +36,21 @@ pub(super) fn difference<'f>(before: &'f Function, after: &'f Function, lays_out
         .or_else(|| super::shape::false_property(after).filter(|key| super::shape::false_property(before) != Some(key)))
         .or_else(|| skips_selection(before, after).then_some("selected"))
         .or_else(|| other_convention(before, after))
+        .or_else(|| other_attribute(before, after))
         .or_else(|| registers::differing(before, after, lays_out))
-        .or_else(|| stack::differing(before, after))
+        .or_else(|| stack::differing(before, after, lays_out))
 }
 
 /// A key whose new value the target or the frame rules out.
 fn unfit(pair: &Pair<'_>) -> Option<&'static str> {
     let [was, is] = [Side::Before, Side::After].map(|side| abi::has_dynamic_vgprs(pair.function(side), pair.target));
-    (is && !was).then_some(keys::DYNAMIC_VGPRS).or_else(|| registers::unfit_temporary(pair))
+    (is && !was).then_some(keys::DYNAMIC_VGPRS).or_else(|| registers::lost_in_call(pair))
 }
 
 /// Whether no key has changed that only a target can judge.
 pub(super) fn needs_no_target(before: &Function, after: &Function) -> bool {
-    let has_changed = |key| {
-        let [old, new] = [before, after].map(|function| abi::key(&function.info.as_ref()?.other_keys, key));
-        old != new && new.is_some_and(|new| !matches!(new, "" | "0"))
-    };
-    // `llc` fills in this one as it reads the input. Before layout, any VGPR fits that is not a whole-wave register.
-    let fits_anywhere = |key| {
-        key == abi::AGPR_COPY_KEY
-            && matches!(abi::header_register(after, key), Some(Reg::Phys(reg)) if reg.file == RegFile::Vgpr)
-            && Stage::of(before) < Stage::LaidOut
-            && abi::whole_wave_registers(after).next().is_none()
-    };
-    let temporaries = abi::TEMPORARY_KEYS.into_iter().filter(|&key| before.info.is_some() && !fits_anywhere(key));
-    !temporaries.chain([keys::DYNAMIC_VGPRS]).any(has_changed)
+    let [old, new] = [before, after].map(|function| abi::key(&function.info.as_ref()?.other_keys, keys::DYNAMIC_VGPRS));
+    old == new || matches!(new, None | Some("0"))
 }
 
 /// `si-fix-sgpr-copies` leaves a function alone that GlobalISel has selected, and that takes only a legalized one.
@@ -77,16 +66,27 @@ fn other_convention(before: &Function, after: &Function) -> Option<&'static str>
     (old.calling_convention != new.calling_convention).then_some("of the calling convention")
 }
 
+/// Later passes read the attributes of the IR function. Only passes on IR change them, and `llc` adds its target.
+fn other_attribute<'f>(before: &'f Function, after: &'f Function) -> Option<&'f str> {
+    let is_translation = before.vregs.values().any(|info| info.ty.is_some());
+    let (old, new) = before.ir.as_ref().zip(after.ir.as_ref()).filter(|_| !is_translation)?;
+    let is_kept = |key: &String| match (old.attributes.get(key), new.attributes.get(key)) {
+        (None, Some(_)) => key.starts_with("target-"),
+        (Some(old), Some(new)) if key == "target-features" => new.starts_with(old.as_str()),
+        (old, new) => old == new,
+    };
+    old.attributes.keys().chain(new.attributes.keys()).find(|key| !is_kept(key)).map(String::as_str)
+}
+
 fn false_claim(pair: &Pair<'_>) -> Option<&'static str> {
     let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
-    let is_entry = |function: &Function| function.info.as_ref().is_some_and(|info| info.is_entry_function);
-    if is_entry(before) != is_entry(after) {
+    if abi::is_entry(before) != abi::is_entry(after) {
         return Some("the header says otherwise whether it is an entry function");
     }
     // Without `hasCalls` the function gets no stack for its callees.
-    let calls = || after.instrs().any(|instr| Kind::of(instr.opcode) == Kind::Call);
     let is_due = before.frame.has_calls || (pair.is_generic() && !pair.programs[1].is_generic);
-    (is_due && !after.frame.has_calls && calls()).then_some("a call in a function whose header says that it has none")
+    (is_due && !after.frame.has_calls && layout::has_call(after))
+        .then_some("a call in a function whose header says that it has none")
 }
 
 /// The mode also reaches what the machine does not run, such as a sampler or a float atomic.

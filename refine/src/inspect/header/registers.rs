@@ -1,10 +1,10 @@
 //! The registers that a header sets aside: for the stack, for whole-wave code, and as temporaries of later passes.
 
-use waveproof_isa::abi::{self, AGPR_COPY_KEY, Convention, EXEC_COPY_KEY, Stage, TEMPORARY_KEYS};
+use waveproof_isa::abi::{self, AGPR_COPY_KEY, Convention, EXEC_COPY_KEY, LONG_BRANCH_KEY, Stage, TEMPORARY_KEYS};
 use waveproof_isa::decode::{Kind, LaneControl, SpillLanes};
-use waveproof_mir::{Function, Instr, PhysReg, Reg, RegFile, RegOperand};
+use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
 
-use crate::layout::writes;
+use crate::layout::{has_call, writes};
 use crate::{Pair, Side};
 
 fn operands_in(function: &Function, reg: Reg) -> impl Iterator<Item = &RegOperand> {
@@ -35,51 +35,121 @@ pub(super) fn occupied(pair: &Pair<'_>) -> Option<&'static str> {
     };
     let named = |key| [before, after].into_iter().filter_map(move |function| abi::header_register(function, key));
     let expands = pair.is_laid_out_by_pass() || pseudos(after) < pseudos(before);
-    TEMPORARY_KEYS.into_iter().find(|key| !expands && named(key).any(is_occupied))
+    let is_borrowed = |key, reg| match key {
+        LONG_BRANCH_KEY => false,
+        // No pass after layout needs this one.
+        EXEC_COPY_KEY if pair.is_laid_out_by_pass() => true,
+        _ => expands && is_short_lived(after, key, reg),
+    };
+    TEMPORARY_KEYS.into_iter().find(|&key| named(key).any(|reg| is_occupied(reg) && !is_borrowed(key, reg)))
+}
+
+/// Whether what is written to the temporary is read in the same block, before anything else may need the register.
+fn is_short_lived(function: &Function, key: &str, reg: Reg) -> bool {
+    let reads = |instr: &Instr| {
+        let mut sources = instr.explicit().iter().filter_map(Operand::as_reg).filter(|used| !used.is_def());
+        sources.any(|used| abi::dwords(used.reg).any(|dword| abi::dwords(reg).any(|own| own == dword)))
+    };
+    function.blocks.iter().enumerate().all(|(index, block)| {
+        // A prologue may read it before any write, to save it.
+        let (mut is_written, mut is_stale) = (index > 0, index > 0);
+        block.instrs.iter().all(|instr| {
+            let is_sound = !(is_stale && reads(instr));
+            is_written |= writes(instr, reg);
+            is_stale = !writes(instr, reg) && (is_stale || (is_written && may_need(instr, key)));
+            is_sound
+        })
+    })
+}
+
+fn may_need(instr: &Instr, key: &str) -> bool {
+    let is_to_agpr =
+        || abi::dwords(instr.regs().next().map_or(Reg::None, |it| it.reg)).any(|it| it.file == RegFile::Agpr);
+    match Kind::of(instr.opcode) {
+        Kind::Spill { lanes: SpillLanes::All, .. } | Kind::Lanes(LaneControl::CopyAll) => key == EXEC_COPY_KEY,
+        Kind::Spill { .. } | Kind::Copy => key == AGPR_COPY_KEY && is_to_agpr(),
+        _ => false,
+    }
 }
 
 pub(super) fn differing(before: &Function, after: &Function, lays_out: bool) -> Option<&'static str> {
-    let (old, new) = before.info.as_ref().zip(after.info.as_ref())?;
-    let has_moved = |old: Option<Reg>, new| matches!(old, Some(Reg::Phys(_))) && old != new;
-    // Frame layout moves an entry function's descriptor down, to registers that hold nothing.
-    let is_free = |reg| lays_out || operands_in(before, reg).next().is_none();
-    if has_moved(old.stack_pointer, new.stack_pointer)
-        || has_moved(old.frame_offset, new.frame_offset)
-        || (has_moved(old.scratch_rsrc, new.scratch_rsrc)
-            && !(old.is_entry_function && new.scratch_rsrc.is_none_or(is_free)))
-    {
+    if has_other_stack_registers(before, after, lays_out) {
         return Some("of a stack register");
     }
-    let mut added = new.wwm_reserved.iter().filter(|reg| !old.wwm_reserved.contains(reg));
-    if !lays_out && !added.all(|&reg| may_be_moved(before, reg)) {
+    let mut added =
+        abi::whole_wave_registers(after).filter(|reg| abi::whole_wave_registers(before).all(|old| old != *reg));
+    if !lays_out && !added.all(|reg| may_be_moved(before, reg)) {
         return Some("wwmReservedRegs");
     }
-    // It also picks the temporaries. A test that uses the usual one loses what it holds.
-    let gains_frame = after.frame.stack_size > before.frame.stack_size
-        || abi::stack_operands(before).count() > abi::stack_operands(after).count();
-    TEMPORARY_KEYS.into_iter().find(|key| match (abi::header_register(before, key), abi::header_register(after, key)) {
-        (old, Some(new)) => old != Some(new) && !gains_frame && operands_in(before, new).next().is_some(),
-        (old, None) => old.is_some() && needs_temporary(after, key),
+    TEMPORARY_KEYS.into_iter().find(|key| !is_fit_temporary(before, after, key, lays_out))
+}
+
+/// The stack register, the frame register and the descriptor, as far as the header names them and has no placeholders.
+fn stack_registers(function: &Function) -> [Option<PhysReg>; 3] {
+    let named = function.info.as_ref().map(|info| [info.stack_pointer, info.frame_offset, info.scratch_rsrc]);
+    named.unwrap_or_default().map(|reg| if let Some(Reg::Phys(reg)) = reg { Some(reg) } else { None })
+}
+
+/// A function that is called is handed these in the usual registers. An entry function may take any that hold nothing,
+/// and frame layout moves its descriptor down.
+fn has_other_stack_registers(before: &Function, after: &Function, lays_out: bool) -> bool {
+    let descriptor = if abi::is_chain(before) { abi::CHAIN_DESCRIPTOR } else { abi::DESCRIPTOR };
+    let is_free = |reg: PhysReg| abi::is_entry(before) && operands_in(before, reg.into()).next().is_none();
+    let usual = [abi::STACK_REGISTER, abi::FRAME_REGISTER, descriptor];
+    let mut all = stack_registers(before).into_iter().zip(stack_registers(after)).zip(usual);
+    !all.all(|((old, new), usual)| match (old, new) {
+        _ if old == new => true,
+        (old, None) => after.info.is_none() && old == Some(usual),
+        (old, Some(new)) if usual == descriptor && abi::is_entry(before) => {
+            lays_out || is_free(new) || (old.is_none() && abi::preloaded(before, "privateSegmentBuffer") == Some(new))
+        }
+        (old, Some(new)) => old.is_none() && (new == usual || (is_free(new) && !has_call(before))),
     })
 }
 
-/// The key of a new temporary that holds something although no operand need name it. One has to be an ordinary register
-/// with no other role, and callee-saved only while frame layout can still move or save it.
-pub(super) fn unfit_temporary(pair: &Pair<'_>) -> Option<&'static str> {
-    let (before, after, frame) = (pair.function(Side::Before), pair.function(Side::After), &pair.programs[1].frame);
-    let convention = Convention::of(before);
-    let link = (convention != Convention::None).then_some(abi::RETURN_ADDRESS.into());
+/// A run takes the descriptor to outlast every call. A callee sees to that only for its own.
+pub(super) fn lost_in_call(pair: &Pair<'_>) -> Option<&'static str> {
+    let [old, new] = [Side::Before, Side::After].map(|side| stack_registers(pair.function(side))[2]);
+    let moved = new.filter(|&new| Some(new) != old && new != abi::DESCRIPTOR)?;
+    let calls = pair.function(Side::After).instrs().filter(|instr| Kind::of(instr.opcode) == Kind::Call);
+    let mut masks = calls.filter_map(|call| abi::Mask::read(abi::Mask::text(call)?));
+    masks.any(|mask| !abi::dwords(moved.into()).all(|reg| mask.preserves(reg, pair.target))).then_some("scratchRSrcReg")
+}
+
+/// A temporary has to be an ordinary register with no other role, and is chosen before frame layout has saved the others.
+fn is_fit_temporary(before: &Function, after: &Function, key: &str, lays_out: bool) -> bool {
+    let [old, new] = [before, after].map(|function| abi::header_register(function, key));
+    let Some(new) = new else {
+        return old.is_none() || (key != AGPR_COPY_KEY && !after.instrs().any(|instr| may_need(instr, key)));
+    };
+    let roles = |function: &Function, has_descriptor: bool| {
+        let [stack, frame, descriptor] = stack_registers(function);
+        let link = (Convention::of(function) != Convention::None).then_some(abi::RETURN_ADDRESS);
+        let fixed = [stack.or(Some(abi::STACK_REGISTER)), frame.or(Some(abi::FRAME_REGISTER)), link];
+        let fixed = fixed.into_iter().chain([descriptor.filter(|_| has_descriptor)]).flatten();
+        let others = TEMPORARY_KEYS.into_iter().filter(|other| *other != key);
+        let others = others.filter_map(|other| abi::header_register(function, other));
+        Vec::from_iter(
+            fixed.chain(abi::whole_wave_registers(function)).map(Reg::from).chain(others).flat_map(abi::dwords),
+        )
+    };
     // Selection parks an entry function's descriptor in the highest SGPRs too, until layout moves it down.
-    let descriptor = frame.descriptor.filter(|_| !frame.is_bottom || pair.stages[1] == Stage::LaidOut);
-    let roles = [Some(frame.stack_register), Some(frame.frame_register), descriptor, link].into_iter().flatten();
-    let taken = Vec::from_iter(roles.chain(abi::whole_wave_registers(after).map(Reg::from)).flat_map(abi::dwords));
-    let is_owed = |dword| pair.stages[0] == Stage::LaidOut && convention.preserves(dword, pair.target);
-    TEMPORARY_KEYS.into_iter().find(|&key| {
-        let file = if key == AGPR_COPY_KEY { RegFile::Vgpr } else { RegFile::Sgpr };
-        let is_free = |dword: PhysReg| dword.file == file && !taken.contains(&dword) && !is_owed(dword);
-        let new = abi::header_register(after, key).filter(|new| abi::header_register(before, key) != Some(*new));
-        before.info.is_some() && !new.into_iter().flat_map(abi::dwords).all(is_free)
-    })
+    let taken = roles(after, !abi::is_bottom(after) || lays_out);
+    if old == Some(new) {
+        let was_taken = roles(before, true);
+        return abi::dwords(new).all(|dword| !taken.contains(&dword) || was_taken.contains(&dword));
+    }
+    let file = if key == AGPR_COPY_KEY { RegFile::Vgpr } else { RegFile::Sgpr };
+    let is_free = || Stage::of(before) < Stage::LaidOut && operands_in(before, new).next().is_none();
+    abi::dwords(new).all(|dword| dword.file == file && !taken.contains(&dword))
+        && ((old.is_none() && (before.info.is_none() || lays_out) && is_filled_in(before, new)) || is_free())
+}
+
+/// Where no header names a VGPR for copies, `llc` takes the last that the function may use. Older releases take `v32`.
+fn is_filled_in(function: &Function, reg: Reg) -> bool {
+    const LIMITS: [&str; 3] = ["amdgpu-flat-work-group-size", "amdgpu-waves-per-eu", "amdgpu-num-vgpr"];
+    let has_limit = function.ir.as_ref().is_some_and(|ir| LIMITS.iter().any(|key| ir.attributes.contains_key(*key)));
+    matches!(reg, Reg::Phys(reg) if reg.file == RegFile::Vgpr && (has_limit || matches!(reg.span.start / 2, 32 | 63 | 255)))
 }
 
 /// Frame layout renames the whole-wave registers. So one may be reserved only if it is unused or holds whole-wave values,
@@ -94,11 +164,4 @@ fn may_be_moved(function: &Function, reg: PhysReg) -> bool {
     };
     users().next().is_none()
         || (users().any(fills_wave) && !users().any(|it| matches!(Kind::of(it.opcode), Kind::Call | Kind::Exit(_))))
-}
-
-fn needs_temporary(function: &Function, key: &str) -> bool {
-    let moves_all_lanes = |instr: &Instr| {
-        matches!(Kind::of(instr.opcode), Kind::Spill { lanes: SpillLanes::All, .. } | Kind::Lanes(LaneControl::CopyAll))
-    };
-    key == AGPR_COPY_KEY || (key == EXEC_COPY_KEY && function.instrs().any(moves_all_lanes))
 }

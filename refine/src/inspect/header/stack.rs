@@ -1,27 +1,29 @@
 //! What the headers say of stack objects.
 
-use waveproof_isa::abi::{self, Stage};
-use waveproof_mir::{Function, MemBase, StackKind, StackObject};
+use rustc_hash::FxHashSet;
+use waveproof_isa::abi::{self, BASE_POINTER, STACK_ALIGNMENT, Stage};
+use waveproof_isa::decode::{Kind, SpillLanes};
+use waveproof_isa::liveness::RegSet;
+use waveproof_mir::{Function, Instr, MemBase, Reg, StackKind, StackObject, StackRef};
 
 use super::keys;
-use crate::layout::counterparts;
+use crate::layout::{counterparts, end_of_arguments, frame_alignment, is_dynamic, used_objects};
 use crate::{Pair, Side};
 
-fn is_used(function: &Function, object: &StackObject) -> bool {
-    abi::stack_operands(function).any(|(used, _)| used == object.id)
-}
+const SAVED: &str = "callee-saved-register";
 
 pub(super) fn fault(pair: &Pair<'_>) -> Option<&'static str> {
     let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
     let (objects, is_laid_out) = (counterparts(before, after), pair.stages[0] == Stage::LaidOut);
+    let used = used_objects(after);
     // The size of a spill slot is checked against the spills into it.
     let mut variables =
-        objects.iter().filter(|(old, new)| is_laid_out || (old.kind != StackKind::SpillSlot && is_used(after, new)));
+        objects.iter().filter(|(old, new)| is_laid_out || (old.kind != StackKind::SpillSlot && used.contains(&new.id)));
     if variables.any(|(old, new)| new.size < old.size || new.alignment.unwrap_or(1) < old.alignment.unwrap_or(1)) {
         return Some("a stack object is smaller or less aligned than before");
     }
     let is_loosened = |(old, new): &(&StackObject, &StackObject)| {
-        new.alignment.unwrap_or(1) < old.alignment.unwrap_or(1).min(4) && !new.sgpr_spill && is_used(after, new)
+        new.alignment.unwrap_or(1) < old.alignment.unwrap_or(1).min(4) && !new.sgpr_spill && used.contains(&new.id)
     };
     if objects.iter().any(is_loosened) {
         return Some("a spill slot is no longer aligned to a dword");
@@ -45,47 +47,133 @@ fn in_block(function: &Function) -> Vec<(i64, &StackObject)> {
 fn is_block_misplaced(function: &Function) -> bool {
     let objects = in_block(function);
     objects.windows(2).any(|pair| pair[0].0.saturating_add_unsigned(pair[0].1.size) > pair[1].0)
-        || objects.iter().any(|(offset, object)| !offset.unsigned_abs().is_multiple_of(object.alignment.unwrap_or(1)))
+        || !objects.iter().all(|(offset, object)| {
+            u64::try_from(*offset).is_ok_and(|offset| offset.is_multiple_of(object.alignment.unwrap_or(1)))
+        })
 }
 
-pub(super) fn differing(before: &Function, after: &Function) -> Option<&'static str> {
-    let is_alike = |old: &StackObject, new: &StackObject| {
-        (old.kind, old.sgpr_spill) == (new.kind, new.sgpr_spill)
-            && keys::differing_in(&old.other_keys, &new.other_keys, false).is_none()
+pub(super) fn differing(before: &Function, after: &Function, lays_out: bool) -> Option<&'static str> {
+    let (objects, used) = (counterparts(before, after), used_objects(after));
+    let is_other = if Stage::of(before) == Stage::LaidOut {
+        !has_same_frame(before, after, &objects)
+    } else {
+        has_other_local(before, after, &objects, &used) || has_other_fixed(before, after, &used, lays_out)
     };
-    let is_other_local = |(old, new): &(&StackObject, &StackObject)| !is_alike(old, new) && is_used(after, new);
-    // `llc` numbers the fixed objects anew, so they are told by their offsets. A part of one inherits its promises.
-    let is_other_fixed = |new: &StackObject| {
-        let end = |object: &StackObject| object.offset.saturating_add_unsigned(object.size);
-        let stands_for = |old: &StackObject| {
-            let is_placed = if old.offset == new.offset {
-                old.size <= new.size
-            } else {
-                old.offset < new.offset && end(new) <= end(old)
-            };
-            old.id.fixed && is_placed && is_alike(old, new)
-        };
-        let is_promised = abi::key(&new.other_keys, "isImmutable") == Some("true")
-            && after.instrs().flat_map(|instr| &instr.mem).any(|mem| mem.base == MemBase::Stack(new.id));
-        new.id.fixed && (is_used(after, new) || is_promised) && !before.stack.iter().any(stands_for)
+    // No operand names a dynamic allocation. It gives the function a frame register.
+    let is_lost = is_dynamic(before) && !is_dynamic(after);
+    // Only frame layout picks the slot that it may overwrite at any time.
+    let is_known = |new: &StackObject| {
+        let old = scavenged(before).filter(|old| old.id.fixed == new.id.fixed);
+        old.is_some_and(|old| match old.id.fixed {
+            true => (old.offset, old.size) == (new.offset, new.size),
+            false => objects.iter().any(|(ours, theirs)| (ours.id, theirs.id) == (old.id, new.id)),
+        })
     };
-    let objects = counterparts(before, after);
-    // A key such as `stack-id` may keep a new object out of the frame, and a slot is accessed by the dword.
-    let is_odd_newcomer = |new: &StackObject| {
-        let is_loose =
-            new.kind == StackKind::SpillSlot && !new.sgpr_spill && new.alignment.unwrap_or(1) < new.size.min(4);
-        (is_loose || keys::differing_in(&Vec::new(), &new.other_keys, false).is_some())
-            && !new.id.fixed
-            && objects.iter().all(|(_, known)| known.id != new.id)
-            && is_used(after, new)
+    let was_used = |slot: &StackObject| {
+        let original = objects.iter().find(|(_, new)| new.id == slot.id);
+        original.is_some_and(|(old, _)| used_objects(before).contains(&old.id))
     };
-    let is_other =
-        objects.iter().any(is_other_local) || after.stack.iter().any(|new| is_other_fixed(new) || is_odd_newcomer(new));
-    // No operand names one of these. It gives the function a frame register.
-    let is_dynamic = |function: &Function| function.stack.iter().any(|object| object.kind == StackKind::VariableSized);
-    ((is_other || (is_dynamic(before) && !is_dynamic(after))).then_some("of a stack object"))
+    let is_taken = |slot: &StackObject| used.contains(&slot.id) || !(is_known(slot) || (lays_out && !was_used(slot)));
+    ((is_other || is_lost).then_some("of a stack object"))
         .or_else(|| (outgrows_block(after) && !outgrows_block(before)).then_some("localFrameSize"))
-        .or_else(|| scavenges_variable(after).then_some("scavengeFI"))
+        .or_else(|| scavenged(after).is_some_and(is_taken).then_some("scavengeFI"))
+        .or_else(|| (!lays_out && takes_base_pointer(before, after)).then_some("maxAlignment"))
+        .or_else(|| claims_save(before, after).then_some(SAVED))
+}
+
+fn is_alike(old: &StackObject, new: &StackObject) -> bool {
+    (old.kind, old.sgpr_spill) == (new.kind, new.sgpr_spill)
+        && keys::differing_in(&old.other_keys, &new.other_keys, false).is_none()
+}
+
+/// No pass after layout makes or changes an object, and a run places them all by the output's header.
+fn has_same_frame(before: &Function, after: &Function, objects: &[(&StackObject, &StackObject)]) -> bool {
+    fn shape(object: &StackObject) -> impl Eq + std::hash::Hash {
+        let says = |key| abi::key(&object.other_keys, key).filter(|value| !matches!(*value, "" | "false"));
+        let place = (object.id.fixed, object.offset, object.size, object.alignment.unwrap_or(1));
+        (place, object.kind as u8, object.sgpr_spill, [SAVED, "isImmutable", "isAliased"].map(says))
+    }
+    let given = FxHashSet::from_iter(before.stack.iter().map(shape));
+    let [old, new] = [before, after].map(|function| frame_alignment(function).max(STACK_ALIGNMENT));
+    old == new
+        && objects.iter().all(|(old, new)| shape(old) == shape(new))
+        && after.stack.iter().all(|object| given.contains(&shape(object)))
+}
+
+fn has_other_local(
+    before: &Function,
+    after: &Function,
+    objects: &[(&StackObject, &StackObject)],
+    used: &FxHashSet<StackRef>,
+) -> bool {
+    // Only a slot for SGPRs is turned into lanes.
+    let misplaced_sgprs = |function| {
+        let is_scalar = |(_, kind): &(_, Kind)| matches!(kind, Kind::Spill { lanes: SpillLanes::Scalar, .. });
+        let spilled = FxHashSet::from_iter(abi::stack_operands(function).filter(is_scalar).map(|(object, _)| object));
+        move |object: &StackObject| !object.sgpr_spill && spilled.contains(&object.id)
+    };
+    let [was_misplaced, is_misplaced] = [before, after].map(misplaced_sgprs);
+    let is_changed = |(old, new): &(&StackObject, &StackObject)| {
+        (used.contains(&new.id) && !is_alike(old, new)) || (is_misplaced(new) && !was_misplaced(old))
+    };
+    // A key such as `stack-id` may keep a new object out of the frame, and a slot is accessed by the dword.
+    let is_odd = |new: &StackObject| {
+        (new.kind == StackKind::SpillSlot && !new.sgpr_spill && new.alignment.unwrap_or(1) < new.size.min(4))
+            || keys::differing_in(&Vec::new(), &new.other_keys, false).is_some()
+            || is_misplaced(new)
+    };
+    let known = FxHashSet::from_iter(objects.iter().map(|(_, new)| new.id));
+    let mut newcomers = after.stack.iter().filter(|new| !new.id.fixed && !known.contains(&new.id));
+    // The code may count on the distances in the local block.
+    let kept = objects.iter().filter(|(old, new)| old.local_offset.is_some() && old.local_offset == new.local_offset);
+    let in_block = before.stack.iter().filter(|old| old.local_offset.is_some());
+    objects.iter().any(is_changed)
+        || newcomers.any(|new| used.contains(&new.id) && is_odd(new))
+        || kept.count() < in_block.count()
+}
+
+/// `llc` numbers the fixed objects anew, so they are told by their offsets. A part of one inherits its promises.
+fn has_other_fixed(before: &Function, after: &Function, used: &FxHashSet<StackRef>, lays_out: bool) -> bool {
+    let end = |object: &StackObject| object.offset.saturating_add_unsigned(object.size);
+    let is_part = |new: &StackObject, old: &StackObject| {
+        let (alignment, true_alignment) = (new.alignment.unwrap_or(1), 1 << (new.offset | 16).trailing_zeros());
+        let is_aligned = alignment <= true_alignment || (old.offset == new.offset && new.alignment <= old.alignment);
+        old.id.fixed && old.offset <= new.offset && end(new) <= end(old) && is_aligned && is_alike(old, new)
+    };
+    let named = FxHashSet::from_iter(after.instrs().flat_map(|instr| &instr.mem).map(|mem| &mem.base));
+    let matters = |new: &&StackObject| {
+        let is_promised = abi::key(&new.other_keys, "isImmutable") == Some("true");
+        new.id.fixed && (used.contains(&new.id) || (is_promised && named.contains(&MemBase::Stack(new.id))))
+    };
+    // Frame layout puts the other objects behind the last argument.
+    (!lays_out && end_of_arguments(after) < end_of_arguments(before))
+        || !after.stack.iter().filter(matters).all(|new| before.stack.iter().any(|old| is_part(new, old)))
+}
+
+fn named_registers(function: &Function) -> RegSet {
+    function.instrs().flat_map(Instr::regs).flat_map(|operand| abi::dwords(operand.reg)).map(Into::into).collect()
+}
+
+/// The prologue of a frame that has to be realigned overwrites the base pointer.
+fn takes_base_pointer(before: &Function, after: &Function) -> bool {
+    frame_alignment(before) <= STACK_ALIGNMENT
+        && frame_alignment(after) > STACK_ALIGNMENT
+        && !abi::is_bottom(after)
+        && named_registers(after).meets(BASE_POINTER.into())
+}
+
+/// Later passes take a register that the header calls saved to be free. One that the code never names is not saved.
+fn claims_save(before: &Function, after: &Function) -> bool {
+    let saved = |function: &Function| {
+        let listed =
+            function.stack.iter().filter_map(|object| abi::key(&object.other_keys, SAVED)?.parse::<Reg>().ok());
+        FxHashSet::from_iter(listed.flat_map(abi::dwords))
+    };
+    let added = &saved(after) - &saved(before);
+    !added.is_empty() && {
+        let named = named_registers(after);
+        added.into_iter().any(|reg| !named.meets(reg.into()))
+    }
 }
 
 /// Frame layout puts the other objects behind the block, by the size that the header gives it.
@@ -95,12 +183,10 @@ fn outgrows_block(function: &Function) -> bool {
     size.zip(end).is_some_and(|(size, end)| size < end)
 }
 
-/// Whether the slot that frame layout may overwrite at any time is one that the code uses.
-fn scavenges_variable(function: &Function) -> bool {
-    let slot = function.info.as_ref().and_then(|info| abi::key(&info.other_keys, "scavengeFI"));
-    let is_slot = |object: &StackObject| {
-        let number = slot.and_then(|slot| slot.strip_prefix(if object.id.fixed { "%fixed-stack." } else { "%stack." }));
+fn scavenged(function: &Function) -> Option<&StackObject> {
+    let slot = abi::key(&function.info.as_ref()?.other_keys, "scavengeFI")?;
+    function.stack.iter().find(|object| {
+        let number = slot.strip_prefix(if object.id.fixed { "%fixed-stack." } else { "%stack." });
         number.and_then(|number| number.split('.').next()?.parse().ok()) == Some(object.id.id)
-    };
-    function.stack.iter().any(|object| is_slot(object) && is_used(function, object))
+    })
 }
