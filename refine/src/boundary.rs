@@ -225,11 +225,11 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
 
     /// Until SGPRs are saved, the return address is for a later pass to keep.
     fn is_unobserved(&self, operand: &Observed<'_>) -> bool {
-        let is_implied = self
-            .events
-            .0
-            .instr
-            .is_some_and(|exit| exit.explicit().first().and_then(Operand::as_reg).is_none_or(RegOperand::is_undef));
+        // The operand of a whole-wave return is its exec.
+        let is_implied = self.events.0.instr.is_some_and(|exit| {
+            Kind::of(exit.opcode) == Kind::Exit(Exit::WholeWaveReturn)
+                || exit.explicit().first().and_then(Operand::as_reg).is_none_or(RegOperand::is_undef)
+        });
         operand.label == Label::Other("the return address") && is_implied && self.pair.stages[0] == Stage::Early
     }
 
@@ -320,6 +320,14 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         // Frame layout saves nothing in one whose header does not say that it goes on to another.
         let saves_lanes = !is_chain || says(&function.frame.other_keys, "hasTailCall");
         let runs_whole_wave = matches!(before.kind, EventKind::Exit { exit: Some(Exit::WholeWaveReturn), .. });
+        // A header may have its own list of the registers that are to be saved.
+        let is_to_be_saved = |reg: PhysReg| {
+            let list = abi::key(&function.other_keys, "calleeSavedRegisters");
+            let mut listed = list.into_iter().flat_map(|list| list.split(['[', ']', ',', ' ', '\'', '"', '\n']));
+            list.is_none()
+                || frame.frame_register == reg.into()
+                || listed.any(|name| name.parse().ok() == Some(Reg::from(reg)))
+        };
         let passed = |reg: PhysReg| {
             before.operands.iter().any(|operand| matches!(operand.label, Label::Register(RegOperand { reg: Reg::Phys(own), .. }) if own.overlaps(reg)))
         };
@@ -333,8 +341,9 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
                 && (is_listed(Side::Before) || is_listed(Side::After) || (runs_whole_wave && file == RegFile::Vgpr));
             let is_scratch_base = matches!(file, RegFile::FlatScratch | RegFile::Ttmp)
                 || frame.descriptor.into_iter().flat_map(abi::dwords).any(|own| own == reg);
-            let is_preserved =
-                is_stack || ((is_scratch_base || convention.preserves(reg, pair.target)) && !passed(reg));
+            let is_preserved = is_stack
+                || ((is_scratch_base || (convention.preserves(reg, pair.target) && is_to_be_saved(reg)))
+                    && !passed(reg));
             // The stage from which the code keeps the register itself.
             let due = match file {
                 _ if is_stack || is_scratch_base => Stage::Early,

@@ -47,7 +47,7 @@ pub(super) fn doubt(pair: &Pair<'_>, slots: &[FxHashSet<StackRef>; 2]) -> Option
     let variables = before.stack.iter().filter(|object| object.kind != StackKind::SpillSlot).map(|object| object.id);
     let variables = FxHashSet::from_iter(variables.filter(|object| slots[0].contains(object)));
     let is_passed_on = |function: &Function| {
-        variables.iter().any(|object| object.fixed)
+        slots[0].iter().any(|object| object.fixed)
             && function.instrs().any(|instr| Kind::of(instr.opcode) == Kind::Exit(Exit::TailCall))
     };
     // The type of a spill slot promises that the function's own pointers miss it. A callee knows of no such promise.
