@@ -5,8 +5,9 @@
 
 use waveproof_isa::alias::address_space::{FLAT, PRIVATE};
 use waveproof_isa::decode::{Effects, Inert, Kind};
+use waveproof_isa::flow::Item;
 use waveproof_isa::table;
-use waveproof_machine::Passed;
+use waveproof_machine::{Passed, Program};
 use waveproof_mir::{Instr, MemBase, MemOperand, Operand, RegFlags, RegOperand};
 use waveproof_smt::graph::TRUE;
 
@@ -14,6 +15,8 @@ use crate::{Obligations, Outcome, Pair, Runs, Side, Verdict};
 
 #[derive(PartialEq)]
 enum Moment<'f> {
+    /// A loop begins or ends. A run under induction does not show which markers lie in it.
+    Loop(bool),
     Marker(&'f str, &'f [Operand]),
     /// By what its memory operands name, or else by its registers and frame indexes.
     Access(Vec<(&'f MemBase, i64)>, Vec<Operand>),
@@ -47,15 +50,36 @@ fn moment<'f>(instr: &'f Instr, pair: &Pair<'_>) -> Option<Moment<'f>> {
     }
 }
 
+fn walk<'f>(items: &[Item], program: &Program<'f>, pair: &Pair<'_>, moments: &mut Vec<Moment<'f>>) {
+    for item in items {
+        match item {
+            Item::Block(index) => {
+                moments.extend(program.function.blocks[*index].instrs.iter().filter_map(|instr| moment(instr, pair)))
+            }
+            Item::Loop(found) => {
+                let is_real = !program.waterfalls.contains(&found.head);
+                moments.extend(is_real.then_some(Moment::Loop(true)));
+                walk(&[Item::Block(found.head)], program, pair, moments);
+                walk(&found.rest, program, pair, moments);
+                moments.extend(is_real.then_some(Moment::Loop(false)));
+            }
+        }
+    }
+}
+
 fn doubt(marker: &Instr) -> Outcome {
     Outcome::because(Verdict::Unknown, "an access changes between lifetime markers").at(marker)
 }
 
 /// The text shows which accesses stand between two markers.
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
-    let timeline = |side| pair.function(side).instrs().filter_map(|instr| moment(instr, pair));
     let marker = pair.function(Side::After).instrs().find(is_marker)?;
-    timeline(Side::Before).ne(timeline(Side::After)).then(|| doubt(marker))
+    let [old, new] = pair.programs.each_ref().map(|program| {
+        let mut moments = Vec::new();
+        walk(&program.items, program, pair, &mut moments);
+        moments
+    });
+    (old != new).then(|| doubt(marker))
 }
 
 impl<'d> Obligations<'d> {
