@@ -20,7 +20,7 @@ use waveproof_isa::alias::IrModule;
 use waveproof_isa::target::Target;
 use waveproof_mir::Function;
 use waveproof_passes::Builtin;
-use waveproof_refine::{Duties, Outcome, Setting, is_identical};
+use waveproof_refine::{Duties, Outcome, Setting};
 use waveproof_search::Prover;
 
 use crate::llc::{Batch, Llc, LlcError, Unit};
@@ -206,7 +206,14 @@ impl Judge {
         match &self.engine {
             Engine::Llc { llc, args } => {
                 let results = Batch::run(llc, args, self.ir.as_deref(), units, self.verifies)?.into_iter().zip(units);
-                Ok(results.map(|(result, unit)| result.ignoring_absent_modes(unit.function, &self.target)).collect())
+                let is_same = |before: &Function, after: &Function| {
+                    pair::is_reprinted(before, after, &target_of(before, &self.target), self.module.as_deref())
+                };
+                let settle = |(result, unit): (_, &Unit)| match result {
+                    Transformed::Changed(after) if is_same(unit.function, &after) => Transformed::Unchanged,
+                    result => result,
+                };
+                Ok(results.map(settle).collect())
             }
             Engine::InProcess(pass) => {
                 Ok(units.iter().map(|unit| self.run_in_process(&**pass, unit.function, seed)).collect())
@@ -222,7 +229,7 @@ impl Judge {
                 let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
                 Transformed::Crashed { reason: format!("panic: {}", message.unwrap_or("no message")) }
             }
-            Ok(()) if is_identical(before, &after) => return Transformed::Unchanged,
+            Ok(()) if pair::is_same(before, &after, &target, self.module.as_deref()) => return Transformed::Unchanged,
             Ok(()) => match pair::illegality(&after, &target) {
                 Some(reason) => Transformed::Invalid { after: Some(after), reason },
                 None => return Transformed::Changed(after),

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use waveproof_isa::alias::IrModule;
-use waveproof_isa::target::Target;
+use waveproof_isa::target::{Feature, Target};
 use waveproof_isa::{legality, spelling};
 use waveproof_mir::{Function, PhysReg, Reg};
 use waveproof_refine::{Duties, Outcome, Pair, Setting, Verdict, is_identical, keeps_typed_spaces};
@@ -105,10 +105,27 @@ fn prove_with(
 }
 
 /// Whether the two differ at most in spelling. `target` is that of the function.
-pub(crate) fn is_same(before: &Function, after: &Function, target: &Target, module: Option<&IrModule>) -> bool {
+pub(super) fn is_same(before: &Function, after: &Function, target: &Target, module: Option<&IrModule>) -> bool {
     is_identical(before, after)
         && keeps_typed_spaces(before, after, module)
         && (target.wave_size() == 32 || !before.is_narrowed_in(after))
+}
+
+/// The same, for what `llc` prints. From gfx12 there are no IEEE and DX10-clamp modes, and it does not print back what the
+/// input says of them.
+pub(super) fn is_reprinted(before: &Function, after: &Function, target: &Target, module: Option<&IrModule>) -> bool {
+    let modes = |function: &Function| {
+        let mode = function.info.as_ref().map(|info| info.mode).unwrap_or_default();
+        (mode.ieee, mode.dx10_clamp)
+    };
+    let mut after = Cow::Borrowed(after);
+    if target.has(Feature::GFX12)
+        && modes(before) != modes(&after)
+        && let Some(info) = &mut after.to_mut().info
+    {
+        (info.mode.ieee, info.mode.dx10_clamp) = modes(before);
+    }
+    is_same(before, &after, target, module)
 }
 
 pub(crate) fn target_of(function: &Function, target: &Target) -> Target {

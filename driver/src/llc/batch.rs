@@ -55,7 +55,7 @@ impl<'a> Batch<'a> {
         Batch { llc, args, ir, units, results: units.iter().map(|_| None).collect() }
     }
 
-    /// Gives one result for each unit. Without `verify`, no output is found invalid.
+    /// Gives one result for each unit. A changed one may only be respelled. Without `verify`, no output is found invalid.
     pub fn run(
         llc: &'a Llc,
         args: &'a [String],
@@ -229,7 +229,7 @@ impl<'a> Batch<'a> {
                 (Some(Transformed::Invalid { reason, .. }), after) => {
                     Transformed::Invalid { after: after.ok(), reason }
                 }
-                (_, Ok(after)) => Transformed::of(before, after),
+                (_, Ok(after)) => Transformed::Changed(after),
                 (_, Err(error)) => Transformed::Declined { reason: format!("unreadable output: {}", error.message) },
             });
         }

@@ -87,14 +87,8 @@ impl<'a> Proof<'a> {
         let (translation, compiled) =
             rayon::join(|| compile.translate(compile.ir), || fallback::run(compile, &[&stop, "-simplify-mir"]));
         let (translation, (compiled, declined)) = (Arc::new(translation?), compiled?);
-        let mut proof = Proof {
-            compile,
-            translation,
-            finished: Err(compiled.complaint()),
-            declined,
-            kept: None,
-            crashed: None,
-        };
+        let mut proof =
+            Proof { compile, translation, finished: Err(compiled.complaint()), declined, kept: None, crashed: None };
         if compiled.status.success() && compiled.stdout.contains("\nname:") {
             let finished = Snapshot::new(&compiled.stdout, stop);
             proof.kept = finished.ir.as_deref().map(|ir| Source::defined_in(ir).into_iter().collect());
