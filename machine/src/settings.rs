@@ -51,6 +51,8 @@ pub struct Settings<'a, 'd> {
     pub is_replay: bool,
     /// A copy that first defines a virtual register takes its inactive lanes along, for reads of other lanes.
     pub copies_all_lanes: bool,
+    /// An undefined part of a virtual register has a new value each time that it is computed with.
+    pub rereads_differ: bool,
     /// A constant that its encoding cannot hold keeps all its bits.
     pub keeps_wide_constants: bool,
     /// An instruction runs in the helper lanes that a later `WQM`, `STRICT_WWM` or sample needs it in.
@@ -161,6 +163,7 @@ impl<'a, 'd> Settings<'a, 'd> {
             forget: Forget::Nothing,
             is_replay: false,
             copies_all_lanes: false,
+            rereads_differ: false,
             keeps_wide_constants: false,
             implies_helpers: true,
             helpers_may_run: false,
