@@ -1,11 +1,10 @@
 //! Branches, PHIs, and the pseudo-instructions of structured control flow.
 //!
-//! Those pseudo-instructions mean what `si-lower-control-flow` makes of them. In particular `SI_END_CF` and
-//! `SI_ELSE` turn lanes back on at the start of their block, wherever in it they stand.
+//! Those pseudo-instructions mean what `si-lower-control-flow` makes of them. In particular they turn lanes back on
+//! where [`crate::rejoins`] says, and branch only after the other terminators of their block.
 
 use waveproof_isa::class::Bank;
-use waveproof_isa::decode::{Branch, Kind, Structured, branch_targets};
-use waveproof_isa::generic;
+use waveproof_isa::decode::{Branch, Footprint, Kind, Part, Structured, branch_targets};
 use waveproof_isa::value::Val;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg};
 
@@ -13,22 +12,12 @@ use crate::operands::{def, operand, plain};
 use crate::place::{Holder, Place};
 use crate::run::Machine;
 use crate::wave::Wave;
-use crate::{Result, Skips, Unsupported};
+use crate::{Result, Unsupported};
 
 impl<'d> Machine<'_, 'd> {
     pub(crate) fn enter_block(&mut self, block: usize) -> Result<()> {
-        let instrs = &self.program.function.blocks[block].instrs;
         self.take_phis(block, false)?;
-        for (position, instr) in instrs.iter().enumerate() {
-            if let Kind::Structured(pseudo @ (Structured::EndCf | Structured::Else)) = Kind::of(instr.opcode)
-                && is_hoisted(instrs, position)
-            {
-                self.reconverge(instr, pseudo)?;
-            } else if self.program.is_generic && generic::name(instr) == "amdgcn.end.cf" && is_hoisted(instrs, position)
-            {
-                self.structure(instr)?;
-            }
-        }
+        self.rejoin(block, 0)?;
         self.take_phis(block, true)
     }
 
@@ -51,7 +40,7 @@ impl<'d> Machine<'_, 'd> {
                 self.take_generic_phi(phi)?;
             } else if (place.bank != Bank::Scalar) == per_lane {
                 // Lanes that have left a loop keep the value of their last iteration.
-                let enabled = self.loop_heads.contains(&block).then(|| self.wave.active());
+                let enabled = self.program.loop_blocks(block).map(|_| self.wave.active());
                 self.wave.store(
                     Reg::None,
                     place,
@@ -89,8 +78,15 @@ impl<'d> Machine<'_, 'd> {
         Ok(())
     }
 
-    pub(crate) fn conditional_branch(&mut self, block: usize, instr: &Instr, branch: Branch) -> Result<()> {
+    pub(crate) fn conditional_branch(
+        &mut self,
+        (block, position): (usize, usize),
+        instr: &Instr,
+        branch: Branch,
+    ) -> Result<()> {
         let target = self.wave.target;
+        let mut later = self.program.function.blocks[block].instrs[position + 1..].iter().map(|it| Kind::of(it.opcode));
+        let is_last = later.all(|kind| kind.is_inert() || kind == Kind::Branch(Branch::Always));
         let condition = match branch {
             Branch::Always => self.wave.constant(1, 1),
             Branch::Scc(set) => self.wave.read_scalar(&Wave::implicit(instr, PhysReg::SCC), 1)?.eq(u64::from(set)),
@@ -100,8 +96,9 @@ impl<'d> Machine<'_, 'd> {
                 .read_scalar(&Wave::implicit(instr, target.vcc()), target.wave_size())?
                 .eq(0)
                 .eq(u64::from(zero)),
-            Branch::ExecZero(true) => return self.skip(block, instr),
-            Branch::ExecZero(false) if self.skip_over_jump(block, instr)? => self.wave.constant(1, 1),
+            Branch::ExecZero(true) if is_last => return self.skip(block, instr),
+            Branch::ExecZero(false) if is_last && self.skip_over_jump(block, instr)? => self.wave.constant(1, 1),
+            Branch::ExecZero(true) => self.wave.exec().eq(0),
             Branch::ExecZero(false) => self.wave.exec().ne(0),
         };
         self.branch_to(block, instr, condition)
@@ -132,22 +129,6 @@ impl<'d> Machine<'_, 'd> {
         Ok(past.is_some_and(|&past| self.leaves_out_skip(block, past)))
     }
 
-    /// Notes a branch from `block` to `past` for an empty exec, and says whether this run goes on without it.
-    fn leaves_out_skip(&mut self, block: usize, past: usize) -> bool {
-        if !self.program.is_optional_skip(block, past) {
-            return false;
-        }
-        let mask = self.wave.exec().id();
-        let is_taken = match self.settings.skips {
-            Skips::All => true,
-            Skips::In(blocks) => blocks.contains(&block),
-            Skips::Of(masks) => masks.contains(&mask),
-        } || self.program.skips_lane_access(block, past)
-            || (!self.settings.is_replay && self.program.skips_effect(block, past));
-        self.run.skips.extend(is_taken.then_some((block, mask)));
-        !is_taken
-    }
-
     pub(crate) fn structured(
         &mut self,
         block: usize,
@@ -155,9 +136,11 @@ impl<'d> Machine<'_, 'd> {
         instr: &Instr,
         pseudo: Structured,
     ) -> Result<()> {
-        let instrs = &self.program.function.blocks[block].instrs;
-        if matches!(pseudo, Structured::EndCf | Structured::Else) && !is_hoisted(instrs, position) {
+        if self.program.rejoins(block).iter().any(|it| it.position == position && it.stays) {
             self.reconverge(instr, pseudo)?;
+            if pseudo == Structured::EndCf {
+                self.rejoin(block, position + 1)?;
+            }
         }
         let exec = self.wave.exec();
         match pseudo {
@@ -169,6 +152,15 @@ impl<'d> Machine<'_, 'd> {
                 self.wave.set_exec(then);
             }
             Structured::Else => {
+                // Its result has stood in for a temporary since the lanes came back.
+                let (function, result) = (self.program.function, def(instr)?);
+                let names_result = |other: &Instr| {
+                    let footprint = Footprint::listed(other, function);
+                    Part::of(result, function).is_some_and(|part| footprint.reads(part) || footprint.writes(part))
+                };
+                if function.blocks[block].instrs[..position].iter().any(names_result) {
+                    return Err(Unsupported::new("an SI_ELSE whose result is in use before it"));
+                }
                 let then = exec & self.mask(instr, 0)?;
                 self.wave.write(def(instr)?, then)?;
                 self.wave.set_exec(exec ^ then);
@@ -183,11 +175,33 @@ impl<'d> Machine<'_, 'd> {
             }
         }
         self.wave.clobber_scc();
-        match pseudo {
-            Structured::If | Structured::Else => self.skip(block, instr),
-            Structured::Loop => self.branch_to(block, instr, self.wave.exec().ne(0)),
-            Structured::EndCf | Structured::IfBreak => Ok(()),
+        Ok(())
+    }
+
+    /// Takes the branches of the pseudo-instructions among `terminators`, once all of those have run.
+    pub(crate) fn structured_branches(&mut self, block: usize, terminators: &[Instr]) -> Result<()> {
+        for instr in terminators {
+            let done = match Kind::of(instr.opcode) {
+                _ if self.wave.path.known() == Some(0) => break,
+                Kind::Structured(Structured::If | Structured::Else) => self.skip(block, instr),
+                Kind::Structured(Structured::Loop) => self.branch_to(block, instr, self.wave.exec().ne(0)),
+                _ => Ok(()),
+            };
+            done.map_err(|why| why.at(instr))?;
         }
+        Ok(())
+    }
+
+    /// Turns on the lanes that come back where `block`, or a part of it that is split off, starts.
+    fn rejoin(&mut self, block: usize, start: usize) -> Result<()> {
+        for rejoin in self.program.rejoins(block).iter().filter(|rejoin| !rejoin.stays && rejoin.start == start) {
+            let instr = &self.program.function.blocks[block].instrs[rejoin.position];
+            match Kind::of(instr.opcode) {
+                Kind::Structured(pseudo) => self.reconverge(instr, pseudo)?,
+                _ => _ = self.structure(instr)?,
+            }
+        }
+        Ok(())
     }
 
     /// Turns the saved lanes back on. `SI_ELSE` keeps the lanes of the `then` side in its def.
@@ -209,11 +223,4 @@ impl<'d> Machine<'_, 'd> {
     fn is_simple_if(&self, instr: &Instr) -> bool {
         instr.regs().next().is_some_and(|def| self.program.is_only_rejoined(def.reg))
     }
-}
-
-/// Whether the mask that the instruction at `position` restores is ready at the start of the block.
-fn is_hoisted(instrs: &[Instr], position: usize) -> bool {
-    let Some(saved) = instrs[position].regs().find(|used| !used.is_def()) else { return false };
-    let defines = |instr: &Instr| instr.regs().any(|def| def.is_def() && def.reg == saved.reg);
-    !instrs[..position].iter().any(|instr| Kind::of(instr.opcode) != Kind::Phi && defines(instr))
 }

@@ -17,6 +17,11 @@ const INDEXES_RESULT: i64 = 8;
 impl<'d> Machine<'_, 'd> {
     pub(crate) fn indexed(&mut self, instr: &Instr, indexed: Indexed) -> Result<()> {
         let m0 = &Wave::implicit(instr, PhysReg::M0);
+        if self.gpr_index.is_some()
+            && !matches!(indexed, Indexed::Read | Indexed::Write | Indexed::ModeOn | Indexed::ModeOff)
+        {
+            return Err(Unsupported::new("an indexed move in the wrong GPR index mode"));
+        }
         match indexed {
             Indexed::Extract => self.extract(instr, register(instr, 1)?, operand(instr, 2)?, immediate(instr, 3)?),
             Indexed::ExtractByMode => {
@@ -54,8 +59,9 @@ impl<'d> Machine<'_, 'd> {
                 self.wave.write(&plain(PhysReg::M0), index)
             }
             Indexed::ModeOff => {
-                self.gpr_index = None;
-                self.wave.forget(self.wave.place(&plain(PhysReg::M0))?);
+                if self.gpr_index.take().is_some() {
+                    self.wave.forget(self.wave.place(&plain(PhysReg::M0))?);
+                }
                 Ok(())
             }
         }

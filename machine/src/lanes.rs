@@ -5,7 +5,7 @@ use waveproof_isa::class::Bank;
 use waveproof_isa::decode::{self, Exit, Helpers, Kind, LaneControl};
 use waveproof_isa::target::Generation;
 use waveproof_isa::value::{Input, Val};
-use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile};
 
 use crate::event::ALL_SPACES;
 use crate::helpers::{Demand, compared_into, sees_other_lanes};
@@ -215,12 +215,9 @@ impl<'d> Machine<'_, 'd> {
                 // From LLVM 20, `si-wqm` gives it the mask from before whole-wave mode. Earlier it sets exec itself.
                 let sources = decode::set_inactive_sources(instr).ok_or_else(|| malformed(instr))?;
                 let saved = operand(instr, 5).map_err(|_| Unsupported::new("V_SET_INACTIVE of LLVM 19 or earlier"))?;
-                let is_lowered = self.program.function.instrs().any(decode::turns_helpers_on);
-                // That pass leaves the operand marked `undef`. The register is live all the same, until the mode is left.
-                let saved = saved.as_reg().map_or(saved.clone(), |reg| {
-                    Operand::Reg(RegOperand { flags: reg.flags - RegFlags::UNDEF, ..*reg })
-                });
-                let chosen = if is_lowered { self.wave.read_scalar(&saved, wave_size)? } else { exec };
+                let saved = self.program.selecting_mask(instr, saved);
+                let chosen =
+                    if self.program.turns_helpers_on { self.wave.read_scalar(&saved, wave_size)? } else { exec };
                 self.set_inactive(instr, sources, chosen)
             }
             LaneControl::CopyAll => {
@@ -250,8 +247,6 @@ impl<'d> Machine<'_, 'd> {
                 Ok(())
             }
             LaneControl::LiveMask => self.wave.write(def(instr)?, self.live()),
-            // A geometry shader has to send its closing message, so LLVM lets it run on.
-            LaneControl::EndUnlessScc if abi::calling_convention(self.program.function) == "amdgpu_gs" => Ok(()),
             LaneControl::EndUnlessScc => {
                 let goes_on = self.wave.read_scalar(&Wave::implicit(instr, PhysReg::SCC), 1)?;
                 self.end_unless(instr, goes_on);
@@ -270,6 +265,10 @@ impl<'d> Machine<'_, 'd> {
     /// A wave with no live lane ends. A pixel shader that is expected to export first makes an empty export.
     fn end_unless(&mut self, instr: &'d Instr, goes_on: Val<'d>) {
         let (path, exec, function) = (self.wave.path, self.wave.exec(), self.program.function);
+        // A geometry shader has to send its closing message, so LLVM lets it run on.
+        if abi::calling_convention(function) == "amdgpu_gs" {
+            return;
+        }
         self.wave.path = path & !goes_on;
         self.wave.set_exec(exec.lit(0));
         let attribute = |name| function.ir.as_ref().and_then(|ir| ir.attributes.get(name)).map(|value| value != "0");

@@ -1,8 +1,9 @@
-//! The ways to run a loop: unrolled to a bound, once as a waterfall, or once from a cut point.
+//! The ways to run a loop: unrolled to a bound, or once from a cut point.
 
 use waveproof_isa::flow::Loop;
 use waveproof_isa::value::Val;
 
+use crate::event::ALL_SPACES;
 use crate::run::{Machine, Stretch};
 use crate::{Cells, EventKind, Lanes, Result, Unsupported};
 
@@ -95,17 +96,6 @@ impl<'d> Machine<'_, 'd> {
         exits
     }
 
-    /// One iteration serves all lanes, each with the scalars that its own iteration would have.
-    pub(crate) fn waterfall(&mut self, found: &Loop) -> Result<()> {
-        self.wave.serves_each_lane = true;
-        self.iteration(found)?;
-        self.wave.serves_each_lane = false;
-        match self.pending[found.head].take() {
-            None => Ok(()),
-            Some(_) => Err(Unsupported::new("a waterfall loop that does not serve every lane")),
-        }
-    }
-
     /// Runs any one iteration. Entering the loop and going round it are events, which show the registers.
     pub(crate) fn cut(&mut self, found: &Loop, head: &dyn Fn(usize, &Cells) -> crate::Head<'d>) -> Result<()> {
         let others_entered = found.blocks[1..].iter().any(|&block| self.pending[block].is_some());
@@ -117,6 +107,7 @@ impl<'d> Machine<'_, 'd> {
         }
         let (entered, crate::Head { values, spaces }) = (self.wave.path, head(found.head, &self.wave.cells));
         self.cut_point(EventKind::LoopEntry(found.head), &spaces);
+        self.run.stored_before.insert(found.head, ALL_SPACES.map(|space| self.stores.seen(space, entered, false).id()));
         values.into_iter().for_each(|(cell, lanes, value)| self.wave.cells.set(cell, lanes, value));
         let (assumed, first_access) = (self.wave.cells.clone(), self.run.accesses.len());
         let exits = self.exits(found);

@@ -1,7 +1,7 @@
 //! The target-independent opcodes that move values between registers.
 
 use smallvec::smallvec;
-use waveproof_isa::class::Bank;
+use waveproof_isa::class::{Bank, VectorKind};
 use waveproof_isa::value::Val;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegOperand, SubReg};
 
@@ -10,6 +10,12 @@ use crate::operands::{def, malformed, operand, register, subregister};
 use crate::place::{Cell, Holder, Place};
 use crate::run::Machine;
 use crate::{Pieces, Result, Unsupported};
+
+/// Whether the two may become one register. Any other copy is a move, which leaves the inactive lanes alone.
+fn may_coalesce(from: Bank, to: Bank) -> bool {
+    let (Bank::Vector(from), Bank::Vector(to)) = (from, to) else { return false };
+    from == to || [from, to].contains(&VectorKind::Either)
+}
 
 impl<'d> Machine<'_, 'd> {
     pub(crate) fn copy(&mut self, instr: &Instr) -> Result<()> {
@@ -51,8 +57,7 @@ impl<'d> Machine<'_, 'd> {
         } else if to.holder == scc && from.span.bits() <= 64 {
             let mut value = self.wave.read_scalar(&source_operand, from.span.bits())?;
             // From `si-wqm` on such a copy only restores SCC, which it must do with no lane on too.
-            let is_restored = || self.program.function.instrs().any(waveproof_isa::decode::turns_helpers_on);
-            if may_be_mask(from) && value.width() == wave_size && !is_restored() {
+            if may_be_mask(from) && value.width() == wave_size && !self.program.turns_helpers_on {
                 value = value & self.wave.exec();
             }
             self.wave.set_scc(value.ne(0));
@@ -106,6 +111,11 @@ impl<'d> Machine<'_, 'd> {
         if (from.bank == Bank::LaneBit && to.is_vector()) || (to.bank == Bank::LaneBit && from.is_vector()) {
             return Err(Unsupported::new("a copy between vreg_1 and a vector register"));
         }
+        if needed.is_none() && !may_coalesce(from.bank, to.bank) {
+            let active = self.wave.active();
+            let pieces = self.read_sized(source, name, to, Some(active))?.into_iter();
+            return Ok(pieces.zip(self.wave.undefined_pieces(to)).map(|(on, off)| active.select(on, off)).collect());
+        }
         let all = needed.map(|needed| needed.lit(1));
         let pieces = self.wave.read_pieces(source, if to.is_vector() { needed } else { all })?;
         if from.is_vector() && !to.is_vector() && matches!(name, Reg::Virt(_)) {
@@ -143,10 +153,11 @@ impl<'d> Machine<'_, 'd> {
         let place = self.wave.place(def)?;
         if def.reg == Reg::Phys(PhysReg::SCC) || def.is_undef() {
             let pieces = self.wave.undefined_pieces(place);
-            return self.wave.write_pieces(def, &pieces, Some(self.wave.active()));
+            self.wave.write_pieces(def, &pieces, Some(self.wave.active()))?;
+        } else {
+            self.wave.forget(place);
+            self.wave.written.push((def.reg, place));
         }
-        self.wave.forget(place);
-        self.wave.written.push((def.reg, place));
         Ok(())
     }
 
@@ -161,8 +172,9 @@ impl<'d> Machine<'_, 'd> {
     }
 
     pub(crate) fn extract_subreg(&mut self, instr: &Instr) -> Result<()> {
-        let source = RegOperand { sub: Some(subregister(instr, 2)?), ..*register(instr, 1)? };
-        self.copy_from(def(instr)?, &source)
+        let (source, part) = (register(instr, 1)?, subregister(instr, 2)?);
+        let span = source.sub.map_or(Some(part.0), |outer| outer.0.select(part)).ok_or_else(|| malformed(instr))?;
+        self.copy_from(def(instr)?, &RegOperand { sub: Some(SubReg(span)), ..*source })
     }
 
     /// Defines a register from parts, of which a later one wins. What no part covers is undefined.

@@ -5,16 +5,19 @@ use std::cell::OnceCell;
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::abi::{self, Convention, Frame, Stage};
 use waveproof_isa::alias::{Claim, IrModule};
-use waveproof_isa::decode::{Addressing, Effects, Footprint, Kind, LaneControl, Part, Storage, Structured};
+use waveproof_isa::decode::{
+    self, Addressing, Effects, Footprint, Helpers, Kind, LaneControl, Part, Storage, Structured,
+};
 use waveproof_isa::facts::Facts;
 use waveproof_isa::flow::{Graph, Item};
 use waveproof_isa::lapses::{self, Lapses};
 use waveproof_isa::liveness::{Liveness, RegSet};
-use waveproof_isa::table;
 use waveproof_isa::target::Target;
-use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, VReg};
+use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, VReg};
 
 use crate::helpers::Demand;
+use crate::rejoins::{self, Rejoin};
+use crate::skips::Deeds;
 use crate::{Claims, Result, Unsupported, waterfall};
 
 pub struct Program<'f> {
@@ -39,6 +42,12 @@ pub struct Program<'f> {
     /// Set only for a translation of IR whose registers still have the translator's numbers.
     pub facts: Option<&'f Facts>,
     pub(crate) demand: Option<Demand>,
+    /// Whether it enters whole-wave or whole-quad mode itself.
+    pub(crate) turns_helpers_on: bool,
+    /// For each block.
+    pub(crate) deeds: OnceCell<Vec<Deeds>>,
+    rejoins: OnceCell<Vec<Vec<Rejoin>>>,
+    live_masks: OnceCell<FxHashSet<*const Instr>>,
     /// By the address of the instruction.
     claims: FxHashMap<*const Instr, Claims>,
     read_registers: OnceCell<Vec<PhysReg>>,
@@ -102,10 +111,46 @@ impl<'f> Program<'f> {
         crate::place::Place::of(operand, self.function, self.target.wave_size()).ok().map(|place| place.bank)
     }
 
-    /// Whether `reg` holds exec while all lanes are turned on.
-    pub(crate) fn saves_exec_in(&self, reg: Reg) -> bool {
-        let mut entries = self.function.instrs().filter(|instr| waveproof_isa::decode::turns_all_lanes_on(instr));
-        entries.any(|instr| instr.regs().next().is_some_and(|def| def.reg == reg))
+    /// How `instr` reads `mask`, its last explicit operand. `si-wqm` leaves the saved exec of `V_SET_INACTIVE`
+    /// marked `undef`, and so does the select that it becomes. That gives up nothing while another use keeps it live.
+    pub(crate) fn selecting_mask(&self, instr: &Instr, mask: &Operand) -> Operand {
+        let is_live = || self.live_masks.get_or_init(|| self.find_live_masks()).contains(&std::ptr::from_ref(instr));
+        match mask {
+            Operand::Reg(reg) if reg.is_undef() && is_live() => {
+                Operand::Reg(RegOperand { flags: reg.flags - RegFlags::UNDEF, ..*reg })
+            }
+            _ => mask.clone(),
+        }
+    }
+
+    fn find_live_masks(&self) -> FxHashSet<*const Instr> {
+        let mut found = FxHashSet::default();
+        let is_whole_wave = self.function.instrs().any(decode::turns_all_lanes_on);
+        for (block, live) in self.function.blocks.iter().zip(&self.liveness.live_out).filter(|_| is_whole_wave) {
+            let mut live = live.clone();
+            for instr in block.instrs.iter().rev() {
+                live.step_back(&Footprint::real(instr, self.function, self.target));
+                let mask = instr.explicit().last().and_then(Operand::as_reg).and_then(|it| Part::of(it, self.function));
+                found.extend(mask.is_some_and(|mask| live.contains(mask)).then_some(std::ptr::from_ref(instr)));
+            }
+        }
+        found
+    }
+
+    pub(crate) fn rejoins(&self, block: usize) -> &[Rejoin] {
+        let of_block = |block: &waveproof_mir::Block| rejoins::of_block(&block.instrs, self.function);
+        &self.rejoins.get_or_init(|| self.function.blocks.iter().map(of_block).collect())[block]
+    }
+
+    /// The blocks of the loop whose head is `head`, if it is one.
+    pub(crate) fn loop_blocks(&self, head: usize) -> Option<&Vec<usize>> {
+        let loops = || waveproof_isa::flow::loops(&self.items).into_iter();
+        self.loop_blocks.get_or_init(|| loops().map(|found| (found.head, found.blocks.clone())).collect()).get(&head)
+    }
+
+    /// The lanes beyond the live ones that the instruction at this block and position is implied to run in.
+    pub(crate) fn helpers_at(&self, at: (usize, usize)) -> Option<Helpers> {
+        self.demand.as_ref()?.needs.get(&at).copied()
     }
 
     pub fn with_frame(
@@ -121,8 +166,12 @@ impl<'f> Program<'f> {
         let claims_of = |instr: &Instr| instr.mem.iter().map(|mem| Claim::of(mem, function, module)).collect();
         let accesses = function.instrs().filter(|instr| !instr.mem.is_empty());
         let lapses = lapses::lapses(function, target, &graph, &liveness, &frame);
-        Ok(Program {
-            waterfalls: waterfall::heads(function, target, &graph, &items, &liveness, (&lapses, &reserved, &frame)),
+        let mut program = Program {
+            waterfalls: Vec::new(),
+            turns_helpers_on: function.instrs().any(decode::turns_helpers_on),
+            deeds: OnceCell::new(),
+            rejoins: OnceCell::new(),
+            live_masks: OnceCell::new(),
             lapses,
             demand: Demand::of(function, target, &graph),
             is_generic: crate::generic::is_in(function),
@@ -144,7 +193,9 @@ impl<'f> Program<'f> {
             frame,
             reserved,
             liveness,
-        })
+        };
+        program.waterfalls = waterfall::heads(&program);
+        Ok(program)
     }
 
     /// The symbols that its instructions name, without flags or offsets.
@@ -208,61 +259,6 @@ impl<'f> Program<'f> {
             !lapses.is_empty()
         });
         all - count(&self.lapses)
-    }
-
-    /// Whether a branch on an empty exec only jumps over code that would then do nothing but write registers.
-    pub(crate) fn is_optional_skip(&self, from: usize, to: usize) -> bool {
-        let others = self.graph.successors[from].iter().copied().filter(|&next| next != to);
-        let skipped = self.graph.reachable(others, Some(to));
-        let is_quiet = |&block: &usize| {
-            let instrs = &self.function.blocks[block].instrs;
-            let acts = |instr: &Instr| match Kind::of(instr.opcode) {
-                Kind::Memory(op)
-                    if op.is_scalar()
-                        && instr.mem.iter().any(|mem| mem.flags.contains(waveproof_mir::MemFlags::VOLATILE)) =>
-                {
-                    true
-                }
-                Kind::Lanes(waveproof_isa::decode::LaneControl::EndUnlessScc) => true,
-                kind => kind.acts_without_lanes() && table::lookup(instr.opcode, self.target).is_none(),
-            };
-            !self.graph.successors[block].is_empty() && !instrs.iter().any(acts)
-        };
-        let loops = self.loop_blocks.get_or_init(|| {
-            waveproof_isa::flow::loops(&self.items)
-                .into_iter()
-                .map(|found| (found.head, found.blocks.clone()))
-                .collect()
-        });
-        let meets_loop = skipped.iter().any(|block| loops.contains_key(block))
-            || loops.get(&to).is_some_and(|blocks| blocks.contains(&from));
-        skipped.iter().all(is_quiet) && !skipped.contains(&from) && !meets_loop
-    }
-
-    /// Whether the code that such a branch skips may reach lanes although none is on: by moving a value between a lane
-    /// and a scalar, for which LLVM keeps the branch, or by turning lanes on and accessing memory.
-    pub(crate) fn skips_lane_access(&self, from: usize, to: usize) -> bool {
-        let others = self.graph.successors[from].iter().copied().filter(|&next| next != to);
-        let skipped = self.graph.reachable(others, Some(to));
-        let instrs = || skipped.iter().flat_map(|&block| &self.function.blocks[block].instrs);
-        let mut forms = instrs().filter_map(|instr| table::lookup(instr.opcode, self.target));
-        let writes_exec = |instr: &Instr| Footprint::listed(instr, self.function).writes(PhysReg::EXEC.into());
-        let accesses = |instr: &Instr| match Kind::of(instr.opcode) {
-            Kind::Memory(_) | Kind::Other(Effects::ReadsMemory | Effects::LaneMemory) => true,
-            _ => !instr.mem.is_empty(),
-        };
-        forms.any(|form| form.is(table::Traits::IGNORES_EXEC) || waterfall::reads_first_lane(form))
-            || (instrs().any(writes_exec) && instrs().any(accesses))
-    }
-
-    /// Whether that code has an effect that needs no lane, such as a sleep. LLVM may drop the branch all the same.
-    pub(crate) fn skips_effect(&self, from: usize, to: usize) -> bool {
-        let others = self.graph.successors[from].iter().copied().filter(|&next| next != to);
-        let skipped = self.graph.reachable(others, Some(to));
-        skipped.iter().flat_map(|&block| &self.function.blocks[block].instrs).any(|instr| {
-            use Effects::*;
-            matches!(Kind::of(instr.opcode), Kind::Other(Cache | Priority | Ordered))
-        })
     }
 
     /// The physical dwords that the function reads or has to give back.

@@ -1,7 +1,7 @@
 //! Walks the blocks of a function, and hands each instruction to the code that runs it.
 
-use waveproof_isa::decode::{Exit, Kind, Storage, is_terminator};
-use waveproof_isa::flow::{self, Item};
+use waveproof_isa::decode::{Branch, Exit, Kind, LaneControl, Storage, is_terminator};
+use waveproof_isa::flow::Item;
 use waveproof_isa::generic::When;
 use waveproof_isa::lapses::{Cause, Lapse};
 use waveproof_isa::table;
@@ -52,8 +52,12 @@ pub struct Run<'d> {
     pub uniformity: Vec<Uniformity<'d>>,
     /// The optional branches over an empty exec that were kept, by their block and the mask that they test.
     pub skips: Vec<(usize, Id)>,
+    /// For the head of each loop that is cut: the stores before it that no event has yet seen.
+    pub stored_before: rustc_hash::FxHashMap<usize, [Id; 4]>,
     /// Whether [`Settings::copies_all_lanes`] makes a difference to some instruction.
     pub has_fresh_copy: bool,
+    /// How often an undefined part of a virtual register has been computed with once more.
+    pub rereads: usize,
     /// Whether an opaque instruction was taken to read only the active lanes.
     pub masks_opaque_sources: bool,
     /// For each ALU or opaque instruction and each piece of assembly: the number of its event, or else its first result.
@@ -150,7 +154,6 @@ pub(crate) struct Machine<'a, 'd> {
     pub endings: usize,
     /// Masks that are known to consist of whole quads.
     pub quad_masks: rustc_hash::FxHashSet<Id>,
-    pub loop_heads: Vec<usize>,
     pub has_fresh_copy: bool,
     /// Which operands GPR index mode applies to, while it is on.
     pub gpr_index: Option<i64>,
@@ -191,6 +194,8 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
             flat_bases: Vec::new(),
             skews: Vec::new(),
             strays: Vec::new(),
+            rereads: 0,
+            stored_before: Default::default(),
             slot_accesses: Vec::new(),
             waits: Vec::new(),
             markers: Vec::new(),
@@ -207,7 +212,6 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
         unplaced: Vec::new(),
         endings: 0,
         quad_masks: Default::default(),
-        loop_heads: flow::loops(&program.items).iter().map(|found| found.head).collect(),
         has_fresh_copy,
         gpr_index: None,
         entry: wave.cells.clone(),
@@ -228,7 +232,12 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
         machine.items(&program.items)?;
     }
     machine.refuse_unplaced_scratch()?;
-    Ok(Run { uniformity: machine.wave.uniformity, has_fresh_copy: machine.has_fresh_copy, ..machine.run })
+    Ok(Run {
+        uniformity: machine.wave.uniformity,
+        rereads: machine.wave.rereads.count,
+        has_fresh_copy: machine.has_fresh_copy,
+        ..machine.run
+    })
 }
 
 impl<'d> Machine<'_, 'd> {
@@ -281,7 +290,9 @@ impl<'d> Machine<'_, 'd> {
     pub fn stretch(&mut self, index: usize, stretch: Stretch) -> Result<()> {
         let instrs = &self.program.function.blocks[index].instrs;
         self.spend(instrs.len())?;
-        let body_end = instrs.iter().position(is_terminator).unwrap_or(instrs.len());
+        // A demote becomes a terminator only in `si-wqm`.
+        let ends_body = |it: &Instr| is_terminator(it) && Kind::of(it.opcode) != Kind::Lanes(LaneControl::Demote);
+        let body_end = instrs.iter().position(ends_body).unwrap_or(instrs.len());
         if stretch != Stretch::Terminators {
             self.lapse(index, 0)?;
             self.enter_block(index)?;
@@ -295,6 +306,12 @@ impl<'d> Machine<'_, 'd> {
         for (position, instr) in positions.map(|position| (position, &instrs[position])) {
             if position == body_end {
                 self.feed_phis(index, true).map_err(|why| why.at(instr))?;
+            }
+            if Kind::of(instr.opcode) == Kind::Branch(Branch::Always) {
+                self.structured_branches(index, &instrs[body_end..position])?;
+                if self.wave.path.known() == Some(0) {
+                    return Ok(());
+                }
             }
             self.step((index, position), instr, &mut at_start)?;
             if self.wave.path.known() == Some(0) {
@@ -310,6 +327,10 @@ impl<'d> Machine<'_, 'd> {
         }
         if body_end == instrs.len() {
             self.feed_phis(index, true)?;
+        }
+        self.structured_branches(index, &instrs[body_end..])?;
+        if self.wave.path.known() == Some(0) {
+            return Ok(());
         }
         self.feed_phis(index, false)?;
         match self.program.graph.fallthrough[index] {
@@ -335,7 +356,11 @@ impl<'d> Machine<'_, 'd> {
         self.wave.written.clear();
         let events = self.run.events.len();
         self.wave.first_written = None;
+        if !self.settings.is_replay {
+            self.wave.rereads.begin(instr, kind, self.wave.target);
+        }
         self.in_its_lanes((block, position), instr, kind).map_err(|why| why.at(instr))?;
+        self.wave.rereads.computes = false;
         self.note_bases(instr, kind);
         if !self.settings.is_replay && matches!(kind, Kind::Other(_) | Kind::InlineAsm) {
             let identity = self.run.events.get(events).map(|event| event.number.id()).or(self.wave.first_written);
@@ -396,7 +421,7 @@ impl<'d> Machine<'_, 'd> {
             Kind::ExtractSubreg => self.extract_subreg(instr),
             Kind::ImplicitDef => self.implicit_def(instr),
             Kind::Nop => self.nop(instr),
-            Kind::Branch(branch) => self.conditional_branch(block, instr, branch),
+            Kind::Branch(branch) => self.conditional_branch((block, position), instr, branch),
             Kind::Structured(pseudo) => self.structured(block, position, instr, pseudo),
             Kind::Exit(Exit::Jump)
                 if self.program.function.blocks[block].successors.iter().flatten().next().is_some() =>

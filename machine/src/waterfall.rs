@@ -6,90 +6,102 @@
 //!
 //! - every value so read is compared with its source before a vector instruction uses it,
 //! - exec is written only to narrow it to a group, and to let that group go,
-//! - the work looks at no other lane and at none of the loop's masks,
+//! - the work runs in no other lane, looks at none and at none of the loop's masks, and takes no vector for a scalar,
 //! - the groups of a call are those of its target,
-//! - the scalars that it needs from outside last through it, as do the registers that locate the stack,
+//! - the values that it needs from outside last through it, as do the registers that locate the stack,
 //! - one group does not hand memory to the next, other than from one plain access to another, and
 //! - nothing is carried from one iteration to the next or out of the loop, but for the served lanes of vectors.
 
 use rustc_hash::FxHashMap;
-use waveproof_isa::abi::{self, Frame};
+use waveproof_isa::abi;
 use waveproof_isa::alias::address_space;
-use waveproof_isa::decode::{self, Branch, Effects, Footprint, Kind, Part, Storage, Verb};
-use waveproof_isa::flow::{self, Graph, Item, Loop};
-use waveproof_isa::lapses::Lapses;
-use waveproof_isa::liveness::{Liveness, RegSet};
+use waveproof_isa::decode::{self, Branch, Effects, Footprint, Helpers, Kind, Part, Storage, Verb};
+use waveproof_isa::flow::{self, Loop};
 use waveproof_isa::table::{self, Form, Role, Traits};
-use waveproof_isa::target::Target;
-use waveproof_mir::{Function, Instr, MemFlags, MemOperand, Operand, PhysReg, RegFile, RegOperand, Span};
+use waveproof_mir::{Function, Instr, MemFlags, MemOperand, Operand, PhysReg, Reg, RegFile, RegOperand, Span};
 
-use crate::Result;
 use crate::operands::{def, operand};
 use crate::run::Machine;
+use crate::{Lanes, Program, Result, Unsupported};
 
 pub(crate) fn reads_first_lane(form: &Form) -> bool {
     form.base() == "V_READFIRSTLANE_B32"
 }
 
 impl Machine<'_, '_> {
+    /// One iteration serves all lanes, each with the scalars that its own iteration would have.
+    pub(crate) fn waterfall(&mut self, found: &Loop) -> Result<()> {
+        let (is_given_vector, claims) = (self.has_scalar_for_each_lane(found), self.wave.uniformity.len());
+        self.wave.serves_each_lane = true;
+        self.iteration(found)?;
+        self.wave.serves_each_lane = false;
+        // What is one value for each group would be taken for one value of the wave.
+        if is_given_vector || self.wave.uniformity.len() > claims {
+            return Err(Unsupported::new("a waterfall loop that takes a vector for a scalar"));
+        }
+        match self.pending[found.head].take() {
+            None => Ok(()),
+            Some(_) => Err(Unsupported::new("a waterfall loop that does not serve every lane")),
+        }
+    }
+
+    /// Whether the loop is given a virtual scalar register that holds a vector, by which it does not group the lanes.
+    fn has_scalar_for_each_lane(&self, found: &Loop) -> bool {
+        let Some((_, cells)) = &self.pending[found.head] else { return false };
+        let (program, domain) = (self.program, self.wave.domain);
+        let is_given = |used: &&RegOperand| {
+            Part::of(used, program.function).is_some_and(|part| program.liveness.live_in[found.head].meets(part))
+        };
+        let places = instrs(program, found).flat_map(Instr::regs).filter(is_given).flat_map(|it| self.wave.place(it));
+        let mut scalars = places.filter(|place| !place.is_vector()).flat_map(|place| place.cells());
+        scalars.any(|cell| !domain.is_uniform(cells.get(domain, cell, Lanes::One).id()))
+    }
+
     pub(crate) fn own_lane(&mut self, instr: &Instr) -> Result<()> {
         let value = self.wave.read(operand(instr, 1)?, 32)?;
         self.wave.write(def(instr)?, value)
     }
 }
 
-pub(crate) fn heads(
-    function: &Function,
-    target: &Target,
-    graph: &Graph,
-    items: &[Item],
-    liveness: &Liveness,
-    (lapses, reserved, frame): (&Lapses, &RegSet, &Frame),
-) -> Vec<usize> {
-    // One pass cannot show that the next would miss a scalar, which a call has clobbered or a flag has given up.
-    let keeps_scalars = |found: &&Loop| {
-        let live = &liveness.live_in[found.head];
-        let inside = lapses.iter().filter(|((block, _), _)| found.blocks.contains(block));
-        let mut given_up = inside.flat_map(|(_, lapses)| lapses).map(|lapse| lapse.half);
-        let is_clobbered = |mask: &abi::Mask| {
-            let is_lost = |reg: PhysReg| !mask.preserves(reg, target) && !reserved.meets(reg.into());
-            let is_allocatable =
-                |reg: &PhysReg| matches!(reg.file, RegFile::Sgpr | RegFile::Vcc | RegFile::M0 | RegFile::Scc);
-            live.dwords().into_iter().filter(is_allocatable).any(is_lost)
-        };
-        let operands =
-            found.blocks.iter().flat_map(|&block| &function.blocks[block].instrs).flat_map(|it| &it.operands);
-        let mut masks =
-            operands.filter_map(|it| if let Operand::RegMask(mask) = it { abi::Mask::read(mask) } else { None });
-        !given_up.any(|half| live.meets(half) && !is_vector(half, function)) && !masks.any(|mask| is_clobbered(&mask))
-    };
+pub(crate) fn heads(program: &Program<'_>) -> Vec<usize> {
     let is_waterfall = |found: &&Loop| {
-        Reader {
-            function,
-            target,
-            tags: FxHashMap::default(),
-            read: Vec::new(),
-            early: Vec::new(),
-            late: Vec::new(),
-            is_narrowed: false,
-        }
-        .reads(found, graph, liveness)
-        .is_some()
+        let (tags, read, early, late) = Default::default();
+        let mut reader = Reader { program, function: program.function, tags, read, early, late, is_narrowed: false };
+        reader.reads(found).is_some()
+            && !calls_clobber_scalars(program, found)
+            && !instrs(program, found).any(|instr| moves_stack(instr, program))
+            && !hands_memory_on(instrs(program, found))
     };
-    let keeps_groups_apart = |found: &&Loop| {
-        let instrs = || found.blocks.iter().flat_map(|&block| &function.blocks[block].instrs);
-        !instrs().any(|instr| moves_stack(instr, function, target, frame)) && !hands_memory_on(instrs())
+    flow::loops(&program.items).into_iter().filter(is_waterfall).map(|found| found.head).collect()
+}
+
+fn instrs<'f>(program: &Program<'f>, found: &Loop) -> impl Iterator<Item = &'f Instr> {
+    found.blocks.iter().flat_map(|&block| &program.function.blocks[block].instrs)
+}
+
+/// One pass cannot show that the next would miss a scalar.
+fn calls_clobber_scalars(program: &Program<'_>, found: &Loop) -> bool {
+    let is_clobbered = |mask: abi::Mask| {
+        let is_lost = |reg: PhysReg| !mask.preserves(reg, program.target) && !program.reserved.meets(reg.into());
+        let is_allocatable =
+            |reg: &PhysReg| matches!(reg.file, RegFile::Sgpr | RegFile::Vcc | RegFile::M0 | RegFile::Scc);
+        program.liveness.live_in[found.head].dwords().into_iter().filter(is_allocatable).any(is_lost)
     };
-    let waterfalls = flow::loops(items).into_iter().filter(is_waterfall).filter(keeps_scalars);
-    waterfalls.filter(keeps_groups_apart).map(|found| found.head).collect()
+    let operands = instrs(program, found).flat_map(|instr| &instr.operands);
+    operands
+        .filter_map(|it| if let Operand::RegMask(mask) = it { abi::Mask::read(mask) } else { None })
+        .any(is_clobbered)
 }
 
 /// Calls, spills and frame indexes read these registers without naming them, so liveness does not show them carried.
-fn moves_stack(instr: &Instr, function: &Function, target: &Target, frame: &Frame) -> bool {
-    let (footprint, reserved) = (Footprint::real(instr, function, target), frame.reserved(function));
+/// Nor does it follow their placeholders.
+fn moves_stack(instr: &Instr, Program { function, target, frame, reserved, .. }: &Program<'_>) -> bool {
+    let footprint = Footprint::real(instr, function, target);
     let bases = [frame.stack_register, frame.frame_register, abi::BASE_POINTER.into(), abi::FLAT_SCRATCH.into()];
     let mut bases = bases.into_iter().chain(frame.descriptor).filter_map(|reg| Part::whole(reg, function));
+    let writes_placeholder = |def: &RegOperand| def.is_def() && matches!(def.reg, Reg::Named(_));
     bases.any(|base| footprint.writes(base) && reserved.meets(base))
+        || (!Kind::of(instr.opcode).is_inert() && instr.regs().any(writes_placeholder))
 }
 
 /// Whether a group may use memory that an earlier one has written, where lanes may not be taken for threads.
@@ -133,8 +145,8 @@ enum Tag {
 }
 
 struct Reader<'a> {
+    program: &'a Program<'a>,
     function: &'a Function,
-    target: &'a Target,
     tags: FxHashMap<Part, Tag>,
     /// The dwords that have been read in the first lane.
     read: Vec<Part>,
@@ -157,23 +169,34 @@ fn dwords(part: Part) -> impl Iterator<Item = Part> {
 }
 
 impl Reader<'_> {
-    fn reads(&mut self, found: &Loop, graph: &Graph, liveness: &Liveness) -> Option<()> {
+    fn reads(&mut self, found: &Loop) -> Option<()> {
+        let Program { graph, liveness, target, .. } = self.program;
         let (last, others) = found.blocks.split_last()?;
         others.iter().all(|&block| graph.successors[block].len() == 1).then_some(())?;
-        let instrs = found.blocks.iter().flat_map(|&block| &self.function.blocks[block].instrs);
         let is_work = |instr: &&Instr| !matches!(Kind::of(instr.opcode), Kind::Inert(_) | Kind::Branch(Branch::Always));
-        let instrs: Vec<&Instr> = instrs.filter(is_work).collect();
-        let (branch, body) = instrs.split_last()?;
-        matches!(Kind::of(branch.opcode), Kind::Branch(Branch::ExecZero(_))).then_some(())?;
-        let exec = Part::from(self.target.exec());
+        let work = Vec::from_iter(instrs(self.program, found).filter(is_work));
+        let [body @ .., release, branch] = &work[..] else { return None };
+        let (exec, released) = (Part::from(target.exec()), Footprint::real(release, self.function, target));
+        (matches!(Kind::of(branch.opcode), Kind::Branch(Branch::ExecZero(_))) && released.writes(exec)).then_some(())?;
         self.set(exec, Tag::Remaining);
-        let release = body.iter().rposition(|instr| Footprint::real(instr, self.function, self.target).writes(exec))?;
-        body[..release].iter().try_for_each(|instr| self.step(instr))?;
+        for &block in &found.blocks {
+            self.keeps_values(found, (block, 0), false)?;
+            for (position, instr) in self.function.blocks[block].instrs.iter().enumerate() {
+                let helpers = self.program.helpers_at((block, position));
+                helpers.is_none_or(|helpers| helpers == Helpers::Quad).then_some(())?;
+                if is_work(&instr) && ![release, branch].iter().any(|last| std::ptr::eq(**last, instr)) {
+                    self.step(instr)?;
+                }
+                let compares = self.form(instr).is_some_and(|form| form.base().starts_with("V_CMP_EQ_"));
+                self.keeps_values(found, (block, position + 1), compares)?;
+            }
+        }
+        self.spoil_scc(&released);
         // The lanes that were served leave: exec becomes what remained, without them.
         let masks: Vec<_> =
-            body[release].explicit()[1..].iter().map(|source| self.mask(source)).collect::<Option<_>>()?;
+            release.explicit().get(1..)?.iter().map(|source| self.mask(source)).collect::<Option<_>>()?;
         let served = self.tags.get(&dwords(exec).next()?)?;
-        let leaves = self.form(body[release])?.base().starts_with("S_XOR_B")
+        let leaves = self.form(release)?.base().starts_with("S_XOR_B")
             && masks.contains(&Tag::Remaining)
             && masks.contains(served)
             && self.is_narrowed;
@@ -190,27 +213,29 @@ impl Reader<'_> {
             |sample: &&Instr| self.late.iter().any(|&part| Footprint::listed(sample, self.function).reads(part));
         (!samples.any(is_changed)).then_some(())?;
         let mut phis = body.iter().filter(|instr| decode::is_phi(instr));
-        (phis.all(|phi| decode::is_terminator(body[release]) && self.keeps_waiting_lanes(phi, found))).then_some(())?;
-        (leaves && !repeats && release + 1 == body.len() && !self.read.is_empty() && self.tags.iter().all(is_contained))
-            .then_some(())
+        (phis.all(|phi| decode::is_terminator(release) && self.keeps_waiting_lanes(phi, found))).then_some(())?;
+        (leaves && !repeats && !self.read.is_empty() && self.tags.iter().all(is_contained)).then_some(())
+    }
+
+    /// Whether the flags at `at` give up nothing that the next iteration needs. A vector is given up in the active lanes
+    /// alone, and LLVM kills one at the compare that picks the group.
+    fn keeps_values(&self, found: &Loop, at: (usize, usize), compares: bool) -> Option<()> {
+        let is_needed = |half: Part| {
+            self.program.liveness.live_in[found.head].meets(half)
+                && !(self.is_vector(half) && (self.is_narrowed || compares))
+        };
+        (!self.program.lapses.get(&at).into_iter().flatten().any(|lapse| is_needed(lapse.half))).then_some(())
     }
 
     /// Whether the lanes that wait find in `phi` what it had on entry, even if it shares a register with what comes
     /// round the loop.
     fn keeps_waiting_lanes(&self, phi: &Instr, found: &Loop) -> bool {
         let is_inside = |id| found.blocks.iter().any(|&block| self.function.blocks[block].id == id);
-        let is_undefined = |source: &RegOperand| {
-            let mut defs =
-                self.function.instrs().filter(|it| it.regs().any(|def| def.is_def() && def.reg == source.reg));
-            source.is_undef() || defs.all(|def| Kind::of(def.opcode) == Kind::ImplicitDef)
-        };
+        let is_undefined = |source: &RegOperand| source.is_undef() || self.program.is_implicit_def(source.reg);
         let is_served = |source: &Operand| {
-            let mut defs = self
-                .function
-                .instrs()
-                .filter(|it| it.operands.first().and_then(|def| self.part(def)) == self.part(source));
+            let mut phis = instrs(self.program, found).filter(|instr| decode::is_phi(instr));
             self.contents(source).is_some_and(|tags| tags.iter().all(|tag| *tag == Tag::Served))
-                && !defs.any(decode::is_phi)
+                && !phis.any(|phi| phi.regs().next().map(|def| def.reg) == source.as_reg().map(|used| used.reg))
         };
         phi.operands[1..].chunks(2).all(|pair| match pair {
             [source @ Operand::Reg(reg), Operand::Block(from)] => {
@@ -228,11 +253,18 @@ impl Reader<'_> {
     }
 
     fn form(&self, instr: &Instr) -> Option<&'static Form> {
-        table::form_of(instr, self.target)
+        table::form_of(instr, self.program.target)
     }
 
     fn set(&mut self, part: Part, tag: Tag) {
         self.tags.extend(dwords(part).map(|dword| (dword, tag.clone())));
+    }
+
+    /// After an operation on masks, SCC tells of the other groups.
+    fn spoil_scc(&mut self, footprint: &Footprint) {
+        if footprint.writes(PhysReg::SCC.into()) {
+            self.set(PhysReg::SCC.into(), Tag::Partial);
+        }
     }
 
     fn part(&self, operand: &Operand) -> Option<Part> {
@@ -254,7 +286,7 @@ impl Reader<'_> {
 
     fn mask(&self, operand: &Operand) -> Option<Tag> {
         let tags = self.contents(operand)?;
-        (tags.len() as u32 * 32 == self.target.wave_size()
+        (tags.len() as u32 * 32 == self.program.target.wave_size()
             && tags.iter().all(|tag| *tag == tags[0] && matches!(tag, Tag::Agreeing(_) | Tag::Remaining)))
         .then(|| tags[0].clone())
     }
@@ -266,11 +298,13 @@ impl Reader<'_> {
     }
 
     fn step(&mut self, instr: &Instr) -> Option<()> {
-        let footprint = Footprint::real(instr, self.function, self.target);
-        let exec = Part::from(self.target.exec());
-        let fills_sgpr = footprint.writes.iter().any(|part| part.storage == Storage::File(RegFile::Sgpr));
-        (!Kind::of(instr.opcode).is_move() || !fills_sgpr || !footprint.reads.iter().any(|&part| self.is_vector(part)))
-            .then_some(())?;
+        let footprint = Footprint::real(instr, self.function, self.program.target);
+        let exec = Part::from(self.program.target.exec());
+        // What a copy makes of SCC or of a vector in a scalar depends on which lanes are on.
+        let fills_scalar = footprint.writes.iter().any(|&part| !self.is_vector(part));
+        let is_converted = (fills_scalar && footprint.reads.iter().any(|&part| self.is_vector(part)))
+            || instr.explicit().iter().filter_map(Operand::as_reg).any(|it| it.reg == PhysReg::SCC.into());
+        (!Kind::of(instr.opcode).is_move() || !is_converted).then_some(())?;
         if !decode::is_phi(instr) {
             let vectors = Vec::from_iter(footprint.writes.iter().copied().filter(|&part| self.is_vector(part)));
             if self.is_narrowed { &mut self.late } else { &mut self.early }.extend(vectors);
@@ -340,7 +374,7 @@ impl Reader<'_> {
 
     /// Follows an instruction that reads, compares, or moves and combines the results of those.
     fn prepares(&mut self, instr: &Instr, footprint: &Footprint) -> Option<()> {
-        let (operands, form, exec) = (instr.explicit(), self.form(instr), Part::from(self.target.exec()));
+        let (operands, form, exec) = (instr.explicit(), self.form(instr), Part::from(self.program.target.exec()));
         let is_plain = |form: &&Form| form.index(Role::DppCtrl).is_none() && form.encoding != table::Encoding::Sdwa;
         let base = form.filter(is_plain).map_or("", Form::base);
         let source = |index| form?.operand(instr, Role::Src(index));
@@ -368,7 +402,7 @@ impl Reader<'_> {
                         .collect::<Option<Vec<_>>>()
                 };
                 let compared = agrees(source(0)?, source(1)?).or_else(|| agrees(source(1)?, source(0)?))?;
-                self.set(result.unwrap_or(self.target.vcc().into()), Tag::Agreeing(compared));
+                self.set(result.unwrap_or(self.program.target.vcc().into()), Tag::Agreeing(compared));
                 return Some(());
             }
             (_, "S_AND_B32" | "S_AND_B64") => vec![Reader::both(&self.mask(source(0)?)?, &self.mask(source(1)?)?); 2],
@@ -398,16 +432,13 @@ impl Reader<'_> {
         let (result, is_copy) = (result?, |tag: &Tag| matches!(tag, Tag::CopyOf(_)));
         // The halves of a mask stay together.
         let is_mask = |tag: &Tag| matches!(tag, Tag::Agreeing(_) | Tag::Remaining | Tag::Partial);
-        let is_whole = result.span.bits() == self.target.wave_size() && Kind::of(instr.opcode) != Kind::RegSequence;
+        let is_whole =
+            result.span.bits() == self.program.target.wave_size() && Kind::of(instr.opcode) != Kind::RegSequence;
         (is_whole || !tags.iter().any(is_mask)).then_some(())?;
         // A vector may take only other vectors here: the lanes that a first value is wrong for are still on.
         (!self.is_vector(result) || tags.iter().all(is_copy)).then_some(())?;
         (!self.read.iter().any(|source| source.overlaps(result))).then_some(())?;
-        footprint
-            .writes
-            .iter()
-            .filter(|part| part.storage == Storage::File(RegFile::Scc))
-            .for_each(|&scc| self.set(scc, Tag::Partial));
+        self.spoil_scc(footprint);
         self.tags.extend(dwords(result).zip(tags));
         Some(())
     }

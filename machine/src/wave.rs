@@ -13,6 +13,7 @@ use waveproof_mir::{Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
 use crate::cells::{Cells, Lanes};
 use crate::place::{Cell, Holder, Place};
+use crate::undefined::Rereads;
 use crate::{Forget, Ignored, Program, Result, Settings, Start, Unsupported, symbols};
 
 /// A register's value from the low end up: one half, or whole dwords.
@@ -50,6 +51,7 @@ pub(crate) struct Wave<'d> {
     /// The factors of each `contract` product, if those are fused. In a replay the function may choose.
     pub products: Option<FxHashMap<Id, Option<[Val<'d>; 2]>>>,
     pub is_replay: bool,
+    pub rereads: Rereads,
     forget: Forget,
     heeds_undef: bool,
     undefined_counts: FxHashMap<u64, u64>,
@@ -79,12 +81,14 @@ impl<'d> Wave<'d> {
             serves_each_lane: false,
             products: settings.fuses.then(FxHashMap::default),
             is_replay: settings.is_replay,
+            rereads: Rereads::default(),
             forget: settings.forget,
             heeds_undef: !settings.ignored.contains(Ignored::LIVENESS),
             undefined_counts: FxHashMap::default(),
             exec,
             active: exec.mask_bit(),
         };
+        wave.rereads.differ = settings.rereads_differ;
         wave.set_mode(wave.constant(32, mode::register_at_entry(program.function)));
         wave
     }
@@ -243,7 +247,7 @@ impl<'d> Wave<'d> {
             return Ok(self.undefined_pieces(place));
         }
         let generic = if self.program.is_generic { self.generic_pieces(operand, place) } else { None };
-        Ok(generic.unwrap_or_else(|| self.load(place, needed)))
+        Ok(generic.unwrap_or_else(|| self.reread(place, self.load(place, needed))))
     }
 
     pub fn undefined_pieces(&mut self, place: Place) -> Pieces<'d> {
@@ -398,7 +402,11 @@ impl<'d> Wave<'d> {
         *count += 1;
         // The width is part of the key, because two functions need not agree on it.
         let key = cell.key() ^ *count << 44 ^ u64::from(width) << 37;
-        Val::input(self.domain, width, Input::Undefined { key, vector: lanes == Lanes::Each, is_padding })
+        let value = Val::input(self.domain, width, Input::Undefined { key, vector: lanes == Lanes::Each, is_padding });
+        if !self.is_replay && matches!(cell.holder, Holder::Virtual(_)) {
+            self.rereads.note(value.id());
+        }
+        value
     }
 
     /// `value` as a scalar, on the claim that the active lanes agree.

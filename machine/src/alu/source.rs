@@ -46,11 +46,7 @@ pub(super) fn flag<'d>(wave: &mut Wave<'d>, operands: Operands) -> Result<Val<'d
     match (operands.get(Role::MaskSrc), operands.row.is(Traits::VECTOR)) {
         (None, false) => wave.read(&Wave::implicit(operands.instr, PhysReg::SCC), 1),
         (None, true) => wave.read_mask_bit(&Wave::implicit(operands.instr, wave.target().vcc())),
-        // `V_SET_INACTIVE` hands its `undef` on to the select that it becomes. The saved exec is live all the same.
-        (Some((_, Operand::Reg(mask))), true) if mask.is_undef() && wave.program.saves_exec_in(mask.reg) => {
-            wave.read_mask_bit(&Operand::Reg(waveproof_mir::RegOperand { flags: Default::default(), ..*mask }))
-        }
-        (Some((_, mask)), true) => wave.read_mask_bit(mask),
+        (Some((_, mask)), true) => wave.read_mask_bit(&wave.program.selecting_mask(operands.instr, mask)),
         // A scalar pseudo's carry is a lane mask that LLVM knows to be uniform.
         (Some((slot, mask)), false) => {
             let mask = wave.read_scalar(mask, slot.ty.bits())?;
