@@ -28,6 +28,7 @@ mod newcomers;
 mod opaque;
 mod operands;
 mod promises;
+mod rejoins;
 mod resources;
 mod rules;
 mod sameness;
@@ -85,6 +86,7 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         resources::objection(pair),
         resources::unallocated(pair),
         lifetimes::objection(pair),
+        rejoins::objection(pair),
     ];
     gravest(of_any.into_iter().chain(compared).chain(of_rewrite))
 }
