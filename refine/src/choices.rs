@@ -44,6 +44,20 @@ impl Choices {
     }
 }
 
+/// `values`, with one scalar in place of all the undefined values of each width.
+pub(crate) fn with_one_undefined(terms: &mut Terms, values: &[Id]) -> Vec<Id> {
+    let mut choices = Choices::default();
+    for id in terms.cone_with(Traits::CHOICE, values.iter().copied()) {
+        if matches!(terms.term(id).head, Head::Input(Input::Undefined { .. })) {
+            let one =
+                terms.input(terms.width(id), Input::Undefined { key: u64::MAX, vector: false, is_padding: false });
+            choices.picks.insert(id, Pick::Term(one));
+        }
+    }
+    let mut substitution = Substitution { terms, choices: &choices, done: FxHashMap::default() };
+    values.iter().map(|&value| substitution.of(value)).collect()
+}
+
 impl Substitution<'_> {
     fn of(&mut self, id: Id) -> Id {
         let traits = if self.choices.has_payloads { Traits::CHOICE | Traits::PAYLOAD } else { Traits::CHOICE };

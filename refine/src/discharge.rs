@@ -4,10 +4,10 @@ use std::path::Path;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::concrete::EntryState;
-use waveproof_isa::value::{Id, Op};
+use waveproof_isa::value::{Id, Input, Op};
 use waveproof_smt::congruence::{Congruence, NoSolver, Oracle, paired_args};
 use waveproof_smt::goal::Goal;
-use waveproof_smt::graph::{TRUE, Terms, Traits};
+use waveproof_smt::graph::{Head, TRUE, Terms, Traits};
 use waveproof_smt::poison::Poison;
 use waveproof_smt::solver::{self, Answer, Limits, Precision, Query, Question};
 
@@ -238,7 +238,7 @@ impl Solving<'_> {
         );
         if answer == Answer::Holds {
             self.step = self.step.max(if precision.all_lanes { Step::AllLanes } else { Step::OneLane });
-            self.uses_exec_not_zero |= query.uses_exec_not_zero;
+            self.uses_exec_not_zero |= query.uses_exec_not_zero || reads_whole_exec(terms, goal, requirements);
         }
         Some((query, answer))
     }
@@ -316,6 +316,14 @@ impl Oracle for Solving<'_> {
             self.aliases.entry(goal.after.max(goal.before)).or_insert(goal.after.min(goal.before));
         }
     }
+}
+
+/// Whether more is read of exec at entry than each lane's own bit. A query takes it not to be 0.
+fn reads_whole_exec(terms: &Terms, goal: Goal, requirements: &[Id]) -> bool {
+    let roots = [goal.path, goal.after_path, goal.lanes, goal.before, goal.after];
+    let is_exec = |id: &Id| terms.term(*id).head == Head::Input(Input::Exec);
+    let reads = |id: &Id| terms.args_of(Op::MaskBit, *id).is_none() && terms.term(*id).args.iter().any(is_exec);
+    roots.iter().any(is_exec) || terms.cone(roots.iter().chain(requirements).copied()).iter().any(reads)
 }
 
 fn is_memory(terms: &Terms, goal: Goal) -> bool {

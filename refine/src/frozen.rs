@@ -29,7 +29,11 @@ impl Frozen {
         }
         let of_loop = |[ours, theirs]: [usize; 2]| {
             let (inside, entry) = (turn(runs.of(Side::Before), ours)?, turn(runs.of(Side::After), theirs)?.first()?);
-            let (held, theirs) = (registers(graph, &inside[0]), registers(graph, entry));
+            let [held, theirs] =
+                [(Side::Before, ours, &inside[0]), (Side::After, theirs, entry)].map(|(side, head, entry)| {
+                    let stores = runs.of(side).stored_before.get(&head).into_iter().flatten().copied();
+                    Vec::from_iter(registers(graph, entry).into_iter().chain(stores))
+                });
             let shown = Vec::from_iter(inside[1..].iter().flat_map(|event| shown(graph, event)));
             let terms = &*graph.terms();
             let choices = &computed_with(terms, &held) & &terms.cone_with(CHOSEN, shown);
@@ -74,10 +78,10 @@ impl Frozen {
     }
 }
 
-/// Whether any register is computed from a choice on entry to any loop. It looks at each value once.
+/// Whether any register or store is computed from a choice on entry to any loop. It looks at each value once.
 fn may_compute_with_choices(graph: &Graph, run: &Run<'_>) -> bool {
     let entries = run.events.iter().filter(|event| matches!(event.kind, EventKind::LoopEntry(_)));
-    let (mut held, mut earlier) = (Vec::new(), &Cells::default());
+    let (mut held, mut earlier) = (Vec::from_iter(run.stored_before.values().flatten().copied()), &Cells::default());
     for cells in entries.filter_map(|event| event.registers.as_ref()) {
         held.extend(cells.changed_since(earlier).into_iter().map(|(cell, lanes)| cells.get(graph, cell, lanes).id()));
         earlier = cells;

@@ -7,6 +7,7 @@ use waveproof_mir::Instr;
 use waveproof_smt::goal::Goal;
 use waveproof_smt::graph::{FALSE, Graph, Head, TRUE, Terms, Traits, deeper};
 
+use crate::choices::with_one_undefined;
 use crate::frozen::Frozen;
 use crate::memory::Speller;
 use crate::{Assumption, Outcome, Runs, Side, Verdict};
@@ -61,7 +62,7 @@ impl<'d> Obligations<'d> {
         let claimed = before.uniformity.iter().filter(|uniform| uniform.is_claimed).map(holds);
         let uniform: Vec<Id> = claimed.filter(is_usable).collect();
         let assumes = [
-            (!uniform.is_empty(), Assumption::UniformCopy),
+            (before.uniformity.iter().any(|uniform| uniform.is_claimed), Assumption::UniformCopy),
             (runs.reading.mirrors_skips, Assumption::SkipBranchOptional),
             (runs.reading.copies_all_lanes && after.has_fresh_copy, Assumption::CopyAllLanes),
             (runs.layout.trusts_scratch_setup, Assumption::EntryScratchSetup),
@@ -95,12 +96,17 @@ impl<'d> Obligations<'d> {
         if let Some(reason) = runs.layout.doubt {
             this.object(Outcome::because(Verdict::Unknown, reason));
         }
-        // A vector that the output newly takes as a scalar has to be uniform. Undefined lanes have no say in that.
+        // A vector that the output newly takes as a scalar has to be uniform. One that only went into a descriptor need
+        // not be. Which undefined values it holds has no say in that.
         this.source = ("a vector that is taken as a scalar", None);
-        let old = FxHashSet::from_iter(before.uniformity.iter().map(holds));
-        for holds in after.uniformity.iter().map(holds) {
-            let is_old = old.contains(&holds);
-            if !is_old && (before.uniformity.is_empty() || !graph.terms().has(holds, Traits::CHOICE)) {
+        let [given, made] = [before, after].map(|run| {
+            let all = Vec::from_iter(run.uniformity.iter().map(holds));
+            let all = with_one_undefined(&mut graph.terms_mut(), &all);
+            Vec::from_iter(all.into_iter().zip(run.uniformity.iter().map(|uniform| uniform.is_claimed)))
+        });
+        let given = FxHashSet::from_iter(given);
+        for (holds, is_claimed) in made {
+            if !given.contains(&(holds, true)) && !given.contains(&(holds, is_claimed)) {
                 this.push(TRUE, TRUE, holds);
             }
         }
@@ -192,8 +198,8 @@ impl<'d> Obligations<'d> {
             let terms = &mut *self.graph.terms_mut();
             let (before, after) = narrowed(terms, self.path, before, after);
             let (before, after) = narrowed(terms, lanes, before, after);
-            pending.push((lanes, before, after));
-            while let Some((mut lanes, mut before, mut after)) = pending.pop() {
+            pending.push((lanes, before, after, Vec::new()));
+            while let Some((mut lanes, mut before, mut after, beside)) = pending.pop() {
                 let is_doubtful = terms.has(before, Traits::CHOICE | Traits::POISON);
                 let parts = terms
                     .args_of(Op::Concat, before)
@@ -202,13 +208,16 @@ impl<'d> Obligations<'d> {
                     (before, after) = (terms.mask_bit(before), terms.mask_bit(after));
                 } else if let Some([high, low, _]) = parts {
                     let theirs = terms.split(after, terms.width(low));
-                    pending.extend([(lanes, high, theirs.0), (lanes, low, theirs.1)]);
+                    // One read may have filled several places of a dword with the same bits.
+                    let is_dword = terms.width(before) <= 32;
+                    let with = |other| Vec::from_iter(beside.iter().copied().chain(is_dword.then_some(other)));
+                    pending.extend([(lanes, high, theirs.0, with(low)), (lanes, low, theirs.1, with(high))]);
                     continue;
                 }
                 let is_fixed =
                     !self.fixed.is_empty() && !terms.cone_with(Traits::CHOICE, [before]).is_disjoint(&self.fixed);
                 if is_doubtful && !is_fixed {
-                    let undefined = undefined_where(terms, before, &[], 0);
+                    let undefined = undefined_where(terms, before, &beside, 0);
                     let defined = terms.not(undefined);
                     lanes = terms.and(lanes, defined);
                 }
@@ -230,8 +239,8 @@ fn narrowed(terms: &mut Terms, condition: Id, before: Id, after: Id) -> (Id, Id)
     (terms.assuming(condition, before), if is_settled { terms.assuming(condition, after) } else { after })
 }
 
-/// A condition under which `value` is nothing but an undefined value. One that `tests` have looked at to select it is no
-/// longer free, as in a minimum.
+/// A condition under which `value` is nothing but an undefined value. One that `tests` depend on is no longer free: they
+/// select it, as in a minimum, or stand beside it.
 fn undefined_where(terms: &mut Terms, value: Id, tests: &[Id], depth: u32) -> Id {
     const MAX_DEPTH: u32 = 10;
     if !terms.has(value, Traits::CHOICE) || depth > MAX_DEPTH {
@@ -246,7 +255,10 @@ fn undefined_where(terms: &mut Terms, value: Id, tests: &[Id], depth: u32) -> Id
             unless_tested(terms, whole)
         }
         (_, Some((Op::Concat, [high, low, _]))) => {
-            let [high, low] = [high, low].map(|part| undefined_where(terms, part, tests, depth + 1));
+            let is_dword = terms.width(value) <= 32;
+            let [high, low] = [(high, low), (low, high)].map(|(part, other)| {
+                undefined_where(terms, part, &[tests, is_dword.then_some(other).as_slice()].concat(), depth + 1)
+            });
             terms.and(high, low)
         }
         (_, Some((Op::Ite, _))) if terms.width(value) == 1 => {

@@ -12,6 +12,7 @@ use waveproof_machine::{Cell, Cells, Event, EventKind, Head, Holder, Lanes, join
 use waveproof_mir::RegFile;
 use waveproof_smt::graph::{self, TRUE, Terms};
 
+use crate::choices::with_one_undefined;
 use crate::{Obligations, Outcome, Runs, Side, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -340,6 +341,13 @@ impl<'d> Obligations<'d> {
                         first_scalar.expect("it is one").value,
                     );
                     self.value(events[0].active.id(), member.value.id(), model.value.id());
+                    // The class is taken to be uniform, and an undefined scalar equals anything.
+                    if self.graph.terms().has(member.value.id(), graph::Traits::CHOICE) {
+                        let vector = model.value.assuming(model.lanes).id();
+                        let vector = with_one_undefined(&mut self.graph.terms_mut(), &[vector])[0];
+                        let (vector, first) = (Val::of(self.graph, vector), model.lanes.ballot().first_lane());
+                        self.holds(Side::After, events[1], model.lanes, vector, vector.at_lane(first));
+                    }
                 }
                 Side::Before => self.value(member.lanes.id(), member.value.id(), model.value.id()),
             }

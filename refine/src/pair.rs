@@ -2,7 +2,7 @@
 
 use waveproof_isa::abi::{Frame, Stage};
 use waveproof_isa::alias::IrModule;
-use waveproof_isa::decode::{Addressing, Effects, Inert, Kind};
+use waveproof_isa::decode::{Addressing, Effects, Inert, Kind, LaneControl};
 use waveproof_isa::generic::Guide;
 use waveproof_isa::table;
 use waveproof_isa::target::Target;
@@ -259,6 +259,23 @@ impl<'f> Pair<'f> {
     }
 
     pub fn run<'a, 'd>(&'d self, layout: &'d Layout<'d>, reading: Reading<'a>) -> machine::Result<Runs<'a, 'd>> {
+        let runs = self.run_with(layout, reading, false)?;
+        // Tests read one `IMPLICIT_DEF` many times, as any input. A pass may keep that up, and may not start it.
+        let relies_on_undefined = !self.is_generic() && runs.of(Side::After).rereads > runs.of(Side::Before).rereads;
+        if relies_on_undefined { self.run_with(layout, reading, true) } else { Ok(runs) }
+    }
+
+    fn run_with<'a, 'd>(
+        &'d self,
+        layout: &'d Layout<'d>,
+        reading: Reading<'a>,
+        rereads_differ: bool,
+    ) -> machine::Result<Runs<'a, 'd>> {
+        // Where the input can tell the live lanes from the helpers, the output may not do it by exec.
+        let reads_live_mask = |instr: &Instr| Kind::of(instr.opcode) == Kind::Lanes(LaneControl::LiveMask);
+        let knows_live_lanes = !self.is_generic()
+            && self.programs.iter().all(Program::needs_helpers)
+            && self.function(Side::Before).instrs().any(reads_live_mask);
         let run = |side: Side,
                    skips: Skips<'_>,
                    claims: Option<Inheritance<'_, 'd>>,
@@ -278,7 +295,8 @@ impl<'f> Pair<'f> {
                 addresses,
                 copies_all_lanes: reading.copies_all_lanes && side == Side::After,
                 fuses: reading.fuses && side == Side::Before,
-                helpers_may_run: reading.helpers_may_run && side == Side::Before,
+                helpers_may_run: knows_live_lanes || (reading.helpers_may_run && side == Side::Before),
+                rereads_differ: rereads_differ && side == Side::After,
                 cuts_late: reading.cuts_late,
                 unmarked_is_volatile: reading.unmarked_is_volatile,
                 liberties: match side {

@@ -7,6 +7,7 @@ mod one_way;
 mod show;
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -276,6 +277,24 @@ impl<'a> Replay<'a> {
         machine::run(&self.pair.programs[side as usize], &layout.starts[side as usize], settings).ok()
     }
 
+    /// The other sets of blocks whose skips `input` might take: those that the output seems to have kept, and none. Where
+    /// the output has met fewer skips, also each choice among the first few that matter.
+    fn other_skips(&self, input: &Traced<'_, '_>, kept: usize) -> Vec<Vec<usize>> {
+        const MAX_CHOICES: usize = 4;
+        let skips = &input.run.skips;
+        let taken = skips.iter().filter(|(_, mask)| input.values.known(*mask).is_none_or(|mask| mask == 0));
+        let taken = Vec::from_iter(BTreeSet::from_iter(taken.map(|(block, _)| *block)));
+        if taken.is_empty() {
+            return Vec::new();
+        }
+        let choices = if kept < skips.len() && taken.len() > 1 { taken.len().min(MAX_CHOICES) } else { 0 };
+        let without = |dropped: usize| {
+            let stays = |(index, _): &(usize, usize)| *index >= choices || dropped >> index & 1 == 0;
+            taken.iter().copied().enumerate().filter(stays).map(|(_, block)| block).collect()
+        };
+        [self.kept_skips.clone(), Vec::new()].into_iter().chain((1..1 << choices).map(without)).collect()
+    }
+
     fn replay<R>(&self, state: &EntryState, manner: Manner, inspect: impl FnOnce(&Replayed<'_, '_>) -> R) -> Option<R> {
         const MAX_ROUNDS: usize = 5;
         // To the IR, a variable starts undefined.
@@ -334,8 +353,7 @@ impl<'a> Replay<'a> {
             let contradiction = compare::runs(pair, &before, &after)?;
             admissible::keeps_promises(pair, &before).then_some(())?;
             // A skip branch is optional, so the input must be contradicted whichever it takes.
-            let has_skipped = source.skips.iter().any(|(_, mask)| open.known(*mask).is_none_or(|mask| mask == 0));
-            for taken in [&self.kept_skips[..], &[]].into_iter().filter(|_| has_skipped) {
+            for taken in &self.other_skips(&before, result.skips.len()) {
                 let rival =
                     self.run(&layouts.0, Side::Before, Settings { skips: Skips::In(taken), trace: false, ..input })?;
                 compare::runs(pair, &Traced { run: &rival, ..before }, &after)?;
