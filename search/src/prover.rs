@@ -367,6 +367,9 @@ impl<'a> Check<'a> {
         const OTHER_STATES: usize = 16;
         // A wrong value is graver than a false claim of liveness, which may be all that this state shows.
         let values = replay.of_values_alone();
+        if let Some(outcome) = (!self.options.minimize).then(|| values.explain(&state)).flatten() {
+            return Outcome { step: Some(step), ..outcome };
+        }
         let others = std::iter::repeat_with(|| with_all_registers(sampler.state(), self.pair.function(Side::After)))
             .take(OTHER_STATES / rounds.max(1));
         let wrong = std::iter::once(state.clone()).chain(others).find(|state| values.refutes(state));

@@ -148,7 +148,7 @@ impl<'a> Replay<'a> {
                 (self.counterexample(state, replayed), replayed.contradiction.reason, exec_change)
             })?;
         let shows = |manner| self.replay(state, manner, |_| ()).is_some();
-        if !shows(Manner { heeds_liveness: false, ..PLAIN }) {
+        if self.manner.heeds_liveness && !shows(Manner { heeds_liveness: false, ..PLAIN }) {
             return Some(Outcome { counterexample: Some(Box::new(counterexample)), ..self.false_annotation() });
         }
         // LLVM's liveness follows a lane along the edges that it takes, so there it does see merged values.
