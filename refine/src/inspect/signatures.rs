@@ -183,7 +183,7 @@ fn fits_indexed(indexed: Indexed, name: &str, args: &[Arg]) -> bool {
     match indexed {
         Indexed::Extract | Indexed::ExtractByMode => starts(element) && matches!(args[2..], [Use(32) | Imm, Imm]),
         Indexed::Insert => starts(tuple) && matches!(args[2..], [Use(32) | Imm, Imm, _]),
-        Indexed::InsertByM0 => starts(tuple) && matches!(args[2..], [_, Imm]),
+        Indexed::InsertByM0 => starts(tuple) && matches!(args[2..], [_, Imm | SubReg]),
         Indexed::InsertByMode => starts(tuple) && matches!(args[2..], [_, Use(32) | Imm, Imm]),
         Indexed::Read => args == [Def(element), Use(element)],
         Indexed::Write => matches!(args, [Use(_), _]),
