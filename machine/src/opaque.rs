@@ -336,7 +336,7 @@ impl<'d> Machine<'_, 'd> {
         let places = instr.regs().filter(|used| !used.is_def()).filter_map(|used| self.wave.place(used).ok());
         let descriptor = { places }.find(|place| !place.is_vector() && place.span.bits() >= 128);
         let dwords = descriptor.into_iter().flat_map(|place| self.wave.load(place, Some(self.wave.active())));
-        dwords.map(Val::id).collect()
+        self.generic_descriptor(instr).unwrap_or_else(|| dwords.collect()).into_iter().map(Val::id).collect()
     }
 
     /// Whether an opaque access may reach a spill or save slot. Those are no memory here, so it would miss them.

@@ -93,6 +93,12 @@ impl<'d> Machine<'_, 'd> {
         }
     }
 
+    /// That of an intrinsic's load, whose operands have no bank yet. No part of its address is as wide.
+    pub(crate) fn generic_descriptor(&self, instr: &Instr) -> Option<Vec<Val<'d>>> {
+        let mut sources = instr.regs().filter(|used| !used.is_def()).filter_map(|used| self.wave.held(used));
+        Some(sources.find(|value| value.ty().bits() >= 128)?.dwords().into_iter().collect())
+    }
+
     /// The low bit, which must not be poison.
     pub(super) fn read_bit(&mut self, operand: &RegOperand) -> Result<Val<'d>> {
         let value = self.value(operand)?;

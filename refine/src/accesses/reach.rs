@@ -115,9 +115,7 @@ impl<'d> Obligations<'d> {
             return twins;
         }
         let is_alike = |old: &OpaqueLoad| old.text == load.text;
-        // Generic registers do not show which operand is the descriptor.
-        let is_same =
-            |old: &&OpaqueLoad| is_alike(old) && (old.descriptor.is_empty() || old.descriptor == load.descriptor);
+        let is_same = |old: &&OpaqueLoad| is_alike(old) && old.descriptor == load.descriptor;
         let same = Vec::from_iter(given.iter().filter(is_same));
         let fits = |old: &&OpaqueLoad| is_alike(old) && old.descriptor.len() == load.descriptor.len();
         let Some(at) = spare.iter().position(fits).filter(|_| same.is_empty()) else { return same };
