@@ -6,12 +6,13 @@
 use rustc_hash::FxHashMap;
 use waveproof_isa::abi;
 use waveproof_isa::alias::{self, Apart, Base, Claim};
-use waveproof_isa::decode::{Kind, Verb};
+use waveproof_isa::decode::Kind;
 use waveproof_isa::value::{Id, Space, Val, signed};
-use waveproof_machine::{Access, Claims, Fault, Run, join};
+use waveproof_machine::{Access, Claims, Fault, join};
 use waveproof_smt::graph::{FALSE, Traits};
 
 use super::entry::ARGUMENT_ALIGNMENT;
+use super::forms::Definitions;
 use crate::goals::Partner;
 use crate::{Duties, Obligations, Outcome, Runs, Side, Verdict};
 
@@ -21,7 +22,9 @@ pub(super) type Neighbour<'r, 'd> = (&'r Access<'d>, i64);
 /// More accesses than this are not compared two by two.
 const MAX_PAIRED: usize = 2000;
 
-fn overlaps(access: &Access<'_>, (other, above): &Neighbour<'_, '_>) -> bool {
+const OVERSTATED: &str = "a memory operand says more than the input's";
+
+pub(super) fn overlaps(access: &Access<'_>, (other, above): &Neighbour<'_, '_>) -> bool {
     -i64::from(access.bytes) < *above && *above < i64::from(other.bytes)
 }
 
@@ -29,16 +32,18 @@ pub(super) fn may_be_same_memory(a: &Access<'_>, b: &Access<'_>) -> bool {
     a.address.width() == b.address.width() && (a.space == b.space || [a.space, b.space].contains(&Space::Flat))
 }
 
+/// Whether both read or both write some byte, as their terms show.
+pub(super) fn meets(access: &Access<'_>, other: &Access<'_>) -> bool {
+    let distance = || access.address.domain().distance(access.address.id(), other.address.id());
+    other.writes == access.writes
+        && may_be_same_memory(access, other)
+        && distance().is_some_and(|bits| overlaps(access, &(other, signed(bits, access.address.width()))))
+}
+
 /// What the input promises of the bytes of `access`, which stays as volatile and as atomic as it is.
 pub(crate) fn inherited<'d>(input: &[Access<'d>], access: &Access<'d>) -> Claims {
-    let is_there = |other: &&Access<'d>| {
-        let distance = || access.address.domain().distance(access.address.id(), other.address.id());
-        other.writes == access.writes
-            && may_be_same_memory(access, other)
-            && distance().is_some_and(|bits| overlaps(access, &(other, signed(bits, access.address.width()))))
-    };
     let (mut all, own) = (Vec::<Claim>::new(), access.claims.first());
-    for other in input.iter().filter(is_there) {
+    for other in input.iter().filter(|other| meets(access, other)) {
         if other.claims.is_empty() {
             all.clear();
             break;
@@ -68,13 +73,15 @@ pub(super) fn promised_for(access: &Access<'_>, found @ (other, above): &Neighbo
     }
 }
 
-/// Whether the bytes of `access` lie in an aligned block of which the input touches some, and so in the same page.
-fn shares_block(access: &Access<'_>, (other, above): &Neighbour<'_, '_>) -> bool {
+/// Whether a byte of an access is one of its neighbour's, or in an aligned block with those, and so in the same page.
+fn is_in_page(byte: u32, (other, above): &Neighbour<'_, '_>) -> bool {
     let block = other.claims.iter().map(|claim| claim.alignment).min().unwrap_or(1).min(4096) as i64;
-    let (theirs, ours) = (i64::from(other.start), above.wrapping_add(other.start.into()));
-    [ours, ours.wrapping_add(i64::from(access.bytes) - 1)]
-        .iter()
-        .all(|byte| byte.div_euclid(block) == theirs.div_euclid(block))
+    let (theirs, ours) = (i64::from(other.start), above.wrapping_add(byte.into()));
+    (0..other.bytes.into()).contains(&ours) || ours.wrapping_add(theirs).div_euclid(block) == theirs.div_euclid(block)
+}
+
+fn shares_page(access: &Access<'_>, found: &Neighbour<'_, '_>) -> bool {
+    (0..access.bytes).any(|byte| is_in_page(byte, found))
 }
 
 impl<'d> Obligations<'d> {
@@ -89,53 +96,48 @@ impl<'d> Obligations<'d> {
         let function = runs.pair.function(Side::After);
         let segment = abi::preloaded(function, "kernargSegmentPtr").map(|reg| join(&runs.layout.given(reg)));
         let size = abi::kernel_arguments(function, runs.pair.target).map_or(0, |(start, size)| start + size);
-        for parts in after.accesses.chunk_by(|a, b| std::ptr::eq(a.instr, b.instr) && a.start < b.start) {
-            for access in parts {
-                (self.path, self.after_path) = self.after_cuts(runs, access.cuts);
-                let (base, offset) = split(access.address);
-                let others = by_base.get(&base).into_iter().flatten().filter(|(it, _)| may_be_same_memory(access, it));
-                let distance = |theirs| signed(offset.wrapping_sub(theirs), access.address.width());
-                let mut near = Vec::from_iter(others.map(|&(other, theirs)| (other, distance(theirs))));
-                let is_argument = !access.writes
-                    && segment.is_some_and(|segment| split(segment).0 == base)
-                    && offset.saturating_add(access.bytes.into()) <= size.next_multiple_of(ARGUMENT_ALIGNMENT);
-                let is_safe = is_argument
-                    || access.writes
-                    || !can_trap(access)
-                    || crate::accesses::sets_up_scratch(runs.layout, access);
-                if !is_safe && !near.iter().any(|found| overlaps(access, found) || shares_block(access, found)) {
-                    let is_alike = |other: &&Access<'d>| !other.writes && may_be_same_memory(access, other);
-                    let candidates = Vec::from_iter(before.accesses.iter().filter(is_alike));
-                    let found = partner(access, &candidates).and_then(|index| candidates.get(index));
-                    if let Some(&other) = found {
-                        let said =
-                            std::mem::replace(&mut self.source, ("the address of an access", Some(access.instr)));
-                        self.value((other.lanes & access.lanes).id(), other.address.id(), access.address.id());
-                        (self.source, near) = (said, vec![(other, 0)]);
-                    }
+        let definitions = Definitions::of(runs.pair.function(Side::Before));
+        for access in &after.accesses {
+            (self.path, self.after_path) = self.after_cuts(runs, access.cuts);
+            let (base, offset) = split(access.address);
+            let others = by_base.get(&base).into_iter().flatten().filter(|(it, _)| may_be_same_memory(access, it));
+            let distance = |theirs| signed(offset.wrapping_sub(theirs), access.address.width());
+            let mut near = Vec::from_iter(others.map(|&(other, theirs)| (other, distance(theirs))));
+            let is_argument = !access.writes
+                && segment.is_some_and(|segment| split(segment).0 == base)
+                && offset.saturating_add(access.bytes.into()) <= size.next_multiple_of(ARGUMENT_ALIGNMENT);
+            let is_safe = is_argument
+                || access.writes
+                || !can_trap(access)
+                || crate::accesses::sets_up_scratch(runs.layout, access);
+            if !is_safe && !near.iter().any(|found| shares_page(access, found)) {
+                let is_alike = |other: &&Access<'d>| !other.writes && may_be_same_memory(access, other);
+                let candidates = Vec::from_iter(before.accesses.iter().filter(is_alike));
+                let found = partner(access, &candidates).and_then(|index| candidates.get(index));
+                if let Some(&other) = found {
+                    let said = std::mem::replace(&mut self.source, ("the address of an access", Some(access.instr)));
+                    self.value((other.lanes & access.lanes).id(), other.address.id(), access.address.id());
+                    (self.source, near) = (said, vec![(other, 0)]);
                 }
-                self.hardware_faults(access, &near, runs);
-                self.cache_bits(access, &near, before);
-                let covering = Vec::from_iter(near.iter().copied().filter(|found| overlaps(access, found)));
-                if let Some(reason) = super::forms::doubt(access, &covering, runs).filter(|_| !is_argument) {
-                    self.doubt(reason, access);
-                }
-                if super::forms::has_new_hint(access, &covering, runs.pair.target) {
-                    self.doubt("an access has other cache bits", access);
-                }
-                self.alignment(access, &near, runs);
-                if !is_safe {
-                    self.is_mapped(access, &near);
-                }
-                if access.space == Space::Global
-                    && !covering.is_empty()
-                    && covering.iter().all(|(other, _)| other.space == Space::Flat)
-                {
-                    self.doubt("a flat address is taken to be global", access);
-                }
-                if !runs.pair.duties.contains(Duties::FINISHES) && !is_argument {
-                    self.promises(access, &runs.pair.programs[1].claims(access.instr), &near);
-                }
+            }
+            self.hardware_faults(access, &near, runs);
+            self.cache_bits(access, &near, runs);
+            let covering = Vec::from_iter(near.iter().copied().filter(|found| overlaps(access, found)));
+            if let Some(reason) = super::forms::doubt(access, &covering, &definitions, runs).filter(|_| !is_argument) {
+                self.doubt(reason, access);
+            }
+            self.alignment(access, &near, runs);
+            if !is_safe {
+                self.is_mapped(access, &near);
+            }
+            if access.space == Space::Global
+                && !covering.is_empty()
+                && covering.iter().all(|(other, _)| other.space == Space::Flat)
+            {
+                self.doubt("a flat address is taken to be global", access);
+            }
+            if !runs.pair.duties.contains(Duties::FINISHES) && !is_argument {
+                self.promises(access, &runs.pair.programs[1].claims(access.instr), &near);
             }
         }
         if !runs.pair.duties.contains(Duties::FINISHES) {
@@ -143,12 +145,12 @@ impl<'d> Obligations<'d> {
         }
     }
 
-    fn doubt(&mut self, reason: &str, access: &Access<'d>) {
+    pub(super) fn doubt(&mut self, reason: &str, access: &Access<'d>) {
         self.object(Outcome::because(Verdict::Unknown, reason).at(access.instr));
     }
 
     /// Requires that `condition` of the output holds only where `excuse` of the input does.
-    fn excused(&mut self, what: &'static str, access: &Access<'d>, condition: Val<'d>, excuse: Val<'d>) {
+    pub(super) fn excused(&mut self, what: &'static str, access: &Access<'d>, condition: Val<'d>, excuse: Val<'d>) {
         self.source = (what, Some(access.instr));
         if (condition & !excuse).known() != Some(0) {
             self.push((!excuse).id(), FALSE, condition.id());
@@ -204,72 +206,49 @@ impl<'d> Obligations<'d> {
         self.excused("whether the hardware reaches an address", access, is_misaligned, excuse);
     }
 
-    /// Those that an intrinsic asks for are kept. The lowest of an atomic only asks for the old value.
-    fn cache_bits(&mut self, access: &Access<'d>, near: &[Neighbour<'_, 'd>], input: &Run<'d>) {
-        let fields = |access: &Access| {
-            let Kind::Memory(op) = Kind::of(access.instr.opcode) else { return None };
-            let operands = op.operands(access.instr)?;
-            Some((operands.policy & !i64::from(matches!(op.verb, Verb::Atomic(_))), operands.swizzled))
-        };
-        let (policy, is_swizzled) = fields(access).unwrap_or_default();
-        let is_kept = |other: &Access| {
-            fields(other).is_none_or(|(own, swizzled)| own & !policy == 0 && (is_swizzled || !swizzled))
-        };
-        let covering =
-            Vec::from_iter(near.iter().filter(|found| overlaps(access, found) && found.0.writes == access.writes));
-        let is_like = |other: &&Access| other.writes == access.writes && other.space == access.space;
-        let holds = match covering.is_empty() {
-            true => input
-                .accesses
-                .iter()
-                .filter(is_like)
-                .filter(|_| fields(access).is_some())
-                .all(|other| is_kept(other) || access.is_constant()),
-            false => covering.iter().any(|(other, _)| is_kept(other)),
-        };
-        if !holds {
-            self.doubt("an access has other cache bits", access);
-        }
-    }
-
     /// A load is made only where the input touches its page, or knows that it could.
     fn is_mapped(&mut self, access: &Access<'d>, near: &[Neighbour<'_, 'd>]) {
-        // A scalar load is aligned, so it stays in the page of any of its bytes.
         let is_scalar = matches!(Kind::of(access.instr.opcode), Kind::Memory(op) if op.is_scalar());
-        let covering = Vec::from_iter(near.iter().filter(|found| overlaps(access, found)));
-        let is_touched =
-            |byte: i64| covering.iter().any(|(other, above)| (0..other.bytes.into()).contains(&(above + byte)));
-        let is_covered = is_scalar || (0..access.bytes.into()).all(is_touched);
-        let vouch = |found: &&Neighbour| (is_covered && overlaps(access, found)) || shares_block(access, found);
-        let vouching = Vec::from_iter(near.iter().filter(vouch).map(|(other, _)| *other));
         let is_safe = |other: &&Access| !other.claims.is_empty() && other.claims.iter().all(|it| it.is_dereferenceable);
-        if vouching.is_empty() {
-            return self.doubt("an access that the input does not make", access);
-        } else if vouching.iter().any(is_safe) {
-            return;
-        }
         let never = access.lanes.lit(0);
         let is_as_early = |other: &Access<'d>| {
             if other.stops.id() == access.stops.id() { !never } else { access.stops.uge(other.stops) }
         };
-        let mut made = vouching.iter().fold(never, |any, other| any | (other.lanes & is_as_early(other)));
-        if self.graph.terms().is_uniform(access.address.id()) && (access.lanes & !made).known() != Some(0) {
-            made = made.any();
+        // Its first and last byte may lie in two pages, unless it is scalar and so aligned.
+        let mut is_made = !never;
+        for byte in [0, access.bytes - 1] {
+            let vouches =
+                |found: &&Neighbour| if is_scalar { shares_page(access, found) } else { is_in_page(byte, found) };
+            let vouching = Vec::from_iter(near.iter().filter(vouches).map(|(other, _)| *other));
+            if vouching.is_empty() {
+                return self.doubt("an access that the input does not make", access);
+            } else if !vouching.iter().any(is_safe) {
+                let made = vouching.iter().fold(never, |any, other| any | (other.lanes & is_as_early(other)));
+                is_made = is_made & self.for_address(access, made);
+            }
         }
-        self.excused("whether a load is made", access, access.lanes, made);
+        self.excused("whether a load is made", access, access.lanes, is_made);
+    }
+
+    /// What some lanes know of a uniform address, all do.
+    fn for_address(&self, access: &Access<'d>, knowing: Val<'d>) -> Val<'d> {
+        let is_uniform = self.graph.terms().is_uniform(access.address.id());
+        if is_uniform && (access.lanes & !knowing).known() != Some(0) { knowing.any() } else { knowing }
     }
 
     /// What one memory operand says of its own bytes.
     fn promises(&mut self, access: &Access<'d>, claims: &[Claim], near: &[Neighbour<'_, 'd>]) {
         let covering =
             || near.iter().filter(|found| overlaps(access, found)).flat_map(|(other, _)| other.claims.iter());
-        let is_on_stack = |claim: &Claim| matches!(claim.base, Base::Stack(_)) || claim.is_local();
-        let is_plain = |alignment: u64| access.address.trunc(alignment.ilog2().clamp(1, 31)).known() == Some(0);
-        let aligned = near.iter().map(known_alignment).max().unwrap_or(1);
+        let in_page =
+            || near.iter().filter(|found| shares_page(access, found)).flat_map(|(other, _)| other.claims.iter());
+        let is_dereferenceable = match covering().next() {
+            Some(_) => covering().all(|given| given.is_dereferenceable),
+            None => in_page().all(|given| given.is_dereferenceable),
+        };
         let overstates = |claim: &Claim| {
             (claim.is_constant && !covering().all(|given| given.is_constant))
-                || (claim.is_dereferenceable && can_trap(access) && !covering().all(|given| given.is_dereferenceable))
-                || (access.start == 0 && claim.alignment > aligned && !is_on_stack(claim) && !is_plain(claim.alignment))
+                || (claim.is_dereferenceable && can_trap(access) && !is_dereferenceable)
                 || covering().any(|given| {
                     !given.ordering.is_empty() && (given.ordering, given.scope) != (claim.ordering, claim.scope)
                 })
@@ -278,8 +257,25 @@ impl<'d> Obligations<'d> {
                         .any(|given| (given.note("!range"), given.bytes) != (claim.note("!range"), claim.bytes)))
         };
         if claims.iter().any(overstates) {
-            self.doubt("a memory operand says more than the input's", access);
+            self.doubt(OVERSTATED, access);
         }
+        let is_on_stack = |claim: &Claim| matches!(claim.base, Base::Stack(_)) || claim.is_local();
+        for claim in claims.iter().filter(|claim| access.start == 0 && claim.alignment > 1 && !is_on_stack(claim)) {
+            self.promised_alignment(access, claim.alignment, near);
+        }
+    }
+
+    /// The input's accesses of the same bytes all promise as much, or else some access does in the same lanes.
+    fn promised_alignment(&mut self, access: &Access<'d>, alignment: u64, near: &[Neighbour<'_, 'd>]) {
+        let is_misaligned = access.address.trunc(alignment.ilog2().min(31)).ne(0);
+        let least = near.iter().filter(|found| overlaps(access, found)).map(known_alignment).min();
+        if is_misaligned.known() == Some(0) || least >= Some(alignment) {
+            return;
+        }
+        let promising = near.iter().filter(|found| known_alignment(found) >= alignment).map(|(other, _)| other.lanes);
+        let Some(lanes) = promising.reduce(|any, lanes| any | lanes) else { return self.doubt(OVERSTATED, access) };
+        let excuse = self.for_address(access, lanes);
+        self.excused("the alignment that an access promises", access, access.lanes & is_misaligned, excuse);
     }
 
     /// Accesses that the output's memory operands keep apart are apart by the input's, or by their addresses.

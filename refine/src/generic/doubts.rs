@@ -1,6 +1,6 @@
 //! Where the output may differ from generic MIR for a reason that is no fault. No refutation rests on these.
 
-use waveproof_isa::alias::address_space;
+use waveproof_isa::alias::{Ordering, address_space};
 use waveproof_isa::decode::{Exit, Kind};
 use waveproof_isa::target::Feature;
 use waveproof_isa::value::Space;
@@ -52,7 +52,12 @@ pub(crate) fn of_pair(pair: &Pair<'_>) -> Option<&'static str> {
             exits.flat_map(Instr::regs).filter(|used| used.is_implicit()).flat_map(|used| abi::dwords(used.reg));
         results.filter(|reg| reg.file == RegFile::Vgpr).max_by_key(|reg| reg.span.start)
     };
+    let orderings = |program: &Program| {
+        let claims = program.function.instrs().flat_map(|instr| program.claims(instr).to_vec());
+        claims.fold(Ordering::empty(), |all, claim| all | claim.ordering)
+    };
     let doubts = [
+        (!orderings(before).contains(orderings(after) & Ordering::ACQUIRE), "an access has a stronger ordering"),
         (
             is_translated && returned(before.function).is_some() != returned(after.function).is_some(),
             "only one side returns its result in memory",

@@ -1,6 +1,7 @@
 //! What selection knows of the state at entry: the ranges of IDs, the alignment of the arguments, and where stack
 //! objects are.
 
+use waveproof_isa::target::Target;
 use waveproof_isa::value::{Input, Val, ones};
 use waveproof_isa::{abi, generic};
 use waveproof_machine::{WorkItems, argument_field};
@@ -47,23 +48,30 @@ pub(crate) fn counterparts<'f>(before: &'f Function, after: &'f Function) -> Vec
 pub(super) fn doubt(pair: &Pair<'_>) -> Option<&'static str> {
     let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
     let limits = WorkItems::of(before, pair.programs[0].facts).limits;
+    // A callee may read anything.
+    let reads = |intrinsic: &str| {
+        variables::has_calls(after)
+            || before.instrs().any(|it| generic::name(it).strip_prefix("amdgcn.") == Some(intrinsic))
+    };
     let is_lost = |(&name, (letter, limit)): (&&str, (char, u32))| {
-        let reads_it = |instr: &Instr| {
-            generic::name(instr).strip_prefix("amdgcn.workitem.id.").is_some_and(|it| it.starts_with(letter))
-        };
+        let place =
+            |function| argument_field(function, name).map(|(reg, mask)| (reg, mask.map_or(0, u32::trailing_zeros)));
         limit > 1
-            && argument_field(before, name).is_some()
-            && argument_field(after, name).is_none()
-            && before.instrs().any(reads_it)
+            && place(before).is_some_and(|own| Some(own) != place(after))
+            && reads(&format!("workitem.id.{letter}"))
     };
     let size = |function| abi::kernel_arguments(function, pair.target).map(|(_, size)| size);
     let loses_implicit = pair.programs[1].frame.is_bottom
         && implicit_bytes(before).zip(implicit_bytes(after)).is_some_and(|(old, new)| new < old)
-        && (variables::has_calls(before) || before.instrs().any(|it| generic::name(it) == "amdgcn.implicitarg.ptr"));
+        && reads("implicitarg.ptr");
     let doubts = [
         (variables::reserves_too_little(pair), "the header reserves too little LDS or GDS"),
         (loses_implicit, "an attribute gives the kernel fewer bytes of implicit arguments"),
         (IDS.iter().zip("xyz".chars().zip(limits)).any(is_lost), "a work-item ID that the header does not ask for"),
+        (
+            is_flat_grid(after, pair.target) && !is_flat_grid(before, pair.target) && reads("workgroup.id.z"),
+            "an attribute takes away the work-group's ID in Z",
+        ),
         (size(after) < size(before), "the header gives the kernel fewer bytes of arguments"),
         (
             counterparts(before, after).iter().any(|(old, new)| new.alignment < old.alignment),
@@ -73,6 +81,15 @@ pub(super) fn doubt(pair: &Pair<'_>) -> Option<&'static str> {
     doubts.into_iter().find_map(|(applies, reason)| {
         (applies && pair.duties.intersects(Duties::TRANSLATES | Duties::SELECTS)).then_some(reason)
     })
+}
+
+/// Whether an entry function does not ask for its work-group's ID in Z, which leaves 0 beside the one in Y.
+fn is_flat_grid(function: &Function, target: &Target) -> bool {
+    let convention = abi::calling_convention(function);
+    let has = |key| function.ir.as_ref().is_some_and(|ir| ir.attributes.contains_key(key));
+    // LLVM 22 also asks for it on behalf of clusters.
+    let has_no_z = has("amdgpu-no-workgroup-id-z") && (target.release() != Some(22) || has("amdgpu-no-cluster-id-z"));
+    variables::is_entry(function) && (has_no_z || !(convention.ends_with("_kernel") || convention == "amdgpu_cs"))
 }
 
 /// How many bytes of implicit arguments a kernel's attributes leave it, if its IR is known.
@@ -164,7 +181,8 @@ impl<'d> Layout<'d> {
             let id = id & ones(limit.next_power_of_two().ilog2());
             if !limit.is_power_of_two() {
                 self.requirements.push(!exec.mask_bit() | id.ult(limit));
-            } else if is_in_rows && dimension == 0 && limit < u64::from(wave_size) {
+            }
+            if is_in_rows && dimension == 0 && limit < u64::from(wave_size) {
                 self.requirements.push(!exec.mask_bit() | Val::lane(domain).ult(limit));
             }
             // The hardware leaves 0 beside the IDs. A caller may leave anything.
@@ -179,8 +197,7 @@ impl<'d> Layout<'d> {
         if limits == [1; 3] {
             self.requirements.push(exec.eq(1));
         }
-        let has_no_z = after.ir.as_ref().is_some_and(|ir| ir.attributes.contains_key("amdgpu-no-workgroup-id-z"));
-        if is_kernel && (has_no_z || !abi::calling_convention(after).ends_with("_kernel")) {
+        if is_flat_grid(after, pair.target) {
             let rows = PhysReg::tuple(RegFile::Ttmp, 7, 1);
             self.set_for_both(rows, &[self.at_entry(rows.into())[0] & 0xffff]);
         }

@@ -1,24 +1,56 @@
 //! Whether an instruction of the output may stand for a generic access, beyond reaching the same bytes.
 
+use rustc_hash::FxHashMap;
 use waveproof_isa::alias::{self, Apart, Claim, Ordering};
 use waveproof_isa::decode::{self, Kind, Verb};
 use waveproof_isa::target::{Feature, Generation, Target};
 use waveproof_isa::value::{Space, Val};
 use waveproof_machine::{Access, Event, EventKind};
-use waveproof_mir::{Instr, InstrFlags};
+use waveproof_mir::{Function, Instr, InstrFlags, Operand, Reg};
 
 use super::accesses::{Neighbour, known_alignment, may_be_same_memory};
 use crate::accesses::forms::{self, Form, Given};
 use crate::{Duties, Runs, Side};
 
+/// The instruction that defines each register of a generic function.
+pub(super) struct Definitions<'f>(FxHashMap<Reg, &'f Instr>);
+
+impl<'f> Definitions<'f> {
+    pub fn of(function: &'f Function) -> Definitions<'f> {
+        let defined = |instr: &'f Instr| Some((instr.regs().next().filter(|def| def.is_def())?.reg, instr));
+        Definitions(function.instrs().filter_map(defined).collect())
+    }
+
+    fn of_operand(&self, instr: &Instr, index: usize) -> Option<&'f Instr> {
+        self.0.get(&instr.operands.get(index)?.as_reg()?.reg).copied()
+    }
+
+    /// Whether the byte so far above the pointer of `access` is in the same object, as constant `inbounds` steps show.
+    fn is_in_object(&self, access: &Access<'_>, above: i64) -> bool {
+        const MAX_STEPS: usize = 16;
+        let step_back = |&(pointer, at): &(Option<&'f Instr>, i64)| {
+            let sum = pointer.filter(|it| it.opcode == "G_PTR_ADD" && it.flags.contains(InstrFlags::INBOUNDS))?;
+            let constant = self.of_operand(sum, 2).filter(|it| it.opcode == "G_CONSTANT")?;
+            let Operand::Other(text) = constant.operands.get(1)? else { return None };
+            Some((self.of_operand(sum, 1), at.checked_sub(text.split_once(' ')?.1.parse().ok()?)?))
+        };
+        let first = access.instr.regs().take_while(|reg| reg.is_def()).count();
+        let pointer = self.of_operand(access.instr, first + usize::from(access.instr.opcode == "G_STORE"));
+        let known = std::iter::successors(Some((pointer, 0)), step_back).take(MAX_STEPS).map(|(_, at)| at);
+        let (low, high) = known.fold((0, access.start.into()), |(low, high), at| (at.min(low), at.max(high)));
+        (low..=high).contains(&above)
+    }
+}
+
 /// Why `access` may not do what the accesses of the input do that it overlaps.
 pub(super) fn doubt<'d>(
     access: &Access<'d>,
     covering: &[Neighbour<'_, 'd>],
+    definitions: &Definitions<'_>,
     runs: &Runs<'_, 'd>,
 ) -> Option<&'static str> {
     let Kind::Memory(op) = Kind::of(access.instr.opcode) else { return None };
-    let (theirs, function) = (Form::of(access), runs.pair.function(Side::Before));
+    let theirs = Form::of(access);
     let is_ordered = |other: &Access| other.claims.iter().any(|claim| !claim.ordering.is_empty());
     let alignment_by = |&(other, above): &Neighbour<'_, 'd>| known_alignment(&(other, above - i64::from(access.start)));
     let is_sure = |(other, _): &&Neighbour<'_, 'd>| {
@@ -28,14 +60,10 @@ pub(super) fn doubt<'d>(
     };
     let promised = covering.iter().filter(is_sure).map(alignment_by).max().unwrap_or(1);
     let of_one = |found @ &(other, above): &Neighbour<'_, 'd>| {
-        // The bytes before the offset are then in the same object, and so in the same memory.
-        let pointer =
-            other.instr.regs().filter(|used| !used.is_def()).nth(usize::from(other.instr.opcode == "G_STORE"));
-        let defines_pointer = |instr: &&Instr| instr.regs().next().map(|def| def.reg) == pointer.map(|used| used.reg);
-        let is_in_bounds =
-            || function.instrs().find(defines_pointer).is_some_and(|def| def.flags.contains(InstrFlags::INBOUNDS));
         let start = theirs.offset() + i64::from(access.start) - above;
-        let has_same_base = start == other.start.into() || theirs.offset() == 0 || is_in_bounds();
+        // A register that points into the same object points into the same memory.
+        let has_same_base =
+            theirs.offset() == 0 || definitions.is_in_object(other, i64::from(other.start).wrapping_sub(start));
         let first = access.address - u64::from(access.start);
         let shown = (0..=4).rev().find(|&bits| bits == 0 || first.trunc(bits).known() == Some(0)).unwrap_or(0);
         let alignment = alignment_by(found).max(promised).max(1 << shown);
@@ -104,25 +132,6 @@ fn is_cached_volatile(ours: &Access<'_>, theirs: &Form<'_, '_>, runs: &Runs<'_, 
         && !(theirs.op.is_scalar() || ours.writes || ours.is_constant())
         && ours.claims.iter().any(|claim| claim.is_volatile && claim.ordering.is_empty())
         && theirs.operands.policy & needed != needed
-}
-
-/// Whether `access` has a hint of gfx12 that is no mere hint, and that the input does not give: a last use, after which
-/// a stored value may be dropped, or an atomic that puts off its wider scopes.
-pub(super) fn has_new_hint(access: &Access<'_>, covering: &[Neighbour<'_, '_>], target: &Target) -> bool {
-    let has_it = |access: &Access| {
-        let Kind::Memory(op) = Kind::of(access.instr.opcode) else { return false };
-        let policy = Form::of(access).operands.policy;
-        if op.writes() {
-            matches!(op.verb, Verb::Atomic(_)) && policy & 0b100 != 0
-        } else {
-            decode::is_last_use_hint(policy)
-        }
-    };
-    let is_marked = |other: &Access| other.claims.iter().any(|claim| claim.note(alias::LAST_USE).is_some());
-    let mut given = covering.iter().filter(|(other, _)| other.writes == access.writes).peekable();
-    target.generation() == Generation::Gfx12
-        && has_it(access)
-        && !(given.peek().is_some() && given.all(|(other, _)| has_it(other) || is_marked(other)))
 }
 
 /// Whether a vector access to `space`, other than LDS, works at any address. Elsewhere low bits are dropped.

@@ -10,6 +10,7 @@ pub(crate) mod doubts;
 mod entry;
 mod forms;
 mod ordering;
+mod policy;
 mod variables;
 
 pub(crate) use accesses::inherited;
@@ -44,7 +45,7 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     }
     let given = before.instrs().fold(InstrFlags::empty(), |all, instr| all | pair.programs[0].flags(instr));
     let is_licensed = |instr: &&Instr| !given.contains(instr.flags & LICENCES);
-    let licensed = after.instrs().find(is_licensed).filter(|_| !pair.duties.contains(Duties::TRANSLATES));
+    let licensed = after.instrs().find(is_licensed);
     let lapse = (!pair.programs[1].lapses.is_empty() && pair.programs[1].is_generic)
         .then(|| unknown("a generic register is read after it was given up"));
     licensed.map(|instr| unknown("a new fast-math flag").at(instr)).or(lapse)

@@ -5,6 +5,7 @@ use waveproof_isa::abi;
 use waveproof_isa::alias::address_space;
 use waveproof_isa::decode::Kind;
 use waveproof_isa::facts::Variable;
+use waveproof_machine::Program;
 use waveproof_mir::Function;
 
 use crate::{Duties, Pair, Side};
@@ -23,14 +24,21 @@ pub(super) fn has_calls(function: &Function) -> bool {
     function.frame.has_calls || function.instrs().any(|instr| Kind::of(instr.opcode) == Kind::Call)
 }
 
-fn is_entry(function: &Function) -> bool {
+pub(super) fn is_entry(function: &Function) -> bool {
     function.info.as_ref().is_some_and(|info| info.is_entry_function)
+}
+
+/// Whether the IR says where a variable is. LLVM's own structures for LDS are where [`usual_places`] puts them.
+fn has_tied(program: &Program<'_>) -> bool {
+    let own = program.symbols().into_iter().filter(|name| !name.starts_with("@llvm.amdgcn."));
+    own.filter_map(|name| program.module?.variable(name)).any(|it| is_shared(it) && it.is_tied)
 }
 
 /// Any places will do that are aligned, apart and within what the function reserves.
 pub(super) fn places(pair: &Pair<'_>) -> Places {
     // A callee may name the same variables.
-    if !pair.duties.contains(Duties::TRANSLATES) || has_calls(pair.function(Side::After)) {
+    if !pair.duties.contains(Duties::TRANSLATES) || has_calls(pair.function(Side::After)) || has_tied(&pair.programs[0])
+    {
         return Places::default();
     }
     known_places(pair).unwrap_or_else(|| {
