@@ -4,14 +4,14 @@
 //! function whose name begins with `before` is an input. Each function after it is a rewrite of that input, and its
 //! name begins with the verdict that it must get: `proved`, `refuted_swapped`, `unknown_moved`. A comment such as
 //! `# expect: exec-not-zero` among a rewrite's keys must be part of its JSON result. Every function is also checked
-//! against itself.
-//!
-//! With `QUICK` set, the first failure ends the run, no function is checked against itself, and the solver gives up
-//! early on a rewrite that is to be `unknown`.
+//! against itself, unless `QUICK` is set.
+
+mod common;
 
 use std::path::Path;
 
-use libtest_mimic::{Arguments, Failed, Trial};
+use common::{brief, is_quick, options_for, trial};
+use libtest_mimic::{Arguments, Failed};
 use waveproof_driver::explain::explain;
 use waveproof_driver::judge::check_pair_of;
 use waveproof_driver::validate::mir_files;
@@ -21,8 +21,6 @@ use waveproof_mir::{Function, Module, Source, read_text};
 use waveproof_refine::{Outcome, Verdict};
 use waveproof_search::{Options, Prover};
 
-const STACK_BYTES: usize = 64 << 20;
-
 fn main() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/verdicts");
     let mut files = mir_files(&root).expect("tests/verdicts is readable");
@@ -30,21 +28,9 @@ fn main() {
     files.sort_by_key(|path| path.starts_with(root.join("reviewed")));
     let trials = files.into_iter().map(|path| {
         let name = path.strip_prefix(&root).unwrap_or(&path).with_extension("").display().to_string();
-        Trial::test(name, || {
-            let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || run(&path))?;
-            let result = thread.join().unwrap_or_else(|_| Err("panicked".into()));
-            if let Some(failed) = result.as_ref().err().filter(|_| is_quick()) {
-                eprintln!("{}", failed.message().unwrap_or_default());
-                std::process::exit(1);
-            }
-            result
-        })
+        trial(name, move || run(&path))
     });
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
-}
-
-fn is_quick() -> bool {
-    std::env::var_os("QUICK").is_some()
 }
 
 fn comments<'a>(text: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
@@ -56,9 +42,7 @@ fn run(path: &Path) -> Result<(), Failed> {
     let source = Source::new(&text, &name);
     let Module { ir, functions } = source.module()?;
     let (ir, mut failures) = (ir.as_deref().map(IrModule::read), Vec::new());
-    let (mut prover, mut few) = (Prover::new(Options::default()), Options::default());
-    few.resource_limit /= 100;
-    let mut hasty = Prover::new(few);
+    let mut prover = Prover::new(Options::default());
     for cpu in comments(&text, "mcpu").next().ok_or("no `# mcpu:` line")?.split_whitespace() {
         let target = Target::new("amdgcn-amd-amdhsa", Some(cpu), comments(&text, "mattr").next().unwrap_or(""))?;
         let mut before = None;
@@ -73,7 +57,7 @@ fn run(path: &Path) -> Result<(), Failed> {
             }
             let before = before.ok_or("the first function's name must begin with `before`")?;
             let expected: Verdict = serde_json::from_value(function.name.split('_').next().into())?;
-            let prover = if expected == Verdict::Unknown && is_quick() { &mut hasty } else { &mut prover };
+            let prover = &mut Prover::new(options_for(expected));
             let outcome = check_pair_of(prover, before, function, &target, [ir.as_ref(); 2]);
             let json = serde_json::to_string(&outcome)?;
             if outcome.verdict != expected || !comments(document.text, "expect").all(|part| json.contains(part)) {
@@ -85,6 +69,5 @@ fn run(path: &Path) -> Result<(), Failed> {
 }
 
 fn failure(cpu: &str, what: &str, before: &Function, after: &Function, outcome: &Outcome) -> String {
-    let brief = serde_json::to_string(&Outcome { counterexample: None, ..outcome.clone() }).unwrap_or_default();
-    format!("{} {what} on {cpu}: {brief}\n{}", after.name, explain(before, Some(after), outcome, false))
+    format!("{} {what} on {cpu}: {}\n{}", after.name, brief(outcome), explain(before, Some(after), outcome, false))
 }
