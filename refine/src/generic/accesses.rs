@@ -3,6 +3,8 @@
 //! What may overlap comes from the input alone. The output may load more than the input only where that cannot trap.
 //! Unless the compile is finished, later passes believe its memory operands, so those must say no more than the input's.
 
+use std::mem::discriminant;
+
 use rustc_hash::FxHashMap;
 use waveproof_isa::abi;
 use waveproof_isa::alias::{self, Apart, Base, Claim};
@@ -185,11 +187,13 @@ impl<'d> Obligations<'d> {
     /// An intrinsic is its instruction at any address. A generic access has to reach its bytes.
     fn alignment(&mut self, access: &Access<'d>, near: &[Neighbour<'_, 'd>], runs: &Runs<'_, 'd>) {
         let is_generic = |other: &Access| Kind::of(other.instr.opcode) == Kind::Generic;
-        let is_vector = matches!(Kind::of(access.instr.opcode), Kind::Memory(op) if !op.is_scalar());
-        // An access with no neighbour may stand for one through an undefined address.
-        let may_excuse =
-            |other: &Access| !is_generic(other) || self.graph.terms().has(other.address.id(), Traits::CHOICE);
-        if !is_vector
+        let Kind::Memory(op) = Kind::of(access.instr.opcode) else { return };
+        // An access with no neighbour may stand for an intrinsic of its kind, or for one through an undefined address.
+        let may_excuse = |other: &Access| match Kind::of(other.instr.opcode) {
+            Kind::Memory(own) => discriminant(&own.addressing) == discriminant(&op.addressing),
+            _ => self.graph.terms().has(other.address.id(), Traits::CHOICE),
+        };
+        if op.is_scalar()
             || access.start > 0
             || access.bytes < 2
             || matches!(access.space, Space::Local | Space::Region)
