@@ -230,3 +230,54 @@ define i32 @apart(ptr addrspace(1) noalias %p, ptr addrspace(1) noalias %q) {
   %x = load i32, ptr addrspace(1) %p
   ret i32 %x
 }
+
+; An intrinsic elsewhere excuses no misaligned access, however its address is computed.
+; proved on gfx803
+; unknown on gfx803
+;   ir: align 4 => align 1
+; unknown on gfx803
+;   ir: align 4 => align 1
+;   ir: %same\n => %i\n
+; proved on gfx803
+;   both: ptr addrspace(1) %at, => ptr addrspace(1) undef,
+define amdgpu_cs float @beside_intrinsic(<4 x i32> inreg %buffer, ptr addrspace(1) %p, i64 %i) {
+  %x = call float @llvm.amdgcn.raw.buffer.load.f32(<4 x i32> %buffer, i32 0, i32 0, i32 0)
+  %high = and i64 %i, -256
+  %low = and i64 %i, 255
+  %same = add i64 %high, %low
+  %at = getelementptr i8, ptr addrspace(1) %p, i64 %same
+  store float %x, ptr addrspace(1) %at, align 4
+  ret float %x
+}
+
+; proved
+; proved
+;   both: %p, i64 16 => %p, i64 -8\n%r = getelementptr inbounds i8, ptr %q, i64 24
+;   both: %x, ptr %q => %x, ptr %r
+; unknown: another base
+;   ir: inbounds =>
+; unknown: another base
+;   ir: %p, i64 16 => %p, i64 %n
+;   ir: %q = => %n = add i64 8, 8\n%q =
+define void @flat_base_of_store(ptr %p, i32 %x) {
+  %q = getelementptr inbounds i8, ptr %p, i64 16
+  store i32 %x, ptr %q
+  ret void
+}
+
+; One lane's load of a uniform address speaks for all.
+; proved
+; refuted: goes wrong
+;   source: br i1 %c, => %early = load volatile i32, ptr addrspace(4) %p\nbr i1 %c,
+;   source: [ %x, => [ %early,
+;   code: volatile =>
+define i32 @for_the_wave(ptr addrspace(4) inreg %p, i1 %c) {
+entry:
+  br i1 %c, label %then, label %end
+then:
+  %x = load i32, ptr addrspace(4) %p
+  br label %end
+end:
+  %y = phi i32 [ %x, %then ], [ 0, %entry ]
+  ret i32 %y
+}

@@ -198,3 +198,22 @@ define i64 @whole(ptr addrspace(3) %p) {
   %x = load atomic i64, ptr addrspace(3) %p unordered, align 8
   ret i64 %x
 }
+
+; The bits go with their path.
+; proved
+; unknown: cache bits
+;   source: label %then, label %else => label %else, label %then
+;   source: icmp eq => icmp ne
+;   source: 0, i32 1) => 0, i32 4)
+;   source: 0, i32 2) => 0, i32 1)
+;   source: 0, i32 4) => 0, i32 2)
+define amdgpu_cs void @asked_for_on_a_path(<4 x i32> inreg %buffer, i32 inreg %a) {
+  %c = icmp eq i32 %a, 0
+  br i1 %c, label %then, label %else
+then:
+  call void @llvm.amdgcn.raw.buffer.store.f32(float 1.0, <4 x i32> %buffer, i32 0, i32 0, i32 1)
+  ret void
+else:
+  call void @llvm.amdgcn.raw.buffer.store.f32(float 2.0, <4 x i32> %buffer, i32 0, i32 0, i32 2)
+  ret void
+}

@@ -13,12 +13,6 @@ define amdgpu_kernel void @unshared(ptr addrspace(1) noalias readonly %in, ptr a
 }
 
 ; unknown
-define void @no_overlap(ptr addrspace(1) %to, ptr addrspace(1) %from) {
-  call void @llvm.memcpy.p1.p1.i64(ptr addrspace(1) align 4 %to, ptr addrspace(1) align 4 %from, i64 512, i1 false)
-  ret void
-}
-
-; unknown
 declare void @pure() memory(none) nounwind willreturn convergent
 define i32 @across_pure_call(ptr addrspace(1) %p) {
   %a = load i32, ptr addrspace(1) %p

@@ -44,3 +44,37 @@ define amdgpu_ps <2 x i16> @half_returned(i16 inreg %x) {
   %pair = insertelement <2 x i16> poison, i16 %x, i32 0
   ret <2 x i16> %pair
 }
+
+; The code computes the address in another way, and so is not plainly the same load.
+; proved
+;   source: i32 %at, <8 => i32 %same, <8
+; unknown
+;   source: i32 %at, <8 x i32> %image => i32 %same, <8 x i32> %other
+define amdgpu_cs float @respelled(<8 x i32> inreg %image, <8 x i32> inreg %other, i32 %at) {
+  %high = and i32 %at, -256
+  %low = mul i32 %at, 16777216
+  %back = lshr i32 %low, 24
+  %same = add i32 %high, %back
+  %x = call float @llvm.amdgcn.image.load.1d.f32.i32(i32 1, i32 %at, <8 x i32> %image, i32 0, i32 0)
+  ret float %x
+}
+
+; The address has a half that is undefined.
+; proved
+; unknown
+;   source: (float %x, i32 1, i16 %at => (float 1.0, i32 1, i16 %at
+define amdgpu_cs void @short_address(<8 x i32> inreg %image, float %x, i16 %at) {
+  call void @llvm.amdgcn.image.store.1d.f32.i16(float %x, i32 1, i16 %at, <8 x i32> %image, i32 0, i32 0)
+  ret void
+}
+
+; unsupported: whole quads
+define amdgpu_ps float @quads_and_branches(float %x, i32 inreg %a) {
+  %c = icmp eq i32 %a, 0
+  br i1 %c, label %then, label %end
+then:
+  %y = call float @llvm.amdgcn.wqm.f32(float %x)
+  ret float %y
+end:
+  ret float %x
+}

@@ -1,6 +1,7 @@
 ; What generic loads, stores, updates and memory intrinsics do.
 ; llc: -mcpu=gfx900
 ; llc: -mcpu=gfx1100
+; llc: -mcpu=gfx1250
 ; llc: -mcpu=gfx902 -global-isel -stop-after=regbankselect
 
 ; proved on gfx900 gfx902
@@ -175,5 +176,15 @@ define void @volatile(ptr addrspace(1) %p) {
 define void @partly_undefined(ptr addrspace(1) %p, i32 %x) {
   %pair = insertelement <2 x i32> undef, i32 %x, i32 0
   store <2 x i32> %pair, ptr addrspace(1) %p
+  ret void
+}
+
+; From gfx1250 an atomic access to scratch memory goes through a flat address.
+; unknown on gfx1250
+; refuted on gfx1250
+;   both: (5) => (3)
+;   source: i32 1 => i32 2
+define void @atomic_in_scratch(ptr addrspace(5) %p) {
+  store atomic volatile i32 1, ptr addrspace(5) %p monotonic, align 4
   ret void
 }

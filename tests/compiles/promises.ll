@@ -124,3 +124,29 @@ define i32 @new_division(i32 %a, i32 %b) {
   %x = xor i32 %a, %b
   ret i32 %x
 }
+
+; The load is of bytes that the input does not know to be there.
+; proved
+;   code: $vgpr0 = COPY => %99:vgpr_32 = GLOBAL_LOAD_UBYTE %98, 3, 0, implicit $exec :: (load (s8), addrspace 1)\n    $vgpr0 = COPY
+;   code: %8:vgpr_32 = => %98:vreg_64 = COPY $vgpr0_vgpr1\n    %8:vgpr_32 =
+; unknown: says more
+;   code: $vgpr0 = COPY => %99:vgpr_32 = GLOBAL_LOAD_UBYTE %98, 3, 0, implicit $exec :: (dereferenceable load (s8), addrspace 1)\n    $vgpr0 = COPY
+;   code: %8:vgpr_32 = => %98:vreg_64 = COPY $vgpr0_vgpr1\n    %8:vgpr_32 =
+define i8 @beside(ptr addrspace(1) %p) {
+  %x = load i8, ptr addrspace(1) %p, align 4
+  ret i8 %x
+}
+
+; Either side of the branch promises it.
+; proved
+;   source: align 4 => align 16
+define i32 @on_both_paths(ptr addrspace(3) %p, i1 inreg %c) {
+  %x = load i32, ptr addrspace(3) %p, align 4
+  br i1 %c, label %then, label %else
+then:
+  store i32 0, ptr addrspace(3) %p, align 16
+  ret i32 %x
+else:
+  store i16 1, ptr addrspace(3) %p, align 16
+  ret i32 %x
+}

@@ -91,3 +91,9 @@ define <16 x i32> @computed_index(<16 x i32> %v, i32 %x, i32 inreg %i) {
   %w = insertelement <16 x i32> %v, i32 %x, i32 %i
   ret <16 x i32> %w
 }
+
+; proved on gfx909
+define amdgpu_cs_chain void @chained(ptr addrspace(5) %p) "target-cpu"="gfx1100" {
+  store volatile i32 1, ptr addrspace(5) %p
+  ret void
+}

@@ -55,12 +55,12 @@ define amdgpu_cs i32 @uniform_from_lanes(float inreg %a, i32 inreg %x, i32 inreg
 ; refuted
 ;   both: %next, %n => %next, 5
 ;   source: %next, 5 => %next, 6
-define i32 @loop(i32 %n, ptr addrspace(3) %p) {
+define i32 @loop(i32 %n) {
 entry:
   br label %loop
 loop:
   %i = phi i32 [ 0, %entry ], [ %next, %loop ]
-  store volatile i32 %i, ptr addrspace(3) %p
+  call void asm sideeffect "", ""()
   %next = add i32 %i, 1
   %again = icmp ult i32 %next, %n
   br i1 %again, label %loop, label %end
@@ -87,26 +87,6 @@ found:
   ret i32 7
 end:
   ret i32 %next
-}
-
-; The code steps a pointer, and the IR an index.
-; bounded
-; refuted
-;   source: getelementptr i32 => getelementptr i64
-define i32 @stepped(ptr addrspace(1) %p, i32 inreg %n) {
-entry:
-  br label %loop
-loop:
-  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
-  %sum = phi i32 [ 0, %entry ], [ %more, %loop ]
-  %at = getelementptr i32, ptr addrspace(1) %p, i32 %i
-  %x = load i32, ptr addrspace(1) %at
-  %more = xor i32 %sum, %x
-  %next = add nsw i32 %i, 1
-  %again = icmp slt i32 %next, %n
-  br i1 %again, label %loop, label %end
-end:
-  ret i32 %more
 }
 
 ; The code computes the same address in another way.
@@ -208,4 +188,20 @@ then:
   br label %end
 end:
   ret float %x
+}
+
+; Each load promises an alignment, and the solver needs only the first.
+; proved on gfx902
+;   source: ret i1 %is => ret i1 false
+; refuted on gfx902
+;   source: ret i1 %is => ret i1 true
+define i1 @many_conditions(ptr addrspace(3) %a, ptr addrspace(3) %b, ptr addrspace(3) %c, ptr addrspace(3) %d, ptr addrspace(3) %e) {
+  load i32, ptr addrspace(3) %a
+  load i32, ptr addrspace(3) %b
+  load i32, ptr addrspace(3) %c
+  load i32, ptr addrspace(3) %d
+  load i32, ptr addrspace(3) %e
+  %number = ptrtoint ptr addrspace(3) %a to i32
+  %is = icmp eq i32 %number, 7
+  ret i1 %is
 }

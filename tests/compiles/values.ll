@@ -126,8 +126,15 @@ define ptr addrspace(3) @from_flat(ptr %p) {
   ret ptr addrspace(3) %own
 }
 
+; unknown on gfx1250
+;   both: call float => call contract float
+;   source: %a, float %b, float %c)\n => %a, float %c, float %b)\n
 ; proved
 ;   source: call float @llvm.fmuladd.f32 => call float @llvm.fma.f32
+; refuted
+;   both: call float @llvm.fmuladd.f32(float %a, float %b, float %c) => call float @llvm.fmuladd.f32(float %a, float %b, float %c)\n%more = fadd float %sum, %a
+;   both: ret float %sum => ret float %more
+;   source: fadd => fsub
 ; unknown
 ;   both: float => half
 ;   both: f32 => f16
@@ -183,4 +190,13 @@ define i32 @folded() {
 define i32 @uniform(i32 %a, i32 inreg %b) {
   %x = sub i32 %a, %b
   ret i32 %x
+}
+
+; proved
+; refuted
+;   source: %p, i64 0 => %p, i64 4
+define ptr addrspace(6) @shortened(ptr addrspace(4) inreg %p) {
+  %q = getelementptr i8, ptr addrspace(4) %p, i64 0
+  %short = addrspacecast ptr addrspace(4) %q to ptr addrspace(6)
+  ret ptr addrspace(6) %short
 }

@@ -3,6 +3,7 @@
 ; llc: -mcpu=gfx902 -amdgpu-lower-module-lds-strategy=table
 ; llc: -mcpu=gfx904 -amdgpu-enable-lower-module-lds=0
 ; llc: -mcpu=gfx906 -stop-after=finalize-isel
+; llc: -mcpu=gfx908 -global-isel -stop-after=irtranslator
 
 declare void @use(ptr addrspace(5))
 
@@ -47,8 +48,8 @@ define amdgpu_kernel void @dynamic() {
   ret void
 }
 
-; proved on gfx900 gfx904
-; refuted on gfx900 gfx904
+; proved on gfx900 gfx904 gfx908
+; refuted on gfx900 gfx904 gfx908
 ;   source: i32 1 => i32 2
 ; unknown on gfx900 gfx904
 ;   code: ldsSize:         16 => ldsSize: 15
@@ -134,4 +135,16 @@ define i32 @in_registers(i32 %i, i32 %a, i32 %b) {
   %at = getelementptr i32, ptr addrspace(5) %pair, i32 %small
   %x = load i32, ptr addrspace(5) %at
   ret i32 %x
+}
+
+; A global variable has no place in LDS.
+; proved
+; refuted
+;   source: i32 1 => i32 2
+@local = addrspace(3) global i32 poison
+@global = hidden addrspace(1) global i32 0
+define amdgpu_kernel void @beside_global() {
+  store i32 1, ptr addrspace(3) @local
+  store i32 3, ptr addrspace(1) @global
+  ret void
 }
