@@ -27,7 +27,7 @@ pub fn trial(name: String, run: impl FnOnce() -> Result<(), Failed> + Send + 'st
 pub fn options_for(expected: Verdict) -> Options {
     let mut options = Options::default();
     if expected == Verdict::Unknown && is_quick() {
-        options.resource_limit /= 100;
+        options.resource_limit /= 10;
     }
     options
 }
