@@ -130,9 +130,42 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
             && has_unlisted_results(self.pair.function(Side::Before))
     }
 
-    /// Where nothing lists a shader's results, any register may be one. A proof needs all to agree, but one that differs
-    /// refutes nothing.
-    pub fn possible_results(&self) -> Vec<Comparison<'a, 'b>> {
+    /// What a proof needs to agree, although a difference refutes nothing.
+    pub fn precautions(&self) -> Vec<Comparison<'a, 'b>> {
+        self.possible_results().into_iter().chain(self.unsaved_lanes()).collect()
+    }
+
+    /// Layout will save the caller's inactive lanes only in the registers that the header lists. The allocator is
+    /// not asked, since it only chooses where the input's own writes of such lanes go.
+    fn unsaved_lanes(&self) -> Vec<Comparison<'a, 'b>> {
+        let (pair, (before, after)) = (self.pair, self.events);
+        let (input, output) = (pair.function(Side::Before), pair.function(Side::After));
+        let is_due = matches!(before.kind, EventKind::Exit { exit: Some(Exit::Return | Exit::TailCall), .. })
+            && pair.stages[1] < Stage::LaidOut
+            && Convention::of(input) != Convention::None
+            && output.info.is_some()
+            && (output.has_virtual_registers() || !input.has_virtual_registers())
+            && !inspect::has_virtual_spill_lanes(input);
+        let compare = |(cell, lanes): (Cell, Lanes)| {
+            let waveproof_machine::Holder::File(file) = cell.holder else { return None };
+            let reg = PhysReg::tuple(file, cell.dword, 1);
+            let is_listed = abi::whole_wave_registers(output).any(|listed| listed.overlaps(reg));
+            (lanes == Lanes::Each && !is_listed).then(|| Comparison {
+                label: Label::Other("a lane of the caller that layout will not save"),
+                lanes: Some(!self.was_on()),
+                pieces: vec![(held(before, reg)[0], held(after, reg)[0])],
+                if_kept: Some(self.layouts.0.at_entry(reg.into())[0]),
+            })
+        };
+        if is_due { self.written().into_iter().filter_map(compare).collect() } else { Vec::new() }
+    }
+
+    fn was_on(&self) -> Val<'a> {
+        Val::input(self.events.0.path.domain(), self.pair.target.wave_size(), Input::Exec).mask_bit()
+    }
+
+    /// Where nothing lists a shader's results, any register may be one.
+    fn possible_results(&self) -> Vec<Comparison<'a, 'b>> {
         let (before, after) = self.events;
         let cells = if self.falls_into_epilog() { self.written() } else { Vec::new() };
         let compare = |(cell, lanes): (Cell, Lanes)| {
@@ -331,7 +364,7 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         let passed = |reg: PhysReg| {
             before.operands.iter().any(|operand| matches!(operand.label, Label::Register(RegOperand { reg: Reg::Phys(own), .. }) if own.overlaps(reg)))
         };
-        let was_on = Val::input(before.path.domain(), pair.target.wave_size(), Input::Exec).mask_bit();
+        let was_on = self.was_on();
         for (cell, lanes) in self.written() {
             let waveproof_machine::Holder::File(file) = cell.holder else { continue };
             let reg = PhysReg::tuple(file, cell.dword, 1);
@@ -425,7 +458,11 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         let (before, after) = self.events.0.instr.zip(self.events.1.instr)?;
         let numbers = |instr: &Instr| Vec::from_iter(instr.explicit().iter().filter_map(Operand::as_imm));
         let frame_after = |side, call: &Instr| {
-            let rest = self.pair.function(side).instrs().skip_while(|instr| !std::ptr::eq(*instr, call)).skip(1);
+            let blocks = &self.pair.function(side).blocks;
+            let place = std::ptr::from_ref(call);
+            let block = blocks.iter().position(|it| it.instrs.as_ptr_range().contains(&place))?;
+            let at = blocks[block].instrs.partition_point(|it| std::ptr::from_ref(it) < place);
+            let rest = blocks[block..].iter().flat_map(|it| &it.instrs).skip(at + 1);
             let mut rest = rest.take_while(|instr| Kind::of(instr.opcode) != Kind::Call);
             rest.find(|instr| Kind::of(instr.opcode) == Kind::Inert(Inert::CallFrame)).map(numbers)
         };

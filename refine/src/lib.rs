@@ -38,7 +38,7 @@ pub use boundary::has_unlisted_results;
 pub use choices::{Choices, Pick};
 pub use discharge::{Advisor, Differs, Open, SOLVER_LIMIT, Solver};
 pub use goals::Obligations;
-pub use inspect::is_identical;
+pub use inspect::{is_identical, keeps_target};
 pub use layout::Layout;
 pub use outcome::*;
 pub use pair::{Duties, Pair, Reading, Rounds, Runs, Setting, Side};

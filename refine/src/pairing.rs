@@ -165,7 +165,7 @@ impl<'d> Obligations<'d> {
         let (boundary, mut objection) =
             (Boundary { pair: runs.pair, layouts: (runs.layout, runs.layout), events: (before, after) }, None);
         let mut comparisons = boundary.comparisons(&mut objection)?;
-        comparisons.extend(boundary.possible_results());
+        comparisons.extend(boundary.precautions());
         if before.memory.iter().map(|seen| seen.space).ne(after.memory.iter().map(|seen| seen.space)) {
             return Err("an effect that orders other memory");
         }

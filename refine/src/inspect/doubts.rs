@@ -14,7 +14,7 @@ use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, R
 
 use super::likes::{those, unexcused};
 use super::{
-    bundles, classes, encoding, implicit, lowerings, opaque, operands, rules, shape, signatures, variants, waiting,
+    alu, bundles, classes, encoding, implicit, lowerings, opaque, operands, rules, shape, signatures, variants, waiting,
 };
 use crate::{Duties, Outcome, Pair, Side, Verdict, layout, waits};
 
@@ -65,7 +65,7 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let of_rewrite = || {
         (opaque::unlike_the_input(pair).or_else(|| variants::objection(pair)))
             .or_else(|| waiting::objection(pair))
-            .or_else(|| signatures::DOUBTS.iter().chain(&opaque::DOUBTS).find_map(of_instruction))
+            .or_else(|| signatures::DOUBTS.iter().chain(&opaque::DOUBTS).chain(&alu::DOUBTS).find_map(of_instruction))
     };
     ((!pair.duties.contains(Duties::FINISHES)).then(for_later_passes).flatten())
         .or_else(|| of_instruction(&(writes_trap_register, "a register of the trap handler is written")))
@@ -84,9 +84,10 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
 
 /// Liveness skips a `debug-use`, and takes an `undef` one to depend on nothing.
 fn hides_use(_: &Program<'_>, instr: &Instr) -> bool {
-    let is_exec = |used: &RegOperand| matches!(used.reg, Reg::Phys(PhysReg { file: RegFile::Exec, .. }));
+    // Turning the index mode on keeps a part of M0, which LLVM takes for undefined.
+    let is_needed = |used: &RegOperand| is_special(used) && instr.opcode != "S_SET_GPR_IDX_ON";
     let is_hidden = |used: &RegOperand| {
-        used.flags.contains(RegFlags::DEBUG_USE) || (used.is_implicit() && used.is_undef() && is_exec(used))
+        used.flags.contains(RegFlags::DEBUG_USE) || (used.is_implicit() && used.is_undef() && is_needed(used))
     };
     instr.regs().any(is_hidden) && Kind::of(instr.opcode) != Kind::Inert(Inert::Debug)
 }

@@ -11,6 +11,7 @@
 //!
 //! A rule that the input already breaks is not held against the output, if that breaks it in [`likes`] alone.
 
+mod alu;
 mod assembly;
 mod bases;
 mod budget;
@@ -39,7 +40,9 @@ mod waiting;
 
 pub(crate) use assembly::is_same_assembly;
 pub(crate) use budget::largest_group;
+pub use header::keeps_target;
 pub(crate) use promises::{covers, operation, unmodelled_flags};
+pub(crate) use resources::has_virtual_spill_lanes;
 pub use sameness::is_identical;
 pub(crate) use sameness::{has_same_meaning, has_waits_alone_changed};
 use waveproof_isa::decode::{self, Effects, Kind};

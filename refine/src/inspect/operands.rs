@@ -12,9 +12,11 @@ use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
 use super::doubts::Doubt;
 use crate::{Outcome, Pair, Side, Verdict};
 
-pub(super) const DOUBTS: [Doubt; 7] = [
+pub(super) const DOUBTS: [Doubt; 9] = [
     (misplaces_data, "the data of an access are in a register that it cannot name"),
     (misplaces_address, "a part of an address is in a form that the access cannot encode"),
+    (misplaces_frame_index, "an access has a frame index where layout does not look for one"),
+    (overflows_field, "a flag or the cache bits of an access do not fit their field"),
     (misaligns_tuple, "a tuple of vector registers may start at an odd one"),
     (overloads_sources, "an opaque vector instruction reads scalars or constants that it may not encode"),
     (steers_by_vector, "a scalar instruction has an operand that it cannot encode"),
@@ -28,6 +30,8 @@ pub(super) enum Home {
     Vector(VectorKind),
     Constant,
 }
+
+const EXEC_HI: PhysReg = PhysReg::tuple(RegFile::Exec, 1, 1);
 
 pub(super) const VGPR: Home = Home::Vector(VectorKind::Vgpr);
 pub(super) const AGPR: Home = Home::Vector(VectorKind::Agpr);
@@ -50,6 +54,18 @@ pub(super) fn class_name<'f>(program: &Program<'f>, reg: &RegOperand) -> Option<
     Some(program.function.vregs.get(&number)?.class.as_str())
 }
 
+/// Whether `reg` overlaps M0 or a part of exec, or its class lets it be coalesced with that.
+pub(super) fn may_be(program: &Program<'_>, reg: &RegOperand, special: PhysReg) -> bool {
+    match (reg.reg, class_name(program, reg).filter(|_| reg.sub.is_none())) {
+        (Reg::Phys(own), _) => own.overlaps(special),
+        (_, Some("sreg_32")) => true,
+        (_, Some("sreg_32_xexec_hi")) => special != EXEC_HI,
+        (_, Some("sreg_32_xexec")) => special.file == RegFile::M0,
+        (_, Some("sreg_32_xm0" | "sreg_64")) => special.file == RegFile::Exec,
+        _ => false,
+    }
+}
+
 pub(super) fn is_opaque(program: &Program<'_>, instr: &Instr) -> bool {
     matches!(Kind::of(instr.opcode), Kind::Other(_)) && table::lookup(instr.opcode, program.target).is_none()
 }
@@ -63,11 +79,8 @@ fn misplaces_data(program: &Program<'_>, instr: &Instr) -> bool {
     if !op.is_scalar() {
         return has(Home::Scalar) || (has(AGPR) && (has(VGPR) || !program.target.has(Feature::GFX90A)));
     }
-    let may_be_special = |reg: &RegOperand| match reg.reg {
-        Reg::Phys(own) => matches!(own.file, RegFile::M0 | RegFile::Exec),
-        _ => matches!(class_name(program, reg), Some("sreg_32" | "sreg_32_xm0" | "sreg_32_xexec" | "sreg_64")),
-    };
-    data().any(|reg| file(program, reg) != Some(Home::Scalar) || (reg.sub.is_none() && may_be_special(reg)))
+    let may_be_special = |reg| may_be(program, reg, PhysReg::M0) || may_be(program, reg, PhysReg::EXEC);
+    data().any(|reg| file(program, reg) != Some(Home::Scalar) || may_be_special(reg))
 }
 
 /// Until gfx12 the scalar offset of a buffer access may be an inline constant.
@@ -93,15 +106,47 @@ fn misplaces_address(program: &Program<'_>, instr: &Instr) -> bool {
     let is_inline =
         |operand: &Operand| matches!(op.addressing, Addressing::Buffer(_)) && is_inline_soffset(program, operand);
     let base_bits = if matches!(op.addressing, Addressing::Scalar { buffer: false, .. }) { 64 } else { 128 };
-    // In the base of a flat or scratch access, the null register stands for another form.
+    // In the base of a flat or scratch access, the null register stands for another form. So does `exec_hi`, and LLVM bars all of exec.
     let is_null = |part: &Operand| {
-        part.as_reg().is_some_and(|it| matches!(it.reg, Reg::Phys(PhysReg { file: RegFile::Null, .. })))
+        part.as_reg().is_some_and(|it| {
+            matches!(it.reg, Reg::Phys(PhysReg { file: RegFile::Null | RegFile::Exec, .. }))
+                || (scalar_bits == 32 && may_be(program, it, EXEC_HI))
+        })
     };
     operands.vector.is_some_and(|part| !fits(part, VGPR, vector_bits))
         || (matches!(op.addressing, Addressing::Flat { .. } | Addressing::Scratch { .. })
             && operands.scalar.is_some_and(is_null))
         || operands.scalar.is_some_and(|part| !fits(part, Home::Scalar, scalar_bits) && !is_inline(part))
         || operands.resource.is_some_and(|base| !fits(&Operand::Reg(*base), Home::Scalar, base_bits))
+}
+
+/// Layout takes one for the scalar base of a scratch access, or for the vector offset of a buffer access, whose scalar
+/// offset it then overwrites.
+fn misplaces_frame_index(program: &Program<'_>, instr: &Instr) -> bool {
+    let is_index = |operand: &Operand| matches!(operand, Operand::Stack(_));
+    let indexes = instr.operands.iter().filter(|operand| is_index(operand)).count();
+    let Kind::Memory(op) = Kind::of(instr.opcode) else { return indexes > 0 && is_opaque(program, instr) };
+    let stands_for_frame = |offset: &Operand| match offset.as_reg() {
+        Some(base) => [program.frame.stack_register, program.frame.frame_register].contains(&base.reg),
+        None => offset.as_imm() == Some(0),
+    };
+    let place = op.operands(instr).and_then(|operands| match op.addressing {
+        Addressing::Scratch { .. } => operands.scalar,
+        Addressing::Buffer(BufferAddress::Offset) if instr.opcode.starts_with("BUFFER_") => {
+            operands.vector.filter(|_| operands.scalar.is_some_and(stands_for_frame))
+        }
+        _ => None,
+    });
+    indexes > usize::from(place.is_some_and(is_index))
+}
+
+/// The machine takes any number but 0 for a flag that is set, and the encoder its lowest bit.
+fn overflows_field(_: &Program<'_>, instr: &Instr) -> bool {
+    const CACHE_BITS: i64 = 0x7f;
+    let Kind::Memory(op) = Kind::of(instr.opcode) else { return false };
+    let flag = || instr.explicit().iter().rev().find_map(Operand::as_imm);
+    op.operands(instr)
+        .is_some_and(|it| it.policy & !CACHE_BITS != 0 || ((it.gds || it.swizzled) && !matches!(flag(), Some(-1 | 1))))
 }
 
 fn misaligns_tuple(program: &Program<'_>, instr: &Instr) -> bool {

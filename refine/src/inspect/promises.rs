@@ -54,7 +54,7 @@ pub(super) fn newly_renamable(pair: &Pair<'_>) -> Option<Outcome> {
             let passes = move |reg: &&RegOperand| match Kind::of(instr.opcode) {
                 Kind::Exit(Exit::EndProgram) => false,
                 Kind::Exit(Exit::Epilog) => true,
-                Kind::Call | Kind::Exit(_) => reg.is_implicit(),
+                Kind::Call | Kind::Exit(_) => reg.is_implicit() || reg.is_def(),
                 _ => false,
             };
             instr.regs().filter(passes).map(move |reg| (instr, reg))

@@ -22,13 +22,13 @@ fn unreserved<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
     let writers = |function: &'f Function| {
         let is_unlisted = |dword: PhysReg| {
-            dword.file == RegFile::Vgpr && !abi::whole_wave_registers(function).any(|own| own.overlaps(dword))
+            matches!(dword.file, RegFile::Vgpr | RegFile::Agpr)
+                && !abi::whole_wave_registers(function).any(|own| own.overlaps(dword))
         };
         let mut is_whole_wave = false;
         let writers = function.instrs().filter(|instr| {
             let writes_exec = instr.regs().any(|def| def.is_def() && def.reg == pair.target.exec().into());
-            let sets_all =
-                writes_exec && instr.explicit().get(1) == Some(&Operand::Imm(-1)) && !instr.opcode.contains("_AND");
+            let sets_all = writes_exec && may_add_lanes(instr);
             is_whole_wave = sets_all || decode::turns_helpers_on(instr) || (is_whole_wave && !writes_exec);
             is_whole_wave || instr.opcode == "SI_SPILL_S32_TO_VGPR"
         });
@@ -38,16 +38,28 @@ fn unreserved<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
         });
         Vec::from_iter(written.filter(|(_, dword)| is_unlisted(*dword)))
     };
-    // The registers that the allocator gives to spill lanes are listed by the pass after it.
-    let is_virtual = |instr: &Instr| instr.regs().next().is_some_and(RegOperand::is_virtual);
-    let is_allocated = before.instrs().any(|instr| instr.opcode == "SI_SPILL_S32_TO_VGPR" && is_virtual(instr));
     (pair.stages[1] < Stage::LaidOut
         && after.info.is_some()
         && Convention::of(after) != Convention::None
-        && !is_allocated)
-        .then_some(())?;
+        && !has_virtual_spill_lanes(before))
+    .then_some(())?;
     let given = FxHashSet::from_iter(writers(before).into_iter().map(|(_, dword)| dword));
     writers(after).into_iter().find(|(_, dword)| !given.contains(dword)).map(|(instr, _)| instr)
+}
+
+/// The registers that the allocator gives to those are listed only by the pass after it.
+pub(crate) fn has_virtual_spill_lanes(function: &Function) -> bool {
+    let is_virtual = |instr: &Instr| instr.regs().next().is_some_and(RegOperand::is_virtual);
+    function.instrs().any(|instr| instr.opcode == "SI_SPILL_S32_TO_VGPR" && is_virtual(instr))
+}
+
+/// Whether a write of exec may turn on lanes that no mask of the function holds: by a constant, or by a negation.
+fn may_add_lanes(instr: &Instr) -> bool {
+    let has_constant = instr.explicit().iter().filter_map(Operand::as_imm).any(|value| value != 0);
+    let negates = ["S_NOT_", "S_NAND_", "S_NOR_", "S_XNOR_", "S_ORN"].iter().any(|name| instr.opcode.starts_with(name));
+    let combines =
+        ["S_MOV_", "S_OR_", "S_XOR_", "S_CSELECT_", "ENTER_"].iter().any(|name| instr.opcode.starts_with(name));
+    negates || (combines && has_constant)
 }
 
 /// Later passes take the lanes of such a loop to need nothing from one iteration to the next.

@@ -6,11 +6,13 @@ use waveproof_isa::decode::{self, Footprint, Kind, Part, SpillLanes, branch_targ
 use waveproof_isa::legality::needs_exec_use;
 use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table::{self, Traits};
+use waveproof_isa::target::Feature;
 use waveproof_machine::Program;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFlags, RegOperand, StackKind, StackObject};
 
 use super::bundles::{bundles, is_header};
 use super::likes::{those, unexcused};
+use super::operands::{Home, home};
 use crate::{Outcome, Pair, Verdict};
 
 /// The instructions that break a rule, and the rule.
@@ -19,7 +21,7 @@ type Rule = for<'f> fn(&Program<'f>) -> Breaches<'f>;
 
 const OVERLAP: &str = "an early-clobber result overlaps a source";
 
-const ALL: [Rule; 15] = [
+const ALL: [Rule; 16] = [
     assembly_results,
     spill_opcodes,
     successors,
@@ -29,6 +31,7 @@ const ALL: [Rule; 15] = [
     ties,
     early_clobbers,
     implicit_operands,
+    dpp_sources,
     offsets,
     spill_sizes,
     spill_operands,
@@ -216,6 +219,18 @@ fn implicit_operands<'f>(program: &Program<'f>) -> Breaches<'f> {
             .iter()
             .filter(|reg| **reg != PhysReg::MODE || program.target.release().is_none_or(|release| release >= 22));
         uses.any(|&reg| !is_listed(reg, false)) || form.implicit_defs.iter().any(|&reg| !is_listed(reg, true))
+    })
+}
+
+/// LLVM's verifier lets any target have a scalar there, and its assembler only those from gfx11.5.
+fn dpp_sources<'f>(program: &Program<'f>) -> Breaches<'f> {
+    find(program, "the second source of a DPP instruction is not a VGPR", |instr| {
+        let is_scalar = |source: &Operand| home(program, source).is_some_and(|home| !matches!(home, Home::Vector(_)));
+        !program.target.has(Feature::GFX11_5)
+            && table::form_of(instr, program.target)
+                .filter(|form| matches!(form.encoding, table::Encoding::E64Dpp | table::Encoding::PackedDpp))
+                .and_then(|form| form.operand(instr, table::Role::Src(1)))
+                .is_some_and(is_scalar)
     })
 }
 

@@ -14,7 +14,10 @@ pub(super) type Flaw = (for<'f> fn(&Program<'f>) -> Vec<&'f Instr>, &'static str
 
 pub(super) const FLAWS: [Flaw; 5] = [
     (odd_phis, "a PHI does not have one value for each predecessor"),
-    (|program| second_defs(program.function), "a register has two defs in a function that is said to be in SSA form"),
+    (
+        |program| second_defs(program.function),
+        "a register has two defs, or one of a part, in a function that is said to be in SSA form",
+    ),
     (out_of_order, "a block does not have its PHIs first and its terminators last"),
     (stale_successors, "a block lists a successor that it never goes to, or one twice"),
     (late_masks, "the mask of an SI_ELSE is defined in its own block"),
@@ -65,7 +68,9 @@ fn second_defs(function: &Function) -> Vec<&Instr> {
     let mut defined = FxHashSet::default();
     let is_virtual_def = |def: &&RegOperand| def.is_def() && def.is_virtual();
     let instrs = function.instrs().filter(|instr| Kind::of(instr.opcode) != Kind::Inert(Inert::Bundle));
-    instrs.filter(|instr| instr.regs().filter(is_virtual_def).any(|def| !defined.insert(def.reg))).collect()
+    instrs
+        .filter(|instr| instr.regs().filter(is_virtual_def).any(|def| !defined.insert(def.reg) || def.sub.is_some()))
+        .collect()
 }
 
 /// Passes find the PHIs from the start of a block, and the terminators from its end.

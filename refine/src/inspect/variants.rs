@@ -108,15 +108,18 @@ fn new_atomic<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     atomics(Side::After).find(is_new).map(|(instr, ..)| instr)
 }
 
-/// A mark has to be one that the input has, and a fence has to keep its own.
+/// A mark has to be one that the input has, a label has to stay, and a fence has to keep its own mark.
 fn other_relaxation<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
-    let given = FxHashSet::from_iter(pair.function(Side::Before).instrs().flat_map(marks));
+    let [given, kept] =
+        [Side::Before, Side::After].map(|side| FxHashSet::from_iter(pair.function(side).instrs().flat_map(marks)));
+    let loses_label = |instr: &&Instr| marks(instr).any(|mark| !mark.starts_with("mmra") && !kept.contains(&mark));
     let fences = |side| {
         let all = pair.function(side).instrs().filter(|it| Kind::of(it.opcode) == Kind::Other(decode::Effects::Fence));
         all.map(|fence| (fence, marks(fence).next()))
     };
     let mut pairs = fences(Side::Before).zip(fences(Side::After));
     (pair.function(Side::After).instrs().find(|instr| marks(instr).any(|mark| !given.contains(&mark))))
+        .or_else(|| pair.function(Side::Before).instrs().find(loses_label))
         .or_else(|| pairs.find(|((_, old), (_, new))| new.is_some() && old != new).map(|(_, (fence, _))| fence))
 }
 

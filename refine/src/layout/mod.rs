@@ -11,7 +11,7 @@ mod scratch;
 mod slots;
 
 pub(crate) use objects::{counterparts, frame_alignment, used_objects};
-pub(crate) use preloads::loaded_arguments;
+pub(crate) use preloads::{alters_skipped_block, loaded_arguments};
 use rustc_hash::FxHashMap;
 pub(crate) use scratch::lacks_flat_scratch;
 use waveproof_isa::abi::{self, Stage};

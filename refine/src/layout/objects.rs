@@ -1,6 +1,6 @@
 //! Gives each stack object its address, and checks a new layout.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::abi::{self, STACK_ALIGNMENT, Stage};
 use waveproof_isa::decode::{Inert, Kind};
 use waveproof_isa::value::{Input, Val};
@@ -268,9 +268,10 @@ pub(crate) fn counterparts<'f>(before: &'f Function, after: &'f Function) -> Cou
     let keeps_ids = locals(before).zip(0..).all(|(old, position)| old.id.id == position)
         || locals(after).zip(0..).any(|(new, position)| new.id.id != position)
         || locals(before).zip(locals(after)).all(|(old, new)| old.id == new.id);
+    let by_id = FxHashMap::from_iter(locals(after).map(|new| (new.id.id, new)));
     let pairs = locals(before).enumerate().filter_map(|(position, old)| {
         let id = if keeps_ids { old.id.id } else { position as u32 };
-        Some((old, locals(after).find(|new| new.id.id == id)?))
+        Some((old, *by_id.get(&id)?))
     });
     pairs.collect()
 }

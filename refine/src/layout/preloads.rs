@@ -6,20 +6,37 @@
 use waveproof_isa::abi;
 use waveproof_isa::decode::{Branch, Inert, Kind, Verb, branch_targets};
 use waveproof_isa::value::{Op, Space, Val};
-use waveproof_mir::{Function, Instr, PhysReg};
+use waveproof_mir::{Function, Instr, Operand, PhysReg};
 
 use super::{Layout, writes};
 use crate::{Pair, Side};
 
 /// The preloaded SGPRs, if the pass has given the kernel a new first block that starts with a load of one.
 pub(crate) fn loaded_arguments(before: &Function, after: &Function) -> Option<Vec<PhysReg>> {
-    let count: u8 = abi::key(&before.info.as_ref()?.other_keys, "numKernargPreloadSGPRs")?.parse().ok()?;
-    let (entry, first) = (after.blocks.first()?, abi::preloaded(before, "firstKernArgPreloadReg")?.span.start / 2);
-    let (load, registers) = (entry.instrs.first()?, Vec::from_iter((first..).take(count.into()).map(PhysReg::sgpr)));
+    let (entry, registers) = (after.blocks.first()?, preloaded_registers(before)?);
+    let load = entry.instrs.first()?;
     (is_scalar_load(load)
         && registers.iter().any(|&reg| writes(load, reg.into()))
         && before.blocks.iter().all(|block| block.id != entry.id))
     .then_some(registers)
+}
+
+fn preloaded_registers(function: &Function) -> Option<Vec<PhysReg>> {
+    let count: u8 = abi::key(&function.info.as_ref()?.other_keys, "numKernargPreloadSGPRs")?.parse().ok()?;
+    let first = abi::preloaded(function, "firstKernArgPreloadReg")?.span.start / 2;
+    Some((first..).take(count.into()).map(PhysReg::sgpr).collect())
+}
+
+/// A run enters as old firmware does. So where the input has that first block, it has to keep its loads and its padding.
+pub(crate) fn alters_skipped_block(before: &Function, after: &Function) -> bool {
+    fn loads(function: &Function) -> impl Iterator<Item = impl PartialEq> {
+        let all = function.blocks[0].instrs.iter().filter(|instr| is_scalar_load(instr));
+        let bare = |operand: &Operand| (operand.as_reg().map(|it| it.reg), operand.as_imm());
+        all.map(move |load| (load.opcode, Vec::from_iter(load.explicit().iter().map(bare))))
+    }
+    preloaded_registers(before).is_some_and(|registers| {
+        can_be_skipped(before, &registers) && !(can_be_skipped(after, &registers) && loads(before).eq(loads(after)))
+    })
 }
 
 fn is_scalar_load(instr: &Instr) -> bool {

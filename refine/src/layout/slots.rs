@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi;
 use waveproof_isa::decode::{Exit, Kind};
+use waveproof_isa::value::Space;
 use waveproof_machine::Access;
 use waveproof_mir::{Function, MemBase, StackKind, StackObject, StackRef};
 
@@ -70,9 +71,15 @@ impl<'d> Obligations<'d> {
                 continue;
             }
             let slots = FxHashSet::from_iter(slots.iter().map(|(slot, ..)| MemBase::Stack(*slot)));
-            let names_slot = |access: &&Access<'d>| access.instr.mem.iter().any(|mem| slots.contains(&mem.base));
-            if let Some(access) = run.accesses.iter().find(names_slot) {
-                let reason = "an access names a spill slot, and its address does not show where in it";
+            let is_taken = abi::stack_operands(runs.pair.function(side)).any(|(object, kind)| {
+                slots.contains(&MemBase::Stack(object)) && !matches!(kind, Kind::Spill { .. } | Kind::Memory(_))
+            });
+            let may_reach_slot = |access: &&Access<'d>| {
+                (is_taken && matches!(access.space, Space::Private | Space::Flat))
+                    || access.instr.mem.iter().any(|mem| slots.contains(&mem.base))
+            };
+            if let Some(access) = run.accesses.iter().find(may_reach_slot) {
+                let reason = "an access may reach a spill slot, and its address does not show where in it";
                 self.object(Outcome::because(Verdict::Unknown, reason).at(access.instr));
             }
         }

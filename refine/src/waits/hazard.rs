@@ -1,6 +1,7 @@
 //! The rules for one function: nothing is touched while an access holds it, and a return leaves nothing to wait for.
 
 use smallvec::SmallVec;
+use waveproof_isa::decode::{Exit, Kind};
 use waveproof_isa::target::{Feature, Target};
 use waveproof_mir::{PhysReg, RegFile, RegOperand};
 
@@ -109,8 +110,9 @@ fn touched(step: &Step, target: &Target) -> SmallVec<[Touch; 8]> {
     let is_real = |operand: &RegOperand, reg: PhysReg| match step.class {
         _ if !operand.is_implicit() => true,
         Class::Indexed | Class::InlineAsm => true,
-        // Its handler takes its arguments without a wait.
+        // A trap handler, or the code that a jump reaches, takes its arguments without a wait.
         _ if instr.opcode == "S_TRAP" => true,
+        _ if Kind::of(instr.opcode) == Kind::Exit(Exit::Jump) => true,
         Class::Call | Class::TailCall | Class::Return => false,
         _ => !matches!(reg.file, RegFile::Sgpr | RegFile::Vgpr | RegFile::Agpr),
     };

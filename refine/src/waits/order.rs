@@ -4,14 +4,14 @@
 //! steps by their kind and rank, so it also serves where registers are virtual or renamed. It only raises a doubt.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use waveproof_isa::decode::{self, Effects, Kind};
+use waveproof_isa::decode::{self, Effects, Exit, Kind};
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, Operand, Symbol};
 
 use super::counter::Counter;
 use super::flight::{self, Flight, Reading};
 use super::memory;
-use super::opcode::{Class, Shared};
+use super::opcode::{Class, Shared, Vector};
 use super::program::{Program, Step};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -35,6 +35,7 @@ impl Sort {
         match class {
             Class::Export | Class::Parameter | Class::Shared(Shared::Lanes) | Class::Nothing | Class::Wait(_) => None,
             Class::Call | Class::TailCall | Class::Return => Some(Sort::Effect("a call or return".into(), None)),
+            _ if leaves_by_jump(step) => Some(effect),
             Class::Barrier | Class::Message | Class::Cache(_) => Some(effect),
             Class::InlineAsm => decode::asm_has_effects(instr).then_some(effect),
             _ if !step.accesses.is_empty() => (!memory::is_unshared(instr)).then(|| Sort::Access {
@@ -51,6 +52,25 @@ impl Sort {
     fn is_plain(self) -> bool {
         matches!(self, Sort::Access { is_ordered: false, .. })
     }
+
+    /// Whether it is a transfer between LDS and memory, and `other` may reach LDS. Only a wait orders those.
+    fn races_with(self, other: Sort) -> bool {
+        use Vector::{Flat, FromLds, ToLds};
+        let (Sort::Access { class, .. }, Sort::Access { class: other, .. }) = (self, other) else { return false };
+        let is_transfer = |class| {
+            matches!(class, Class::Vector(ToLds | FromLds) | Class::AsyncLoad | Class::AsyncStore | Class::Tensor)
+        };
+        is_transfer(class) && (is_transfer(other) || matches!(other, Class::Shared(_) | Class::Vector(Flat)))
+    }
+
+    fn stays_behind(self, access: Sort) -> bool {
+        !self.is_plain() || !access.is_plain() || self.races_with(access) || access.races_with(self)
+    }
+}
+
+/// A jump out of the function may be a return, but LLVM gives it no waits.
+fn leaves_by_jump(step: &Step) -> bool {
+    Kind::of(step.instr.opcode) == Kind::Exit(Exit::Jump) && step.targets.is_empty()
 }
 
 /// An instruction of `after` at which an access may be in flight that the waits of `before` had completed.
@@ -123,14 +143,14 @@ fn for_each_open(program: &Program, names: &[Option<Name>], reading: Reading, mu
         for issued in flights.iter().map(|flight| &program.accesses[flight.access]) {
             // The reading of registers is nothing that another wave sees.
             let access = issued.step.and_then(|step| names[step]).filter(|_| issued.access.counter != Counter::Export);
-            if let Some(access) = access.filter(|access| !access.0.is_plain() || !point.0.is_plain()) {
+            if let Some(access) = access.filter(|access| point.0.stays_behind(access.0)) {
                 visit((point, access, issued.access.counter), index);
             }
         }
     });
 }
 
-/// The counters on which something may be in flight where control falls off the end into an epilog, or with
+/// The counters on which something may be in flight where control falls off the end into an epilog or jumps out, or with
 /// `at_returns` at a return. Each is with whether that has yet to write a register.
 fn left_open(program: &Program, reading: Reading, at_returns: bool) -> FxHashSet<(Counter, bool)> {
     let of = |flight: &Flight| {
@@ -139,9 +159,10 @@ fn left_open(program: &Program, reading: Reading, at_returns: bool) -> FxHashSet
         (has_result || !access.sources.is_empty()).then_some((access.counter, has_result))
     };
     let mut open = FxHashSet::from_iter(flight::at_end(program, reading).iter().filter_map(of));
-    if at_returns {
+    let leaves = |step: &Step| leaves_by_jump(step) || (at_returns && step.class == Class::Return);
+    if program.steps.iter().any(leaves) {
         let visit = |index: usize, flights: &[Flight]| {
-            open.extend(flights.iter().filter(|_| program.steps[index].class == Class::Return).filter_map(of));
+            open.extend(flights.iter().filter(|_| leaves(&program.steps[index])).filter_map(of));
         };
         flight::for_each_step(program, reading, |_| true, visit);
     }

@@ -20,7 +20,7 @@ enum Change {
     Numbers,
 }
 
-const PRELOADED: &str = "numKernargPreloadSGPRs";
+pub(super) const PRELOADED: &str = "numKernargPreloadSGPRs";
 pub(super) const DYNAMIC_VGPRS: &str = "dynamicVGPRBlockSize";
 const WHOLE_WAVE: &str = "isWholeWaveFunction";
 

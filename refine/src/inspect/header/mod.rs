@@ -5,7 +5,7 @@ mod registers;
 mod stack;
 
 use waveproof_isa::abi;
-use waveproof_isa::target::Generation;
+use waveproof_isa::target::{Generation, Target};
 use waveproof_mir::{Function, ModeInfo};
 
 use crate::{Outcome, Pair, Side, Verdict, layout};
@@ -37,14 +37,30 @@ pub(super) fn difference<'f>(before: &'f Function, after: &'f Function, lays_out
         .or_else(|| skips_selection(before, after).then_some("selected"))
         .or_else(|| other_convention(before, after))
         .or_else(|| other_attribute(before, after))
+        .or_else(|| layout::alters_skipped_block(before, after).then_some(keys::PRELOADED))
         .or_else(|| registers::differing(before, after, lays_out))
         .or_else(|| stack::differing(before, after, lays_out))
 }
 
 /// A key whose new value the target or the frame rules out.
 fn unfit(pair: &Pair<'_>) -> Option<&'static str> {
-    let [was, is] = [Side::Before, Side::After].map(|side| abi::has_dynamic_vgprs(pair.function(side), pair.target));
-    (is && !was).then_some(keys::DYNAMIC_VGPRS).or_else(|| registers::lost_in_call(pair))
+    let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
+    let [was, is] = [before, after].map(|function| abi::has_dynamic_vgprs(function, pair.target));
+    (is && !was)
+        .then_some(keys::DYNAMIC_VGPRS)
+        .or_else(|| registers::lost_in_call(pair))
+        .or_else(|| (!keeps_target(before, after, pair.target)).then_some("of the target"))
+}
+
+/// Whether what the output's attributes add to the input's is `target`, as `llc` writes it there.
+pub fn keeps_target(before: &Function, after: &Function, target: &Target) -> bool {
+    let Some((old, new)) = before.ir.as_ref().zip(after.ir.as_ref()) else { return true };
+    let added = |key: &str| {
+        let [old, new] = [old, new].map(|ir| ir.attributes.get(key).map_or("", String::as_str));
+        new.strip_prefix(old).unwrap_or(new).split(',').filter(|word| !word.is_empty())
+    };
+    added("target-cpu").all(|cpu| target.cpu() == Some(cpu))
+        && added("target-features").all(|feature| target.mattr().split(',').any(|own| own == feature))
 }
 
 /// Whether no key has changed that only a target can judge.
@@ -71,7 +87,7 @@ fn other_attribute<'f>(before: &'f Function, after: &'f Function) -> Option<&'f 
     let is_translation = before.vregs.values().any(|info| info.ty.is_some());
     let (old, new) = before.ir.as_ref().zip(after.ir.as_ref()).filter(|_| !is_translation)?;
     let is_kept = |key: &String| match (old.attributes.get(key), new.attributes.get(key)) {
-        (None, Some(_)) => key.starts_with("target-"),
+        (None, Some(_)) => key == "target-cpu" || key == "target-features",
         (Some(old), Some(new)) if key == "target-features" => new.starts_with(old.as_str()),
         (old, new) => old == new,
     };

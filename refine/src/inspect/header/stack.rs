@@ -1,6 +1,6 @@
 //! What the headers say of stack objects.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::abi::{self, BASE_POINTER, STACK_ALIGNMENT, Stage};
 use waveproof_isa::decode::{Kind, SpillLanes};
 use waveproof_isa::liveness::RegSet;
@@ -11,6 +11,7 @@ use crate::layout::{counterparts, end_of_arguments, frame_alignment, is_dynamic,
 use crate::{Pair, Side};
 
 const SAVED: &str = "callee-saved-register";
+const RESTORED: &str = "callee-saved-restored";
 
 pub(super) fn fault(pair: &Pair<'_>) -> Option<&'static str> {
     let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
@@ -78,6 +79,8 @@ pub(super) fn differing(before: &Function, after: &Function, lays_out: bool) -> 
         .or_else(|| (outgrows_block(after) && !outgrows_block(before)).then_some("localFrameSize"))
         .or_else(|| scavenged(after).is_some_and(is_taken).then_some("scavengeFI"))
         .or_else(|| (!lays_out && takes_base_pointer(before, after)).then_some("maxAlignment"))
+        .or_else(|| overaligns(after, &objects).then_some("maxAlignment"))
+        .or_else(|| (!unrestored(after).is_subset(&unrestored(before))).then_some(RESTORED))
         .or_else(|| claims_save(before, after).then_some(SAVED))
 }
 
@@ -116,11 +119,12 @@ fn has_other_local(
     let is_changed = |(old, new): &(&StackObject, &StackObject)| {
         (used.contains(&new.id) && !is_alike(old, new)) || (is_misplaced(new) && !was_misplaced(old))
     };
-    // A key such as `stack-id` may keep a new object out of the frame, and a slot is accessed by the dword.
+    // A key such as `stack-id` or `local-offset` may deny a new object room of its own, and a slot is accessed by the dword.
     let is_odd = |new: &StackObject| {
         (new.kind == StackKind::SpillSlot && !new.sgpr_spill && new.alignment.unwrap_or(1) < new.size.min(4))
             || keys::differing_in(&Vec::new(), &new.other_keys, false).is_some()
             || is_misplaced(new)
+            || new.local_offset.is_some()
     };
     let known = FxHashSet::from_iter(objects.iter().map(|(_, new)| new.id));
     let mut newcomers = after.stack.iter().filter(|new| !new.id.fixed && !known.contains(&new.id));
@@ -160,6 +164,21 @@ fn takes_base_pointer(before: &Function, after: &Function) -> bool {
         && frame_alignment(after) > STACK_ALIGNMENT
         && !abi::is_bottom(after)
         && named_registers(after).meets(BASE_POINTER.into())
+}
+
+/// Whether an object gains an alignment that only a realigned frame has, in a function that forbids one.
+fn overaligns(after: &Function, objects: &[(&StackObject, &StackObject)]) -> bool {
+    let given = FxHashMap::from_iter(objects.iter().map(|(old, new)| (new.id, old.alignment)));
+    let gains = |new: &StackObject| new.alignment > given.get(&new.id).copied().flatten().max(Some(STACK_ALIGNMENT));
+    after.ir.as_ref().is_some_and(|ir| ir.attributes.contains_key("no-realign-stack"))
+        && !abi::is_bottom(after)
+        && after.stack.iter().any(|new| !new.id.fixed && gains(new))
+}
+
+/// To later passes, the restore of such a register is dead.
+fn unrestored(function: &Function) -> FxHashSet<Option<&str>> {
+    let marked = function.stack.iter().filter(|object| abi::key(&object.other_keys, RESTORED) == Some("false"));
+    marked.map(|object| abi::key(&object.other_keys, SAVED)).collect()
 }
 
 /// Later passes take a register that the header calls saved to be free. One that the code never names is not saved.
