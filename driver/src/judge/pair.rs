@@ -6,7 +6,7 @@ use waveproof_isa::alias::IrModule;
 use waveproof_isa::target::{Feature, Target};
 use waveproof_isa::{legality, spelling};
 use waveproof_mir::{Function, PhysReg, Reg};
-use waveproof_refine::{Duties, Outcome, Pair, Setting, Verdict, is_identical, keeps_typed_spaces};
+use waveproof_refine::{Duties, Outcome, Pair, Setting, Verdict, is_identical, keeps_target, keeps_typed_spaces};
 use waveproof_search::Prover;
 
 use super::Transformed;
@@ -107,6 +107,7 @@ fn prove_with(
 /// Whether the two differ at most in spelling. `target` is that of the function.
 pub(super) fn is_same(before: &Function, after: &Function, target: &Target, module: Option<&IrModule>) -> bool {
     is_identical(before, after)
+        && keeps_target(before, after, target)
         && keeps_typed_spaces(before, after, module)
         && (target.wave_size() == 32 || !before.is_narrowed_in(after))
 }
