@@ -1,8 +1,11 @@
 //! What the input promises of an address, for an output that has dropped or respelled its memory operands.
 
 use rustc_hash::FxHashMap;
+use waveproof_isa::alias::Claim;
 use waveproof_isa::value::{Id, Space};
 use waveproof_machine::{Access, Claims, Run};
+
+use super::{Checker, Covering};
 
 /// What holds of every access that a run makes to the same bytes: by space, address, size and whether it writes.
 pub(crate) struct Heritage(FxHashMap<(Space, Id, u32, bool), Claims>);
@@ -36,5 +39,24 @@ impl Heritage {
         }
         let each = given.iter().flat_map(|claim| access.claims.iter().map(|own| claim.ordered_as(own)));
         Some(each.collect())
+    }
+}
+
+impl<'r, 'd> Checker<'_, 'r, 'd> {
+    /// A promise holds only where its access is made, so `access` may inherit it only there.
+    pub(super) fn inheritance(&mut self, access: &Access<'d>, covering: &[Covering<'r, 'd>]) {
+        let [input, output] = &self.runs.pair.programs;
+        let holds_anywhere = |claim: &Claim| claim.is_constant && claim.is_dereferenceable;
+        if access.claims == output.claims(access.instr) || access.claims.iter().all(holds_anywhere) {
+            return;
+        }
+        let givers = covering.iter().filter(|(other, _)| key(other) == key(access));
+        let mut made = givers.fold(access.lanes.lit(0), |any, (other, _)| any | other.lanes);
+        // Helper lanes have addresses of their own, which are as good as the others'.
+        let is_shared = input.needs_helpers() || self.obligations.graph.terms().is_uniform(access.address.id());
+        if is_shared && (access.lanes & !made).known() != Some(0) {
+            made = made.any();
+        }
+        self.only_where("where a memory operand holds", access, access.lanes, made);
     }
 }

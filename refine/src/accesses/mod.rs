@@ -260,6 +260,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             return;
         }
         self.marks(access, covering);
+        self.inheritance(access, covering);
         let (mut kept, mut first_fault, marked) = (Vec::new(), None, self.marked_twins(access, covering));
         let is_same_event = |other: &Access<'d>| {
             other.event.zip(access.event).is_some_and(|(ours, theirs)| ours.id() == theirs.id())
