@@ -109,6 +109,8 @@ fn constant(text: &str) -> Base {
     let words = text.split([' ', '`', ',', ')']).filter(|word| *word == "null" || word.parse::<i64>().is_ok());
     match text.contains("undef") || text.contains("poison") {
         true => Base::Constant,
+        // The address then depends on the types.
+        false if text.contains("getelementptr") || text.contains("addrspacecast") => Base::Value(text.into()),
         false => Base::Value(words.collect::<Vec<_>>().join(" ").into()),
     }
 }

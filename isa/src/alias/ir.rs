@@ -96,6 +96,11 @@ impl IrModule {
         self.metadata.get(name).map(Vec::as_slice)
     }
 
+    /// The width of the integer with which a node begins.
+    pub fn integer_width(&self, node: &str) -> Option<u32> {
+        self.node(node)?.first()?.strip_prefix('i')?.split_once(' ')?.0.parse().ok()
+    }
+
     pub(super) fn is_alias(&self, global: &str) -> bool {
         self.aliases.iter().any(|alias| alias == global)
     }
@@ -150,7 +155,8 @@ fn arguments(parameters: &str) -> FxHashMap<String, Pointer> {
     let argument = |field: &str| {
         let name = last_word(field).strip_prefix('%').map(str::to_owned);
         let number = name.as_ref().is_none_or(|name| name.parse::<u32>().is_ok()).then(|| unnamed.next()).flatten();
-        let noalias = field.split(' ').any(|word| word == "noalias" || word.starts_with("byval"));
+        let mut unquoted = field.split('"').step_by(2).flat_map(|part| part.split(' '));
+        let noalias = unquoted.any(|word| word == "noalias" || word.starts_with("byval"));
         (
             name.unwrap_or_else(|| number.unwrap_or_default().to_string()),
             (Origin::Argument { noalias }, space_of(field)),
