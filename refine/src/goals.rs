@@ -1,6 +1,8 @@
 //! What is left to prove of two runs: pairs of terms that have to be equal.
 
 use rustc_hash::FxHashSet;
+use waveproof_isa::class::Bank;
+use waveproof_isa::decode::{self, Kind, MemoryOp, Verb};
 use waveproof_isa::value::{Id, Input, Op};
 use waveproof_machine::{Access, Run, Uniformity};
 use waveproof_mir::Instr;
@@ -50,6 +52,28 @@ fn may_share(run: &Run<'_>) -> bool {
     run.accesses.len() + run.opaque_loads.len() > 1 && run.accesses.iter().any(|access| access.writes)
 }
 
+/// A PHI becomes a copy, and takes along the lanes that are off in its block.
+fn has_new_vector_phi(pair: &crate::Pair<'_>) -> bool {
+    let [ours, theirs] = pair.programs.each_ref().map(|program| {
+        let phis = program.function.instrs().filter(|instr| decode::is_phi(instr)).filter_map(|phi| phi.regs().next());
+        FxHashSet::from_iter(phis.filter(|def| matches!(program.bank(def), Some(Bank::Vector(_)))).map(|def| def.reg))
+    });
+    !pair.is_generic() && !theirs.is_subset(&ours)
+}
+
+/// The hardware checks the range of a typed access as a whole, and the machine that of each component.
+fn regroups_components(before: &Run<'_>, after: &Run<'_>) -> bool {
+    let components = |access: &Access| match Kind::of(access.instr.opcode) {
+        Kind::Memory(MemoryOp { verb: Verb::Typed { components, .. }, .. }) => components,
+        _ => 1,
+    };
+    let shapes = |run: &Run| {
+        FxHashSet::from_iter(run.accesses.iter().map(|it| (it.address.id(), it.writes, it.start, components(it))))
+    };
+    before.accesses.iter().chain(&after.accesses).any(|access| components(access) > 1)
+        && shapes(before) != shapes(after)
+}
+
 impl<'d> Obligations<'d> {
     /// `runs` are in the domain `graph`.
     pub fn of(graph: &'d Graph, runs: &Runs<'_, 'd>, partner: Partner<'_, 'd>) -> Obligations<'d> {
@@ -65,6 +89,8 @@ impl<'d> Obligations<'d> {
             (before.uniformity.iter().any(|uniform| uniform.is_claimed), Assumption::UniformCopy),
             (runs.reading.mirrors_skips, Assumption::SkipBranchOptional),
             (runs.reading.copies_all_lanes && after.has_fresh_copy, Assumption::CopyAllLanes),
+            (has_new_vector_phi(pair), Assumption::CopyAllLanes),
+            (!pair.is_generic() && regroups_components(before, after), Assumption::TypedRange),
             (runs.layout.trusts_scratch_setup, Assumption::EntryScratchSetup),
             (after.masks_opaque_sources, Assumption::OpaqueActiveLanes),
             (after.has_pointer_descriptor, Assumption::CanonicalPointers),

@@ -59,6 +59,7 @@ pub enum Assumption {
     CalleeMask,
     CanonicalPointers,
     IndexInRange,
+    TypedRange,
 }
 
 /// Something that makes a refutation disputable.
