@@ -10,6 +10,7 @@
 mod address;
 mod alu;
 mod bases;
+mod beliefs;
 mod calls;
 mod cells;
 mod control;

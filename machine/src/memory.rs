@@ -151,6 +151,10 @@ impl<'d> Machine<'_, 'd> {
         let (Data { bytes, signed, half }, result) = (op.data, operands.result.expect("a load has one"));
         let accesses = self.accesses(instr, op, operands, bytes, 4)?;
         let mut pieces = self.load_all(accesses, op.is_scalar())?;
+        if let Some(is_outside) = self.outside_range(instr, &pieces) {
+            let lanes = if op.is_scalar() { self.wave.path } else { self.wave.reached() };
+            self.run.definedness.push(crate::Defined { holds: !(lanes & is_outside), is_certain: true });
+        }
         let size = self.wave.bits(result)?;
         if operands.kept.is_some() != (half.is_some() && size == 32) {
             return Err(crate::operands::malformed(instr));
@@ -289,10 +293,10 @@ impl<'d> Machine<'_, 'd> {
         if self.settings.is_output_replay { access.lanes.select(value, 0) } else { value }
     }
 
-    /// Whether one flat address for all lanes may be in scratch memory, where each finds its own value.
+    /// Whether a flat address may be in scratch memory, where lanes with one address each find their own value.
     fn may_differ_by_lane(&self, access: &Access<'d>) -> bool {
         (access.space == Space::Flat && !self.settings.is_replay && !self.settings.is_from_generic)
-            && self.wave.domain.is_uniform(access.address.id())
+            && (self.settings.tells_lanes_apart || self.wave.domain.is_uniform(access.address.id()))
             && (access.claims.is_empty() || !access.claims.iter().all(Claim::is_off_the_stack))
     }
 
@@ -300,7 +304,8 @@ impl<'d> Machine<'_, 'd> {
     fn change(&self, number: Val<'d>, index: u16, address: Val<'d>, width: u32) -> Val<'d> {
         let change = |may_vary| supplied(number)(index, may_vary, width);
         if !self.settings.is_replay {
-            return change(!self.wave.domain.is_uniform(address.id()));
+            // The groups of a waterfall loop load at different times.
+            return change(!self.wave.domain.is_uniform(address.id()) || self.wave.serves_each_lane);
         }
         // Two functions may differ in the addresses of inactive lanes, and have to find the same.
         let (first, each) = (self.wave.exec().first_lane(), change(true));

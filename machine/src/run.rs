@@ -63,7 +63,7 @@ pub struct Run<'d> {
     /// For each ALU or opaque instruction and each piece of assembly: the number of its event, or else its first result.
     pub identities: Vec<(&'d Instr, Id)>,
     pub trace: Vec<Step<'d>>,
-    /// What keeps generic opcodes from undefined behaviour.
+    /// What keeps generic opcodes, and loads with a range, from undefined behaviour.
     pub definedness: Vec<Defined<'d>>,
     /// Whether the lanes of a generic function may have taken different sides of a branch.
     pub has_diverged: bool,

@@ -49,6 +49,8 @@ pub struct Settings<'a, 'd> {
     pub forget: Forget,
     /// Every access sees every earlier store, as on hardware, and others change memory only where they may.
     pub is_replay: bool,
+    /// A load outside its range is undefined behaviour, and what a float attribute rules out is poison.
+    pub believes_ir: bool,
     /// A copy that first defines a virtual register takes its inactive lanes along, for reads of other lanes.
     pub copies_all_lanes: bool,
     /// An undefined part of a virtual register has a new value each time that it is computed with.
@@ -74,6 +76,8 @@ pub struct Settings<'a, 'd> {
     pub is_from_generic: bool,
     /// Some access may reach any kind of memory, so all kinds have the same epochs.
     pub has_flat: bool,
+    /// Every flat load may give each lane a value of its own, and not just one whose address is uniform.
+    pub tells_lanes_apart: bool,
     /// It replays the output, so it looks for loops that never end, and gives the code a place in memory.
     pub is_output_replay: bool,
     pub trace: bool,
@@ -162,6 +166,7 @@ impl<'a, 'd> Settings<'a, 'd> {
             ignored: Ignored::empty(),
             forget: Forget::Nothing,
             is_replay: false,
+            believes_ir: false,
             copies_all_lanes: false,
             rereads_differ: false,
             keeps_wide_constants: false,
@@ -175,6 +180,7 @@ impl<'a, 'd> Settings<'a, 'd> {
             liberties: Liberties::Output,
             is_from_generic: false,
             has_flat: false,
+            tells_lanes_apart: false,
             is_output_replay: false,
             trace: false,
         }

@@ -112,9 +112,9 @@ fn hands_memory_on<'i>(instrs: impl Iterator<Item = &'i Instr>) -> bool {
     };
     let (mut count, mut any_writes, mut all_plain) = (0, false, true);
     for instr in instrs.filter(|instr| instr.mem.is_empty() || !instr.mem.iter().all(is_unshared)) {
-        let is_atomic = instr.mem.iter().any(|mem| mem.flags.contains(MemFlags::ATOMIC));
+        let is_event = instr.mem.iter().any(|mem| mem.flags.intersects(MemFlags::VOLATILE | MemFlags::ATOMIC));
         let (writes, is_plain) = match Kind::of(instr.opcode) {
-            Kind::Memory(op) => (op.writes(), !is_atomic && matches!(op.verb, Verb::Load | Verb::Store)),
+            Kind::Memory(op) => (op.writes(), !is_event && matches!(op.verb, Verb::Load | Verb::Store)),
             Kind::Other(Effects::ReadsMemory) => (false, false),
             Kind::Other(Effects::LaneMemory) | Kind::Call => (true, false),
             _ => continue,

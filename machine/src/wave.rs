@@ -51,6 +51,8 @@ pub(crate) struct Wave<'d> {
     /// The factors of each `contract` product, if those are fused. In a replay the function may choose.
     pub products: Option<FxHashMap<Id, Option<[Val<'d>; 2]>>>,
     pub is_replay: bool,
+    /// Those that every ALU instruction counts as having.
+    pub implied_flags: waveproof_mir::InstrFlags,
     pub rereads: Rereads,
     forget: Forget,
     heeds_undef: bool,
@@ -81,6 +83,11 @@ impl<'d> Wave<'d> {
             serves_each_lane: false,
             products: settings.fuses.then(FxHashMap::default),
             is_replay: settings.is_replay,
+            implied_flags: if settings.believes_ir {
+                crate::beliefs::flags(program.function)
+            } else {
+                waveproof_mir::InstrFlags::empty()
+            },
             rereads: Rereads::default(),
             forget: settings.forget,
             heeds_undef: !settings.ignored.contains(Ignored::LIVENESS),

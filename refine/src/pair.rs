@@ -64,6 +64,7 @@ pub struct Pair<'f> {
     ignored: Ignored,
     keeps_wide_constants: bool,
     has_flat: bool,
+    tells_lanes_apart: bool,
     /// Why no state can refute the pair, if none can.
     pub(crate) doubt: Option<&'static str>,
 }
@@ -194,9 +195,25 @@ impl<'f> Pair<'f> {
         let is_flat = |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Memory(op) if matches!(op.addressing, Addressing::Flat { generic: true, .. }));
         let is_flat_pointer = |info: &VRegInfo| info.ty.is_some_and(|ty| ty == "p0");
         let has_flat = before.instrs().chain(after.instrs()).any(is_flat) || before.vregs.values().any(is_flat_pointer);
+        // Beside a global access a flat one may become global, and has to give the same term.
+        let is_global = |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Memory(op) if matches!(op.addressing, Addressing::Flat { generic: false, .. }));
+        let crosses_lanes =
+            |instr: &Instr| ["dpp", "LANE", "PERMUTE", "SWIZZLE"].iter().any(|word| instr.opcode.contains(word));
+        let tells_lanes_apart =
+            !before.instrs().any(is_global) || before.instrs().chain(after.instrs()).any(crosses_lanes);
         let (objection, doubt) = Default::default();
-        let mut pair =
-            Pair { programs, target, duties, stages, objection, ignored, keeps_wide_constants, has_flat, doubt };
+        let mut pair = Pair {
+            programs,
+            target,
+            duties,
+            stages,
+            objection,
+            ignored,
+            keeps_wide_constants,
+            has_flat,
+            tells_lanes_apart,
+            doubt,
+        };
         let has_more_gaps = new_gaps > old_gaps && pair.heeds_liveins();
         let gap = has_more_gaps.then(|| Outcome::because(Verdict::Unknown, "more lists of live-ins skip a register"));
         pair.objection = inspect::objection(&pair).or(gap);
@@ -252,6 +269,7 @@ impl<'f> Pair<'f> {
             ignored: self.ignored,
             keeps_wide_constants: self.keeps_wide_constants,
             has_flat: self.has_flat,
+            tells_lanes_apart: self.tells_lanes_apart,
             is_from_generic: self.is_generic(),
             implies_helpers: side == Side::Before || is_still_implied,
             ..Settings::new(loops)

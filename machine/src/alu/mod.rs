@@ -105,7 +105,7 @@ fn controls<'d>(wave: &mut Wave<'d>, operands: Operands) -> Result<Args<'d>> {
         clamp: operands.field(Role::Clamp) != 0 && (is_float || target.has(waveproof_isa::target::Feature::GFX8)),
         control: if operands.has(Role::SecondDst) { swap_controls } else { operands.field(Role::Control) } as u8 as u64,
         mods: [0, 1, 2].map(|index| operands.mods(index)),
-        flags: operands.instr.flags,
+        flags: operands.instr.flags | wave.implied_flags,
         mode: is_float.then(|| mode::nearest(wave)),
         target,
         row,

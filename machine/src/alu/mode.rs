@@ -71,7 +71,8 @@ fn loosened<'d>(wave: &mut Wave<'d>, x: &Args<'d>, operands: Operands, value: Va
     if wave.is_replay && x.flags.intersects(InstrFlags::REASSOC | InstrFlags::ARCP | InstrFlags::AFN) {
         return Val::uninterpreted("approximation", value.width(), &[value]);
     }
-    let is_plain = x.flags.contains(InstrFlags::CONTRACT) && !x.clamp && operands.field(Role::Omod) == 0;
+    let contracts = x.flags.contains(InstrFlags::CONTRACT);
+    let is_plain = contracts && !x.clamp && operands.field(Role::Omod) == 0;
     let Some(products) = wave.products.as_mut() else { return value };
     let (a, b) = match x.row.name.split('_').collect::<Vec<_>>()[1..] {
         ["MUL", _] | ["PK", "MUL", _] => {
@@ -80,7 +81,12 @@ fn loosened<'d>(wave: &mut Wave<'d>, x: &Args<'d>, operands: Operands, value: Va
             *factors = factors.filter(|_| is_plain);
             return value;
         }
-        _ if !is_plain => return value,
+        // No proof fuses a legacy product, or a sum with a clamp or omod, but a pass may.
+        ["MUL", "LEGACY", _] if wave.is_replay && is_plain => {
+            products.insert(value.id(), Some([x.a, x.b]));
+            return value;
+        }
+        _ if !(is_plain || wave.is_replay && contracts) => return value,
         ["ADD", _] | ["PK", "ADD", _] => (x.a, x.b),
         ["SUB" | "SUBREV", _] => (x.a, x.b.fneg()),
         _ => return value,

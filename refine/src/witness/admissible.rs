@@ -17,6 +17,21 @@ pub(super) fn meets_requirements(input: &Traced<'_, '_>) -> bool {
         && input.run.accesses.iter().all(is_sound)
 }
 
+/// Each access is as aligned as its memory operands promise.
+pub(super) fn keeps_alignments(input: &Traced<'_, '_>) -> bool {
+    input.run.accesses.iter().filter(|access| access.start == 0).all(|access| {
+        let alignment = access.claims.iter().map(|claim| claim.alignment).min().unwrap_or(1);
+        input
+            .bytes(access)
+            .step_by(access.bytes as usize)
+            .all(|(_, location)| location.address.is_multiple_of(alignment))
+    })
+}
+
+pub(super) fn keeps_ranges(input: &Traced<'_, '_>) -> bool {
+    input.run.definedness.iter().all(|defined| defined.holds.known() == Some(1))
+}
+
 /// The global variables are aligned and apart, and no symbol has an address that the IR ties down.
 pub(super) fn has_possible_symbols(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
     let Some(module) = pair.programs[0].module else { return true };

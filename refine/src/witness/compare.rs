@@ -1,13 +1,14 @@
 //! Finds the first thing that a concrete run of the output does and the input cannot.
 
 use rustc_hash::FxHashSet;
+use waveproof_isa::alias::{Base, Claim};
 use waveproof_isa::concrete::{Bits, Concrete, Location};
 use waveproof_isa::decode::{Effects, Exit, Kind};
 use waveproof_isa::flow;
 use waveproof_isa::value::{Domain, Id, Space};
 use waveproof_machine::{Access, Event, EventKind, Fault, Label, Run, Seen, Stream};
 
-use super::{one_way, show};
+use super::{admissible, one_way, show};
 use crate::boundary::{Boundary, Comparison, corresponds};
 use crate::generic::doubts;
 use crate::{Difference, Layout, Pair, Side, accesses};
@@ -403,25 +404,25 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         let is_in_range = |access: &Access| {
             self.before.bytes(access).all(|(_, location)| location.space == Space::Global || location.address < 1 << 16)
         };
-        let is_aligned = |access: &Access| {
-            let alignment =
-                access.claims.iter().map(|claim| claim.alignment).min().filter(|_| access.start == 0).unwrap_or(1);
-            self.before
-                .bytes(access)
-                .step_by(access.bytes as usize)
-                .all(|(_, location)| location.address.is_multiple_of(alignment))
-        };
         // A load that stays within the aligned block of one that is made cannot reach another page.
         let block = |location: Location| Location { address: location.address & !63, ..location };
         let touched: FxHashSet<Location> =
             input.iter().flat_map(|access| self.before.bytes(access)).map(|(_, location)| block(location)).collect();
         // The output may make a dereferenceable load where the input does not. A scalar one has only the one address.
         let is_made = |instr| input.iter().any(|access| std::ptr::eq(access.instr, instr));
+        let facts =
+            self.pair.programs[0].module.and_then(|module| module.facts(&self.pair.function(Side::Before).name));
+        let is_attributed = facts.is_some_and(|facts| facts.arguments.iter().any(|it| it.is_dereferenceable));
+        let may_be_mapped = |claim: &Claim| {
+            claim.is_dereferenceable
+                || claim.is_derived_from_variable()
+                || matches!(claim.base, Base::Value(name) if is_attributed || name.contains('@'))
+        };
         let has_safe = self.pair.function(Side::Before).instrs().any(|instr| {
-            self.pair.programs[0].claims(instr).iter().any(|claim| claim.is_dereferenceable)
+            self.pair.programs[0].claims(instr).iter().any(may_be_mapped)
                 && !(matches!(Kind::of(instr.opcode), Kind::Memory(op) if op.is_scalar()) && is_made(instr))
         });
-        input.iter().all(is_aligned).then_some(())?;
+        admissible::keeps_alignments(self.before).then_some(())?;
         self.after.run.accesses.iter().find_map(|access| {
             let is_sure = |condition: Id, lane| {
                 values.at(condition, lane) == Bits::exact(1) && values.at(access.lanes.id(), lane) == Bits::exact(1)

@@ -254,6 +254,7 @@ impl<'a> Replay<'a> {
                 bound => settings.budget.max(bound as usize * 6),
             },
             is_replay: true,
+            believes_ir: side == Side::Before && !self.pair.is_generic(),
             helpers_may_run: side == Side::Before,
             copies_all_lanes: side == Side::After,
             is_output_replay: side == Side::After,
@@ -263,10 +264,11 @@ impl<'a> Replay<'a> {
         }
     }
 
-    /// Whether the output has lost some of the input's `contract` operations.
+    /// Whether the output has lost some of the input's `contract` sums. A product may stay for other users.
     fn may_have_fused(&self) -> bool {
-        let count =
-            |side| self.pair.function(side).instrs().filter(|instr| instr.flags.contains(InstrFlags::CONTRACT)).count();
+        let is_sum = |instr: &&Instr| ["_ADD_", "_SUB"].iter().any(|word| instr.opcode.contains(word));
+        let contracts = |instr: &&Instr| instr.flags.contains(InstrFlags::CONTRACT);
+        let count = |side| self.pair.function(side).instrs().filter(contracts).filter(is_sum).count();
         count(Side::After) < count(Side::Before)
     }
 
@@ -343,6 +345,8 @@ impl<'a> Replay<'a> {
             admissible::meets_requirements(&before).then_some(())?;
             let is_defined = if pair.is_generic() { admissible::is_defined } else { admissible::has_possible_symbols };
             is_defined(pair, &before).then_some(())?;
+            (pair.is_generic() || admissible::keeps_alignments(&before) && admissible::keeps_ranges(&before))
+                .then_some(())?;
             let output = self.settings(Side::After);
             ignored |= output.ignored | if manner.heeds_liveness { Ignored::empty() } else { Ignored::LIVENESS };
             let result = self.run(&layouts.1, Side::After, Settings { ignored, trace: manner.trace, ..output })?;
