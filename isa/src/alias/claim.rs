@@ -110,7 +110,9 @@ fn constant(text: &str) -> Base {
     match text.contains("undef") || text.contains("poison") {
         true => Base::Constant,
         // The address then depends on the types.
-        false if text.contains("getelementptr") || text.contains("addrspacecast") => Base::Value(text.into()),
+        false if ["getelementptr", "addrspacecast", " -"].iter().any(|word| text.contains(word)) => {
+            Base::Value(text.into())
+        }
         false => Base::Value(words.collect::<Vec<_>>().join(" ").into()),
     }
 }

@@ -50,6 +50,8 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             }
             let is_safe = |other: &&Access<'d>| self.is_dereferenceable(access, other);
             let is_free = !access.writes && access.event.is_none() && vouching.iter().any(is_safe);
+            // That an address is mapped does not keep it apart from a store.
+            let holds_anywhere = is_free && (access.is_constant() || !self.has_stores);
             let mut needs = Vec::new();
             if access.writes || (!is_free && (may_trap(access) || access.is_constant())) {
                 // A store shows that its bytes are mapped.
@@ -58,7 +60,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                 let made = vouching.iter().chain(stores).map(as_early).fold(access.lanes.lit(0), |any, it| any | it);
                 needs.push((if access.writes { "whether a store is made" } else { "whether a load is made" }, made));
             }
-            if !access.writes && (is_disputed || access.event.is_some() || (promises && !is_free)) {
+            if !access.writes && (is_disputed || access.event.is_some() || (promises && !holds_anywhere)) {
                 let made = vouching.iter().fold(access.lanes.lit(0), |any, other| any | standing_for(access, other));
                 needs.push(("where a memory operand holds", made));
             }
