@@ -81,10 +81,8 @@ pub struct Claim {
     pub offset: i64,
     pub bytes: Option<u32>,
     pub alignment: u64,
-    /// `None` where the text leaves it to the IR value's type.
+    /// `None` where the text leaves it to a type that is not known.
     pub address_space: Option<u32>,
-    /// That of the type, where it is known.
-    pub typed_space: Option<u32>,
     pub is_volatile: bool,
     /// The memory does not change while the function runs.
     pub is_constant: bool,
@@ -139,16 +137,21 @@ impl Claim {
             MemBase::Pseudo(text) => Base::Pseudo(Symbol::from(text)),
         };
         let natural = mem.bytes.map_or(1, |bytes| u64::from(bytes).next_power_of_two());
+        // `llc` reads one that is not spelled out from the pointer's type.
+        let space = mem.address_space.or_else(|| match base {
+            Base::None => Some(address_space::FLAT),
+            Base::Value(name) => module?.address_space(&function.name, &name),
+            _ => None,
+        });
         let mut claim = Claim {
             base,
             offset: mem.offset,
             bytes: mem.bytes,
             alignment: natural,
-            address_space: mem.address_space.or(matches!(base, Base::None).then_some(address_space::FLAT)),
-            typed_space: None,
+            address_space: space,
             is_volatile: mem.flags.contains(MemFlags::VOLATILE),
             is_constant: mem.flags.contains(MemFlags::INVARIANT)
-                || matches!(mem.address_space, Some(address_space::CONSTANT | address_space::CONSTANT_32)),
+                || matches!(space, Some(address_space::CONSTANT | address_space::CONSTANT_32)),
             is_dereferenceable: false,
             ordering: Ordering::empty(),
             on_failure: Ordering::empty(),
@@ -169,7 +172,6 @@ impl Claim {
                 claim.objects.push(Object::Stack { id, is_slot });
             }
             Base::Value(name) => {
-                claim.typed_space = module.and_then(|module| module.address_space(&function.name, &name));
                 claim.trace(&name, &function.name, module);
             }
             _ => {}

@@ -368,7 +368,6 @@ fn same_space(given: &Claim, claim: &Claim, place: &Placed<'_, '_, '_>) -> Resul
         own if own == Some(space) || spaces().any(|own| names(space, own)) => Ok(()),
         Some(_) => Err((Verdict::Invalid, "a memory operand has another address space")),
         // The text leaves it to the type of an IR value.
-        None if given.typed_space == Some(space) => Ok(()),
         None if !is_apart_from_global && spaces().any(|own| own == Space::Global) => Ok(()),
         None => Err((Verdict::Unknown, "a memory operand may have another address space")),
     }

@@ -49,7 +49,7 @@ fn may_trap(access: &Access<'_>) -> bool {
 pub fn keeps_typed_spaces(before: &Function, after: &Function, module: Option<&IrModule>) -> bool {
     let [ours, theirs] = [before, after].map(|function| function.instrs().flat_map(|instr| &instr.mem));
     ours.zip(theirs).filter(|(old, new)| old.address_space.is_none() && new.address_space.is_some()).all(
-        |(old, new)| Claim::of(old, before, module).typed_space.is_none_or(|space| Some(space) == new.address_space),
+        |(old, new)| Claim::of(old, before, module).address_space.is_none_or(|space| Some(space) == new.address_space),
     )
 }
 
