@@ -53,15 +53,15 @@ pub fn lapses(function: &Function, target: &Target, graph: &Graph, real: &Livene
             let (end, live_after, done) = ended.as_ref().map_or((position, &live, &footprint), |(a, b, c)| (*a, b, c));
             // A value that is read right before a def of its whole tuple has no moment at which it seems dead.
             let was_just_read = |lapse: &Lapse| {
-                let mut uses = block.instrs[position.saturating_sub(1)..position]
-                    .iter()
-                    .flat_map(Instr::regs)
-                    .filter(|used| !used.is_def() && !used.is_undef());
-                lapse.cause == Cause::ImplicitDef
-                    && done
-                        .writes
-                        .iter()
-                        .any(|part| matches!(lapse.reg, Reg::Phys(reg) if Part::from(reg).overlaps(*part)))
+                if lapse.cause != Cause::ImplicitDef {
+                    return false;
+                }
+                let is_needed = |part: Part| live.meets(part) || footprint.reads.iter().any(|it| it.overlaps(part));
+                let reader =
+                    block.instrs[..position].iter().rfind(|it| Kind::of(it.opcode) != Kind::Inert(Inert::Debug));
+                let reader = reader.filter(|reader| !may_be_deleted(reader, function, is_needed));
+                let mut uses = reader.into_iter().flat_map(Instr::regs).filter(|it| !it.is_def() && !it.is_undef());
+                done.writes.iter().any(|part| matches!(lapse.reg, Reg::Phys(reg) if Part::from(reg).overlaps(*part)))
                     && uses.any(|used| physical_part(used).is_some_and(|part| part.overlaps(lapse.half)))
             };
             // A tuple that is written in parts may be named as a def by each of them.
@@ -100,6 +100,14 @@ pub fn lapses(function: &Function, target: &Target, graph: &Graph, real: &Livene
         }
     }
     lapses
+}
+
+/// Whether `instr` only computes, and none of its results is needed.
+fn may_be_deleted(instr: &Instr, function: &Function, is_needed: impl Fn(Part) -> bool) -> bool {
+    let mut results = instr.regs().filter(|def| def.is_def()).filter_map(|def| Part::of(def, function));
+    matches!(Kind::of(instr.opcode), Kind::Kill | Kind::Copy | Kind::Other(_))
+        && instr.mem.is_empty()
+        && !results.any(is_needed)
 }
 
 /// The liveness in which a return also reads the callee-saved registers that the function has restored, although no
