@@ -99,7 +99,10 @@ fn still_complete(before: &Program, after: &Program) -> Option<Fault> {
     if is_unfinished(before) {
         return None;
     }
-    let broken = Hazards::of(before, Reading::STRICT);
+    let strict = Hazards::of(before, Reading::STRICT);
+    // The input may be right only thanks to a wait in assembly, and then still needs its other waits.
+    let is_on_trust = strict.own.is_some();
+    let broken = if is_on_trust { Hazards::of(before, Reading::LENIENT) } else { strict };
     if broken.own.is_some() {
         return None;
     }
@@ -109,6 +112,9 @@ fn still_complete(before: &Program, after: &Program) -> Option<Fault> {
             .or(hazards.entry.filter(|_| broken.entry.is_none()))
             .or(hazards.exit.filter(|_| broken.exit.is_none()))
     };
+    if is_on_trust {
+        return new(Hazards::of(after, Reading::LENIENT)).map(|fault| Fault { reason: Reason::CannotTell, ..fault });
+    }
     // Code that would pass without its waits shows nothing: its loads may just be unused.
     let fault = judge(after, new).filter(|_| new(Hazards::of(before, Reading::WITHOUT_WAITS)).is_some())?;
     // Two branches on one condition make paths in the text that no wave takes.
