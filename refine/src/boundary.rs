@@ -87,6 +87,11 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         if self.falls_into_epilog() && !matches!(after.kind, EventKind::Exit { is_last: true, .. }) {
             return Err("a shader that no longer reaches its epilog");
         }
+        let loses_results =
+            exit == Some(Some(Exit::Epilog)) && !matches!(after.kind, EventKind::Exit { exit: Some(_), .. });
+        if loses_results && self.pair.function(Side::After).has_virtual_registers() {
+            return Err("a shader that no longer lists its results for the allocator");
+        }
         if before.context.len() != after.context.len() {
             return Err("an effect of another kind");
         }

@@ -57,14 +57,14 @@ fn unallocated_members<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
     bundles(program).filter(|(first, members)| is_header(first) && hides(members)).map(|(first, _)| first).collect()
 }
 
-/// Whether `instr` is emitted as it stands.
+/// Whether `instr` is emitted as it stands, and its opcode says all that it does. That of assembly does not.
 fn is_final(program: &Program<'_>, instr: &Instr) -> bool {
     let is_real = match Kind::of(instr.opcode) {
         Kind::Other(effects) => match table::lookup(instr.opcode, program.target) {
             Some(form) => !form.is(Traits::PSEUDO),
             None => effects != Effects::Fence && !instr.opcode.starts_with("SI_") && !instr.opcode.contains("PSEUDO"),
         },
-        Kind::Memory(_) | Kind::SetMode(_) | Kind::Nop | Kind::Kill | Kind::ImplicitDef | Kind::InlineAsm => true,
+        Kind::Memory(_) | Kind::SetMode(_) | Kind::Nop | Kind::Kill | Kind::ImplicitDef => true,
         Kind::Inert(Inert::Debug | Inert::Wait | Inert::Timing | Inert::Hint) => true,
         Kind::Indexed(Indexed::Read | Indexed::Write | Indexed::ModeOn | Indexed::ModeOff) => true,
         Kind::ProgramCounter => !instr.opcode.ends_with("_pseudo"),

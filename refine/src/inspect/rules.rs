@@ -122,13 +122,11 @@ fn headers_that_lack<'f>(program: &Program<'f>, lacks: impl Fn(&Instr, &RegSet, 
         members.iter().any(|instr| {
             let Footprint { reads, writes } = Footprint::real(instr, function, target);
             let is_undefined = |part: Part| {
-                instr
-                    .regs()
-                    .any(|used| used.is_undef() && Part::of(used, function).is_some_and(|own| own.overlaps(part)))
+                let named = || instr.regs().filter(|it| Part::of(it, function).is_some_and(|own| own.overlaps(part)));
+                named().any(RegOperand::is_undef) && named().all(|it| it.is_undef() || it.is_def())
             };
-            let is_missing = |set: &RegSet, part: &Part| lacks(instr, set, *part) && !is_undefined(*part);
-            let is_broken =
-                reads.iter().any(|part| is_missing(&known, part)) || writes.iter().any(|part| is_missing(&defs, part));
+            let is_broken = reads.iter().any(|&part| lacks(instr, &known, part) && !is_undefined(part))
+                || writes.iter().any(|&part| lacks(instr, &defs, part));
             writes.into_iter().for_each(|part| known.insert(part));
             is_broken
         })

@@ -81,7 +81,10 @@ fn out_of_order<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
         |instr: &Instr| ends_body(instr) || matches!(Kind::of(instr.opcode), Kind::Inert(Inert::Debug) | Kind::Refused);
     let strays = |block: &'f Block| {
         let late_phis = block.instrs.iter().skip_while(|instr| decode::is_phi(instr)).filter(|it| decode::is_phi(it));
-        late_phis.chain(block.instrs.iter().skip_while(|instr| !ends_body(instr)).filter(|instr| !may_end(instr)))
+        // Such a terminator becomes an ordinary instruction.
+        let branched = block.instrs.iter().skip_while(|instr| !matches!(Kind::of(instr.opcode), Kind::Branch(_)));
+        (late_phis.chain(branched.filter(|instr| instr.opcode.ends_with("_term"))))
+            .chain(block.instrs.iter().skip_while(|instr| !ends_body(instr)).filter(|instr| !may_end(instr)))
     };
     program.function.blocks.iter().flat_map(strays).collect()
 }
