@@ -8,9 +8,6 @@ use waveproof_mir::{Instr, Operand, Reg, RegFile, RegFlags, RegOperand};
 
 use crate::{Outcome, Pair, Side, Verdict};
 
-/// All of the flag word but the dialect.
-const FLAGS: i64 = 0x7b;
-
 /// Each piece of assembly has to be as some piece of the input with its text is.
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let of = |side| pair.function(side).instrs().filter(|instr| Kind::of(instr.opcode) == Kind::InlineAsm);
@@ -61,7 +58,7 @@ pub(crate) fn is_same_assembly(pair: &Pair<'_>, ours: &Instr, theirs: &Instr) ->
     let lists_exec = |asm: &Instr| {
         asm.regs().any(|used| !used.is_def() && matches!(used.reg, Reg::Phys(reg) if reg.file == RegFile::Exec))
     };
-    (decode::asm_flags(ours) ^ decode::asm_flags(theirs)) & FLAGS == 0
+    decode::asm_flags(ours) == decode::asm_flags(theirs)
         && (lists_exec(theirs) || !lists_exec(ours))
         && groups(ours) == groups(theirs)
         && (pair.is_generic() || flag_words(ours).eq(flag_words(theirs)))

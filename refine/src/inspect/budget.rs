@@ -47,8 +47,9 @@ fn budget(input: &Function, code: &Function, target: &Target, file: RegFile) -> 
         return target.has(Feature::SGPR_INIT_BUG).then_some(FIXED_SGPRS - special);
     }
     let (agprs, convention) = (numbers(input, "amdgpu-agpr-alloc"), abi::calling_convention(input));
-    let has_default =
-        convention.ends_with("_kernel") || convention == "amdgpu_cs" || (convention.is_empty() && agprs.is_some());
+    // Each stage of graphics has groups of one wave.
+    let is_graphics = abi::is_dispatched(input) && !convention.ends_with("_kernel") && convention != "amdgpu_cs";
+    let has_default = input.ir.is_some() && !is_graphics;
     let share = share(largest_group(input).or(has_default.then_some(DEFAULT_GROUP))?, target);
     if file == RegFile::Vgpr || !target.has(Feature::GFX90A) {
         return Some(share);

@@ -1,9 +1,10 @@
 //! The sizes and the subsets of a register file that an opcode fixes. The machine takes both from the operands.
 
 use waveproof_isa::abi;
-use waveproof_isa::class::{Bank, VectorKind};
+use waveproof_isa::class::{Bank, RegClass, VectorKind};
 use waveproof_isa::decode::{Addressing, Exit, Indexed, Kind, Part, Verb};
 use waveproof_isa::table::{self, Accepts, Encoding, Traits};
+use waveproof_isa::target::Feature;
 use waveproof_machine::Program;
 use waveproof_mir::{Instr, PhysReg, Reg, RegFile, RegOperand};
 
@@ -27,7 +28,8 @@ fn bits(program: &Program<'_>, reg: &RegOperand) -> Option<u32> {
 /// A class has to be one that is allocated, and an ALU operand has to take all of its files.
 fn has_loose_class(program: &Program<'_>, instr: &Instr) -> bool {
     const ALLOCATED: [&str; 9] = ["sreg_", "sgpr_", "vreg_", "vgpr_", "areg_", "agpr_", "av_", "ccr_", "gfx_ccr_"];
-    let is_allocated = |class: &str| ALLOCATED.iter().any(|family| class.starts_with(family));
+    let is_allocated =
+        |class: &str| ALLOCATED.iter().any(|family| class.starts_with(family)) && RegClass::of(class.into()).is_some();
     let slots = table::form_of(instr, program.target).filter(|form| !form.is(Traits::PSEUDO)).into_iter();
     let is_either = |reg: &RegOperand| program.bank(reg) == Some(Bank::Vector(VectorKind::Either));
     !instr.regs().filter_map(|reg| class_name(program, reg)).all(is_allocated)
@@ -100,8 +102,12 @@ fn misplaces_indexed(program: &Program<'_>, instr: &Instr) -> bool {
         Kind::Indexed(Indexed::Write) => &[VGPR],
         _ => return false,
     };
-    let banks = instr.explicit().iter().map(|operand| program.bank(operand.as_reg()?));
-    banks.zip(wanted).any(|(own, wanted)| own.is_some_and(|own| own != *wanted))
+    let banks = || instr.explicit().iter().map(|operand| program.bank(operand.as_reg()?));
+    // M0 takes a place on the constant bus, which before gfx10 has one.
+    let is_source = |bank: Bank| bank == VGPR || (bank == Bank::Scalar && program.target.has(Feature::GFX10));
+    let writes_by_m0 = matches!(Kind::of(instr.opcode), Kind::Indexed(Indexed::Write | Indexed::InsertByM0));
+    banks().zip(wanted).any(|(own, wanted)| own.is_some_and(|own| own != *wanted))
+        || (writes_by_m0 && !banks().nth(wanted.len()).flatten().is_none_or(is_source))
 }
 
 fn misplaces_link(program: &Program<'_>, instr: &Instr) -> bool {

@@ -98,9 +98,11 @@ pub(super) fn is_special(operand: &RegOperand) -> bool {
 }
 
 fn frees_special_register(program: &Program<'_>, instr: &Instr) -> bool {
-    let is_reserved = |reg: &RegOperand| {
-        is_special(reg)
-            || (program.function.info.is_some() && !program.frame.is_bottom && reg.reg == program.frame.stack_register)
+    let info = program.function.info.as_ref().filter(|_| !program.frame.is_bottom);
+    let of_stack = info.map(|info| [Some(program.frame.stack_register), info.frame_offset, info.scratch_rsrc]);
+    let is_reserved = |operand: &RegOperand| {
+        let is_named = |reg: &Reg| matches!((*reg, operand.reg), (Reg::Phys(a), Reg::Phys(b)) if a.overlaps(b));
+        is_special(operand) || of_stack.iter().flatten().flatten().any(is_named)
     };
     instr.regs().any(|operand| operand.flags.contains(RegFlags::RENAMABLE) && is_reserved(operand))
 }

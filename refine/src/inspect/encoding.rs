@@ -88,8 +88,8 @@ fn spans_swizzled_elements(program: &Program<'_>, instr: &Instr) -> bool {
         && !program.target.mattr().contains("+max-private-element-size-16")
 }
 
-/// The results must be an even and an odd register, and like sources must differ modulo 4. From gfx12 two moves may
-/// share a bank. gfx1250 allows one register twice, and any results in the long form.
+/// The results must be an even and an odd register, and like sources must differ modulo 4, or the third modulo 2. From
+/// gfx12 two moves may share a bank. gfx1250 allows one register twice, and its long form any results and four banks.
 fn has_bank_conflict(program: &Program<'_>, instr: &Instr) -> bool {
     let target = program.target;
     let Some(form) = table::form_of(instr, target).filter(|form| form.encoding == Encoding::Dual) else { return false };
@@ -102,9 +102,14 @@ fn has_bank_conflict(program: &Program<'_>, instr: &Instr) -> bool {
     };
     let both = |role| vgpr(role, false).zip(vgpr(role, true));
     let are_moves = target.has(Feature::GFX12) && instr.opcode.matches("MOV_B32").count() == 2;
-    let conflict = |(x, y): (u16, u16)| x % 4 == y % 4 && !(x == y && target.has(Feature::GFX1250));
-    both(Role::Dst).is_some_and(|(x, y)| x == y || (x % 2 == y % 2 && !instr.opcode.contains("_e96")))
-        || (!are_moves && [Role::Src(0), Role::Src(1)].into_iter().filter_map(both).any(conflict))
+    let is_long = instr.opcode.contains("_e96");
+    let conflicts = |source| {
+        let banks = if source == 2 && !is_long { 2 } else { 4 };
+        both(Role::Src(source))
+            .is_some_and(|(x, y)| x % banks == y % banks && !(x == y && target.has(Feature::GFX1250)))
+    };
+    both(Role::Dst).is_some_and(|(x, y)| x == y || (x % 2 == y % 2 && !is_long))
+        || (!are_moves && (0..3).any(conflicts))
 }
 
 /// All but the copies between physical registers that LLVM expands, and to code that writes nothing else.

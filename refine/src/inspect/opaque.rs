@@ -32,6 +32,9 @@ fn missizes_coordinates(program: &Program<'_>, instr: &Instr) -> bool {
     let sources = instr.explicit().iter().filter(|operand| matches!(home(program, operand), Some(Home::Vector(_))));
     let address = sources.filter(|operand| !is_def(operand)).skip(has_data.into());
     let Some(count) = instr.opcode.starts_with("IMAGE_").then(|| counts.nth(1)).flatten() else { return false };
+    if address.clone().any(|part| home(program, part) != Some(VGPR)) {
+        return true;
+    }
     let parts = Vec::from_iter(address.filter_map(|part| dwords(program, part)));
     // From gfx12 it is always in several operands.
     let is_split = instr.opcode.contains("_nsa") || (instr.opcode.ends_with("_gfx12") && count > 1);

@@ -77,7 +77,13 @@ fn misplaces_data(program: &Program<'_>, instr: &Instr) -> bool {
     let data = || operands.result.into_iter().chain(operands.data.iter().copied());
     let has = |home| data().any(|reg| file(program, reg) == Some(home));
     if !op.is_scalar() {
-        return has(Home::Scalar) || (has(AGPR) && (has(VGPR) || !program.target.has(Feature::GFX90A)));
+        // From LLVM 22, two data that are not tied need another opcode to be in AGPRs.
+        let is_by_opcode = data().count() > 1
+            && !matches!(op.addressing, Addressing::Buffer(_))
+            && program.target.release().is_none_or(|release| release >= 22);
+        let takes_agprs = program.target.has(Feature::GFX90A) && (!is_by_opcode || instr.opcode.ends_with("_agpr"));
+        let may_be_agpr = has(AGPR) || has(Home::Vector(VectorKind::Either));
+        return has(Home::Scalar) || (has(AGPR) && has(VGPR)) || (may_be_agpr && !takes_agprs);
     }
     let may_be_special = |reg| may_be(program, reg, PhysReg::M0) || may_be(program, reg, PhysReg::EXEC);
     data().any(|reg| file(program, reg) != Some(Home::Scalar) || may_be_special(reg))

@@ -107,7 +107,9 @@ fn has_its_operands(program: &Program<'_>, instr: &Instr) -> bool {
         },
     };
     let is_extra = |operand: &Operand| operand.is_implicit() || matches!(operand, Operand::RegMask(_));
-    fits && instr.operands[instr.explicit().len()..].iter().all(is_extra)
+    // The machine reads the first register mask, and later passes all.
+    let masks = instr.operands.iter().filter(|operand| matches!(operand, Operand::RegMask(_)));
+    fits && masks.count() <= 1 && instr.operands[instr.explicit().len()..].iter().all(is_extra)
 }
 
 fn fits_inert(inert: Inert, name: &str, args: &[Arg]) -> bool {
