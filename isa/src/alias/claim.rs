@@ -301,7 +301,9 @@ impl Claim {
             }
             seen.push(name);
             let origin = name.strip_prefix('%').and_then(|value| module?.origin(function, value));
-            let global = name.find('@').map(|at| &name[at..=at + name_length(&name[at + 1..])]);
+            // A constant that names several globals may point into any, and an escape may spell any name.
+            let at = name.find('@').filter(|at| name.rfind('@') == Some(*at) && !name.contains('\\'));
+            let global = at.map(|at| super::ir::plain_global(&name[at..=at + name_length(&name[at + 1..])]));
             match (origin.filter(|_| seen.len() < MAX_STEPS), global) {
                 (Some(Origin::Offset(base, bytes)), _) => {
                     is_anchored &= bytes.is_some() && base.starts_with(['%', '@']);
@@ -319,8 +321,8 @@ impl Claim {
                 (Some(&Origin::Argument { noalias }), _) => {
                     self.objects.push(Object::Argument { name: name.into(), noalias });
                 }
-                (None, Some(global)) if !name.starts_with('%') && !module.is_some_and(|ir| ir.is_alias(global)) => {
-                    self.objects.push(Object::Global(global.into()));
+                (None, Some(global)) if !name.starts_with('%') && !module.is_some_and(|ir| ir.is_alias(&global)) => {
+                    self.objects.push(Object::Global(global.as_str().into()));
                 }
                 (None, _) => return self.objects.clear(),
             }

@@ -39,13 +39,18 @@ impl IrModule {
     /// What it does not understand it leaves out, and nothing is then promised of it.
     pub fn read(text: &str) -> IrModule {
         let (mut module, mut function) = (IrModule::default(), None);
-        for line in text.lines().map(str::trim) {
+        let spaced = text.replace('\t', " ");
+        let mut lines = spaced.lines().map(without_comment).filter(|line| !line.is_empty()).peekable();
+        while let Some(line) = lines.next() {
+            let goes_on = line.ends_with(',') || lines.peek().is_some_and(|next| next.starts_with(','));
             if let Some((_, rest)) = line.strip_prefix("define ").and_then(|rest| rest.split_once('@')) {
                 let (name, parameters) = rest.split_at(name_length(rest));
                 let pointers =
                     module.pointers.entry(name.trim_matches('"').to_owned()).insert_entry(arguments(parameters));
                 function = Some(pointers.key().clone());
-            } else if let Some((name, definition)) = line.split_once(" = ") {
+            } else if line.starts_with('@') && line.split([' ', '=']).any(|word| word == "alias") {
+                module.aliases.push(plain_global(&line[..=name_length(&line[1..])]));
+            } else if let Some((name, definition)) = line.split_once(" = ").filter(|_| !goes_on) {
                 if let Some(value) = name.strip_prefix('%') {
                     let pointers = function.as_ref().and_then(|function| module.pointers.get_mut(function));
                     pointers
@@ -54,10 +59,12 @@ impl IrModule {
                         .for_each(|(all, new)| _ = all.insert(value.into(), new));
                 } else if let Some(list) = definition.trim_start_matches("distinct ").strip_prefix("!{") {
                     module.metadata.insert(name.to_owned(), fields(list).into_iter().map(str::to_owned).collect());
-                } else if name.starts_with('@') && definition.split(' ').any(|word| word == "alias") {
-                    module.aliases.push(name.to_owned());
                 }
             }
+        }
+        // A block comment may hold any text.
+        if text.lines().any(|line| unquoted(without_comment(line)).any(|part| part.contains("/*"))) {
+            module.pointers.clear();
         }
         let (facts, variables) = (Facts::of_module(&module, text), Variable::of_module(text));
         IrModule { facts, variables, linkage: Linkage::read(text), ..module }
@@ -137,8 +144,30 @@ pub(crate) fn fields(text: &str) -> Vec<&str> {
     parts
 }
 
+/// The places of `wanted` outside quotes.
+fn places(text: &str, wanted: char) -> impl Iterator<Item = usize> {
+    let mut is_quoted = false;
+    text.char_indices().filter_map(move |(at, letter)| {
+        is_quoted ^= letter == '"';
+        (letter == wanted && !is_quoted).then_some(at)
+    })
+}
+
+fn unquoted(text: &str) -> impl Iterator<Item = &str> {
+    text.split('"').step_by(2)
+}
+
+fn without_comment(line: &str) -> &str {
+    line[..places(line, ';').next().unwrap_or(line.len())].trim()
+}
+
+/// `@"g"` is `@g`.
+pub(super) fn plain_global(name: &str) -> String {
+    name.replace('"', "")
+}
+
 fn last_word(field: &str) -> &str {
-    field.rsplit(' ').next().unwrap_or(field)
+    places(field, ' ').last().map_or(field, |at| &field[at + 1..])
 }
 
 /// The address space of the pointer type with which `field` begins.
@@ -155,8 +184,8 @@ fn arguments(parameters: &str) -> FxHashMap<String, Pointer> {
     let argument = |field: &str| {
         let name = last_word(field).strip_prefix('%').map(str::to_owned);
         let number = name.as_ref().is_none_or(|name| name.parse::<u32>().is_ok()).then(|| unnamed.next()).flatten();
-        let mut unquoted = field.split('"').step_by(2).flat_map(|part| part.split(' '));
-        let noalias = unquoted.any(|word| word == "noalias" || word.starts_with("byval"));
+        let mut words = unquoted(field).flat_map(|part| part.split(' '));
+        let noalias = words.any(|word| word == "noalias" || word.starts_with("byval"));
         (
             name.unwrap_or_else(|| number.unwrap_or_default().to_string()),
             (Origin::Argument { noalias }, space_of(field)),
@@ -166,7 +195,7 @@ fn arguments(parameters: &str) -> FxHashMap<String, Pointer> {
 }
 
 fn pointer(definition: &str) -> Option<Pointer> {
-    let (opcode, rest) = definition.split(';').next()?.trim_end().split_once(' ')?;
+    let (opcode, rest) = definition.split_once(' ')?;
     let is_known =
         matches!(opcode, "alloca" | "load" | "getelementptr" | "bitcast" | "addrspacecast" | "select" | "phi");
     let mut parts = is_known.then(|| fields(rest))?;

@@ -92,8 +92,21 @@ fn by_scope(a: &Claim, b: &Claim, module: Option<&IrModule>) -> Apart {
         return if excluded == own { Apart::Yes } else { Apart::Maybe };
     };
     let domain = |scope: &String| module.node(scope).and_then(|fields| fields.get(1));
-    let is_excluded = |scope| own.iter().filter(|other| domain(other) == domain(scope)).all(|s| excluded.contains(s));
-    if own.iter().any(is_excluded) { Apart::Yes } else { Apart::No }
+    let excludes_domain = |is_one: &dyn Fn(&String, &String) -> bool| {
+        let shares = |a, b| domain(a).zip(domain(b)).is_none_or(|(a, b)| is_one(a, b));
+        own.iter().any(|scope| own.iter().filter(|other| shares(other, scope)).all(|it| excluded.contains(it)))
+    };
+    match (excludes_domain(&|a, b| may_be_one(module, a, b)), excludes_domain(&|a, b| a == b)) {
+        (true, _) => Apart::Yes,
+        (_, true) => Apart::Maybe,
+        _ => Apart::No,
+    }
+}
+
+/// LLVM makes one node of two with the same operands. The first is a name, or the node itself.
+fn may_be_one(module: &IrModule, a: &str, b: &str) -> bool {
+    let [a, b] = [a, b].map(|node| module.node(node).and_then(<[String]>::first));
+    a == b
 }
 
 /// Type-based alias analysis: neither accessed type descends from the other.
@@ -108,7 +121,10 @@ fn by_type(a: &Claim, b: &Claim, module: Option<&IrModule>) -> Apart {
         (module?.node(chain.last()?)?.len() == 1).then_some((chain, tag[0] == tag[1]))
     };
     let Some(((a, a_is_scalar), (b, b_is_scalar))) = lineage(&a).zip(lineage(&b)) else { return Apart::Maybe };
+    let is_repeated =
+        |chain: &[&String], node: &str| module.is_some_and(|ir| chain.iter().any(|own| may_be_one(ir, own, node)));
     match (a.last() == b.last(), a.contains(&b[0]) || b.contains(&a[0])) {
+        (true, false) if is_repeated(&a, b[0]) || is_repeated(&b, a[0]) => Apart::Maybe,
         (true, false) => Apart::Yes,
         (true, true) if !a_is_scalar || !b_is_scalar => Apart::Maybe,
         _ => Apart::No,
