@@ -20,7 +20,7 @@ pub const BUFFER_ELEMENT: &str = "buffer element";
 /// The bits of a descriptor above its stride turn swizzling on.
 const STRIDES: u64 = 1 << 14;
 /// `ADD_TID_ENABLE`, in a descriptor's last dword.
-const ADDS_LANE: u32 = 23;
+pub(crate) const ADDS_LANE: u32 = 23;
 const WIDEST_ACCESS: u64 = 16;
 /// From gfx10, the `OOB_SELECT` that holds an offset against the buffer's size and not against its stride.
 const RAW_CHECK: u64 = 3;

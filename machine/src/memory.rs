@@ -287,9 +287,13 @@ impl<'d> Machine<'_, 'd> {
             return Val::uninterpreted("flat load", value.width(), &args);
         }
         let Some(is_plain) = access.is_plain else { return value };
+        // A descriptor may add each lane's number to the index.
+        let may_add_lane = access.attributes.is_some_and(|it| it.bit(crate::address::ADDS_LANE).known() != Some(0));
+        let is_by_lane = may_add_lane && !self.settings.is_replay && !self.settings.is_from_generic;
+        let mut args = vec![value, access.address];
+        args.extend(is_by_lane.then(|| Val::lane(self.wave.domain)));
         // A buffer drops a store that is out of range, so a load need not give what was stored.
-        let value =
-            is_plain.select(value, Val::uninterpreted("buffer range check", value.width(), &[value, access.address]));
+        let value = is_plain.select(value, Val::uninterpreted("buffer range check", value.width(), &args));
         if self.settings.is_output_replay { access.lanes.select(value, 0) } else { value }
     }
 

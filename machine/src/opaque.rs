@@ -483,7 +483,10 @@ impl<'d> Machine<'_, 'd> {
                 }
                 if register != HW_MODE || low + width > 10 {
                     let uses = self.observe_all(instr.explicit())?;
-                    self.record(self.event(EventKind::Opaque("S_SETREG".into()), Some(instr), uses), &[], &[]);
+                    // Another register may say what an address means.
+                    let is_wall = register != HW_MODE && !self.settings.is_replay && !self.settings.is_from_generic;
+                    let spaces: &[Space] = if is_wall { &ALL_SPACES } else { &[] };
+                    self.record(self.event(EventKind::Opaque("S_SETREG".into()), Some(instr), uses), spaces, spaces);
                 }
                 if register != HW_MODE || low >= 10 {
                     return Ok(());
