@@ -7,8 +7,11 @@ use waveproof_mir::{Function, Instr, InstrFlags};
 
 use crate::run::Machine;
 
-const ATTRIBUTES: [(&str, InstrFlags); 2] =
-    [("no-nans-fp-math", InstrFlags::NNAN), ("no-infs-fp-math", InstrFlags::NINF)];
+const ATTRIBUTES: [(&str, InstrFlags); 3] = [
+    ("no-nans-fp-math", InstrFlags::NNAN),
+    ("no-infs-fp-math", InstrFlags::NINF),
+    ("no-signed-zeros-fp-math", InstrFlags::NSZ),
+];
 
 /// The flags that the function's attributes give each of its float operations.
 pub(crate) fn flags(function: &Function) -> InstrFlags {

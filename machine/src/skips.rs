@@ -17,7 +17,7 @@ bitflags::bitflags! {
         const ACTS = 1;
         /// Something that no proof overlooks and no refutation rests on: a sleep, a scalar load or branch.
         const IS_DOUBTFUL = 2;
-        /// It moves a value between a lane and a scalar.
+        /// It moves a value between a lane and a scalar, or to or from a slot whichever lanes are on.
         const PICKS_LANE = 4;
         const TURNS_LANES_ON = 8;
         /// It accesses memory for the lanes that are on, or kills them.
@@ -79,6 +79,7 @@ impl Program<'_> {
         let own = match (Kind::of(instr.opcode), table::lookup(instr.opcode, self.target)) {
             (_, Some(form)) if form.is(Traits::IGNORES_EXEC) || reads_first_lane(form) => Deeds::PICKS_LANE,
             (_, Some(_)) => Deeds::empty(),
+            (Kind::Spill { lanes, .. }, _) if lanes != waveproof_isa::decode::SpillLanes::Active => Deeds::PICKS_LANE,
             (kind, _) if kind.acts_without_lanes() || kind == Kind::Lanes(EndUnlessScc) => Deeds::ACTS,
             (Kind::Memory(op), _) if op.is_scalar() => {
                 let claims = self.claims(instr);

@@ -74,7 +74,7 @@ fn loosened<'d>(wave: &mut Wave<'d>, x: &Args<'d>, operands: Operands, value: Va
     let contracts = x.flags.contains(InstrFlags::CONTRACT);
     let is_plain = contracts && !x.clamp && operands.field(Role::Omod) == 0;
     let Some(products) = wave.products.as_mut() else { return value };
-    let (a, b) = match x.row.name.split('_').collect::<Vec<_>>()[1..] {
+    let (a, b) = match x.row.name.trim_end_matches("_pseudo").split('_').collect::<Vec<_>>()[1..] {
         ["MUL", _] | ["PK", "MUL", _] => {
             // A product that is also made without the flag may not be fused: its users cannot be told apart.
             let factors = products.entry(value.id()).or_insert(Some([x.a, x.b]));

@@ -32,15 +32,25 @@ pub(super) fn keeps_ranges(input: &Traced<'_, '_>) -> bool {
     input.run.definedness.iter().all(|defined| defined.holds.known() == Some(1))
 }
 
-/// The global variables are aligned and apart, and no symbol has an address that the IR ties down.
+/// The global variables are aligned and apart, and the output makes no use of an address or contents that the IR ties down.
 pub(super) fn has_possible_symbols(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
     let Some(module) = pair.programs[0].module else { return true };
     let [ours, theirs] = pair.programs.each_ref().map(Program::symbols);
+    // `&g` may be another spelling of `@g`.
+    let is_respelled = |operand: &waveproof_mir::Operand| {
+        let waveproof_mir::Operand::Address(text) = operand else { return false };
+        let name = text.split_once('&').and_then(|(_, rest)| rest.split(' ').next()).map(|name| format!("@{name}"));
+        name.is_some_and(|name| ours.contains(&*name) || theirs.contains(&*name))
+    };
+    if pair.programs.iter().flat_map(|it| it.function.instrs()).flat_map(|it| &it.operands).any(is_respelled) {
+        return false;
+    }
     let mut extents = Vec::new();
     for (name, variable) in ours.union(&theirs).filter_map(|name| Some((name, module.variable(name)?))) {
         let start = Val::input(input.values, 32, Input::Named { name: (*name).into(), dword: 0 });
         let start = input.values.at(start.id(), 0).value;
-        if !start.is_multiple_of(variable.alignment) || (variable.is_tied && ours != theirs) {
+        let may_be_folded = variable.is_constant && !variable.is_external && !theirs.contains(name);
+        if !start.is_multiple_of(variable.alignment) || (variable.is_tied && ours != theirs) || may_be_folded {
             return false;
         }
         extents

@@ -3,6 +3,7 @@
 mod abridge;
 mod admissible;
 mod compare;
+mod dispatch;
 mod one_way;
 mod show;
 
@@ -142,6 +143,7 @@ impl<'a> Replay<'a> {
 
     /// The alarm that `state` gives, written out for a person.
     pub fn explain(&self, state: &EntryState) -> Option<Outcome> {
+        let state = &*dispatch::possible(self.pair, state);
         let (counterexample, reason, exec_change) =
             self.replay(state, Manner { trace: true, ..self.manner }, |replayed| {
                 let exec_change = replayed.sides[0].run.trace.iter().filter_map(|step| step.exec_change).max();
@@ -272,6 +274,13 @@ impl<'a> Replay<'a> {
         count(Side::After) < count(Side::Before)
     }
 
+    /// Whether the output may have picked a value for an unwritten variable. A machine pass that does so drops a load.
+    fn may_use_unwritten(&self) -> bool {
+        let loads = |instr: &&Instr| matches!(Kind::of(instr.opcode), Kind::Memory(op) if !op.writes());
+        let count = |side| self.pair.function(side).instrs().filter(loads).count();
+        self.pair.is_generic() || count(Side::After) < count(Side::Before)
+    }
+
     fn run<'d>(&self, layout: &'d Layout<'d>, side: Side, settings: Settings<'_, 'd>) -> Option<Run<'d>>
     where
         'a: 'd,
@@ -299,6 +308,7 @@ impl<'a> Replay<'a> {
 
     fn replay<R>(&self, state: &EntryState, manner: Manner, inspect: impl FnOnce(&Replayed<'_, '_>) -> R) -> Option<R> {
         const MAX_ROUNDS: usize = 5;
+        let state = &*dispatch::possible(self.pair, state);
         // To the IR, a variable starts undefined.
         let (mut undefined, mut ignored) = (Vec::new(), Ignored::empty());
         let (pair, wave_size, mut constant) = (self.pair, self.pair.target.wave_size(), FxHashSet::default());
@@ -325,7 +335,7 @@ impl<'a> Replay<'a> {
                 self.unfinished.set(self.unfinished() + 1);
                 source.events.first()?;
             }
-            if pair.is_generic() && undefined.is_empty() && !layouts.0.variables.is_empty() {
+            if undefined.is_empty() && self.may_use_unwritten() && !layouts.0.variables.is_empty() {
                 let extent = |&(start, size): &(Val, u64)| (open.at(start.id(), 0).value, size);
                 undefined.extend(
                     layouts.0.variables.iter().map(extent).map(|(start, size)| start..start.saturating_add(size)),
@@ -360,7 +370,9 @@ impl<'a> Replay<'a> {
             for taken in &self.other_skips(&before, result.skips.len()) {
                 let rival =
                     self.run(&layouts.0, Side::Before, Settings { skips: Skips::In(taken), trace: false, ..input })?;
-                compare::runs(pair, &Traced { run: &rival, ..before }, &after)?;
+                let rival = Traced { run: &rival, ..before };
+                admissible::meets_requirements(&rival).then_some(())?;
+                compare::runs(pair, &rival, &after)?;
             }
             return Some(inspect(&Replayed { sides: [before, after], contradiction }));
         }

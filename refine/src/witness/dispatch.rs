@@ -1,0 +1,49 @@
+//! Brings a state within what a dispatch can set up. Refusing the others instead would leave hardly any.
+
+use std::borrow::Cow;
+
+use waveproof_isa::abi;
+use waveproof_isa::alias::address_space::LOCAL;
+use waveproof_isa::concrete::{EntryState, Variable};
+use waveproof_isa::value::Input;
+use waveproof_machine::{WorkItems, argument_field};
+use waveproof_mir::PhysReg;
+
+use crate::Pair;
+
+const ARGUMENT_ALIGNMENT: u64 = 16;
+const LDS_BYTES: u64 = 1 << 16;
+
+/// Variables lie within LDS. A kernel's work-item IDs are below its group's size, and its arguments are aligned.
+pub(super) fn possible<'s>(pair: &Pair<'_>, state: &'s EntryState) -> Cow<'s, EntryState> {
+    let (program, mut state) = (&pair.programs[0], Cow::Borrowed(state));
+    if pair.is_generic() {
+        return state;
+    }
+    let mut limit = |input: Input, within: &dyn Fn(u64) -> u64| {
+        let lanes = state.values.get(&Variable::Input(input)).filter(|lanes| lanes.iter().any(|&it| within(it) != it));
+        if let Some(lanes) = lanes.map(|lanes| Vec::from_iter(lanes.iter().map(|&value| within(value)))) {
+            state.to_mut().set(input, lanes);
+        }
+    };
+    for name in program.symbols() {
+        if program.module.and_then(|module| module.variable(name)).is_some_and(|it| it.address_space == LOCAL) {
+            limit(Input::Named { name: name.into(), dword: 0 }, &|address| address % LDS_BYTES);
+        }
+    }
+    let function = program.function;
+    if abi::calling_convention(function).ends_with("_kernel") {
+        let first = |reg: PhysReg| Input::Reg { file: reg.file, dword: reg.span.start / 2 };
+        if let Some(pointer) = abi::preloaded(function, "kernargSegmentPtr") {
+            limit(first(pointer), &|address| address - address % ARGUMENT_ALIGNMENT);
+        }
+        let sizes = WorkItems::of(function, program.module.and_then(|module| module.facts(&function.name))).limits;
+        for (name, size) in ["workItemIDX", "workItemIDY", "workItemIDZ"].into_iter().zip(sizes) {
+            let Some((reg, mask)) = argument_field(function, name) else { continue };
+            let mask = u64::from(mask.unwrap_or(u32::MAX));
+            let low = mask.trailing_zeros();
+            limit(first(reg), &|ids| ids & !mask | (((ids & mask) >> low) % u64::from(size)) << low);
+        }
+    }
+    state
+}
