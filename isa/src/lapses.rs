@@ -105,7 +105,7 @@ pub fn lapses(function: &Function, target: &Target, graph: &Graph, real: &Livene
 /// Whether `instr` only computes, and none of its results is needed.
 fn may_be_deleted(instr: &Instr, function: &Function, is_needed: impl Fn(Part) -> bool) -> bool {
     let mut results = instr.regs().filter(|def| def.is_def()).filter_map(|def| Part::of(def, function));
-    matches!(Kind::of(instr.opcode), Kind::Kill | Kind::Copy | Kind::Other(_))
+    matches!(Kind::of(instr.opcode), Kind::Kill | Kind::ImplicitDef | Kind::Copy | Kind::Other(_))
         && instr.mem.is_empty()
         && !results.any(is_needed)
 }

@@ -7,7 +7,7 @@ use waveproof_smt::goal::Goal;
 use waveproof_smt::graph::{Graph, Terms};
 
 use crate::choices::{Strategy, choose};
-use crate::sampling::{Sampler, with_room_for_callers};
+use crate::sampling::{Sampler, aligned, promises_alignment, with_room_for_callers};
 use crate::testing::Test;
 
 /// States that are tried before the solver, and before it is given arithmetic or after it has given up.
@@ -143,6 +143,8 @@ impl Advisor for Tester<'_, '_> {
                 .cloned()
                 .map(with_room_for_callers)
                 .chain(dispatch)
+                // The solver does not know what alignments the input promises.
+                .chain(states.first().cloned().map(aligned).filter(|_| promises_alignment(self.replay.pair())))
                 .find(|state| self.replay.refutes(state));
             self.counterexample = found.map(|state| (state, step));
             self.test_more(terms);

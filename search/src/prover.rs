@@ -23,7 +23,7 @@ use crate::guide::Shown;
 use crate::invariants::{self, Fit};
 use crate::minimize::minimize;
 use crate::numbering::renumbering;
-use crate::sampling::{Sampler, with_all_registers};
+use crate::sampling::{Sampler, aligned, promises_alignment, with_all_registers};
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -60,6 +60,8 @@ const BLIND_TESTS: u32 = 14;
 /// The same, with loops that go round often, and how often at least and at most.
 const LONG_RUNS: u32 = 3;
 const LONG_COUNTS: [u64; 2] = [300, 70_000];
+/// The same, with registers that are aligned addresses.
+const ALIGNED_TESTS: usize = 20;
 
 const LARGE_TERMS: usize = 5000;
 /// A long run is left out if its count times the size of the function is more.
@@ -283,7 +285,8 @@ impl<'a> Check<'a> {
                 };
                 let mut states =
                     (0..tests).map(|_| with_all_registers(sampler.state(), self.pair.function(Side::After)));
-                match states.find(|state| values.refutes(state)) {
+                let found = states.find(|state| values.refutes(state));
+                match found.or_else(|| (tests > 0).then(|| self.aligned_witness(&values, &mut sampler)).flatten()) {
                     Some(state) => self.refuted(replay, state, &mut sampler, Step::Testing, 1),
                     None => attempt.obligations.objection().cloned().unwrap_or_else(|| self.named(*open)),
                 }
@@ -309,6 +312,10 @@ impl<'a> Check<'a> {
                 return Outcome::because(Verdict::Unknown, "a loop of the output may not end");
             }
         }
+        let found = (outcome.verdict == Verdict::Unknown).then(|| self.aligned_witness(&replay, &mut sampler));
+        if let Some(state) = found.flatten() {
+            return self.refuted(&replay, state, &mut sampler, Step::Testing, 1);
+        }
         let long_runs = if outcome.verdict == Verdict::Bounded { LONG_RUNS } else { 1 };
         if let Some(refuted) = has_loops.then(|| self.by_long_runs(&replay, &mut sampler, long_runs)).flatten() {
             return refuted;
@@ -319,6 +326,16 @@ impl<'a> Check<'a> {
             }
             None => Outcome { tested: (outcome.verdict == Verdict::Unknown).then_some(tests), ..outcome },
         }
+    }
+
+    /// A replay takes only states that keep the input's promises of alignment, and few others do.
+    fn aligned_witness(&self, replay: &Replay<'_>, sampler: &mut Sampler) -> Option<EntryState> {
+        let before = self.pair.function(Side::Before);
+        let tests =
+            if promises_alignment(self.pair) { (2_000 / before.instrs().count()).clamp(1, ALIGNED_TESTS) } else { 0 };
+        let mut states =
+            (0..tests).map(|_| aligned(with_all_registers(sampler.state(), self.pair.function(Side::After))));
+        states.find(|state| replay.refutes(state))
     }
 
     /// Tries states on which loops go round often. The longest are for a loop that counts to a large constant, or tests for one.

@@ -10,6 +10,7 @@ use waveproof_isa::abi;
 use waveproof_isa::concrete::{APERTURES, EntryState, Fill, Location, Variable};
 use waveproof_isa::value::{Input, Op, Space, ones};
 use waveproof_mir::{Function, Instr, Reg, RegFile};
+use waveproof_refine::{Pair, Side};
 use waveproof_smt::graph::{Head, Terms};
 
 use crate::dispatch::{Dispatch, PLAIN_FORMAT};
@@ -292,6 +293,21 @@ impl Sampler {
 /// A pointer into scratch memory that a function is given lies below its frame, so that must not be at 0.
 pub(crate) fn with_room_for_callers(mut state: EntryState) -> EntryState {
     state.values.entry(Variable::Input(Input::StackPointer)).or_insert_with(|| vec![HIGH_STACK]);
+    state
+}
+
+/// Whether the input is machine code with memory operands, whose alignments a replay insists on.
+pub(crate) fn promises_alignment(pair: &Pair<'_>) -> bool {
+    !pair.is_generic() && pair.function(Side::Before).instrs().any(|instr| !instr.mem.is_empty())
+}
+
+/// The nearest state in which any SGPR or VGPR may be the address of the widest access.
+pub(crate) fn aligned(mut state: EntryState) -> EntryState {
+    for (variable, lanes) in &mut state.values {
+        if matches!(variable, Variable::Input(Input::Reg { file: RegFile::Sgpr | RegFile::Vgpr, .. })) {
+            lanes.iter_mut().for_each(|value| *value &= !15);
+        }
+    }
     state
 }
 

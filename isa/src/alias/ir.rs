@@ -42,13 +42,15 @@ impl IrModule {
         let spaced = text.replace('\t', " ");
         let mut lines = spaced.lines().map(without_comment).filter(|line| !line.is_empty()).peekable();
         while let Some(line) = lines.next() {
-            let goes_on = line.ends_with(',') || lines.peek().is_some_and(|next| next.starts_with(','));
+            let goes_on = line.ends_with([',', '='])
+                || places(line, '[').count() > places(line, ']').count()
+                || lines.peek().is_some_and(|next| next.starts_with(','));
             if let Some((_, rest)) = line.strip_prefix("define ").and_then(|rest| rest.split_once('@')) {
                 let (name, parameters) = rest.split_at(name_length(rest));
                 let pointers =
                     module.pointers.entry(name.trim_matches('"').to_owned()).insert_entry(arguments(parameters));
                 function = Some(pointers.key().clone());
-            } else if line.starts_with('@') && line.split([' ', '=']).any(|word| word == "alias") {
+            } else if line.starts_with('@') && (goes_on || line.split([' ', '=']).any(|word| word == "alias")) {
                 module.aliases.push(plain_global(&line[..=name_length(&line[1..])]));
             } else if let Some((name, definition)) = line.split_once(" = ").filter(|_| !goes_on) {
                 if let Some(value) = name.strip_prefix('%') {
