@@ -17,6 +17,18 @@ pub(super) fn meets_requirements(input: &Traced<'_, '_>) -> bool {
         && input.run.accesses.iter().all(is_sound)
 }
 
+/// Whether the output has an access of a new form, or the input promises an alignment of its own. Otherwise alignments are
+/// not asked of a state: with many computed addresses, none could be found that keeps them all.
+pub(super) fn may_use_alignment(pair: &Pair<'_>) -> bool {
+    let accesses = |side| pair.function(side).instrs().filter(|instr| !instr.mem.is_empty());
+    let form = |instr: &waveproof_mir::Instr| {
+        (instr.opcode, Vec::from_iter(instr.operands.iter().map(waveproof_mir::Operand::as_imm)))
+    };
+    let given = rustc_hash::FxHashSet::from_iter(accesses(Side::Before).map(form));
+    accesses(Side::After).any(|instr| !given.contains(&form(instr)))
+        || accesses(Side::Before).flat_map(|instr| &instr.mem).any(|mem| mem.text.contains("align "))
+}
+
 /// Each access is as aligned as its memory operands promise.
 pub(super) fn keeps_alignments(input: &Traced<'_, '_>) -> bool {
     input.run.accesses.iter().filter(|access| access.start == 0).all(|access| {

@@ -355,8 +355,8 @@ impl<'a> Replay<'a> {
             admissible::meets_requirements(&before).then_some(())?;
             let is_defined = if pair.is_generic() { admissible::is_defined } else { admissible::has_possible_symbols };
             is_defined(pair, &before).then_some(())?;
-            (pair.is_generic() || admissible::keeps_alignments(&before) && admissible::keeps_ranges(&before))
-                .then_some(())?;
+            let is_aligned = || admissible::keeps_alignments(&before) || !admissible::may_use_alignment(pair);
+            (pair.is_generic() || is_aligned() && admissible::keeps_ranges(&before)).then_some(())?;
             let output = self.settings(Side::After);
             ignored |= output.ignored | if manner.heeds_liveness { Ignored::empty() } else { Ignored::LIVENESS };
             let result = self.run(&layouts.1, Side::After, Settings { ignored, trace: manner.trace, ..output })?;
