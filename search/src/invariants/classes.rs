@@ -7,7 +7,7 @@ use waveproof_isa::concrete::EntryState;
 use waveproof_isa::value::{Domain, Id, Val};
 use waveproof_machine::{Holder, Lanes};
 use waveproof_refine::Side;
-use waveproof_refine::induction::{Carry, Invariant, Location, Region, Value, Word, exec_of, is_fixed};
+use waveproof_refine::induction::{Carry, Exec, Invariant, Location, Region, Value, Word, exec_of, is_fixed};
 use waveproof_smt::graph::{Terms, Traits};
 
 use super::{Fit, Round, Turn};
@@ -47,9 +47,11 @@ impl<'s> Samples<'s> {
 struct Slot {
     carry: usize,
     region: Region,
-    /// The lanes in which it enters and goes round, and the values. No lane enters that has left.
+    /// The lanes in which it enters and goes round, and the values. Mostly no lane enters that has left.
     entry: Option<(Id, Id)>,
     back: (Id, Id),
+    /// What lanes that had left before get, unless they keep what they have.
+    overwritten: Option<Id>,
     is_uniform: bool,
 }
 
@@ -76,7 +78,7 @@ impl<'d> Round<'_, 'd> {
         });
         let (mut classes, mut by_key, mut fit) = (Vec::<Vec<Slot>>::new(), FxHashMap::default(), Fit::Close);
         for slot in outputs {
-            let class = *by_key.entry(slot.key()).or_insert(classes.len());
+            let class = *by_key.entry((slot.key(), slot.overwritten)).or_insert(classes.len());
             classes.resize(classes.len().max(class + 1), Vec::new());
             classes[class].push(slot);
         }
@@ -92,7 +94,7 @@ impl<'d> Round<'_, 'd> {
             let enters_alike = |samples: &mut Samples, model: &Slot| {
                 slot.entry.zip(model.entry).is_none_or(|(ours, theirs)| samples.agree(&terms, ours.0, ours.1, theirs.1))
             };
-            let mut found = by_key.get(&slot.key()).copied();
+            let mut found = [slot.overwritten, None].iter().find_map(|it| by_key.get(&(slot.key(), *it))).copied();
             if found.is_none() && is_live {
                 let merit = |class: &Vec<Slot>| {
                     let is_same_place = class.iter().any(|model| invariant.carries[model.carry].location == location);
@@ -159,6 +161,10 @@ impl<'d> Round<'_, 'd> {
         location: Location,
         samples: &mut Samples<'_>,
     ) -> Vec<Slot> {
+        if self.is_scratch(turn, location) {
+            invariant.carries.push(Carry { side: turn.side, location, values: [Value::Own; 3] });
+            return Vec::new();
+        }
         let domain: &dyn Domain = self.graph;
         let (kept, value) =
             (location.read(domain, turn.on_entry), location.read(domain, turn.at_end).assuming(turn.back.path));
@@ -196,10 +202,17 @@ impl<'d> Round<'_, 'd> {
             {
                 continue;
             }
-            // Those that had left before keep what they have.
-            let lanes = if region == Region::Left { lanes & exec_of(domain, turn.at_head) } else { lanes };
+            let running = exec_of(domain, turn.at_head);
+            let (lanes, waiting) =
+                if region == Region::Left { (lanes & running, Some(lanes & !running)) } else { (lanes, None) };
+            let overwritten =
+                waiting.filter(|waiting| new.width() == 1 && waiting.known() != Some(0)).and_then(|waiting| {
+                    let [old, new] = [location.read(domain, turn.at_head), value].map(|it| it.assuming(waiting).id());
+                    (old != new).then_some(new)
+                });
+            let is_entered = region != Region::Left || invariant.exec == Exec::Any;
             let (entry, back) = (kept.assuming(turn.entry.path).assuming(first).id(), value.assuming(lanes).id());
-            if region == Region::Left && new.width() > 1 && is_fixed(&self.graph.terms(), back) {
+            if !is_entered && new.width() > 1 && is_fixed(&self.graph.terms(), back) {
                 values[region as usize] = Value::Fixed(back);
                 continue;
             }
@@ -208,8 +221,9 @@ impl<'d> Round<'_, 'd> {
             slots.push(Slot {
                 carry: invariant.carries.len(),
                 region,
-                entry: (region != Region::Left).then_some((first.id(), entry)),
+                entry: is_entered.then_some((first.id(), entry)),
                 back: (lanes.id(), back),
+                overwritten,
                 is_uniform,
             });
         }

@@ -104,6 +104,15 @@ impl<'d> Round<'_, 'd> {
         self.numbers.get(&reg).copied().filter(|_| side == Side::Before).unwrap_or(reg)
     }
 
+    /// Whether `location` is scalar, and each iteration writes it before anything reads it.
+    pub(super) fn is_scratch(&self, turn: &Turn<'_, 'd>, location: Location) -> bool {
+        let is_dead = |word: Word| {
+            word.lane.is_none()
+                && [true, false].iter().all(|&is_active| !self.is_live(turn, Location::Scalar(word), is_active))
+        };
+        !matches!(location, Location::Vector(..)) && location.words().all(is_dead)
+    }
+
     /// Whether what `location` holds at the head may be read, by the lanes that are there or by those that have left.
     pub(super) fn is_live(&self, turn: &Turn<'_, 'd>, location: Location, is_active: bool) -> bool {
         let program = &self.pair.programs[turn.side as usize];
