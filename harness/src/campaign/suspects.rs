@@ -12,9 +12,29 @@ use crate::trial::Trial;
 /// To screen so many functions costs as much as one invalid output that ends a run.
 const ODDS: u64 = 300;
 
+/// What a rewrite is likely to ask of an instruction.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Look {
+    opcode: Symbol,
+    /// A bit for each operand.
+    constants: u64,
+    repeats_operand: bool,
+}
+
+impl Look {
+    fn of(instr: &Instr) -> Look {
+        let operands = instr.explicit();
+        Look {
+            opcode: instr.opcode,
+            constants: operands.iter().fold(0, |bits, operand| bits << 1 | u64::from(operand.as_imm().is_some())),
+            repeats_operand: operands.windows(2).any(|pair| pair[0] == pair[1]),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 struct Record {
-    /// Those that have had the opcode.
+    /// Those that have had the look.
     functions: u64,
     /// Those whose invalid output was put down to it.
     invalid: u64,
@@ -22,7 +42,7 @@ struct Record {
 
 /// For one pass on one CPU.
 #[derive(Default)]
-pub(super) struct Suspects(Mutex<FxHashMap<Symbol, Record>>);
+pub(super) struct Suspects(Mutex<FxHashMap<Look, Record>>);
 
 impl Suspects {
     /// As [`Trial::transform`], but our own rules judge the outputs too.
@@ -37,23 +57,23 @@ impl Suspects {
             results[at] = Some(trial.by_own_rules(&functions[at], result));
         }
         let results = Vec::from_iter(results.into_iter().flatten());
-        self.learn(functions, &results);
+        self.learn(trial, functions, &results);
         Ok(results)
     }
 
     /// Their places. With nothing to go by, that is all of them.
     fn among(&self, functions: &[Function]) -> Vec<usize> {
         let records = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_risky = |opcode| records.get(opcode).is_some_and(|record| record.invalid * ODDS > record.functions);
-        let is_suspect = |&at: &usize| records.is_empty() || functions[at].instrs().any(|it| is_risky(&it.opcode));
+        let is_risky = |look| records.get(&look).is_some_and(|record| record.invalid * ODDS > record.functions);
+        let is_suspect = |&at: &usize| records.is_empty() || functions[at].instrs().map(Look::of).any(is_risky);
         (0..functions.len()).filter(is_suspect).collect()
     }
 
-    fn learn(&self, functions: &[Function], results: &[Transformed]) {
+    fn learn(&self, trial: &Trial, functions: &[Function], results: &[Transformed]) {
         let mut records = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         for function in functions {
-            for opcode in FxHashSet::from_iter(function.instrs().map(|instr| instr.opcode)) {
-                records.entry(opcode).or_default().functions += 1;
+            for look in FxHashSet::from_iter(function.instrs().map(Look::of)) {
+                records.entry(look).or_default().functions += 1;
             }
         }
         for (before, result) in functions.iter().zip(results) {
@@ -61,9 +81,12 @@ impl Suspects {
             let is_kept =
                 |instr: &Instr| after.instrs().any(|it| (it.opcode, &it.operands) == (instr.opcode, &instr.operands));
             let rewritten = before.instrs().filter(|instr| !is_kept(instr));
-            let rarity = |opcode: &Symbol| records[opcode].functions / (records[opcode].invalid + 1);
-            if let Some(opcode) = rewritten.map(|instr| instr.opcode).min_by_key(rarity) {
-                records.entry(opcode).or_default().invalid += 1;
+            let rarity = |look: &Look| records[look].functions / (records[look].invalid + 1);
+            let result = |instr: &Instr| instr.regs().find(|it| it.is_def()).map(|def| def.reg);
+            let faulty = trial.violation(after).and_then(|(instr, _)| result(instr));
+            let merit = |instr: &&Instr| (result(instr) != faulty, rarity(&Look::of(instr)));
+            if let Some(look) = rewritten.min_by_key(merit).map(Look::of) {
+                records.entry(look).or_default().invalid += 1;
             }
         }
     }
