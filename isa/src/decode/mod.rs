@@ -9,7 +9,7 @@ mod memory;
 mod names;
 mod opaque;
 
-use std::cell::RefCell;
+use std::cell::Cell;
 
 pub use availability::{may_exist, orders_on};
 pub use effects::{Effects, is_matrix_product, operation};
@@ -22,7 +22,6 @@ pub use opaque::{
     set_inactive_sources, shuns_helpers, takes_derivatives, tied_accumulator, tied_source, transposes,
     turns_all_lanes_on, turns_helpers_on,
 };
-use ustr::UstrMap;
 use waveproof_mir::{BlockId, Instr, Operand, PhysReg, RegFile, Symbol};
 
 use crate::table;
@@ -190,9 +189,24 @@ pub enum Indexed {
 }
 
 impl Kind {
+    #[inline]
     pub fn of(opcode: Symbol) -> Kind {
-        thread_local!(static KNOWN: RefCell<UstrMap<Kind>> = RefCell::default());
-        KNOWN.with_borrow_mut(|known| *known.entry(opcode).or_insert_with(|| names::kind(&opcode)))
+        // Every check asks this of every instruction, dozens of times.
+        const SLOTS: usize = 1024;
+        thread_local!(static RECENT: [Cell<Option<(Symbol, Kind)>>; SLOTS] = const { [const { Cell::new(None) }; SLOTS] });
+        RECENT.with(|recent| {
+            let slot = &recent[opcode.precomputed_hash() as usize % SLOTS];
+            slot.get()
+                .filter(|(known, _)| *known == opcode)
+                .map_or_else(|| Kind::decoded(opcode, slot), |(_, kind)| kind)
+        })
+    }
+
+    #[cold]
+    fn decoded(opcode: Symbol, slot: &Cell<Option<(Symbol, Kind)>>) -> Kind {
+        let kind = names::kind(&opcode);
+        slot.set(Some((opcode, kind)));
+        kind
     }
 
     /// Whether control may leave the block here.
