@@ -129,6 +129,8 @@ fn affected(op: Op, width: u32, arg_width: u32, values: [u64; 3], masks: [u64; 3
         Op::Float(FloatOp::Min | FloatOp::Max) if !is_settled(a, ma) || !is_settled(b, mb) => u64::MAX,
         Op::Float(FloatOp::Ldexp) if !is_sure_nan(a, ma) => u64::MAX,
         Op::Float(_) if is_sure_nan(a, ma) || is_sure_nan(b, mb) || is_sure_nan(c, mc) => 0,
+        // From 0 to 1, the sign and the top bit of the exponent are clear.
+        Op::Float(FloatOp::Saturate) => ones(width - 2),
         _ => u64::MAX,
     };
     mask & ones(width)
