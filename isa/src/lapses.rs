@@ -3,10 +3,13 @@
 //! Later passes act on `killed`, `dead`, implicit defs and lists of live-ins, so such a value is undefined from there
 //! on. That may be harmless, as when a tuple is read for the sake of its other half. Running the function tells.
 
+use std::cell::LazyCell;
+
 use rustc_hash::FxHashMap;
 use waveproof_mir::{Block, Function, Instr, PhysReg, Reg, RegFile, RegFlags, RegOperand, Span, StackObject};
 
 use crate::abi::{self, Convention, Frame, Stage};
+use crate::dead::DeadCode;
 use crate::decode::{Exit, Footprint, Inert, Kind, Part, Storage};
 use crate::flow::Graph;
 use crate::liveness::{Liveness, RegSet};
@@ -38,6 +41,7 @@ pub fn lapses(function: &Function, target: &Target, graph: &Graph, real: &Livene
     // The annotations of reserved registers mean nothing.
     let (untracked, mut lapses) = (frame.reserved(function), Lapses::default());
     let restored = with_restored(function, target, graph, frame.stage);
+    let dead = LazyCell::new(|| DeadCode::of(function, target, graph, restored.as_ref().unwrap_or(real)));
     for (index, block) in function.blocks.iter().enumerate() {
         let mut live = restored.as_ref().unwrap_or(real).live_out[index].clone();
         let is_last = graph.successors[index].is_empty();
@@ -56,13 +60,12 @@ pub fn lapses(function: &Function, target: &Target, graph: &Graph, real: &Livene
                 if lapse.cause != Cause::ImplicitDef {
                     return false;
                 }
-                let is_needed = |part: Part| live.meets(part) || footprint.reads.iter().any(|it| it.overlaps(part));
-                let reader =
-                    block.instrs[..position].iter().rfind(|it| Kind::of(it.opcode) != Kind::Inert(Inert::Debug));
-                let reader = reader.filter(|reader| !may_be_deleted(reader, function, is_needed));
-                let mut uses = reader.into_iter().flat_map(Instr::regs).filter(|it| !it.is_def() && !it.is_undef());
+                let is_code = |it: &Instr| Kind::of(it.opcode) != Kind::Inert(Inert::Debug);
+                let Some(reader) = block.instrs[..position].iter().rposition(is_code) else { return false };
+                let mut uses = block.instrs[reader].regs().filter(|it| !it.is_def() && !it.is_undef());
                 done.writes.iter().any(|part| matches!(lapse.reg, Reg::Phys(reg) if Part::from(reg).overlaps(*part)))
                     && uses.any(|used| physical_part(used).is_some_and(|part| part.overlaps(lapse.half)))
+                    && !dead.has(index, reader)
             };
             // A tuple that is written in parts may be named as a def by each of them.
             let is_in_parts = |lapse: &Lapse| {
@@ -100,14 +103,6 @@ pub fn lapses(function: &Function, target: &Target, graph: &Graph, real: &Livene
         }
     }
     lapses
-}
-
-/// Whether `instr` only computes, and none of its results is needed.
-fn may_be_deleted(instr: &Instr, function: &Function, is_needed: impl Fn(Part) -> bool) -> bool {
-    let mut results = instr.regs().filter(|def| def.is_def()).filter_map(|def| Part::of(def, function));
-    matches!(Kind::of(instr.opcode), Kind::Kill | Kind::ImplicitDef | Kind::Copy | Kind::Other(_))
-        && instr.mem.is_empty()
-        && !results.any(is_needed)
 }
 
 /// The liveness in which a return also reads the callee-saved registers that the function has restored, although no

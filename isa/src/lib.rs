@@ -9,6 +9,7 @@ pub mod abi;
 pub mod alias;
 pub mod class;
 pub mod concrete;
+mod dead;
 pub mod decode;
 pub mod facts;
 pub mod flow;
