@@ -10,6 +10,8 @@ pub struct Facts {
     pub group_size: Option<[u32; 3]>,
     /// The translator numbers its registers for these from 0. The list ends before the first aggregate.
     pub arguments: Vec<Argument>,
+    /// The arguments that a caller extends to a dword. `None` if it is not known in which VGPR some of them is.
+    pub extensions: Option<Vec<Extension>>,
     pub has_fpmath: bool,
     pub has_undef: bool,
     /// The translator has decided whether `llvm.fmuladd` is fused, and the compile may decide otherwise.
@@ -70,6 +72,14 @@ pub struct Argument {
     pub is_defined: bool,
     /// From `inreg`, even where no scalar register is left for it.
     pub is_uniform: bool,
+}
+
+/// From `zeroext` or `signext`.
+#[derive(Clone, Copy, Debug)]
+pub struct Extension {
+    pub vgpr: u16,
+    pub bits: u32,
+    pub is_signed: bool,
 }
 
 /// From the first number up to and without the second, wrapping round.
@@ -150,6 +160,38 @@ impl Argument {
             is_uniform: has("inreg"),
         }
     }
+}
+
+/// By the convention of a function that is called, which fills the VGPRs in order.
+fn extensions(result: &str, parameters: &[&str]) -> Option<Vec<Extension>> {
+    const VGPRS: u16 = 31;
+    // The address for a large result takes the first.
+    let (mut found, mut next) = (Vec::new(), (!result.contains(['{', '[', '<', '%'])).then_some(0));
+    for field in parameters {
+        let has = |word| field.split(' ').any(|own| own == word);
+        next = next.filter(|vgpr| *vgpr < VGPRS && !has("inreg") && !field.contains("byval("));
+        let bits = number_after(field, "i").filter(|bits| field.starts_with('i') && (1..32).contains(bits));
+        if let Some(bits) = bits.filter(|_| has("zeroext") || has("signext")) {
+            found.push(Extension { vgpr: next?, bits: bits as u32, is_signed: has("signext") });
+        }
+        let size = size_and_alignment(field, &FxHashMap::default(), 0).filter(|_| !field.starts_with(['{', '[', '<']));
+        next = next.zip(size).map(|(vgpr, ((bytes, _), _))| vgpr + bytes.div_ceil(4) as u16);
+    }
+    Some(found)
+}
+
+/// The names of the functions and groups of attributes whose lines have `prefix`, and for which `holds` is true.
+fn named<'t>(text: &'t str, prefix: &str, holds: &dyn Fn(&'t str) -> bool) -> Vec<&'t str> {
+    let lines = text.lines().map(str::trim).filter(|line| line.starts_with(prefix) && holds(line));
+    Vec::from_iter(lines.filter_map(|line| words(line).find(|word| word.starts_with(['#', '@']))))
+}
+
+/// The functions that do not use all memory, and the groups of attributes that say so.
+pub(crate) fn limited_callees(text: &str) -> Vec<&str> {
+    let limits = |line: &str| line.contains(" memory(");
+    let groups = named(text, "attributes ", &limits);
+    let functions = named(text, "de", &|line| limits(line) || words(line).any(|word| groups.contains(&word)));
+    [groups, functions].concat()
 }
 
 fn restricts(text: &str) -> bool {
@@ -235,6 +277,7 @@ impl Facts {
         let mut facts = Facts {
             group_size: sizes.and_then(|sizes| sizes.try_into().ok()).filter(|sizes: &[u32; 3]| !sizes.contains(&0)),
             arguments: plain.map(|field| Argument::read(field)).collect(),
+            extensions: extensions(result, &parameters),
             ..Facts::default()
         };
         facts.returns_halves = ["x i16>", "x half>", "x bfloat>"].iter().any(|end| result.contains(end));
@@ -285,18 +328,13 @@ impl Facts {
     }
 
     /// Those of each function that `text` defines.
-    pub(crate) fn of_module<'t>(module: &IrModule, text: &'t str) -> FxHashMap<String, Facts> {
+    pub(crate) fn of_module<'t>(module: &IrModule, text: &'t str, limited: &[&'t str]) -> FxHashMap<String, Facts> {
         let (mut all, mut lines) = (FxHashMap::<String, Facts>::default(), text.lines().map(str::trim));
         let mut restricting =
             text.lines().map(str::trim).filter(|line| line.starts_with("declare ") && restricts(line));
         let has_restricted_callee = restricting.any(|line| !line.contains("@llvm."));
-        let named = |prefix: &str, holds: &dyn Fn(&'t str) -> bool| {
-            let lines = text.lines().map(str::trim).filter(|line| line.starts_with(prefix) && holds(line));
-            Vec::from_iter(lines.filter_map(|line| words(line).find(|word| word.starts_with(['#', '@']))))
-        };
-        let mut limited = named("attributes ", &|line| line.contains(" memory("));
-        limited.extend(named("de", &|line| words(line).any(|word| limited.contains(&word))));
-        let callees = Callees { limited, restricted: named("define ", &restricts) };
+        let named = |prefix: &str, holds: &dyn Fn(&'t str) -> bool| named(text, prefix, holds);
+        let callees = Callees { limited: limited.to_vec(), restricted: named("define ", &restricts) };
         let strict = named("attributes ", &|line| line.contains(" strictfp"));
         while let Some(head) = lines.find(|line| line.starts_with("define ")) {
             let is_strict = words(head).any(|word| word == "strictfp" || strict.contains(&word));

@@ -321,7 +321,9 @@ impl Claim {
                 (Some(&Origin::Argument { noalias }), _) => {
                     self.objects.push(Object::Argument { name: name.into(), noalias });
                 }
-                (None, Some(global)) if !name.starts_with('%') && !module.is_some_and(|ir| ir.is_alias(&global)) => {
+                (None, Some(global))
+                    if !name.starts_with('%') && !module.is_some_and(|ir| ir.may_be_alias(&global)) =>
+                {
                     self.objects.push(Object::Global(global.as_str().into()));
                 }
                 (None, _) => return self.objects.clear(),

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::facts::{Facts, Variable};
+use super::spelling;
+use crate::facts::{self, Facts, Variable};
 use crate::linkage::Linkage;
 
 /// The lines of a module that alias analysis reads.
@@ -14,7 +15,10 @@ pub struct IrModule {
     metadata: FxHashMap<String, Vec<String>>,
     /// Globals that are another name for something.
     aliases: Vec<String>,
+    /// It is spelled as `llc` never prints it, and so keeps nothing apart.
+    is_odd: bool,
     facts: FxHashMap<String, Facts>,
+    limited: Vec<String>,
     variables: FxHashMap<String, Variable>,
     linkage: Linkage,
 }
@@ -40,19 +44,17 @@ impl IrModule {
     pub fn read(text: &str) -> IrModule {
         let (mut module, mut function) = (IrModule::default(), None);
         let spaced = text.replace('\t', " ");
-        let mut lines = spaced.lines().map(without_comment).filter(|line| !line.is_empty()).peekable();
-        while let Some(line) = lines.next() {
-            let goes_on = line.ends_with([',', '='])
-                || places(line, '[').count() > places(line, ']').count()
-                || lines.peek().is_some_and(|next| next.starts_with(','));
+        let lines = || spaced.lines().map(without_comment).filter(|line| !line.is_empty());
+        let is_odd = !lines().all(spelling::is_statement);
+        for line in lines().filter(|_| !is_odd) {
             if let Some((_, rest)) = line.strip_prefix("define ").and_then(|rest| rest.split_once('@')) {
                 let (name, parameters) = rest.split_at(name_length(rest));
                 let pointers =
                     module.pointers.entry(name.trim_matches('"').to_owned()).insert_entry(arguments(parameters));
                 function = Some(pointers.key().clone());
-            } else if line.starts_with('@') && (goes_on || line.split([' ', '=']).any(|word| word == "alias")) {
+            } else if line.starts_with('@') && line.split(' ').any(|word| word == "alias") {
                 module.aliases.push(plain_global(&line[..=name_length(&line[1..])]));
-            } else if let Some((name, definition)) = line.split_once(" = ").filter(|_| !goes_on) {
+            } else if let Some((name, definition)) = line.split_once(" = ") {
                 if let Some(value) = name.strip_prefix('%') {
                     let pointers = function.as_ref().and_then(|function| module.pointers.get_mut(function));
                     pointers
@@ -64,12 +66,11 @@ impl IrModule {
                 }
             }
         }
-        // A block comment may hold any text.
-        if text.lines().any(|line| unquoted(without_comment(line)).any(|part| part.contains("/*"))) {
-            module.pointers.clear();
-        }
-        let (facts, variables) = (Facts::of_module(&module, text), Variable::of_module(text));
-        IrModule { facts, variables, linkage: Linkage::read(text), ..module }
+        let limited = facts::limited_callees(text);
+        let (mut facts, variables) = (Facts::of_module(&module, text, &limited), Variable::of_module(text));
+        facts.values_mut().for_each(|facts| facts.is_incomplete |= is_odd);
+        let limited = limited.into_iter().map(str::to_owned).collect();
+        IrModule { is_odd, facts, limited, variables, linkage: Linkage::read(text), ..module }
     }
 
     pub fn facts(&self, function: &str) -> Option<&Facts> {
@@ -79,6 +80,11 @@ impl IrModule {
     /// By its name with the `@`.
     pub fn variable(&self, name: &str) -> Option<&Variable> {
         self.variables.get(name)
+    }
+
+    /// Whether the function of this name, with the `@`, is declared not to use all memory.
+    pub fn is_limited(&self, callee: &str) -> bool {
+        self.limited.iter().any(|name| name == callee)
     }
 
     pub fn linkage(&self) -> &Linkage {
@@ -110,8 +116,8 @@ impl IrModule {
         self.node(node)?.first()?.strip_prefix('i')?.split_once(' ')?.0.parse().ok()
     }
 
-    pub(super) fn is_alias(&self, global: &str) -> bool {
-        self.aliases.iter().any(|alias| alias == global)
+    pub(super) fn may_be_alias(&self, global: &str) -> bool {
+        self.is_odd || self.aliases.iter().any(|alias| alias == global)
     }
 }
 
@@ -155,7 +161,7 @@ fn places(text: &str, wanted: char) -> impl Iterator<Item = usize> {
     })
 }
 
-fn unquoted(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn unquoted(text: &str) -> impl Iterator<Item = &str> {
     text.split('"').step_by(2)
 }
 
@@ -170,6 +176,16 @@ pub(super) fn plain_global(name: &str) -> String {
 
 fn last_word(field: &str) -> &str {
     places(field, ' ').last().map_or(field, |at| &field[at + 1..])
+}
+
+/// The value of a field that is a pointer type and one word. Anything else gives no name.
+fn pointer_in(field: &str) -> String {
+    let (value, is_number) = (last_word(field), |text: &str| text.parse::<u32>().is_ok());
+    let ty = field[..field.len() - value.len()].trim_end();
+    let is_pointer = ty == "ptr"
+        || ty.strip_prefix("ptr addrspace(").and_then(|rest| rest.strip_suffix(')')).is_some_and(is_number)
+        || (ty.ends_with('*') && !ty.contains("* ") && !ty.contains("ptr "));
+    if is_pointer { value.to_owned() } else { String::new() }
 }
 
 /// The address space of the pointer type with which `field` begins.
@@ -221,14 +237,14 @@ fn pointer(definition: &str) -> Option<Pointer> {
             };
             // A narrower index is sign-extended, and a larger one may wrap round in a 32-bit pointer.
             let index = match indexes {
-                [index] if index.starts_with("i32 ") || index.starts_with("i64 ") => last_word(index).parse().ok(),
+                [index] => index.strip_prefix("i32 ").or(index.strip_prefix("i64 ")).and_then(|it| it.parse().ok()),
                 _ => None,
             };
             let index = index.filter(|index: &i64| index.unsigned_abs() < 1 << 23);
-            Origin::Offset(last_word(base).into(), bytes.zip(index).map(|(bytes, index)| bytes * index))
+            Origin::Offset(pointer_in(base), bytes.zip(index).map(|(bytes, index)| bytes * index))
         }
-        ("bitcast" | "addrspacecast", [cast]) => Origin::Offset(last_word(cast.split_once(" to ")?.0).into(), Some(0)),
-        ("select", [_, yes, no]) => Origin::Choice(vec![last_word(yes).into(), last_word(no).into()]),
+        ("bitcast" | "addrspacecast", [cast]) => Origin::Offset(pointer_in(cast.split_once(" to ")?.0), Some(0)),
+        ("select", [_, yes, no]) => Origin::Choice(vec![pointer_in(yes), pointer_in(no)]),
         ("phi", _) => {
             let value = |part: &&str| Some(fields(part.split_once('[')?.1).first()?.to_string());
             Origin::Choice(parts.iter().map(value).collect::<Option<_>>()?)

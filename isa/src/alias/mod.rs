@@ -2,6 +2,7 @@
 
 mod claim;
 mod ir;
+mod spelling;
 
 use claim::Object;
 pub use claim::{Base, Claim, Ordering, address_space};
@@ -103,10 +104,10 @@ fn by_scope(a: &Claim, b: &Claim, module: Option<&IrModule>) -> Apart {
     }
 }
 
-/// LLVM makes one node of two with the same operands. The first is a name, or the node itself.
+/// LLVM makes one node of two with the same operands. Only a name as the first, or the node itself, tells them apart.
 fn may_be_one(module: &IrModule, a: &str, b: &str) -> bool {
-    let [a, b] = [a, b].map(|node| module.node(node).and_then(<[String]>::first));
-    a == b
+    let name = |node: &str| module.node(node)?.first().filter(|first| first.starts_with("!\"") || *first == node);
+    name(a).zip(name(b)).is_none_or(|(a, b)| a == b)
 }
 
 /// Type-based alias analysis: neither accessed type descends from the other.
