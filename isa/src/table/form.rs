@@ -68,6 +68,17 @@ impl Form {
         self.slots.iter().any(|slot| slot.ty.is_float())
     }
 
+    /// Whether it reads other lanes than its own, or picks one by its number.
+    pub fn crosses_lanes(&self) -> bool {
+        self.is(Traits::CROSS_LANE) || self.index(Role::DppCtrl).or(self.index(Role::Dpp8)).is_some()
+    }
+
+    /// Whether it is a float sum or difference, into which a product may be fused.
+    pub fn is_sum(&self) -> bool {
+        let adds = |row: &Row| row.name.split('_').any(|word| matches!(word, "ADD" | "SUB" | "SUBREV"));
+        self.is_float() && (adds(self.row) || self.second_row.is_some_and(adds))
+    }
+
     /// Whether the model gives `flag` a meaning on this form, so that a proof shows it to hold.
     pub fn heeds(&self, flag: InstrFlags) -> bool {
         match flag {

@@ -12,8 +12,9 @@ use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
 use super::doubts::Doubt;
 use crate::{Outcome, Pair, Side, Verdict};
 
-pub(super) const DOUBTS: [Doubt; 9] = [
+pub(super) const DOUBTS: [Doubt; 10] = [
     (misplaces_data, "the data of an access are in a register that it cannot name"),
+    (misplaces_agpr, "an opaque access has an AGPR where it cannot name one"),
     (misplaces_address, "a part of an address is in a form that the access cannot encode"),
     (misplaces_frame_index, "an access has a frame index where layout does not look for one"),
     (overflows_field, "a flag or the cache bits of an access do not fit their field"),
@@ -87,6 +88,30 @@ fn misplaces_data(program: &Program<'_>, instr: &Instr) -> bool {
     }
     let may_be_special = |reg| may_be(program, reg, PhysReg::M0) || may_be(program, reg, PhysReg::EXEC);
     data().any(|reg| file(program, reg) != Some(Home::Scalar) || may_be_special(reg))
+}
+
+/// The same bit serves an opaque access, and no address has one.
+fn misplaces_agpr(program: &Program<'_>, instr: &Instr) -> bool {
+    let operands = instr.explicit();
+    let may_be_agpr =
+        |operand: &Operand| home(program, operand).is_some_and(|it| matches!(it, Home::Vector(_)) && it != VGPR);
+    if !is_opaque(program, instr) || instr.opcode.starts_with("V_") || !operands.iter().any(may_be_agpr) {
+        return false;
+    }
+    let (mut data, mut sources) = (Vec::new(), 0..);
+    for (at, operand) in
+        operands.iter().enumerate().filter(|(_, it)| matches!(home(program, it), Some(Home::Vector(_))))
+    {
+        // A source behind the fields holds what a load leaves of its result.
+        let is_result =
+            operand.as_reg().is_some_and(|it| it.is_def() || it.tied_def.is_some()) || at + 1 == operands.len();
+        if is_result || sources.next().is_some_and(|rank| decode::is_data(instr.opcode, rank)) {
+            data.push(home(program, operand));
+        } else if may_be_agpr(operand) {
+            return true;
+        }
+    }
+    !program.target.has(Feature::GFX90A) || (data.contains(&Some(AGPR)) && data.contains(&Some(VGPR)))
 }
 
 /// Until gfx12 the scalar offset of a buffer access may be an inline constant.
