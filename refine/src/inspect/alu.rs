@@ -12,14 +12,43 @@ use super::doubts::Doubt;
 use super::newcomers::is_expanded_with_selection;
 use super::operands::may_be;
 
-pub(super) const DOUBTS: [Doubt; 2] = [
+pub(super) const DOUBTS: [Doubt; 3] = [
     (misfits_slot, "an operand or a field of an ALU instruction cannot be encoded"),
+    (misfits_expansion, "finalize-isel cannot expand a pseudo-instruction with these operands"),
     (reads_too_much, "an ALU instruction has more scalars or literals than it can encode"),
 ];
 
-/// `finalize-isel` moves the operands of the pseudo-instructions that it expands to where they have to be.
 fn final_form(program: &Program<'_>, instr: &Instr) -> Option<&'static Form> {
     table::form_of(instr, program.target).filter(|form| !is_expanded_with_selection(form))
+}
+
+/// `finalize-isel` splits only virtual registers and numbers. It moves the sources of `V_ADD_U64_PSEUDO` to where they
+/// have to be, and a vector source of a scalar add with a carry or of M0. The others go into the code as they are.
+fn misfits_expansion(program: &Program<'_>, instr: &Instr) -> bool {
+    let form = table::form_of(instr, program.target);
+    let Some(form) = form.filter(|form| is_expanded_with_selection(form)) else { return false };
+    let (is_vector, operands) = (form.is(Traits::VECTOR), || form.slots.iter().zip(instr.explicit()));
+    let takes_vgprs = form.is(Traits::WRITES_M0) || (!is_vector && form.is(Traits::FLAG_IN));
+    let is_literal = |(slot, operand): &(&Slot, &Operand)| match operand {
+        Operand::Imm(value) => !(0..slot.ty.bits() / 32)
+            .all(|dword| table::is_inline(i64::from((value >> (32 * dword)) as i32), Type::B32, program.target)),
+        other => other.as_reg().is_none(),
+    };
+    let fits = |pair @ (slot, operand): (&Slot, &Operand)| match operand {
+        Operand::Reg(reg) if slot.role.is_def() => {
+            reg.is_virtual() && reg.sub.is_none() && takes_register(program, form, slot, reg)
+        }
+        Operand::Reg(reg) => {
+            let is_moved =
+                takes_vgprs && reg.sub.is_none() && program.bank(reg) == Some(Bank::Vector(VectorKind::Vgpr));
+            let is_kept_whole = slot.ty.bits() <= 32 && slot.role != Role::MaskSrc;
+            (reg.is_virtual() || is_kept_whole) && (is_moved || takes_register(program, form, slot, reg))
+        }
+        _ if slot.role == Role::MaskSrc => false,
+        Operand::Imm(_) => !is_literal(&pair) || slot.accepts.intersects(Accepts::LITERAL | Accepts::CONSTANT),
+        _ => slot.ty.bits() <= 32,
+    };
+    !operands().all(fits) || (!is_vector && operands().filter(is_literal).count() > 1)
 }
 
 fn misfits_slot(program: &Program<'_>, instr: &Instr) -> bool {
