@@ -137,7 +137,9 @@ impl<'d> Machine<'_, 'd> {
                         !matches!(space, address_space::FLAT | address_space::LOCAL | address_space::PRIVATE)
                     })
                 };
-                let is_global = !generic || (!claims.is_empty() && claims.iter().all(is_global));
+                // The hardware goes where the address leads, whatever the output says of it.
+                let is_believed = !claims.is_empty() && !self.settings.is_output_replay;
+                let is_global = !generic || (is_believed && claims.iter().all(is_global));
                 if !is_global && !target.has(Feature::ARCHITECTED_FLAT_SCRATCH) {
                     let base = self.wave.read_pieces(&plain(FLAT_SCRATCH), None)?;
                     self.run.flat_bases.push((instr, address + offset, base));
