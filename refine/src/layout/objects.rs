@@ -1,5 +1,7 @@
 //! Gives each stack object its address, and checks a new layout.
 
+use std::cell::LazyCell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::abi::{self, STACK_ALIGNMENT, Stage};
 use waveproof_isa::decode::{Inert, Kind};
@@ -11,6 +13,16 @@ use super::{Layout, end_of_arguments, has_call, is_dynamic, room, slots, stack_g
 use crate::{Duties, Pair, Side, generic};
 
 pub(super) type Counterparts<'f> = Vec<(&'f StackObject, &'f StackObject)>;
+
+/// The input's object for each of the output's that has one.
+pub(super) fn originals<'f>(counterparts: &Counterparts<'f>) -> FxHashMap<StackRef, &'f StackObject> {
+    counterparts.iter().rev().map(|(old, new)| (new.id, *old)).collect()
+}
+
+/// The other way round.
+fn survivors<'f>(counterparts: &Counterparts<'f>) -> FxHashMap<StackRef, &'f StackObject> {
+    counterparts.iter().rev().map(|(old, new)| (old.id, *new)).collect()
+}
 
 impl<'d> Layout<'d> {
     /// A new address with the alignment and the high zero bits that LLVM counts on, and room for `size` bytes.
@@ -70,12 +82,13 @@ impl<'d> Layout<'d> {
             let placed = locals(after).filter(|object| !object.sgpr_spill);
             self.starts[1].stack.addresses.extend(placed.map(|object| (object.id, self.base + object.offset as u64)));
             if pair.is_laid_out_by_pass() {
-                slots[1].retain(|slot| slot.fixed || live.iter().any(|object| object.id == *slot));
+                let has_room = FxHashSet::from_iter(live.iter().map(|object| object.id));
+                slots[1].retain(|slot| slot.fixed || has_room.contains(slot));
                 self.flaw = flaw(pair, &counterparts, &live);
             }
-            for object in locals(after).filter(|object| room::is_astray(pair, object)) {
-                let old = counterparts.iter().find(|(_, new)| new.id == object.id);
-                self.starts[0].stack.astray.extend(old.map(|(old, _)| old.id));
+            let (originals, is_astray) = (originals(&counterparts), room::is_astray(pair));
+            for object in locals(after).filter(|object| is_astray(object)) {
+                self.starts[0].stack.astray.extend(originals.get(&object.id).map(|old| old.id));
                 self.starts[1].stack.astray.push(object.id);
             }
         }
@@ -109,8 +122,8 @@ impl<'d> Layout<'d> {
         slots: &FxHashSet<StackRef>,
     ) -> Result<()> {
         let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
-        let is_new =
-            |new: &&StackObject| counterparts.iter().all(|(_, own)| own.id != new.id) && !slots.contains(&new.id);
+        let (originals, survivors) = (originals(counterparts), survivors(counterparts));
+        let is_new = |new: &&StackObject| !originals.contains_key(&new.id) && !slots.contains(&new.id);
         for object in locals(after).filter(is_new).filter(|object| !object.sgpr_spill) {
             let address = match self.starts[1].stack.addresses.get(&object.id) {
                 Some(&address) => address,
@@ -122,7 +135,7 @@ impl<'d> Layout<'d> {
             self.starts[1].stack.addresses.insert(object.id, address);
             self.variables.push((address, object.size));
         }
-        let is_gone = |old: &&StackObject| counterparts.iter().all(|(own, _)| own.id != old.id);
+        let is_gone = |old: &&StackObject| !survivors.contains_key(&old.id);
         let gone = locals(before).filter(is_gone).filter_map(|old| self.starts[0].stack.addresses.get(&old.id));
         let top = self.base + after.frame.stack_size;
         self.requirements.extend(gone.map(|address| address.uge(top)));
@@ -138,29 +151,30 @@ impl<'d> Layout<'d> {
         incoming: Val<'d>,
     ) -> Result<()> {
         let before = pair.function(Side::Before);
-        let counterpart = |id| counterparts.iter().find(|(old, _)| old.id == id).map(|(_, new)| *new);
-        let lifetime = || before.instrs().find(|instr| Kind::of(instr.opcode) == Kind::Inert(Inert::Lifetime));
+        let survivors = survivors(counterparts);
+        let lifetime =
+            LazyCell::new(|| before.instrs().find(|instr| Kind::of(instr.opcode) == Kind::Inert(Inert::Lifetime)));
         // `localstackalloc` fixes the distances between objects before the frame has a layout.
-        let in_block: Vec<_> = counterparts.iter().filter_map(|(_, new)| Some((*new, new.local_offset?))).collect();
+        let in_block = counterparts.iter().filter_map(|(_, new)| Some((*new, new.local_offset?)));
+        let whole_block = in_block.fold((0, 1), |(size, alignment), (new, offset)| {
+            (new.size.saturating_add_signed(offset).max(size), new.alignment.unwrap_or(1).max(alignment))
+        });
         let arguments = Some((incoming, end_of_arguments(before))).filter(|(_, size)| *size > 0 && !pair.is_generic());
         let (mut block, mut extents) = (None, Vec::from_iter(arguments));
         for object in before.stack.iter().filter(|object| !object.sgpr_spill) {
-            let new = counterpart(object.id);
+            let new = survivors.get(&object.id).copied();
             let local_offset = new.and_then(|new| new.local_offset);
             if self.starts[0].stack.addresses.contains_key(&object.id)
                 || !(used.contains(&object.id) || local_offset.is_some())
             {
                 continue;
             }
-            if let Some(marker) =
-                lifetime().filter(|_| new.is_none() && (!pair.is_generic() || !counterparts.is_empty()))
+            if let Some(marker) = lifetime.filter(|_| new.is_none() && (!pair.is_generic() || !counterparts.is_empty()))
             {
                 return Err(Unsupported::new("stack objects merged by their lifetimes").at(marker));
             }
             let (size, alignment) = match local_offset {
-                Some(_) => in_block.iter().fold((0, 1), |(size, alignment), (new, offset)| {
-                    (new.size.saturating_add_signed(*offset).max(size), new.alignment.unwrap_or(1).max(alignment))
-                }),
+                Some(_) => whole_block,
                 None => (object.size, object.alignment.max(new.and_then(|new| new.alignment)).unwrap_or(1)),
             };
             let start = match block.filter(|_| local_offset.is_some()) {
@@ -222,9 +236,9 @@ fn live_objects<'f>(
     let bases = after.instrs().flat_map(|instr| &instr.mem).map(|mem| &mem.base);
     let named =
         FxHashSet::from_iter(bases.filter_map(|base| if let MemBase::Stack(id) = base { Some(*id) } else { None }));
+    let originals = originals(counterparts);
     let is_needed = |object: &StackObject| {
-        let original = counterparts.iter().find(|(_, new)| new.id == object.id);
-        named.contains(&object.id) || original.is_none_or(|(old, _)| used.contains(&old.id))
+        named.contains(&object.id) || originals.get(&object.id).is_none_or(|old| used.contains(&old.id))
     };
     locals(after).filter(|object| !object.sgpr_spill && object.size > 0 && is_needed(object)).collect()
 }
@@ -232,7 +246,8 @@ fn live_objects<'f>(
 /// The first object that is not aligned, apart from the others, and below where a callee's frame starts.
 fn flaw(pair: &Pair<'_>, counterparts: &Counterparts<'_>, live: &[&StackObject]) -> Option<String> {
     let (after, frame) = (pair.function(Side::After), &pair.programs[1].frame);
-    let original = |object: &StackObject| counterparts.iter().find(|(_, new)| new.id == object.id).map(|(old, _)| *old);
+    let originals = originals(counterparts);
+    let original = |object: &StackObject| originals.get(&object.id).copied();
     let size = |object: &StackObject| object.size.max(original(object).map_or(0, |old| old.size));
     let alignment =
         |object: &StackObject| object.alignment.max(original(object).and_then(|old| old.alignment)).unwrap_or(1);
@@ -242,16 +257,23 @@ fn flaw(pair: &Pair<'_>, counterparts: &Counterparts<'_>, live: &[&StackObject])
     let grows = (has_call(after) && after.frame.has_calls) || is_dynamic(pair.function(Side::Before));
     let top = if grows { (stack_growth(&pair.programs[1]) >> frame.scale) - padding } else { i64::MAX };
     let top = room::frame_size(after).map_or(top, |size| top.min(size));
-    let arguments = after.stack.iter().filter(|object| object.id.fixed && object.offset >= 0);
+    let arguments = Vec::from_iter(after.stack.iter().filter(|object| object.id.fixed && object.offset >= 0));
+    let (mut in_order, mut overlapping, mut reach) = (live.to_vec(), FxHashSet::default(), i64::MIN);
+    in_order.sort_by_key(|object| object.offset);
+    for (at, object) in in_order.iter().enumerate() {
+        let meets_next = in_order.get(at + 1).is_some_and(|next| next.offset < range(object).end);
+        overlapping.extend((object.offset < reach || meets_next).then_some(object.id));
+        reach = reach.max(range(object).end);
+    }
     let is_misplaced = |object: &&&StackObject| {
-        let collides = |other: &StackObject| {
-            let end = range(object).end.saturating_add(if other.id.fixed { padding } else { 0 });
-            other.id != object.id && range(other).start < end && object.offset < range(other).end
+        let collides = |argument: &&StackObject| {
+            argument.offset < range(object).end.saturating_add(padding) && object.offset < range(argument).end
         };
         object.offset < 0
             || range(object).end > top
             || !(object.offset as u64).is_multiple_of(alignment(object))
-            || live.iter().copied().chain(arguments.clone()).any(collides)
+            || overlapping.contains(&object.id)
+            || arguments.iter().any(collides)
     };
     // A hand-written header may not say that the function has calls, and `llc` then aligns no more than a dword.
     let unit = if abi::key(&after.frame.other_keys, "adjustsStack") == Some("true") { STACK_ALIGNMENT } else { 4 };

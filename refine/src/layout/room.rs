@@ -36,13 +36,16 @@ pub(super) fn frame_size(after: &Function) -> Option<i64> {
     is_given.then_some(after.frame.stack_size as i64)
 }
 
-/// Whether a local object of a laid-out output lies outside the frame, or on a fixed object.
-pub(super) fn is_astray(pair: &Pair<'_>, object: &StackObject) -> bool {
-    let after = pair.function(Side::After);
-    let Range { start, end } = bytes(object);
-    start < 0
-        || frame_size(after).is_some_and(|size| end > size)
-        || fixed_objects(pair).any(|fixed| meet(bytes(fixed), start..end.saturating_add(padding(pair))))
+/// Says whether a local object of a laid-out output lies outside the frame, or on a fixed object.
+pub(super) fn is_astray(pair: &Pair<'_>) -> impl Fn(&StackObject) -> bool + use<> {
+    let (size, padding) = (frame_size(pair.function(Side::After)), padding(pair));
+    let fixed = Vec::from_iter(fixed_objects(pair).map(bytes));
+    move |object| {
+        let Range { start, end } = bytes(object);
+        start < 0
+            || size.is_some_and(|size| end > size)
+            || fixed.iter().any(|fixed| meet(fixed.clone(), start..end.saturating_add(padding)))
+    }
 }
 
 /// `live` are the output's local objects that need room, and `slots` those of each function.
@@ -81,7 +84,7 @@ pub(super) fn doubt(
         (!pair.is_generic() && has_virtual_registers(after), "a frame is laid out before registers are allocated"),
         (counterparts.iter().any(has_no_room), "a stack object is left out of the frame"),
         (tears_block(before, counterparts), "an object of the local block is no longer at its distance"),
-        (live.iter().any(|object| is_astray(pair, object)), "a stack object has no room of its own"),
+        (live.iter().copied().any(is_astray(pair)), "a stack object has no room of its own"),
         (!is_below_callee(pair, live), "the stack register does not clear the frame"),
     ];
     doubts.into_iter().find_map(|(applies, reason)| applies.then_some(reason))
@@ -120,7 +123,8 @@ fn is_below_callee(pair: &Pair<'_>, live: &[&StackObject]) -> bool {
         && !after.frame.has_calls
         && !after.instrs().any(|instr| matches!(Kind::of(instr.opcode), Kind::Memory(_)))
         && keeps_addresses_to_itself(pair);
-    let is_clear = live.iter().all(|object| bytes(object).end.saturating_add(padding(pair)) <= top)
+    let padding = padding(pair);
+    let is_clear = live.iter().all(|object| bytes(object).end.saturating_add(padding) <= top)
         && fixed_objects(pair).all(|fixed| bytes(fixed).end <= top);
     // A frame that is realigned is given its alignment on top of its size.
     let slack = frame_alignment(after).max(STACK_ALIGNMENT) as i64;

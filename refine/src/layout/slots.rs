@@ -8,7 +8,7 @@ use waveproof_machine::Access;
 use waveproof_mir::{Function, MemBase, StackKind, StackObject, StackRef};
 
 use super::has_call;
-use super::objects::{Counterparts, locals};
+use super::objects::{Counterparts, locals, originals};
 use crate::{Obligations, Outcome, Pair, Runs, Side, Verdict};
 
 /// The objects of each function that hold only what it spills or saves.
@@ -30,11 +30,12 @@ pub(super) fn of(
             .chain(function.stack.iter().filter(is_slot).map(|object| object.id))
             .collect::<FxHashSet<_>>()
     });
+    let originals = originals(counterparts);
     for object in locals(pair.function(Side::After)) {
-        match counterparts.iter().find(|(_, new)| new.id == object.id) {
+        match originals.get(&object.id) {
             None if pair.is_laid_out_by_pass() && !pair.is_generic() => _ = theirs.insert(object.id),
-            Some((old, _)) if ours.contains(&old.id) => _ = theirs.insert(object.id),
-            Some((old, _)) if used.contains(&old.id) => _ = theirs.remove(&object.id),
+            Some(old) if ours.contains(&old.id) => _ = theirs.insert(object.id),
+            Some(old) if used.contains(&old.id) => _ = theirs.remove(&object.id),
             _ => {}
         }
     }
