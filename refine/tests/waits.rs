@@ -174,3 +174,23 @@ fn virtual_registers_come_before_waits() {
     assert_eq!(checked(&lines), Some(Reason::CannotTell));
     assert_eq!(compared(&lines, &lines, true), None);
 }
+
+#[test]
+fn inserted_waits_leave_a_transfer_in_flight_only_past_what_is_shown_to_miss_it() {
+    let transfer = "BUFFER_LOAD_DWORD_LDS_OFFSET $sgpr8_sgpr9_sgpr10_sgpr11, 0, 0, 0, 0, implicit $exec, implicit $m0 \
+        :: (load (s32), addrspace 1), (store (s32) into %ir.p, !alias.scope !0, addrspace 3)";
+    let doubted = Some(Reason::CannotTell);
+    for (source, fault) in [
+        ("%ir.q, !alias.scope !0", doubted),
+        ("%ir.q, !tbaa !1", doubted),
+        ("%ir.p + 4, !alias.scope !0", doubted),
+        ("%ir.p + 256, !alias.scope !0", None),
+        ("%ir.q, !noalias !0", None),
+    ] {
+        let read = format!(
+            "$vgpr8 = DS_READ_B32_gfx9 $vgpr2, 0, 0, implicit $exec :: (load (s32) from {source}, addrspace 3)"
+        );
+        assert_eq!(compared(&[transfer, &read], &[transfer, &read], true), fault, "{source}");
+        assert_eq!(compared(&[transfer, &read], &[transfer, WAIT, &read], true), None, "{source}");
+    }
+}

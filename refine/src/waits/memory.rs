@@ -22,7 +22,7 @@ fn address_space(mem: &MemOperand) -> u32 {
     mem.address_space.or_else(of_base).unwrap_or(FLAT)
 }
 
-fn may_be_lds(mem: &&MemOperand) -> bool {
+pub(super) fn may_be_lds(mem: &&MemOperand) -> bool {
     matches!(address_space(mem), FLAT | LDS)
 }
 
@@ -40,18 +40,22 @@ pub(super) fn flat_reach(instr: &Instr, target: &Target) -> (bool, bool) {
     )
 }
 
-/// Whether a transfer between LDS and memory may share a byte of LDS with a later access.
-///
-/// The metadata itself is not read, so where it could tell the two apart it is taken to.
+/// The memory operand of a transfer between LDS and memory that is about LDS.
+pub(super) fn moved(transfer: &Instr) -> Option<&MemOperand> {
+    transfer.mem.iter().find(|mem| address_space(mem) == LDS)
+}
+
+/// Whether a transfer may share a byte of LDS with a later access, whatever the IR says. [`super::transfers`] judges the
+/// others.
 pub(super) fn may_share_lds(transfer: &Instr, later: &Instr) -> bool {
-    let Some(moved) = transfer.mem.iter().find(|mem| address_space(mem) == LDS) else { return true };
-    let is_apart = |mem: &MemOperand| {
+    let Some(moved) = moved(transfer) else { return true };
+    let may_be_apart = |mem: &MemOperand| {
         let global = |mem: &MemOperand| matches!(&mem.base, MemBase::Ir(name) if name.starts_with('@'));
         let is_annotated = mem.alias_scope.is_some() || mem.noalias.is_some() || mem.text.contains("!tbaa");
         let differs = mem.base != moved.base || mem.offset != moved.offset || mem.alias_scope != moved.alias_scope;
         is_annotated && differs || global(mem) && global(moved) && mem.base != moved.base
     };
-    later.mem.is_empty() || !later.mem.iter().filter(may_be_lds).all(is_apart)
+    later.mem.is_empty() || !later.mem.iter().filter(may_be_lds).all(may_be_apart)
 }
 
 /// Whether no other wave can tell when it happens, so that a pass may move it past any wait.

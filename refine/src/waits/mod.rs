@@ -22,6 +22,7 @@ mod order;
 mod paths;
 mod program;
 mod release;
+mod transfers;
 mod wait;
 
 pub use fault::{Fault, Reason};
@@ -32,6 +33,7 @@ pub(crate) use opcode::is_timing;
 pub(crate) use order::overtaking;
 use program::{Program, has_caller};
 pub(crate) use release::early_releases;
+use waveproof_isa::alias::IrModule;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, InstrFlags, Operand, RegOperand};
 
@@ -49,6 +51,17 @@ pub fn check(function: &Function, target: &Target) -> Result<(), Fault> {
 /// `after` must pass [`check`] if `must_be_complete`, or if `before` passes it thanks to its waits. A pair with
 /// virtual registers has no fault.
 pub fn compare(before: &Function, after: &Function, target: &Target, must_be_complete: bool) -> Option<Fault> {
+    compare_with(before, after, target, None, must_be_complete)
+}
+
+/// The same, where the memory operands of `before` refer to `module`.
+pub(crate) fn compare_with(
+    before: &Function,
+    after: &Function,
+    target: &Target,
+    module: Option<&IrModule>,
+    must_be_complete: bool,
+) -> Option<Fault> {
     if with_virtual_register(before).or_else(|| with_virtual_register(after)).is_some() {
         return None;
     }
@@ -59,11 +72,26 @@ pub fn compare(before: &Function, after: &Function, target: &Target, must_be_com
     }
     // To a kernel without a header, `llc` gives one that says that it has a caller.
     let callers = (has_caller(before), has_caller(after) && (must_be_complete || has_caller(before)));
+    let functions = [before, after];
     let (before, after) = (Program::of(before, target, callers.0), Program::of(after, target, callers.1));
+    // Any other pass is held to the waits of its input, in `order`.
+    let passed_transfer = || {
+        must_be_complete.then_some(())?;
+        transfers::doubt(&after, functions[1], module.filter(|_| has_same_nodes(functions)))
+    };
     match if must_be_complete { complete(&after) } else { still_complete(&before, &after) } {
         Some(fault) if fault.is_alarm() => Some(fault),
-        doubt => kept::lost_wait(&before, &after).or(doubt),
+        doubt => kept::lost_wait(&before, &after).or(doubt).or_else(passed_transfer),
     }
+}
+
+/// Whether the memory operands name the same metadata. `llc` may have numbered it anew.
+fn has_same_nodes(functions: [&Function; 2]) -> bool {
+    let [ours, theirs] = functions.map(|function| {
+        let fields = function.instrs().flat_map(|instr| &instr.mem).flat_map(|mem| mem.text.split(", "));
+        fields.filter(|field| field.starts_with('!'))
+    });
+    ours.eq(theirs)
 }
 
 /// Whether it seems to be past the pass that inserts waits, and yet uses a result that may be in flight.
