@@ -18,7 +18,8 @@ impl<'d> Machine<'_, 'd> {
     pub(crate) fn inert(&mut self, instr: &'d Instr, inert: Inert) -> Result<()> {
         match inert {
             Inert::CallFrame if immediate(instr, 0)? != 0 => Err(Unsupported::new("a call frame that moves the stack")),
-            Inert::Wait | Inert::Lifetime if !self.settings.is_replay && !self.settings.is_from_generic => {
+            Inert::Wait if self.settings.is_replay => Ok(()),
+            Inert::Wait | Inert::Lifetime if !self.settings.is_from_generic => {
                 let (path, accesses, opaque_loads) =
                     (self.wave.path, self.run.accesses.len(), self.run.opaque_loads.len());
                 let events = self.counters.each_ref().map(|counter| counter.count(path, path));

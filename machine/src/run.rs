@@ -14,7 +14,8 @@ use crate::place::Holder;
 use crate::stores::Stores;
 use crate::wave::Wave;
 use crate::{
-    Access, Cells, Event, Ignored, Loops, Pieces, Program, Result, Settings, Start, Uniformity, Unsupported, alu,
+    Access, Cells, Event, Ignored, Loops, Pieces, Program, Reread, Result, Settings, Start, Uniformity, Unsupported,
+    alu,
 };
 
 pub struct Run<'d> {
@@ -33,7 +34,7 @@ pub struct Run<'d> {
     pub strays: Vec<Val<'d>>,
     /// A replay lists none.
     pub waits: Vec<Passed<'d>>,
-    /// The lifetime markers, likewise.
+    /// The lifetime markers.
     pub markers: Vec<Passed<'d>>,
     /// Until layout: each value that a register gets which frame indexes may count from.
     pub base_writes: Vec<(&'d Instr, PhysReg, Id)>,
@@ -56,8 +57,11 @@ pub struct Run<'d> {
     pub stored_before: rustc_hash::FxHashMap<usize, [Id; 4]>,
     /// Whether [`Settings::copies_all_lanes`] makes a difference to some instruction.
     pub has_fresh_copy: bool,
-    /// How often an undefined part of a virtual register has been computed with once more.
-    pub rereads: usize,
+    /// Each time that an instruction computes with an undefined part of a virtual register, if that happens repeatedly.
+    pub rereads: Vec<Reread>,
+    /// The instructions that stand ahead of an `SI_END_CF` or `SI_ELSE` in their block, each with its first result or
+    /// else its address. A replay lists none.
+    pub ahead_of_rejoins: Vec<(&'d Instr, Option<Id>)>,
     /// Whether an opaque instruction was taken to read only the active lanes.
     pub masks_opaque_sources: bool,
     /// For each ALU or opaque instruction and each piece of assembly: the number of its event, or else its first result.
@@ -194,7 +198,8 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
             flat_bases: Vec::new(),
             skews: Vec::new(),
             strays: Vec::new(),
-            rereads: 0,
+            rereads: Vec::new(),
+            ahead_of_rejoins: Vec::new(),
             stored_before: Default::default(),
             slot_accesses: Vec::new(),
             waits: Vec::new(),
@@ -234,7 +239,7 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
     machine.refuse_unplaced_scratch()?;
     Ok(Run {
         uniformity: machine.wave.uniformity,
-        rereads: machine.wave.rereads.count,
+        rereads: machine.wave.rereads.repeated(),
         has_fresh_copy: machine.has_fresh_copy,
         ..machine.run
     })
@@ -354,15 +359,21 @@ impl<'d> Machine<'_, 'd> {
             return Err(Unsupported::new("a function that is too large").at(instr));
         }
         self.wave.written.clear();
-        let events = self.run.events.len();
+        let (events, accesses) = (self.run.events.len(), self.run.accesses.len());
         self.wave.first_written = None;
         if !self.settings.is_replay {
             self.wave.rereads.begin(instr, kind, self.wave.target);
         }
         self.in_its_lanes((block, position), instr, kind).map_err(|why| why.at(instr))?;
-        self.wave.rereads.computes = false;
+        self.wave.rereads.end(self.wave.first_written);
         self.note_bases(instr, kind);
-        if !self.settings.is_replay && matches!(kind, Kind::Other(_) | Kind::InlineAsm) {
+        if !self.settings.is_replay && self.program.rejoins(block).first().is_some_and(|last| position < last.position)
+        {
+            let address = self.run.accesses.get(accesses).map(|access| access.address.id());
+            self.run.ahead_of_rejoins.push((instr, self.wave.first_written.or(address)));
+        }
+        let is_identified = kind == Kind::Generic && self.settings.identifies_generic;
+        if !self.settings.is_replay && (is_identified || matches!(kind, Kind::Other(_) | Kind::InlineAsm)) {
             let identity = self.run.events.get(events).map(|event| event.number.id()).or(self.wave.first_written);
             self.run.identities.extend(identity.map(|identity| (instr, identity)));
         }

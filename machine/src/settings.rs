@@ -55,6 +55,8 @@ pub struct Settings<'a, 'd> {
     pub copies_all_lanes: bool,
     /// An undefined part of a virtual register has a new value each time that it is computed with.
     pub rereads_differ: bool,
+    /// Generic instructions are among [`crate::Run::identities`].
+    pub identifies_generic: bool,
     /// A constant that its encoding cannot hold keeps all its bits.
     pub keeps_wide_constants: bool,
     /// An instruction runs in the helper lanes that a later `WQM`, `STRICT_WWM` or sample needs it in.
@@ -169,6 +171,7 @@ impl<'a, 'd> Settings<'a, 'd> {
             believes_ir: false,
             copies_all_lanes: false,
             rereads_differ: false,
+            identifies_generic: false,
             keeps_wide_constants: false,
             implies_helpers: true,
             helpers_may_run: false,

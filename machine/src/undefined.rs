@@ -11,21 +11,40 @@ use crate::place::{Holder, Place};
 use crate::wave::Wave;
 use crate::{Lanes, Pieces};
 
+/// An instruction's use of an undefined value.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Reread {
+    pub undefined: Id,
+    /// The instruction's first.
+    pub result: Option<Id>,
+}
+
 /// A replay follows none of this.
 #[derive(Default)]
 pub(crate) struct Rereads {
-    /// For each undefined value: whether an instruction has computed with it.
-    is_used: FxHashMap<Id, bool>,
+    /// For each undefined value: how often instructions have computed with it.
+    uses: FxHashMap<Id, usize>,
     /// Whether the instruction that is running does.
-    pub computes: bool,
+    computes: bool,
     /// See [`crate::Settings::rereads_differ`].
     pub differ: bool,
-    pub count: usize,
+    /// The values that the running instruction has read.
+    running: Vec<Id>,
+    done: Vec<Reread>,
 }
 
 impl Rereads {
     pub fn note(&mut self, undefined: Id) {
-        self.is_used.entry(undefined).or_default();
+        self.uses.entry(undefined).or_default();
+    }
+
+    pub fn end(&mut self, result: Option<Id>) {
+        self.computes = false;
+        self.done.extend(self.running.drain(..).map(|undefined| Reread { undefined, result }));
+    }
+
+    pub fn repeated(&self) -> Vec<Reread> {
+        self.done.iter().copied().filter(|read| self.uses[&read.undefined] > 1).collect()
     }
 
     /// A copy into a virtual register only hands the value on. One into a physical register fixes it.
@@ -48,10 +67,10 @@ impl<'d> Wave<'d> {
             if !self.cells.is_written(cell) {
                 self.rereads.note(piece.id());
             }
-            let is_used = self.rereads.is_used.get_mut(&piece.id()).filter(|_| self.rereads.computes);
-            if is_used.is_some_and(|is_used| std::mem::replace(is_used, true)) {
-                self.rereads.count += 1;
-                if self.rereads.differ {
+            if let Some(uses) = self.rereads.uses.get_mut(&piece.id()).filter(|_| self.rereads.computes) {
+                *uses += 1;
+                self.rereads.running.push(piece.id());
+                if *uses > 1 && self.rereads.differ {
                     *piece = self.undefined_for(cell, Lanes::of(place.bank), piece.width());
                 }
             }

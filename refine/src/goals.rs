@@ -137,8 +137,11 @@ impl<'d> Obligations<'d> {
             }
         }
         this.definedness(runs);
-        if !pair.is_generic() {
+        if pair.is_generic() {
+            this.licences(runs);
+        } else {
             this.twins(runs);
+            this.rejoins(runs);
         }
         this.readdressed(runs);
         (this.path, this.after_path) = (TRUE, TRUE);

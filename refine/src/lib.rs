@@ -29,16 +29,16 @@ mod memory;
 mod outcome;
 mod pair;
 mod pairing;
+mod rereads;
 mod twins;
 pub mod waits;
 mod witness;
 
-pub use accesses::keeps_typed_spaces;
 pub use boundary::has_unlisted_results;
 pub use choices::{Choices, Pick};
 pub use discharge::{Advisor, Differs, Open, SOLVER_LIMIT, Solver};
 pub use goals::Obligations;
-pub use inspect::{is_identical, keeps_target};
+pub use inspect::{is_identical, is_same};
 pub use layout::Layout;
 pub use outcome::*;
 pub use pair::{Duties, Pair, Reading, Rounds, Runs, Setting, Side};

@@ -2,7 +2,7 @@
 
 use waveproof_isa::abi::{Frame, Stage};
 use waveproof_isa::alias::IrModule;
-use waveproof_isa::decode::{Addressing, Effects, Inert, Kind, LaneControl};
+use waveproof_isa::decode::{self, Addressing, Effects, Inert, Kind, LaneControl};
 use waveproof_isa::generic::Guide;
 use waveproof_isa::table;
 use waveproof_isa::target::Target;
@@ -10,11 +10,11 @@ use waveproof_isa::value::Domain;
 use waveproof_machine::{
     self as machine, Access, Cells, Ignored, Inheritance, Liberties, Loops, Program, Readdressing, Run, Settings, Skips,
 };
-use waveproof_mir::{Function, Instr, Reg, VRegInfo};
+use waveproof_mir::{Function, Instr, InstrFlags, Reg, VRegInfo};
 
-use crate::accesses::{self, Heritage};
+use crate::accesses::Heritage;
 use crate::induction::Invariant;
-use crate::{Assumption, Layout, Outcome, Verdict, generic, inspect, layout};
+use crate::{Assumption, Layout, Outcome, Verdict, generic, inspect, layout, rereads};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Side {
@@ -65,6 +65,8 @@ pub struct Pair<'f> {
     keeps_wide_constants: bool,
     has_flat: bool,
     tells_lanes_apart: bool,
+    /// See [`generic::licences::partial`].
+    pub(crate) partial_licences: InstrFlags,
     /// Why no state can refute the pair, if none can.
     pub(crate) doubt: Option<&'static str>,
 }
@@ -197,11 +199,10 @@ impl<'f> Pair<'f> {
         let has_flat = before.instrs().chain(after.instrs()).any(is_flat) || before.vregs.values().any(is_flat_pointer);
         // Beside a global access a flat one may become global, and has to give the same term.
         let is_global = |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Memory(op) if matches!(op.addressing, Addressing::Flat { generic: false, .. }));
-        let crosses_lanes =
-            |instr: &Instr| ["dpp", "LANE", "PERMUTE", "SWIZZLE"].iter().any(|word| instr.opcode.contains(word));
+        let crosses_lanes = |instr: &Instr| decode::crosses_lanes(instr.opcode, target);
         let tells_lanes_apart =
             !before.instrs().any(is_global) || before.instrs().chain(after.instrs()).any(crosses_lanes);
-        let (objection, doubt) = Default::default();
+        let (objection, partial_licences, doubt) = Default::default();
         let mut pair = Pair {
             programs,
             target,
@@ -212,11 +213,13 @@ impl<'f> Pair<'f> {
             keeps_wide_constants,
             has_flat,
             tells_lanes_apart,
+            partial_licences,
             doubt,
         };
         let has_more_gaps = new_gaps > old_gaps && pair.heeds_liveins();
         let gap = has_more_gaps.then(|| Outcome::because(Verdict::Unknown, "more lists of live-ins skip a register"));
         pair.objection = inspect::objection(&pair).or(gap);
+        pair.partial_licences = generic::licences::partial(&pair);
         pair.doubt = is_generic.then(|| generic::doubts::of_pair(&pair)).flatten();
         Ok(pair)
     }
@@ -243,17 +246,6 @@ impl<'f> Pair<'f> {
         self.objection.as_ref()
     }
 
-    /// Whether the output differs only in names, and in annotations that give up no value that is read.
-    pub fn is_unchanged(&self) -> bool {
-        self.objection.is_none()
-            && inspect::has_same_meaning(self)
-            && accesses::keeps_typed_spaces(
-                self.function(Side::Before),
-                self.function(Side::After),
-                self.programs[0].module,
-            )
-    }
-
     pub(crate) fn heeds_liveins(&self) -> bool {
         !self.ignored.contains(Ignored::LIVE_INS)
     }
@@ -278,8 +270,7 @@ impl<'f> Pair<'f> {
 
     pub fn run<'a, 'd>(&'d self, layout: &'d Layout<'d>, reading: Reading<'a>) -> machine::Result<Runs<'a, 'd>> {
         let runs = self.run_with(layout, reading, false)?;
-        // Tests read one `IMPLICIT_DEF` many times, as any input. A pass may keep that up, and may not start it.
-        let relies_on_undefined = !self.is_generic() && runs.of(Side::After).rereads > runs.of(Side::Before).rereads;
+        let relies_on_undefined = !self.is_generic() && !rereads::are_given(&runs);
         if relies_on_undefined { self.run_with(layout, reading, true) } else { Ok(runs) }
     }
 
@@ -315,6 +306,7 @@ impl<'f> Pair<'f> {
                 fuses: reading.fuses && side == Side::Before,
                 helpers_may_run: knows_live_lanes || (reading.helpers_may_run && side == Side::Before),
                 rereads_differ: rereads_differ && side == Side::After,
+                identifies_generic: !self.partial_licences.is_empty(),
                 cuts_late: reading.cuts_late,
                 unmarked_is_volatile: reading.unmarked_is_volatile,
                 liberties: match side {

@@ -114,6 +114,18 @@ define float @licence(float %a, float %b) {
   ret float %x
 }
 
+; proved
+; unknown on gfx900 gfx902: that the same operation of the input may lack
+;   source: fmul float %b => fmul contract float %b
+;   source: fmul contract float %a => fmul float %a
+define <2 x float> @moved_licence(float %a, float %b, float %c) {
+  %x = fmul contract float %a, %c
+  %y = fmul float %b, %c
+  %low = insertelement <2 x float> poison, float %x, i32 0
+  %both = insertelement <2 x float> %low, float %y, i32 1
+  ret <2 x float> %both
+}
+
 ; unchanged on gfx902
 ; unknown on gfx902: undefined behaviour
 ;   code: $vgpr0 = COPY => %99:_(s32) = G_UDIV %0, %1\n    $vgpr0 = COPY

@@ -6,7 +6,8 @@ use waveproof_isa::alias::IrModule;
 use waveproof_isa::target::{Feature, Target};
 use waveproof_isa::{legality, spelling};
 use waveproof_mir::{Function, PhysReg, Reg};
-use waveproof_refine::{Duties, Outcome, Pair, Setting, Verdict, is_identical, keeps_target, keeps_typed_spaces};
+pub(super) use waveproof_refine::is_same;
+use waveproof_refine::{Duties, Outcome, Pair, Setting, Verdict};
 use waveproof_search::Prover;
 
 use super::Transformed;
@@ -104,15 +105,7 @@ fn prove_with(
     }
 }
 
-/// Whether the two differ at most in spelling. `target` is that of the function.
-pub(super) fn is_same(before: &Function, after: &Function, target: &Target, module: Option<&IrModule>) -> bool {
-    is_identical(before, after)
-        && keeps_target(before, after, target)
-        && keeps_typed_spaces(before, after, module)
-        && (target.wave_size() == 32 || !before.is_narrowed_in(after))
-}
-
-/// The same, for what `llc` prints. From gfx12 there are no IEEE and DX10-clamp modes, and it does not print back what the
+/// As [`is_same`], for what `llc` prints. From gfx12 there are no IEEE and DX10-clamp modes, and it does not print back what the
 /// input says of them.
 pub(super) fn is_reprinted(before: &Function, after: &Function, target: &Target, module: Option<&IrModule>) -> bool {
     let modes = |function: &Function| {

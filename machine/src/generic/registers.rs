@@ -177,6 +177,9 @@ impl<'d> Machine<'_, 'd> {
         if place.bank == Bank::Scalar {
             value.dwords().into_iter().for_each(|dword| _ = self.wave.take_as_scalar(dword, true));
         }
+        if self.settings.identifies_generic {
+            self.wave.first_written = self.wave.first_written.or(value.dwords().first().map(|dword| dword.id()));
+        }
         if self.settings.trace {
             let (pieces, is_vector) = (value.poisoned_dwords().into(), value.ty().width != 64);
             self.wave.generic.written.push(Written { reg: reg.into(), span: place.span, is_vector, pieces });

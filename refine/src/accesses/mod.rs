@@ -12,11 +12,11 @@ mod vouchers;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::abi::FLAT_SCRATCH;
-use waveproof_isa::alias::{Claim, IrModule};
+use waveproof_isa::alias::Claim;
 use waveproof_isa::decode::{Addressing, Kind, MemoryOp};
 use waveproof_isa::value::{Id, Space, Val, ones};
 use waveproof_machine::{Access, EventKind, Fault, Pieces, Run};
-use waveproof_mir::{Function, Instr, Reg, Symbol};
+use waveproof_mir::{Instr, Reg, Symbol};
 use waveproof_smt::graph::{FALSE, TRUE};
 
 pub(crate) use self::heritage::Heritage;
@@ -42,15 +42,6 @@ fn may_trap(access: &Access<'_>) -> bool {
         Addressing::Scratch { .. } => !access.is_local,
         _ => matches!(access.space, Space::Global | Space::Flat),
     }
-}
-
-/// For two functions with the same instructions: whether each address space that only the output spells out is that
-/// of the pointer's type.
-pub fn keeps_typed_spaces(before: &Function, after: &Function, module: Option<&IrModule>) -> bool {
-    let [ours, theirs] = [before, after].map(|function| function.instrs().flat_map(|instr| &instr.mem));
-    ours.zip(theirs).filter(|(old, new)| old.address_space.is_none() && new.address_space.is_some()).all(
-        |(old, new)| Claim::of(old, before, module).address_space.is_none_or(|space| Some(space) == new.address_space),
-    )
 }
 
 /// Whether it is a prologue's load of the scratch set-up from the runtime's tables, or of the preloaded arguments.
@@ -281,8 +272,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         if let Some((verdict, reason)) = first_fault.filter(|_| kept.is_empty()) {
             return self.object(verdict, reason, access.instr);
         }
-        // Helper lanes have addresses of their own, which are as good as the others'.
-        let promises = !self.runs.pair.programs[0].needs_helpers() && !self.is_evident(access, &claims);
+        let promises = !self.is_evident(access, &claims);
         self.each_byte(access, covering, &kept, (promises, first_fault.is_some()));
     }
 }

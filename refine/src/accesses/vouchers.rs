@@ -58,23 +58,35 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                 let stores = all.iter().filter(|other| other.writes && !access.writes && !access.is_constant());
                 let as_early = |other: &&Access<'d>| standing_for(access, other) & self.is_as_early(access, other);
                 let made = vouching.iter().chain(stores).map(as_early).fold(access.lanes.lit(0), |any, it| any | it);
-                needs.push((if access.writes { "whether a store is made" } else { "whether a load is made" }, made));
+                needs.push((
+                    if access.writes { "whether a store is made" } else { "whether a load is made" },
+                    made,
+                    None,
+                ));
             }
             if !access.writes && (is_disputed || access.event.is_some() || (promises && !holds_anywhere)) {
                 let made = vouching.iter().fold(access.lanes.lit(0), |any, other| any | standing_for(access, other));
-                needs.push(("where a memory operand holds", made));
+                let is_plain = !is_disputed && access.event.is_none();
+                needs.push(("where a memory operand holds", made, self.helper_lanes().filter(|_| is_plain)));
             }
-            for (what, mut made) in needs {
+            for (what, mut made, excused) in needs {
                 let is_shared = !access.writes && self.obligations.graph.terms().is_uniform(access.address.id());
                 if is_shared && (access.lanes & !made).known() != Some(0) {
                     made = made.any();
                 }
+                let made = excused.map_or(made, |lanes| made | lanes);
                 if !done.contains(&made.id()) {
                     done.push(made.id());
                     self.only_where(what, access, access.lanes, made);
                 }
             }
         }
+    }
+
+    /// Those that are off at entry. LLVM lets a load run in them that only the live lanes need, so nothing uses its result.
+    fn helper_lanes(&self) -> Option<Val<'d>> {
+        let (pair, domain) = (self.runs.pair, self.runs.layout.domain());
+        pair.programs[0].needs_helpers().then(|| !Val::input(domain, pair.target.wave_size(), Input::Exec).mask_bit())
     }
 
     /// Whether `other` says that its bytes can be loaded anywhere.

@@ -87,7 +87,7 @@ pub(crate) fn of_pair(pair: &Pair<'_>) -> Option<&'static str> {
 }
 
 /// Whether anything may see a variable after the end of its lifetime.
-fn outlives_variable(program: &Program<'_>) -> bool {
+pub(crate) fn outlives_variable(program: &Program<'_>) -> bool {
     let mut later = program.function.instrs().skip_while(|instr| instr.opcode != "LIFETIME_END").peekable();
     let may_see = |instr: &Instr| {
         instr.opcode == "LIFETIME_START" || matches!(Kind::of(instr.opcode), Kind::Call | Kind::InlineAsm)

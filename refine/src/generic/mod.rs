@@ -9,6 +9,7 @@ mod addresses;
 pub(crate) mod doubts;
 mod entry;
 mod forms;
+pub(crate) mod licences;
 mod ordering;
 mod policy;
 mod variables;
@@ -20,18 +21,12 @@ pub(crate) use entry::counterparts;
 
 use waveproof_isa::facts::Scope;
 use waveproof_isa::target::{Feature, Target};
-use waveproof_mir::{Instr, InstrFlags};
 use waveproof_smt::graph::{TRUE, Traits};
 
 use crate::{Duties, Obligations, Outcome, Pair, Runs, Side, Verdict};
 
-/// The flags that allow later passes another result, and that give no poison.
-const LICENCES: InstrFlags =
-    InstrFlags::CONTRACT.union(InstrFlags::REASSOC).union(InstrFlags::AFN).union(InstrFlags::ARCP);
-
 /// What the text says against the output, beyond the rules that any function keeps.
 pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
-    let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
     let unknown = |reason: &str| Outcome::because(Verdict::Unknown, reason);
 
     if doubts::has_other_shader_inputs(pair) {
@@ -43,12 +38,9 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     } else if pair.duties.contains(Duties::FINISHES) {
         return None;
     }
-    let given = before.instrs().fold(InstrFlags::empty(), |all, instr| all | pair.programs[0].flags(instr));
-    let is_licensed = |instr: &&Instr| !given.contains(instr.flags & LICENCES);
-    let licensed = after.instrs().find(is_licensed);
     let lapse = (!pair.programs[1].lapses.is_empty() && pair.programs[1].is_generic)
         .then(|| unknown("a generic register is read after it was given up"));
-    licensed.map(|instr| unknown("a new fast-math flag").at(instr)).or(lapse)
+    licences::objection(pair).or(lapse)
 }
 
 /// What the IR asks of machine code, and the translation does not show.

@@ -40,11 +40,10 @@ mod waiting;
 
 pub(crate) use assembly::is_same_assembly;
 pub(crate) use budget::largest_group;
-pub use header::keeps_target;
 pub(crate) use promises::{covers, operation, unmodelled_flags};
 pub(crate) use resources::has_virtual_spill_lanes;
-pub use sameness::is_identical;
-pub(crate) use sameness::{has_same_meaning, has_waits_alone_changed};
+pub(crate) use sameness::has_waits_alone_changed;
+pub use sameness::{is_identical, is_same};
 use waveproof_isa::decode::{self, Effects, Kind};
 use waveproof_isa::table;
 use waveproof_mir::Instr;
@@ -59,8 +58,9 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
             .at(instr)
     });
     let kept = if pair.duties.contains(Duties::FINISHES) { after } else { before };
-    let wait = waits::compare(kept.function, after.function, pair.target, pair.duties.contains(Duties::INSERTS_WAITS))
-        .map(|fault| {
+    let inserts_waits = pair.duties.contains(Duties::INSERTS_WAITS);
+    let wait =
+        waits::compare_with(kept.function, after.function, pair.target, kept.module, inserts_waits).map(|fault| {
             let outcome = Outcome::because(
                 if fault.is_alarm() { Verdict::Invalid } else { Verdict::Unknown },
                 fault.reason.to_string(),
@@ -89,7 +89,6 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         resources::objection(pair),
         resources::unallocated(pair),
         lifetimes::objection(pair),
-        rejoins::objection(pair),
     ];
     gravest(of_any.into_iter().chain(compared).chain(of_rewrite))
 }

@@ -4,14 +4,42 @@ use std::cell::LazyCell;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::abi;
-use waveproof_isa::alias::Claim;
+use waveproof_isa::alias::{Claim, IrModule};
 use waveproof_isa::decode::{Effects, Inert, Kind};
 use waveproof_isa::decode::{Part, Storage};
 use waveproof_isa::lapses::Cause;
+use waveproof_isa::target::Target;
 use waveproof_mir::{Block, Function, Instr, MemBase, MemOperand, Reg, RegFlags, RegOperand, StackObject};
 
 use super::{doubts, header};
 use crate::{Pair, Side};
+
+/// Whether the two differ at most in spelling, which shows without a model of either. `target` is that of the function.
+pub fn is_same(before: &Function, after: &Function, target: &Target, module: Option<&IrModule>) -> bool {
+    is_identical(before, after)
+        && header::keeps_target(before, after, target)
+        && keeps_typed_spaces(before, after, module)
+        && (target.wave_size() == 32 || !before.is_narrowed_in(after))
+}
+
+impl Pair<'_> {
+    /// Whether the output differs only in names, and in annotations that give up no value that is read.
+    pub fn is_unchanged(&self) -> bool {
+        let [before, after] = &self.programs;
+        self.objection.is_none()
+            && has_same_meaning(self)
+            && keeps_typed_spaces(before.function, after.function, before.module)
+    }
+}
+
+/// For two functions with the same instructions: whether each address space that only the output spells out is that
+/// of the pointer's type.
+fn keeps_typed_spaces(before: &Function, after: &Function, module: Option<&IrModule>) -> bool {
+    let [ours, theirs] = [before, after].map(|function| function.instrs().flat_map(|instr| &instr.mem));
+    ours.zip(theirs).filter(|(old, new)| old.address_space.is_none() && new.address_space.is_some()).all(
+        |(old, new)| Claim::of(old, before, module).address_space.is_none_or(|space| Some(space) == new.address_space),
+    )
+}
 
 /// Whether the output is the input but for names, and for promises that it no longer makes. It needs no target, and
 /// says no when in doubt.
@@ -19,7 +47,9 @@ pub fn is_identical(before: &Function, after: &Function) -> bool {
     const PROMISES: RegFlags = (RegFlags::KILLED.union(RegFlags::DEAD))
         .union(RegFlags::RENAMABLE.union(RegFlags::INTERNAL).union(RegFlags::DEBUG_USE));
     let promises_no_more = |(ours, theirs): (&RegOperand, &RegOperand)| ours.flags.contains(theirs.flags & PROMISES);
-    let places = [before, after].map(|it| FxHashMap::from_iter(it.blocks.iter().map(|block| block.id).zip(0usize..)));
+    let places = LazyCell::new(|| {
+        [before, after].map(|it| FxHashMap::from_iter(it.blocks.iter().map(|block| block.id).zip(0usize..)))
+    });
     let same_block = |(ours, theirs): (&Block, &Block)| {
         let targets = |side: usize, block: &Block| {
             block.successors.as_ref().map(|all| Vec::from_iter(all.iter().map(|(next, _)| places[side].get(next))))
@@ -46,7 +76,7 @@ fn clobbers_source(instr: &Instr) -> bool {
 }
 
 /// The same, but the output may make new promises about registers that give up no value that is read.
-pub(crate) fn has_same_meaning(pair: &Pair<'_>) -> bool {
+fn has_same_meaning(pair: &Pair<'_>) -> bool {
     let [before, after] = &pair.programs;
     let operands = |side| pair.function(side).instrs().flat_map(Instr::regs).map(|operand| operand.reg);
     let renamed = LazyCell::new(|| FxHashMap::from_iter(operands(Side::Before).zip(operands(Side::After))));
@@ -73,7 +103,7 @@ pub(crate) fn has_same_meaning(pair: &Pair<'_>) -> bool {
 
 /// All but the liveness annotations, the successors and the header keys without a field.
 fn same_text(before: &Function, after: &Function) -> bool {
-    let ranks = [before, after].map(Function::stack_ranks);
+    let ranks = LazyCell::new(|| [before, after].map(Function::stack_ranks));
     let same_operand = |(ours, theirs): (&MemOperand, &MemOperand)| {
         let claims = || (Claim::of(ours, before, None), Claim::of(theirs, after, None));
         let same_object = match (&ours.base, &theirs.base) {

@@ -53,7 +53,7 @@ fn unfit(pair: &Pair<'_>) -> Option<&'static str> {
 }
 
 /// Whether what the output's attributes add to the input's is `target`, as `llc` writes it there.
-pub fn keeps_target(before: &Function, after: &Function, target: &Target) -> bool {
+pub(super) fn keeps_target(before: &Function, after: &Function, target: &Target) -> bool {
     let Some((old, new)) = before.ir.as_ref().zip(after.ir.as_ref()) else { return true };
     let added = |key: &str| {
         let [old, new] = [old, new].map(|ir| ir.attributes.get(key).map_or("", String::as_str));
