@@ -1,10 +1,13 @@
 //! Whether a state is one on which the input is defined. Only those can refute.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 use waveproof_isa::alias::{self, Apart, Base, Claim, Ordering};
 use waveproof_isa::concrete::Location;
 use waveproof_isa::value::{Input, Space, Val, ones};
 use waveproof_machine::{Access, Event, EventKind, Program, Shape};
+use waveproof_mir::{Operand, StackObject};
 
 use super::compare::Traced;
 use crate::{Duties, Pair, Side};
@@ -15,18 +18,6 @@ pub(super) fn meets_requirements(input: &Traced<'_, '_>) -> bool {
     let is_sound = |access: &Access| access.faults.iter().all(|(_, holds)| (access.lanes & *holds).known() == Some(0));
     input.layout.requirements.iter().copied().chain(claimed).all(|condition| condition.known() == Some(1))
         && input.run.accesses.iter().all(is_sound)
-}
-
-/// Whether the output has an access of a new form, or the input promises an alignment of its own. Otherwise alignments are
-/// not asked of a state: with many computed addresses, none could be found that keeps them all.
-pub(super) fn may_use_alignment(pair: &Pair<'_>) -> bool {
-    let accesses = |side| pair.function(side).instrs().filter(|instr| !instr.mem.is_empty());
-    let form = |instr: &waveproof_mir::Instr| {
-        (instr.opcode, Vec::from_iter(instr.operands.iter().map(waveproof_mir::Operand::as_imm)))
-    };
-    let given = rustc_hash::FxHashSet::from_iter(accesses(Side::Before).map(form));
-    accesses(Side::After).any(|instr| !given.contains(&form(instr)))
-        || accesses(Side::Before).flat_map(|instr| &instr.mem).any(|mem| mem.text.contains("align "))
 }
 
 /// Each access is as aligned as its memory operands promise.
@@ -40,6 +31,7 @@ pub(super) fn keeps_alignments(input: &Traced<'_, '_>) -> bool {
     })
 }
 
+/// No load finds a value outside its range, and no generic opcode has undefined behaviour.
 pub(super) fn keeps_ranges(input: &Traced<'_, '_>) -> bool {
     input.run.definedness.iter().all(|defined| defined.holds.known() == Some(1))
 }
@@ -48,15 +40,6 @@ pub(super) fn keeps_ranges(input: &Traced<'_, '_>) -> bool {
 pub(super) fn has_possible_symbols(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
     let Some(module) = pair.programs[0].module else { return true };
     let [ours, theirs] = pair.programs.each_ref().map(Program::symbols);
-    // `&g` may be another spelling of `@g`.
-    let is_respelled = |operand: &waveproof_mir::Operand| {
-        let waveproof_mir::Operand::Address(text) = operand else { return false };
-        let name = text.split_once('&').and_then(|(_, rest)| rest.split(' ').next()).map(|name| format!("@{name}"));
-        name.is_some_and(|name| ours.contains(&*name) || theirs.contains(&*name))
-    };
-    if pair.programs.iter().flat_map(|it| it.function.instrs()).flat_map(|it| &it.operands).any(is_respelled) {
-        return false;
-    }
     let mut extents = Vec::new();
     for (name, variable) in ours.union(&theirs).filter_map(|name| Some((name, module.variable(name)?))) {
         let start = Val::input(input.values, 32, Input::Named { name: (*name).into(), dword: 0 });
@@ -72,7 +55,7 @@ pub(super) fn has_possible_symbols(pair: &Pair<'_>, input: &Traced<'_, '_>) -> b
     extents.windows(2).all(|two| two[0].0 != two[1].0 || two[0].2 <= two[1].1)
 }
 
-/// A generic function has no undefined behaviour, stays within its objects, and finds its globals well aligned.
+/// A generic function passes on no poison where it may not, stays within its objects, and finds its globals well aligned.
 pub(super) fn is_defined(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
     const BEST_ALIGNMENT: u64 = 256;
     let (program, number) = (&pair.programs[0], |value: Val| input.values.at(value.id(), 0).value);
@@ -112,10 +95,39 @@ pub(super) fn is_defined(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
             .any(|lane| pieces().any(|piece| is_poison(piece, lane)))
     };
     !(program.facts.is_some_and(|facts| facts.passes_defined) && input.run.events.iter().any(passes_poison))
-        && input.run.definedness.iter().all(|defined| defined.holds.known() == Some(1))
         && program.symbols().into_iter().all(|name| symbol(name).is_multiple_of(BEST_ALIGNMENT))
         && input.run.accesses.iter().all(is_in_bounds)
         && !crate::generic::doubts::may_reorder(input.run)
+}
+
+/// Whether a load finds a byte of a variable that has not been written since the last marker of its lifetime.
+pub(super) fn reads_dead_variable(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
+    if input.run.markers.is_empty() {
+        return false;
+    }
+    let addresses = &input.layout.starts[0].stack.addresses;
+    let extent = |it: &StackObject| Some((input.values.at(addresses.get(&it.id)?.id(), 0).value, (it.id, it.size)));
+    let objects =
+        BTreeMap::from_iter(pair.function(Side::Before).stack.iter().filter(|it| it.size > 0).filter_map(extent));
+    // For each variable, how many of its markers have been passed. For each byte, how many had at its last store.
+    let (mut passed, mut written) = (FxHashMap::<_, u32>::default(), FxHashMap::default());
+    let mut markers = input.run.markers.iter().peekable();
+    input.run.accesses.iter().enumerate().any(|(index, access)| {
+        while let Some(marker) = markers.next_if(|marker| marker.accesses <= index) {
+            if let Some(Operand::Stack(object)) = marker.instr.operands.first() {
+                *passed.entry(*object).or_default() += 1;
+            }
+        }
+        input.bytes(access).filter(|(_, at)| at.space == Space::Private).any(|(_, at)| {
+            let object =
+                objects.range(..=at.address).next_back().filter(|(start, (_, size))| at.address - *start < *size);
+            let now = object.and_then(|(_, (id, _))| passed.get(id)).copied();
+            if access.writes {
+                written.insert(at, now);
+            }
+            written.get(&at).is_some_and(|then| *then != now)
+        })
+    })
 }
 
 /// Whether an access that is not volatile touches a byte of a volatile or atomic load.

@@ -1,17 +1,16 @@
 //! Finds the first thing that a concrete run of the output does and the input cannot.
 
-use rustc_hash::FxHashSet;
-use waveproof_isa::alias::{Base, Claim};
 use waveproof_isa::concrete::{Bits, Concrete, Location};
 use waveproof_isa::decode::{Effects, Exit, Kind};
 use waveproof_isa::flow;
-use waveproof_isa::value::{Domain, Id, Space};
-use waveproof_machine::{Access, Event, EventKind, Fault, Label, Run, Seen, Stream};
+use waveproof_isa::value::Domain;
+use waveproof_machine::{Access, Event, EventKind, Label, Run, Stream};
 
-use super::{admissible, one_way, show};
+use super::latitude::Latitude;
+use super::{one_way, show};
 use crate::boundary::{Boundary, Comparison, corresponds};
 use crate::generic::doubts;
-use crate::{Difference, Layout, Pair, Side, accesses};
+use crate::{Difference, Layout, Pair, Side};
 
 pub(super) struct Contradiction {
     pub reason: &'static str,
@@ -43,7 +42,7 @@ impl Traced<'_, '_> {
     }
 }
 
-fn contradiction(
+pub(super) fn contradiction(
     reason: &'static str,
     place: impl Into<String>,
     before: impl Into<String>,
@@ -63,15 +62,16 @@ fn contradiction(
     }
 }
 
-fn in_lane(mut found: Contradiction, lane: u32) -> Contradiction {
+pub(super) fn in_lane(mut found: Contradiction, lane: u32) -> Contradiction {
     (found.difference.lane, found.difference.differing_lanes) = (Some(lane), vec![lane]);
     found
 }
 
-struct Sides<'r, 'a, 'b> {
-    pair: &'r Pair<'r>,
-    before: &'r Traced<'r, 'a>,
-    after: &'r Traced<'r, 'b>,
+pub(super) struct Sides<'r, 'a, 'b> {
+    pub pair: &'r Pair<'r>,
+    pub latitude: &'r Latitude,
+    pub before: &'r Traced<'r, 'a>,
+    pub after: &'r Traced<'r, 'b>,
 }
 
 /// Why a stream of events is compared no further.
@@ -83,11 +83,16 @@ enum Stop {
     Unfinished,
 }
 
-pub(super) fn runs(pair: &Pair<'_>, before: &Traced<'_, '_>, after: &Traced<'_, '_>) -> Option<Contradiction> {
+pub(super) fn runs(
+    pair: &Pair<'_>,
+    latitude: &Latitude,
+    before: &Traced<'_, '_>,
+    after: &Traced<'_, '_>,
+) -> Option<Contradiction> {
     if let Some(flaw) = &after.layout.flaw {
         return Some(contradiction("the frame layout is wrong", flaw, "1", "0"));
     }
-    let sides = Sides { pair, before, after };
+    let sides = Sides { pair, latitude, before, after };
     let compared =
         [Stream::Main, Stream::Positions, Stream::Exports].into_iter().try_for_each(|stream| sides.stream(stream));
     match compared {
@@ -287,212 +292,6 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         }
         Some(found)
     }
-
-    /// After the function its variables are dead. A callee sees one only if it has been given a way to.
-    fn memory(
-        &self,
-        ours: &Seen<'a>,
-        theirs: &Seen<'b>,
-        hides_variables: bool,
-        is_call: bool,
-    ) -> Option<Contradiction> {
-        let (before, after) = (self.before.values, self.after.values);
-        let takes_address = |instr: &waveproof_mir::Instr| {
-            !matches!(Kind::of(instr.opcode), Kind::Memory(_) | Kind::Spill { .. } | Kind::Inert(_))
-                && instr.operands.iter().any(|operand| matches!(operand, waveproof_mir::Operand::Stack(_)))
-        };
-        let may_escape = is_call
-            && (self.pair.stages[0] == waveproof_isa::abi::Stage::LaidOut
-                || self.pair.function(Side::Before).instrs().any(takes_address));
-        let is_passed = |start: u64, size: u64| {
-            let mut passed = self
-                .before
-                .run
-                .events
-                .iter()
-                .filter(|event| event.kind == EventKind::Call)
-                .flat_map(|call| &call.operands)
-                .flat_map(|operand| &operand.pieces);
-            may_escape && passed.any(|piece| before.at(piece.id(), 0).value.wrapping_sub(start) < size && start != 0)
-        };
-        let is_hidden = |location: Location| {
-            let contains = |&(start, size): &(waveproof_isa::value::Val, u64)| {
-                let start = before.at(start.id(), 0).value;
-                location.address.wrapping_sub(start) < size && !is_passed(start, size)
-            };
-            hides_variables && location.space == Space::Private && self.before.layout.variables.iter().any(contains)
-        };
-        // A kernel's scratch memory ends with it. A store of the output that goes astray still counts.
-        let is_kernel = self.pair.function(Side::Before).info.as_ref().is_some_and(|info| info.is_entry_function);
-        let left = (is_kernel
-            && hides_variables
-            && !is_call
-            && ours.space == Space::Private
-            && !after.is_in_doubt(theirs.stores.id()))
-        .then(|| after.written(theirs.stores.id()));
-        let is_dropped = |location: Location| left.as_ref().is_some_and(|left| !left.contains_key(&location));
-        let counts = |location: Location| location.space == ours.space && !is_hidden(location) && !is_dropped(location);
-        let epoch = ours.epoch.known().filter(|epoch| theirs.epoch.known() == Some(*epoch))?;
-        let Some((location, lane, old, new)) =
-            memory_difference((before, ours.stores.id()), (after, theirs.stores.id()), epoch, counts)
-        else {
-            return self.misplaced_store(ours, theirs, epoch, counts);
-        };
-        Some(in_lane(
-            contradiction("memory differs", show::location(location), show::bits(old, 8), show::bits(new, 8)),
-            lane,
-        ))
-    }
-
-    /// A byte that only one side writes, with a value that is not modelled. If neither reads it, it may have held another.
-    fn misplaced_store(
-        &self,
-        ours: &Seen<'a>,
-        theirs: &Seen<'b>,
-        epoch: u64,
-        counts: impl Fn(Location) -> bool,
-    ) -> Option<Contradiction> {
-        let (before, after) = (self.before, self.after);
-        let is_sure = |side: &Traced, stores| !side.values.is_in_doubt(stores) && side.run.opaque_loads.is_empty();
-        (is_sure(before, ours.stores.id()) && is_sure(after, theirs.stores.id())).then_some(())?;
-        let (old, new) = (before.values.written(ours.stores.id()), after.values.written(theirs.stores.id()));
-        let lost = old.iter().filter(|(at, byte)| byte.bits.free == 0 && !new.contains_key(at));
-        let added =
-            new.iter().filter(|(at, _)| !old.contains_key(at) && before.values.held(**at, epoch, None).free == 0);
-        let (location, byte) =
-            lost.chain(added).find(|(at, byte)| byte.bits.opaque != 0 && byte.epoch == epoch && counts(**at))?;
-        let may_read = |side: &Traced| {
-            side.run.accesses.iter().filter(|access| !access.writes).any(|load| {
-                let is_lost = |lane| {
-                    side.values.at(load.lanes.id(), lane) != Bits::exact(0)
-                        && !side.values.at(load.address.id(), lane).is_exact()
-                };
-                (0..side.values.wave_size()).any(is_lost) || side.bytes(load).any(|(_, at)| at == *location)
-            })
-        };
-        let [was, is] = [&old, &new].map(|bytes| if bytes.contains_key(location) { "written" } else { "not written" });
-        (!may_read(before) && !may_read(after))
-            .then(|| in_lane(contradiction("memory differs", show::location(*location), was, is), byte.lane))
-    }
-
-    fn scratch_base(&self) -> Option<Contradiction> {
-        let (before, after) = (self.before.values, self.after.values);
-        self.after.run.scratch_bases.iter().filter(|(_, lanes, _)| lanes.known() != Some(0)).find_map(|(_, _, base)| {
-            let right = accesses::scratch_bases(self.pair, self.before.layout, self.before.run, base.len());
-            let differs = |right: &waveproof_machine::Pieces| {
-                right.iter().zip(base).any(|(a, b)| before.at(a.id(), 0).contradicted_by(after.at(b.id(), 0)) != 0)
-            };
-            let first = right.first().filter(|_| right.iter().all(differs))?;
-            let values = (
-                show::value(before, first.iter().map(|piece| piece.id()), 0),
-                show::value(after, base.iter().map(|piece| piece.id()), 0),
-            );
-            Some(contradiction("memory differs", "the base of scratch memory", values.0, values.1))
-        })
-    }
-
-    /// An access that the hardware gets wrong, or a load from where the input does not go, which may not be mapped.
-    fn stray_access(&self) -> Option<Contradiction> {
-        let (input, values) = (&self.before.run.accesses, self.after.values);
-        let is_exact = |access: &Access| {
-            (0..values.wave_size()).all(|lane| {
-                self.before.values.at(access.address.id(), lane).is_exact()
-                    || self.before.values.at(access.lanes.id(), lane) == Bits::exact(0)
-            })
-        };
-        input.iter().all(is_exact).then_some(())?;
-        let is_in_range = |access: &Access| {
-            self.before.bytes(access).all(|(_, location)| location.space == Space::Global || location.address < 1 << 16)
-        };
-        // A load that stays within the aligned block of one that is made cannot reach another page.
-        let block = |location: Location| Location { address: location.address & !63, ..location };
-        let touched: FxHashSet<Location> =
-            input.iter().flat_map(|access| self.before.bytes(access)).map(|(_, location)| block(location)).collect();
-        // The output may make a dereferenceable load where the input does not. A scalar one has only the one address.
-        let is_made = |instr| input.iter().any(|access| std::ptr::eq(access.instr, instr));
-        let facts =
-            self.pair.programs[0].module.and_then(|module| module.facts(&self.pair.function(Side::Before).name));
-        let is_attributed = facts.is_some_and(|facts| facts.arguments.iter().any(|it| it.is_dereferenceable));
-        let may_be_mapped = |claim: &Claim| {
-            claim.is_dereferenceable
-                || claim.is_derived_from_variable()
-                || matches!(claim.base, Base::Value(name) if is_attributed || name.contains('@'))
-        };
-        let has_safe = self.pair.function(Side::Before).instrs().any(|instr| {
-            self.pair.programs[0].claims(instr).iter().any(may_be_mapped)
-                && !(matches!(Kind::of(instr.opcode), Kind::Memory(op) if op.is_scalar()) && is_made(instr))
-        });
-        admissible::keeps_alignments(self.before).then_some(())?;
-        self.after.run.accesses.iter().find_map(|access| {
-            let is_sure = |condition: Id, lane| {
-                values.at(condition, lane) == Bits::exact(1) && values.at(access.lanes.id(), lane) == Bits::exact(1)
-            };
-            let fault = access.faults.iter().find_map(|(fault, holds)| {
-                Some((*fault, (0..values.wave_size()).find(|&lane| is_sure(holds.id(), lane))?))
-            });
-            // The runtime aligns its own tables.
-            let fault = fault.filter(|_| !accesses::sets_up_scratch(self.after.layout, access));
-            if let Some((fault, lane)) = fault.filter(|_| input.iter().all(is_in_range)) {
-                let what = match fault {
-                    Fault::Misaligned => "misaligned",
-                    Fault::NegativeBase => "out of range, as its base is negative",
-                    Fault::BeyondLimit => "beyond the limit in M0",
-                    Fault::Offset => "not reached with this offset",
-                    Fault::Stale => "not seen by the scalar cache",
-                };
-                return Some(in_lane(
-                    contradiction(
-                        "an access goes wrong",
-                        format!("the address of {}", access.instr.opcode),
-                        "valid",
-                        what,
-                    ),
-                    lane,
-                ));
-            }
-            // Helper lanes have addresses of their own, which are as good as the others'.
-            let may_be_safe = self.pair.is_generic()
-                || has_safe
-                || self.pair.programs[0].needs_helpers()
-                || accesses::sets_up_scratch(self.after.layout, access);
-            let is_stray = |(lane, location): &(u32, Location)| {
-                is_sure(access.lanes.id(), *lane)
-                    && values.at(access.address.id(), *lane).is_exact()
-                    && !touched.contains(&block(*location))
-            };
-            let (lane, location) = self
-                .after
-                .bytes(access)
-                .find(is_stray)
-                .filter(|_| !may_be_safe && !access.writes && accesses::can_trap(access))?;
-            Some(in_lane(
-                contradiction(
-                    "an access goes wrong",
-                    show::location(location),
-                    "not accessed",
-                    "loaded, and perhaps not mapped",
-                ),
-                lane,
-            ))
-        })
-    }
-}
-
-/// A byte that `counts` on which two sets of stores surely differ in `epoch`: where, a lane that wrote it, and its values.
-pub fn memory_difference(
-    before: (&Concrete<'_>, Id),
-    after: (&Concrete<'_>, Id),
-    epoch: u64,
-    counts: impl Fn(Location) -> bool,
-) -> Option<(Location, u32, Bits, Bits)> {
-    if before.0.is_in_doubt(before.1) || after.0.is_in_doubt(after.1) {
-        return None;
-    }
-    let (source, target) = (before.0.written(before.1), after.0.written(after.1));
-    source.iter().chain(&target).filter(|(location, _)| counts(**location)).find_map(|(location, byte)| {
-        let [old, new] = [&source, &target].map(|bytes| before.0.held(*location, epoch, bytes.get(location).copied()));
-        (old.contradicted_by(new) != 0).then_some((*location, byte.lane, old, new))
-    })
 }
 
 /// Whether both are fences, and `target` orders more than `source`. The numbers are LLVM's.

@@ -4,10 +4,13 @@ mod abridge;
 mod admissible;
 mod compare;
 mod dispatch;
+mod latitude;
+mod memory;
 mod one_way;
 mod show;
+mod strays;
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
@@ -17,10 +20,11 @@ use waveproof_isa::decode::{Addressing, Effects, Kind, LaneControl};
 use waveproof_isa::lapses::Cause;
 use waveproof_isa::value::{Domain, Input, Val};
 use waveproof_machine::{self as machine, ExecChange, Forget, Ignored, Liberties, Loops, Run, Settings, Skips};
-use waveproof_mir::{Instr, InstrFlags, MemFlags};
+use waveproof_mir::{Instr, MemFlags};
 
-pub use self::compare::memory_difference;
 use self::compare::{Contradiction, Traced};
+use self::latitude::Latitude;
+pub use self::memory::memory_difference;
 pub use self::show::{Execution, execute};
 use crate::{Duties, Layout, Outcome, Pair, Reliance, Side, Verdict};
 
@@ -40,6 +44,8 @@ pub struct Replay<'a> {
     loop_bound: u32,
     /// On how many states the input has been seen to stay in a loop.
     unfinished: Rc<Cell<u32>>,
+    /// Worked out for the first replay, which most checks never make.
+    latitude: Rc<OnceCell<Latitude>>,
     /// How differences are looked for.
     manner: Manner,
 }
@@ -78,7 +84,14 @@ struct Replayed<'r, 'd> {
 
 impl<'a> Replay<'a> {
     pub fn new(pair: &'a Pair<'a>, kept_skips: Vec<usize>) -> Replay<'a> {
-        Replay { pair, kept_skips, loop_bound: LOOP_BOUND, unfinished: Rc::default(), manner: PLAIN }
+        Replay {
+            pair,
+            kept_skips,
+            loop_bound: LOOP_BOUND,
+            unfinished: Rc::default(),
+            latitude: Rc::default(),
+            manner: PLAIN,
+        }
     }
 
     /// The same, for an output that has kept the skips of these blocks.
@@ -100,13 +113,19 @@ impl<'a> Replay<'a> {
         self.pair
     }
 
+    fn latitude(&self) -> &Latitude {
+        self.latitude.get_or_init(|| Latitude::of(self.pair))
+    }
+
     /// Whether the output does, from `state`, something that the input cannot.
     pub fn refutes(&self, state: &EntryState) -> bool {
+        let state = &*dispatch::possible(self.pair, state);
         let is_hopeless =
             self.unfinished() >= 2 && self.loop_bound == LOOP_BOUND && !matches!(state.memory, Fill::Arrays(_));
         let is_promising = || {
             let unfinished = self.unfinished();
-            self.with_loop_bound(SHORT_BOUND).refutes(state) || self.unfinished() == unfinished
+            self.with_loop_bound(SHORT_BOUND).replay(state, self.manner, |_| ()).is_some()
+                || self.unfinished() == unfinished
         };
         (!is_hopeless || is_promising()) && self.replay(state, self.manner, |_| ()).is_some()
     }
@@ -124,7 +143,7 @@ impl<'a> Replay<'a> {
     }
 
     pub fn sighting(&self, state: &EntryState) -> Option<Sighting> {
-        self.replay(state, self.manner, |replayed| Sighting {
+        self.replay(&dispatch::possible(self.pair, state), self.manner, |replayed| Sighting {
             variables: replayed
                 .sides
                 .iter()
@@ -228,28 +247,8 @@ impl<'a> Replay<'a> {
     }
 
     fn settings<'s, 'd>(&self, side: Side) -> Settings<'s, 'd> {
-        // A pass may drop a memory operand or make it volatile, and nothing then says which accesses were.
-        let ordered = |side, is_wanted: fn(&Instr) -> bool| {
-            self.pair
-                .function(side)
-                .instrs()
-                .filter(|instr| matches!(Kind::of(instr.opcode), Kind::Memory(_)) && is_wanted(instr))
-                .count()
-        };
-        let is_unmarked: fn(&Instr) -> bool = |instr| instr.mem.is_empty();
-        let is_plain: fn(&Instr) -> bool = |instr| {
-            !instr.mem.is_empty()
-                && instr.mem.iter().all(|mem| !mem.flags.intersects(MemFlags::VOLATILE | MemFlags::ATOMIC))
-        };
-        let is_marked: fn(&Instr) -> bool =
-            |instr| instr.mem.iter().any(|mem| mem.flags.intersects(MemFlags::VOLATILE | MemFlags::ATOMIC));
-        let [before, after] =
-            [Side::Before, Side::After].map(|side| [is_unmarked, is_plain, is_marked].map(|test| ordered(side, test)));
-        let is_blurred = !self.pair.is_generic()
-            && ((after[0] > 0 && after[2] < before[2])
-                || (after[1] < before[1] && after[2] >= before[2] && after[2] > 0));
         let mut settings = self.pair.settings(side, Loops::Unroll(self.loop_bound));
-        settings.ignored.set(Ignored::VOLATILITY, is_blurred);
+        settings.ignored.set(Ignored::VOLATILITY, self.latitude().blurs_volatility);
         Settings {
             budget: match self.loop_bound {
                 LOOP_BOUND => STEPS + ROUNDS * self.pair.function(side).instrs().count(),
@@ -260,25 +259,9 @@ impl<'a> Replay<'a> {
             helpers_may_run: side == Side::Before,
             copies_all_lanes: side == Side::After,
             is_output_replay: side == Side::After,
-            fuses: side == Side::Before && self.may_have_fused(),
-
+            fuses: side == Side::Before && self.latitude().may_have_fused,
             ..settings
         }
-    }
-
-    /// Whether the output has lost some of the input's `contract` sums. A product may stay for other users.
-    fn may_have_fused(&self) -> bool {
-        let is_sum = |instr: &&Instr| ["_ADD_", "_SUB"].iter().any(|word| instr.opcode.contains(word));
-        let contracts = |instr: &&Instr| instr.flags.contains(InstrFlags::CONTRACT);
-        let count = |side| self.pair.function(side).instrs().filter(contracts).filter(is_sum).count();
-        count(Side::After) < count(Side::Before)
-    }
-
-    /// Whether the output may have picked a value for an unwritten variable. A machine pass that does so drops a load.
-    fn may_use_unwritten(&self) -> bool {
-        let loads = |instr: &&Instr| matches!(Kind::of(instr.opcode), Kind::Memory(op) if !op.writes());
-        let count = |side| self.pair.function(side).instrs().filter(loads).count();
-        self.pair.is_generic() || count(Side::After) < count(Side::Before)
     }
 
     fn run<'d>(&self, layout: &'d Layout<'d>, side: Side, settings: Settings<'_, 'd>) -> Option<Run<'d>>
@@ -306,13 +289,14 @@ impl<'a> Replay<'a> {
         [self.kept_skips.clone(), Vec::new()].into_iter().chain((1..1 << choices).map(without)).collect()
     }
 
+    /// `state` is one that [`dispatch::possible`] has given.
     fn replay<R>(&self, state: &EntryState, manner: Manner, inspect: impl FnOnce(&Replayed<'_, '_>) -> R) -> Option<R> {
         const MAX_ROUNDS: usize = 5;
-        let state = &*dispatch::possible(self.pair, state);
+        let latitude = self.latitude();
         // To the IR, a variable starts undefined.
         let (mut undefined, mut ignored) = (Vec::new(), Ignored::empty());
         let (pair, wave_size, mut constant) = (self.pair, self.pair.target.wave_size(), FxHashSet::default());
-        (self.entry_exec(state) != 0 && pair.doubt.is_none()).then_some(())?;
+        (self.entry_exec(state) != 0 && pair.doubt.is_none() && !latitude.is_unbounded).then_some(())?;
         // Others leave alone what the input says is constant. Which bytes those are shows only as it runs.
         for _ in 0..MAX_ROUNDS {
             let (mut open, mut settled) =
@@ -335,7 +319,7 @@ impl<'a> Replay<'a> {
                 self.unfinished.set(self.unfinished() + 1);
                 source.events.first()?;
             }
-            if undefined.is_empty() && self.may_use_unwritten() && !layouts.0.variables.is_empty() {
+            if undefined.is_empty() && latitude.may_use_unwritten && !layouts.0.variables.is_empty() {
                 let extent = |&(start, size): &(Val, u64)| (open.at(start.id(), 0).value, size);
                 undefined.extend(
                     layouts.0.variables.iter().map(extent).map(|(start, size)| start..start.saturating_add(size)),
@@ -353,10 +337,15 @@ impl<'a> Replay<'a> {
                 continue;
             }
             admissible::meets_requirements(&before).then_some(())?;
-            let is_defined = if pair.is_generic() { admissible::is_defined } else { admissible::has_possible_symbols };
-            is_defined(pair, &before).then_some(())?;
-            let is_aligned = || admissible::keeps_alignments(&before) || !admissible::may_use_alignment(pair);
-            (pair.is_generic() || is_aligned() && admissible::keeps_ranges(&before)).then_some(())?;
+            let is_defined = match pair.is_generic() {
+                true => admissible::is_defined(pair, &before),
+                false => {
+                    admissible::has_possible_symbols(pair, &before)
+                        && (!latitude.may_use_alignment || admissible::keeps_alignments(&before))
+                        && !admissible::reads_dead_variable(pair, &before)
+                }
+            };
+            (is_defined && admissible::keeps_ranges(&before)).then_some(())?;
             let output = self.settings(Side::After);
             ignored |= output.ignored | if manner.heeds_liveness { Ignored::empty() } else { Ignored::LIVENESS };
             let result = self.run(&layouts.1, Side::After, Settings { ignored, trace: manner.trace, ..output })?;
@@ -364,7 +353,7 @@ impl<'a> Replay<'a> {
             // A test may put a value that differs from lane to lane where the output has to have one for the wave.
             let is_faithful = pair.duties.intersects(Duties::TRANSLATES | Duties::SELECTS) || !pair.is_generic();
             (is_faithful || result.uniformity.iter().all(|uniform| uniform.holds.known() == Some(1))).then_some(())?;
-            let contradiction = compare::runs(pair, &before, &after)?;
+            let contradiction = compare::runs(pair, latitude, &before, &after)?;
             admissible::keeps_promises(pair, &before).then_some(())?;
             // A skip branch is optional, so the input must be contradicted whichever it takes.
             for taken in &self.other_skips(&before, result.skips.len()) {
@@ -372,7 +361,7 @@ impl<'a> Replay<'a> {
                     self.run(&layouts.0, Side::Before, Settings { skips: Skips::In(taken), trace: false, ..input })?;
                 let rival = Traced { run: &rival, ..before };
                 admissible::meets_requirements(&rival).then_some(())?;
-                compare::runs(pair, &rival, &after)?;
+                compare::runs(pair, latitude, &rival, &after)?;
             }
             return Some(inspect(&Replayed { sides: [before, after], contradiction }));
         }
