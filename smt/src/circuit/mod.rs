@@ -17,6 +17,7 @@ use std::time::Instant;
 use clauses::Clauses;
 use gates::Bit;
 use script::Script;
+use twins::Twins;
 
 use crate::solver::{Answer, Limits};
 
@@ -53,6 +54,10 @@ pub fn solve(text: &str, limits: Limits) -> Answer {
     let first = Budget { work: budget.work / 4, ..budget };
     if let Some(is_met) = plain.solve(|clauses| clauses.conflicts() < FIRST_CONFLICTS && first.covers(clauses.work())) {
         return answer(is_met, &script, &plain);
+    }
+    // Behind a product, a model is hard to find even where most values are one.
+    if let Some(model) = Twins::model(&script) {
+        return Answer::Model(model.into());
     }
     let budget = budget.less(plain.work());
     let (swept, work) = sweep::merged(&script, Budget { work: budget.work / 2, ..budget });

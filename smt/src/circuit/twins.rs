@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::gates::{Bit, Circuit, Gate};
+use super::script::Script;
 use super::words::Word;
 
 /// Of 64 samples each.
@@ -20,10 +21,26 @@ pub struct Twins<'a> {
 }
 
 impl<'a> Twins<'a> {
-    pub fn new(circuit: &'a Circuit, gates: &[usize], variables: &[Word]) -> Twins<'a> {
+    fn blank(circuit: &'a Circuit) -> Twins<'a> {
         let size = circuit.gates().len();
         let (values, firsts) = (vec![0; size], Vec::from_iter((0..size).map(Bit::of_gate)));
-        let mut twins = Twins { circuit, values, firsts, paired: Vec::new(), noise: 1 };
+        Twins { circuit, values, firsts, paired: Vec::new(), noise: 1 }
+    }
+
+    /// Values of the variables under which the assertion holds, if some sample has them.
+    pub fn model(script: &'a Script) -> Option<Vec<u64>> {
+        let mut twins = Twins::blank(&script.circuit);
+        let sample = (0..ROUNDS).find_map(|_| {
+            twins.draw(&script.variables);
+            twins.run();
+            twins.value(script.assertion).checked_ilog2()
+        })?;
+        let push = |high: u64, bit: &Bit| high << 1 | twins.value(*bit) >> sample & 1;
+        Some(script.variables.iter().map(|word| word.iter().rev().fold(0, push)).collect())
+    }
+
+    pub fn new(circuit: &'a Circuit, gates: &[usize], variables: &[Word]) -> Twins<'a> {
+        let (mut twins, size) = (Twins::blank(circuit), circuit.gates().len());
         let (mut digests, mut negated) = (vec![0u64; size], Vec::new());
         for round in 0..ROUNDS {
             twins.draw(variables);
