@@ -64,7 +64,12 @@ impl Suspects {
     /// Their places. With nothing to go by, that is all of them.
     fn among(&self, functions: &[Function]) -> Vec<usize> {
         let records = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_risky = |look| records.get(&look).is_some_and(|record| record.invalid * ODDS > record.functions);
+        let guilty = FxHashSet::from_iter(records.iter().filter(|(_, it)| it.invalid > 0).map(|(look, _)| look.opcode));
+        // The other looks of such an opcode start as if they had failed once.
+        let is_risky = |look: Look| {
+            let record = || records.get(&look).copied().unwrap_or_default();
+            guilty.contains(&look.opcode) && record().invalid.max(1) * ODDS > record().functions
+        };
         let is_suspect = |&at: &usize| records.is_empty() || functions[at].instrs().map(Look::of).any(is_risky);
         (0..functions.len()).filter(is_suspect).collect()
     }
