@@ -349,9 +349,11 @@ impl<'a> Check<'a> {
         };
         let is_wanted =
             || longest > LONG_COUNTS[0] && (replay.unfinished() > unfinished || self.loops_test_large_constant());
-        (0..runs)
-            .find_map(|_| run(LONG_COUNTS[0]))
-            .or_else(|| (0..2).filter(|_| is_wanted()).find_map(|_| run(longest)))
+        (0..runs).find_map(|_| run(LONG_COUNTS[0])).or_else(|| {
+            // A loop that outlasts even the longest run gets no second.
+            let unfinished = is_wanted().then(|| replay.unfinished())?;
+            (0..2).take_while(|_| replay.unfinished() == unfinished).find_map(|_| run(longest))
+        })
     }
 
     fn loops_test_large_constant(&self) -> bool {
