@@ -7,7 +7,7 @@ use crate::value::{FloatOp, Id, Op};
 /// About 200 MB.
 const MAX_LANE_VALUES: usize = 8 << 20;
 
-/// Where a value's lanes are. A uniform value has one.
+/// Where a value's lanes are. The last that is stored stands for all behind it, so a uniform value has one.
 #[derive(Clone, Copy)]
 struct Stored {
     start: u32,
@@ -39,8 +39,7 @@ impl Arena {
 
     #[inline(always)]
     fn lane_of(&self, stored: Stored, lane: u32) -> Bits {
-        // The number of lanes is a power of two.
-        self.bits[(stored.start + (lane & (u32::from(stored.lanes) - 1))) as usize]
+        self.bits[(stored.start + lane.min(u32::from(stored.lanes) - 1)) as usize]
     }
 
     pub fn width(&self, value: Id) -> u32 {
@@ -63,9 +62,8 @@ impl Arena {
 
     /// Makes a value of the lanes from `start` on.
     fn close(&mut self, width: u32, start: usize) -> Id {
-        if self.bits[start + 1..].iter().all(|bits| *bits == self.bits[start]) {
-            self.bits.truncate(start + 1);
-        }
+        let repeats = self.bits[start..].windows(2).rev().take_while(|pair| pair[0] == pair[1]).count();
+        self.bits.truncate(self.bits.len() - repeats);
         self.values.push(Stored { start: start as u32, lanes: (self.bits.len() - start) as u8, width: width as u8 });
         Id(self.values.len() as u32 - 1)
     }

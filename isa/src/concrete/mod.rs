@@ -173,7 +173,7 @@ impl Domain for Concrete<'_> {
             }),
             Op::AtLane => arena.push(width, arena.lanes(args[1]).len() as u32, |arena, lane| {
                 let index = arena.at(args[1], lane);
-                arena.at(args[0], index.value as u32).doubted_by(index, width)
+                arena.at(args[0], index.value as u32 % wave).doubted_by(index, width)
             }),
             // The values are arbitrary, but equal arguments give equal ones, as a real function's would.
             Op::Uninterpreted(name) => arena.push(width, lanes, |arena, lane| {
