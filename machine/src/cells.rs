@@ -5,11 +5,23 @@ use waveproof_isa::value::{Domain, Id, Input, Val};
 use waveproof_mir::RegFile;
 
 use crate::place::{Cell, Holder};
-use crate::shared_map::SharedMap;
+use crate::shared_map::{Key, SharedMap};
 
 /// The cells that have been written. The others hold their entry values.
 #[derive(Clone, Default)]
 pub struct Cells(SharedMap<Cell, Held>);
+
+impl Key for Cell {
+    fn neighbourhood(self) -> impl std::hash::Hash {
+        const NEIGHBOURS: u32 = 8;
+        let place = match self.holder {
+            Holder::Virtual(reg) | Holder::Incoming(reg) => reg.0,
+            Holder::Slot(slot) | Holder::ScalarSlot(slot) => slot.id,
+            Holder::File(_) | Holder::Named(_) | Holder::Live | Holder::Epoch(_) => 0,
+        };
+        (place / NEIGHBOURS, u32::from(self.dword) / NEIGHBOURS)
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Held {

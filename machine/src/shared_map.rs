@@ -12,13 +12,18 @@ const WAYS: usize = 16;
 /// The entries of a table before it is split, by depth. A short function needs only the first table.
 const CAPACITIES: [usize; 6] = [224, 28, 28, 28, 28, usize::MAX];
 
+pub(crate) trait Key: Copy + Eq + Hash {
+    /// The same for keys that are often written together. They share a table, so that few tables are copied.
+    fn neighbourhood(self) -> impl Hash;
+}
+
 #[derive(Clone)]
 pub(crate) struct SharedMap<K, V>(Rc<Node<K, V>>);
 
 #[derive(Clone)]
 enum Node<K, V> {
     Table(FxHashMap<K, V>),
-    /// By a digit of the key's hash.
+    /// By a digit of the hash of the key's neighbourhood.
     Split(Box<[SharedMap<K, V>; WAYS]>),
 }
 
@@ -28,12 +33,11 @@ impl<K, V> Default for SharedMap<K, V> {
     }
 }
 
-/// A table uses the lowest and the highest bits of the same hash.
-fn digit(key: &impl Hash, depth: usize) -> usize {
-    (FxBuildHasher.hash_one(key) >> (28 + 4 * depth)) as usize % WAYS
+fn digit(key: impl Key, depth: usize) -> usize {
+    (FxBuildHasher.hash_one(key.neighbourhood()) >> (28 + 4 * depth)) as usize % WAYS
 }
 
-impl<K: Copy + Eq + Hash, V: Copy + Eq> SharedMap<K, V> {
+impl<K: Key, V: Copy + Eq> SharedMap<K, V> {
     pub fn get(&self, key: K) -> Option<V> {
         self.get_at(key, 0)
     }
@@ -41,7 +45,7 @@ impl<K: Copy + Eq + Hash, V: Copy + Eq> SharedMap<K, V> {
     fn get_at(&self, key: K, depth: usize) -> Option<V> {
         match &*self.0 {
             Node::Table(table) => table.get(&key).copied(),
-            Node::Split(parts) => parts[digit(&key, depth)].get_at(key, depth + 1),
+            Node::Split(parts) => parts[digit(key, depth)].get_at(key, depth + 1),
         }
     }
 
@@ -52,12 +56,12 @@ impl<K: Copy + Eq + Hash, V: Copy + Eq> SharedMap<K, V> {
     fn insert_at(&mut self, key: K, value: V, depth: usize) {
         let node = Rc::make_mut(&mut self.0);
         match node {
-            Node::Split(parts) => parts[digit(&key, depth)].insert_at(key, value, depth + 1),
+            Node::Split(parts) => parts[digit(key, depth)].insert_at(key, value, depth + 1),
             Node::Table(table) if table.len() < CAPACITIES[depth] => _ = table.insert(key, value),
             Node::Table(table) => {
                 let mut parts = Box::<[Self; WAYS]>::default();
                 for (key, value) in table.drain().chain([(key, value)]) {
-                    parts[digit(&key, depth)].insert_at(key, value, depth + 1);
+                    parts[digit(key, depth)].insert_at(key, value, depth + 1);
                 }
                 *node = Node::Split(parts);
             }
@@ -100,6 +104,12 @@ impl<K: Copy + Eq + Hash, V: Copy + Eq> SharedMap<K, V> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    impl Key for u32 {
+        fn neighbourhood(self) -> impl Hash {
+            self / 8
+        }
+    }
 
     #[test]
     fn a_copy_differs_in_just_what_was_written_since() {

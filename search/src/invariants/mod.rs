@@ -90,12 +90,11 @@ pub(crate) fn find<'d>(
         let (sides, states, mut fit) =
             ([Side::Before, Side::After].map(|side| turns(runs.of(side), side)), OnceCell::new(), Fit::Close);
         let mut samples = Samples::new(&states);
-        let mut next = Vec::new();
+        let (known, mut next) = (FxHashMap::from_iter(invariants.iter().map(|old| (old.heads, old))), Vec::new());
         for turns in paired(&sides)? {
             let heads = turns.map(|turn| turn.head);
             let fresh = Invariant { heads, exec: Exec::AsOnEntry, spaces: Vec::new(), carries: Vec::new() };
-            let (invariant, own_fit) =
-                round.refined(invariants.iter().find(|old| old.heads == heads).unwrap_or(&fresh), turns, &mut samples);
+            let (invariant, own_fit) = round.refined(known.get(&heads).copied().unwrap_or(&fresh), turns, &mut samples);
             fit = fit.min(own_fit);
             next.push(invariant);
         }
@@ -109,9 +108,12 @@ pub(crate) fn find<'d>(
 }
 
 fn turns<'r, 'd>(run: &'r Run<'d>, side: Side) -> Vec<Turn<'r, 'd>> {
+    let with_head =
+        |event: &'r Event<'d>| if let EventKind::LoopBack(head) = event.kind { Some((head, event)) } else { None };
+    let backs = FxHashMap::from_iter(run.events.iter().rev().filter_map(with_head));
     let turn = |entry: &'r Event<'d>| {
         let EventKind::LoopEntry(head) = entry.kind else { return None };
-        let back = run.events.iter().find(|event| event.kind == EventKind::LoopBack(head))?;
+        let back = *backs.get(&head)?;
         let (on_entry, at_head, at_end) = (entry.registers.as_ref()?, back.assumed.as_ref()?, back.registers.as_ref()?);
         Some(Turn { side, head, entry, back, on_entry, at_head, at_end })
     };
