@@ -15,7 +15,8 @@ mod slices;
 
 use std::cell::{Ref, RefCell, RefMut};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use waveproof_isa::concrete::evaluate;
 use waveproof_isa::value::{Domain, FloatOp, Id, Input, Op, Space, ones};
@@ -72,8 +73,9 @@ struct Node {
 
 pub struct Terms {
     nodes: Vec<Node>,
-    /// Maps each term that has been asked for to the node that it became.
-    table: FxHashMap<Term, Id>,
+    /// Maps each term that has been asked for to the node that it became. Its entries lie in the order of asking, so
+    /// the recent ones stay in the cache.
+    table: IndexMap<Term, Id, FxBuildHasher>,
     /// The results of [`Terms::assuming`].
     assumed: FxHashMap<(Id, Id), Id>,
     /// Terms that were built as another term shifted left by so many bits.
@@ -202,6 +204,10 @@ impl Terms {
         if !self.simplify {
             return self.intern(term);
         }
+        // A set may have thousands of members, and is seldom asked for twice in one spelling.
+        if op == Op::Join {
+            return self.join(args);
+        }
         // Constants go last.
         let rank = |id: Id| (self.known(id).is_some(), id);
         if op.commutes() && rank(args[0]) > rank(args[1]) {
@@ -257,7 +263,6 @@ impl Terms {
             Op::Poison => (a == FALSE).then_some(b),
             Op::AnyZeroSign => self.rewrite_any_zero_sign(a),
             Op::Store(_) => (b == FALSE).then_some(a),
-            Op::Join => self.rewrite_join(args),
             Op::Load(_) => self.rewrite_load(op, width, [a, b, c]),
             _ => None,
         }
@@ -284,7 +289,7 @@ impl Terms {
         Some(self.concat(high, low))
     }
 
-    fn rewrite_join(&mut self, sets: &[Id]) -> Option<Id> {
+    fn join(&mut self, sets: &[Id]) -> Id {
         let mut members = Args::new();
         for &set in sets {
             match self.term(set) {
@@ -294,7 +299,7 @@ impl Terms {
         }
         members.sort_unstable();
         members.dedup();
-        Some(if let [only] = members[..] { only } else { self.raw(Op::Join, 64, &members) })
+        if let [only] = members[..] { only } else { self.raw(Op::Join, 64, &members) }
     }
 
     /// `op` on `args` as they are.
@@ -358,7 +363,7 @@ impl Graph {
     pub fn new(wave_size: u32, simplify: bool) -> Graph {
         let mut terms = Terms {
             nodes: Vec::with_capacity(256),
-            table: FxHashMap::with_capacity_and_hasher(400, Default::default()),
+            table: IndexMap::with_capacity_and_hasher(400, Default::default()),
             assumed: FxHashMap::default(),
             shifted: FxHashMap::default(),
             bases: FxHashMap::default(),
