@@ -154,7 +154,11 @@ impl<'d> Int<'d> {
     pub(super) fn extremum(&self, signed: bool, larger: bool, other: &Int<'d>) -> Int<'d> {
         let (a, b) = (self.low(), other.low());
         match (signed, larger) {
-            _ if !self.is_narrow() => Int::select(self.less(signed, other) ^ u64::from(larger), self, other),
+            // This is how LLVM expands it, with a constant last. The terms are then the same.
+            _ if self.width() > 32 => {
+                let [a, b] = if a.known().is_some() { [other, self] } else { [self, other] };
+                Int::select(if larger { b.less(signed, a) } else { a.less(signed, b) }, a, b)
+            }
             (false, false) => a.umin(b).into(),
             (false, true) => a.umax(b).into(),
             (true, false) => a.smin(b).into(),

@@ -23,6 +23,15 @@ fn overflows<'d>(signed: bool, subtracts: bool, [a, b]: [&Int<'d>; 2], carry: Op
     }
 }
 
+/// The same as a value. Beyond 32 bits, a signed overflow is told as LLVM tells it: the result is on the wrong side of `a`.
+fn overflow_bit<'d>(signed: bool, subtracts: bool, [a, b]: [&Int<'d>; 2], carry: Option<Val<'d>>) -> Val<'d> {
+    if !signed || carry.is_some() || a.width() <= 32 {
+        return overflows(signed, subtracts, [a, b], carry);
+    }
+    let should_fall = if subtracts { b.lit(0).less(SIGNED, b) } else { b.sign() };
+    a.sum(subtracts, b).less(SIGNED, a) ^ should_fall
+}
+
 pub(super) fn sum<'d, const SUBTRACTS: bool>(x: &mut Step<'_, '_, 'd>) -> Int<'d> {
     let [a, b] = x.ints();
     x.promise(Flags::NUW, || overflows(UNSIGNED, SUBTRACTS, [&a, &b], None));
@@ -34,7 +43,7 @@ pub(super) fn sum<'d, const SUBTRACTS: bool>(x: &mut Step<'_, '_, 'd>) -> Int<'d
 fn checked_sum<'d, const IS_SIGNED: bool, const SUBTRACTS: bool>(x: &mut Step<'_, '_, 'd>) -> Int<'d> {
     let ([a, b], carry) = (x.ints(), x.args.get(2).map(|carry| carry.bits.bit(0)));
     x.second = Some(condition(x.call.results.last().map_or(1, |ty| ty.width), {
-        overflows(IS_SIGNED, SUBTRACTS, [&a, &b], carry)
+        overflow_bit(IS_SIGNED, SUBTRACTS, [&a, &b], carry)
     }));
     carry.map_or_else(|| a.sum(SUBTRACTS, &b), |carry| a.with_carry(SUBTRACTS, &b, carry).0)
 }
@@ -53,7 +62,7 @@ fn saturating_sum<'d, const IS_SIGNED: bool, const SUBTRACTS: bool>(x: &mut Step
     let result = x.a().sum(SUBTRACTS, x.b());
     // A signed overflow leaves the wrong sign.
     let limit = if IS_SIGNED { signed_limit(&result, !result.sign()) } else { result.lit(i64::from(SUBTRACTS) - 1) };
-    Int::select(overflows(IS_SIGNED, SUBTRACTS, [x.a(), x.b()], None), &limit, &result)
+    Int::select(overflow_bit(IS_SIGNED, SUBTRACTS, [x.a(), x.b()], None), &limit, &result)
 }
 
 fn full_product<'d>(signed: bool, a: &Int<'d>, b: &Int<'d>) -> Int<'d> {
