@@ -144,7 +144,6 @@ impl<'a> Proof<'a> {
         let wanted = Vec::from_iter(open.iter().map(|(name, _)| name.to_string()));
         let blame = self.crashed.as_ref().map_or_else(|| followed.insert(self.follow(&wanted)).as_ref(), Ok);
         open.into_par_iter().for_each(|(name, proved)| {
-            let folded = proved.record.extra.remove(FOLDED);
             match blame {
                 Ok(blame) => self.by_steps(blame, name, options, proved),
                 Err(error) => {
@@ -153,7 +152,6 @@ impl<'a> Proof<'a> {
                     proved.record.extra.insert("open".into(), all);
                 }
             }
-            proved.record.extra.extend(folded.map(|folded| (FOLDED.into(), folded)));
             tick();
         });
         all
@@ -221,7 +219,8 @@ impl<'a> Proof<'a> {
         };
         if let Some(guilty) = guilty {
             let outcome = if is_wrong { direct } else { guilty.record.outcome.clone() };
-            proved.record = guilty.record.clone();
+            let direct = std::mem::replace(&mut proved.record, guilty.record.clone());
+            proved.record.extra.extend(direct.extra);
             (proved.record.outcome, proved.guilty) = (outcome, Some(guilty));
             return;
         }
