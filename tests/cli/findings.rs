@@ -65,6 +65,20 @@ fn ir_is_reduced_kept_replayed_and_reported() {
     assert_ne!(passes(&folder, "pages/ballot.ll", &fixed), Some(false));
 }
 
+#[test]
+fn a_fault_that_only_a_step_shows_is_reduced() {
+    if llc().release() != 22 {
+        return;
+    }
+    let ir = "declare amdgpu_gfx i32 @g(i32)\n\ndefine amdgpu_gfx_whole_wave i32 @f(i1 %on, i32 %a) {\n  \
+              %b = xor i32 %a, 5\n  %c = call amdgpu_gfx i32 @g(i32 %b)\n  ret i32 %c\n}\n";
+    let (folder, target) =
+        (Folder::with(&[("f.ll", ir)]), ["f.ll", "--mcpu", "gfx1100", "--mtriple", "amdgcn", "--json"]);
+    assert_eq!(folder.run(&[&["prove", "--no-steps"], &target[..]].concat()).verdicts(), ["unsupported"]);
+    let finding = folder.run(&[&["reduce"], &target[..]].concat()).objects().remove(0);
+    assert_eq!((&finding["instructions"], &finding["pass"]), (&2.into(), &"si-lower-sgpr-spills".into()));
+}
+
 /// Reduces a function that the mock miscompiles, and keeps it as `corpus/findings/sub`.
 fn kept() -> Folder {
     let padded = format!("$vgpr0 = V_NOT_B32_e32 $vgpr0, implicit $exec\n    {SUB}");

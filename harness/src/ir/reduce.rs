@@ -69,11 +69,12 @@ impl Trial {
 
     /// Once `is_stopped`, it returns what it has.
     pub(crate) fn reduced(&self, failure: Failure, is_stopped: &dyn Fn() -> bool) -> Result<Failure, LlcError> {
+        if failure.blamed.needs_steps {
+            return self.reduced_by_steps(failure, is_stopped);
+        }
         // To find the guilty step costs far more than to see a failure, and it seldom changes. So only the result is asked.
-        let (forms, spent) = (self.descend(&failure, is_stopped, &|_| Ok(true))?, Cell::new(0));
-        let same = |form: &Function| -> Result<Option<Failure>, LlcError> {
-            Ok(self.failure(form)?.filter(|other| is_same_step(&failure.blamed, &other.blamed)))
-        };
+        let forms = self.descend(&failure, is_stopped, &|_| Ok(true))?;
+        let same = |form: &Function| self.failure_like(&failure, form);
         let Some(smallest) = forms.last() else { return Ok(failure) };
         if let Some(reduced) = same(&renamed(smallest.clone()))? {
             return Ok(reduced);
@@ -87,13 +88,25 @@ impl Trial {
                 None => doubtful = &doubtful[..middle],
             }
         }
+        self.reduced_by_steps(best, is_stopped)
+    }
+
+    /// What becomes of `form`, if the same step fails in the same way.
+    fn failure_like(&self, failure: &Failure, form: &Function) -> Result<Option<Failure>, LlcError> {
+        Ok(self.failure(form)?.filter(|other| is_same_step(&failure.blamed, &other.blamed)))
+    }
+
+    /// It asks for the guilty step after each edit.
+    fn reduced_by_steps(&self, failure: Failure, is_stopped: &dyn Fn() -> bool) -> Result<Failure, LlcError> {
+        let spent = Cell::new(0);
         let is_spent = || is_stopped() || spent.get() > BLAMED_INSTRUCTIONS;
         let keeps_step = |form: &Function| {
-            spent.set(spent.get() + best.blamed.size());
-            Ok(!is_spent() && same(form)?.is_some())
+            spent.set(spent.get() + failure.blamed.size());
+            Ok(!is_spent() && self.failure_like(&failure, form)?.is_some())
         };
-        let smallest = self.descend(&best, &is_spent, &keeps_step)?.pop().unwrap_or_else(|| best.function.clone());
-        Ok(same(&renamed(smallest))?.unwrap_or(best))
+        let smallest =
+            self.descend(&failure, &is_spent, &keeps_step)?.pop().unwrap_or_else(|| failure.function.clone());
+        Ok(self.failure_like(&failure, &renamed(smallest))?.unwrap_or(failure))
     }
 
     /// Ever smaller forms that still fail.
@@ -150,7 +163,8 @@ impl Trial {
         let mut last = 0;
         let flow = self.check_values(forms, &mut |at, blamed| {
             last = at;
-            let is_found = repeats(&failure.outcome, &blamed.outcome) && is_wanted(&forms[at])?;
+            let may_hide_it = failure.needs_steps && !blamed.outcome.verdict.is_accepted();
+            let is_found = (may_hide_it || repeats(&failure.outcome, &blamed.outcome)) && is_wanted(&forms[at])?;
             Ok(if is_found { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
         Ok(flow.is_break().then_some(last))

@@ -41,6 +41,8 @@ pub(crate) struct Blamed {
     pair: Option<[Arc<waveproof_mir::Function>; 2]>,
     /// For a pass of GlobalISel, the first opcode whose result it changes.
     first_wrong: Option<String>,
+    /// The IR against the finished code gives no verdict, so only the steps of the compile show the fault.
+    pub(super) needs_steps: bool,
 }
 
 #[derive(Clone)]
@@ -56,13 +58,7 @@ impl Blamed {
         let reason = fault.reason.split(": ").next().unwrap_or_default();
         let pass = fault.pass.as_deref().unwrap_or(WHOLE_COMPILE);
         let stage = SELECTING.iter().any(|word| pass.contains(word)).then_some(Stage::Selection);
-        Blamed {
-            outcome: Outcome::because(verdict, reason),
-            pass: pass.to_owned(),
-            stage,
-            pair: None,
-            first_wrong: None,
-        }
+        Blamed { pass: pass.to_owned(), stage, ..Blamed::of_outcome(Outcome::because(verdict, reason)) }
     }
 
     /// The instructions that the guilty step was given.
@@ -71,7 +67,14 @@ impl Blamed {
     }
 
     fn of_outcome(outcome: Outcome) -> Blamed {
-        Blamed { outcome, pass: WHOLE_COMPILE.to_owned(), stage: None, pair: None, first_wrong: None }
+        Blamed {
+            outcome,
+            pass: WHOLE_COMPILE.to_owned(),
+            stage: None,
+            pair: None,
+            first_wrong: None,
+            needs_steps: false,
+        }
     }
 
     fn of_proof(Proved { record, whole, guilty }: Proved) -> Blamed {
@@ -84,6 +87,7 @@ impl Blamed {
         let pair = guilty.and_then(|guilty| guilty.pair).or(whole);
         Blamed {
             first_wrong,
+            needs_steps: false,
             stage,
             pass: record.pass.unwrap_or_else(|| WHOLE_COMPILE.to_owned()),
             outcome: record.outcome,
@@ -226,7 +230,13 @@ impl Trial {
         }
         let compile = self.compile(ir);
         match Proof::new(&compile) {
-            Ok(proof) => Ok(Trial::decide(&proof, name, &self.options, Steps::OnAlarm)),
+            Ok(proof) => {
+                let direct = Trial::decide(&proof, name, &self.options, Steps::OnAlarm);
+                if direct.outcome.verdict.is_alarm() || direct.outcome.verdict.is_accepted() {
+                    return Ok(direct);
+                }
+                Ok(Blamed { needs_steps: true, ..Trial::decide(&proof, name, &self.options, Steps::WithoutProof) })
+            }
             Err(BlameError::Llc(error)) => Err(error),
             Err(error) => Ok(Blamed::of_outcome(Outcome::because(Verdict::Unsupported, error.to_string()))),
         }
