@@ -70,10 +70,14 @@ fn narrowed(operand: &RegOperand) -> Reg {
     if is_mask && operand.reg == Reg::Phys(PhysReg::VCC) { PhysReg::VCC_LO.into() } else { operand.reg }
 }
 
-/// Without spaces and quotes. Between quotes a space counts.
+/// Without spaces, and without the quotes of a name that needs none. `@"0"` is not `@0`.
 fn bare(text: &str) -> impl Iterator<Item = u8> {
     let parts = text.split('"').zip([false, true].into_iter().cycle());
-    parts.flat_map(|(part, is_quoted)| part.bytes().filter(move |&byte| is_quoted || byte != b' '))
+    parts.flat_map(|(part, is_quoted)| {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_.$".contains(&byte);
+        let needs_quotes = is_quoted && (part.starts_with(|c: char| c.is_ascii_digit()) || !part.bytes().all(is_plain));
+        part.bytes().filter(move |&byte| is_quoted || byte != b' ').chain(needs_quotes.then_some(b'"'))
+    })
 }
 
 impl Comparison<'_> {
