@@ -208,11 +208,19 @@ impl Frame {
         if !self.is_bottom {
             regs.extend([self.stack_register].into_iter().chain(self.descriptor));
         }
-        let is_realigned = !self.is_bottom && function.frame.max_alignment > Some(STACK_ALIGNMENT);
-        regs.extend(is_realigned.then_some(Reg::from(BASE_POINTER)));
+        regs.extend(has_base_pointer(function).then_some(Reg::from(BASE_POINTER)));
         regs.extend(whole_wave_registers(function).map(Reg::from));
         regs.into_iter().filter_map(|reg| Part::whole(reg, function)).collect()
     }
+}
+
+/// Whether the prologue keeps the caller's stack register in the base pointer, because it realigns the frame.
+pub fn has_base_pointer(function: &Function) -> bool {
+    let locals = function.stack.iter().filter(|object| !object.id.fixed);
+    let alignment = locals.map(|object| object.alignment).fold(function.frame.max_alignment, Option::max);
+    let has = |name: &str| function.ir.as_ref().is_some_and(|ir| ir.attributes.contains_key(name));
+    let is_forced = (has("stackrealign") || has("alignstack")) && !has("no-realign-stack");
+    !is_bottom(function) && (alignment > Some(STACK_ALIGNMENT) || is_forced)
 }
 
 fn is_prologue(instr: &Instr) -> bool {
@@ -287,8 +295,14 @@ pub fn dwords(reg: Reg) -> impl Iterator<Item = PhysReg> {
 }
 
 pub fn has_dynamic_vgprs(function: &Function, target: &Target) -> bool {
+    dynamic_vgpr_block(function, target).is_some()
+}
+
+/// How many VGPRs the function allocates at a time, if it does. The smaller size stands for one that is not stated.
+pub fn dynamic_vgpr_block(function: &Function, target: &Target) -> Option<u32> {
     let attribute = function.ir.as_ref().and_then(|ir| ir.attributes.get("amdgpu-dynamic-vgpr-block-size"));
     let header = function.info.as_ref().and_then(|info| key(&info.other_keys, "dynamicVGPRBlockSize"));
-    target.has(Feature::DYNAMIC_VGPRS)
-        || attribute.map(String::as_str).into_iter().chain(header).any(|size| size != "0")
+    let stated = attribute.map(String::as_str).into_iter().chain(header).find(|size| *size != "0");
+    let is_large = stated.map_or_else(|| target.mattr().contains("+dynamic-vgpr-block-size-32"), |size| size == "32");
+    (stated.is_some() || target.has(Feature::DYNAMIC_VGPRS)).then_some(if is_large { 32 } else { 16 })
 }

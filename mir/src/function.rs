@@ -172,6 +172,6 @@ pub struct IrFunction {
     /// Such as `amdgpu_kernel`; `None` for the C convention.
     pub calling_convention: Option<Symbol>,
     /// String attributes such as `"target-features"="+wavefrontsize64"`, groups resolved. The module flag
-    /// `amdgpu.sramecc` is among them.
+    /// `amdgpu.sramecc` is among them, and `alignstack` without its value.
     pub attributes: BTreeMap<String, String>,
 }

@@ -67,6 +67,9 @@ impl Cursor<'_> {
 /// Reads up to the next brace.
 fn read_attributes(mut cursor: Cursor, groups: &FxHashMap<&str, &str>, attributes: &mut BTreeMap<String, String>) {
     while let Some(at) = cursor.rest.find(['"', '#', '{', '}']) {
+        if cursor.rest[..at].contains("alignstack") {
+            attributes.insert("alignstack".to_owned(), String::new());
+        }
         cursor.rest = &cursor.rest[at..];
         if cursor.eat_tight("#") {
             if let Some(group) = groups.get(cursor.word()) {

@@ -9,6 +9,8 @@ use crate::{Outcome, Pair, Side, Verdict};
 /// What LLVM allows for where a kernel or a callee names no size.
 const DEFAULT_GROUP: u32 = 1024;
 const ADDRESSABLE: u32 = 256;
+/// The most blocks of dynamic VGPRs that a wave can have.
+const DYNAMIC_BLOCKS: u32 = 8;
 const FIXED_SGPRS: u32 = 96;
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
@@ -50,7 +52,9 @@ fn budget(input: &Function, code: &Function, target: &Target, file: RegFile) -> 
     // Each stage of graphics has groups of one wave.
     let is_graphics = abi::is_dispatched(input) && !convention.ends_with("_kernel") && convention != "amdgpu_cs";
     let has_default = input.ir.is_some() && !is_graphics;
-    let share = share(largest_group(input).or(has_default.then_some(DEFAULT_GROUP))?, target);
+    let of_group = largest_group(input).or(has_default.then_some(DEFAULT_GROUP)).map(|group| share(group, target));
+    let of_blocks = abi::dynamic_vgpr_block(input, target).map(|block| block.saturating_mul(DYNAMIC_BLOCKS));
+    let share = of_group.into_iter().chain(of_blocks).min()?;
     if file == RegFile::Vgpr || !target.has(Feature::GFX90A) {
         return Some(share);
     }

@@ -2,11 +2,11 @@
 //! of those may get no value but the one that it had at entry, or one that the input gives it.
 
 use rustc_hash::FxHashSet;
-use waveproof_isa::abi::{self, BASE_POINTER, FLAT_SCRATCH, STACK_ALIGNMENT, Stage};
+use waveproof_isa::abi::{self, BASE_POINTER, FLAT_SCRATCH, Stage};
 use waveproof_machine::Program;
 use waveproof_mir::{PhysReg, Reg};
 
-use super::{frame_alignment, has_virtual_registers, is_dynamic};
+use super::{has_virtual_registers, is_dynamic};
 use crate::{Obligations, Outcome, Runs, Side, Verdict};
 
 impl<'d> Obligations<'d> {
@@ -27,7 +27,6 @@ impl<'d> Obligations<'d> {
             // With dynamic allocations they count from the frame register.
             Some(frame.stack_register).filter(|_| !is_dynamic(function)),
             Some(frame.frame_register).filter(|_| !frame.is_bottom),
-            Some(BASE_POINTER.into()).filter(|_| !frame.is_bottom && frame_alignment(function) > STACK_ALIGNMENT),
             frame.descriptor,
             Some(FLAT_SCRATCH.into()).filter(|_| runs.pair.target.flat_scratch()),
         ];
@@ -36,8 +35,12 @@ impl<'d> Obligations<'d> {
             (abi::stack_operands(function).next().is_some(), has_virtual_registers(function));
         let is_needed = |dword: &PhysReg| has_indexes || (may_spill && given.iter().all(|(own, _)| own != dword));
         let of_indexes = of_indexes.into_iter().flatten().flat_map(abi::dwords).filter(is_needed);
-        // The epilogue counts from the frame register too.
-        let of_epilogue = Some(frame.frame_register).filter(is_reserved).into_iter().flat_map(abi::dwords);
+        // The epilogue takes the stack register from one of these.
+        let of_epilogue = [
+            Some(frame.frame_register).filter(is_reserved),
+            Some(BASE_POINTER.into()).filter(|_| abi::has_base_pointer(function)),
+        ];
+        let of_epilogue = of_epilogue.into_iter().flatten().flat_map(abi::dwords);
         let bases = Vec::from_iter(of_indexes.chain(of_epilogue));
         let is_new =
             |dword, value| bases.contains(&dword) && value != at_entry(dword) && !given.contains(&(dword, value));

@@ -160,10 +160,7 @@ fn named_registers(function: &Function) -> RegSet {
 
 /// The prologue of a frame that has to be realigned overwrites the base pointer.
 fn takes_base_pointer(before: &Function, after: &Function) -> bool {
-    frame_alignment(before) <= STACK_ALIGNMENT
-        && frame_alignment(after) > STACK_ALIGNMENT
-        && !abi::is_bottom(after)
-        && named_registers(after).meets(BASE_POINTER.into())
+    !abi::has_base_pointer(before) && abi::has_base_pointer(after) && named_registers(after).meets(BASE_POINTER.into())
 }
 
 /// Whether an object gains an alignment that only a realigned frame has, in a function that forbids one.
