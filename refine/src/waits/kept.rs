@@ -7,7 +7,7 @@ use super::counter::Counter;
 use super::fault::{Fault, Reason};
 use super::flight::{self, Flight, Reading};
 use super::memory;
-use super::opcode::Class;
+use super::opcode::{Class, Shared};
 use super::program::{Block, Program, Step};
 
 /// Steps with one name stand for each other, in a function and across the pair.
@@ -89,7 +89,7 @@ fn for_each_open(
     reading: Reading,
     mut visit: impl FnMut(Open, usize, Flight, Reason),
 ) {
-    let is_shared = |step: &Step| !memory::is_unshared(step.instr);
+    let is_shared = |step: &Step| step.class != Class::Shared(Shared::Lanes) && !memory::is_unshared(step.instr);
     flight::for_each_step(program, reading, is_shared, |index, flights| {
         let step = &program.steps[index];
         if flights.is_empty() || !is_event(step) {

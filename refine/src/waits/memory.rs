@@ -1,11 +1,8 @@
 //! What the memory operands say about an access. They are promises, which another check holds the pass to.
 
+use waveproof_isa::alias::address_space::{CONSTANT, CONSTANT_32, FLAT, LOCAL as LDS, PRIVATE};
 use waveproof_isa::target::Target;
 use waveproof_mir::{Instr, MemBase, MemFlags, MemOperand};
-
-const FLAT: u32 = 0;
-const LDS: u32 = 3;
-const PRIVATE: u32 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum LdsUse {
@@ -60,8 +57,14 @@ pub(super) fn may_share_lds(transfer: &Instr, later: &Instr) -> bool {
 
 /// Whether no other wave can tell when it happens, so that a pass may move it past any wait.
 pub(super) fn is_unshared(instr: &Instr) -> bool {
-    let unshared = |mem: &MemOperand| mem.flags.contains(MemFlags::INVARIANT) || address_space(mem) == PRIVATE;
-    !instr.mem.is_empty() && instr.mem.iter().all(unshared) && !is_ordered(instr)
+    // Older releases put buffers and images into constant memory, and give a transfer no operand for LDS.
+    let has_pointer = instr.opcode.starts_with("S_LOAD_") || instr.opcode.starts_with("GLOBAL_LOAD_");
+    let unshared = |mem: &MemOperand| match address_space(mem) {
+        PRIVATE => true,
+        CONSTANT | CONSTANT_32 if has_pointer => true,
+        _ => mem.flags.contains(MemFlags::INVARIANT),
+    };
+    !instr.mem.is_empty() && instr.mem.iter().all(unshared) && !is_ordered(instr) && !instr.opcode.contains("_LDS")
 }
 
 pub(super) fn is_ordered(instr: &Instr) -> bool {

@@ -22,6 +22,7 @@ mod order;
 mod paths;
 mod program;
 mod release;
+mod scalars;
 mod transfers;
 mod wait;
 
@@ -75,13 +76,14 @@ pub(crate) fn compare_with(
     let functions = [before, after];
     let (before, after) = (Program::of(before, target, callers.0), Program::of(after, target, callers.1));
     // Any other pass is held to the waits of its input, in `order`.
-    let passed_transfer = || {
+    let race = || {
         must_be_complete.then_some(())?;
         transfers::doubt(&after, functions[1], module.filter(|_| has_same_nodes(functions)))
+            .or_else(|| scalars::doubt(&after))
     };
     match if must_be_complete { complete(&after) } else { still_complete(&before, &after) } {
         Some(fault) if fault.is_alarm() => Some(fault),
-        doubt => kept::lost_wait(&before, &after).or(doubt).or_else(passed_transfer),
+        doubt => kept::lost_wait(&before, &after).or(doubt).or_else(race),
     }
 }
 

@@ -53,14 +53,22 @@ impl Sort {
         matches!(self, Sort::Access { is_ordered: false, .. })
     }
 
-    /// Whether it is a transfer between LDS and memory, and `other` may reach LDS. Only a wait orders those.
+    /// Whether only a wait orders the two: a transfer between LDS and memory with what may reach LDS, or a scalar
+    /// access with another to memory, unless both are loads.
     fn races_with(self, other: Sort) -> bool {
         use Vector::{Flat, FromLds, ToLds};
-        let (Sort::Access { class, .. }, Sort::Access { class: other, .. }) = (self, other) else { return false };
+        let (Sort::Access { class, has_result, .. }, Sort::Access { class: other, has_result: other_loads, .. }) =
+            (self, other)
+        else {
+            return false;
+        };
         let is_transfer = |class| {
             matches!(class, Class::Vector(ToLds | FromLds) | Class::AsyncLoad | Class::AsyncStore | Class::Tensor)
         };
-        is_transfer(class) && (is_transfer(other) || matches!(other, Class::Shared(_) | Class::Vector(Flat)))
+        match class {
+            Class::Scalar => !(matches!(other, Class::Shared(_)) || (has_result && other_loads)),
+            _ => is_transfer(class) && (is_transfer(other) || matches!(other, Class::Shared(_) | Class::Vector(Flat))),
+        }
     }
 
     fn stays_behind(self, access: Sort) -> bool {
