@@ -194,3 +194,16 @@ fn inserted_waits_leave_a_transfer_in_flight_only_past_what_is_shown_to_miss_it(
         assert_eq!(compared(&[transfer, &read], &[transfer, WAIT, &read], true), None, "{source}");
     }
 }
+
+#[test]
+fn a_store_waits_for_a_scalar_load_of_its_place() {
+    let load = "$sgpr8 = S_LOAD_DWORD_IMM $sgpr4_sgpr5, 0, 0 :: (load (s32) from %ir.p, addrspace 1)";
+    let store =
+        "GLOBAL_STORE_DWORD $vgpr0_vgpr1, $vgpr2, 0, 0, implicit $exec :: (store (s32) into %ir.p, addrspace 1)";
+    let fault = |lines: [&str; 3]| {
+        let function = parse(&format!("name: f\nbody: |\n  bb.0:\n    {}\n    S_ENDPGM 0\n", lines.join("\n    ")));
+        waits::compare(&function, &function, &target("gfx900"), true).map(|fault| fault.reason)
+    };
+    assert_eq!(fault([load, "S_WAITCNT 49279", store]), None);
+    assert_eq!(fault([load, store, "S_WAITCNT 49279"]), Some(Reason::CannotTell));
+}
