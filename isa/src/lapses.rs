@@ -40,7 +40,12 @@ pub type Lapses = FxHashMap<(usize, usize), Vec<Lapse>>;
 pub fn lapses(function: &Function, target: &Target, graph: &Graph, real: &Liveness, frame: &Frame) -> Lapses {
     // The annotations of reserved registers mean nothing.
     let (untracked, mut lapses) = (frame.reserved(function), Lapses::default());
-    let restored = with_restored(function, target, graph, frame.stage);
+    let written = LazyCell::new(|| {
+        RegSet::from_iter(function.instrs().flat_map(|instr| Footprint::real(instr, function, target).writes))
+    });
+    let restored = with_restored(function, target, graph, frame.stage, &written);
+    // Until then a pass deletes each instruction whose defs are listed again before a use.
+    let is_allocated = LazyCell::new(|| !function.has_virtual_registers());
     let dead = LazyCell::new(|| DeadCode::of(function, target, graph, restored.as_ref().unwrap_or(real)));
     for (index, block) in function.blocks.iter().enumerate() {
         let mut live = restored.as_ref().unwrap_or(real).live_out[index].clone();
@@ -55,34 +60,34 @@ pub fn lapses(function: &Function, target: &Target, graph: &Graph, real: &Livene
             }
             let ended = bundle.take_if(|_| !instr.in_bundle).filter(|_| Kind::of(instr.opcode).is_inert());
             let (end, live_after, done) = ended.as_ref().map_or((position, &live, &footprint), |(a, b, c)| (*a, b, c));
+            let is_of_own_tuple = |lapse: &Lapse| {
+                let is_in_it = |part: &Part| matches!(lapse.reg, Reg::Phys(reg) if Part::from(reg).overlaps(*part));
+                lapse.cause == Cause::ImplicitDef && done.writes.iter().any(is_in_it) && *is_allocated
+            };
             // A value that is read right before a def of its whole tuple has no moment at which it seems dead.
             let was_just_read = |lapse: &Lapse| {
-                if lapse.cause != Cause::ImplicitDef {
-                    return false;
-                }
                 let is_code = |it: &Instr| Kind::of(it.opcode) != Kind::Inert(Inert::Debug);
                 let Some(reader) = block.instrs[..position].iter().rposition(is_code) else { return false };
-                let mut uses = block.instrs[reader].regs().filter(|it| !it.is_def() && !it.is_undef());
-                done.writes.iter().any(|part| matches!(lapse.reg, Reg::Phys(reg) if Part::from(reg).overlaps(*part)))
-                    && uses.any(|used| physical_part(used).is_some_and(|part| part.overlaps(lapse.half)))
+                let passing = RegFlags::DEF | RegFlags::UNDEF | RegFlags::RENAMABLE;
+                let mut uses = block.instrs[reader].regs().filter(|it| !it.flags.intersects(passing));
+                uses.any(|used| physical_part(used).is_some_and(|part| part.overlaps(lapse.half)))
                     && !dead.has(index, reader)
             };
             // A tuple that is written in parts may be named as a def by each of them.
             let is_in_parts = |lapse: &Lapse| {
                 let names_tuple =
                     |instr: &Instr| instr.regs().any(|def| def.is_def() && def.is_implicit() && def.reg == lapse.reg);
-                let mut earlier = block.instrs[..position].iter().rev();
-                lapse.cause == Cause::ImplicitDef
-                    && footprint
-                        .writes
-                        .iter()
-                        .any(|part| matches!(lapse.reg, Reg::Phys(reg) if Part::from(reg).overlaps(*part)))
+                // A copy may be deleted, and its expansion or that of a frame index may borrow a part that seems dead.
+                let is_final = |instr: &&Instr| Kind::of(instr.opcode) != Kind::Copy && !abi::has_frame_index(instr);
+                let mut earlier = block.instrs[..position].iter().rev().take_while(is_final);
+                ended.is_none()
                     && earlier
                         .find(|instr| Footprint::real(instr, function, target).writes(lapse.half))
                         .is_some_and(names_tuple)
             };
             let found = given_up(instr, function, done, live_after)
-                .filter(|lapse| !untracked.meets(lapse.half) && !was_just_read(lapse) && !is_in_parts(lapse))
+                .filter(|lapse| !untracked.meets(lapse.half))
+                .filter(|lapse| !(is_of_own_tuple(lapse) && (was_just_read(lapse) || is_in_parts(lapse))))
                 .filter(|lapse| {
                     lapse.cause != Cause::Dead
                         || !(is_last && restores_for_caller(&block.instrs[position..], lapse.half))
@@ -96,9 +101,15 @@ pub fn lapses(function: &Function, target: &Target, graph: &Graph, real: &Livene
                 Part::from(reg).halves().map(move |half| Lapse { half, cause: Cause::NotLiveIn, reg: reg.into() })
             });
             let missing = missing.filter(|lapse| live.meets(lapse.half) && !listed.meets(lapse.half));
+            // What the function has written to such a register needs its lists like any other value.
+            let is_from_caller = |half: Part| index == 0 || !written.meets(half);
             missing
                 .filter(|lapse| !untracked.meets(lapse.half))
-                .filter(|lapse| frame.stage == Stage::Early || !is_pristine(lapse.half, function, target))
+                .filter(|lapse| {
+                    frame.stage == Stage::Early
+                        || !is_pristine(lapse.half, function, target)
+                        || !is_from_caller(lapse.half)
+                })
                 .for_each(|lapse| lapses.entry((index, 0)).or_default().push(lapse));
         }
     }
@@ -107,10 +118,14 @@ pub fn lapses(function: &Function, target: &Target, graph: &Graph, real: &Livene
 
 /// The liveness in which a return also reads the callee-saved registers that the function has restored, although no
 /// operand says so. `None` if there are none.
-fn with_restored(function: &Function, target: &Target, graph: &Graph, stage: Stage) -> Option<Liveness> {
+fn with_restored(
+    function: &Function,
+    target: &Target,
+    graph: &Graph,
+    stage: Stage,
+    written: &LazyCell<RegSet, impl FnOnce() -> RegSet>,
+) -> Option<Liveness> {
     let convention = Some(Convention::of(function)).filter(|&it| it != Convention::None && stage > Stage::Early)?;
-    let written =
-        RegSet::from_iter(function.instrs().flat_map(|instr| Footprint::real(instr, function, target).writes));
     let is_owed =
         |reg: &PhysReg| convention.preserves(*reg, target) && (reg.file == RegFile::Sgpr || stage == Stage::LaidOut);
     let owed = Vec::from_iter(written.dwords().into_iter().filter(is_owed).map(Part::from));
@@ -166,9 +181,14 @@ fn given_up<'a>(
         instr.regs().any(|other| is_wanted(other) && Part::of(other, function).is_some_and(|part| part.overlaps(half)))
     };
     let claims = instr.regs().filter(move |_| kind != Kind::Inert(Inert::Debug)).filter_map(move |operand| {
+        // An `undef` def of a part gives up the other parts. The machine sees to that for an explicit one.
+        let defined = || match operand.is_implicit() && operand.is_undef() {
+            true => Part::whole(operand.reg, function),
+            false => Part::of(operand, function),
+        };
         let (cause, part) = match operand.is_def() {
-            true if operand.flags.contains(RegFlags::DEAD) => (Cause::Dead, Part::of(operand, function)?),
-            true => (Cause::ImplicitDef, Part::of(operand, function).filter(|part| !done.writes.contains(part))?),
+            true if operand.flags.contains(RegFlags::DEAD) => (Cause::Dead, defined()?),
+            true => (Cause::ImplicitDef, defined().filter(|part| !done.writes.contains(part))?),
             false if operand.flags.contains(RegFlags::KILLED) && kind != Kind::Phi => {
                 (Cause::Killed, Part::whole(operand.reg, function)?)
             }
@@ -186,7 +206,11 @@ fn given_up<'a>(
                     || lists(half, &RegOperand::is_def)
             }
             Cause::Dead => lists(half, &|other| other.is_def() && !other.flags.contains(RegFlags::DEAD)),
-            _ => done.writes(half) || lists(half, &|other| !other.is_def() && !other.is_undef()),
+            // The allocator may give a def and a use two registers, unless a part that is written holds them together.
+            _ => {
+                let stays = matches!(reg, Reg::Phys(_)) || done.writes.iter().any(|part| part.storage == half.storage);
+                done.writes(half) || (stays && lists(half, &|other| !other.is_def() && !other.is_undef()))
+            }
         };
         live.meets(half) && !is_kept
     })
