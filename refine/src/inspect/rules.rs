@@ -21,6 +21,8 @@ type Rule = for<'f> fn(&Program<'f>) -> Breaches<'f>;
 
 const OVERLAP: &str = "an early-clobber result overlaps a source";
 
+const NO_SLOT: &str = "a spill goes to an object that is no spill slot";
+
 const ALL: [Rule; 16] = [
     assembly_results,
     spill_opcodes,
@@ -44,8 +46,17 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let judge = |rule: &Rule| {
         let (new, reason) = rule(&pair.programs[1]);
         let first = new.first().and_then(|_| unexcused(pair, |program| rule(program).0))?;
-        let may_be_harmless = reason == OVERLAP
-            && (pair.is_generic() || new.iter().all(|instr| may_read_unset_part(&pair.programs[0], instr)));
+        let may_be_harmless = match reason {
+            OVERLAP => {
+                pair.is_generic()
+                    || new.iter().all(|instr| sums_in_place(instr) || may_read_unset_part(&pair.programs[0], instr))
+            }
+            NO_SLOT => {
+                let given = FxHashSet::from_iter(pair.programs[0].function.stack.iter().map(|object| object.id));
+                new.iter().filter_map(|it| spilled(&pair.programs[1], it)).all(|(new, _)| !given.contains(&new.id))
+            }
+            _ => false,
+        };
         let is_kept = rule(&pair.programs[0]).0.is_empty();
         let verdict = if is_kept && !may_be_harmless { Verdict::Invalid } else { Verdict::Unknown };
         Some(Outcome::because(verdict, reason).at(first))
@@ -184,6 +195,13 @@ fn early_clobbers<'f>(program: &Program<'f>) -> Breaches<'f> {
     })
 }
 
+/// Whether it is an allocated MFMA whose result is its accumulator alone, which is encoded as the two-address form is.
+fn sums_in_place(instr: &Instr) -> bool {
+    let regs = Vec::from_iter(instr.explicit().iter().filter_map(Operand::as_reg).map(physical));
+    instr.opcode.starts_with("V_MFMA_")
+        && matches!(regs[..], [Some(to), Some(a), Some(b), Some(sum)] if to == sum && !to.overlaps(a) && !to.overlaps(b))
+}
+
 /// Whether the like of `instr` reads a virtual tuple that is written in parts. The allocator gives one that is never
 /// written to any other value.
 fn may_read_unset_part(input: &Program<'_>, instr: &Instr) -> bool {
@@ -306,7 +324,7 @@ fn spilled<'f>(program: &Program<'f>, instr: &Instr) -> Option<(&'f StackObject,
 
 /// The machine keeps spills apart from memory.
 fn spill_slots<'f>(program: &Program<'f>) -> Breaches<'f> {
-    find(program, "a spill goes to an object that is no spill slot", |instr| {
+    find(program, NO_SLOT, |instr| {
         spilled(program, instr).is_some_and(|(object, _)| object.kind != StackKind::SpillSlot && !object.id.fixed)
     })
 }
