@@ -5,7 +5,7 @@ use waveproof_isa::decode::{self, Effects, Indexed, Inert, Kind, Part};
 use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table::{self, Traits};
 use waveproof_machine::Program;
-use waveproof_mir::{Instr, RegFlags, RegOperand};
+use waveproof_mir::{Instr, Operand, RegFlags, RegOperand};
 
 use super::leftovers::ties;
 use super::shape::Flaw;
@@ -30,10 +30,18 @@ pub(super) fn is_header(instr: &Instr) -> bool {
     Kind::of(instr.opcode) == Kind::Inert(Inert::Bundle)
 }
 
-/// Only its first instruction is emitted. The allocator makes such bundles of copies, and takes them apart itself.
+/// Only its first instruction is emitted. The allocator copies the parts of one virtual register to another that way,
+/// and takes the bundle apart itself.
 fn headless<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
-    let is_copy = |instr: &Instr| instr.opcode.ends_with("COPY");
-    let is_fine = |(first, rest): &(&Instr, &[Instr])| is_header(first) || (is_copy(first) && rest.iter().all(is_copy));
+    let ends = |copy: &Instr| match copy.explicit() {
+        [Operand::Reg(to), Operand::Reg(from)] if copy.opcode.ends_with("COPY") && to.sub == from.sub => {
+            (to.is_virtual() && from.is_virtual() && to.sub.is_some()).then_some((copy.opcode, to.reg, from.reg))
+        }
+        _ => None,
+    };
+    let is_fine = |(first, rest): &(&Instr, &[Instr])| {
+        is_header(first) || (ends(first).is_some() && rest.iter().all(|copy| ends(copy) == ends(first)))
+    };
     bundles(program).filter(|bundle| !is_fine(bundle)).map(|(first, _)| first).collect()
 }
 

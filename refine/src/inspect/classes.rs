@@ -72,8 +72,9 @@ fn missizes_image(program: &Program<'_>, instr: &Instr) -> bool {
 /// A pair starts at an even register, and a longer tuple at a multiple of 4.
 fn misaligns_scalars(program: &Program<'_>, instr: &Instr) -> bool {
     let is_misaligned = |reg: &RegOperand| {
-        reg.sub.is_some_and(|sub| sub.0.bits() > 32 && sub.0.start % if sub.0.bits() == 64 { 4 } else { 8 } != 0)
-            && program.bank(reg) == Some(Bank::Scalar)
+        Part::of(reg, program.function).is_some_and(|Part { span, .. }| {
+            span.bits() > 32 && span.start % if span.bits() == 64 { 4 } else { 8 } != 0
+        }) && program.bank(reg) == Some(Bank::Scalar)
     };
     !Kind::of(instr.opcode).is_inert() && instr.regs().any(is_misaligned)
 }
@@ -113,12 +114,12 @@ fn misplaces_indexed(program: &Program<'_>, instr: &Instr) -> bool {
 fn misplaces_link(program: &Program<'_>, instr: &Instr) -> bool {
     let Some(first) = instr.regs().next() else { return false };
     // LLVM's `CCR_SGPR_64` and `Gfx_CCR_SGPR_64`, which no epilogue restores.
-    let allowed = if instr.opcode.ends_with("_GFX") { 30..64 } else { 0..32 };
+    let (family, allowed) = if instr.opcode.ends_with("_GFX") { ("gfx_ccr_", 36..64) } else { ("ccr_", 0..30) };
     let is_barred = |reg: PhysReg| reg.file != RegFile::Sgpr || !allowed.contains(&(reg.span.start / 2));
     match Kind::of(instr.opcode) {
         Kind::Call => instr.opcode == "SI_CALL" && (!first.is_def() || first.is_implicit()),
         Kind::Exit(Exit::TailCall) => match class_name(program, first) {
-            Some(class) => !class.contains("ccr_"),
+            Some(class) => !class.starts_with(family),
             None => abi::dwords(first.reg).any(is_barred),
         },
         _ => false,

@@ -21,8 +21,9 @@ use crate::{Duties, Outcome, Pair, Side, Verdict, layout, waits};
 pub(super) type Doubt = (fn(&Program<'_>, &Instr) -> bool, &'static str);
 
 /// Only later passes would be misled by these.
-const FOR_LATER_PASSES: [Doubt; 8] = [
+const FOR_LATER_PASSES: [Doubt; 9] = [
     (implicit::hides_def, "an instruction does not list a special register that it writes"),
+    (implicit::hides_old_value, "a conditional move does not list the value that it may keep"),
     (hides_use, "a use is hidden from later passes"),
     (frees_special_register, "a special register is marked renamable"),
     (gives_up_special_register, "a def of a special register is marked dead"),
@@ -97,27 +98,32 @@ pub(super) fn is_special(operand: &RegOperand) -> bool {
     matches!(operand.reg, Reg::Phys(PhysReg { file: Exec | M0 | Mode | FlatScratch, .. }))
 }
 
+/// Whether it is special, or one of the reserved registers that locate the stack.
+fn is_untracked(program: &Program<'_>, operand: &RegOperand) -> bool {
+    let (Reg::Phys(own), frame) = (operand.reg, &program.frame) else { return false };
+    let of_stack = [Some(frame.stack_register), Some(frame.frame_register), frame.descriptor];
+    let is_it = |reg: Reg| matches!(reg, Reg::Phys(reg) if reg.overlaps(own) && program.reserved.meets(reg.into()));
+    is_special(operand) || of_stack.into_iter().flatten().any(is_it)
+}
+
 fn frees_special_register(program: &Program<'_>, instr: &Instr) -> bool {
-    let info = program.function.info.as_ref().filter(|_| !program.frame.is_bottom);
-    let of_stack = info.map(|info| [Some(program.frame.stack_register), info.frame_offset, info.scratch_rsrc]);
-    let is_reserved = |operand: &RegOperand| {
-        let is_named = |reg: &Reg| matches!((*reg, operand.reg), (Reg::Phys(a), Reg::Phys(b)) if a.overlaps(b));
-        is_special(operand) || of_stack.iter().flatten().flatten().any(is_named)
-    };
-    instr.regs().any(|operand| operand.flags.contains(RegFlags::RENAMABLE) && is_reserved(operand))
+    // The header of an entry function may name registers that layout has yet to move.
+    let is_settled = program.function.info.is_some() && !program.frame.is_bottom;
+    let is_fixed = |operand: &RegOperand| if is_settled { is_untracked(program, operand) } else { is_special(operand) };
+    instr.regs().any(|operand| operand.flags.contains(RegFlags::RENAMABLE) && is_fixed(operand))
 }
 
 /// No pass works out the liveness of these, but one that sinks or hoists code believes the flag.
 fn gives_up_special_register(program: &Program<'_>, instr: &Instr) -> bool {
     // On a pseudo-instruction, LLVM marks an implicit def so as a matter of course.
-    let is_real = || waveproof_isa::table::lookup(instr.opcode, program.target).is_some();
+    let is_real = || bundles::is_header(instr) || waveproof_isa::table::lookup(instr.opcode, program.target).is_some();
     // Any other physical register that it defines keeps it in its place.
     let is_pinned =
         instr.regs().any(|def| def.is_def() && matches!(def.reg, Reg::Phys(_)) && !def.flags.contains(RegFlags::DEAD));
     !is_pinned
-        && instr
-            .regs()
-            .any(|def| def.flags.contains(RegFlags::DEAD) && is_special(def) && (!def.is_implicit() || is_real()))
+        && instr.regs().any(|def| {
+            def.flags.contains(RegFlags::DEAD) && is_untracked(program, def) && (!def.is_implicit() || is_real())
+        })
 }
 
 /// Those whose flag is also false, or may be. One of the input that is overwritten at once does not excuse them.

@@ -3,8 +3,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::class::Bank;
-use waveproof_isa::decode::{self, Inert, Kind, Part};
-use waveproof_isa::table;
+use waveproof_isa::decode::{self, Footprint, Inert, Kind, Part, Storage};
+use waveproof_isa::table::{self, Traits};
 use waveproof_machine::Program;
 use waveproof_mir::{Instr, PhysReg, Reg, RegFile, RegOperand, Symbol};
 
@@ -58,6 +58,16 @@ pub(super) fn hides_def(_: &Program<'_>, instr: &Instr) -> bool {
     decode::implicit_defs(Kind::of(instr.opcode))
         .iter()
         .any(|&file| !instr.regs().any(|def| def.is_def() && matches!(def.reg, Reg::Phys(reg) if reg.file == file)))
+}
+
+/// To LLVM, `S_CMOV_B32` always writes its result, so the def before it is dead, and a virtual one may move.
+pub(super) fn hides_old_value(program: &Program<'_>, instr: &Instr) -> bool {
+    let form = table::lookup(instr.opcode, program.target);
+    form.is_some_and(|form| form.is(Traits::READS_DST) && !form.is(Traits::VECTOR)) && {
+        let Footprint { reads, writes } = Footprint::listed(instr, program.function);
+        let is_kept = |result: &Part| program.reserved.contains(*result) || reads.iter().any(|it| it.contains(*result));
+        !writes.first().is_some_and(|result| matches!(result.storage, Storage::File(_)) && is_kept(result))
+    }
 }
 
 fn vector_result<'i>(program: &Program<'_>, instr: &'i Instr) -> Option<&'i RegOperand> {

@@ -31,9 +31,10 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
 fn late_opcode<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
     let mut seen = FxHashSet::from_iter(before.instrs().map(|instr| instr.opcode));
-    let is_expanded = before.instrs().any(|instr| instr.opcode.starts_with("S_SETPC_B64_return"));
+    // Only `postrapseudos` and the passes behind it make these.
+    let is_late = |instr: &Instr| ["S_SETPC_B64_return", "S_DELAY_ALU", "S_CLAUSE"].contains(&instr.opcode.as_str());
     let passed = match pair.stages[0] {
-        Stage::LaidOut if is_expanded => Until::Expansion,
+        Stage::LaidOut if before.instrs().any(is_late) => Until::Expansion,
         Stage::LaidOut => Until::Layout,
         _ if after.has_virtual_registers() => Until::Selection,
         _ => Until::Allocation,
@@ -67,6 +68,8 @@ fn until(instr: &Instr, pair: &Pair<'_>) -> Until {
         _ if name == "SI_WATERFALL_LOOP" => Until::Allocation,
         _ if matches!(name, "SI_RETURN" | "S_GETPC_B64_pseudo") => Until::Expansion,
         Kind::Phi | Kind::RegSequence | Kind::InsertSubreg | Kind::ExtractSubreg => Until::Allocation,
+        // The allocator makes it, and `si-lower-wwm-copies` comes before the last VGPRs are allocated.
+        Kind::Lanes(CopyAll) if !pair.function(Side::Before).has_virtual_registers() => Until::Selection,
         Kind::Spill { .. } | Kind::Lanes(CopyAll) => Until::Layout,
         Kind::Indexed(Indexed::InsertByM0 | Indexed::ExtractByMode | Indexed::InsertByMode) => Until::Expansion,
         Kind::Copy | Kind::Lanes(Enter(_) | Leave | EndUnlessScc) => Until::Expansion,

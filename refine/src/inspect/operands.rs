@@ -12,10 +12,11 @@ use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
 use super::doubts::Doubt;
 use crate::{Outcome, Pair, Side, Verdict};
 
-pub(super) const DOUBTS: [Doubt; 10] = [
+pub(super) const DOUBTS: [Doubt; 11] = [
     (misplaces_data, "the data of an access are in a register that it cannot name"),
     (misplaces_agpr, "an opaque access has an AGPR where it cannot name one"),
     (misplaces_address, "a part of an address is in a form that the access cannot encode"),
+    (names_computed_register, "an access names a register that only arithmetic can read"),
     (misplaces_frame_index, "an access has a frame index where layout does not look for one"),
     (overflows_field, "a flag or the cache bits of an access do not fit their field"),
     (misaligns_tuple, "a tuple of vector registers may start at an odd one"),
@@ -151,6 +152,13 @@ fn misplaces_address(program: &Program<'_>, instr: &Instr) -> bool {
         || operands.resource.is_some_and(|base| !fits(&Operand::Reg(*base), Home::Scalar, base_bits))
 }
 
+/// Such as `src_shared_base`. The placeholders of the stack registers will be SGPRs.
+fn names_computed_register(_: &Program<'_>, instr: &Instr) -> bool {
+    let is_computed = |used: &RegOperand| matches!(used.reg, Reg::Named(name) if !name.ends_with("_reg"));
+    (matches!(Kind::of(instr.opcode), Kind::Memory(_)) || !instr.mem.is_empty())
+        && instr.explicit().iter().filter_map(Operand::as_reg).any(is_computed)
+}
+
 /// Layout takes one for the scalar base of a scratch access, or for the vector offset of a buffer access, whose scalar
 /// offset it then overwrites.
 fn misplaces_frame_index(program: &Program<'_>, instr: &Instr) -> bool {
@@ -181,16 +189,22 @@ fn overflows_field(_: &Program<'_>, instr: &Instr) -> bool {
 }
 
 fn misaligns_tuple(program: &Program<'_>, instr: &Instr) -> bool {
+    let is_vector = |reg: &&RegOperand| matches!(file(program, reg), Some(Home::Vector(_)));
+    let vectors = || instr.explicit().iter().filter_map(Operand::as_reg).filter(is_vector);
+    // The address of an image and the data of GWS count as a tuple, even if they are one dword.
+    let is_padded = instr.opcode.starts_with("IMAGE_") || instr.opcode.starts_with("DS_GWS_");
+    let is_tuple = |reg: &RegOperand, part: Part| {
+        part.span.bits() > 32 || (is_padded && vectors().next_back().is_some_and(|last| std::ptr::eq(last, reg)))
+    };
     let is_odd = |reg: &RegOperand| {
         let is_loose =
             || class_name(program, reg).and_then(|name| RegClass::of(name.into())).is_some_and(|it| !it.aligned);
-        matches!(file(program, reg), Some(Home::Vector(_)))
-            && Part::of(reg, program.function)
-                .is_some_and(|part| part.span.bits() > 32 && (part.span.start % 4 != 0 || is_loose()))
+        Part::of(reg, program.function)
+            .is_some_and(|part| is_tuple(reg, part) && (part.span.start % 4 != 0 || is_loose()))
     };
     program.target.aligned_vgprs()
         && (matches!(Kind::of(instr.opcode), Kind::Memory(_) | Kind::InlineAsm) || is_opaque(program, instr))
-        && instr.explicit().iter().filter_map(Operand::as_reg).any(is_odd)
+        && vectors().any(is_odd)
 }
 
 /// A matrix product reads vectors, but for its scales and an inline accumulator. The others have the constant bus.

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::abi::Stage;
 use waveproof_isa::decode::{self, Footprint, Inert, Kind, LaneControl, Part, Structured};
-use waveproof_isa::liveness::Liveness;
+use waveproof_isa::liveness::{Liveness, phi_sources};
 use waveproof_machine::Program;
 use waveproof_mir::{Block, Function, Instr, Operand, Reg, RegFlags, RegOperand};
 
@@ -12,8 +12,9 @@ use crate::{Duties, Outcome, Pair, Verdict};
 /// Finds the instructions that are out of shape, and says how.
 pub(super) type Flaw = (for<'f> fn(&Program<'f>) -> Vec<&'f Instr>, &'static str);
 
-pub(super) const FLAWS: [Flaw; 5] = [
+pub(super) const FLAWS: [Flaw; 6] = [
     (odd_phis, "a PHI does not have one value for each predecessor"),
+    (late_sources, "a PHI takes a value that a terminator gives"),
     (
         |program| second_defs(program.function),
         "a register has two defs, or one of a part, in a function that is said to be in SSA form",
@@ -59,6 +60,21 @@ fn odd_phis<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
     };
     let phis = blocks.iter().enumerate().flat_map(|(at, block)| block.instrs.iter().map(move |instr| (at, instr)));
     phis.filter(|(at, instr)| decode::is_phi(instr) && is_odd(*at, instr)).map(|(_, phi)| phi).collect()
+}
+
+/// A PHI becomes a copy ahead of the terminators, or behind the first if that is an `SI_IF` or `SI_ELSE`.
+fn late_sources<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
+    let mut found = Vec::new();
+    for (at, block) in program.function.blocks.iter().enumerate() {
+        let mut terminators = block.instrs.iter().filter(|instr| decode::is_terminator(instr)).peekable();
+        terminators.next_if(|first| matches!(Kind::of(first.opcode), Kind::Structured(_)));
+        let is_merged = |def: &RegOperand| {
+            let mut sources = program.graph.successors[at].iter().flat_map(|&to| phi_sources(program.function, at, to));
+            def.is_def() && def.is_virtual() && sources.any(|source| source.reg == def.reg)
+        };
+        found.extend(terminators.filter(|instr| instr.regs().any(is_merged)));
+    }
+    found
 }
 
 fn second_defs(function: &Function) -> Vec<&Instr> {
@@ -127,7 +143,8 @@ fn rootless(program: &Program<'_>) -> Vec<Part> {
         let is_read = |it: &&RegOperand| !it.is_undef() && (!it.is_def() || it.sub.is_some()) && !decode::is_phi(instr);
         let is_fresh = |def: &RegOperand| def.is_def() && def.flags.intersects(RegFlags::UNDEF | RegFlags::DEAD);
         let starts = |reg: Reg| instr.regs().any(|def| is_fresh(def) && def.reg == reg);
-        let operands = || instr.regs().filter(|_| !Kind::of(instr.opcode).is_inert());
+        let operands =
+            || instr.regs().filter(|_| !matches!(Kind::of(instr.opcode), Kind::Inert(Inert::Debug | Inert::Bundle)));
         Footprint {
             reads: operands().filter(is_read).filter(|it| !it.is_def() || !starts(it.reg)).filter_map(whole).collect(),
             writes: operands().filter(|it| it.is_def()).filter_map(whole).collect(),

@@ -62,8 +62,12 @@ fn args(program: &Program<'_>, instr: &Instr) -> SmallVec<[Arg; 8]> {
 
 fn has_its_operands(program: &Program<'_>, instr: &Instr) -> bool {
     let (kind, name, args) = (Kind::of(instr.opcode), instr.opcode.as_str(), &args(program, instr)[..]);
+    // The machine reads the first register mask of a call, and later passes every one.
+    let masks = instr.operands.iter().filter(|operand| matches!(operand, Operand::RegMask(_))).count();
     let fits = match kind {
-        Kind::InlineAsm | Kind::Inert(Inert::Debug) | Kind::Generic | Kind::Refused => return true,
+        Kind::Generic | Kind::Refused => return true,
+        Kind::InlineAsm => return masks == 0,
+        Kind::Inert(Inert::Debug) => return masks == 0 && !instr.regs().any(RegOperand::is_def),
         Kind::Inert(inert) => fits_inert(inert, name, args),
         Kind::Copy => matches!(args, [Def(_), Use(_)]),
         Kind::ImplicitDef => matches!(args, [Def(_)]),
@@ -107,9 +111,8 @@ fn has_its_operands(program: &Program<'_>, instr: &Instr) -> bool {
         },
     };
     let is_extra = |operand: &Operand| operand.is_implicit() || matches!(operand, Operand::RegMask(_));
-    // The machine reads the first register mask, and later passes all.
-    let masks = instr.operands.iter().filter(|operand| matches!(operand, Operand::RegMask(_)));
-    fits && masks.count() <= 1 && instr.operands[instr.explicit().len()..].iter().all(is_extra)
+    fits && masks <= usize::from(matches!(kind, Kind::Call | Kind::Exit(_)))
+        && instr.operands[instr.explicit().len()..].iter().all(is_extra)
 }
 
 fn fits_inert(inert: Inert, name: &str, args: &[Arg]) -> bool {

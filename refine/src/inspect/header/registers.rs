@@ -2,10 +2,14 @@
 
 use waveproof_isa::abi::{self, AGPR_COPY_KEY, Convention, EXEC_COPY_KEY, LONG_BRANCH_KEY, Stage, TEMPORARY_KEYS};
 use waveproof_isa::decode::{Kind, LaneControl, SpillLanes};
+use waveproof_isa::target::Feature;
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
 
 use crate::layout::{has_call, writes};
 use crate::{Pair, Side};
+
+/// Where no header names a VGPR for copies, `llc` takes the last that the function may use. Older releases take `v32`.
+const USUAL_FOR_COPIES: [PhysReg; 3] = [PhysReg::vgpr(32), PhysReg::vgpr(63), PhysReg::vgpr(255)];
 
 fn operands_in(function: &Function, reg: Reg) -> impl Iterator<Item = &RegOperand> {
     let overlaps = move |own: &&RegOperand| matches!((own.reg, reg), (Reg::Phys(a), Reg::Phys(b)) if a.overlaps(b));
@@ -33,7 +37,16 @@ pub(super) fn occupied(pair: &Pair<'_>) -> Option<&'static str> {
         let count = |function, is_def| operands_in(function, reg).filter(|own| own.is_def() == is_def).count();
         count(after, true) > 0 && count(before, true) == 0 && count(after, false) > count(before, false)
     };
-    let named = |key| [before, after].into_iter().filter_map(move |function| abi::header_register(function, key));
+    let named = |key| {
+        let given = [before, after].map(|function| abi::header_register(function, key));
+        let has_default = key == AGPR_COPY_KEY
+            && given == [None; 2]
+            && !pair.target.has(Feature::GFX90A)
+            && pair.target.has(Feature::MAI)
+            && after.instrs().any(|instr| may_need(instr, key));
+        let defaults = USUAL_FOR_COPIES.into_iter().filter(move |_| has_default).map(Reg::from);
+        given.into_iter().flatten().chain(defaults)
+    };
     let expands = pair.is_laid_out_by_pass() || pseudos(after) < pseudos(before);
     let is_borrowed = |key, reg| match key {
         LONG_BRANCH_KEY => false,
@@ -145,11 +158,11 @@ fn is_fit_temporary(before: &Function, after: &Function, key: &str, lays_out: bo
         && ((old.is_none() && (before.info.is_none() || lays_out) && is_filled_in(before, new)) || is_free())
 }
 
-/// Where no header names a VGPR for copies, `llc` takes the last that the function may use. Older releases take `v32`.
+/// Whether `llc` may have chosen `reg` for copies as it read the function.
 fn is_filled_in(function: &Function, reg: Reg) -> bool {
     const LIMITS: [&str; 3] = ["amdgpu-flat-work-group-size", "amdgpu-waves-per-eu", "amdgpu-num-vgpr"];
     let has_limit = function.ir.as_ref().is_some_and(|ir| LIMITS.iter().any(|key| ir.attributes.contains_key(*key)));
-    matches!(reg, Reg::Phys(reg) if reg.file == RegFile::Vgpr && (has_limit || matches!(reg.span.start / 2, 32 | 63 | 255)))
+    matches!(reg, Reg::Phys(reg) if reg.file == RegFile::Vgpr && (has_limit || USUAL_FOR_COPIES.contains(&reg)))
 }
 
 /// Frame layout renames the whole-wave registers. So one may be reserved only if it is unused or holds whole-wave values,
