@@ -50,8 +50,10 @@ fn by_space(a: &Claim, b: &Claim) -> Apart {
 }
 
 fn by_pointer(a: &Claim, b: &Claim) -> Apart {
-    let ends_before =
-        |a: &Claim, b: &Claim| a.bytes.is_some_and(|bytes| a.anchor.1.saturating_add(bytes.into()) <= b.anchor.1);
+    // An access of unknown size may begin before its pointer.
+    let ends_before = |a: &Claim, b: &Claim| {
+        a.bytes.zip(b.bytes).is_some_and(|(bytes, _)| a.anchor.1.saturating_add(bytes.into()) <= b.anchor.1)
+    };
     match (a.anchor.0, b.anchor.0) {
         (Base::None, _) | (_, Base::None) => Apart::No,
         (x @ (Base::Value(_) | Base::Stack(_)), y) if x == y => {
