@@ -27,15 +27,16 @@ pub(super) fn apply<'d>(wave: &mut Wave<'d>, x: &Args<'d>, operands: Operands) -
         return value;
     }
     let described = (wave.mode() & !ROUNDING).known().unwrap_or_else(|| mode::register_at_entry(wave.program.function));
+    let loose = loosened(wave, x, operands, value);
     if wave.mode().known() == Some(described) {
-        return loosened(wave, x, operands, value);
+        return loose;
     }
     let bits = relevant_bits(x);
     let mode = wave.mode() & bits;
     let controls = operands.field(Role::Omod) as u64 | u64::from(x.clamp) << 2 | x.control << 3;
     let sources = [x.a, x.b, x.c].into_iter().take(x.row.srcs.len());
     let args: SmallVec<[Val; 6]> = sources.chain([value, mode, mode.lit(controls)]).collect();
-    mode.eq(described & bits).select(value, Val::uninterpreted(x.row.function, value.width(), &args))
+    mode.eq(described & bits).select(loose, Val::uninterpreted(x.row.function, value.width(), &args))
 }
 
 /// f32 has fields of its own, and f16 and f64 share theirs. Only a float result is rounded.
