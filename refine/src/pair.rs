@@ -1,5 +1,6 @@
 //! Two functions that are to be compared, and one way to run them.
 
+use rustc_hash::FxHashSet;
 use waveproof_isa::abi::{Frame, Stage};
 use waveproof_isa::alias::IrModule;
 use waveproof_isa::decode::{self, Addressing, Effects, Inert, Kind, LaneControl};
@@ -134,6 +135,13 @@ impl<'d> Runs<'_, 'd> {
     }
 }
 
+/// Those that their encoding cannot hold.
+fn wide_constants(function: &Function, target: &Target) -> FxHashSet<i64> {
+    let slots = |instr| table::form_of(instr, target).into_iter().flat_map(|form| &form.slots);
+    let operands = function.instrs().flat_map(|instr| slots(instr).zip(&instr.operands));
+    operands.filter_map(|(slot, operand)| operand.as_imm().filter(|&value| slot.overflows(value, target))).collect()
+}
+
 impl<'f> Pair<'f> {
     pub fn new(before: &'f Function, after: &'f Function, setting: Setting<'f>) -> machine::Result<Pair<'f>> {
         Pair::with_output_module(before, after, setting, setting.module)
@@ -187,13 +195,8 @@ impl<'f> Pair<'f> {
         ignored.set(Ignored::LIVE_INS, is_unlisted || layout::loaded_arguments(before, after).is_some());
         // LLVM's tests have constants that cannot be encoded, and its passes take all their bits. If only the output
         // has one, the pass made it, and it loses bits as it would in the object file.
-        let overflows = |instr: &Instr| {
-            let slots = table::form_of(instr, target).into_iter().flat_map(|form| &form.slots);
-            slots
-                .zip(&instr.operands)
-                .any(|(slot, operand)| operand.as_imm().is_some_and(|value| slot.overflows(value, target)))
-        };
-        let (stages, keeps_wide_constants) = (layout::stages(&programs), before.instrs().any(overflows));
+        let wide = wide_constants(before, target);
+        let (stages, keeps_wide_constants) = (layout::stages(&programs), !wide.is_empty());
         let is_flat = |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Memory(op) if matches!(op.addressing, Addressing::Flat { generic: true, .. }));
         let is_flat_pointer = |info: &VRegInfo| info.ty.is_some_and(|ty| ty == "p0");
         let has_flat = before.instrs().chain(after.instrs()).any(is_flat) || before.vregs.values().any(is_flat_pointer);
@@ -218,7 +221,9 @@ impl<'f> Pair<'f> {
         };
         let has_more_gaps = new_gaps > old_gaps && pair.heeds_liveins();
         let gap = has_more_gaps.then(|| Outcome::because(Verdict::Unknown, "more lists of live-ins skip a register"));
-        pair.objection = inspect::objection(&pair).or(gap);
+        let is_wider = keeps_wide_constants && !wide_constants(after, target).is_subset(&wide);
+        let wider = is_wider.then(|| Outcome::because(Verdict::Unknown, "one more constant that cannot be encoded"));
+        pair.objection = inspect::objection(&pair).or(gap).or(wider);
         pair.partial_licences = generic::licences::partial(&pair);
         pair.doubt = is_generic.then(|| generic::doubts::of_pair(&pair)).flatten();
         Ok(pair)
