@@ -46,12 +46,20 @@ impl Choices {
 
 /// `values`, with one scalar in place of all the undefined values of each width.
 pub(crate) fn with_one_undefined(terms: &mut Terms, values: &[Id]) -> Vec<Id> {
+    with_scalars(terms, values, |_| u64::MAX)
+}
+
+/// `value`, with a scalar of its own in place of each undefined value.
+pub(crate) fn with_uniform_undefined(terms: &mut Terms, value: Id) -> Id {
+    with_scalars(terms, &[value], |key| !key)[0]
+}
+
+fn with_scalars(terms: &mut Terms, values: &[Id], renamed: impl Fn(u64) -> u64) -> Vec<Id> {
     let mut choices = Choices::default();
     for id in terms.cone_with(Traits::CHOICE, values.iter().copied()) {
-        if matches!(terms.term(id).head, Head::Input(Input::Undefined { .. })) {
-            let one =
-                terms.input(terms.width(id), Input::Undefined { key: u64::MAX, vector: false, is_padding: false });
-            choices.picks.insert(id, Pick::Term(one));
+        if let Head::Input(Input::Undefined { key, .. }) = terms.term(id).head {
+            let scalar = Input::Undefined { key: renamed(key), vector: false, is_padding: false };
+            choices.picks.insert(id, Pick::Term(terms.input(terms.width(id), scalar)));
         }
     }
     let mut substitution = Substitution { terms, choices: &choices, done: FxHashMap::default() };

@@ -9,7 +9,7 @@ use waveproof_mir::Instr;
 use waveproof_smt::goal::Goal;
 use waveproof_smt::graph::{FALSE, Graph, Head, TRUE, Terms, Traits, deeper};
 
-use crate::choices::with_one_undefined;
+use crate::choices::{with_one_undefined, with_uniform_undefined};
 use crate::frozen::Frozen;
 use crate::memory::Speller;
 use crate::{Assumption, Outcome, Runs, Side, Verdict};
@@ -127,12 +127,17 @@ impl<'d> Obligations<'d> {
         this.source = ("a vector that is taken as a scalar", None);
         let [given, made] = [before, after].map(|run| {
             let all = Vec::from_iter(run.uniformity.iter().map(holds));
-            let all = with_one_undefined(&mut graph.terms_mut(), &all);
+            let shapes = with_one_undefined(&mut graph.terms_mut(), &all);
+            // Values that cancel each other once they are one leave no shape to compare.
+            let all = Vec::from_iter(
+                shapes.into_iter().zip(all).map(|(shape, own)| (if shape == TRUE { own } else { shape }, own)),
+            );
             Vec::from_iter(all.into_iter().zip(run.uniformity.iter().map(|uniform| uniform.is_claimed)))
         });
-        let given = FxHashSet::from_iter(given);
-        for (holds, is_claimed) in made {
-            if !given.contains(&(holds, true)) && !given.contains(&(holds, is_claimed)) {
+        let given = FxHashSet::from_iter(given.into_iter().map(|((shape, _), is_claimed)| (shape, is_claimed)));
+        for ((shape, holds), is_claimed) in made {
+            if !given.contains(&(shape, true)) && !given.contains(&(shape, is_claimed)) {
+                let holds = with_uniform_undefined(&mut graph.terms_mut(), holds);
                 this.push(TRUE, TRUE, holds);
             }
         }

@@ -12,7 +12,7 @@ use waveproof_machine::{Cell, Cells, Event, EventKind, Head, Holder, Lanes, join
 use waveproof_mir::RegFile;
 use waveproof_smt::graph::{self, TRUE, Terms};
 
-use crate::choices::with_one_undefined;
+use crate::choices::with_uniform_undefined;
 use crate::{Obligations, Outcome, Runs, Side, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -344,7 +344,7 @@ impl<'d> Obligations<'d> {
                     // The class is taken to be uniform, and an undefined scalar equals anything.
                     if self.graph.terms().has(member.value.id(), graph::Traits::CHOICE) {
                         let vector = model.value.assuming(model.lanes).id();
-                        let vector = with_one_undefined(&mut self.graph.terms_mut(), &[vector])[0];
+                        let vector = with_uniform_undefined(&mut self.graph.terms_mut(), vector);
                         let (vector, first) = (Val::of(self.graph, vector), model.lanes.ballot().first_lane());
                         self.holds(Side::After, events[1], model.lanes, vector, vector.at_lane(first));
                     }
