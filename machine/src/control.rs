@@ -106,6 +106,7 @@ impl<'d> Machine<'_, 'd> {
 
     pub(crate) fn branch_to(&mut self, block: usize, instr: &Instr, condition: Val<'d>) -> Result<()> {
         self.feed_phis(block, false)?;
+        [condition, !condition].into_iter().for_each(|either| self.wave.rereads.note_condition(either));
         self.branch(condition, self.target_of(instr)?);
         Ok(())
     }

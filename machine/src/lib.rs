@@ -50,7 +50,7 @@ pub use program::Program;
 pub use run::{Defined, ExecChange, OpaqueLoad, Passed, Run, Step, Written, run};
 pub use settings::{Forget, Head, Ignored, Inheritance, Liberties, Loops, Readdressing, Settings, Skips, Stack, Start};
 pub use stores::{Access, Claims, Fault};
-pub use undefined::Reread;
+pub use undefined::{Combination, Repeats, Reread};
 pub use wave::{Pieces, Uniformity, join, split};
 use waveproof_mir::Instr;
 

@@ -32,7 +32,7 @@ impl<'d> Machine<'_, 'd> {
         }
         let mut data = Pieces::new();
         for source in &operands.data {
-            data.extend(self.wave.read_pieces(source, Some(self.wave.active()))?);
+            data.extend(self.wave.read_data(source)?);
         }
         match op.verb {
             Verb::Load => self.plain_load(instr, op, &operands),

@@ -46,8 +46,12 @@ impl<'d> Machine<'_, 'd> {
             && is_undefined()
         {
             // As in LLVM, the copy is as undefined as its source, and so need not be uniform.
-            let pieces = self.wave.undefined_pieces(to);
-            self.wave.write_pieces(destination, &pieces, Some(self.wave.active()))
+            let (pieces, is_fresh) = (self.wave.undefined_pieces(to), self.wave.is_fresh(to));
+            self.wave.write_pieces(destination, &pieces, Some(self.wave.active()))?;
+            if is_fresh {
+                self.wave.note_move(to, &pieces);
+            }
+            Ok(())
         } else if from.holder == scc && to.holder != scc && to.span.bits() <= 64 {
             let set = self.wave.constant(to.span.bits(), if may_be_mask(to) { u64::MAX } else { 1 });
             let bit = self.wave.read(&source_operand, 1)?;
@@ -91,6 +95,9 @@ impl<'d> Machine<'_, 'd> {
                 let value = self.wave.cells.get(self.wave.domain, cell, Lanes::Each);
                 self.wave.cells.set_both(cell, Lanes::Each, value, across);
             }
+        }
+        if is_fresh || !to.is_vector() {
+            self.wave.note_move(to, &pieces);
         }
         Ok(())
     }
@@ -204,7 +211,9 @@ impl<'d> Machine<'_, 'd> {
                 dwords[dword] = Some(match piece.width() {
                     32 => piece,
                     _ => {
-                        dwords[dword].unwrap_or_else(|| undefined(self, dword)).insert(u32::from(half % 2) * 16, piece)
+                        let around = dwords[dword].unwrap_or_else(|| undefined(self, dword));
+                        self.wave.rereads.note_halves(around);
+                        around.insert(u32::from(half % 2) * 16, piece)
                     }
                 });
             }

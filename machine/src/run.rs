@@ -14,7 +14,7 @@ use crate::place::Holder;
 use crate::stores::Stores;
 use crate::wave::Wave;
 use crate::{
-    Access, Cells, Event, Ignored, Loops, Pieces, Program, Reread, Result, Settings, Start, Uniformity, Unsupported,
+    Access, Cells, Event, Ignored, Loops, Pieces, Program, Repeats, Result, Settings, Start, Uniformity, Unsupported,
     alu,
 };
 
@@ -57,8 +57,7 @@ pub struct Run<'d> {
     pub stored_before: rustc_hash::FxHashMap<usize, [Id; 4]>,
     /// Whether [`Settings::copies_all_lanes`] makes a difference to some instruction.
     pub has_fresh_copy: bool,
-    /// Each time that an instruction computes with an undefined part of a virtual register, if that happens repeatedly.
-    pub rereads: Vec<Reread>,
+    pub repeats: Repeats,
     /// The instructions that stand ahead of an `SI_END_CF` or `SI_ELSE` in their block, each with its first result or
     /// else its address. A replay lists none.
     pub ahead_of_rejoins: Vec<(&'d Instr, Option<Id>)>,
@@ -198,7 +197,7 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
             flat_bases: Vec::new(),
             skews: Vec::new(),
             strays: Vec::new(),
-            rereads: Vec::new(),
+            repeats: Repeats::default(),
             ahead_of_rejoins: Vec::new(),
             stored_before: Default::default(),
             slot_accesses: Vec::new(),
@@ -239,7 +238,7 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
     machine.refuse_unplaced_scratch()?;
     Ok(Run {
         uniformity: machine.wave.uniformity,
-        rereads: machine.wave.rereads.repeated(),
+        repeats: machine.wave.rereads.repeats(),
         has_fresh_copy: machine.has_fresh_copy,
         ..machine.run
     })
@@ -365,7 +364,7 @@ impl<'d> Machine<'_, 'd> {
             self.wave.rereads.begin(instr, kind, self.wave.target);
         }
         self.in_its_lanes((block, position), instr, kind).map_err(|why| why.at(instr))?;
-        self.wave.rereads.end(self.wave.first_written);
+        self.wave.end_reads();
         self.note_bases(instr, kind);
         if !self.settings.is_replay && self.program.rejoins(block).first().is_some_and(|last| position < last.position)
         {

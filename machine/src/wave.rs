@@ -61,7 +61,7 @@ pub(crate) struct Wave<'d> {
     active: Val<'d>,
 }
 
-const SCC: Cell = Cell { holder: Holder::File(RegFile::Scc), dword: 0 };
+pub(crate) const SCC: Cell = Cell { holder: Holder::File(RegFile::Scc), dword: 0 };
 const MODE: Cell = Cell { holder: Holder::File(RegFile::Mode), dword: 0 };
 
 impl<'d> Wave<'d> {
@@ -331,6 +331,10 @@ impl<'d> Wave<'d> {
                 continue;
             }
             let old = self.cells.get(self.domain, cell, lanes);
+            if place.span.len == 1 && self.is_fresh(place) && !self.is_replay {
+                self.rereads.note(old.id());
+                self.rereads.note_halves(old);
+            }
             let new = self.over(old, value, place, cell, enabled);
             let across = self.cells.is_two_faced(cell).then(|| self.cells.get_across(self.domain, cell, lanes));
             let across = across.map_or(new, |old| self.over(old, value, place, cell, enabled));
@@ -338,6 +342,7 @@ impl<'d> Wave<'d> {
         }
         if place.holder == Holder::File(RegFile::Exec) {
             self.reload_exec();
+            self.rereads.note_condition(self.exec);
         }
         self.written.push((name, place));
     }

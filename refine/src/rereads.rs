@@ -2,30 +2,76 @@
 //! any input. A pass may keep that up, and may not start it.
 
 use rustc_hash::FxHashSet;
-use waveproof_machine::{Reread, Run};
+use waveproof_isa::value::Id;
+use waveproof_machine::{Combination, Repeats, Reread};
 
 use crate::{Runs, Side};
 
 /// To trace a result to its sources takes as long as the function is.
 const MAX_TRACED: usize = 64;
 
-/// Whether the output reads such values again no more often than the input, and each time for a result that the input
-/// also computes from that value.
+/// Whether the output reads such values again no more often than the input, and reads one, or brings two of its reads
+/// together, only for a result that the input also computes from that value.
 pub(crate) fn are_given(runs: &Runs<'_, '_>) -> bool {
-    let (before, after) = (runs.of(Side::Before), runs.of(Side::After));
-    if after.rereads.is_empty() {
+    let (before, after) = (&runs.of(Side::Before).repeats, &runs.of(Side::After).repeats);
+    if after.reads.is_empty() {
         return true;
     }
-    let values = |run: &Run| FxHashSet::from_iter(run.rereads.iter().map(|read| read.undefined));
-    let (repeated, given) = (values(before), FxHashSet::from_iter(&before.rereads));
-    let computed = FxHashSet::from_iter(before.identities.iter().map(|(_, result)| *result));
+    let values = |repeats: &Repeats| FxHashSet::from_iter(repeats.reads.iter().map(|read| read.undefined));
+    let (ours, theirs) = (values(before), values(after));
+    let tracer = Tracer::new(runs, &theirs);
+    let identities = runs.of(Side::Before).identities.iter().map(|(_, result)| *result);
+    let computed = FxHashSet::from_iter(identities.chain(before.combinations.iter().filter_map(|it| it.result)));
     // The input may take several instructions for what the output does in one.
-    let is_computed = |&&Reread { undefined, result }: &&Reread| {
-        let result = result.filter(|result| repeated.contains(&undefined) && computed.contains(result));
-        result.is_some_and(|result| runs.layout.domain().sources(vec![result]).contains(&undefined))
+    let are_computed = |undefined: &[Id], result: Option<Id>| {
+        let sources = tracer.undefined_in(Vec::from_iter(result.filter(|result| computed.contains(result))));
+        undefined.iter().all(|id| ours.contains(id) && sources.contains(id))
     };
-    let new = Vec::from_iter(after.rereads.iter().filter(|read| !given.contains(read)));
-    after.rereads.len() - values(after).len() <= before.rereads.len() - repeated.len()
-        && new.len() <= MAX_TRACED
-        && new.iter().all(is_computed)
+    let (reads, combinations) = (FxHashSet::from_iter(&before.reads), FxHashSet::from_iter(&before.combinations));
+    let new = Vec::from_iter(after.reads.iter().filter(|read| !reads.contains(read)).copied());
+    let mut others = Vec::from_iter(after.combinations.iter().filter(|it| !combinations.contains(it)));
+    if tracer.undefined_in(others.iter().flat_map(|it| it.sources.clone()).collect()).is_empty() {
+        others.clear();
+    }
+    let is_given = |combination: &&Combination| {
+        let (mut met, result) = (tracer.meeting_in(combination), combination.result);
+        met.retain(|&undefined| !reads.contains(&Reread { undefined, result }));
+        are_computed(&met, result)
+    };
+    after.reads.len() - theirs.len() <= before.reads.len() - ours.len()
+        && new.len().max(others.len()) <= MAX_TRACED
+        && new.iter().all(|read| are_computed(&[read.undefined], read.result))
+        && others.iter().all(is_given)
+}
+
+struct Tracer<'r, 'a, 'd> {
+    runs: &'r Runs<'a, 'd>,
+    repeated: &'r FxHashSet<Id>,
+    /// Those of them that go into a store, and so perhaps into any load.
+    stored: Vec<Id>,
+    loaded: FxHashSet<Id>,
+}
+
+impl<'r, 'a, 'd> Tracer<'r, 'a, 'd> {
+    fn new(runs: &'r Runs<'a, 'd>, repeated: &'r FxHashSet<Id>) -> Self {
+        let (output, domain) = (runs.of(Side::After), runs.layout.domain());
+        let mut stored = domain.sources(output.repeats.stored.clone());
+        stored.retain(|id| repeated.contains(id));
+        let after_store = output.accesses.iter().skip_while(|access| !access.writes);
+        let loaded = domain.sources(after_store.filter_map(|access| Some(access.value?.id())).collect());
+        Tracer { runs, repeated, stored, loaded: FxHashSet::from_iter(loaded) }
+    }
+
+    fn undefined_in(&self, values: Vec<Id>) -> FxHashSet<Id> {
+        let sources = self.runs.layout.domain().sources(values);
+        let stored = if sources.iter().any(|id| self.loaded.contains(id)) { &self.stored[..] } else { &[] };
+        sources.iter().filter(|id| self.repeated.contains(id)).chain(stored).copied().collect()
+    }
+
+    /// The values that go into more than one source of `combination`.
+    fn meeting_in(&self, combination: &Combination) -> Vec<Id> {
+        let mut seen = FxHashSet::default();
+        let all = combination.sources.iter().flat_map(|&source| self.undefined_in(vec![source]));
+        all.filter(|&id| !seen.insert(id)).collect()
+    }
 }
