@@ -10,8 +10,8 @@ pub struct Facts {
     pub group_size: Option<[u32; 3]>,
     /// The translator numbers its registers for these from 0. The list ends before the first aggregate.
     pub arguments: Vec<Argument>,
-    /// The arguments that a caller extends to a dword. `None` if it is not known in which VGPR some of them is.
-    pub extensions: Option<Vec<Extension>>,
+    /// What a caller sees to, by VGPR. `None` if the place of an extended argument is not known.
+    pub limits: Option<Vec<(u16, Limit)>>,
     pub has_fpmath: bool,
     pub has_undef: bool,
     /// The translator has decided whether `llvm.fmuladd` is fused, and the compile may decide otherwise.
@@ -77,9 +77,16 @@ pub struct Argument {
 /// From `zeroext` or `signext`.
 #[derive(Clone, Copy, Debug)]
 pub struct Extension {
-    pub vgpr: u16,
     pub bits: u32,
     pub is_signed: bool,
+}
+
+/// What an attribute says of a dword.
+#[derive(Clone, Copy, Debug)]
+pub enum Limit {
+    Extended(Extension),
+    Within(Range),
+    Aligned(u64),
 }
 
 /// From the first number up to and without the second, wrapping round.
@@ -162,17 +169,39 @@ impl Argument {
     }
 }
 
+impl Extension {
+    /// `text` is a type with its attributes.
+    fn read(text: &str) -> Option<Extension> {
+        let has = |word| text.split(' ').any(|own| own == word);
+        let bits = text.split(' ').find_map(|word| word.strip_prefix('i')?.parse().ok())?;
+        ((has("zeroext") || has("signext")) && (1..32).contains(&bits))
+            .then(|| Extension { bits, is_signed: has("signext") })
+    }
+}
+
+/// The functions that return an extended number in a VGPR, by their names with the `@`.
+pub(crate) fn extended_results(text: &str) -> FxHashMap<String, Extension> {
+    let of_head = |head: &str| {
+        let (result, rest) = head.split_once('@').filter(|(result, _)| !result.contains(" inreg "))?;
+        let extension = Extension::read(result)?;
+        Some((format!("@{}", &rest[..name_length(rest)]), extension))
+    };
+    text.lines().map(str::trim).filter(|line| line.starts_with("de")).filter_map(of_head).collect()
+}
+
 /// By the convention of a function that is called, which fills the VGPRs in order.
-fn extensions(result: &str, parameters: &[&str]) -> Option<Vec<Extension>> {
+fn limits(result: &str, parameters: &[&str]) -> Option<Vec<(u16, Limit)>> {
     const VGPRS: u16 = 31;
     // The address for a large result takes the first.
     let (mut found, mut next) = (Vec::new(), (!result.contains(['{', '[', '<', '%'])).then_some(0));
     for field in parameters {
         let has = |word| field.split(' ').any(|own| own == word);
         next = next.filter(|vgpr| *vgpr < VGPRS && !has("inreg") && !field.contains("byval("));
-        let bits = number_after(field, "i").filter(|bits| field.starts_with('i') && (1..32).contains(bits));
-        if let Some(bits) = bits.filter(|_| has("zeroext") || has("signext")) {
-            found.push(Extension { vgpr: next?, bits: bits as u32, is_signed: has("signext") });
+        let Argument { ty, range, alignment, .. } = Argument::read(field);
+        let range = range.filter(|_| ty == "i32").map(Limit::Within);
+        found.extend(next.zip(range.or(alignment.map(Limit::Aligned))));
+        if let Some(extension) = Extension::read(field) {
+            found.push((next?, Limit::Extended(extension)));
         }
         let size = size_and_alignment(field, &FxHashMap::default(), 0).filter(|_| !field.starts_with(['{', '[', '<']));
         next = next.zip(size).map(|(vgpr, ((bytes, _), _))| vgpr + bytes.div_ceil(4) as u16);
@@ -277,7 +306,7 @@ impl Facts {
         let mut facts = Facts {
             group_size: sizes.and_then(|sizes| sizes.try_into().ok()).filter(|sizes: &[u32; 3]| !sizes.contains(&0)),
             arguments: plain.map(|field| Argument::read(field)).collect(),
-            extensions: extensions(result, &parameters),
+            limits: limits(result, &parameters),
             ..Facts::default()
         };
         facts.returns_halves = ["x i16>", "x half>", "x bfloat>"].iter().any(|end| result.contains(end));

@@ -1,9 +1,9 @@
-//! What the IR behind a machine function says of its values. Only a replay of the input heeds it, so that no
+//! What the IR behind a machine function says of its values. Only a replay heeds it, so that no
 //! counterexample rests on a value that the IR rules out.
 
 use waveproof_isa::facts;
 use waveproof_isa::value::Val;
-use waveproof_mir::{Function, Instr, InstrFlags};
+use waveproof_mir::{Function, Instr, InstrFlags, Operand};
 
 use crate::run::Machine;
 
@@ -20,6 +20,15 @@ pub(crate) fn flags(function: &Function) -> InstrFlags {
 }
 
 impl<'d> Machine<'_, 'd> {
+    /// How the callee extends its result. Both sides of a replay have to find the same.
+    pub(crate) fn result_extension(&self, call: &Instr) -> Option<facts::Extension> {
+        let module = self.program.aliasing.filter(|_| self.settings.is_replay && !self.settings.is_from_generic)?;
+        call.explicit().iter().find_map(|operand| match operand {
+            Operand::Address(callee) => module.result_extension(callee),
+            _ => None,
+        })
+    }
+
     /// The condition under which some element of what `load` has found may be outside its `!range`.
     pub(crate) fn outside_range(&self, load: &Instr, pieces: &[Val<'d>]) -> Option<Val<'d>> {
         let module = self.program.module.filter(|_| self.settings.believes_ir)?;

@@ -2,6 +2,7 @@
 
 use waveproof_isa::abi::{self, RETURN_ADDRESS};
 use waveproof_isa::decode::{Exit, Inert};
+use waveproof_isa::facts::Extension;
 use waveproof_isa::value::Space;
 use waveproof_mir::{Instr, Operand, Reg, RegFile, RegFlags, RegOperand};
 
@@ -10,8 +11,15 @@ use crate::operands::{immediate, operand, plain};
 use crate::run::Machine;
 use crate::{Event, EventKind, Label, Observed, Result, Unsupported};
 
-/// In the numbering of a call's results, where those of the SGPRs, the AGPRs and the rest begin.
-const RESULT_BASES: [(RegFile, u16); 3] = [(RegFile::Vgpr, 0), (RegFile::Sgpr, 1024), (RegFile::Agpr, 2048)];
+/// In the numbering of a call's results, where those of each file begin.
+const RESULT_BASES: [(RegFile, u16); 6] = [
+    (RegFile::Vgpr, 0),
+    (RegFile::Sgpr, 1024),
+    (RegFile::Agpr, 2048),
+    (RegFile::Vcc, 3080),
+    (RegFile::M0, 3082),
+    (RegFile::Scc, 3083),
+];
 const ROUNDING_RESULT: u16 = 3072;
 
 impl<'d> Machine<'_, 'd> {
@@ -58,6 +66,7 @@ impl<'d> Machine<'_, 'd> {
         if facts.is_some_and(|facts| facts.is_strict) && !self.settings.is_replay && !self.settings.is_from_generic {
             self.wave.set_mode(self.wave.mode().insert(0, result(ROUNDING_RESULT, false, 4)));
         }
+        let extension = self.result_extension(instr);
         for def in instr.regs().filter(|def| def.is_def()) {
             let name = |(file, base): &(RegFile, u16)| match def.reg {
                 Reg::Phys(reg) if reg.file == *file => Some((base + reg.span.start / 2, reg.span.start % 2 * 16)),
@@ -65,9 +74,14 @@ impl<'d> Machine<'_, 'd> {
             };
             match RESULT_BASES.iter().find_map(name).filter(|_| def.is_implicit()) {
                 Some((first, low)) => self.define([def], false, |index, vector, width| {
-                    result(first + index, vector, 32).extract(low.into(), width)
+                    let dword = result(first + index, vector, 32);
+                    let extended = |it: Extension| {
+                        if it.is_signed { dword.trunc(it.bits).sext(32) } else { dword.trunc(it.bits).zext(32) }
+                    };
+                    extension.filter(|_| first + index == 0).map_or(dword, extended).extract(low.into(), width)
                 })?,
-                // The return address, or a register that no convention returns anything in.
+                None if def.is_implicit() => return Err(Unsupported::new("a call that writes a special register")),
+                // The return address.
                 None => self.wave.forget(self.wave.place(def)?),
             }
         }

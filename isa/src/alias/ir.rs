@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::spelling;
-use crate::facts::{self, Facts, Variable};
+use crate::facts::{self, Extension, Facts, Variable};
 use crate::linkage::Linkage;
 
 /// The lines of a module that alias analysis reads.
@@ -19,6 +19,7 @@ pub struct IrModule {
     is_odd: bool,
     facts: FxHashMap<String, Facts>,
     limited: Vec<String>,
+    extended_results: FxHashMap<String, Extension>,
     variables: FxHashMap<String, Variable>,
     linkage: Linkage,
 }
@@ -70,7 +71,8 @@ impl IrModule {
         let (mut facts, variables) = (Facts::of_module(&module, text, &limited), Variable::of_module(text));
         facts.values_mut().for_each(|facts| facts.is_incomplete |= is_odd);
         let limited = limited.into_iter().map(str::to_owned).collect();
-        IrModule { is_odd, facts, limited, variables, linkage: Linkage::read(text), ..module }
+        let extended_results = facts::extended_results(text);
+        IrModule { is_odd, facts, limited, extended_results, variables, linkage: Linkage::read(text), ..module }
     }
 
     pub fn facts(&self, function: &str) -> Option<&Facts> {
@@ -85,6 +87,11 @@ impl IrModule {
     /// Whether the function of this name, with the `@`, is declared not to use all memory.
     pub fn is_limited(&self, callee: &str) -> bool {
         self.limited.iter().any(|name| name == callee)
+    }
+
+    /// By the function's name with the `@`.
+    pub fn result_extension(&self, callee: &str) -> Option<Extension> {
+        self.extended_results.get(callee).copied()
     }
 
     pub fn linkage(&self) -> &Linkage {

@@ -1,6 +1,6 @@
 //! What an instruction that is not modelled may do besides computing its defs from its uses.
 
-use waveproof_mir::Symbol;
+use waveproof_mir::{Instr, Operand, Symbol};
 
 use super::names::starts;
 
@@ -77,6 +77,13 @@ impl Effects {
     pub fn acts_without_lanes(self) -> bool {
         matches!(self, Effects::Export | Effects::Signal | Effects::Any)
     }
+}
+
+/// Whether the wave may never go on from this opaque effect.
+pub fn may_end_wave(instr: &Instr) -> bool {
+    const DEBUG_TRAP: Operand = Operand::Imm(3);
+    ["TRAP", "ENDPGM", "V_ILLEGAL", "S_SETKILL"].iter().any(|word| instr.opcode.contains(word))
+        && instr.operands.first() != Some(&DEBUG_TRAP)
 }
 
 pub fn is_matrix_product(opcode: Symbol) -> bool {

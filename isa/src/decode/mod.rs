@@ -12,7 +12,7 @@ mod opaque;
 use std::cell::Cell;
 
 pub use availability::{may_exist, orders_on};
-pub use effects::{Effects, is_matrix_product, operation};
+pub use effects::{Effects, is_matrix_product, may_end_wave, operation};
 pub use footprint::{Footprint, Part, Storage, is_real_operand};
 pub use memory::{
     Addressing, BufferAddress, Data, Half, MemoryOp, MemoryOperands, Verb, has_literal_offset, is_last_use_hint,

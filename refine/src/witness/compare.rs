@@ -1,7 +1,7 @@
 //! Finds the first thing that a concrete run of the output does and the input cannot.
 
 use waveproof_isa::concrete::{Bits, Concrete, Location};
-use waveproof_isa::decode::{Effects, Exit, Kind};
+use waveproof_isa::decode::{self, Effects, Exit, Kind};
 use waveproof_isa::flow;
 use waveproof_isa::value::Domain;
 use waveproof_machine::{Access, Event, EventKind, Label, Run, Stream};
@@ -24,7 +24,14 @@ pub(super) struct Traced<'r, 'd> {
     pub run: &'r Run<'d>,
 }
 
-impl Traced<'_, '_> {
+impl<'d> Traced<'_, 'd> {
+    /// Up to the first at which the wave may end, although the run goes on.
+    fn sure_events(&self) -> &[Event<'d>] {
+        let may_end =
+            |event: &Event| matches!(event.kind, EventKind::Opaque(_)) && event.instr.is_some_and(decode::may_end_wave);
+        self.run.events.split_inclusive(may_end).next().unwrap_or_default()
+    }
+
     /// The bytes that `access` may touch, each with its lane. An address that is not modelled touches none.
     pub fn bytes(&self, access: &Access<'_>) -> impl Iterator<Item = (u32, Location)> {
         let lanes =
@@ -105,6 +112,7 @@ pub(super) fn runs(
             "never comes: a loop does not end",
         )),
         Err(Stop::Unfinished) => sides.stray_access(),
+        Ok(()) if before.sure_events().len() < before.run.events.len() => None,
         Ok(()) => sides.scratch_base().or_else(|| sides.stray_access()),
     }
 }
@@ -119,7 +127,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         let serves_at_once =
             ours > theirs && self.pair.programs[1].waterfalls.len() > self.pair.programs[0].waterfalls.len();
         let is_certain = |event: &Event| event.path.known() == Some(1) && event.number.known().is_some();
-        for source in self.before.run.events.iter().filter(|event| event.stream == stream) {
+        for source in self.before.sure_events().iter().filter(|event| event.stream == stream) {
             let Some(target) = targets.next() else {
                 let unfinished = [self.before.run.unfinished.known(), self.after.run.unfinished.known()];
                 return match stream {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use waveproof_isa::abi;
 use waveproof_isa::alias::address_space::LOCAL;
 use waveproof_isa::concrete::{EntryState, Variable};
-use waveproof_isa::facts::Extension;
+use waveproof_isa::facts::{Extension, Limit};
 use waveproof_isa::value::{Input, ones, signed};
 use waveproof_machine::{WorkItems, argument_field};
 use waveproof_mir::{PhysReg, RegFile};
@@ -15,26 +15,42 @@ use crate::Pair;
 const ARGUMENT_ALIGNMENT: u64 = 16;
 const LDS_BYTES: u64 = 1 << 16;
 
-/// The arguments that the caller has extended. `None` if the place of one is not known.
-pub(super) fn extensions<'f>(pair: &Pair<'f>) -> Option<&'f [Extension]> {
+/// What the caller has seen to, by VGPR. `None` if the place of an extended argument is not known.
+pub(super) fn limits<'f>(pair: &Pair<'f>) -> Option<&'f [(u16, Limit)]> {
     let program = &pair.programs[0];
     let Some(facts) = program.module.and_then(|module| module.facts(&program.function.name)) else { return Some(&[]) };
     match abi::calling_convention(program.function) {
-        "" | "fastcc" | "coldcc" | "amdgpu_gfx" => facts.extensions.as_deref(),
+        "" | "fastcc" | "coldcc" | "amdgpu_gfx" => facts.limits.as_deref(),
         other if other.ends_with("_kernel") => Some(&[]),
-        _ => facts.extensions.as_deref().filter(|all| all.is_empty()),
+        _ => facts.limits.as_ref()?.iter().all(|(_, it)| !matches!(it, Limit::Extended(_))).then_some(&[]),
     }
 }
 
-/// Variables lie within LDS, and narrow arguments are extended. A kernel's work-item IDs are below its group's size, and its arguments are aligned.
+/// `dword` if it keeps `limit`, and else one that does.
+fn keeping(limit: Limit, dword: u64) -> u64 {
+    ones(32)
+        & match limit {
+            Limit::Extended(Extension { bits, is_signed: true }) => signed(dword & ones(bits), bits) as u64,
+            Limit::Extended(Extension { bits, .. }) => dword & ones(bits),
+            Limit::Within([low, high]) => {
+                let above = |number: u64| number.wrapping_sub(low as u64) & ones(32);
+                above(dword).checked_rem(above(high as u64)).map_or(dword, |rest| rest.wrapping_add(low as u64))
+            }
+            Limit::Aligned(bytes) => dword - dword % bytes,
+        }
+}
+
+/// Variables lie within LDS, and arguments keep their attributes.
+/// A kernel's work-item IDs are below its group's size, and its arguments are aligned.
 pub(super) fn possible<'s>(pair: &Pair<'_>, state: &'s EntryState) -> Cow<'s, EntryState> {
     let (program, mut state) = (&pair.programs[0], Cow::Borrowed(state));
     if pair.is_generic() {
         return state;
     }
     let mut limit = |input: Input, within: &dyn Fn(u64) -> u64| {
-        let lanes = state.values.get(&Variable::Input(input)).filter(|lanes| lanes.iter().any(|&it| within(it) != it));
-        if let Some(lanes) = lanes.map(|lanes| Vec::from_iter(lanes.iter().map(|&value| within(value)))) {
+        let lanes = state.values.get(&Variable::Input(input)).map_or(&[0][..], Vec::as_slice);
+        if lanes.iter().any(|&it| within(it) != it) {
+            let lanes = Vec::from_iter(lanes.iter().map(|&value| within(value)));
             state.to_mut().set(input, lanes);
         }
     };
@@ -43,11 +59,8 @@ pub(super) fn possible<'s>(pair: &Pair<'_>, state: &'s EntryState) -> Cow<'s, En
             limit(Input::Named { name: name.into(), dword: 0 }, &|address| address % LDS_BYTES);
         }
     }
-    for &Extension { vgpr, bits, is_signed } in extensions(pair).unwrap_or_default() {
-        let extend = |value: u64| {
-            if is_signed { signed(value & ones(bits), bits) as u64 & ones(32) } else { value & ones(bits) }
-        };
-        limit(Input::Reg { file: RegFile::Vgpr, dword: vgpr }, &extend);
+    for &(vgpr, kept) in limits(pair).unwrap_or_default() {
+        limit(Input::Reg { file: RegFile::Vgpr, dword: vgpr }, &|dword| keeping(kept, dword));
     }
     let function = program.function;
     if abi::calling_convention(function).ends_with("_kernel") {

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi::Stage;
-use waveproof_isa::decode::Kind;
+use waveproof_isa::decode::{Kind, LaneControl, Part};
+use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table;
 use waveproof_machine::Program;
 use waveproof_mir::{Instr, InstrFlags, MemBase, MemFlags, Operand};
@@ -50,7 +51,10 @@ impl Latitude {
                 || pair.function(Side::Before).instrs().any(takes_address))
                 && !doubts::outlives_variable(&pair.programs[0]),
             is_unbounded: is_machine
-                && (respells_symbol(pair) || passes_limited_callee(pair) || dispatch::extensions(pair).is_none()),
+                && (respells_symbol(pair)
+                    || passes_limited_callee(pair)
+                    || passes_demote(pair)
+                    || dispatch::limits(pair).is_none()),
         }
     }
 }
@@ -70,7 +74,7 @@ fn blurs_volatility(pair: &Pair<'_>) -> bool {
 }
 
 /// With very many computed addresses there may be no state that keeps them all aligned. Then that is asked only if the
-/// input spells an alignment out, or the output has an access of a new form.
+/// input spells an alignment out, the output has an access of a new form, or it has lost a form that reads an address.
 fn may_use_alignment(pair: &Pair<'_>) -> bool {
     const MANY_ADDRESSES: usize = 64;
     let accesses = |side| pair.function(side).instrs().filter(|instr| !instr.mem.is_empty());
@@ -83,9 +87,31 @@ fn may_use_alignment(pair: &Pair<'_>) -> bool {
         let given = FxHashSet::from_iter(accesses(Side::Before).map(form));
         accesses(Side::After).any(|instr| !given.contains(&form(instr)))
     };
-    FxHashSet::from_iter(accesses(Side::Before).filter_map(address)).len() <= MANY_ADDRESSES
+    let (input, addresses) =
+        (pair.function(Side::Before), FxHashSet::from_iter(accesses(Side::Before).filter_map(address)));
+    let has_lost_form = || {
+        let parts = RegSet::from_iter(addresses.iter().filter_map(|&reg| Part::whole(reg, input)));
+        let reads_address = |instr: &Instr| {
+            instr.regs().any(|used| !used.is_def() && Part::of(used, input).is_some_and(|part| parts.meets(part)))
+        };
+        let kept = FxHashSet::from_iter(pair.function(Side::After).instrs().map(form));
+        let computes = |instr: &&Instr| table::lookup(instr.opcode, pair.target).is_some();
+        input.instrs().filter(computes).any(|instr| reads_address(instr) && !kept.contains(&form(instr)))
+    };
+    addresses.len() <= MANY_ADDRESSES
         || accesses(Side::Before).flat_map(|instr| &instr.mem).any(|mem| mem.text.contains("align "))
         || has_new_form()
+        || has_lost_form()
+}
+
+/// To LLVM `SI_PS_LIVE` is a constant, so it may end up on either side of a demote.
+fn passes_demote(pair: &Pair<'_>) -> bool {
+    let demotes = |instr: &Instr| Kind::of(instr.opcode) == Kind::Lanes(LaneControl::Demote);
+    let [ours, theirs] = [Side::Before, Side::After].map(|side| {
+        let instrs = pair.function(side).instrs();
+        Vec::from_iter(instrs.filter(|instr| demotes(instr) || instr.opcode == "SI_PS_LIVE").map(demotes))
+    });
+    ours != theirs && ours.contains(&false) && theirs.contains(&false) && theirs.contains(&true)
 }
 
 /// `&g` may be another spelling of `@g`.
