@@ -20,7 +20,10 @@ const RESULT_BASES: [(RegFile, u16); 6] = [
     (RegFile::M0, 3082),
     (RegFile::Scc, 3083),
 ];
-const ROUNDING_RESULT: u16 = 3072;
+const MODE_RESULT: u16 = 3072;
+/// How many low bits of the mode a callee may change: under `strictfp`, and where the call lists a def of the mode.
+const ROUNDING_BITS: u32 = 4;
+const MODE_BITS: u32 = 10;
 
 impl<'d> Machine<'_, 'd> {
     pub(crate) fn inert(&mut self, instr: &'d Instr, inert: Inert) -> Result<()> {
@@ -63,11 +66,17 @@ impl<'d> Machine<'_, 'd> {
         self.clobber_caller_saved(instr)?;
         let result = supplied(number);
         let facts = self.program.module.and_then(|module| module.facts(&self.program.function.name));
-        if facts.is_some_and(|facts| facts.is_strict) && !self.settings.is_replay && !self.settings.is_from_generic {
-            self.wave.set_mode(self.wave.mode().insert(0, result(ROUNDING_RESULT, false, 4)));
+        let is_mode = |def: &RegOperand| def.is_def() && matches!(def.reg, Reg::Phys(reg) if reg.file == RegFile::Mode);
+        let changed = if instr.regs().any(is_mode) {
+            Some(MODE_BITS)
+        } else {
+            facts.is_some_and(|facts| facts.is_strict).then_some(ROUNDING_BITS)
+        };
+        if let Some(bits) = changed.filter(|_| !self.settings.is_replay && !self.settings.is_from_generic) {
+            self.wave.set_mode(self.wave.mode().insert(0, result(MODE_RESULT, false, bits)));
         }
         let extension = self.result_extension(instr);
-        for def in instr.regs().filter(|def| def.is_def()) {
+        for def in instr.regs().filter(|def| def.is_def() && !is_mode(def)) {
             let name = |(file, base): &(RegFile, u16)| match def.reg {
                 Reg::Phys(reg) if reg.file == *file => Some((base + reg.span.start / 2, reg.span.start % 2 * 16)),
                 _ => None,
