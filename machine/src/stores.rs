@@ -6,6 +6,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use smallvec::SmallVec;
 use waveproof_isa::alias::{self, Apart, Claim, IrModule};
 use waveproof_isa::value::{Domain, Id, Op, Space, Val, ones, signed};
 use waveproof_mir::Instr;
@@ -78,11 +79,13 @@ struct Store<'d> {
     pending: Val<'d>,
     token: Id,
     /// A bit for each earlier store that `token` includes, as the words that are not zero, with their places.
-    includes: Vec<(usize, u64)>,
+    includes: SmallVec<[(usize, u64); 2]>,
     /// The position of an earlier store or of itself, from which it is at one distance in every state.
     anchor: Id,
     /// That distance.
     offset: u64,
+    /// The place of the first of a row of stores that differ only in their offsets and sizes. Each to LDS is alone.
+    row: usize,
 }
 
 pub(crate) struct Stores<'d> {
@@ -196,7 +199,12 @@ impl<'d> Stores<'d> {
                 }
             }
             let includes = includes.into_iter().enumerate().filter(|(_, bits)| *bits != 0).collect();
-            self.made.push(Store { access, pending: path, token, includes, anchor: anchor.0, offset: anchor.1 });
+            let kind = |it: &Access<'d>| (it.space, it.lanes.id(), it.claims.as_ptr(), it.iteration);
+            let goes_on = |last: &&Store<'d>| {
+                last.anchor == anchor.0 && kind(&last.access) == kind(&access) && access.space != Space::Local
+            };
+            let row = self.made.last().filter(goes_on).map_or(self.made.len(), |last| last.row);
+            self.made.push(Store { access, pending: path, token, includes, anchor: anchor.0, offset: anchor.1, row });
         }
     }
 
@@ -224,10 +232,17 @@ impl<'d> Stores<'d> {
             asked.set(Some((key, is_apart)));
             is_apart
         };
-        let may_overlap = |store: &Store<'d>| {
-            let distance = distance(store.anchor).map(|bits| bits.wrapping_sub(store.offset));
+        // At an unknown distance, one answer serves a whole row.
+        let answered = std::cell::Cell::new(None);
+        let may_overlap = |store: &Store<'d>| match distance(store.anchor) {
             // No promise holds against addresses that are equal in every state.
-            self.may_overlap(access, &store.access, distance) && (distance.is_some() || !is_apart(&store.access))
+            Some(bits) => self.may_overlap(access, &store.access, Some(bits.wrapping_sub(store.offset))),
+            None => {
+                let ask = || (store.row, self.may_overlap(access, &store.access, None) && !is_apart(&store.access));
+                let (_, may) = answered.get().filter(|(row, _)| *row == store.row).unwrap_or_else(ask);
+                answered.set(Some((store.row, may)));
+                may
+            }
         };
         let is_near = |(anchor, span): &(Id, Range<i64>)| {
             let own = distance(*anchor).and_then(|distance| bytes_at(access, distance));

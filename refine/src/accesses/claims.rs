@@ -125,8 +125,8 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         if claims.len() > 1 && !claims.iter().all(says_no_more) {
             return Err((Verdict::Unknown, "one of several memory operands says more than the input's"));
         }
-        let largest = given().filter_map(|given| given.bytes).fold(4 * whole.len() as u32, u32::max);
-        if claims.iter().any(|claim| claim.is_dereferenceable && claim.bytes > Some(largest)) {
+        let largest = || given().filter_map(|given| given.bytes).fold(4 * whole.len() as u32, u32::max);
+        if claims.iter().any(|claim| claim.is_dereferenceable && claim.bytes > Some(largest())) {
             return Err((Verdict::Unknown, "a memory operand says that more is dereferenceable"));
         }
         // Nothing says which of a pair's memory operands is that of an element.
@@ -188,17 +188,19 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         check(claim.ordering.contains(given.ordering), "an atomic access has a weaker ordering")?;
         check(given.ordering.is_empty() || claim.includes_scope_of(given), "an atomic access has another scope")?;
         same_space(given, claim, place)?;
-        let was_true = place.whole.iter().flatten().all(|(other, _)| {
-            let form = Form::of(other);
-            let is_true = |given: &Claim| {
-                takes_in(given, form.start_in_operand(), other)
-                    && given.bytes.is_none_or(|bytes| bytes >= form.op.data.bytes)
-            };
-            other.claims.iter().all(is_true)
-        });
+        let was_true = || {
+            place.whole.iter().flatten().all(|(other, _)| {
+                let form = Form::of(other);
+                let is_true = |given: &Claim| {
+                    takes_in(given, form.start_in_operand(), other)
+                        && given.bytes.is_none_or(|bytes| bytes >= form.op.data.bytes)
+                };
+                other.claims.iter().all(is_true)
+            })
+        };
         // An input that understates its own access is no measure of what is false.
-        let doubted = |(verdict, reason)| (if was_true { verdict } else { Verdict::Unknown }, reason);
-        let is_large = takes_in(claim, place.theirs, place.access) || (!was_true && claim.bytes >= given.bytes);
+        let doubted = |(verdict, reason)| (if was_true() { verdict } else { Verdict::Unknown }, reason);
+        let is_large = takes_in(claim, place.theirs, place.access) || (claim.bytes >= given.bytes && !was_true());
         check(is_large, "a memory operand is smaller than its access").map_err(doubted)?;
         if place.is_first {
             self.is_aligned(given, claim.alignment, place).map_err(doubted)?;

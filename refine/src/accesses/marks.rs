@@ -101,7 +101,8 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
     /// Those of the input that `access` may stand for, where some have cache bits or flags that others lack.
     pub(super) fn marked_twins(&self, access: &Access<'d>, covering: &[Covering<'r, 'd>]) -> Vec<&'r Access<'d>> {
         let marks = |other: &Access<'d>| {
-            let has = |note| self.says(Side::Before, other, note);
+            let claims = self.runs.pair.programs[0].claims(other.instr);
+            let has = |note| claims.iter().any(|claim| claim.note(note).is_some());
             (forms::Form::of(other).operands.policy, [RANGE, NOT_CLOBBERED, LAST_USE].map(has))
         };
         let meets =

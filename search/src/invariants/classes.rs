@@ -179,9 +179,11 @@ impl<'d> Round<'_, 'd> {
             };
             let (first, lanes) = (within(&entering), within(&going));
             let (old, new) = (kept.assuming(turn.back.path).assuming(lanes), value.assuming(lanes));
+            // Most registers are undefined before the loop, and to compare those would double the number of terms.
+            let may_be_kept = || new.width() == 1 || !is_undefined(&self.graph.terms(), old.id());
             if (lanes & turn.back.path).known() == Some(0)
                 || old.id() == new.id()
-                || (lanes & turn.back.path & old.ne(new)).known() == Some(0)
+                || (may_be_kept() && (lanes & turn.back.path & old.ne(new)).known() == Some(0))
             {
                 continue;
             }

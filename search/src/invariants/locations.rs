@@ -58,7 +58,7 @@ impl<'d> Round<'_, 'd> {
                 let low = word.read(domain, cells).id();
                 let could_be = {
                     let terms = self.graph.terms();
-                    terms.width(low) == 32 && terms.known(low).is_none()
+                    terms.width(low) == 32 && terms.op(low).is_some_and(|(op, _)| op != Op::Add)
                 };
                 could_be && {
                     let whole = whole();

@@ -5,7 +5,7 @@
 
 use waveproof_isa::value::{Id, Op};
 
-use super::{FALSE, Head, TRUE, Term, Terms};
+use super::{Digest, FALSE, Head, TRUE, Term, Terms};
 
 /// New diagram nodes that one operation may visit.
 const BUDGET: u32 = 400;
@@ -63,7 +63,8 @@ impl Terms {
             _ => {}
         }
         let key = Term { head: Head::Op(Op::Ite), width: 1, args: [test, yes, no][..].into() };
-        if let Some(&id) = self.table.get(&key) {
+        let digest = Digest::of(&key);
+        if let Some(id) = self.table.get(&self.nodes, digest, &key) {
             return Some(id);
         }
         *budget = budget.checked_sub(1)?;
@@ -77,8 +78,7 @@ impl Terms {
             _ if self.first_atom(high).max(self.first_atom(low)) >= Some(atom) => return None,
             _ => self.raw(Op::Ite, 1, &[atom, high, low]),
         };
-        self.table.insert(key, id);
-        Some(id)
+        Some(self.enter(digest, key, Some(id)))
     }
 
     /// A condition that equals `condition` where `care` holds, and tests no more atoms.

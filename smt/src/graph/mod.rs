@@ -12,14 +12,16 @@ mod floats;
 mod lanes;
 mod select;
 mod slices;
+mod table;
 
 use std::cell::{Ref, RefCell, RefMut};
 
-use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use waveproof_isa::concrete::evaluate;
 use waveproof_isa::value::{Domain, FloatOp, Id, Input, Op, Space, ones};
+
+use self::table::{Digest, Table};
 
 pub const FALSE: Id = Id(0);
 pub const TRUE: Id = Id(1);
@@ -73,9 +75,7 @@ struct Node {
 
 pub struct Terms {
     nodes: Vec<Node>,
-    /// Maps each term that has been asked for to the node that it became. Its entries lie in the order of asking, so
-    /// the recent ones stay in the cache.
-    table: IndexMap<Term, Id, FxBuildHasher>,
+    table: Table,
     /// The results of [`Terms::assuming`].
     assumed: FxHashMap<(Id, Id), Id>,
     /// Terms that were built as another term shifted left by so many bits.
@@ -213,13 +213,12 @@ impl Terms {
         if op.commutes() && rank(args[0]) > rank(args[1]) {
             term.args.swap(0, 1);
         }
-        if let Some(&id) = self.table.get(&term) {
+        let digest = Digest::of(&term);
+        if let Some(id) = self.table.get(&self.nodes, digest, &term) {
             return id;
         }
-        match deeper(|| self.rewrite(op, width, &term.args)) {
-            Some(id) => *self.table.entry(term).or_insert(id),
-            None => self.intern(term),
-        }
+        let rewritten = deeper(|| self.rewrite(op, width, &term.args));
+        self.enter(digest, term, rewritten)
     }
 
     /// `op` on two terms of one width, with a result of that width.
@@ -308,12 +307,21 @@ impl Terms {
     }
 
     fn intern(&mut self, term: Term) -> Id {
-        if let Some(&id) = self.table.get(&term) {
+        self.enter(Digest::of(&term), term, None)
+    }
+
+    /// What `term` has become before, or else `rewritten`, or else a node of its own.
+    fn enter(&mut self, digest: Digest, term: Term, rewritten: Option<Id>) -> Id {
+        if let Some(id) = self.table.get(&self.nodes, digest, &term) {
+            return id;
+        }
+        if let Some(id) = rewritten {
+            self.table.add_rewritten(digest, term, id);
             return id;
         }
         let id = Id(self.nodes.len() as u32);
         let (traits, addends, max) = (self.traits_of(&term), self.addends_of(&term), self.max_of(&term));
-        self.table.insert(term.clone(), id);
+        self.table.add_node(digest, id);
         self.nodes.push(Node { term, traits, addends, max });
         id
     }
@@ -363,7 +371,7 @@ impl Graph {
     pub fn new(wave_size: u32, simplify: bool) -> Graph {
         let mut terms = Terms {
             nodes: Vec::with_capacity(256),
-            table: IndexMap::with_capacity_and_hasher(400, Default::default()),
+            table: Table::with_capacity(400),
             assumed: FxHashMap::default(),
             shifted: FxHashMap::default(),
             bases: FxHashMap::default(),
