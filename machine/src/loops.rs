@@ -106,6 +106,7 @@ impl<'d> Machine<'_, 'd> {
             return Ok(());
         }
         let (entered, crate::Head { values, spaces }) = (self.wave.path, head(found.head, &self.wave.cells));
+        self.run.entered_with.insert(found.head, self.wave.cells.clone());
         self.cut_point(EventKind::LoopEntry(found.head), &spaces);
         self.run.stored_before.insert(found.head, ALL_SPACES.map(|space| self.stores.seen(space, entered, false).id()));
         values.into_iter().for_each(|(cell, lanes, value)| self.wave.cells.set(cell, lanes, value));

@@ -74,7 +74,9 @@ impl Access<'_> {
 }
 
 struct Store<'d> {
-    access: Access<'d>,
+    /// Apart from the rest, which every later access looks through.
+    access: Box<Access<'d>>,
+    bytes: u32,
     /// The condition under which it was made, and no event since has passed it on to others.
     pending: Val<'d>,
     token: Id,
@@ -204,7 +206,17 @@ impl<'d> Stores<'d> {
                 last.anchor == anchor.0 && kind(&last.access) == kind(&access) && access.space != Space::Local
             };
             let row = self.made.last().filter(goes_on).map_or(self.made.len(), |last| last.row);
-            self.made.push(Store { access, pending: path, token, includes, anchor: anchor.0, offset: anchor.1, row });
+            let (bytes, access) = (access.bytes, Box::new(access));
+            self.made.push(Store {
+                access,
+                bytes,
+                pending: path,
+                token,
+                includes,
+                anchor: anchor.0,
+                offset: anchor.1,
+                row,
+            });
         }
     }
 
@@ -232,11 +244,18 @@ impl<'d> Stores<'d> {
             asked.set(Some((key, is_apart)));
             is_apart
         };
+        // What is far apart in the low bits is so at any width.
+        let low_bits = access.position.width().min(32);
         // At an unknown distance, one answer serves a whole row.
         let answered = std::cell::Cell::new(None);
         let may_overlap = |store: &Store<'d>| match distance(store.anchor) {
             // No promise holds against addresses that are equal in every state.
-            Some(bits) => self.may_overlap(access, &store.access, Some(bits.wrapping_sub(store.offset))),
+            Some(bits) => {
+                let distance = bits.wrapping_sub(store.offset);
+                let low = signed(distance & ones(low_bits), low_bits);
+                low.unsigned_abs() < access.bytes.max(store.bytes).into()
+                    && self.may_overlap(access, &store.access, Some(distance))
+            }
             None => {
                 let ask = || (store.row, self.may_overlap(access, &store.access, None) && !is_apart(&store.access));
                 let (_, may) = answered.get().filter(|(row, _)| *row == store.row).unwrap_or_else(ask);

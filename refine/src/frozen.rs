@@ -24,7 +24,7 @@ pub(crate) struct Frozen {
 impl Frozen {
     pub fn all(graph: &Graph, runs: &Runs<'_, '_>) -> Vec<Frozen> {
         let Rounds::Induction(invariants) = runs.reading.rounds else { return Vec::new() };
-        if invariants.len() > 1 && !may_compute_with_choices(graph, runs.of(Side::Before)) {
+        if invariants.all.len() > 1 && !may_compute_with_choices(graph, runs.of(Side::Before)) {
             return Vec::new();
         }
         let of_loop = |[ours, theirs]: [usize; 2]| {
@@ -42,7 +42,7 @@ impl Frozen {
                 Frozen { choices, known: cone(terms, theirs).into_iter().chain(ours).collect() }
             })
         };
-        invariants.iter().filter_map(|invariant| of_loop(invariant.heads)).collect()
+        invariants.all.iter().filter_map(|invariant| of_loop(invariant.heads)).collect()
     }
 
     /// Whether the input may choose just as the output's terms of the same name have it.

@@ -7,8 +7,9 @@
 //! In a divergent loop a lane is in one of three [`Region`]s, and a register may hold a different kind of thing in each.
 //! A cell that the invariant does not mention keeps its value from before the loop.
 
+use rustc_hash::FxHashMap;
 use waveproof_isa::value::{Domain, Id, Input, Op, Space, Val};
-use waveproof_machine::{Cell, Cells, Event, EventKind, Head, Holder, Lanes, join, split};
+use waveproof_machine::{Cell, Cells, Event, Head, Holder, Lanes, join, split};
 use waveproof_mir::RegFile;
 use waveproof_smt::graph::{self, TRUE, Terms};
 
@@ -23,6 +24,31 @@ pub struct Invariant {
     /// The memory that the loop may change.
     pub spaces: Vec<Space>,
     pub carries: Vec<Carry>,
+}
+
+/// Those of a pair, to be found by the head of either loop.
+#[derive(Default)]
+pub struct Invariants {
+    pub all: Vec<Invariant>,
+    places: [FxHashMap<usize, usize>; 2],
+}
+
+impl Invariants {
+    pub fn new(all: Vec<Invariant>) -> Invariants {
+        let places = [0, 1].map(|side| all.iter().enumerate().rev().map(|(at, it)| (it.heads[side], at)).collect());
+        Invariants { all, places }
+    }
+
+    /// The first for the loop at `head`, with its number.
+    fn numbered(&self, side: Side, head: usize) -> Option<(&Invariant, u32)> {
+        self.places[side as usize].get(&head).map(|&at| (&self.all[at], at as u32))
+    }
+
+    /// The one that pairs these loops.
+    pub fn of(&self, heads: [usize; 2]) -> Option<&Invariant> {
+        let (ours, theirs) = self.numbered(Side::Before, heads[0]).zip(self.numbered(Side::After, heads[1]))?;
+        (ours.1 == theirs.1).then_some(ours.0)
+    }
 }
 
 /// What exec is at the head.
@@ -155,15 +181,13 @@ impl Invariant {
 
     /// The state at the head of a loop that is entered with `entry`. A loop without an invariant stays as it is.
     pub(crate) fn head<'d>(
-        all: &[Invariant],
+        all: &Invariants,
         side: Side,
         head: usize,
         domain: &'d dyn Domain,
         entry: &Cells,
     ) -> Head<'d> {
-        let Some((invariant, number)) =
-            all.iter().zip(0u32..).find(|(invariant, _)| invariant.heads[side as usize] == head)
-        else {
+        let Some((invariant, number)) = all.numbered(side, head) else {
             return Head { values: Vec::new(), spaces: Vec::new() };
         };
         let variable = |kind: u32, index: u32, region: Region, width, vector| {
@@ -245,8 +269,7 @@ impl<'d> Obligations<'d> {
         let mut classes = std::collections::BTreeMap::<_, Vec<Member<'d>>>::new();
         let mut is_sound = invariant.carries.len() < 1 << 18;
         for (side, event) in [Side::Before, Side::After].into_iter().zip(events) {
-            let is_entry = |other: &&Event| other.kind == EventKind::LoopEntry(invariant.heads[side as usize]);
-            let entry = runs.of(side).events.iter().find(is_entry).and_then(|entry| entry.registers.as_ref());
+            let entry = runs.of(side).entered_with.get(&invariant.heads[side as usize]);
             let (entry, now) = entry.zip(event.registers.as_ref()).expect("a loop is entered before it goes round");
             let regions = invariant.regions(domain, entry, now);
             let carries = || invariant.carries.iter().filter(|carry| carry.side == side);

@@ -14,7 +14,7 @@ use waveproof_machine::{
 use waveproof_mir::{Function, Instr, InstrFlags, Reg, VRegInfo};
 
 use crate::accesses::Heritage;
-use crate::induction::Invariant;
+use crate::induction::{Invariant, Invariants};
 use crate::{Assumption, Layout, Outcome, Verdict, generic, inspect, layout, rereads};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -98,7 +98,7 @@ pub struct Reading<'a> {
 pub enum Rounds<'a> {
     Unroll(u32),
     Count(u32),
-    Induction(&'a [Invariant]),
+    Induction(&'a Invariants),
 }
 
 impl<'a> Reading<'a> {

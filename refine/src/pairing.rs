@@ -105,7 +105,7 @@ impl<'d> Obligations<'d> {
                 EventKind::LoopEntry(a) | EventKind::LoopBack(a),
                 EventKind::LoopEntry(b) | EventKind::LoopBack(b),
                 Rounds::Induction(all),
-            ) => all.iter().any(|invariant| invariant.heads == [a, b]),
+            ) => all.of([a, b]).is_some(),
             _ => true,
         }
     }
@@ -198,15 +198,14 @@ impl<'d> Obligations<'d> {
         for (ours, theirs) in before.memory.iter().zip(&after.memory) {
             self.stores(ours.stores.id(), theirs.stores.id(), runs.pair.is_generic());
         }
-        if let (Rounds::Induction(invariants), EventKind::LoopEntry(head) | EventKind::LoopBack(head)) =
-            (runs.reading.rounds, before.kind)
+        if let (
+            Rounds::Induction(invariants),
+            EventKind::LoopEntry(head) | EventKind::LoopBack(head),
+            EventKind::LoopEntry(other) | EventKind::LoopBack(other),
+        ) = (runs.reading.rounds, before.kind, after.kind)
         {
             self.source = ("what a loop carries", runs.pair.function(Side::Before).blocks[head].instrs.last());
-            self.invariant(
-                runs,
-                invariants.iter().find(|invariant| invariant.heads[0] == head).expect("the loops are paired"),
-                [before, after],
-            );
+            self.invariant(runs, invariants.of([head, other]).ok_or("loops that do not correspond")?, [before, after]);
         }
         self.say_something = said || matches!(before.kind, EventKind::Effect(_) | EventKind::Opaque(_));
         Ok(())

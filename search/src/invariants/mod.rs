@@ -13,7 +13,7 @@ use waveproof_isa::flow;
 use waveproof_isa::value::Domain;
 use waveproof_machine::{self as machine, Cells, Event, EventKind, Holder, Run, Unsupported};
 use waveproof_mir::{Instr, VReg};
-use waveproof_refine::induction::{Exec, Invariant, exec_of};
+use waveproof_refine::induction::{Exec, Invariant, Invariants, exec_of};
 use waveproof_refine::{Layout, Pair, Reading, Rounds, Side};
 use waveproof_smt::graph::Graph;
 
@@ -84,25 +84,25 @@ pub(crate) fn find<'d>(
         loops: programs.map(|it| flow::loops(&it.items).into_iter().map(|found| (found.head, found)).collect()),
         spills: programs.map(|it| it.function.instrs().filter(is_spill).collect()),
     };
-    let mut invariants = Vec::<Invariant>::new();
+    let mut invariants = Invariants::default();
     for _ in 0..MAX_ROUNDS {
         let runs = pair.run(layout, Reading { rounds: Rounds::Induction(&invariants), ..reading })?;
         let (sides, states, mut fit) =
             ([Side::Before, Side::After].map(|side| turns(runs.of(side), side)), OnceCell::new(), Fit::Close);
         let mut samples = Samples::new(&states);
-        let (known, mut next) = (FxHashMap::from_iter(invariants.iter().map(|old| (old.heads, old))), Vec::new());
+        let mut next = Vec::new();
         for turns in paired(&sides)? {
             let heads = turns.map(|turn| turn.head);
             let fresh = Invariant { heads, exec: Exec::AsOnEntry, spaces: Vec::new(), carries: Vec::new() };
-            let (invariant, own_fit) = round.refined(known.get(&heads).copied().unwrap_or(&fresh), turns, &mut samples);
+            let (invariant, own_fit) = round.refined(invariants.of(heads).unwrap_or(&fresh), turns, &mut samples);
             fit = fit.min(own_fit);
             next.push(invariant);
         }
-        if next == invariants {
+        if next == invariants.all {
             return Ok((Attempt::of(graph, &runs), fit));
         }
         drop(runs);
-        invariants = next;
+        invariants = Invariants::new(next);
     }
     Err(Unsupported::new("a loop without an invariant"))
 }
