@@ -2,7 +2,7 @@
 
 use super::bits::{self, Bits};
 use super::state::Variable;
-use crate::value::{FloatOp, Id, Op};
+use crate::value::{FloatOp, Id, Op, ones};
 
 /// About 200 MB.
 const MAX_LANE_VALUES: usize = 8 << 20;
@@ -21,6 +21,8 @@ pub(super) struct Arena {
     bits: Vec<Bits>,
     /// The variables that have been read, with their widths.
     pub read: Vec<(Variable, u32)>,
+    /// [`Arena::spreading_poison`] has made some.
+    pub has_poison: bool,
 }
 
 impl Arena {
@@ -66,6 +68,32 @@ impl Arena {
         self.bits.truncate(self.bits.len() - repeats);
         self.values.push(Stored { start: start as u32, lanes: (self.bits.len() - start) as u8, width: width as u8 });
         Id(self.values.len() as u32 - 1)
+    }
+
+    /// As [`Arena::lanewise`], but all that is computed from poison is poison, which is both free and opaque.
+    pub fn spreading_poison(&mut self, op: Op, width: u32, args: &[Id]) -> Id {
+        let plain = self.lanewise(op, width, args, false);
+        let is_poison = |bits: &Bits| bits.free & bits.opaque != 0;
+        let extends = || args.iter().any(|&arg| self.lanes(arg) == [Bits::exact(0)]);
+        let (causes, is_cause): (_, fn(&Bits) -> bool) = match op {
+            Op::Poison => (&args[..1], |broken| *broken != Bits::exact(0)),
+            // The halves of a register stay apart, and so do the lanes of a mask.
+            Op::Extract(_) => return plain,
+            Op::Concat if !extends() => return plain,
+            _ if width == 1 => return plain,
+            Op::Ite => (&args[..1], is_poison),
+            _ => (args, is_poison),
+        };
+        if !causes.iter().flat_map(|&cause| self.lanes(cause)).any(is_cause) {
+            return plain;
+        }
+        self.has_poison = true;
+        let lanes = args.iter().map(|&arg| self.lanes(arg).len() as u32).max().unwrap_or(1);
+        self.push(width, lanes, |arena, lane| {
+            let (bits, all) = (arena.at(plain, lane), ones(width));
+            let is_hit = causes.iter().any(|&cause| is_cause(&arena.at(cause, lane)));
+            if is_hit { Bits { free: all, opaque: all, ..bits } } else { bits }
+        })
     }
 
     /// An operation that looks at one lane. With `doubts_payloads`, those of new NaNs count as not modelled.

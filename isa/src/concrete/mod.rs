@@ -32,6 +32,8 @@ pub struct Concrete<'s> {
     pub doubts_padding: bool,
     /// So do the sign and payload of a NaN that arithmetic gives.
     pub doubts_payloads: bool,
+    /// No mask or shift makes a bit of poison defined.
+    pub spreads_poison: bool,
     /// The bytes that others do not change.
     pub constant: FxHashSet<Location>,
     /// The addresses in scratch memory that start undefined.
@@ -49,6 +51,7 @@ impl<'s> Concrete<'s> {
             free_is_unknown: false,
             doubts_padding: false,
             doubts_payloads: false,
+            spreads_poison: false,
             constant,
             undefined,
             arena,
@@ -221,6 +224,9 @@ impl Domain for Concrete<'_> {
                     let loaded = bytes.fold(Bits::exact(0), Bits::union).doubted_by(address.union(epoch), width);
                     loaded.doubted_by(seen.doubt, width)
                 })
+            }
+            _ if self.spreads_poison && (arena.has_poison || op == Op::Poison) => {
+                arena.spreading_poison(op, width, args)
             }
             _ => arena.lanewise(op, width, args, self.doubts_payloads),
         }

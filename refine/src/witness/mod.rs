@@ -304,6 +304,8 @@ impl<'a> Replay<'a> {
             (open.constant, settled.constant, settled.doubts_padding) =
                 (constant.clone(), constant.clone(), manner.doubts_padding);
             (open.undefined, settled.doubts_payloads) = (undefined.clone(), pair.is_generic());
+            // Generic opcodes hand poison on by themselves.
+            open.spreads_poison = !pair.is_generic();
             let layouts = (
                 Layout::new(pair, &open, FxHashMap::default()).ok()?,
                 Layout::new(pair, &settled, FxHashMap::default()).ok()?,

@@ -68,8 +68,8 @@ pub(super) fn location(location: Location) -> String {
 /// Hexadecimal, with `?` for a digit that is not determined.
 pub(super) fn bits(bits: Bits, width: u32) -> String {
     match bits {
-        Bits { opaque: 1.., .. } => "opaque".into(),
         Bits { free, .. } if free == ones(width) => "undef".into(),
+        Bits { opaque: 1.., .. } => "opaque".into(),
         Bits { value, .. } if width == 1 => value.to_string(),
         Bits { value, free, .. } => {
             let digit = |at: u32| {
