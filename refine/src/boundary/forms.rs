@@ -108,7 +108,7 @@ impl Boundary<'_, '_, '_> {
     }
 }
 
-/// A callee writes its results, even in registers that the mask preserves.
+/// A callee writes its results, even in registers that the mask preserves. No mask speaks of the mode.
 fn hides_result(before: &Instr, after: &Instr, target: &Target) -> bool {
     let mask = abi::Mask::text(after).and_then(abi::Mask::read);
     let is_preserved = |reg| mask.as_ref().is_none_or(|mask| mask.preserves(reg, target));
@@ -117,7 +117,8 @@ fn hides_result(before: &Instr, after: &Instr, target: &Target) -> bool {
         Vec::from_iter(defs.filter_map(|def| if let Reg::Phys(reg) = def.reg { Some(reg) } else { None }))
     };
     let listed = RegSet::from_iter(results(after).into_iter().map(Part::from));
-    results(before).into_iter().any(|reg| !listed.contains(reg.into()) && abi::dwords(reg.into()).any(is_preserved))
+    let is_kept = |reg: PhysReg| reg.file == RegFile::Mode || abi::dwords(reg.into()).any(is_preserved);
+    results(before).into_iter().any(|reg| !listed.contains(reg.into()) && is_kept(reg))
 }
 
 fn preserves_no_more(old: &str, new: &str, target: &Target) -> bool {
