@@ -67,7 +67,10 @@ impl<'d> Machine<'_, 'd> {
             _ => self.wave.reached(),
         };
         let erratum = self.erratum(instr, op, operands)?.map(|holds| (Fault::Offset, holds));
-        for (place, element) in self.places(instr, op, operands, &own)?.into_iter().zip(0..) {
+        let first = self.wave.rereads.begin_address(self.settings.is_replay);
+        let places = self.places(instr, op, operands, &own)?;
+        self.wave.rereads.end_address(first);
+        for (place, element) in places.into_iter().zip(0..) {
             let is_beyond = place.is_beyond.filter(|_| matches!(op.verb, Verb::Load | Verb::Store));
             let lanes = is_beyond.map_or(lanes, |is_beyond| lanes & !is_beyond);
             for offset in (0..bytes).step_by(step as usize) {

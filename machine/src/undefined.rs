@@ -18,6 +18,8 @@ pub struct Reread {
     pub undefined: Id,
     /// The instruction's first.
     pub result: Option<Id>,
+    /// It is a part of an address, and has no result of its own.
+    pub is_address: bool,
 }
 
 /// An instruction that computes with several dwords.
@@ -81,13 +83,30 @@ impl Rereads {
         }
     }
 
+    /// Gives what [`Rereads::end_address`] needs to leave the reads of the access's data alone.
+    pub fn begin_address(&mut self, is_replay: bool) -> usize {
+        self.computes = !is_replay;
+        self.running.len()
+    }
+
+    pub fn end_address(&mut self, first: usize) {
+        self.computes = false;
+        self.sources.clear();
+        let read = |undefined| Reread { undefined, result: None, is_address: true };
+        self.found.reads.extend(self.running.drain(first..).map(read));
+    }
+
     pub fn end(&mut self, result: impl FnOnce() -> Option<Id>) {
         self.computes = false;
         let sources = std::mem::take(&mut self.sources);
         let combines = self.has_repeated && sources.len() > 1;
         if combines || !self.running.is_empty() {
             let result = result();
-            self.found.reads.extend(self.running.drain(..).map(|undefined| Reread { undefined, result }));
+            self.found.reads.extend(self.running.drain(..).map(|undefined| Reread {
+                undefined,
+                result,
+                is_address: false,
+            }));
             self.found.combinations.extend(combines.then_some(Combination { sources, result }));
         }
     }

@@ -28,14 +28,15 @@ pub(crate) fn are_given(runs: &Runs<'_, '_>) -> bool {
         undefined.iter().all(|id| ours.contains(id) && sources.contains(id))
     };
     let (reads, combinations) = (FxHashSet::from_iter(&before.reads), FxHashSet::from_iter(&before.combinations));
-    let new = Vec::from_iter(after.reads.iter().filter(|read| !reads.contains(read)).copied());
+    let is_old = |read: &Reread| reads.contains(read) || (read.is_address && ours.contains(&read.undefined));
+    let new = Vec::from_iter(after.reads.iter().filter(|read| !is_old(read)).copied());
     let mut others = Vec::from_iter(after.combinations.iter().filter(|it| !combinations.contains(it)));
     if tracer.undefined_in(others.iter().flat_map(|it| it.sources.clone()).collect()).is_empty() {
         others.clear();
     }
     let is_given = |combination: &&Combination| {
         let (mut met, result) = (tracer.meeting_in(combination), combination.result);
-        met.retain(|&undefined| !reads.contains(&Reread { undefined, result }));
+        met.retain(|&undefined| !reads.contains(&Reread { undefined, result, is_address: false }));
         are_computed(&met, result)
     };
     after.reads.len() - theirs.len() <= before.reads.len() - ours.len()
@@ -47,7 +48,7 @@ pub(crate) fn are_given(runs: &Runs<'_, '_>) -> bool {
 struct Tracer<'r, 'a, 'd> {
     runs: &'r Runs<'a, 'd>,
     repeated: &'r FxHashSet<Id>,
-    /// Those of them that go into a store, and so perhaps into any load.
+    /// Those of them that go into a store or an address, and so perhaps into any of `loaded`.
     stored: Vec<Id>,
     loaded: FxHashSet<Id>,
 }
@@ -55,10 +56,13 @@ struct Tracer<'r, 'a, 'd> {
 impl<'r, 'a, 'd> Tracer<'r, 'a, 'd> {
     fn new(runs: &'r Runs<'a, 'd>, repeated: &'r FxHashSet<Id>) -> Self {
         let (output, domain) = (runs.of(Side::After), runs.layout.domain());
-        let mut stored = domain.sources(output.repeats.stored.clone());
-        stored.retain(|id| repeated.contains(id));
-        let after_store = output.accesses.iter().skip_while(|access| !access.writes);
-        let loaded = domain.sources(after_store.filter_map(|access| Some(access.value?.id())).collect());
+        let repeated_in =
+            |values| Vec::from_iter(domain.sources(values).into_iter().filter(|id| repeated.contains(id)));
+        let mut stored = repeated_in(output.repeats.stored.clone());
+        let addressed = repeated_in(output.accesses.iter().map(|access| access.address.id()).collect());
+        let loads = output.accesses.iter().skip_while(|access| !access.writes && addressed.is_empty());
+        let loaded = domain.sources(loads.filter_map(|access| Some(access.value?.id())).collect());
+        stored.extend(addressed);
         Tracer { runs, repeated, stored, loaded: FxHashSet::from_iter(loaded) }
     }
 
