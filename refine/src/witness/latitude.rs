@@ -74,7 +74,8 @@ fn blurs_volatility(pair: &Pair<'_>) -> bool {
 }
 
 /// With very many computed addresses there may be no state that keeps them all aligned. Then that is asked only if the
-/// input spells an alignment out, the output has an access of a new form, or it has lost a form that reads an address.
+/// input spells an alignment out, the output has an access of a new form, or it has lost a form that reads what
+/// an address is computed from, or what is computed from that.
 fn may_use_alignment(pair: &Pair<'_>) -> bool {
     const MANY_ADDRESSES: usize = 64;
     let accesses = |side| pair.function(side).instrs().filter(|instr| !instr.mem.is_empty());
@@ -90,10 +91,19 @@ fn may_use_alignment(pair: &Pair<'_>) -> bool {
     let (input, addresses) =
         (pair.function(Side::Before), FxHashSet::from_iter(accesses(Side::Before).filter_map(address)));
     let has_lost_form = || {
-        let parts = RegSet::from_iter(addresses.iter().filter_map(|&reg| Part::whole(reg, input)));
-        let reads_address = |instr: &Instr| {
-            instr.regs().any(|used| !used.is_def() && Part::of(used, input).is_some_and(|part| parts.meets(part)))
+        let mut related = RegSet::from_iter(addresses.iter().filter_map(|&reg| Part::whole(reg, input)));
+        let parts = |instr: &Instr, are_defs: bool| {
+            let named = instr.regs().filter(|reg| !reg.is_implicit() && reg.is_def() == are_defs);
+            Vec::from_iter(named.filter_map(|reg| Part::of(reg, input)))
         };
+        let steps = Vec::from_iter(input.instrs().filter(|instr| instr.mem.is_empty()));
+        let (back, forth) = (steps.iter().rev().map(|it| (it, true)), steps.iter().map(|it| (it, false)));
+        for (instr, from_defs) in back.chain(forth) {
+            if parts(instr, from_defs).into_iter().any(|part| related.meets(part)) {
+                parts(instr, !from_defs).into_iter().for_each(|part| related.insert(part));
+            }
+        }
+        let reads_address = |instr: &Instr| parts(instr, false).into_iter().any(|part| related.meets(part));
         let kept = FxHashSet::from_iter(pair.function(Side::After).instrs().map(form));
         let computes = |instr: &&Instr| table::lookup(instr.opcode, pair.target).is_some();
         input.instrs().filter(computes).any(|instr| reads_address(instr) && !kept.contains(&form(instr)))
