@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::alias::{IrModule, fields, name_length};
+use crate::value::Format;
 
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
@@ -12,6 +13,8 @@ pub struct Facts {
     pub arguments: Vec<Argument>,
     /// What a caller sees to, by VGPR. `None` if the place of an extended argument is not known.
     pub limits: Option<Vec<(u16, Limit)>>,
+    /// One that keeps to each extension that its calls give their results.
+    pub result_extension: Option<Extension>,
     pub has_fpmath: bool,
     pub has_undef: bool,
     /// The translator has decided whether `llvm.fmuladd` is fused, and the compile may decide otherwise.
@@ -75,7 +78,7 @@ pub struct Argument {
 }
 
 /// From `zeroext` or `signext`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Extension {
     pub bits: u32,
     pub is_signed: bool,
@@ -87,6 +90,10 @@ pub enum Limit {
     Extended(Extension),
     Within(Range),
     Aligned(u64),
+    /// It is the low dword of a pointer that is not null, and has this alignment.
+    NotNull(u64),
+    /// It has the sign and exponent of a float that is in none of these classes, in the bits of `llvm.is.fpclass`.
+    Excludes(Format, u32),
 }
 
 /// From the first number up to and without the second, wrapping round.
@@ -177,6 +184,18 @@ impl Extension {
         ((has("zeroext") || has("signext")) && (1..32).contains(&bits))
             .then(|| Extension { bits, is_signed: has("signext") })
     }
+
+    /// Of the result, if `line` is a call.
+    fn of_call(line: &str) -> Option<Extension> {
+        let (_, call) = line.split_once("call ")?;
+        Extension::read(call.split(['@', '%']).next()?)
+    }
+
+    /// One whose values keep to both.
+    fn within(self, other: Extension) -> Extension {
+        let magnitude = |it: Extension| it.bits - u32::from(it.is_signed);
+        if self == other { self } else { Extension { bits: magnitude(self).min(magnitude(other)), is_signed: false } }
+    }
 }
 
 /// The functions that return an extended number in a VGPR, by their names with the `@`.
@@ -197,9 +216,19 @@ fn limits(result: &str, parameters: &[&str]) -> Option<Vec<(u16, Limit)>> {
     for field in parameters {
         let has = |word| field.split(' ').any(|own| own == word);
         next = next.filter(|vgpr| *vgpr < VGPRS && !has("inreg") && !field.contains("byval("));
-        let Argument { ty, range, alignment, .. } = Argument::read(field);
+        let Argument { ty, range, alignment, excluded_classes, .. } = Argument::read(field);
         let range = range.filter(|_| ty == "i32").map(Limit::Within);
         found.extend(next.zip(range.or(alignment.map(Limit::Aligned))));
+        let is_object = has("nonnull") || field.contains(" dereferenceable(");
+        found.extend(next.filter(|_| is_object).map(|vgpr| (vgpr, Limit::NotNull(alignment.unwrap_or(1)))));
+        let float = match ty.as_str() {
+            _ if excluded_classes == 0 => None,
+            "half" => Some((0, Format::F16)),
+            "float" => Some((0, Format::F32)),
+            "double" => Some((1, Format::F64)),
+            _ => None,
+        };
+        found.extend(next.zip(float).map(|(vgpr, (top, it))| (vgpr + top, Limit::Excludes(it, excluded_classes))));
         if let Some(extension) = Extension::read(field) {
             found.push((next?, Limit::Extended(extension)));
         }
@@ -343,6 +372,8 @@ impl Facts {
             facts.is_incomplete |= ["{", "[", "%", "<{"]
                 .iter()
                 .any(|ty| line.split_once(" volatile ").is_some_and(|(_, rest)| rest.starts_with(ty)));
+            let extensions = facts.result_extension.into_iter().chain(Extension::of_call(line));
+            facts.result_extension = extensions.reduce(Extension::within);
             facts.has_limited_callee |= calls(line, &callees.limited);
             facts.has_undef |= line.split(|c: char| !c.is_alphanumeric()).any(|word| word == "undef");
             facts.has_fpmath |= line.contains("!fpmath");

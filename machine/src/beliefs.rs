@@ -23,10 +23,12 @@ impl<'d> Machine<'_, 'd> {
     /// How the callee extends its result. Both sides of a replay have to find the same.
     pub(crate) fn result_extension(&self, call: &Instr) -> Option<facts::Extension> {
         let module = self.program.aliasing.filter(|_| self.settings.is_replay && !self.settings.is_from_generic)?;
-        call.explicit().iter().find_map(|operand| match operand {
+        let declared = call.explicit().iter().find_map(|operand| match operand {
             Operand::Address(callee) => module.result_extension(callee),
             _ => None,
-        })
+        });
+        // Nothing says which call of the IR this is.
+        declared.or_else(|| module.facts(&self.program.function.name)?.result_extension)
     }
 
     /// The condition under which some element of what `load` has found may be outside its `!range`.

@@ -3,7 +3,7 @@
 use waveproof_isa::abi::{self, RETURN_ADDRESS};
 use waveproof_isa::decode::{Exit, Inert};
 use waveproof_isa::facts::Extension;
-use waveproof_isa::value::Space;
+use waveproof_isa::value::{Space, ones};
 use waveproof_mir::{Instr, Operand, Reg, RegFile, RegFlags, RegOperand};
 
 use crate::event::{ALL_SPACES, SHARED, supplied};
@@ -85,7 +85,7 @@ impl<'d> Machine<'_, 'd> {
                 Some((first, low)) => self.define([def], false, |index, vector, width| {
                     let dword = result(first + index, vector, 32);
                     let extended = |it: Extension| {
-                        if it.is_signed { dword.trunc(it.bits).sext(32) } else { dword.trunc(it.bits).zext(32) }
+                        if it.is_signed { dword.trunc(it.bits).sext(32) } else { dword & ones(it.bits) }
                     };
                     extension.filter(|_| first + index == 0).map_or(dword, extended).extract(low.into(), width)
                 })?,

@@ -6,7 +6,7 @@ use waveproof_isa::abi;
 use waveproof_isa::alias::address_space::LOCAL;
 use waveproof_isa::concrete::{EntryState, Variable};
 use waveproof_isa::facts::{Extension, Limit};
-use waveproof_isa::value::{Input, ones, signed};
+use waveproof_isa::value::{Format, Input, ones, signed};
 use waveproof_machine::{WorkItems, argument_field};
 use waveproof_mir::{PhysReg, RegFile};
 
@@ -37,7 +37,29 @@ fn keeping(limit: Limit, dword: u64) -> u64 {
                 above(dword).checked_rem(above(high as u64)).map_or(dword, |rest| rest.wrapping_add(low as u64))
             }
             Limit::Aligned(bytes) => dword - dword % bytes,
+            Limit::NotNull(alignment) => dword.max(alignment),
+            Limit::Excludes(format, classes) => outside(format, classes, dword),
         }
+}
+
+/// `top` is a float, or the high dword of one. Where it may be in one of `classes`, the first of a few that is not.
+fn outside(format: Format, classes: u32, top: u64) -> u64 {
+    let low = format.width().saturating_sub(32);
+    let (sign, infinity, one) = (format.sign_bit() >> low, format.infinity() >> low, format.power_of_two(0) >> low);
+    let is_allowed = |top: &u64| {
+        let fraction = top & (sign - 1) & !infinity;
+        // The positive classes, from zero up, mirror the negative ones.
+        let class = |rank: u32| if top & sign == 0 { 0x40 << rank } else { 0x20 >> rank };
+        let (exact, other) = match top & infinity {
+            0 => (class(0), class(1)),
+            exponent if exponent == infinity => (class(3), 3),
+            _ => (class(2), class(2)),
+        };
+        let possible = if fraction != 0 { other } else { exact | if low > 0 { other } else { 0 } };
+        possible & classes == 0
+    };
+    let others = [one, 0, 1, infinity, infinity | 1].into_iter().flat_map(|bits| [bits, bits | sign]);
+    std::iter::once(top).chain(others).find(is_allowed).unwrap_or(top)
 }
 
 /// Variables lie within LDS, and arguments keep their attributes.
