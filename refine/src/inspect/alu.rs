@@ -120,8 +120,8 @@ fn takes_register(program: &Program<'_>, form: &Form, slot: &Slot, reg: &RegOper
     slot.accepts.contains(files) && !is_barred
 }
 
-/// The verifier counts all parts of a virtual register as one, and neither a register such as `src_shared_base` nor the
-/// literals of a pseudo-instruction or a scalar K form.
+/// The verifier counts all parts of a virtual register or of an implicit VCC as one, and neither a register such as
+/// `src_shared_base` nor the literals of a pseudo-instruction or a scalar K form.
 fn reads_too_much(program: &Program<'_>, instr: &Instr) -> bool {
     let Some(form) = final_form(program, instr) else { return false };
     let sources = || {
@@ -145,11 +145,14 @@ fn reads_too_much(program: &Program<'_>, instr: &Instr) -> bool {
         _ => program.bank(used) == Some(Bank::Scalar),
     };
     let scalars = || sources().filter_map(|(_, operand)| operand.as_reg()).filter(is_scalar);
-    let is_miscounted = |used: &RegOperand| {
-        matches!(used.reg, Reg::Named(_)) || scalars().any(|it| it.reg == used.reg && it.sub != used.sub)
+    let reads_vcc = form.implicit_uses.contains(&PhysReg::VCC);
+    let is_miscounted = |used: &RegOperand| match used.reg {
+        Reg::Named(_) => true,
+        Reg::Phys(reg) => reads_vcc && reg.file == RegFile::Vcc && reg != program.target.vcc(),
+        _ => scalars().any(|it| it.reg == used.reg && it.sub != used.sub),
     };
     scalars().any(is_miscounted) && {
-        let others = usize::from(literal.is_some()) + usize::from(form.implicit_uses.contains(&PhysReg::VCC));
+        let others = usize::from(literal.is_some()) + usize::from(reads_vcc);
         let parts = FxHashSet::from_iter(scalars().map(|used| (used.reg, used.sub)));
         parts.len() + others > constant_bus_limit(form, program.target)
     }
