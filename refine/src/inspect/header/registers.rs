@@ -8,6 +8,8 @@ use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand}
 use crate::layout::{has_call, writes};
 use crate::{Pair, Side};
 
+const ASSIGNED: &str = "assigned-phys";
+
 /// Where no header names a VGPR for copies, `llc` takes the last that the function may use. Older releases take `v32`.
 const USUAL_FOR_COPIES: [PhysReg; 3] = [PhysReg::vgpr(32), PhysReg::vgpr(63), PhysReg::vgpr(255)];
 
@@ -94,7 +96,20 @@ pub(super) fn differing(before: &Function, after: &Function, lays_out: bool) -> 
     if !lays_out && !added.all(|reg| may_be_moved(before, reg)) {
         return Some("wwmReservedRegs");
     }
-    TEMPORARY_KEYS.into_iter().find(|key| !is_fit_temporary(before, after, key, lays_out))
+    (TEMPORARY_KEYS.into_iter().find(|key| !is_fit_temporary(before, after, key, lays_out)))
+        .or_else(|| has_other_assignments(before, after).then_some(ASSIGNED))
+}
+
+/// The rewriter will put each virtual register where the header says, and a run keeps them all apart.
+fn has_other_assignments(before: &Function, after: &Function) -> bool {
+    fn assignments(function: &Function) -> impl Iterator<Item = Option<&str>> {
+        function.instrs().flat_map(Instr::regs).map(|operand| match operand.reg {
+            Reg::Virt(reg) => abi::key(&function.vregs.get(&reg)?.other_keys, ASSIGNED),
+            _ => None,
+        })
+    }
+    after.vregs.values().any(|info| abi::key(&info.other_keys, ASSIGNED).is_some())
+        && !(before.same_instructions(after) && assignments(before).eq(assignments(after)))
 }
 
 /// The stack register, the frame register and the descriptor, as far as the header names them and has no placeholders.
