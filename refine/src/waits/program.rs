@@ -97,7 +97,7 @@ impl<'a> Program<'a> {
                 })
             }
             Class::Barrier if self.target.mattr().contains("+auto-waitcnt-before-barrier") => Some(wait::idle()),
-            Class::InlineAsm if instr.operands.first().is_some_and(mentions_wait) => None,
+            Class::InlineAsm if mentions(instr, "s_wait") => None,
             Class::Unknown => None,
             _ => Some(Counts::new()),
         }
@@ -114,8 +114,10 @@ impl<'a> Program<'a> {
     }
 }
 
-fn mentions_wait(text: &Operand) -> bool {
-    matches!(text, Operand::Address(text) | Operand::Other(text) if text.to_ascii_lowercase().contains("s_wait"))
+/// Whether it is inline assembly with `word` in its text.
+pub(super) fn mentions(instr: &Instr, word: &str) -> bool {
+    let Some(Operand::Address(text) | Operand::Other(text)) = instr.operands.first() else { return false };
+    Class::of(instr.opcode) == Class::InlineAsm && text.to_ascii_lowercase().contains(word)
 }
 
 pub(super) fn has_caller(function: &Function) -> bool {
