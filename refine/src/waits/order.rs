@@ -12,7 +12,7 @@ use super::counter::Counter;
 use super::flight::{self, Flight, Reading};
 use super::memory;
 use super::opcode::{Class, Shared, Vector};
-use super::program::{Program, Step};
+use super::program::{Program, Step, has_caller};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Sort {
@@ -33,6 +33,8 @@ impl Sort {
         let (instr, class) = (step.instr, step.class);
         let effect = Sort::Effect(instr.opcode, instr.operands.first().and_then(Operand::as_imm));
         match class {
+            // From gfx11 the last export ends a pixel shader's ordered section.
+            Class::Export if instr.opcode.ends_with("_DONE") => Some(effect),
             Class::Export | Class::Parameter | Class::Shared(Shared::Lanes) | Class::Nothing | Class::Wait(_) => None,
             Class::Call | Class::TailCall | Class::Return => Some(Sort::Effect("a call or return".into(), None)),
             _ if leaves_by_jump(step) => Some(effect),
@@ -43,8 +45,9 @@ impl Sort {
                 has_result: instr.regs().any(|def| def.is_def() && !def.is_implicit()),
                 is_ordered: instr.mem.is_empty() || memory::is_ordered(instr) || class == Class::Shared(Shared::Gds),
             }),
-            _ => (Kind::of(instr.opcode) == Kind::Other(Effects::Any) && !decode::is_modelled(instr.opcode, target))
-                .then_some(effect),
+            _ => (matches!(Kind::of(instr.opcode), Kind::Other(Effects::Any | Effects::Ordered))
+                && !decode::is_modelled(instr.opcode, target))
+            .then_some(effect),
         }
     }
 
@@ -84,7 +87,7 @@ fn leaves_by_jump(step: &Step) -> bool {
 /// An instruction of `after` at which an access may be in flight that the waits of `before` had completed.
 pub(crate) fn overtaking<'f>(before: &'f Function, after: &'f Function, target: &'f Target) -> Option<&'f Instr> {
     before.instrs().find(|instr| matches!(Class::of(instr.opcode), Class::Wait(_)))?;
-    let (before, after) = (Program::of(before, target, false), Program::of(after, target, false));
+    let [before, after] = [before, after].map(|function| Program::of(function, target, has_caller(before)));
     let ([old_names, new_names], changed) = names([&before, &after]);
     if timeline(&before, &old_names).eq(timeline(&after, &new_names)) {
         return None;
@@ -146,11 +149,15 @@ fn timeline<'a>(program: &'a Program, names: &'a [Option<Name>]) -> impl Iterato
 
 fn for_each_open(program: &Program, names: &[Option<Name>], reading: Reading, mut visit: impl FnMut(Open, usize)) {
     let is_named = |step: &Step| Sort::of(step, program.target).is_some();
+    let caller = (Sort::Effect("the caller".into(), None), 0);
     flight::for_each_step(program, reading, is_named, |index, flights| {
         let Some(point) = names[index] else { return };
         for issued in flights.iter().map(|flight| &program.accesses[flight.access]) {
             // The reading of registers is nothing that another wave sees.
-            let access = issued.step.and_then(|step| names[step]).filter(|_| issued.access.counter != Counter::Export);
+            let access = issued
+                .step
+                .map_or(Some(caller), |step| names[step])
+                .filter(|_| issued.access.counter != Counter::Export);
             if let Some(access) = access.filter(|access| point.0.stays_behind(access.0)) {
                 visit((point, access, issued.access.counter), index);
             }
