@@ -147,7 +147,8 @@ fn waits_may_go_where_nothing_counts_on_them() {
     assert_eq!(compared(&["S_WAITCNT_soft 0", "S_BARRIER"], &["S_BARRIER"], true), None);
     assert_eq!(compared(&[WRITE, WAIT], &[WRITE], false), None);
     let constant = "$sgpr4 = S_LOAD_DWORD_IMM $sgpr0_sgpr1, 0, 0 :: (invariant load (s32), addrspace 4)";
-    assert_eq!(compared(&[constant, WAIT, "S_BARRIER"], &[WAIT, constant, "S_BARRIER"], false), None);
+    let release = "BUFFER_WBINVL1 implicit $exec";
+    assert_eq!(compared(&[constant, WAIT, release], &[WAIT, constant, release], false), None);
 }
 
 #[test]

@@ -152,6 +152,7 @@ fn vector_memory(instr: &Instr, vector: Vector, target: &Target) -> Accesses {
     let result_order = match generation {
         // Even loads of one kind may write their registers out of order (RDNA 4, 5.7.1).
         Generation::Gfx12 => None,
+        _ if may_bypass_sampler(instr, target) => None,
         Generation::Gfx10 | Generation::Gfx11 => Some(vector_queue(kind)),
         _ => Some(Queue::Vector),
     };
@@ -170,6 +171,13 @@ fn vector_memory(instr: &Instr, vector: Vector, target: &Target) -> Accesses {
         accesses.push(Access::reading(Some(Queue::StoreData), data.into_iter().collect()));
     }
     accesses
+}
+
+/// LLVM's `point-sample-accel`, from release 21: such a sample may return as a plain load does.
+fn may_bypass_sampler(instr: &Instr, target: &Target) -> bool {
+    matches!(target.cpu(), Some("gfx1150" | "gfx1151" | "gfx1152"))
+        && target.release().is_none_or(|release| release >= 21)
+        && ["IMAGE_SAMPLE_V", "IMAGE_SAMPLE_L_V", "IMAGE_SAMPLE_LZ_V"].iter().any(|name| instr.opcode.starts_with(name))
 }
 
 /// Releases after 22 end a load into LDS with an operand that says whether the source program waits for it itself.

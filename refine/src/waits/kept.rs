@@ -3,7 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_mir::{Operand, RegFlags, RegOperand, Symbol};
 
-use super::counter::Counter;
+use super::access::Access;
+use super::counter::{Counter, Queue};
 use super::fault::{Fault, Reason};
 use super::flight::{self, Flight, Reading};
 use super::memory;
@@ -46,7 +47,8 @@ pub(super) fn lost_wait(before: &Program, after: &Program) -> Option<Fault> {
     }
     // An access that never came before the point in the input was moved or added, which is for other checks to judge.
     let reached = open_before(Reading::WITHOUT_WAITS);
-    let (_, step, flight, reason) = new.into_iter().find(|(open, ..)| reached.contains(open))?;
+    new.retain(|(open, ..)| reached.contains(open));
+    let (_, step, flight, reason) = new.into_iter().min_by_key(|(.., reason)| *reason == Reason::CannotTell)?;
     let mut fault = Fault::early(reason, after.steps[step].instr, "is reached", flight, after);
     fault.message += ", as the input had";
     Some(if has_moved_waits(before, after) { Fault { reason: Reason::CannotTell, ..fault } } else { fault })
@@ -110,10 +112,20 @@ fn for_each_open(
                 None if follows && issuer.is_some_and(|step| memory::is_ordered(step.instr)) => Reason::Acquire,
                 _ => continue,
             };
+            let reason = if is_implied(program, step, &issued.access) { Reason::CannotTell } else { reason };
             let access = issued.step.map(|step| names[step]);
             visit(Open { point: names[index], access, counter: issued.access.counter }, index, flight, reason);
         }
     });
+}
+
+/// Whether `earlier` is done before `step` shows, also without a wait: a callee waits on entry, and LDS works in order.
+fn is_implied(program: &Program, step: &Step, earlier: &Access) -> bool {
+    match (step.class, &program.accesses[step.accesses.clone()]) {
+        (Class::Call | Class::TailCall, _) => earlier.counter.is_drained_by_callee(),
+        (Class::Shared(_), [only]) => [only.access.queue, earlier.queue] == [Some(Queue::Lds); 2],
+        _ => false,
+    }
 }
 
 /// Whether other waves or functions may count on earlier accesses from this step on.

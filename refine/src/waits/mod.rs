@@ -12,6 +12,7 @@
 
 mod access;
 mod counter;
+mod errata;
 mod fault;
 mod flight;
 mod hazard;
@@ -83,7 +84,7 @@ pub(crate) fn compare_with(
     };
     match if must_be_complete { complete(&after) } else { still_complete(&before, &after) } {
         Some(fault) if fault.is_alarm() => Some(fault),
-        doubt => kept::lost_wait(&before, &after).or(doubt).or_else(race),
+        doubt => kept::lost_wait(&before, &after).or(doubt).or_else(race).or_else(|| errata::doubt(&before, &after)),
     }
 }
 
