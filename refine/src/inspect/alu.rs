@@ -29,12 +29,14 @@ fn misfits_expansion(program: &Program<'_>, instr: &Instr) -> bool {
     let Some(form) = form.filter(|form| is_expanded_with_selection(form)) else { return false };
     let (is_vector, operands) = (form.is(Traits::VECTOR), || form.slots.iter().zip(instr.explicit()));
     let takes_vgprs = form.is(Traits::WRITES_M0) || (!is_vector && form.is(Traits::FLAG_IN));
+    let becomes_copy = form.name.starts_with("S_INVERSE_BALLOT");
     let is_literal = |(slot, operand): &(&Slot, &Operand)| match operand {
         Operand::Imm(value) => !(0..slot.ty.bits() / 32)
             .all(|dword| table::is_inline(i64::from((value >> (32 * dword)) as i32), Type::B32, program.target)),
         other => other.as_reg().is_none(),
     };
     let fits = |pair @ (slot, operand): (&Slot, &Operand)| match operand {
+        Operand::Reg(reg) if becomes_copy && !reg.is_virtual() => takes_register(program, form, slot, reg),
         Operand::Reg(reg) if slot.role.is_def() => {
             reg.is_virtual() && reg.sub.is_none() && takes_register(program, form, slot, reg)
         }
