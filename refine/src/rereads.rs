@@ -1,7 +1,7 @@
 //! Two reads of an undefined value need not agree. Tests read one `IMPLICIT_DEF` many times all the same, as they would
 //! any input. A pass may keep that up, and may not start it.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::value::Id;
 use waveproof_machine::{Combination, Repeats, Reread};
 
@@ -28,7 +28,9 @@ pub(crate) fn are_given(runs: &Runs<'_, '_>) -> bool {
         undefined.iter().all(|id| ours.contains(id) && sources.contains(id))
     };
     let (reads, combinations) = (FxHashSet::from_iter(&before.reads), FxHashSet::from_iter(&before.combinations));
-    let is_old = |read: &Reread| reads.contains(read) || (read.is_address && ours.contains(&read.undefined));
+    let is_renamed = renames_addresses(before, after);
+    let is_old =
+        |read: &Reread| reads.contains(read) || (read.is_address && (is_renamed || ours.contains(&read.undefined)));
     let new = Vec::from_iter(after.reads.iter().filter(|read| !is_old(read)).copied());
     let mut others = Vec::from_iter(after.combinations.iter().filter(|it| !combinations.contains(it)));
     if tracer.undefined_in(others.iter().flat_map(|it| it.sources.clone()).collect()).is_empty() {
@@ -43,6 +45,16 @@ pub(crate) fn are_given(runs: &Runs<'_, '_>) -> bool {
         && new.len().max(others.len()) <= MAX_TRACED
         && new.iter().all(|read| are_computed(&[read.undefined], read.result))
         && others.iter().all(is_given)
+}
+
+/// Whether the two read such values in the same addresses, but for their names. An `undef` flag gives a new name.
+fn renames_addresses(before: &Repeats, after: &Repeats) -> bool {
+    let pattern = |repeats: &Repeats| {
+        let mut firsts = FxHashMap::default();
+        let reads = repeats.reads.iter().filter(|read| read.is_address).enumerate();
+        Vec::from_iter(reads.map(|(at, read)| *firsts.entry(read.undefined).or_insert(at)))
+    };
+    pattern(before) == pattern(after)
 }
 
 struct Tracer<'r, 'a, 'd> {
