@@ -74,7 +74,7 @@ fn blurs_volatility(pair: &Pair<'_>) -> bool {
 }
 
 /// With very many computed addresses there may be no state that keeps them all aligned. Then that is asked only if the
-/// input spells an alignment out, the output has an access of a new form, or it has lost a form that reads what
+/// input spells an alignment out, the output has an access of a new form, or it has lost a computation that reads what
 /// an address is computed from, or what is computed from that.
 fn may_use_alignment(pair: &Pair<'_>) -> bool {
     const MANY_ADDRESSES: usize = 64;
@@ -104,9 +104,13 @@ fn may_use_alignment(pair: &Pair<'_>) -> bool {
             }
         }
         let reads_address = |instr: &Instr| parts(instr, false).into_iter().any(|part| related.meets(part));
-        let kept = FxHashSet::from_iter(pair.function(Side::After).instrs().map(form));
-        let computes = |instr: &&Instr| table::lookup(instr.opcode, pair.target).is_some();
-        input.instrs().filter(computes).any(|instr| reads_address(instr) && !kept.contains(&form(instr)))
+        // Another encoding has other fields, which are 0 where they do nothing.
+        let computation = |instr: &Instr| {
+            let constants = instr.operands.iter().filter_map(Operand::as_imm).filter(|&constant| constant != 0);
+            Some((table::lookup(instr.opcode, pair.target)?.row.name, Vec::from_iter(constants)))
+        };
+        let kept = FxHashSet::from_iter(pair.function(Side::After).instrs().filter_map(computation));
+        input.instrs().any(|instr| computation(instr).is_some_and(|it| !kept.contains(&it)) && reads_address(instr))
     };
     addresses.len() <= MANY_ADDRESSES
         || accesses(Side::Before).flat_map(|instr| &instr.mem).any(|mem| mem.text.contains("align "))
