@@ -21,7 +21,7 @@ impl Bench {
     /// `check` on each shape of function, right and wrong, at two sizes. A wrong verdict is an error.
     pub fn large(&self) -> Result<Vec<Figure>, Error> {
         let (mut figures, mut peak) = (Vec::new(), 0.0f64);
-        for shape in [Shape::Line, Shape::Stores, Shape::DivergentIfs, Shape::Loops] {
+        for shape in Shape::LONG {
             let (name, small, large) =
                 (shape.name(), self.check_shape(shape, SIZES[0])?, self.check_shape(shape, SIZES[1])?);
             for (side, verdict) in ["proved", "refuted"].into_iter().enumerate() {

@@ -5,6 +5,8 @@
 pub(super) enum Shape {
     Line,
     Stores,
+    /// Each at an address of its own, so that hardly a state keeps them all aligned.
+    ScatteredStores,
     DivergentIfs,
     Loops,
     /// Its size is its depth.
@@ -28,10 +30,15 @@ struct Writer {
 }
 
 impl Shape {
+    /// Those whose size is their length.
+    pub const LONG: [Shape; 5] =
+        [Shape::Line, Shape::Stores, Shape::ScatteredStores, Shape::DivergentIfs, Shape::Loops];
+
     pub fn name(self) -> &'static str {
         match self {
             Shape::Line => "a straight line",
             Shape::Stores => "stores",
+            Shape::ScatteredStores => "scattered stores",
             Shape::DivergentIfs => "divergent ifs",
             Shape::Loops => "loops in a row",
             Shape::NestedLoops => "nested loops",
@@ -50,6 +57,7 @@ impl Shape {
             value = match self {
                 Shape::Line | Shape::NestedLoops => writer.step(&value),
                 Shape::Stores => writer.store(&value),
+                Shape::ScatteredStores => writer.scattered_store(&value),
                 Shape::DivergentIfs => writer.divergent_if(&value),
                 Shape::Loops => writer.loops(1, &value),
             };
@@ -86,6 +94,17 @@ impl Writer {
         let (result, offset) = (self.step(value), self.registers * 4 % 4096);
         self.lines.push(format!(
             "GLOBAL_STORE_DWORD %1, {result}, {offset}, 0, implicit $exec :: (store (s32), addrspace 1)"
+        ));
+        result
+    }
+
+    fn scattered_store(&mut self, value: &str) -> String {
+        let result = self.step(value);
+        let spelled = if self.version == Version::Input { "e64" } else { "e32" };
+        let low = self.define("vgpr_32", format!("V_NOT_B32_{spelled} {result}, implicit $exec"));
+        let address = self.define("vreg_64", format!("REG_SEQUENCE {low}, %subreg.sub0, %0, %subreg.sub1"));
+        self.lines.push(format!(
+            "GLOBAL_STORE_DWORD {address}, {result}, 0, 0, implicit $exec :: (store (s32), addrspace 1)"
         ));
         result
     }
@@ -133,7 +152,7 @@ mod tests {
     #[test]
     fn long_functions_are_proved_or_refuted_in_a_few_lines() {
         let target = Target::new("amdgcn-amd-amdhsa", Some("gfx900"), "").unwrap();
-        let shapes = [Shape::Line, Shape::Stores, Shape::DivergentIfs, Shape::Loops].map(|shape| (shape, 1500));
+        let shapes = Shape::LONG.map(|shape| (shape, 1500));
         for (shape, size) in shapes.into_iter().chain([(Shape::NestedLoops, 6)]) {
             let [input, right, wrong] = [Version::Input, Version::Right, Version::Wrong]
                 .map(|version| Module::parse(&shape.function(size, version), "shape").unwrap().functions.remove(0));
