@@ -265,6 +265,9 @@ impl Function {
             }
         }
         self.blocks.iter_mut().for_each(|block| block.instrs.retain(|instr| needed.contains(&instr.name)));
+        // The first argument of a whole-wave function stands for exec, and has to be there.
+        let is_whole_wave = self.prefix.iter().any(|word| word == "amdgpu_gfx_whole_wave");
+        needed.extend(self.arguments.first().filter(|_| is_whole_wave).map(|exec| exec.name.clone()));
         self.arguments.retain(|argument| needed.contains(&argument.name));
         self.globals.retain(|line| line.split(' ').next().is_some_and(|name| needed.contains(name)));
     }
