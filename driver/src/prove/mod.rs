@@ -219,8 +219,8 @@ impl<'a> Proof<'a> {
         };
         if let Some(guilty) = guilty {
             let outcome = if is_wrong { direct } else { guilty.record.outcome.clone() };
-            let direct = std::mem::replace(&mut proved.record, guilty.record.clone());
-            proved.record.extra.extend(direct.extra);
+            let replaced = std::mem::replace(&mut proved.record, guilty.record.clone());
+            proved.record.extra.extend(replaced.extra);
             (proved.record.outcome, proved.guilty) = (outcome, Some(guilty));
             return;
         }

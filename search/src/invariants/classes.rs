@@ -47,7 +47,8 @@ impl<'s> Samples<'s> {
 struct Slot {
     carry: usize,
     region: Region,
-    /// The lanes in which it enters and goes round, and the values. Mostly no lane enters that has left.
+    /// The lanes in which it enters and goes round, and the values. Unless exec may be anything, no lane enters
+    /// that has left.
     entry: Option<(Id, Id)>,
     back: (Id, Id),
     /// What lanes that had left before get, unless they keep what they have.
