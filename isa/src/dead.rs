@@ -4,7 +4,7 @@ use waveproof_mir::{Function, Instr, MemFlags};
 
 use crate::decode::{self, Effects, Footprint, Inert, Kind, Part};
 use crate::flow::Graph;
-use crate::liveness::{Liveness, RegSet, phi_sources};
+use crate::liveness::{Liveness, RegSet, hand_back};
 use crate::table;
 use crate::target::Target;
 
@@ -34,12 +34,7 @@ impl DeadCode {
                 }
             }
             for &earlier in &graph.predecessors[block] {
-                let mut more = needed_out[earlier].clone();
-                more.extend(&needed);
-                let fed = phi_sources(function, earlier, block).filter(|source| merged.contains(source));
-                fed.filter_map(|source| Part::of(source, function)).for_each(|part| more.insert(part));
-                if more != needed_out[earlier] {
-                    needed_out[earlier] = more;
+                if hand_back(function, [earlier, block], &needed, &merged, &mut needed_out[earlier]) {
                     pending.extend((!std::mem::replace(&mut is_pending[earlier], true)).then_some(earlier));
                 }
             }

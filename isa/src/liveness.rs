@@ -145,6 +145,22 @@ impl Liveness {
     }
 }
 
+/// Adds to `at_end` of block `from` what block `to` needs at its start, and the sources among `merged` that its PHIs take
+/// from there. Says whether that was anything new.
+pub fn hand_back(
+    function: &Function,
+    [from, to]: [usize; 2],
+    needed: &RegSet,
+    merged: &[&RegOperand],
+    at_end: &mut RegSet,
+) -> bool {
+    let old = at_end.clone();
+    at_end.extend(needed);
+    let fed = phi_sources(function, from, to).filter(|source| merged.contains(source));
+    fed.filter_map(|source| Part::of(source, function)).for_each(|part| at_end.insert(part));
+    *at_end != old
+}
+
 /// What the PHIs of block `to` read at the end of block `from`.
 pub fn phi_sources(function: &Function, from: usize, to: usize) -> impl Iterator<Item = &RegOperand> {
     let from = Operand::Block(function.blocks[from].id);

@@ -8,7 +8,7 @@ use waveproof_isa::abi;
 use waveproof_isa::alias::address_space;
 use waveproof_isa::decode::{self, Addressing, Effects, Footprint, Helpers, Kind, LaneControl, Part, Storage};
 use waveproof_isa::flow::Graph;
-use waveproof_isa::liveness::{RegSet, phi_sources};
+use waveproof_isa::liveness::{RegSet, hand_back};
 use waveproof_isa::table::{self, Encoding, Role, Traits};
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
@@ -152,12 +152,7 @@ impl Analysis<'_> {
                 }
             }
             for &earlier in &self.graph.predecessors[block] {
-                let mut more = wanted_out[earlier].clone();
-                more.extend(&wanted);
-                let fed = phi_sources(function, earlier, block).filter(|source| phis.contains(source));
-                fed.filter_map(|source| Part::of(source, function)).for_each(|part| more.insert(part));
-                if more != wanted_out[earlier] {
-                    wanted_out[earlier] = more;
+                if hand_back(function, [earlier, block], &wanted, &phis, &mut wanted_out[earlier]) {
                     pending.push(earlier);
                 }
             }
