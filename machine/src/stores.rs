@@ -235,14 +235,8 @@ impl<'d> Stores<'d> {
             last.set(Some((anchor, distance)));
             distance
         };
-        // They often share their claims, too.
-        let asked = std::cell::Cell::new(None);
         let is_apart = |store: &Access<'d>| {
-            let key = (store.claims.as_ptr(), store.iteration == access.iteration);
-            let ask = || (key, alias::apart(&access.claims, &store.claims, key.1, self.module) == Apart::Yes);
-            let (_, is_apart) = asked.get().filter(|(known, _)| *known == key).unwrap_or_else(ask);
-            asked.set(Some((key, is_apart)));
-            is_apart
+            alias::apart(&access.claims, &store.claims, store.iteration == access.iteration, self.module) == Apart::Yes
         };
         // What is far apart in the low bits is so at any width.
         let low_bits = access.position.width().min(32);

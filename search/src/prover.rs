@@ -8,7 +8,7 @@ use waveproof_isa::flow;
 use waveproof_isa::target::Target;
 use waveproof_isa::value::Id;
 use waveproof_machine as machine;
-use waveproof_mir::{Function, Operand};
+use waveproof_mir::{Function, Operand, PhysReg, Reg};
 use waveproof_refine::{
     Duties, Layout, Open, Outcome, Pair, Reading, Replay, Rounds, SOLVER_LIMIT, Setting, Side, Solver, Step, Verdict,
 };
@@ -341,14 +341,14 @@ impl<'a> Check<'a> {
     /// Tries states on which loops go round often. The longest are for a loop that counts to a large constant, or tests for one.
     fn by_long_runs(&self, replay: &Replay<'_>, sampler: &mut Sampler, runs: u32) -> Option<Outcome> {
         let (size, unfinished) = (self.pair.function(Side::Before).instrs().count() as u64, replay.unfinished());
-        let longest = sampler.largest_count(LONG_COUNTS[1]);
+        let tested = self.largest_test_in_loops();
+        let longest = sampler.largest_count(LONG_COUNTS[1]).max(tested.unwrap_or(0));
         let mut run = |count: u64| {
             let (state, replay) = (sampler.long_state(count + 1), replay.with_loop_bound(count as u32 + 32));
             (count * size < MAX_LONG_STEPS && replay.refutes(&state))
                 .then(|| self.refuted(&replay, state, sampler, Step::Testing, count.div_ceil(LONG_COUNTS[0]) as usize))
         };
-        let is_wanted =
-            || longest > LONG_COUNTS[0] && (replay.unfinished() > unfinished || self.loops_test_large_constant());
+        let is_wanted = || longest > LONG_COUNTS[0] && (replay.unfinished() > unfinished || tested.is_some());
         (0..runs).find_map(|_| run(LONG_COUNTS[0])).or_else(|| {
             // A loop that outlasts even the longest run gets no second.
             let unfinished = is_wanted().then(|| replay.unfinished())?;
@@ -356,15 +356,17 @@ impl<'a> Check<'a> {
         })
     }
 
-    fn loops_test_large_constant(&self) -> bool {
-        let is_large = |bits: i64| (LONG_COUNTS[0]..=LONG_COUNTS[1]).contains(&bits.unsigned_abs());
-        self.pair.programs.iter().any(|program| {
+    /// The largest constant that some loop tests for, among those that take a long run to reach.
+    fn largest_test_in_loops(&self) -> Option<u64> {
+        let instrs = self.pair.programs.iter().flat_map(|program| {
             let blocks = flow::loops(&program.items).into_iter().flat_map(|found| &found.blocks);
-            let instrs = blocks.flat_map(|&block| &program.function.blocks[block].instrs);
-            let mut tests = instrs
-                .filter(|instr| ["CMP", "_AND_", "_MIN_", "_MAX_"].iter().any(|word| instr.opcode.contains(word)));
-            tests.any(|instr| instr.explicit().iter().filter_map(Operand::as_imm).any(is_large))
-        })
+            blocks.flat_map(|&block| &program.function.blocks[block].instrs)
+        });
+        let tests =
+            instrs.filter(|instr| ["CMP", "_AND_", "_MIN_", "_MAX_"].iter().any(|word| instr.opcode.contains(word)));
+        let integer = tests.filter(|instr| instr.regs().all(|operand| operand.reg != Reg::Phys(PhysReg::MODE)));
+        let constants = integer.flat_map(|instr| instr.explicit()).filter_map(Operand::as_imm).map(i64::unsigned_abs);
+        constants.filter(|constant| (LONG_COUNTS[0]..=LONG_COUNTS[1]).contains(constant)).max()
     }
 
     /// The outcome of `open`, with the instruction that is most likely in the way.

@@ -81,6 +81,9 @@ enum Style {
 pub(crate) struct Sampler {
     variables: Vec<(Variable, u32)>,
     constants: Vec<u64>,
+    /// Those of a dword or more. The narrow ones are mostly halves, and the masks of their fields.
+    wide_constants: Vec<u64>,
+
     wave_size: u32,
     /// Some vector has to be uniform for a state to count.
     prefers_uniform: bool,
@@ -96,7 +99,7 @@ pub(crate) struct Sampler {
 
 impl Sampler {
     pub fn new(terms: &Terms, prefers_uniform: bool, seed: u64) -> Sampler {
-        let (mut variables, mut constants) = (Vec::new(), vec![0]);
+        let (mut variables, mut constants, mut wide_constants) = (Vec::new(), vec![0], Vec::new());
         let (mut has_memory, mut limits) = (false, Vec::new());
         for (_, term) in terms.all() {
             match term.head {
@@ -107,7 +110,10 @@ impl Sampler {
                     });
                     limits.extend(inputs.map(Variable::Input));
                 }
-                Head::Constant(bits) if bits > 1 => constants.push(bits),
+                Head::Constant(bits) if bits > 1 => {
+                    constants.push(bits);
+                    wide_constants.extend((term.width >= 32).then_some(bits));
+                }
                 Head::Input(input) => variables.push((Variable::Input(input), term.width)),
                 Head::Op(Op::Fresh { result, vector }) => {
                     let events =
@@ -120,6 +126,7 @@ impl Sampler {
         Sampler {
             variables,
             constants,
+            wide_constants,
             wave_size: terms.wave_size,
             prefers_uniform,
             has_memory,
@@ -200,7 +207,7 @@ impl Sampler {
 
     /// The largest constant of the functions that could be a count of up to `limit` iterations.
     pub fn largest_count(&self, limit: u64) -> u64 {
-        self.constants.iter().copied().filter(|&constant| constant <= limit).max().unwrap_or(0)
+        self.wide_constants.iter().copied().filter(|&constant| constant <= limit).max().unwrap_or(0)
     }
 
     /// A state in which all lanes are alike, and a loop that counts to an input goes round up to `count` times.

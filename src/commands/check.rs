@@ -99,11 +99,7 @@ fn against_ir(args: &Args, ir: String, output: &mut Output) -> Result<Exit> {
             Ok(before) => translation.check(prover, before, code, compiled),
             Err(gap) => Outcome::because(Verdict::Unsupported, gap),
         };
-        let proved = Proved {
-            record: Record::new(compile.file, &code.name, compile.target, outcome),
-            whole: None,
-            guilty: None,
-        };
+        let proved = Proved::from(Record::new(compile.file, &code.name, compile.target, outcome));
         let explanation = proved.record.outcome.counterexample.is_some().then(|| explain_compile(&proved, true));
         (proved.record, explanation)
     };

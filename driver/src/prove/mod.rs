@@ -51,6 +51,14 @@ pub struct Proved {
     pub whole: Option<Pair>,
     /// For an alarm: the first step at fault.
     pub guilty: Option<Blamed>,
+    /// The IR against the finished code gave no verdict, so that any is owed to the steps of the compile.
+    pub needs_steps: bool,
+}
+
+impl From<Record> for Proved {
+    fn from(record: Record) -> Proved {
+        Proved { record, whole: None, guilty: None, needs_steps: false }
+    }
 }
 
 /// A compile whose functions can be checked.
@@ -168,7 +176,7 @@ impl<'a> Proof<'a> {
     /// The IR against the finished code.
     fn at_once(&self, name: &str, options: &Options) -> Proved {
         if let Some(outcome) = self.without_code(name) {
-            return Proved { record: self.record(name, outcome), whole: None, guilty: None };
+            return self.record(name, outcome).into();
         }
         let whole = self.translation.function(name).and_then(|before| {
             Ok(Pair { before: before.into(), after: self.code(name)?.into(), ir: self.translation.ir().cloned() })
@@ -185,7 +193,8 @@ impl<'a> Proof<'a> {
         if is_confirmed == Some(false) {
             outcome = Outcome::because(Verdict::Unknown, "LLVM's constant folder and the model disagree about the IR");
         }
-        let mut proved = Proved { record: self.record(name, outcome), whole: whole.ok(), guilty: None };
+        let needs_steps = self.finished.is_ok() && !outcome.verdict.is_alarm() && !outcome.verdict.is_accepted();
+        let mut proved = Proved { record: self.record(name, outcome), whole: whole.ok(), guilty: None, needs_steps };
         proved.record.extra.extend((is_confirmed == Some(true)).then(|| (FOLDED.into(), true.into())));
         proved
     }

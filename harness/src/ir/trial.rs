@@ -41,7 +41,7 @@ pub(crate) struct Blamed {
     pair: Option<[Arc<waveproof_mir::Function>; 2]>,
     /// For a pass of GlobalISel, the first opcode whose result it changes.
     first_wrong: Option<String>,
-    /// The IR against the finished code gives no verdict, so only the steps of the compile show the fault.
+    /// See [`Proved::needs_steps`].
     pub(super) needs_steps: bool,
 }
 
@@ -77,7 +77,7 @@ impl Blamed {
         }
     }
 
-    fn of_proof(Proved { record, whole, guilty }: Proved) -> Blamed {
+    fn of_proof(Proved { record, whole, guilty, needs_steps }: Proved) -> Blamed {
         let stage = record.extra.get("stage").and_then(|stage| serde_json::from_value(stage.clone()).ok());
         // Only GlobalISel's passes keep the numbers of registers.
         let own = guilty.as_ref().filter(|_| stage != Some(Stage::Ir) && record.pass.as_deref() != Some(SELECTION_DAG));
@@ -87,7 +87,7 @@ impl Blamed {
         let pair = guilty.and_then(|guilty| guilty.pair).or(whole);
         Blamed {
             first_wrong,
-            needs_steps: false,
+            needs_steps,
             stage,
             pass: record.pass.unwrap_or_else(|| WHOLE_COMPILE.to_owned()),
             outcome: record.outcome,
@@ -230,13 +230,7 @@ impl Trial {
         }
         let compile = self.compile(ir);
         match Proof::new(&compile) {
-            Ok(proof) => {
-                let direct = Trial::decide(&proof, name, &self.options, Steps::OnAlarm);
-                if direct.outcome.verdict.is_alarm() || direct.outcome.verdict.is_accepted() {
-                    return Ok(direct);
-                }
-                Ok(Blamed { needs_steps: true, ..Trial::decide(&proof, name, &self.options, Steps::WithoutProof) })
-            }
+            Ok(proof) => Ok(Trial::decide(&proof, name, &self.options, Steps::WithoutProof)),
             Err(BlameError::Llc(error)) => Err(error),
             Err(error) => Ok(Blamed::of_outcome(Outcome::because(Verdict::Unsupported, error.to_string()))),
         }

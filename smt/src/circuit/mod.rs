@@ -15,7 +15,6 @@ mod words;
 use std::time::Instant;
 
 use clauses::Clauses;
-use gates::Bit;
 use script::Script;
 use twins::Twins;
 
@@ -56,11 +55,13 @@ pub fn solve(text: &str, limits: Limits) -> Answer {
         return answer(is_met, &script, &plain);
     }
     // Behind a product, a model is hard to find even where most values are one.
-    if let Some(model) = Twins::model(&script) {
-        return Answer::Model(model.into());
-    }
+    let cone = script.cone();
+    let twins = match Twins::among(&script, &cone) {
+        Ok(twins) => twins,
+        Err(model) => return Answer::Model(model),
+    };
     let budget = budget.less(plain.work());
-    let (swept, work) = sweep::merged(&script, Budget { work: budget.work / 2, ..budget });
+    let (swept, work) = sweep::merged(&script, &cone, twins, Budget { work: budget.work / 2, ..budget });
     let (script, mut clauses, done) = match swept {
         Some(swept) => {
             let clauses = Clauses::asserting(&swept.circuit, swept.assertion);
@@ -76,7 +77,5 @@ pub fn solve(text: &str, limits: Limits) -> Answer {
 }
 
 fn answer(is_met: bool, script: &Script, clauses: &Clauses) -> Answer {
-    let push = |high: u64, bit: &Bit| high << 1 | u64::from(clauses.value(*bit) == Some(true));
-    let values = script.variables.iter().map(|word| word.iter().rev().fold(0, push));
-    if is_met { Answer::Model(values.collect()) } else { Answer::Holds }
+    if is_met { Answer::Model(script.model(|bit| clauses.value(bit) == Some(true))) } else { Answer::Holds }
 }

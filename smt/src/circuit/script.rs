@@ -1,5 +1,7 @@
 //! Reads the SMT-LIB of a query into one bit that is set on its models. `None` stands for text that no query has.
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 use waveproof_isa::value::Rounding;
 
@@ -38,6 +40,25 @@ struct Reader<'a> {
 }
 
 impl Script {
+    /// The values of the variables, from those of their bits.
+    pub fn model(&self, is_set: impl Fn(Bit) -> bool) -> Rc<[u64]> {
+        let push = |high: u64, bit: &Bit| high << 1 | u64::from(is_set(*bit));
+        self.variables.iter().map(|word| word.iter().rev().fold(0, push)).collect()
+    }
+
+    /// The constant, and the gates that the assertion depends on, in order.
+    pub fn cone(&self) -> Vec<usize> {
+        let gates = self.circuit.gates();
+        let mut is_needed = vec![false; gates.len()];
+        (is_needed[ZERO.gate()], is_needed[self.assertion.gate()]) = (true, true);
+        for (index, gate) in gates.iter().enumerate().rev() {
+            for input in gate.inputs() {
+                is_needed[input.gate()] |= is_needed[index];
+            }
+        }
+        (0..gates.len()).filter(|&index| is_needed[index]).collect()
+    }
+
     /// Also `None` if it takes more than `max_gates`.
     pub fn read(text: &str, max_gates: usize) -> Option<Script> {
         let (circuit, names, functions) = Default::default();

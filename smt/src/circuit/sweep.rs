@@ -18,13 +18,12 @@ const PATIENCE: i32 = 16;
 const GATES_FOR_WORK: u64 = 16;
 
 /// A script with the same models, if some gates were merged, and the work that this took.
-pub fn merged(script: &Script, budget: Budget) -> (Option<Script>, u64) {
-    let (old, cone) = (script.circuit.gates(), cone(script));
-    let mut twins = Twins::new(&script.circuit, &cone, &script.variables);
+pub fn merged(script: &Script, cone: &[usize], mut twins: Twins<'_>, budget: Budget) -> (Option<Script>, u64) {
+    let old = script.circuit.gates();
     let (mut circuit, mut clauses, mut copies) = (Circuit::default(), Clauses::default(), vec![ZERO; old.len()]);
     let copy = |copies: &[Bit], bit: Bit| copies[bit.gate()].negated_if(bit.is_negated());
     let (mut has_merged, mut sampled, mut patience) = (false, 0, PATIENCE);
-    for &gate in &cone {
+    for &gate in cone {
         let size = circuit.gates().len();
         let own = circuit.copy(old[gate], |bit| copy(&copies, bit));
         copies[gate] = own;
@@ -55,17 +54,4 @@ pub fn merged(script: &Script, budget: Budget) -> (Option<Script>, u64) {
     let word = |word: &Vec<Bit>| word.iter().map(|&bit| copy(&copies, bit)).collect();
     let (assertion, variables) = (copy(&copies, script.assertion), script.variables.iter().map(word).collect());
     (has_merged.then_some(Script { circuit, assertion, variables }), clauses.work() + sampled)
-}
-
-/// The constant, and the gates that the assertion depends on, in order.
-fn cone(script: &Script) -> Vec<usize> {
-    let gates = script.circuit.gates();
-    let mut is_needed = vec![false; gates.len()];
-    (is_needed[ZERO.gate()], is_needed[script.assertion.gate()]) = (true, true);
-    for (index, gate) in gates.iter().enumerate().rev() {
-        for input in gate.inputs() {
-            is_needed[input.gate()] |= is_needed[index];
-        }
-    }
-    (0..gates.len()).filter(|&index| is_needed[index]).collect()
 }

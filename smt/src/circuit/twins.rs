@@ -1,5 +1,7 @@
 //! Guesses which gates are equal, from their values on sample inputs. Nothing rests on a guess.
 
+use std::rc::Rc;
+
 use rustc_hash::FxHashMap;
 
 use super::gates::{Bit, Circuit, Gate};
@@ -21,30 +23,18 @@ pub struct Twins<'a> {
 }
 
 impl<'a> Twins<'a> {
-    fn blank(circuit: &'a Circuit) -> Twins<'a> {
-        let size = circuit.gates().len();
+    /// The twins among `gates`, or else the values of the variables in a sample on which the assertion holds.
+    pub fn among(script: &'a Script, gates: &[usize]) -> Result<Twins<'a>, Rc<[u64]>> {
+        let (circuit, size) = (&script.circuit, script.circuit.gates().len());
         let (values, firsts) = (vec![0; size], Vec::from_iter((0..size).map(Bit::of_gate)));
-        Twins { circuit, values, firsts, paired: Vec::new(), noise: 1 }
-    }
-
-    /// Values of the variables under which the assertion holds, if some sample has them.
-    pub fn model(script: &'a Script) -> Option<Vec<u64>> {
-        let mut twins = Twins::blank(&script.circuit);
-        let sample = (0..ROUNDS).find_map(|_| {
-            twins.draw(&script.variables);
-            twins.run();
-            twins.value(script.assertion).checked_ilog2()
-        })?;
-        let push = |high: u64, bit: &Bit| high << 1 | twins.value(*bit) >> sample & 1;
-        Some(script.variables.iter().map(|word| word.iter().rev().fold(0, push)).collect())
-    }
-
-    pub fn new(circuit: &'a Circuit, gates: &[usize], variables: &[Word]) -> Twins<'a> {
-        let (mut twins, size) = (Twins::blank(circuit), circuit.gates().len());
+        let mut twins = Twins { circuit, values, firsts, paired: Vec::new(), noise: 1 };
         let (mut digests, mut negated) = (vec![0u64; size], Vec::new());
         for round in 0..ROUNDS {
-            twins.draw(variables);
+            twins.draw(&script.variables);
             twins.run();
+            if let Some(sample) = twins.value(script.assertion).checked_ilog2() {
+                return Err(script.model(|bit| twins.value(bit) >> sample & 1 == 1));
+            }
             if round == 0 {
                 negated.extend(twins.values.iter().map(|value| value & 1 == 1));
             }
@@ -58,7 +48,7 @@ impl<'a> Twins<'a> {
             twins.firsts[gate] = first.negated_if(negated[gate]);
             twins.paired.extend((first.gate() != gate).then_some(gate));
         }
-        twins
+        Ok(twins)
     }
 
     pub fn first(&self, gate: usize) -> Bit {

@@ -5,7 +5,7 @@
 
 use waveproof_isa::value::{Id, Op};
 
-use super::{Digest, FALSE, Head, TRUE, Term, Terms};
+use super::{FALSE, Head, Key, TRUE, Term, Terms};
 
 /// New diagram nodes that one operation may visit.
 const BUDGET: u32 = 400;
@@ -62,9 +62,9 @@ impl Terms {
             _ if yes == no => return Some(yes),
             _ => {}
         }
-        let key = Term { head: Head::Op(Op::Ite), width: 1, args: [test, yes, no][..].into() };
-        let digest = Digest::of(&key);
-        if let Some(id) = self.table.get(&self.nodes, digest, &key) {
+        let term = Term { head: Head::Op(Op::Ite), width: 1, args: [test, yes, no][..].into() };
+        let key = Key::of(&term);
+        if let Some(id) = self.table.get(&self.nodes, key, &term) {
             return Some(id);
         }
         *budget = budget.checked_sub(1)?;
@@ -78,7 +78,7 @@ impl Terms {
             _ if self.first_atom(high).max(self.first_atom(low)) >= Some(atom) => return None,
             _ => self.raw(Op::Ite, 1, &[atom, high, low]),
         };
-        Some(self.enter(digest, key, Some(id)))
+        Some(self.enter(key, term, Some(id)))
     }
 
     /// A condition that equals `condition` where `care` holds, and tests no more atoms.

@@ -21,7 +21,7 @@ use smallvec::SmallVec;
 use waveproof_isa::concrete::evaluate;
 use waveproof_isa::value::{Domain, FloatOp, Id, Input, Op, Space, ones};
 
-use self::table::{Digest, Table};
+use self::table::{Key, Table};
 
 pub const FALSE: Id = Id(0);
 pub const TRUE: Id = Id(1);
@@ -213,12 +213,12 @@ impl Terms {
         if op.commutes() && rank(args[0]) > rank(args[1]) {
             term.args.swap(0, 1);
         }
-        let digest = Digest::of(&term);
-        if let Some(id) = self.table.get(&self.nodes, digest, &term) {
+        let key = Key::of(&term);
+        if let Some(id) = self.table.get(&self.nodes, key, &term) {
             return id;
         }
         let rewritten = deeper(|| self.rewrite(op, width, &term.args));
-        self.enter(digest, term, rewritten)
+        self.enter(key, term, rewritten)
     }
 
     /// `op` on two terms of one width, with a result of that width.
@@ -307,21 +307,21 @@ impl Terms {
     }
 
     fn intern(&mut self, term: Term) -> Id {
-        self.enter(Digest::of(&term), term, None)
+        self.enter(Key::of(&term), term, None)
     }
 
     /// What `term` has become before, or else `rewritten`, or else a node of its own.
-    fn enter(&mut self, digest: Digest, term: Term, rewritten: Option<Id>) -> Id {
-        if let Some(id) = self.table.get(&self.nodes, digest, &term) {
+    fn enter(&mut self, key: Key, term: Term, rewritten: Option<Id>) -> Id {
+        if let Some(id) = self.table.get(&self.nodes, key, &term) {
             return id;
         }
         if let Some(id) = rewritten {
-            self.table.add_rewritten(digest, term, id);
+            self.table.add_rewritten(key, term, id);
             return id;
         }
         let id = Id(self.nodes.len() as u32);
         let (traits, addends, max) = (self.traits_of(&term), self.addends_of(&term), self.max_of(&term));
-        self.table.add_node(digest, id);
+        self.table.add_node(key, id);
         self.nodes.push(Node { term, traits, addends, max });
         id
     }

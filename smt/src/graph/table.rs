@@ -1,4 +1,7 @@
-//! Finds the node for a term that has been asked for before. It is small, and holds no second copy of a node's term.
+//! Finds the node for a term that has been asked for before. It holds no second copy of a node's term.
+//!
+//! The first few terms whose newest argument is one node are kept with that node. A run works on neighbouring nodes, so
+//! in a long function those are in the cache, where a slot of one large hash table is not.
 
 use std::hash::BuildHasher;
 
@@ -8,18 +11,24 @@ use waveproof_isa::value::Id;
 
 use super::{Node, Term};
 
+const SLOTS_OF_A_NODE: usize = 4;
+
+/// Where to look for a term.
 #[derive(Clone, Copy)]
-pub(super) struct Digest(u32);
+pub(super) struct Key {
+    digest: u32,
+    newest: Option<Id>,
+}
 
-impl Digest {
-    pub fn of(term: &Term) -> Digest {
-        Digest(FxBuildHasher.hash_one(term) as u32)
+impl Key {
+    pub fn of(term: &Term) -> Key {
+        Key { digest: FxBuildHasher.hash_one(term) as u32, newest: term.args.iter().copied().max() }
     }
+}
 
-    /// The table takes bits from both ends.
-    fn spread(self) -> u64 {
-        u64::from(self.0) << 32 | u64::from(self.0)
-    }
+/// The hash table takes bits from both ends.
+fn spread(digest: u32) -> u64 {
+    u64::from(digest) << 32 | u64::from(digest)
 }
 
 #[derive(Clone, Copy)]
@@ -29,37 +38,54 @@ enum Entry {
     Rewritten(u32),
 }
 
+/// With the digest of its term.
+type Slot = (u32, Entry);
+
 pub(super) struct Table {
-    entries: HashTable<(Digest, Entry)>,
+    /// For each node.
+    near: Vec<[Option<Slot>; SLOTS_OF_A_NODE]>,
+    /// The terms that have no argument, or whose newest had no room.
+    far: HashTable<Slot>,
     /// The terms that became another.
     rewritten: Vec<(Term, Id)>,
 }
 
 impl Table {
     pub fn with_capacity(terms: usize) -> Table {
-        Table { entries: HashTable::with_capacity(terms), rewritten: Vec::with_capacity(terms / 2) }
+        let (near, far) = (Vec::with_capacity(terms), HashTable::with_capacity(terms / 2));
+        Table { near, far, rewritten: Vec::with_capacity(terms / 2) }
     }
 
-    pub fn get(&self, nodes: &[Node], digest: Digest, term: &Term) -> Option<Id> {
-        let candidates = self.entries.iter_hash(digest.spread()).filter(|(own, _)| own.0 == digest.0);
-        { candidates }.find_map(|(_, entry)| match *entry {
+    pub fn get(&self, nodes: &[Node], key: Key, term: &Term) -> Option<Id> {
+        let holds = |&(digest, entry): &Slot| match entry {
+            _ if digest != key.digest => None,
             Entry::Node(id) => (nodes[id.0 as usize].term == *term).then_some(id),
             Entry::Rewritten(at) => Some(&self.rewritten[at as usize]).filter(|(own, _)| own == term).map(|it| it.1),
-        })
+        };
+        for slot in key.newest.map_or(&[][..], |newest| &self.near[newest.0 as usize]) {
+            if let Some(id) = holds(slot.as_ref()?) {
+                return Some(id);
+            }
+        }
+        self.far.iter_hash(spread(key.digest)).find_map(holds)
+    }
+
+    /// For a term that it does not have, and the next node.
+    pub fn add_node(&mut self, key: Key, id: Id) {
+        self.near.push(Default::default());
+        self.add(key, Entry::Node(id));
     }
 
     /// For a term that it does not have.
-    pub fn add_node(&mut self, digest: Digest, id: Id) {
-        self.add(digest, Entry::Node(id));
-    }
-
-    /// For a term that it does not have.
-    pub fn add_rewritten(&mut self, digest: Digest, term: Term, id: Id) {
-        self.add(digest, Entry::Rewritten(self.rewritten.len() as u32));
+    pub fn add_rewritten(&mut self, key: Key, term: Term, id: Id) {
+        self.add(key, Entry::Rewritten(self.rewritten.len() as u32));
         self.rewritten.push((term, id));
     }
 
-    fn add(&mut self, digest: Digest, entry: Entry) {
-        self.entries.insert_unique(digest.spread(), (digest, entry), |(digest, _)| digest.spread());
+    fn add(&mut self, Key { digest, newest }: Key, entry: Entry) {
+        match newest.and_then(|newest| self.near[newest.0 as usize].iter_mut().find(|slot| slot.is_none())) {
+            Some(free) => *free = Some((digest, entry)),
+            None => drop(self.far.insert_unique(spread(digest), (digest, entry), |(digest, _)| spread(*digest))),
+        }
     }
 }
