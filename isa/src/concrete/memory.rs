@@ -33,6 +33,8 @@ pub struct Byte {
 
 #[derive(Clone, Default)]
 pub(super) struct Set {
+        /// How many words of ones come before `members`. In a replay that is nearly all.
+    full: usize,
     /// A bit for each store, by its place in time.
     members: Vec<u64>,
     /// Whether it is in doubt where they went.
@@ -40,8 +42,20 @@ pub(super) struct Set {
 }
 
 impl Set {
+        fn word(&self, index: usize) -> u64 {
+        index.checked_sub(self.full).map_or(u64::MAX, |index| self.members.get(index).copied().unwrap_or(0))
+    }
+
     fn contains(&self, store: usize) -> bool {
-        self.members.get(store / 64).is_some_and(|word| word >> (store % 64) & 1 != 0)
+        self.word(store / 64) >> (store % 64) & 1 != 0
+    }
+
+    fn insert(&mut self, store: usize) {
+        self.members.resize(self.members.len().max(store / 64 + 1 - self.full), 0);
+        self.members[store / 64 - self.full] |= 1 << (store % 64);
+        let filled = self.members.iter().take_while(|&&word| word == u64::MAX).count();
+        self.members.drain(..filled);
+        self.full += filled;
     }
 }
 
@@ -57,7 +71,7 @@ pub(super) struct Stores {
 }
 
 /// A set that was not recorded is an effect that is not modelled.
-static UNKNOWN: Set = Set { members: Vec::new(), doubt: Bits { value: 0, free: 0, opaque: 1 } };
+static UNKNOWN: Set = Set { full: 0, members: Vec::new(), doubt: Bits { value: 0, free: 0, opaque: 1 } };
 
 impl Stores {
     /// A run that has done this much is given up, so that a replay takes a bounded time.
@@ -74,9 +88,10 @@ impl Stores {
     }
 
     pub(super) fn join(&mut self, id: Id, parts: &[Id]) {
-        let mut union = Set { members: vec![0; self.tokens.len().div_ceil(64)], doubt: Bits::exact(0) };
+                let full = parts.iter().map(|&part| self.set(part).full).max().unwrap_or(0);
+        let mut union = Set { full, members: vec![0; self.tokens.len().div_ceil(64) - full], doubt: Bits::exact(0) };
         for part in parts.iter().map(|&part| self.set(part)) {
-            union.members.iter_mut().zip(&part.members).for_each(|(word, theirs)| *word |= theirs);
+            union.members.iter_mut().zip(full..).for_each(|(word, index)| *word |= part.word(index));
             union.doubt = union.doubt.union(part.doubt);
         }
         self.sets.insert(id, union);
@@ -91,8 +106,7 @@ impl Stores {
         locate: impl Fn(u32, u64, u32) -> Location,
     ) {
         let (mut set, store) = (self.set(args[0]).clone(), self.tokens.len());
-        set.members.resize(store / 64 + 1, 0);
-        set.members[store / 64] |= 1 << (store % 64);
+                set.insert(store);
         for lane in 0..wave_size {
             let [active, address, data, epoch] = [1, 2, 3, 4].map(|index| arena.at(args[index], lane));
             set.doubt =
