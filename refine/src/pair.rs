@@ -247,6 +247,11 @@ impl<'f> Pair<'f> {
         self.programs[side as usize].function
     }
 
+    /// How many instructions of the input and of the output pass `test`.
+    pub fn counts(&self, test: &dyn Fn(&Instr) -> bool) -> [usize; 2] {
+        [Side::Before, Side::After].map(|side| self.function(side).instrs().filter(|instr| test(instr)).count())
+    }
+
     pub fn objection(&self) -> Option<&Outcome> {
         self.objection.as_ref()
     }

@@ -98,15 +98,12 @@ impl<'d> Attempt<'d> {
 
     /// The flags that are worth turning on after the plain reading has failed.
     pub fn variations(&self, pair: &Pair<'_>) -> Vec<Variation> {
-        let counts = |test: &dyn Fn(&Instr) -> bool| {
-            [Side::Before, Side::After].map(|side| pair.function(side).instrs().filter(|instr| test(instr)).count())
-        };
         let is_access = |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Memory(_));
-        let ordered =
-            counts(&|instr| instr.mem.iter().any(|mem| mem.flags.intersects(MemFlags::VOLATILE | MemFlags::ATOMIC)));
+        let ordered = pair
+            .counts(&|instr| instr.mem.iter().any(|mem| mem.flags.intersects(MemFlags::VOLATILE | MemFlags::ATOMIC)));
         let (unmarked, contract) = (
-            counts(&|instr| is_access(instr) && instr.mem.is_empty()),
-            counts(&|instr| instr.flags.contains(InstrFlags::CONTRACT)),
+            pair.counts(&|instr| is_access(instr) && instr.mem.is_empty()),
+            pair.counts(&|instr| instr.flags.contains(InstrFlags::CONTRACT)),
         );
         let operands = |side| pair.function(side).instrs().filter(|instr| is_access(instr)).map(|instr| &instr.mem);
         let has_other_claims = operands(Side::After).any(|theirs| operands(Side::Before).all(|ours| ours != theirs));
