@@ -196,7 +196,9 @@ impl<'d> Machine<'_, 'd> {
         let (domain, defs) = (self.wave.domain, real_operands(instr).filter_map(Operand::as_reg));
         // A generic register may hold a vector, but a scalar instruction gives none.
         let may_vary = !instr.opcode.starts_with("S_");
-        if matches!(kind, EventKind::Effect(_)) || effects == Effects::Ordered {
+        // A hardware register may hold what was written to it, so a replay may not pick its value.
+        let is_free = !(self.settings.is_replay && instr.opcode.starts_with("S_GETREG"));
+        if matches!(kind, EventKind::Effect(_)) || (effects == Effects::Ordered && is_free) {
             let number = self.record(event, seen, changed);
             return self
                 .define(defs, false, |result, vector, width| supplied(number)(result, vector && may_vary, width));
