@@ -38,6 +38,8 @@ pub struct Repeats {
     pub combinations: Vec<Combination>,
     /// The data of all stores.
     pub stored: Vec<Id>,
+    /// For each access whose address has one of those values: how many accesses come before it, and the value.
+    pub addresses: Vec<(usize, Id)>,
 }
 
 /// A replay follows none of this.
@@ -52,6 +54,7 @@ pub(crate) struct Rereads {
     /// See [`crate::Settings::rereads_differ`].
     pub differ: bool,
     has_repeated: bool,
+    accesses: usize,
     /// The undefined values that the running instruction has read.
     running: Vec<Id>,
     /// All that it has read.
@@ -92,6 +95,8 @@ impl Rereads {
     pub fn end_address(&mut self, first: usize) {
         self.computes = false;
         self.sources.clear();
+        self.found.addresses.extend(self.running[first..].iter().map(|&undefined| (self.accesses, undefined)));
+        self.accesses += 1;
         let read = |undefined| Reread { undefined, result: None, is_address: true };
         self.found.reads.extend(self.running.drain(first..).map(read));
     }
@@ -113,6 +118,7 @@ impl Rereads {
 
     pub fn repeats(mut self) -> Repeats {
         self.found.reads.retain(|read| self.uses[&read.undefined] > 1);
+        self.found.addresses.retain(|(_, undefined)| self.uses[undefined] > 1);
         self.found
     }
 

@@ -28,7 +28,7 @@ pub(crate) fn are_given(runs: &Runs<'_, '_>) -> bool {
         undefined.iter().all(|id| ours.contains(id) && sources.contains(id))
     };
     let (reads, combinations) = (FxHashSet::from_iter(&before.reads), FxHashSet::from_iter(&before.combinations));
-    let is_renamed = renames_addresses(before, after);
+    let is_renamed = renames_addresses(runs);
     let is_old =
         |read: &Reread| reads.contains(read) || (read.is_address && (is_renamed || ours.contains(&read.undefined)));
     let new = Vec::from_iter(after.reads.iter().filter(|read| !is_old(read)).copied());
@@ -47,14 +47,16 @@ pub(crate) fn are_given(runs: &Runs<'_, '_>) -> bool {
         && others.iter().all(is_given)
 }
 
-/// Whether the two read such values in the same addresses, but for their names. An `undef` flag gives a new name.
-fn renames_addresses(before: &Repeats, after: &Repeats) -> bool {
-    let pattern = |repeats: &Repeats| {
-        let mut firsts = FxHashMap::default();
-        let reads = repeats.reads.iter().filter(|read| read.is_address).enumerate();
-        Vec::from_iter(reads.map(|(at, read)| *firsts.entry(read.undefined).or_insert(at)))
-    };
-    pattern(before) == pattern(after)
+/// Whether the two make the same accesses, with such values in the same addresses but for their names. An `undef` flag
+/// gives a new name.
+fn renames_addresses(runs: &Runs<'_, '_>) -> bool {
+    let [ours, theirs] = [Side::Before, Side::After].map(|side| {
+        let (run, mut firsts) = (runs.of(side), FxHashMap::default());
+        let reads = run.repeats.addresses.iter().enumerate();
+        let pattern = Vec::from_iter(reads.map(|(at, &(access, id))| (access, *firsts.entry(id).or_insert(at))));
+        (pattern, Vec::from_iter(run.accesses.iter().map(|access| access.instr.opcode)))
+    });
+    ours == theirs
 }
 
 struct Tracer<'r, 'a, 'd> {
