@@ -1,9 +1,11 @@
 //! What a function's LLVM IR says and its translation into generic MIR has lost.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::alias::{IrModule, fields, name_length};
-use crate::value::Format;
+use crate::limits::{self, Limited};
 
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
@@ -11,8 +13,10 @@ pub struct Facts {
     pub group_size: Option<[u32; 3]>,
     /// The translator numbers its registers for these from 0. The list ends before the first aggregate.
     pub arguments: Vec<Argument>,
-    /// What a caller sees to, by VGPR. `None` if the place of an extended argument is not known.
-    pub limits: Option<Vec<(u16, Limit)>>,
+    /// What a caller sees to. `None` if some of that cannot be given a register.
+    pub limits: Option<Vec<Limited>>,
+    /// What any of its calls says of its result.
+    pub result_limits: Vec<Limited>,
     /// One that keeps to each extension that its calls give their results.
     pub result_extension: Option<Extension>,
     pub has_fpmath: bool,
@@ -84,18 +88,6 @@ pub struct Extension {
     pub is_signed: bool,
 }
 
-/// What an attribute says of a dword.
-#[derive(Clone, Copy, Debug)]
-pub enum Limit {
-    Extended(Extension),
-    Within(Range),
-    Aligned(u64),
-    /// It is the low dword of a pointer that is not null, and has this alignment.
-    NotNull(u64),
-    /// It has the sign and exponent of a float that is in none of these classes, in the bits of `llvm.is.fpclass`.
-    Excludes(Format, u32),
-}
-
 /// From the first number up to and without the second, wrapping round.
 pub type Range = [i128; 2];
 
@@ -155,7 +147,7 @@ pub fn ranges(module: &IrModule, node: &str) -> Option<Vec<Range>> {
 }
 
 impl Argument {
-    fn read(field: &str) -> Argument {
+    pub(crate) fn read(field: &str) -> Argument {
         let class = |word: &str| CLASSES.iter().find(|(name, _)| *name == word).map_or(0, |(_, bits)| *bits);
         let has = |word| field.split(' ').any(|own| own == word);
         let is_copied = field.contains("byref(") || field.contains("byval(");
@@ -178,7 +170,7 @@ impl Argument {
 
 impl Extension {
     /// `text` is a type with its attributes.
-    fn read(text: &str) -> Option<Extension> {
+    pub(crate) fn read(text: &str) -> Option<Extension> {
         let has = |word| text.split(' ').any(|own| own == word);
         let bits = text.split(' ').find_map(|word| word.strip_prefix('i')?.parse().ok())?;
         ((has("zeroext") || has("signext")) && (1..32).contains(&bits))
@@ -206,36 +198,6 @@ pub(crate) fn extended_results(text: &str) -> FxHashMap<String, Extension> {
         Some((format!("@{}", &rest[..name_length(rest)]), extension))
     };
     text.lines().map(str::trim).filter(|line| line.starts_with("de")).filter_map(of_head).collect()
-}
-
-/// By the convention of a function that is called, which fills the VGPRs in order.
-fn limits(result: &str, parameters: &[&str]) -> Option<Vec<(u16, Limit)>> {
-    const VGPRS: u16 = 31;
-    // The address for a large result takes the first.
-    let (mut found, mut next) = (Vec::new(), (!result.contains(['{', '[', '<', '%'])).then_some(0));
-    for field in parameters {
-        let has = |word| field.split(' ').any(|own| own == word);
-        next = next.filter(|vgpr| *vgpr < VGPRS && !has("inreg") && !field.contains("byval("));
-        let Argument { ty, range, alignment, excluded_classes, .. } = Argument::read(field);
-        let range = range.filter(|_| ty == "i32").map(Limit::Within);
-        found.extend(next.zip(range.or(alignment.map(Limit::Aligned))));
-        let is_object = has("nonnull") || field.contains(" dereferenceable(");
-        found.extend(next.filter(|_| is_object).map(|vgpr| (vgpr, Limit::NotNull(alignment.unwrap_or(1)))));
-        let float = match ty.as_str() {
-            _ if excluded_classes == 0 => None,
-            "half" => Some((0, Format::F16)),
-            "float" => Some((0, Format::F32)),
-            "double" => Some((1, Format::F64)),
-            _ => None,
-        };
-        found.extend(next.zip(float).map(|(vgpr, (top, it))| (vgpr + top, Limit::Excludes(it, excluded_classes))));
-        if let Some(extension) = Extension::read(field) {
-            found.push((next?, Limit::Extended(extension)));
-        }
-        let size = size_and_alignment(field, &FxHashMap::default(), 0).filter(|_| !field.starts_with(['{', '[', '<']));
-        next = next.zip(size).map(|(vgpr, ((bytes, _), _))| vgpr + bytes.div_ceil(4) as u16);
-    }
-    Some(found)
 }
 
 /// The names of the functions and groups of attributes whose lines have `prefix`, and for which `holds` is true.
@@ -335,7 +297,7 @@ impl Facts {
         let mut facts = Facts {
             group_size: sizes.and_then(|sizes| sizes.try_into().ok()).filter(|sizes: &[u32; 3]| !sizes.contains(&0)),
             arguments: plain.map(|field| Argument::read(field)).collect(),
-            limits: limits(result, &parameters),
+            limits: limits::of_arguments(result, &parameters),
             ..Facts::default()
         };
         facts.returns_halves = ["x i16>", "x half>", "x bfloat>"].iter().any(|end| result.contains(end));
@@ -352,7 +314,7 @@ impl Facts {
         facts.passes_half = has_half(head) && !result.contains("_kernel");
         let id = rest.split_once("!llvm.amdgcn.lds.kernel.id ").and_then(|(_, id)| module.node(id.split(' ').next()?));
         facts.kernel_id = id.and_then(|id| number_after(id.first()?, " "));
-        let (mut previous, mut barriers) = ("", Vec::new());
+        let (mut previous, mut barriers, mut results) = ("", Vec::new(), BTreeSet::new());
         for line in body {
             let arrives = line.contains("@llvm.amdgcn.s.barrier(") || line.contains("@llvm.amdgcn.s.barrier.signal");
             barriers.extend(arrives.then(|| releases_to_group(previous)));
@@ -374,6 +336,8 @@ impl Facts {
                 .any(|ty| line.split_once(" volatile ").is_some_and(|(_, rest)| rest.starts_with(ty)));
             let extensions = facts.result_extension.into_iter().chain(Extension::of_call(line));
             facts.result_extension = extensions.reduce(Extension::within);
+            let call = line.split_once(" call ").filter(|_| !line.contains("@llvm."));
+            results.extend(call.and_then(|(_, call)| call.split(['@', '%']).next()));
             facts.has_limited_callee |= calls(line, &callees.limited);
             facts.has_undef |= line.split(|c: char| !c.is_alphanumeric()).any(|word| word == "undef");
             facts.has_fpmath |= line.contains("!fpmath");
@@ -383,6 +347,7 @@ impl Facts {
             facts.is_incomplete |= (restricts(line) && !line.contains("@llvm.mem"))
                 || (is_noted && !(line.contains("= load ") && line.contains("!range")));
         }
+        facts.result_limits = results.into_iter().flat_map(limits::of_result).collect();
         facts.releases_at_barriers = !barriers.is_empty() && !barriers.contains(&false);
         Some((name.trim_matches('"').to_owned(), facts))
     }

@@ -16,6 +16,7 @@ pub mod flow;
 pub mod generic;
 pub mod lapses;
 pub mod legality;
+pub mod limits;
 pub mod linkage;
 pub mod liveness;
 pub mod mode;

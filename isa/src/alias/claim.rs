@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 use waveproof_mir::{Function, MemBase, MemFlags, MemOperand, StackKind, StackObject, StackRef, Symbol};
 
 use super::ir::{IrModule, Origin, name_length};
+use crate::facts::Variable;
 
 /// LLVM's numbers for the address spaces.
 pub mod address_space {
@@ -197,6 +198,21 @@ impl Claim {
             .stack
             .iter()
             .find(|object| object.name.as_deref().is_some_and(|own| name.strip_prefix('%') == Some(own)))
+    }
+
+    /// The global variables that it may be within.
+    pub fn globals<'m>(&self, module: Option<&'m IrModule>) -> impl Iterator<Item = &'m Variable> {
+        self.objects
+            .iter()
+            .filter_map(move |it| if let Object::Global(name) = it { module?.variable(name) } else { None })
+    }
+
+    /// Whether nothing may write it, although it need not say so: by its variable, its table or its TBAA tag.
+    pub fn may_be_unwritten(&self, module: Option<&IrModule>) -> bool {
+        let tag = self.note("!tbaa").and_then(|tag| module?.node(&tag));
+        self.globals(module).any(|variable| variable.is_constant)
+            || matches!(self.base, Base::Pseudo(name) if ["got", "constant-pool", "jump-table"].contains(&name.as_str()))
+            || matches!(tag, Some([_, _, _, flag]) if flag == "i64 1")
     }
 
     /// Whether both point into one known object, and say the same of their types and scopes.

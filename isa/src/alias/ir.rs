@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::spelling;
 use crate::facts::{self, Extension, Facts, Variable};
+use crate::limits::{self, Limited};
 use crate::linkage::Linkage;
 
 /// The lines of a module that alias analysis reads.
@@ -20,6 +21,7 @@ pub struct IrModule {
     facts: FxHashMap<String, Facts>,
     limited: Vec<String>,
     extended_results: FxHashMap<String, Extension>,
+    result_limits: FxHashMap<String, Vec<Limited>>,
     variables: FxHashMap<String, Variable>,
     linkage: Linkage,
 }
@@ -71,8 +73,17 @@ impl IrModule {
         let (mut facts, variables) = (Facts::of_module(&module, text, &limited), Variable::of_module(text));
         facts.values_mut().for_each(|facts| facts.is_incomplete |= is_odd);
         let limited = limited.into_iter().map(str::to_owned).collect();
-        let extended_results = facts::extended_results(text);
-        IrModule { is_odd, facts, limited, extended_results, variables, linkage: Linkage::read(text), ..module }
+        let (extended_results, result_limits) = (facts::extended_results(text), limits::of_results(text));
+        IrModule {
+            is_odd,
+            facts,
+            limited,
+            extended_results,
+            result_limits,
+            variables,
+            linkage: Linkage::read(text),
+            ..module
+        }
     }
 
     pub fn facts(&self, function: &str) -> Option<&Facts> {
@@ -92,6 +103,11 @@ impl IrModule {
     /// By the function's name with the `@`.
     pub fn result_extension(&self, callee: &str) -> Option<Extension> {
         self.extended_results.get(callee).copied()
+    }
+
+    /// By the function's name with the `@`.
+    pub fn result_limits(&self, callee: &str) -> &[Limited] {
+        self.result_limits.get(callee).map_or(&[], Vec::as_slice)
     }
 
     pub fn linkage(&self) -> &Linkage {

@@ -11,6 +11,8 @@ pub(crate) use ir::{fields, name_length};
 
 /// The flag of a load after which nothing needs its bytes.
 pub const LAST_USE: &str = "\"amdgpu-last-use\"";
+/// The flag of a load whose bytes nothing has written since the kernel began.
+pub const NOT_CLOBBERED: &str = "\"amdgpu-noclobber\"";
 
 /// Whether the function promises that two accesses do not overlap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

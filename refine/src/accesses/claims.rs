@@ -271,12 +271,17 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                 .iter()
                 .any(|id| matches!(terms.term(*id).head, Head::Input(Input::Reg { .. })) && tested.contains(id))
         };
+        let is_seen_false = || {
+            let low = address.trunc(alignment.ilog2().min(32)).id();
+            crate::witness::is_seen_misaligned(self.runs.pair, &self.obligations.graph.terms(), low)
+        };
         let may_be_true = (is_pair(instr) && instr.mem.len() == 1)
             || is_tested()
             || given.is_derived_from_variable()
             || self.may_be_attributed(given, |it| it.alignment >= Some(alignment))
             || matches!(given.base, Base::Value(name) if self.runs.pair.programs[0].module.and_then(|ir| ir.variable(&name)).is_some_and(|it| it.alignment >= alignment))
-            || self.runs.of(Side::Before).accesses.iter().any(promises);
+            || self.runs.of(Side::Before).accesses.iter().any(promises)
+            || !is_seen_false();
         let verdict = if may_be_true { Verdict::Unknown } else { Verdict::Invalid };
         Err((verdict, "a memory operand has a larger alignment than is known"))
     }

@@ -1,7 +1,7 @@
 //! What holds of an access only at its own place in the code: a range, that nothing has clobbered its bytes, that it is
 //! their last use, and that the scalar cache serves it.
 
-use waveproof_isa::alias::LAST_USE;
+use waveproof_isa::alias::{LAST_USE, NOT_CLOBBERED};
 use waveproof_isa::value::{Space, Val, signed};
 use waveproof_machine::{Access, EventKind};
 
@@ -9,7 +9,6 @@ use super::{Checker, Covering, forms, memory_op};
 use crate::Side;
 
 const RANGE: &str = "!range";
-const NOT_CLOBBERED: &str = "\"amdgpu-noclobber\"";
 
 impl<'r, 'd> Checker<'_, 'r, 'd> {
     /// Whether the text of `access` says so. Its claims may be inherited.

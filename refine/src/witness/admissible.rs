@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::alias::{self, Apart, Base, Claim, Ordering};
 use waveproof_isa::concrete::Location;
 use waveproof_isa::value::{Input, Space, Val, ones};
@@ -10,6 +10,7 @@ use waveproof_machine::{Access, Event, EventKind, Program, Shape};
 use waveproof_mir::{Operand, StackObject};
 
 use super::compare::Traced;
+use super::dispatch::LDS_BYTES;
 use crate::{Duties, Pair, Side};
 
 /// The frame fits, vectors that are taken as scalars are uniform, and the hardware reaches every address.
@@ -142,10 +143,44 @@ pub(super) fn shares_volatile_bytes(input: &Traced<'_, '_>) -> bool {
     })
 }
 
-pub(super) fn constant_bytes(input: &Traced<'_, '_>) -> Vec<Location> {
-    let constant =
-        input.run.accesses.iter().filter(|access| access.is_constant() || access.claims.iter().any(Claim::is_unshared));
-    constant.flat_map(|access| input.bytes(access)).map(|(_, location)| location).collect()
+/// Whether nothing ever writes what `access` reads.
+fn is_read_only(pair: &Pair<'_>, access: &Access<'_>) -> bool {
+    !access.writes && access.claims.iter().any(|claim| claim.may_be_unwritten(pair.programs[0].module))
+}
+
+fn says(access: &Access<'_>, note: &str) -> bool {
+    access.claims.iter().any(|claim| claim.note(note).is_some())
+}
+
+/// Those that others leave alone.
+pub(super) fn constant_bytes(pair: &Pair<'_>, input: &Traced<'_, '_>) -> Vec<Location> {
+    let is_constant = |access: &&Access| {
+        access.is_constant()
+            || access.claims.iter().any(Claim::is_unshared)
+            || is_read_only(pair, access)
+            || (says(access, alias::NOT_CLOBBERED) && access.epoch.known() != Some(0))
+    };
+    input.run.accesses.iter().filter(is_constant).flat_map(|access| input.bytes(access)).map(|(_, at)| at).collect()
+}
+
+/// Whether the output does without a byte of which more is known than a state shows: what a constant variable holds, or
+/// that LDS has no such address.
+pub(super) fn may_know_bytes(pair: &Pair<'_>, input: &Traced<'_, '_>, output: &Traced<'_, '_>) -> bool {
+    let bytes = |side: &Traced, counts: &dyn Fn(&Access) -> bool| {
+        let accesses = side.run.accesses.iter().filter(|access| counts(access));
+        FxHashSet::from_iter(accesses.flat_map(|access| side.bytes(access)).map(|(_, at)| at))
+    };
+    let is_local = |access: &Access| access.space == Space::Local;
+    let (ours, theirs) = (bytes(input, &is_local), bytes(output, &is_local));
+    let is_cut = |at: &Location| theirs.contains(&Location { address: at.address % LDS_BYTES, ..*at });
+    let has_contents =
+        |claim: &Claim| claim.globals(pair.programs[0].module).any(|it| it.is_constant && !it.is_external);
+    let known = bytes(input, &|access| access.claims.iter().any(has_contents));
+    let is_folded = || {
+        let (ours, theirs) = (bytes(input, &|access| !access.writes), bytes(output, &|access| !access.writes));
+        !known.is_subset(&theirs) && theirs.is_subset(&ours)
+    };
+    ours.difference(&theirs).any(is_cut) || (!known.is_empty() && is_folded())
 }
 
 /// No accesses overlap that are promised apart or that the pass may have known to be, no global one lies in an
@@ -160,6 +195,7 @@ pub(super) fn keeps_promises(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
             };
             let is_astray = match location.space {
                 Space::Global => input.values.locate(Space::Flat, lane, location.address, 0).space != Space::Global,
+                _ if access.space == Space::Flat && says(access, "!noalias.addrspace") => true,
                 Space::Private => input.layout.starts.iter().any(|start| start.stack.slots.iter().any(is_in_slot)),
                 _ => false,
             };
@@ -182,7 +218,8 @@ pub(super) fn keeps_promises(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
     let phase = |index: usize| barriers.partition_point(|&before| before <= index);
     let conflicts = |a: usize, b: usize| {
         let is_parted = phase(a) != phase(b) && matches!(accesses[a].space, Space::Local | Space::Global);
-        let (a, b) = (&accesses[a], &accesses[b]);
+        let (a, b) = (&accesses[a.min(b)], &accesses[a.max(b)]);
+        let is_unwritten = is_read_only(pair, a) || is_read_only(pair, b) || says(b, alias::NOT_CLOBBERED);
         let is_ordered = |access: &Access| {
             access.claims.iter().any(|it| it.is_volatile || it.ordering.contains(Ordering::MONOTONIC))
         };
@@ -193,7 +230,7 @@ pub(super) fn keeps_promises(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
             if is_parted || is_computed || (is_ordered(a) && is_ordered(b)) { Apart::Yes } else { Apart::Maybe };
         let is_promised =
             || alias::apart(&a.claims, &b.claims, a.iteration == b.iteration, pair.programs[0].module) >= least;
-        (a.writes || b.writes) && !std::ptr::eq(a.instr, b.instr) && is_promised()
+        (a.writes || b.writes) && !std::ptr::eq(a.instr, b.instr) && (is_unwritten || is_promised())
     };
     // In a long loop one byte is used many times by a few instructions.
     groups.into_iter().all(|mut users| {

@@ -1,30 +1,25 @@
 //! Brings a state within what a dispatch or a caller can set up. Refusing the others instead would leave hardly any.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 
 use waveproof_isa::abi;
 use waveproof_isa::alias::address_space::LOCAL;
-use waveproof_isa::concrete::{EntryState, Variable};
-use waveproof_isa::facts::{Extension, Limit};
+use waveproof_isa::concrete::{APERTURES, EntryState, Variable};
+use waveproof_isa::facts::Extension;
+use waveproof_isa::limits::Limit;
 use waveproof_isa::value::{Format, Input, ones, signed};
 use waveproof_machine::{WorkItems, argument_field};
-use waveproof_mir::{PhysReg, RegFile};
+use waveproof_mir::PhysReg;
 
 use crate::Pair;
 
-const ARGUMENT_ALIGNMENT: u64 = 16;
-const LDS_BYTES: u64 = 1 << 16;
-
-/// What the caller has seen to, by VGPR. `None` if the place of an extended argument is not known.
-pub(super) fn limits<'f>(pair: &Pair<'f>) -> Option<&'f [(u16, Limit)]> {
-    let program = &pair.programs[0];
-    let Some(facts) = program.module.and_then(|module| module.facts(&program.function.name)) else { return Some(&[]) };
-    match abi::calling_convention(program.function) {
-        "" | "fastcc" | "coldcc" | "amdgpu_gfx" => facts.limits.as_deref(),
-        other if other.ends_with("_kernel") => Some(&[]),
-        _ => facts.limits.as_ref()?.iter().all(|(_, it)| !matches!(it, Limit::Extended(_))).then_some(&[]),
-    }
-}
+/// Those that a kernel is given, with their alignments.
+const POINTERS: [(&str, u64); 3] = [("kernargSegmentPtr", 16), ("dispatchPtr", 4), ("queuePtr", 4)];
+const CODE_ALIGNMENT: u64 = 256;
+pub(super) const LDS_BYTES: u64 = 1 << 16;
+/// So many events are taken to be calls even if a state gives them no result.
+const FIRST_EVENTS: u32 = 16;
 
 /// `dword` if it keeps `limit`, and else one that does.
 fn keeping(limit: Limit, dword: u64) -> u64 {
@@ -39,6 +34,7 @@ fn keeping(limit: Limit, dword: u64) -> u64 {
             Limit::Aligned(bytes) => dword - dword % bytes,
             Limit::NotNull(alignment) => dword.max(alignment),
             Limit::Excludes(format, classes) => outside(format, classes, dword),
+            Limit::Repeated => (dword & ones(16)) * 0x1_0001,
         }
 }
 
@@ -62,41 +58,63 @@ fn outside(format: Format, classes: u32, top: u64) -> u64 {
     std::iter::once(top).chain(others).find(is_allowed).unwrap_or(top)
 }
 
-/// Variables lie within LDS, and arguments keep their attributes.
-/// A kernel's work-item IDs are below its group's size, and its arguments are aligned.
+/// Variables lie within LDS, and arguments and results keep their attributes. IDs are below their counts. Code,
+/// apertures and a kernel's pointers are aligned.
 pub(super) fn possible<'s>(pair: &Pair<'_>, state: &'s EntryState) -> Cow<'s, EntryState> {
     let (program, mut state) = (&pair.programs[0], Cow::Borrowed(state));
     if pair.is_generic() {
         return state;
     }
-    let mut limit = |input: Input, within: &dyn Fn(u64) -> u64| {
-        let lanes = state.values.get(&Variable::Input(input)).map_or(&[0][..], Vec::as_slice);
+    let (function, facts) = (program.function, program.module.and_then(|module| module.facts(&program.function.name)));
+    let symbols = program.symbols();
+    let declared = program.module.iter().flat_map(|module| symbols.iter().flat_map(|name| module.result_limits(name)));
+    let results = Vec::from_iter(facts.iter().flat_map(|facts| &facts.result_limits).chain(declared));
+    let event = |variable: &Variable| if let Variable::Fresh { event, .. } = variable { Some(*event) } else { None };
+    let events = (!results.is_empty()).then(|| state.values.keys().filter_map(event).chain(0..FIRST_EVENTS));
+    let events = BTreeSet::from_iter(events.into_iter().flatten());
+    let mut limit = |variable: Variable, within: &dyn Fn(u64) -> u64| {
+        let lanes = state.values.get(&variable).map_or(&[0][..], Vec::as_slice);
         if lanes.iter().any(|&it| within(it) != it) {
             let lanes = Vec::from_iter(lanes.iter().map(|&value| within(value)));
-            state.to_mut().set(input, lanes);
+            state.to_mut().values.insert(variable, lanes);
         }
     };
-    for name in program.symbols() {
-        if program.module.and_then(|module| module.variable(name)).is_some_and(|it| it.address_space == LOCAL) {
-            limit(Input::Named { name: name.into(), dword: 0 }, &|address| address % LDS_BYTES);
+    let register = |file, dword| Variable::Input(Input::Reg { file, dword });
+    let named = |name: &str| Variable::Input(Input::Named { name: name.into(), dword: 0 });
+    for name in &symbols {
+        match program.module.map(|module| module.variable(name)) {
+            Some(Some(it)) if it.address_space == LOCAL => limit(named(name), &|address| address % LDS_BYTES),
+            Some(None) => limit(named(name), &|address| address - address % CODE_ALIGNMENT),
+            _ => {}
         }
     }
-    for &(vgpr, kept) in limits(pair).unwrap_or_default() {
-        limit(Input::Reg { file: RegFile::Vgpr, dword: vgpr }, &|dword| keeping(kept, dword));
+    APERTURES.into_iter().for_each(|(name, _)| limit(named(name), &|_| 0));
+    for kept in facts.iter().flat_map(|facts| facts.limits.iter().flatten()) {
+        kept.dwords.clone().for_each(|dword| limit(register(kept.file, dword), &|bits| keeping(kept.limit, bits)));
     }
-    let function = program.function;
-    if abi::calling_convention(function).ends_with("_kernel") {
-        let first = |reg: PhysReg| Input::Reg { file: reg.file, dword: reg.span.start / 2 };
-        if let Some(pointer) = abi::preloaded(function, "kernargSegmentPtr") {
-            limit(first(pointer), &|address| address - address % ARGUMENT_ALIGNMENT);
-        }
-        let sizes = WorkItems::of(function, program.module.and_then(|module| module.facts(&function.name))).limits;
-        for (name, size) in ["workItemIDX", "workItemIDY", "workItemIDZ"].into_iter().zip(sizes) {
-            let Some((reg, mask)) = argument_field(function, name) else { continue };
-            let mask = u64::from(mask.unwrap_or(u32::MAX));
-            let low = mask.trailing_zeros();
-            limit(first(reg), &|ids| ids & !mask | (((ids & mask) >> low) % u64::from(size)) << low);
-        }
+    for kept in results {
+        let each = events.iter().map(|&event| Variable::Fresh { event, result: *kept.dwords.start(), vector: true });
+        each.for_each(|result| limit(result, &|bits| keeping(kept.limit, bits)));
+    }
+    let first = |reg: PhysReg| register(reg.file, reg.span.start / 2);
+    let is_kernel = abi::calling_convention(function).ends_with("_kernel");
+    for (name, alignment) in POINTERS.into_iter().filter(|_| is_kernel) {
+        let Some(pointer) = abi::preloaded(function, name) else { continue };
+        limit(first(pointer), &|address| address - address % alignment);
+    }
+    let groups = function.ir.as_ref().and_then(|ir| ir.attributes.get("amdgpu-max-num-workgroups"));
+    let groups = groups.into_iter().flat_map(|counts| counts.split(',')).map(|count| count.trim().parse().unwrap_or(0));
+    for (name, count) in ["workGroupIDX", "workGroupIDY", "workGroupIDZ"].into_iter().zip(groups) {
+        let Some(reg) = abi::preloaded(function, name) else { continue };
+        limit(first(reg), &|id| id.checked_rem(count).unwrap_or(id));
+    }
+    let sizes = WorkItems::of(function, facts).limits;
+    for (name, size) in ["workItemIDX", "workItemIDY", "workItemIDZ"].into_iter().zip(sizes) {
+        let field = argument_field(function, name).filter(|(_, mask)| is_kernel || mask.is_some());
+        let Some((reg, mask)) = field else { continue };
+        let mask = u64::from(mask.unwrap_or(u32::MAX));
+        let low = mask.trailing_zeros();
+        limit(first(reg), &|ids| ids & !mask | (((ids & mask) >> low) % u64::from(size)) << low);
     }
     state
 }

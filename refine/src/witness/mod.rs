@@ -2,6 +2,7 @@
 
 mod abridge;
 mod admissible;
+mod alignment;
 mod compare;
 mod dispatch;
 mod latitude;
@@ -22,6 +23,7 @@ use waveproof_isa::value::{Domain, Input, Val};
 use waveproof_machine::{self as machine, ExecChange, Forget, Ignored, Liberties, Loops, Run, Settings, Skips};
 use waveproof_mir::{Instr, MemFlags};
 
+pub(crate) use self::alignment::is_seen_misaligned;
 use self::compare::{Contradiction, Traced};
 use self::latitude::Latitude;
 pub use self::memory::memory_difference;
@@ -334,7 +336,7 @@ impl<'a> Replay<'a> {
                 continue;
             }
             let known = constant.len();
-            constant.extend(state.others.map(|_| admissible::constant_bytes(&before)).into_iter().flatten());
+            constant.extend(state.others.map(|_| admissible::constant_bytes(pair, &before)).into_iter().flatten());
             if constant.len() > known {
                 continue;
             }
@@ -357,6 +359,7 @@ impl<'a> Replay<'a> {
             (is_faithful || result.uniformity.iter().all(|uniform| uniform.holds.known() == Some(1))).then_some(())?;
             let contradiction = compare::runs(pair, latitude, &before, &after)?;
             admissible::keeps_promises(pair, &before).then_some(())?;
+            (pair.is_generic() || !admissible::may_know_bytes(pair, &before, &after)).then_some(())?;
             // A skip branch is optional, so the input must be contradicted whichever it takes.
             for taken in &self.other_skips(&before, result.skips.len()) {
                 let rival =
