@@ -33,7 +33,7 @@ pub(super) fn rows() -> Vec<Row> {
     let moving = |name, ty, to, from| Row::fixed(name, &[dst(ty, to), src(0, ty, from)], copy);
     let with_k = [dst(B32, A::SGPR), src(0, B32, A::SIMM16)];
     let [mov32, mov64] = [Row::scalar("S_MOV_B32", &[B32; 2], copy), Row::scalar("S_MOV_B64", &[B64; 2], copy)];
-    let wide = ANY | A::CONSTANT;
+    let (wide, ballot) = (ANY | A::CONSTANT, T::PSEUDO | T::BECOMES_COPY);
     let selects = T::FLAG_IN | T::MODS | T::SIGN_MODS;
     vec![
         mov32.terminator(),
@@ -42,8 +42,8 @@ pub(super) fn rows() -> Vec<Row> {
         mov64,
         Row::fixed("S_MOVK_I32", &with_k, copy),
         moving("S_MOV_B64_IMM_PSEUDO", B64, A::SGPR, A::CONSTANT).with(T::PSEUDO),
-        Row::scalar("S_INVERSE_BALLOT_U32", &[B32; 2], copy).with(T::PSEUDO).on(F::WAVE32).since(17),
-        Row::scalar("S_INVERSE_BALLOT_U64", &[B64; 2], copy).with(T::PSEUDO).before(F::WAVE32).since(17),
+        Row::scalar("S_INVERSE_BALLOT_U32", &[B32; 2], copy).with(ballot).on(F::WAVE32).since(17),
+        Row::scalar("S_INVERSE_BALLOT_U64", &[B64; 2], copy).with(ballot).before(F::WAVE32).since(17),
         Row::fixed("SI_INIT_M0", &[src(0, B32, SCALAR)], copy).with(T::PSEUDO | T::WRITES_M0).without(T::FLAG_OUT),
         Row::scalar("S_CMOV_B32", &[B32; 2], move_if_scc).with(T::FLAG_IN | T::READS_DST),
         Row::scalar("S_CMOV_B64", &[B64; 2], move_if_scc).with(T::FLAG_IN | T::READS_DST),

@@ -84,6 +84,8 @@ bitflags::bitflags! {
         const WHOLE_CONSTANTS = 1 << 36;
         /// An accumulating dot product, which LLVM can encode as e64 only before gfx10, and with DPP only from it.
         const DOT = 1 << 37;
+        /// A pseudo that is expanded to a plain `COPY`.
+        const BECOMES_COPY = 1 << 38;
     }
 }
 
