@@ -3,8 +3,8 @@
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi::{self, Convention, Stage};
 use waveproof_isa::class::Bank;
-use waveproof_isa::decode::{self, Kind};
-use waveproof_isa::target::Feature;
+use waveproof_isa::decode;
+
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
 
 use super::likes::{those, unexcused};
@@ -83,20 +83,8 @@ fn results_in_quads<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
 
 fn lost_workaround<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     (!pair.duties.intersects(Duties::COVERS_HAZARDS | Duties::INSERTS_WAITS)).then_some(())?;
-    // On gfx10.1, a wait for stores right before an access also parts it from one of the other kind behind a branch.
-    let parts_accesses = pair.target.has(Feature::GFX10) && !pair.target.has(Feature::GFX10_3);
-    let workarounds = |side, is_local: bool| {
-        let mut has_waited = false;
-        pair.function(side).instrs().filter(move |instr| {
-            let (kind, is_first) = (Kind::of(instr.opcode), has_waited);
-            let waits = instr.opcode == "S_WAITCNT_VSCNT" && instr.explicit().last() == Some(&Operand::Imm(0));
-            has_waited = parts_accesses && (waits || (has_waited && kind.is_inert()));
-            (instr.opcode == "S_WAITCNT_DEPCTR" || (is_first && !kind.is_inert() && !instr.mem.is_empty()))
-                && instr.opcode.starts_with("DS_") == is_local
-        })
-    };
-    let lost = |is_local| workarounds(Side::Before, is_local).nth(workarounds(Side::After, is_local).count());
-    lost(false).or_else(|| lost(true))
+    let workarounds = |side| pair.function(side).instrs().filter(|instr| instr.opcode == "S_WAITCNT_DEPCTR");
+    workarounds(Side::Before).nth(workarounds(Side::After).count())
 }
 
 /// `S_ALLOC_VGPR` changes how many VGPRs there are, so the code on each side of one may need no more than the input's.

@@ -1,14 +1,17 @@
 //! Waits that guard no value, and that LLVM makes to work around the hardware.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashSet;
 use waveproof_isa::decode::{Branch, Kind};
 use waveproof_isa::target::{Feature, Generation};
 
 use super::access::physical;
+use super::counter::Counter;
 use super::fault::{Fault, Reason};
 use super::flight::{self, Flight, Reading};
 use super::hazard::Hazards;
-use super::opcode::Class;
+use super::opcode::{Class, Vector};
 use super::program::{Program, Step};
 
 /// What must not be in flight at a step.
@@ -25,14 +28,63 @@ enum Barred {
 /// A step of `after` that has lost the cover of such a wait.
 pub(super) fn doubt(before: &Program, after: &Program) -> Option<Fault> {
     (!super::is_unfinished(before)).then_some(())?;
-    let new = Some(exposed(after, Reading::STRICT)).filter(|new| !new.is_empty())?;
-    // Steps are paired by their rank among those that need a cover.
-    let [needy, new_needy] = [before, after].map(|program| exposed(program, Reading::WITHOUT_WAITS));
-    let rank = |all: &[(usize, Flight)], step| all.binary_search_by_key(&step, |(own, _)| *own).ok();
-    let bare = FxHashSet::from_iter(exposed(before, Reading::STRICT).iter().map(|(step, _)| rank(&needy, *step)));
-    let (step, flight) = new.into_iter().find(|(step, _)| !bare.contains(&rank(&new_needy, *step)))?;
-    let had_cover = needy.len() > bare.len() && Hazards::of(before, Reading::STRICT).own.is_none();
-    had_cover.then(|| Fault::early(Reason::CannotTell, after.steps[step].instr, "is reached", flight, after))
+    let early = uncovered(before, after, exposed).filter(|_| Hazards::of(before, Reading::STRICT).own.is_none());
+    early
+        .map(|(step, flight)| Fault::early(Reason::CannotTell, after.steps[step].instr, "is reached", flight, after))
+        .or_else(|| uncovered(before, after, turns).map(|(step, ())| Fault::unparted(after.steps[step].instr)))
+}
+
+/// The first that `find` gives for `after`, and not for `before`. Steps are paired by their rank among those that need a
+/// cover.
+fn uncovered<T>(
+    before: &Program,
+    after: &Program,
+    find: fn(&Program, Reading) -> Vec<(usize, T)>,
+) -> Option<(usize, T)> {
+    let new = Some(find(after, Reading::STRICT)).filter(|new| !new.is_empty())?;
+    let [needy, new_needy] = [before, after].map(|program| find(program, Reading::WITHOUT_WAITS));
+    let rank = |all: &[(usize, T)], step| all.binary_search_by_key(&step, |(own, _)| *own).ok();
+    let bare = FxHashSet::from_iter(find(before, Reading::STRICT).iter().map(|(step, _)| rank(&needy, *step)));
+    new.into_iter().find(|(step, _)| needy.len() > bare.len() && !bare.contains(&rank(&new_needy, *step)))
+}
+
+/// On gfx10.1, `vscnt(0)` has to part an access to LDS from one to memory, either way round, if a branch lies between.
+fn turns(program: &Program, reading: Reading) -> Vec<(usize, ())> {
+    // What the last access may have been. The same bits above these say that a branch has followed it.
+    const LDS: u8 = 1;
+    const MEMORY: u8 = 2;
+    const BRANCHED: u8 = 2;
+    if program.generation != Generation::Gfx10 || program.target.has(Feature::GFX10_3) {
+        return Vec::new();
+    }
+    let mut entries = vec![0; program.blocks.len()];
+    let (mut pending, mut found) = (BTreeSet::from_iter(0..entries.len()), BTreeSet::new());
+    while let Some(block) = pending.pop_first() {
+        let mut last = entries[block];
+        let mut reach = |next: usize, last: u8| {
+            pending.extend((last & !entries[next] != 0).then_some(next));
+            entries[next] |= last;
+        };
+        for index in program.blocks[block].steps.clone() {
+            let step = &program.steps[index];
+            let own = match step.class {
+                Class::Shared(_) => LDS,
+                Class::Vector(kind) if kind != Vector::Flat => MEMORY,
+                _ => 0,
+            };
+            if own != 0 {
+                found.extend(((last >> BRANCHED) & !own != 0).then_some((index, ())));
+                last = own;
+            } else if !step.targets.is_empty() {
+                last |= (last & (LDS | MEMORY)) << BRANCHED;
+            } else if reading.waits && step.waits.iter().flatten().any(|wait| *wait == (Counter::Store, 0)) {
+                last = 0;
+            }
+            step.targets.iter().for_each(|&next| reach(next, last));
+        }
+        program.blocks[block].fallthrough.into_iter().for_each(|next| reach(next, last));
+    }
+    Vec::from_iter(found)
 }
 
 fn barred(program: &Program, step: &Step) -> Option<Barred> {

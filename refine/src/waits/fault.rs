@@ -53,6 +53,11 @@ impl Fault {
         Fault { reason: Reason::CannotTell, message, opcode: instr.opcode, line: instr.line }
     }
 
+    pub(super) fn unparted(instr: &Instr) -> Fault {
+        let message = format!("no vscnt(0) parts {} from an access of the other kind behind a branch", name(instr));
+        Fault { message, ..Fault::cannot_tell(instr) }
+    }
+
     /// `action` is what `instr` does too early, such as `reads $vgpr0`.
     pub(super) fn early(reason: Reason, instr: &Instr, action: &str, flight: Flight, program: &Program) -> Fault {
         let access = match program.issuer(flight.access) {

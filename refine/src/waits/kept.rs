@@ -112,11 +112,23 @@ fn for_each_open(
                 None if follows && issuer.is_some_and(|step| memory::is_ordered(step.instr)) => Reason::Acquire,
                 _ => continue,
             };
-            let reason = if is_implied(program, step, &issued.access) { Reason::CannotTell } else { reason };
+            let may_not_matter = is_implied(program, step, &issued.access)
+                || !is_seen(&issued.access, issuer)
+                || (reason == Reason::Release && memory::is_unordered(step.instr))
+                || (reason == Reason::Acquire && issuer.is_some_and(|step| memory::is_unordered(step.instr)));
+            let reason = if may_not_matter { Reason::CannotTell } else { reason };
             let access = issued.step.map(|step| names[step]);
             visit(Open { point: names[index], access, counter: issued.access.counter }, index, flight, reason);
         }
     });
+}
+
+/// Whether it is known that others can tell when `access` is done. `expcnt` counts only the traffic of registers, and a
+/// query reads no memory.
+fn is_seen(access: &Access, issuer: Option<&Step>) -> bool {
+    const QUERIES: [&str; 6] = ["IMAGE_GET_", "S_GET_", "S_MEMTIME", "S_MEMREALTIME", "S_SENDMSG_RTN", "S_ATC_PROBE"];
+    access.counter != Counter::Export
+        && issuer.is_none_or(|step| !QUERIES.iter().any(|name| step.instr.opcode.starts_with(name)))
 }
 
 /// Whether `earlier` is done before `step` shows, also without a wait: a callee waits on entry, and LDS works in order.

@@ -71,6 +71,12 @@ pub(super) fn is_ordered(instr: &Instr) -> bool {
     instr.mem.iter().any(|mem| mem.flags.intersects(MemFlags::ATOMIC | MemFlags::VOLATILE))
 }
 
+/// Whether it is atomic, but too weak for a fence to synchronise by it.
+pub(super) fn is_unordered(instr: &Instr) -> bool {
+    let is_weak = |mem: &MemOperand| mem.text.contains(" unordered ") && !mem.flags.contains(MemFlags::VOLATILE);
+    !instr.mem.is_empty() && instr.mem.iter().all(is_weak)
+}
+
 /// A release fence leaves only its waits behind, so any atomic write may be the one that publishes.
 pub(super) fn may_release(instr: &Instr) -> bool {
     instr.mem.iter().any(|mem| mem.flags.contains(MemFlags::ATOMIC | MemFlags::STORE))

@@ -31,7 +31,7 @@ pub use fault::{Fault, Reason};
 use flight::Reading;
 use hazard::Hazards;
 use opcode::Class;
-pub(crate) use opcode::is_timing;
+pub(crate) use opcode::{is_final, is_timing};
 pub(crate) use order::overtaking;
 use program::{Program, has_caller};
 pub(crate) use release::early_releases;

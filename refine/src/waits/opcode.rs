@@ -87,9 +87,14 @@ pub(super) fn is_soft(opcode: Symbol) -> bool {
     opcode.ends_with("_soft") || Class::of(opcode) == Class::Wait(WaitForm::LoadsToLds)
 }
 
+/// Whether it is a wait that no pass has yet to work out.
+pub(crate) fn is_final(instr: &Instr) -> bool {
+    Kind::of(instr.opcode) == Kind::Inert(Inert::Wait) && !is_soft(instr.opcode)
+}
+
 /// Whether it covers a hazard, or is or needs a wait that is not checked here. A move that changes nothing may do so.
 pub(crate) fn is_timing(instr: &Instr) -> bool {
-    const UNCHECKED: [&str; 3] = ["S_WAIT_XCNT", "DS_GWS_", "S_BARRIER_SIGNAL_ISFIRST"];
+    const UNCHECKED: [&str; 4] = ["S_WAIT_XCNT", "S_BARRIER_LEAVE", "DS_GWS_", "S_BARRIER_SIGNAL_ISFIRST"];
     // The bit of the mode by which gfx1250 replays accesses after a page fault.
     const REPLAY_MODE: i64 = 1 | 25 << 6;
     match (Kind::of(instr.opcode), instr.explicit()) {

@@ -4,7 +4,7 @@
 //! steps by their kind and rank, so it also serves where registers are virtual or renamed. It only raises a doubt.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use waveproof_isa::decode::{self, Effects, Exit, Kind};
+use waveproof_isa::decode::{self, Effects, Exit, Kind, ModeWrite};
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, Operand, Symbol};
 
@@ -37,7 +37,7 @@ impl Sort {
             Class::Export if instr.opcode.ends_with("_DONE") => Some(effect),
             Class::Export | Class::Parameter | Class::Shared(Shared::Lanes) | Class::Nothing | Class::Wait(_) => None,
             Class::Call | Class::TailCall | Class::Return => Some(Sort::Effect("a call or return".into(), None)),
-            _ if leaves_by_jump(step) => Some(effect),
+            _ if leaves_by_jump(step) || sets_hardware_register(instr) => Some(effect),
             Class::Barrier | Class::Message | Class::Cache(_) => Some(effect),
             Class::InlineAsm => decode::asm_has_effects(instr).then_some(effect),
             _ if !step.accesses.is_empty() => (!memory::is_unshared(instr)).then(|| Sort::Access {
@@ -56,10 +56,10 @@ impl Sort {
         matches!(self, Sort::Access { is_ordered: false, .. })
     }
 
-    /// Whether only a wait orders the two: a transfer between LDS and memory with what may reach LDS, or a scalar
-    /// access with another to memory, unless both are loads.
+    /// Whether only a wait orders the two: a transfer between LDS and memory with what may reach LDS, or an access that
+    /// takes a way of its own to memory with another to memory, unless both are loads.
     fn races_with(self, other: Sort) -> bool {
-        use Vector::{Flat, FromLds, ToLds};
+        use Vector::{Flat, FromLds, Plain, ToLds};
         let (Sort::Access { class, has_result, .. }, Sort::Access { class: other, has_result: other_loads, .. }) =
             (self, other)
         else {
@@ -68,15 +68,20 @@ impl Sort {
         let is_transfer = |class| {
             matches!(class, Class::Vector(ToLds | FromLds) | Class::AsyncLoad | Class::AsyncStore | Class::Tensor)
         };
-        match class {
-            Class::Scalar => !(matches!(other, Class::Shared(_)) || (has_result && other_loads)),
-            _ => is_transfer(class) && (is_transfer(other) || matches!(other, Class::Shared(_) | Class::Vector(Flat))),
-        }
+        let is_by_own_way = !matches!(class, Class::Shared(_) | Class::Vector(Plain | Flat | ToLds | FromLds));
+        (is_by_own_way && !matches!(other, Class::Shared(_)) && !(has_result && other_loads))
+            || (is_transfer(class) && (is_transfer(other) || matches!(other, Class::Shared(_) | Class::Vector(Flat))))
     }
 
     fn stays_behind(self, access: Sort) -> bool {
         !self.is_plain() || !access.is_plain() || self.races_with(access) || access.races_with(self)
     }
+}
+
+/// Any but the mode.
+fn sets_hardware_register(instr: &Instr) -> bool {
+    Kind::of(instr.opcode) == Kind::SetMode(ModeWrite::SetReg)
+        && instr.operands.get(1).and_then(Operand::as_imm).is_none_or(|field| field & 63 != 1)
 }
 
 /// A jump out of the function may be a return, but LLVM gives it no waits.
