@@ -353,7 +353,10 @@ impl<'f> Pair<'f> {
     /// What a proof leaves unchecked in code whose timing or ordering the pass has changed.
     pub(crate) fn unchecked(&self) -> impl Iterator<Item = Assumption> {
         let has_timing = self.programs.iter().any(|program| program.function.instrs().any(crate::waits::is_timing));
-        let hazards = self.duties.contains(Duties::COVERS_HAZARDS) || has_timing;
+        // Code with its waits may be past the pass that covers hazards, and need no cover only for the order that it has.
+        let input = self.function(Side::Before);
+        let may_be_finished = input.instrs().any(crate::waits::is_final) && !input.has_virtual_registers();
+        let hazards = self.duties.contains(Duties::COVERS_HAZARDS) || has_timing || may_be_finished;
         let unchecked = [
             (hazards, Assumption::Hazards),
             (self.duties.contains(Duties::PROPAGATES_MASKS), Assumption::CalleeMask),

@@ -29,14 +29,16 @@ fn misfits_expansion(program: &Program<'_>, instr: &Instr) -> bool {
     let Some(form) = form.filter(|form| is_expanded_with_selection(form)) else { return false };
     let (is_vector, operands) = (form.is(Traits::VECTOR), || form.slots.iter().zip(instr.explicit()));
     let takes_vgprs = form.is(Traits::WRITES_M0) || (!is_vector && form.is(Traits::FLAG_IN));
-    let becomes_copy = form.name.starts_with("S_INVERSE_BALLOT");
+
     let is_literal = |(slot, operand): &(&Slot, &Operand)| match operand {
         Operand::Imm(value) => !(0..slot.ty.bits() / 32)
             .all(|dword| table::is_inline(i64::from((value >> (32 * dword)) as i32), Type::B32, program.target)),
         other => other.as_reg().is_none(),
     };
     let fits = |pair @ (slot, operand): (&Slot, &Operand)| match operand {
-        Operand::Reg(reg) if becomes_copy && !reg.is_virtual() => takes_register(program, form, slot, reg),
+        Operand::Reg(reg) if form.is(Traits::BECOMES_COPY) && !reg.is_virtual() => {
+            takes_register(program, form, slot, reg)
+        }
         Operand::Reg(reg) if slot.role.is_def() => {
             reg.is_virtual() && reg.sub.is_none() && takes_register(program, form, slot, reg)
         }
@@ -103,7 +105,6 @@ fn fits_field(role: Role, value: i64) -> bool {
 
 fn takes_register(program: &Program<'_>, form: &Form, slot: &Slot, reg: &RegOperand) -> bool {
     let files = match (reg.reg, program.bank(reg)) {
-        (Reg::Phys(PhysReg { file: RegFile::Scc | RegFile::Mode, .. }), _) => return false,
         (_, Some(Bank::Vector(VectorKind::Vgpr))) => Accepts::VGPR,
         (_, Some(Bank::Vector(VectorKind::Agpr))) => Accepts::AGPR,
         (_, Some(Bank::Vector(VectorKind::Either))) => Accepts::VGPR | Accepts::AGPR,
@@ -123,23 +124,27 @@ fn takes_register(program: &Program<'_>, form: &Form, slot: &Slot, reg: &RegOper
 }
 
 /// The verifier counts all parts of a virtual register or of an implicit VCC as one, and neither a register such as
-/// `src_shared_base` nor the literals of a pseudo-instruction or a scalar K form.
+/// `src_shared_base` nor the literals of a pseudo-instruction or a scalar K form. Layout may turn a frame index into a
+/// literal, and makes room for that only in an add.
 fn reads_too_much(program: &Program<'_>, instr: &Instr) -> bool {
     let Some(form) = final_form(program, instr) else { return false };
     let sources = || {
         let all = form.slots.iter().zip(instr.explicit());
         all.filter(|(slot, _)| matches!(slot.role, Role::Src(_) | Role::MaskSrc))
     };
+    let is_add = matches!(form.base(), "S_ADD_I32" | "S_ADD_U32" | "V_ADD_U32" | "V_ADD_CO_U32");
     let mut literals = sources().filter_map(|(slot, operand)| match operand {
         Operand::Imm(value) => {
             let is_inline = slot.accepts.contains(Accepts::INLINE) && table::is_inline(*value, slot.ty, program.target);
             (!is_inline).then_some(operand)
         }
+        Operand::Stack(_) => (!is_add && slot.accepts.contains(Accepts::LITERAL)).then_some(operand),
         _ => matches!(operand, Operand::Address(_)).then_some(operand),
     });
     let literal = literals.next();
-    if !form.is(Traits::VECTOR) {
-        return literals.any(|other| Some(other) != literal);
+    let has_two = literals.any(|other| Some(other) != literal);
+    if has_two || !form.is(Traits::VECTOR) {
+        return has_two;
     }
     let is_scalar = |used: &&RegOperand| match used.reg {
         Reg::Phys(PhysReg { file: RegFile::Null, .. }) => false,
@@ -153,7 +158,7 @@ fn reads_too_much(program: &Program<'_>, instr: &Instr) -> bool {
         Reg::Phys(reg) => reads_vcc && reg.file == RegFile::Vcc && reg != program.target.vcc(),
         _ => scalars().any(|it| it.reg == used.reg && it.sub != used.sub),
     };
-    scalars().any(is_miscounted) && {
+    (matches!(literal, Some(Operand::Stack(_))) || scalars().any(is_miscounted)) && {
         let others = usize::from(literal.is_some()) + usize::from(reads_vcc);
         let parts = FxHashSet::from_iter(scalars().map(|used| (used.reg, used.sub)));
         parts.len() + others > constant_bus_limit(form, program.target)

@@ -6,6 +6,7 @@ use waveproof_isa::class::{Bank, VectorKind};
 use waveproof_isa::decode::{self, Kind};
 use waveproof_mir::{Instr, Operand, Reg, RegFile, RegFlags, RegOperand};
 
+use super::doubts::is_special;
 use crate::{Outcome, Pair, Side, Verdict};
 
 /// Each piece of assembly has to be as some piece of the input with its text is.
@@ -55,11 +56,12 @@ pub(crate) fn is_same_assembly(pair: &Pair<'_>, ours: &Instr, theirs: &Instr) ->
             && (ours.tied_def.is_none() || ours.tied_def == theirs.tied_def)
             && files(ours, Side::Before).into_iter().zip(files(theirs, Side::After)).all(|(old, new)| old || !new)
     };
-    let lists_exec = |asm: &Instr| {
-        asm.regs().any(|used| !used.is_def() && matches!(used.reg, Reg::Phys(reg) if reg.file == RegFile::Exec))
+    let special = |operand: &RegOperand| match operand.reg {
+        Reg::Phys(reg) if is_special(operand) => Some((reg.file, operand.is_def())),
+        _ => None,
     };
     decode::asm_flags(ours) == decode::asm_flags(theirs)
-        && (lists_exec(theirs) || !lists_exec(ours))
+        && ours.regs().filter_map(special).all(|old| theirs.regs().any(|new| special(new) == Some(old)))
         && groups(ours) == groups(theirs)
         && (pair.is_generic() || flag_words(ours).eq(flag_words(theirs)))
         && decode::asm_values(ours).into_iter().zip(decode::asm_values(theirs)).all(is_kept)

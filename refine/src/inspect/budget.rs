@@ -1,10 +1,11 @@
-//! How many registers a wave may use, so that its work-group can be launched and its callers have made room.
+//! How many registers and how much scratch memory a wave may use, so that its work-group can be launched  and its
+//! callers have made room.
 
 use waveproof_isa::abi;
 use waveproof_isa::target::{Feature, Target};
 use waveproof_mir::{Function, Instr, Reg, RegFile};
 
-use crate::{Outcome, Pair, Side, Verdict};
+use crate::{Outcome, Pair, Side, Verdict, layout};
 
 /// What LLVM allows for where a kernel or a callee names no size.
 const DEFAULT_GROUP: u32 = 1024;
@@ -12,8 +13,28 @@ const ADDRESSABLE: u32 = 256;
 /// The most blocks of dynamic VGPRs that a wave can have.
 const DYNAMIC_BLOCKS: u32 = 8;
 const FIXED_SGPRS: u32 = 96;
+const EARLY_SGPRS: u32 = 104;
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
+    registers(pair).or_else(|| scratch(pair))
+}
+
+fn scratch(pair: &Pair<'_>) -> Option<Outcome> {
+    // The field for a wave's size stops one unit short of the addresses.
+    let limit = (1 << (32 - pair.target.frame_high_zero_bits())) - 2 * abi::STACK_ALIGNMENT;
+    let [old, new] = [Side::Before, Side::After].map(|side| frame_bytes(pair.function(side)));
+    (new > limit && old <= limit).then(|| Outcome::because(Verdict::Unknown, "a frame larger than scratch memory"))
+}
+
+/// What the header asks for, or the least that layout will.
+fn frame_bytes(function: &Function) -> u64 {
+    let objects = function.stack.iter().filter(|object| !object.id.fixed && !object.sgpr_spill);
+    let size = objects.map(|object| object.size).fold(0, u64::saturating_add).max(function.frame.stack_size);
+    // Realigning the frame may take as much again.
+    size.saturating_add(if abi::is_bottom(function) { 0 } else { layout::frame_alignment(function) })
+}
+
+fn registers(pair: &Pair<'_>) -> Option<Outcome> {
     let [before, after] = [Side::Before, Side::After].map(|side| pair.function(side));
     let beyond = [RegFile::Sgpr, RegFile::Vgpr, RegFile::Agpr].into_iter().find_map(|file| {
         let [old, new] = [before, after].map(|function| budget(before, function, pair.target, file));
@@ -45,8 +66,11 @@ fn needed(instr: &Instr, file: RegFile) -> u32 {
 fn budget(input: &Function, code: &Function, target: &Target, file: RegFile) -> Option<u32> {
     if file == RegFile::Sgpr {
         // The last of them are VCC, and the flat scratch base and the XNACK mask where that is set up.
-        let special = if abi::preloaded(input, "flatScratchInit").is_some() { 6 } else { 2 };
-        return target.has(Feature::SGPR_INIT_BUG).then_some(FIXED_SGPRS - special);
+        let special = |all| if abi::preloaded(input, "flatScratchInit").is_some() { all } else { 2 };
+        return match target.has(Feature::GFX8) {
+            true => target.has(Feature::SGPR_INIT_BUG).then(|| FIXED_SGPRS - special(6)),
+            false => code.instrs().any(|instr| needed(instr, RegFile::Vcc) > 0).then(|| EARLY_SGPRS - special(4)),
+        };
     }
     let (agprs, convention) = (numbers(input, "amdgpu-agpr-alloc"), abi::calling_convention(input));
     // Each stage of graphics has groups of one wave.

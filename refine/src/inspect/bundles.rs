@@ -72,7 +72,7 @@ fn is_final(program: &Program<'_>, instr: &Instr) -> bool {
             Some(form) => !form.is(Traits::PSEUDO),
             None => effects != Effects::Fence && !instr.opcode.starts_with("SI_") && !instr.opcode.contains("PSEUDO"),
         },
-        Kind::Memory(_) | Kind::SetMode(_) | Kind::Nop | Kind::Kill | Kind::ImplicitDef => true,
+        Kind::Memory(_) | Kind::Nop | Kind::Kill | Kind::ImplicitDef => true,
         Kind::Inert(Inert::Debug | Inert::Wait | Inert::Timing | Inert::Hint) => true,
         Kind::Indexed(Indexed::Read | Indexed::Write | Indexed::ModeOn | Indexed::ModeOff) => true,
         Kind::ProgramCounter => !instr.opcode.ends_with("_pseudo"),

@@ -2,16 +2,20 @@
 
 use waveproof_isa::abi;
 use waveproof_isa::class::{Bank, RegClass, VectorKind};
-use waveproof_isa::decode::{Addressing, Exit, Indexed, Kind, Part, Verb};
+use waveproof_isa::decode::{Addressing, Exit, Indexed, Inert, Kind, Part, Verb};
 use waveproof_isa::table::{self, Accepts, Encoding, Traits};
 use waveproof_isa::target::Feature;
 use waveproof_machine::Program;
-use waveproof_mir::{Instr, PhysReg, Reg, RegFile, RegOperand};
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegOperand, Span};
 
 use super::doubts::Doubt;
+use super::leftovers::ties;
 use super::operands::class_name;
 
-pub(super) const DOUBTS: [Doubt; 7] = [
+pub(super) const DOUBTS: [Doubt; 10] = [
+    (narrows_named, "a pair such as src_shared_base stands where there is no room for 64 bits"),
+    (names_status, "an operand is the mode, or SCC outside a copy"),
+    (needs_virtual, "an instruction has a fixed register or a part where the pass that lowers it needs a virtual one"),
     (has_loose_class, "a virtual register may be given one that its instruction cannot name"),
     (missizes_data, "the data or the result of an access do not fit its opcode"),
     (missizes_image, "the result of an image instruction does not fit its opcode"),
@@ -25,11 +29,53 @@ fn bits(program: &Program<'_>, reg: &RegOperand) -> Option<u32> {
     Part::of(reg, program.function).map(|part| part.span.bits())
 }
 
+/// Whether its explicit operands will go into the fields of an instruction.
+fn is_encoded(instr: &Instr) -> bool {
+    !matches!(
+        Kind::of(instr.opcode),
+        Kind::Kill | Kind::ImplicitDef | Kind::Nop | Kind::InlineAsm | Kind::Inert(Inert::Debug)
+    )
+}
+
+fn names_status(_: &Program<'_>, instr: &Instr) -> bool {
+    let is_status = |reg: &RegOperand| {
+        reg.reg == PhysReg::MODE.into() || (reg.reg == PhysReg::SCC.into() && Kind::of(instr.opcode) != Kind::Copy)
+    };
+    instr.explicit().iter().filter_map(Operand::as_reg).any(is_status) && is_encoded(instr)
+}
+
+fn narrows_named(program: &Program<'_>, instr: &Instr) -> bool {
+    let is_pair = |used: &RegOperand| matches!(used.reg, Reg::Named(name) if !["_reg", "_lo", "_hi"].iter().any(|end| name.ends_with(end)));
+    let room = |at: usize| match table::form_of(instr, program.target) {
+        Some(form) => Some(form.slots.get(at)?.scalar_bits()),
+        None => bits(program, instr.regs().next().filter(|_| Kind::of(instr.opcode) == Kind::Copy)?),
+    };
+    let mut operands = instr.explicit().iter().enumerate();
+    operands.any(|(at, operand)| operand.as_reg().is_some_and(is_pair) && room(at) != Some(64)) && is_encoded(instr)
+}
+
+/// Such a pass looks up the defs and uses of a register, or puts a copy into the one that is tied.
+fn needs_virtual(program: &Program<'_>, instr: &Instr) -> bool {
+    let is_plain = |reg: &RegOperand| reg.is_virtual() && !(reg.is_def() && reg.sub.is_some());
+    match Kind::of(instr.opcode) {
+        Kind::Structured(_) | Kind::Indexed(Indexed::Extract | Indexed::Insert) => {
+            !instr.explicit().iter().filter_map(Operand::as_reg).all(is_plain)
+        }
+        _ => ties(program, instr).any(|[def, source]| def.is_virtual() && !source.is_virtual()),
+    }
+}
+
 /// A class has to be one that is allocated, and an ALU operand has to take all of its files.
 fn has_loose_class(program: &Program<'_>, instr: &Instr) -> bool {
     const ALLOCATED: [&str; 9] = ["sreg_", "sgpr_", "vreg_", "vgpr_", "areg_", "agpr_", "av_", "ccr_", "gfx_ccr_"];
-    let is_allocated =
-        |class: &str| ALLOCATED.iter().any(|family| class.starts_with(family)) && RegClass::of(class.into()).is_some();
+    // Halves are allocated only in VGPRs, and the longer `sreg_` classes take in the trap handler's registers.
+    let has_size = |name: &str, bits| {
+        if bits == 16 { name.starts_with("vgpr_16") } else { bits <= 64 || !name.starts_with("sreg_") }
+    };
+    let is_allocated = |name: &str| {
+        ALLOCATED.iter().any(|family| name.starts_with(family))
+            && RegClass::of(name.into()).is_some_and(|class| has_size(name, class.bits()))
+    };
     let slots = table::form_of(instr, program.target).filter(|form| !form.is(Traits::PSEUDO)).into_iter();
     let is_either = |reg: &RegOperand| program.bank(reg) == Some(Bank::Vector(VectorKind::Either));
     !instr.regs().filter_map(|reg| class_name(program, reg)).all(is_allocated)
@@ -43,7 +89,11 @@ fn missizes_data(program: &Program<'_>, instr: &Instr) -> bool {
     let Some(operands) = op.operands(instr) else { return false };
     let is_not = |wanted: u32| move |reg: &RegOperand| bits(program, reg).is_some_and(|own| own != wanted);
     match op.verb {
-        Verb::Load | Verb::Store if op.data.bytes >= 4 => {
+        Verb::Load | Verb::Store if op.data.bytes < 4 => {
+            let wanted = if instr.opcode.contains("_t16") { 16 } else { 32 };
+            operands.result.into_iter().chain(operands.data.iter().copied()).any(is_not(wanted))
+        }
+        Verb::Load | Verb::Store => {
             let is_pair = matches!(op.addressing, Addressing::Local { pair_stride: Some(_), .. });
             operands.data.iter().copied().any(is_not(8 * op.data.bytes))
                 || operands.result.is_some_and(is_not((8 * op.data.bytes) << u32::from(is_pair)))
@@ -71,12 +121,14 @@ fn missizes_image(program: &Program<'_>, instr: &Instr) -> bool {
 
 /// A pair starts at an even register, and a longer tuple at a multiple of 4.
 fn misaligns_scalars(program: &Program<'_>, instr: &Instr) -> bool {
-    let is_misaligned = |reg: &RegOperand| {
-        Part::of(reg, program.function).is_some_and(|Part { span, .. }| {
-            span.bits() > 32 && span.start % if span.bits() == 64 { 4 } else { 8 } != 0
-        }) && program.bank(reg) == Some(Bank::Scalar)
+    let is_odd = |span: Span| span.bits() > 32 && !span.start.is_multiple_of(if span.bits() == 64 { 4 } else { 8 });
+    let is_scalar = |reg: &RegOperand| program.bank(reg) == Some(Bank::Scalar);
+    let is_misaligned = |operand: &Operand| match operand {
+        Operand::Reg(reg) => Part::of(reg, program.function).is_some_and(|part| is_odd(part.span)) && is_scalar(reg),
+        Operand::SubReg(part) => is_odd(part.0) && instr.regs().next().is_some_and(is_scalar),
+        _ => false,
     };
-    !Kind::of(instr.opcode).is_inert() && instr.regs().any(is_misaligned)
+    !Kind::of(instr.opcode).is_inert() && instr.operands.iter().any(is_misaligned)
 }
 
 /// From gfx11, the top bit of such a field selects the half.
@@ -85,7 +137,10 @@ fn names_high_vgpr(program: &Program<'_>, instr: &Instr) -> bool {
     let Some(form) = has_halves.then(|| table::form_of(instr, program.target)).flatten() else { return false };
     let may_be_high = |reg: &RegOperand| match reg.reg {
         Reg::Phys(own) => own.file == RegFile::Vgpr && own.span.start / 2 >= 128,
-        _ => reg.sub.is_none() && matches!(class_name(program, reg), Some("vgpr_32" | "vgpr_16")),
+        _ => {
+            matches!(program.bank(reg), Some(Bank::Vector(_)))
+                && class_name(program, reg).is_some_and(|class| !class.contains("lo128"))
+        }
     };
     let mut operands = form.slots.iter().zip(&instr.operands);
     matches!(form.encoding, Encoding::E32 | Encoding::Dpp)
@@ -96,6 +151,7 @@ fn names_high_vgpr(program: &Program<'_>, instr: &Instr) -> bool {
 fn misplaces_indexed(program: &Program<'_>, instr: &Instr) -> bool {
     const VGPR: Bank = Bank::Vector(VectorKind::Vgpr);
     let wanted: &[Bank] = match Kind::of(instr.opcode) {
+        Kind::Indexed(Indexed::Extract | Indexed::Insert) => &[VGPR, VGPR],
         _ if !instr.opcode.starts_with("V_") => return false,
         Kind::Indexed(Indexed::ExtractByMode) => &[VGPR, VGPR, Bank::Scalar],
         Kind::Indexed(Indexed::InsertByMode) => &[VGPR, VGPR, VGPR, Bank::Scalar],
@@ -106,8 +162,10 @@ fn misplaces_indexed(program: &Program<'_>, instr: &Instr) -> bool {
     let banks = || instr.explicit().iter().map(|operand| program.bank(operand.as_reg()?));
     // M0 takes a place on the constant bus, which before gfx10 has one.
     let is_source = |bank: Bank| bank == VGPR || (bank == Bank::Scalar && program.target.has(Feature::GFX10));
+    let value = banks().nth(4).flatten().filter(|_| Kind::of(instr.opcode) == Kind::Indexed(Indexed::Insert));
     let writes_by_m0 = matches!(Kind::of(instr.opcode), Kind::Indexed(Indexed::Write | Indexed::InsertByM0));
     banks().zip(wanted).any(|(own, wanted)| own.is_some_and(|own| own != *wanted))
+        || value.is_some_and(|own| own != VGPR)
         || (writes_by_m0 && !banks().nth(wanted.len()).flatten().is_none_or(is_source))
 }
 

@@ -14,7 +14,8 @@ use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, R
 
 use super::likes::{those, unexcused};
 use super::{
-    alu, bundles, classes, encoding, implicit, lowerings, opaque, operands, rules, shape, signatures, variants, waiting,
+    absent, alu, bundles, classes, encoding, implicit, lowerings, opaque, operands, rules, shape, signatures, variants,
+    waiting,
 };
 use crate::{Duties, Outcome, Pair, Side, Verdict, layout, waits};
 
@@ -77,8 +78,8 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
             grown(&|program| waits::early_releases(program.function, program.target), early)
         })
         .or_else(|| shape::objection(pair))
-        .or_else(|| operands::absent_register(pair))
         .or_else(|| unknown_register(pair))
+        .or_else(|| absent::objection(pair))
         .or_else(|| (!pair.is_generic()).then(of_rewrite).flatten())
         .or_else(|| other_relocation(pair))
 }

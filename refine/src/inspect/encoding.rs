@@ -22,7 +22,7 @@ pub(super) const DOUBTS: [Doubt; 10] = [
     (overwrites_source, "the expansion of a pseudo-instruction overwrites a source before it reads it"),
     (has_overlapping_parts, "the parts of a REG_SEQUENCE overlap"),
     (moves_by_kill, "a KILL stands for a copy"),
-    (is_odd_spill, "a spill of a special register, or without a true memory operand"),
+    (is_odd_spill, "a spill of a special register, or without a true memory operand or base"),
 ];
 
 /// LLVM takes two neighbouring elements for one access, as wide as its memory operand if it has just one. It then
@@ -108,7 +108,9 @@ fn has_bank_conflict(program: &Program<'_>, instr: &Instr) -> bool {
         both(Role::Src(source))
             .is_some_and(|(x, y)| x % banks == y % banks && !(x == y && target.has(Feature::GFX1250)))
     };
-    both(Role::Dst).is_some_and(|(x, y)| x == y || (x % 2 == y % 2 && !is_long))
+    // The allocator knows nothing of banks.
+    instr.regs().any(|operand| operand.is_virtual())
+        || both(Role::Dst).is_some_and(|(x, y)| x == y || (x % 2 == y % 2 && !is_long))
         || (!are_moves && (0..3).any(conflicts))
 }
 
@@ -179,6 +181,7 @@ fn is_odd_spill(program: &Program<'_>, instr: &Instr) -> bool {
     let has_operand = |other: &Instr| matches!(Kind::of(other.opcode), Kind::Spill { .. }) && !other.mem.is_empty();
     let bytes = instr.regs().next().and_then(|reg| Part::of(reg, program.function)).map(|part| part.span.bits() / 8);
     instr.regs().next().is_some_and(is_special)
+        || instr.explicit().get(2).and_then(Operand::as_reg).is_some_and(|base| base.is_virtual())
         || claims.iter().any(|claim| claim.bytes.is_some() && claim.bytes < bytes)
         || (claims.is_empty() && lanes != SpillLanes::Scalar && program.function.instrs().any(has_operand))
         || claims

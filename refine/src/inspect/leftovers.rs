@@ -6,7 +6,7 @@ use std::cell::OnceCell;
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi;
 use waveproof_isa::class::Bank;
-use waveproof_isa::decode::{self, Kind};
+use waveproof_isa::decode::{self, Kind, LaneControl};
 use waveproof_isa::table;
 use waveproof_machine::Program;
 use waveproof_mir::{Function, Instr, PhysReg, Reg, RegOperand};
@@ -39,7 +39,7 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     Some(Outcome::because(Verdict::Unknown, "a new instruction needs a pass that may have run already").at(added))
 }
 
-fn is_in_ssa(function: &Function) -> bool {
+pub(super) fn is_in_ssa(function: &Function) -> bool {
     let mut defined = FxHashSet::default();
     let instrs = function.instrs().filter(|instr| !Kind::of(instr.opcode).is_inert());
     let mut defs = instrs.flat_map(Instr::regs).filter(|def| def.is_def() && def.is_virtual());
@@ -59,7 +59,9 @@ fn awaiting<'f>(program: &Program<'f>, lowering: Lowering) -> Vec<&'f Instr> {
         let kind = Kind::of(instr.opcode);
         instr.regs().any(RegOperand::is_virtual)
             && match lowering {
-                Lowering::Copies => kind.is_move() && (narrows(program, instr) || converts_scc(instr)),
+                Lowering::Copies => {
+                    (kind.is_move() || marks_lanes(kind)) && (narrows(program, instr) || converts_scc(instr))
+                }
                 Lowering::LaneBits => instr.regs().any(|reg| program.bank(reg) == Some(Bank::LaneBit)),
                 Lowering::Pseudos => {
                     table::lookup(instr.opcode, program.target).is_some_and(is_expanded_with_selection)
@@ -67,6 +69,11 @@ fn awaiting<'f>(program: &Program<'f>, lowering: Lowering) -> Vec<&'f Instr> {
                 Lowering::Ssa => (kind.is_move() && kind != Kind::Copy) || is_untied(program, instr),
             }
     })
+}
+
+/// Whether it will become a copy.
+fn marks_lanes(kind: Kind) -> bool {
+    matches!(kind, Kind::Lanes(LaneControl::Needs(_) | LaneControl::SoftQuad | LaneControl::CopyAll))
 }
 
 /// Whether it moves a vector into a scalar.

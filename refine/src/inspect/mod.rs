@@ -11,6 +11,7 @@
 //!
 //! A rule that the input already breaks is not held against the output, if that breaks it in [`likes`] alone.
 
+mod absent;
 mod alu;
 mod assembly;
 mod bases;
@@ -28,6 +29,7 @@ mod lowerings;
 mod newcomers;
 mod opaque;
 mod operands;
+mod places;
 mod promises;
 mod rejoins;
 mod resources;
@@ -80,6 +82,7 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         new_role(pair),
         newcomers::objection(pair),
         leftovers::objection(pair),
+        places::objection(pair),
         promises::newly_renamable(pair),
         promises::new_flag(pair),
         promises::opaque_promise(pair),

@@ -7,7 +7,7 @@ use waveproof_isa::decode::{self, Branch, Effects, Exit, Indexed, Inert, Kind, L
 use waveproof_isa::table::{self, Form, Traits};
 use waveproof_mir::{Instr, RegOperand};
 
-use crate::{Duties, Outcome, Pair, Side, Verdict};
+use crate::{Duties, Outcome, Pair, Side, Verdict, waits};
 
 /// How long an opcode may still be brought in.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,13 +28,21 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         .or_else(|| late_register(pair).map(doubt("a virtual register is new after layout")))
 }
 
+/// Whether the input has what only `postrapseudos` and the passes behind it make. A program may have a wait of its own,
+/// but then no pass after layout brings in a pseudo-instruction.
+pub(super) fn is_late(pair: &Pair<'_>) -> bool {
+    let shows_it = |instr: &Instr| {
+        waits::is_final(instr) || ["S_SETPC_B64_return", "S_DELAY_ALU", "S_CLAUSE"].contains(&instr.opcode.as_str())
+    };
+    pair.stages[0] == Stage::LaidOut && pair.function(Side::Before).instrs().any(shows_it)
+}
+
 fn late_opcode<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
     let mut seen = FxHashSet::from_iter(before.instrs().map(|instr| instr.opcode));
-    // Only `postrapseudos` and the passes behind it make these.
-    let is_late = |instr: &Instr| ["S_SETPC_B64_return", "S_DELAY_ALU", "S_CLAUSE"].contains(&instr.opcode.as_str());
+
     let passed = match pair.stages[0] {
-        Stage::LaidOut if before.instrs().any(is_late) => Until::Expansion,
+        _ if is_late(pair) => Until::Expansion,
         Stage::LaidOut => Until::Layout,
         _ if after.has_virtual_registers() => Until::Selection,
         _ => Until::Allocation,
@@ -51,8 +59,7 @@ fn until(instr: &Instr, pair: &Pair<'_>) -> Until {
             .any(|old| matches!(Kind::of(old.opcode), Kind::Lanes(KillIf | KillUnlessCompare)))
     };
     let has_final_wait = || {
-        let is_final = |old: &Instr| Kind::of(old.opcode) == Kind::Inert(Inert::Wait) && !old.opcode.ends_with("_soft");
-        !pair.duties.contains(Duties::LOWERS_MEMORY_MODEL) && pair.function(Side::Before).instrs().any(is_final)
+        !pair.duties.contains(Duties::LOWERS_MEMORY_MODEL) && pair.function(Side::Before).instrs().any(waits::is_final)
     };
     match Kind::of(instr.opcode) {
         Kind::Branch(Branch::Undefined) => Until::Selection,

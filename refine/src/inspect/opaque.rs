@@ -6,10 +6,10 @@ use waveproof_isa::decode::{self, Opaque, Part};
 use waveproof_isa::table::{self, Type};
 use waveproof_isa::target::Feature;
 use waveproof_machine::Program;
-use waveproof_mir::{Instr, Operand, RegFlags, RegOperand};
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
 use super::doubts::Doubt;
-use super::operands::{AGPR, Home, VGPR, home, is_inline_soffset, is_opaque};
+use super::operands::{AGPR, Home, VGPR, class_name, home, is_inline_soffset, is_opaque};
 use crate::{Outcome, Pair, Verdict};
 
 pub(super) const DOUBTS: [Doubt; 2] = [
@@ -19,8 +19,14 @@ pub(super) const DOUBTS: [Doubt; 2] = [
 
 fn misplaces_sum(program: &Program<'_>, instr: &Instr) -> bool {
     let is_tied = instr.opcode.contains("_mac") || instr.opcode.contains("_twoaddr");
-    let other = if instr.opcode.contains("_vgprcd") { AGPR } else { VGPR };
-    let is_in_other = |at: usize| instr.operands.get(at).and_then(|operand| home(program, operand)) == Some(other);
+    let own = if instr.opcode.contains("_vgprcd") { VGPR } else { AGPR };
+    let is_in_other = |at: usize| {
+        instr
+            .operands
+            .get(at)
+            .and_then(|operand| home(program, operand))
+            .is_some_and(|home| matches!(home, Home::Vector(_)) && home != own)
+    };
     (decode::is_matrix_product(instr.opcode) && is_tied && decode::tied_accumulator(instr).is_none())
         || (instr.opcode.starts_with("V_MFMA_") && (is_in_other(0) || is_in_other(3)))
 }
@@ -49,20 +55,36 @@ fn dwords(program: &Program<'_>, operand: &Operand) -> Option<u16> {
     Part::of(operand.as_reg()?, program.function).map(|part| part.span.len.div_ceil(2))
 }
 
+/// Whether `value` is inline at `at`. The last type in the name is that of the sources, but for a scale or a sum.
+fn is_inline(program: &Program<'_>, instr: &Instr, at: usize, value: i64) -> bool {
+    let follows_source = instr.operands[..at].iter().any(|earlier| earlier.as_reg().is_some_and(|it| !it.is_def()));
+    let is_type = |word: &&str| word.starts_with(['F', 'B', 'I', 'U']) && word.ends_with(|c: char| c.is_ascii_digit());
+    let ty = match instr.opcode.rsplit('_').find(is_type) {
+        _ if instr.opcode.contains("SCALEF32") && follows_source => Some(Type::B32),
+        Some("F16") if !instr.opcode.contains("F32") => Some(Type::F16),
+        Some(last) if last.ends_with("16") || last.ends_with("64") => None,
+        _ => Some(Type::B32),
+    };
+    (-16..=64).contains(&value) || ty.is_some_and(|ty| table::is_inline(value, ty, program.target))
+}
+
 /// Whether opaque arithmetic has room for the source at `at`, although the input has another kind there.
 fn may_be_folded(program: &Program<'_>, instr: &Instr, at: usize) -> bool {
     let (operands, target) = (instr.explicit(), program.target);
-    if is_def(&operands[at]) || !instr.opcode.starts_with("V_") || instr.opcode.starts_with("V_INTERP") {
+    if instr.opcode.starts_with("V_INTERP") {
+        // Selection leaves some scalars for `si-fix-sgpr-copies` to move.
+        return home(program, &operands[at]) == Some(VGPR) && !is_def(&operands[at]);
+    } else if is_def(&operands[at]) || !instr.opcode.starts_with("V_") {
         let is_only_source = operands.iter().filter(|operand| !is_def(operand)).count() == 1;
         return instr.opcode.starts_with("S_") && is_only_source && !is_def(&operands[at]);
     } else if decode::is_matrix_product(instr.opcode) {
-        return true;
+        // Only a scale and an accumulator may be constants.
+        let is_sum = || Opaque::of(instr, program.function).accumulator.is_some_and(|(sum, _)| sum == at);
+        let is_scale = |value| instr.opcode.contains("SCALE") && table::is_inline(value, Type::B32, target);
+        return operands[at].as_imm().map_or(operands[at].as_reg().is_some(), |value| is_scale(value) || is_sum());
     }
     let is_literal = |operand: &Operand| {
-        let is_inline = |value, ty| table::is_inline(value, ty, target);
-        operand.as_imm().map_or(matches!(operand, Operand::Address(_)), |value| {
-            !(is_inline(value, Type::B32) || (instr.opcode.contains("16") && is_inline(value, Type::F16)))
-        })
+        operand.as_imm().map_or(matches!(operand, Operand::Address(_)), |value| !is_inline(program, instr, at, value))
     };
     // One literal fits, and takes a place on the constant bus.
     let has_room = || {
@@ -72,7 +94,8 @@ fn may_be_folded(program: &Program<'_>, instr: &Instr, at: usize) -> bool {
             && operands.iter().filter(|it| is_literal(it)).all(|it| *it == operands[at])
     };
     match home(program, &operands[at]) {
-        Some(Home::Vector(_)) => true,
+        // Those that exchange lanes take the numbers of those from scalars.
+        Some(Home::Vector(_)) => !instr.opcode.contains("LANE"),
         _ if instr.opcode.ends_with("_e32") => operands[..at].iter().all(is_def),
         _ => !instr.opcode.contains("dpp") && (!is_literal(&operands[at]) || has_room()),
     }
@@ -91,25 +114,27 @@ struct Sort {
     home: Option<Home>,
     dwords: Option<u16>,
     is_def: bool,
-    is_virtual: bool,
+    /// It may be exec or the null register, which some fields cannot name, or take for another form.
+    special: Option<RegFile>,
 }
 
 impl Sort {
     fn of(program: &Program<'_>, operand: &Operand) -> Sort {
-        let is_virtual = operand.as_reg().is_some_and(RegOperand::is_virtual);
-        Sort { home: home(program, operand), dwords: dwords(program, operand), is_def: is_def(operand), is_virtual }
+        let special = operand.as_reg().and_then(|it| match it.reg {
+            Reg::Phys(PhysReg { file: file @ (RegFile::Exec | RegFile::Null), .. }) => Some(file),
+            _ => (it.sub.is_none() && class_name(program, it) == Some("sreg_64")).then_some(RegFile::Exec),
+        });
+        Sort { home: home(program, operand), dwords: dwords(program, operand), is_def: is_def(operand), special }
     }
 
     fn may_replace(self, old: Sort, has_one_file: bool) -> bool {
         let has_size = self.dwords.zip(old.dwords).is_none_or(|(new, old)| new == old);
         let has_file = match old.home.zip(self.home) {
             Some((Home::Vector(old), Home::Vector(new))) => old == new || old == VectorKind::Either || has_one_file,
-            // Selection leaves some scalars for `si-fix-sgpr-copies` to move.
-            Some((Home::Scalar, Home::Vector(_))) => old.is_virtual,
             Some((old, new)) => old == new,
             None => old.home != Some(Home::Constant),
         };
-        self.is_def == old.is_def && has_size && has_file
+        self.is_def == old.is_def && has_size && has_file && (self.special.is_none() || self.special == old.special)
     }
 }
 
@@ -138,7 +163,10 @@ fn shares_register(instr: &Instr) -> Option<bool> {
 pub(super) fn unlike_the_input(pair: &Pair<'_>) -> Option<Outcome> {
     let [before, after] = &pair.programs;
     let (mut by_opcode, mut by_operation) = (FxHashMap::<_, Usage>::default(), FxHashMap::<_, FxHashSet<_>>::default());
+    let mut constants = FxHashSet::default();
     for instr in before.function.instrs().filter(|instr| is_opaque(before, instr)) {
+        let given = instr.explicit().iter().enumerate().filter(|(_, it)| home(before, it) == Some(Home::Constant));
+        constants.extend(given.map(|(at, constant)| (instr.opcode, at, constant)));
         let sorts = Vec::from_iter(instr.explicit().iter().map(|operand| Sort::of(before, operand)));
         // The forms of an image instruction hold the address in more or fewer operands.
         if !instr.opcode.starts_with("IMAGE_") {
@@ -155,7 +183,12 @@ pub(super) fn unlike_the_input(pair: &Pair<'_>) -> Option<Outcome> {
         let is_known = |(at, operand): (usize, &Operand)| {
             // Where the input has only constants, that may be a field.
             let is_source = accumulator == Some(at) || given().any(|old| old[at].home != Some(Home::Constant));
-            given().any(|old| Sort::of(after, operand).may_replace(old[at], pair.target.has(Feature::GFX90A)))
+            // That one constant fits a source says nothing of another.
+            let is_new = is_source
+                && home(after, operand) == Some(Home::Constant)
+                && !constants.contains(&(instr.opcode, at, operand));
+            (!is_new
+                && given().any(|old| Sort::of(after, operand).may_replace(old[at], pair.target.has(Feature::GFX90A))))
                 || (is_source && (is_inline_offset(after, instr, at) || may_be_folded(after, instr, at)))
         };
         given().next().is_none() || !instr.explicit().iter().enumerate().all(is_known)

@@ -3,16 +3,17 @@
 
 use rustc_hash::FxHashSet;
 use waveproof_isa::class::{Bank, RegClass, VectorKind};
-use waveproof_isa::decode::{self, Addressing, BufferAddress, Indexed, Inert, Kind, MemoryOp, Part};
-use waveproof_isa::table::{self, Type};
+use waveproof_isa::decode::{self, Addressing, BufferAddress, Indexed, Inert, Kind, LaneControl, MemoryOp, Part};
+use waveproof_isa::table::{self, Traits, Type};
 use waveproof_isa::target::{Feature, Generation};
 use waveproof_machine::Program;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
 
 use super::doubts::Doubt;
-use crate::{Outcome, Pair, Side, Verdict};
 
-pub(super) const DOUBTS: [Doubt; 11] = [
+pub(super) const DOUBTS: [Doubt; 13] = [
+    (computes_in_agpr, "arithmetic outside the ALU table has a register that may be an AGPR"),
+    (overloads_select, "V_SET_INACTIVE has more scalars or literals than the select that it becomes"),
     (misplaces_data, "the data of an access are in a register that it cannot name"),
     (misplaces_agpr, "an opaque access has an AGPR where it cannot name one"),
     (misplaces_address, "a part of an address is in a form that the access cannot encode"),
@@ -91,11 +92,36 @@ fn misplaces_data(program: &Program<'_>, instr: &Instr) -> bool {
     data().any(|reg| file(program, reg) != Some(Home::Scalar) || may_be_special(reg))
 }
 
+fn may_be_agpr(program: &Program<'_>, operand: &Operand) -> bool {
+    matches!(home(program, operand), Some(AGPR | Home::Vector(VectorKind::Either)))
+}
+
+fn computes_in_agpr(program: &Program<'_>, instr: &Instr) -> bool {
+    let computes = || match Kind::of(instr.opcode) {
+        Kind::Lanes(LaneControl::SetInactive | LaneControl::KillUnlessCompare) | Kind::Indexed(_) => true,
+        _ => instr.opcode.starts_with("V_") && is_opaque(program, instr) && !decode::is_matrix_product(instr.opcode),
+    };
+    instr.explicit().iter().any(|operand| may_be_agpr(program, operand)) && computes()
+}
+
+/// Its mask takes a place on the constant bus, and only from gfx10 is there a second.
+fn overloads_select(program: &Program<'_>, instr: &Instr) -> bool {
+    let Some(sources) = decode::set_inactive_sources(instr).filter(|_| instr.explicit().len() == 6) else {
+        return false;
+    };
+    let is_free = |source: &&Operand| {
+        home(program, source) == Some(VGPR)
+            || source.as_imm().is_some_and(|value| table::is_inline(value, Type::B32, program.target))
+    };
+    [0, 5].map(|at| home(program, &instr.operands[at])) != [Some(VGPR), Some(Home::Scalar)]
+        || sources.into_iter().filter(|source| !is_free(source)).count()
+            > usize::from(program.target.has(Feature::GFX10))
+}
+
 /// The same bit serves an opaque access, and no address has one.
 fn misplaces_agpr(program: &Program<'_>, instr: &Instr) -> bool {
     let operands = instr.explicit();
-    let may_be_agpr =
-        |operand: &Operand| home(program, operand).is_some_and(|it| matches!(it, Home::Vector(_)) && it != VGPR);
+    let may_be_agpr = |operand: &Operand| may_be_agpr(program, operand);
     if !is_opaque(program, instr) || instr.opcode.starts_with("V_") || !operands.iter().any(may_be_agpr) {
         return false;
     }
@@ -142,7 +168,8 @@ fn misplaces_address(program: &Program<'_>, instr: &Instr) -> bool {
     let is_null = |part: &Operand| {
         part.as_reg().is_some_and(|it| {
             matches!(it.reg, Reg::Phys(PhysReg { file: RegFile::Null | RegFile::Exec, .. }))
-                || (scalar_bits == 32 && may_be(program, it, EXEC_HI))
+                || (may_be(program, it, EXEC_HI)
+                    && (scalar_bits == 32 || program.target.release().is_none_or(|release| release >= 22)))
         })
     };
     operands.vector.is_some_and(|part| !fits(part, VGPR, vector_bits))
@@ -202,9 +229,14 @@ fn misaligns_tuple(program: &Program<'_>, instr: &Instr) -> bool {
         Part::of(reg, program.function)
             .is_some_and(|part| is_tuple(reg, part) && (part.span.start % 4 != 0 || is_loose()))
     };
-    program.target.aligned_vgprs()
-        && (matches!(Kind::of(instr.opcode), Kind::Memory(_) | Kind::InlineAsm) || is_opaque(program, instr))
-        && vectors().any(is_odd)
+    // A copy or an `AV_` move is expanded by the dword where it has to be. The verifier's rules speak for the real ALU.
+    let needs_even = || match Kind::of(instr.opcode) {
+        Kind::Memory(_) | Kind::InlineAsm | Kind::Spill { .. } | Kind::Indexed(_) | Kind::Lanes(_) => true,
+        Kind::Other(_) if instr.opcode.starts_with("AV_") => false,
+        Kind::Other(_) => table::lookup(instr.opcode, program.target).is_none_or(|form| form.is(Traits::PSEUDO)),
+        _ => false,
+    };
+    program.target.aligned_vgprs() && needs_even() && vectors().any(is_odd)
 }
 
 /// A matrix product reads vectors, but for its scales and an inline accumulator. The others have the constant bus.
@@ -217,13 +249,16 @@ fn overloads_sources(program: &Program<'_>, instr: &Instr) -> bool {
     let scalars =
         FxHashSet::from_iter(operands.iter().filter_map(Operand::as_reg).filter(is_scalar).map(|it| (it.reg, it.sub)));
     if !decode::is_matrix_product(instr.opcode) || instr.opcode.contains("SCALE") {
-        let has_agpr = operands.iter().any(|operand| home(program, operand) == Some(AGPR));
-        return (has_agpr && !decode::is_matrix_product(instr.opcode))
-            || scalars.len() > if target.has(Feature::GFX10) { 2 } else { 1 };
+        return scalars.len() > if target.has(Feature::GFX10) { 2 } else { 1 };
     }
     let is_literal = |(at, bits): (usize, u32)| {
         let ty = if bits == 64 { Type::F64 } else { Type::B32 };
-        operands.get(at).and_then(Operand::as_imm).is_some_and(|value| !table::is_inline(value, ty, target))
+        // LLVM's `mfma-inline-literal-bug`.
+        let takes_none = target.has(Feature::MAI) && !target.has(Feature::GFX90A);
+        operands
+            .get(at)
+            .and_then(Operand::as_imm)
+            .is_some_and(|value| takes_none || !table::is_inline(value, ty, target))
     };
     !scalars.is_empty()
         || operands.iter().filter_map(Operand::as_reg).count() < 3
@@ -239,7 +274,13 @@ fn steers_by_vector(program: &Program<'_>, instr: &Instr) -> bool {
         _ => instr.opcode.starts_with("S_") && is_opaque(program, instr),
     };
     let mut homes = instr.explicit().iter().map(|operand| home(program, operand));
-    (instr.opcode.starts_with("S_SETREG_B32") && homes.clone().next() == Some(Some(Home::Constant)))
+    let field = instr
+        .explicit()
+        .last()
+        .and_then(Operand::as_imm)
+        .filter(|_| matches!(Kind::of(instr.opcode), Kind::SetMode(_)));
+    field.is_some_and(|field| !(i16::MIN.into()..=i64::from(u16::MAX)).contains(&field))
+        || (instr.opcode.starts_with("S_SETREG_B32") && homes.clone().next() == Some(Some(Home::Constant)))
         || (is_scalar && homes.any(|home| matches!(home, Some(Home::Vector(_)))))
 }
 
@@ -249,6 +290,7 @@ fn spills_other_file(program: &Program<'_>, instr: &Instr) -> bool {
     match instr.regs().next().and_then(|reg| file(program, reg)) {
         Some(VGPR) => named.starts_with('A') && !named.starts_with("AV"),
         Some(AGPR) => named.starts_with('V'),
+        Some(Home::Vector(VectorKind::Either)) => !named.starts_with("AV"),
         _ => false,
     }
 }
@@ -265,31 +307,4 @@ fn hides_special_use(program: &Program<'_>, instr: &Instr) -> bool {
         _ => return false,
     };
     !instr.regs().any(|used| !used.is_def() && matches!(used.reg, Reg::Phys(reg) if reg.file == needed))
-}
-
-/// LLVM has names for the registers of all targets, and its verifier accepts each on any.
-pub(super) fn absent_register(pair: &Pair<'_>) -> Option<Outcome> {
-    let (target, generation) = (pair.target, pair.target.generation());
-    let count = |file| match file {
-        RegFile::Sgpr if generation >= Generation::Gfx10 => 106,
-        RegFile::Sgpr if generation >= Generation::Gfx8 => 102,
-        RegFile::Sgpr => 104,
-        RegFile::Vgpr if !target.has(Feature::GFX1250) => 256,
-        RegFile::Agpr if !target.has(Feature::MAI) => 0,
-        RegFile::Null if generation < Generation::Gfx10 => 0,
-        // From gfx10 it is a hardware register, which no operand can name.
-        RegFile::FlatScratch if generation >= Generation::Gfx10 || generation == Generation::Gfx6 => 0,
-        _ => u16::MAX,
-    };
-    let absent = |side: Side| {
-        let program = &pair.programs[side as usize];
-        let named = program.function.instrs().flat_map(|instr| instr.explicit().iter().map(move |it| (instr, it)));
-        named.filter_map(move |(instr, operand)| match operand.as_reg()?.reg {
-            Reg::Phys(PhysReg { file, span }) => (span.end().div_ceil(2) > count(file)).then_some((instr, file)),
-            _ => (count(RegFile::Agpr) == 0 && home(program, operand) == Some(AGPR)).then_some((instr, RegFile::Agpr)),
-        })
-    };
-    let given = FxHashSet::from_iter(absent(Side::Before).map(|(_, file)| file));
-    let (instr, _) = absent(Side::After).find(|(_, file)| !given.contains(file))?;
-    Some(Outcome::because(Verdict::Unknown, "a register that the target does not have").at(instr))
 }

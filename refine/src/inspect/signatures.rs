@@ -186,8 +186,9 @@ fn fits_indexed(indexed: Indexed, name: &str, args: &[Arg]) -> bool {
         name.rsplit_once("_V").and_then(|(_, count)| count.parse().ok()).map_or(0, |count: u32| count * element);
     let starts = |result| args.starts_with(&[Def(result), Use(tuple)]);
     match indexed {
-        Indexed::Extract | Indexed::ExtractByMode => starts(element) && matches!(args[2..], [Use(32) | Imm, Imm]),
-        Indexed::Insert => starts(tuple) && matches!(args[2..], [Use(32) | Imm, Imm, _]),
+        Indexed::Extract => starts(element) && args[2..] == [Use(32), Imm],
+        Indexed::ExtractByMode => starts(element) && matches!(args[2..], [Use(32) | Imm, Imm]),
+        Indexed::Insert => starts(tuple) && args[2..] == [Use(32), Imm, Use(32)],
         Indexed::InsertByM0 => starts(tuple) && matches!(args[2..], [_, Imm | SubReg]),
         Indexed::InsertByMode => starts(tuple) && matches!(args[2..], [_, Use(32) | Imm, Imm]),
         Indexed::Read => args == [Def(element), Use(element)],

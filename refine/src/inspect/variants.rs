@@ -1,7 +1,7 @@
 //! Opcodes that the machine runs alike, and that differ in what they tell later passes or in which targets have them.
 
 use rustc_hash::FxHashSet;
-use waveproof_isa::decode::{self, Inert, Kind, LaneControl, ModeWrite, Verb};
+use waveproof_isa::decode::{self, Kind, LaneControl, ModeWrite, Verb};
 use waveproof_isa::target::{Feature, Generation};
 use waveproof_machine::Program;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg};
@@ -76,7 +76,6 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         .or_else(|| new_atomic(pair).map(doubt("an atomic operation that the target may not have")))
         .or_else(|| other_relaxation(pair).map(doubt("another label or relaxation of the memory model")))
         .or_else(|| unselected_call(pair).map(doubt("a call has the form that only selection expands")))
-        .or_else(|| open_call_frame(pair).map(doubt("the ends of the call frames do not pair up")))
 }
 
 fn lost_mark<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
@@ -126,13 +125,4 @@ fn other_relaxation<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
 fn unselected_call<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     let calls = |side| pair.function(side).instrs().filter(|instr| instr.opcode == "SI_CALL_ISEL");
     calls(Side::After).nth(calls(Side::Before).count())
-}
-
-fn open_call_frame<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
-    let ends = |side| pair.function(side).instrs().filter(|it| Kind::of(it.opcode) == Kind::Inert(Inert::CallFrame));
-    let is_balanced = |side| {
-        ends(side).count() % 2 == 0
-            && ends(side).enumerate().all(|(at, end)| end.opcode.ends_with("UP") == (at % 2 == 0))
-    };
-    ends(Side::After).next().filter(|_| is_balanced(Side::Before) && !is_balanced(Side::After))
 }

@@ -85,7 +85,9 @@ pub(super) fn differing(before: &Function, after: &Function, lays_out: bool) -> 
 }
 
 fn is_alike(old: &StackObject, new: &StackObject) -> bool {
-    (old.kind, old.sgpr_spill) == (new.kind, new.sgpr_spill)
+    // The name ties it to an `alloca`, by which `stack-coloring` finds the memory operands that it has to change.
+    old.name.as_ref().zip(new.name.as_ref()).is_none_or(|(old, new)| old == new)
+        && (old.kind, old.sgpr_spill) == (new.kind, new.sgpr_spill)
         && keys::differing_in(&old.other_keys, &new.other_keys, false).is_none()
 }
 

@@ -1,0 +1,104 @@
+//! Where later passes expect an instruction or a fixed register to be. The machine runs it wherever it stands.
+
+use waveproof_isa::class::Bank;
+use waveproof_isa::decode::{self, Exit, Footprint, Inert, Kind};
+use waveproof_isa::liveness::RegSet;
+use waveproof_isa::table::{self, Traits};
+use waveproof_machine::Program;
+use waveproof_mir::{Block, Instr, Operand, PhysReg, RegOperand};
+
+use super::leftovers::is_in_ssa;
+use super::likes::unexcused;
+use super::newcomers::is_late;
+use crate::{Outcome, Pair, Verdict, layout};
+
+pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
+    let doubt = |reason| move |instr| Outcome::because(Verdict::Unknown, reason).at(instr);
+    let [before, after] = &pair.programs;
+    let open_frame = unpaired_frame(after).filter(|_| unpaired_frame(before).is_none());
+    (open_frame.map(doubt("the ends of the call frames do not pair up")))
+        .or_else(|| {
+            unexcused(pair, late_restores).map(doubt("lanes are no longer turned on at the start of their block"))
+        })
+        .or_else(|| early_epilog(pair).map(doubt("a return to the epilog is no longer at the end of the code")))
+        .or_else(|| carried_register(pair).map(doubt("in SSA form, a fixed register carries a value into a block")))
+}
+
+/// On every path a call frame is opened and then closed, one at a time.
+fn unpaired_frame<'f>(program: &Program<'f>) -> Option<&'f Instr> {
+    let (blocks, graph) = (&program.function.blocks, &program.graph);
+    let is_end = |instr: &&Instr| Kind::of(instr.opcode) == Kind::Inert(Inert::CallFrame);
+    let first = program.function.instrs().find(is_end)?;
+    let mut open_at = vec![None; blocks.len()];
+    let is_paired = |at: usize| {
+        let mut is_open = *open_at[at].get_or_insert(false);
+        let mut ends = blocks[at].instrs.iter().filter(is_end);
+        ends.all(|end| end.opcode.ends_with("UP") != std::mem::replace(&mut is_open, end.opcode.ends_with("UP")))
+            && graph.successors[at].iter().all(|&next| *open_at[next].get_or_insert(is_open) == is_open)
+            && !(is_open && graph.successors[at].is_empty())
+    };
+    (!graph.reverse_postorder().into_iter().all(is_paired)).then_some(first)
+}
+
+/// The allocator puts a block's copies and reloads of vectors ahead of the first instruction that does other work. So
+/// that may not come before the one that turns the lanes back on.
+fn late_restores<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
+    let function = program.function;
+    let late = |block: &'f Block| {
+        let at = block.instrs.iter().position(|instr| layout::writes(instr, PhysReg::EXEC.into()))?;
+        let restore = &block.instrs[at];
+        let has_mask = restore.explicit().iter().all(|operand| operand.as_reg().is_some());
+        (restore.opcode.starts_with("S_OR_") && has_mask && !decode::is_terminator(restore)).then_some(())?;
+        let masks = RegSet::from_iter(Footprint::listed(restore, function).reads);
+        let works = |instr: &Instr| {
+            !may_be_from_allocator(program, instr)
+                && !Footprint::listed(instr, function).writes.iter().take(1).any(|part| masks.meets(*part))
+        };
+        block.instrs[..at].iter().any(works).then_some(restore)
+    };
+    let is_unallocated = |reg: &RegOperand| reg.is_virtual() && matches!(program.bank(reg), Some(Bank::Vector(_)));
+    let found = Vec::from_iter(function.blocks.iter().skip(1).filter_map(late));
+    if !found.is_empty() && function.instrs().flat_map(Instr::regs).any(is_unallocated) { found } else { Vec::new() }
+}
+
+/// A copy, a spill, or a constant that is made anew.
+fn may_be_from_allocator(program: &Program<'_>, instr: &Instr) -> bool {
+    match Kind::of(instr.opcode) {
+        Kind::Other(_) => table::lookup(instr.opcode, program.target).is_some_and(|form| {
+            form.is(Traits::IGNORES_EXEC) || instr.explicit().iter().filter_map(Operand::as_reg).all(RegOperand::is_def)
+        }),
+        Kind::Spill { .. } | Kind::Lanes(_) | Kind::ImplicitDef | Kind::Kill => true,
+        kind => kind.is_move() || kind.is_inert(),
+    }
+}
+
+/// It emits no code, and only `si-late-branch-lowering` turns one that is not last into a branch.
+fn early_epilog<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let early = unexcused(pair, |program| {
+        let ends = program.function.blocks.iter().rev().skip(1).filter_map(|block| block.instrs.last());
+        ends.filter(|end| Kind::of(end.opcode) == Kind::Exit(Exit::Epilog)).collect()
+    });
+    early.filter(|_| is_late(pair))
+}
+
+/// `livevars` takes a register that may be allocated to die with its block.
+fn carried_register<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let [before, after] = &pair.programs;
+    // Older releases do not say when SSA form ends, and the allocator may leave registers with one def each.
+    let is_stated = pair.target.release().is_none_or(|release| release >= 20);
+    let is_early = after.function.blocks.len() > 1
+        && after.function.has_virtual_registers()
+        && (is_stated || after.function.instrs().any(decode::is_phi));
+    is_early.then_some(())?;
+    let carried = |program: &Program<'_>| {
+        let mut all = RegSet::default();
+        program.liveness.live_in.iter().skip(1).for_each(|live| all.extend(live));
+        all
+    };
+    let is_tracked = |reg: &PhysReg| *reg != PhysReg::SCC && !after.reserved.meets((*reg).into());
+    let new =
+        Some(Vec::from_iter(carried(after).dwords().into_iter().filter(is_tracked))).filter(|new| !new.is_empty())?;
+    let given = carried(before);
+    let reg = new.into_iter().find(|reg| !given.meets((*reg).into())).filter(|_| is_in_ssa(after.function))?;
+    after.function.instrs().find(|instr| layout::writes(instr, reg.into()))
+}
