@@ -8,6 +8,7 @@ use waveproof_isa::value::{Id, Input, Op};
 use waveproof_smt::congruence::{Congruence, NoSolver, Oracle, paired_args};
 use waveproof_smt::goal::Goal;
 use waveproof_smt::graph::{Head, TRUE, Terms, Traits};
+use waveproof_smt::merge::{Guesses, Merged};
 use waveproof_smt::poison::Poison;
 use waveproof_smt::solver::{self, Answer, Limits, Precision, Query, Question};
 
@@ -27,6 +28,8 @@ const SMALL_PART_QUERIES: u32 = 2;
 const FEW_REQUIREMENTS: usize = 4;
 /// Whole goals whose models may fail to replay before the check gives up.
 const MAX_UNDECIDED: u32 = 2;
+/// Guesses of equal terms that may fail before the rest are passed over.
+const WRONG_GUESSES: u32 = 4;
 
 /// A part of the reason for `unknown`.
 pub const SOLVER_LIMIT: &str = "solver limit";
@@ -48,6 +51,7 @@ pub trait Advisor {
     /// The solver has found these states, or none is at hand and it is about to get a harder query.
     fn consider(&mut self, terms: &Terms, states: &[EntryState], step: Step);
     fn has_counterexample(&self) -> bool;
+    fn guesses(&mut self, terms: &Terms, goals: &[Goal]) -> Guesses;
 }
 
 #[derive(Clone, Copy)]
@@ -71,6 +75,8 @@ struct Solving<'a> {
     is_small: bool,
     poison: Poison,
     aliases: FxHashMap<Id, Id>,
+    merged: Merged,
+
     part_queries: u32,
     undecided: u32,
     step: Step,
@@ -122,6 +128,8 @@ impl Obligations<'_> {
         // Memory comes first: what is learnt of its stores helps with the loads.
         goals.sort_by_key(|(goal, _)| !is_memory(terms, *goal));
         let is_small = terms.len() < SMALL_TERMS;
+        let Guesses { given, own } = advisor.guesses(terms, &Vec::from_iter(goals.iter().map(|(goal, _)| *goal)));
+
         let mut solving = Solving {
             solver,
             advisor,
@@ -129,6 +137,8 @@ impl Obligations<'_> {
             is_small,
             poison: Poison::default(),
             aliases: FxHashMap::default(),
+            merged: Merged::new(given),
+
             part_queries: if is_small { SMALL_PART_QUERIES } else { PART_QUERIES },
             undecided: 0,
             step: Step::Terms,
@@ -137,8 +147,10 @@ impl Obligations<'_> {
             is_lost: false,
         };
         let (mut congruence, mut speller, mut open) = (Congruence::new(terms, &mut solving), Speller::default(), None);
+        merge(&mut congruence, &mut speller, own);
         // The goals after an open one may still give a counterexample.
         for (goal, (what, instr)) in goals {
+            let goal = congruence.parts().1.merged.apply(goal);
             if !settle(&mut congruence, &mut speller, goal) && open.is_none() {
                 let (terms, solving) = congruence.parts();
                 (solving.is_lost, solving.part_queries) = (true, 0);
@@ -169,6 +181,23 @@ impl Obligations<'_> {
             Some(bound) => Outcome::because(Verdict::Bounded, format!("loops run up to {bound} times")),
         };
         Outcome { assumes, step: Some(step), ..outcome }
+    }
+}
+
+/// Proves what it can of the guesses. Those that fail take nothing from what the goals may spend.
+fn merge(congruence: &mut Congruence<'_, Solving<'_>>, speller: &mut Speller, own: Vec<(Id, Option<Id>)>) {
+    let (mut patience, part_queries) = (WRONG_GUESSES, congruence.parts().1.part_queries);
+    for (id, twin) in own {
+        let (terms, solving) = congruence.parts();
+        let Some(lemma) = solving.merged.rebuild(terms, id, twin.filter(|_| patience > 0)) else { continue };
+        let holds = settle(congruence, speller, lemma);
+        let (terms, solving) = congruence.parts();
+        match holds {
+            true => solving.merged.learn(terms, lemma),
+            false if solving.has_reached_limit => patience = 0,
+            false => patience -= 1,
+        }
+        (solving.part_queries, solving.undecided, solving.has_reached_limit) = (part_queries, 0, false);
     }
 }
 
@@ -310,6 +339,8 @@ impl Oracle for Solving<'_> {
     }
 
     fn learn(&mut self, terms: &Terms, goal: Goal) {
+        self.merged.learn(terms, goal);
+
         // An equality that owes something to the input's poison holds in one direction only.
         let is_unknown = terms.is(goal.after, Op::is_black_box);
         if is_unknown && goal.path == TRUE && goal.after_path == TRUE && !terms.has(goal.before, Traits::POISON) {

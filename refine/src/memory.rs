@@ -9,6 +9,8 @@ use waveproof_smt::graph::{Args, TRUE, Terms, deeper};
 
 /// More stores than this are not spelled out.
 const MAX_STORES: usize = 80;
+/// Nor are further loads, once those so far have seen so many stores in all.
+const MAX_SEEN: usize = 1000;
 
 #[derive(Clone, Copy)]
 struct Store {
@@ -24,6 +26,7 @@ struct Store {
 #[derive(Default)]
 pub(crate) struct Speller {
     done: FxHashMap<Id, Id>,
+    seen: usize,
 }
 
 /// The members of `set` that no other member is ordered after.
@@ -119,8 +122,10 @@ impl Speller {
         let args: Args = old.iter().map(|&arg| deeper(|| self.value(terms, arg))).collect();
         let stores =
             if let Op::Load(space) = op { in_order(terms, vec![args[0]]).map(|ids| (space, ids)) } else { None };
-        let result = match stores {
+        let result = match stores.filter(|_| self.seen < MAX_SEEN) {
             Some((space, ids)) => {
+                self.seen += ids.len();
+
                 let stores: Vec<Store> = ids.into_iter().map(|id| deeper(|| self.store(terms, id))).collect();
                 let (none, mut bytes) = (terms.make(Op::Join, 64, &[]), Vec::new());
                 for index in 0..width / 8 {

@@ -2,21 +2,27 @@
 
 use waveproof_isa::concrete::EntryState;
 use waveproof_isa::value::Id;
-use waveproof_refine::{Advisor, Choices, Differs, Obligations, Open, Outcome, Replay, Side, Solver, Step, Verdict};
+use waveproof_refine::{Advisor, Choices, Differs, Obligations, Open, Outcome, Replay, Side, Solver, Step};
 use waveproof_smt::goal::Goal;
 use waveproof_smt::graph::{Graph, Terms};
+use waveproof_smt::merge::Guesses;
 
 use crate::choices::{Strategy, choose};
 use crate::sampling::{Sampler, aligned, promises_alignment, with_room_for_callers};
 use crate::testing::Test;
+use crate::twins;
 
 /// States that are tried before the solver, and before it is given arithmetic or after it has given up.
 const EARLY_TESTS: usize = 3;
 const LATE_TESTS: usize = 40;
 /// The instructions of the input, summed over the replays of models.
 const REPLAY_BUDGET: usize = 2000;
+/// Enough to get from a model with unknown functions to one with arithmetic.
+const FEWEST_REPLAYS: usize = 4;
+/// From so many terms, those that look equal are proved so one by one.
+const LARGE_TERMS: usize = 1500;
 /// A test keeps every term in every lane, so beyond this many terms it would take too much memory.
-const MAX_TERMS: usize = 120_000;
+const MAX_TESTED_TERMS: usize = 30_000;
 
 pub(crate) enum Found {
     Verdict(Outcome),
@@ -44,13 +50,10 @@ pub(crate) fn search(
     solver: Solver<'_>,
     prefers_uniform: bool,
 ) -> Found {
-    if graph.terms().len() > MAX_TERMS {
-        let outcome = Outcome::because(Verdict::Unknown, "too large to test or solve");
-        return Found::Nothing(Box::new(Open { outcome, opaque: None }));
-    }
     let mut sampler = Sampler::new(&graph.terms(), prefers_uniform, 0).heeding(replay.pair().function(Side::After));
     let wave_size = graph.terms().wave_size;
-    let states: Vec<EntryState> = (0..EARLY_TESTS).map(|_| sampler.state()).collect();
+    let count = if graph.terms().len() > MAX_TESTED_TERMS { 0 } else { EARLY_TESTS };
+    let states: Vec<EntryState> = (0..count).map(|_| sampler.state()).collect();
     let (requirements, mut tests) =
         (obligations.requirements(), Vec::from_iter(states.iter().map(|state| (state, Test::new(state, wave_size)))));
     tests.retain_mut(|(_, test)| test.meets(&graph.terms(), requirements));
@@ -63,7 +66,7 @@ pub(crate) fn search(
         sampler,
         has_tested_late: false,
         counterexample: None,
-        replays_left: (REPLAY_BUDGET / size).max(1),
+        replays_left: (REPLAY_BUDGET / size).max(FEWEST_REPLAYS),
     };
     let (differs, choices) = tester.best_choices(&mut graph.terms_mut(), obligations.goals());
     // A kernel's queries cost more than its tests.
@@ -149,6 +152,11 @@ impl Advisor for Tester<'_, '_> {
             self.counterexample = found.map(|state| (state, step));
             self.test_more(terms);
         }
+    }
+
+    fn guesses(&mut self, terms: &Terms, goals: &[Goal]) -> Guesses {
+        let is_wanted = terms.simplifies() && terms.len() > LARGE_TERMS;
+        if is_wanted { twins::guesses(terms, goals, &mut Sampler::new(terms, false, 4)) } else { Guesses::default() }
     }
 
     fn has_counterexample(&self) -> bool {

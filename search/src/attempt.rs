@@ -1,7 +1,5 @@
 //! One way to treat loops, under each reading of the pair that could make a difference.
 
-use std::cell::OnceCell;
-
 use waveproof_isa::concrete::APERTURES;
 use waveproof_isa::decode::Kind;
 use waveproof_isa::value::{Input, Space};
@@ -11,8 +9,7 @@ use waveproof_refine::{Layout, Obligations, Outcome, Pair, Reading, Rounds, Runs
 use waveproof_smt::graph::Graph;
 
 use crate::choices::{Strategy, choose};
-use crate::sampling::Sampler;
-use crate::testing::Test;
+use crate::partners::Partners;
 
 /// What is left to prove under one reading, and what the runs showed.
 pub(crate) struct Attempt<'d> {
@@ -30,44 +27,9 @@ pub(crate) type Variation = fn(&mut Reading<'_>);
 
 impl<'d> Attempt<'d> {
     pub fn of(graph: &'d Graph, runs: &Runs<'_, 'd>) -> Attempt<'d> {
-        const TESTS: usize = 2;
-        let (before, after, states, mut tests) =
-            (runs.of(Side::Before), runs.of(Side::After), OnceCell::new(), Vec::new());
-        let mut partner = |access: &Access<'d>, candidates: &[&Access<'d>]| {
-            let terms = &*graph.terms();
-            if tests.is_empty() {
-                let mut sampler = Sampler::new(terms, false, 1);
-                let states: &[_; TESTS] = states.get_or_init(|| std::array::from_fn(|_| sampler.scattered_state()));
-                tests.extend(states.iter().map(|state| Test::new(state, terms.wave_size)));
-            }
-            let rank = |accesses: &[Access<'d>], own: &Access<'d>| {
-                accesses.iter().filter(|other| other.writes == own.writes).position(|other| std::ptr::eq(other, own))
-            };
-            let mut merit = |other: &Access<'d>| {
-                let mut agrees = |test: &mut Test| {
-                    let lanes = Some(test.lanes(terms, other.lanes.id())).filter(|&lanes| lanes != 0);
-                    test.agrees(terms, lanes.unwrap_or(u64::MAX), other.address.id(), access.address.id())
-                };
-                let is_claimed =
-                    !access.instr.mem.is_empty() && other.instr.mem == access.instr.mem && other.start == access.start;
-                let is_in_place = || rank(&before.accesses, other) == rank(&after.accesses, access);
-                let agrees = tests.iter_mut().all(&mut agrees);
-                (
-                    agrees,
-                    is_claimed,
-                    other.lanes.id() == access.lanes.id(),
-                    (agrees || is_claimed || candidates.len() < 16) && is_in_place(),
-                )
-            };
-            let best = candidates
-                .iter()
-                .enumerate()
-                .rev()
-                .map(|(index, other)| (index, merit(other)))
-                .max_by_key(|(_, merit)| *merit);
-            best.filter(|(_, (agrees, is_claimed, _, is_in_place))| *agrees || *is_claimed || *is_in_place)
-                .map(|(index, _)| index)
-        };
+        let (before, after, states) = (runs.of(Side::Before), runs.of(Side::After), Default::default());
+        let mut partners = Partners::new(runs, &states);
+        let mut partner = |access: &Access<'d>, others: &[&Access<'d>]| partners.find(&graph.terms(), access, others);
         // Samples are drawn for the variables of the graph, and where a flat address is depends on these.
         for (name, _) in
             APERTURES.into_iter().filter(|_| before.accesses.iter().any(|access| access.space == Space::Flat))

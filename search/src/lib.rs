@@ -15,9 +15,11 @@ mod guide;
 mod invariants;
 mod minimize;
 mod numbering;
+mod partners;
 mod prover;
 mod sampling;
 pub mod selfcheck;
 mod testing;
+mod twins;
 
 pub use prover::{Options, Prover};

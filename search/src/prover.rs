@@ -297,9 +297,10 @@ impl<'a> Check<'a> {
     /// The last resort of an open check. A bound may have cut off every state that enters a loop.
     fn by_running(&self, Progress { outcome, replay, .. }: Progress<'_>, mut sampler: Sampler) -> Outcome {
         let has_loops = self.pair.programs.iter().any(|program| program.loops > 0);
-        let tests = (4_000 / self.pair.function(Side::Before).instrs().count().max(1) as u32).clamp(2, BLIND_TESTS);
+        let size = self.pair.function(Side::Before).instrs().count().max(1) as u32;
+        let tests = (4_000 / size).clamp(2, BLIND_TESTS);
         let is_open_kernel = sampler.is_for_kernel() && outcome.verdict == Verdict::Unknown;
-        let tests = if is_open_kernel { 3 * tests.max(BLIND_TESTS / 2) } else { tests };
+        let tests = if is_open_kernel { 3 * tests.max((35_000 / size).min(BLIND_TESTS / 2)) } else { tests };
         for index in 0..tests {
             let state = sampler.state();
             if replay.refutes(&state) {

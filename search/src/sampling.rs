@@ -18,6 +18,9 @@ use crate::dispatch::{Dispatch, PLAIN_FORMAT};
 /// Events whose number is not constant are given values up to this number.
 const MAX_EVENT_NUMBER: u32 = 24;
 
+/// With more, all lanes are alike: a value for each would take too much time and memory.
+const MANY_VARIABLES: usize = 10_000;
+
 /// In units of the stack's alignment. It is above the addresses that are drawn, and low in any scratch memory.
 const HIGH_STACK: u64 = 0x800;
 
@@ -189,6 +192,14 @@ impl Sampler {
         EntryState { memory: Fill::Arrays(self.rng.random()), others: None, ..self.draw(Style::Aligned(1), false) }
     }
 
+    /// A state whose lanes are alike, but that the first may be the only one on. Its values take little room.
+    pub fn plain_state(&mut self) -> EntryState {
+        self.drawn += 1;
+        let mut state = self.draw(if self.drawn.is_multiple_of(3) { Style::Small } else { Style::Any }, true);
+        state.set(Input::Exec, [if self.drawn.is_multiple_of(2) { ones(self.wave_size) } else { 1 }]);
+        state
+    }
+
     /// A state that takes no notice of what the values are for.
     pub fn scattered_state(&mut self) -> EntryState {
         self.drawn += 1;
@@ -220,6 +231,7 @@ impl Sampler {
         let others = (self.has_memory && self.drawn % 2 == 1).then(|| self.rng.random());
         let mut state = EntryState { memory: Fill::Noise(self.rng.random()), others, ..EntryState::default() };
         let (mut recent, mut symbols) = ([0; 64], 0);
+        let is_uniform = is_uniform || self.variables.len() > MANY_VARIABLES;
         for index in 0..self.variables.len() {
             let (variable, width) = self.variables[index];
             let lanes = if variable.is_vector() && !is_uniform { self.wave_size as usize } else { 1 };

@@ -16,6 +16,9 @@ use crate::reshape::Reshaper;
 
 /// Pairs that one goal may look at.
 const BUDGET: u32 = 100_000;
+/// Terms that it may build. Behind a row of selects, cases would fill any memory.
+const NEW_TERMS: usize = 40_000;
+
 /// In a condition with more atoms, it costs too much to ask where each one matters.
 const FEW_ATOMS: usize = 8;
 
@@ -51,6 +54,8 @@ pub struct Congruence<'a, O> {
     settled: FxHashMap<[Id; 6], bool>,
     poison: Poison,
     budget: u32,
+    max_terms: usize,
+
     /// Off while a select is split that the other side does not have: the solver does better with it whole.
     may_ask: bool,
     reshaper: Reshaper,
@@ -65,6 +70,8 @@ impl<'a, O: Oracle> Congruence<'a, O> {
             settled: FxHashMap::default(),
             poison: Poison::default(),
             budget: 0,
+            max_terms: 0,
+
             may_ask: true,
             reshaper: Reshaper::default(),
             expander: Expander::default(),
@@ -83,7 +90,7 @@ impl<'a, O: Oracle> Congruence<'a, O> {
     }
 
     fn proves_as_it_is(&mut self, goal: Goal) -> bool {
-        self.budget = BUDGET;
+        (self.budget, self.max_terms) = (BUDGET, self.terms.len() + NEW_TERMS);
         let goal = self.poison.remove(self.terms, goal);
         self.holds(goal)
     }
@@ -104,7 +111,9 @@ impl<'a, O: Oracle> Congruence<'a, O> {
         match self.settled.get(&key) {
             _ if goal.is_met() => return true,
             Some(&holds) => return holds,
-            _ if self.budget == 0 || self.oracle.refutes(self.terms, goal) => return false,
+            _ if self.budget == 0 || self.terms.len() > self.max_terms || self.oracle.refutes(self.terms, goal) => {
+                return false;
+            }
             _ => self.budget -= 1,
         }
         let holds = self.by_arithmetic(goal)

@@ -8,6 +8,7 @@ mod circuit;
 pub mod congruence;
 pub mod goal;
 pub mod graph;
+pub mod merge;
 pub mod poison;
 mod polynomial;
 mod reshape;

@@ -34,6 +34,7 @@ impl Bench {
                 peak = peak.max(large[side].memory);
             }
             figures.push(figure(format!("{name}, refuted to proved"), [small[1].cpu, small[0].cpu], "s", "at most 10"));
+            figures.push(figure(format!("{name}, solved to proved"), [large[2].cpu, large[0].cpu], "s", "at most 10"));
         }
         let nested = self.check_shape(Shape::NestedLoops, DEPTH)?.map(|usage| usage.memory);
         figures.push(figure("memory, the largest of those", [peak, MEMORY], "MB", "at most 1"));
@@ -72,8 +73,8 @@ impl Bench {
         std::iter::once(Ok(campaign)).chain(commands.into_iter().map(run)).collect()
     }
 
-    /// The right rewrite, and the wrong one.
-    fn check_shape(&self, shape: Shape, size: usize) -> Result<[Usage; 2], Error> {
+    /// The right rewrite, the wrong one, and one that takes the solver.
+    fn check_shape(&self, shape: Shape, size: usize) -> Result<[Usage; 3], Error> {
         let write = |name: &str, version| {
             let path = self.scratch.path().join(name);
             fs::write(&path, shape.function(size, version)).at(&path).map(|()| path.clone())
@@ -83,6 +84,6 @@ impl Bench {
             let (mut command, after) = (Command::new(&self.waveproof), write("after.mir", version)?);
             self.measure(command.args(["check", "--jobs=1", "--mcpu", CPU]).arg(&before).arg(after), &[status])
         };
-        Ok([check(Version::Right, 0)?, check(Version::Wrong, 1)?])
+        Ok([check(Version::Right, 0)?, check(Version::Wrong, 1)?, check(Version::Respelled, 0)?])
     }
 }

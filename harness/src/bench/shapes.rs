@@ -18,7 +18,9 @@ pub(super) enum Version {
     Input,
     /// Every sum has its sources the other way round.
     Right,
-    /// So has this, and its first constant is off by one.
+    /// So has this, and its first sum is spelled in a way that takes a solver.
+    Respelled,
+    /// Like the right one, but its first constant is off by one.
     Wrong,
 }
 
@@ -48,8 +50,7 @@ impl Shape {
     /// With about `size` instructions.
     pub fn function(self, size: usize, version: Version) -> String {
         let mut writer = Writer { version, lines: Vec::new(), registers: 3, block: 0 };
-        let constant = 100 + usize::from(version == Version::Wrong);
-        let mut value = writer.define("vgpr_32", format!("V_MOV_B32_e32 {constant}, implicit $exec"));
+        let mut value = writer.first_sum();
         if let Shape::NestedLoops = self {
             value = writer.loops(size, &value);
         }
@@ -82,6 +83,15 @@ impl Writer {
         self.block += 1;
         self.lines.push(format!("bb.{}:", self.block));
         self.block
+    }
+
+    fn first_sum(&mut self) -> String {
+        let constant = 100 + usize::from(self.version == Version::Wrong);
+        let mut sources = [constant.to_string(), "%0".to_owned()];
+        if self.version == Version::Respelled {
+            sources = ["OR", "AND"].map(|op| self.define("vgpr_32", format!("V_{op}_B32_e32 100, %0, implicit $exec")));
+        }
+        self.define("vgpr_32", format!("V_ADD_U32_e32 {}, implicit $exec", sources.join(", ")))
     }
 
     fn step(&mut self, value: &str) -> String {
@@ -144,20 +154,41 @@ mod tests {
     use waveproof_driver::judge::check_pair;
     use waveproof_isa::target::Target;
     use waveproof_mir::Module;
-    use waveproof_refine::Verdict;
+    use waveproof_refine::{Outcome, Verdict};
     use waveproof_search::{Options, Prover};
 
     use super::*;
 
+    fn check(shape: Shape, size: usize, output: &str) -> Outcome {
+        let target = Target::new("amdgcn-amd-amdhsa", Some("gfx900"), "").unwrap();
+        let [before, after] = [&shape.function(size, Version::Input), output]
+            .map(|text| Module::parse(text, "shape").unwrap().functions.remove(0));
+        check_pair(&mut Prover::new(Options::default()), &before, &after, &target)
+    }
+
+    #[test]
+    fn one_rewrite_that_takes_a_solver_is_decided_in_a_long_function() {
+        const SIZE: usize = 700;
+        // The AND loses its bits where a product has one value, which no test meets.
+        let rarely = "%9000:vgpr_32 = V_MUL_LO_U32_e64 %0, %2, implicit $exec
+            %9001:vgpr_32 = V_XOR_B32_e32 1234573, %9000, implicit $exec
+            %9002:sreg_64_xexec = V_CMP_EQ_U32_e64 0, %9001, implicit $exec
+            %9003:vgpr_32 = V_CNDMASK_B32_e64 0, %0, 0, 0, %9002, implicit $exec
+            %5:vgpr_32 = V_AND_B32_e32 100, %9003";
+        for shape in Shape::LONG {
+            let right = shape.function(SIZE, Version::Respelled);
+            let wrong = right.replace("%5:vgpr_32 = V_AND_B32_e32 100, %0", rarely);
+            assert_eq!(check(shape, SIZE, &right).verdict, Verdict::Proved, "{shape:?}");
+            assert!(!check(shape, SIZE, &wrong).verdict.is_accepted(), "{shape:?}");
+        }
+    }
+
     #[test]
     fn long_functions_are_proved_or_refuted_in_a_few_lines() {
-        let target = Target::new("amdgcn-amd-amdhsa", Some("gfx900"), "").unwrap();
         let shapes = Shape::LONG.map(|shape| (shape, 1500));
         for (shape, size) in shapes.into_iter().chain([(Shape::NestedLoops, 6)]) {
-            let [input, right, wrong] = [Version::Input, Version::Right, Version::Wrong]
-                .map(|version| Module::parse(&shape.function(size, version), "shape").unwrap().functions.remove(0));
-            let check = |after| check_pair(&mut Prover::new(Options::default()), &input, after, &target);
-            let (proof, refutation) = (check(&right), check(&wrong));
+            let [proof, refutation] =
+                [Version::Right, Version::Wrong].map(|it| check(shape, size, &shape.function(size, it)));
             assert_eq!((proof.verdict, refutation.verdict), (Verdict::Proved, Verdict::Refuted), "{shape:?}");
             let trace = refutation.counterexample.unwrap().after;
             assert!(trace.len() < 120 && trace.iter().any(|step| step.instruction.contains("_e32 101")), "{trace:#?}");

@@ -33,7 +33,7 @@ pub struct Byte {
 
 #[derive(Clone, Default)]
 pub(super) struct Set {
-        /// How many words of ones come before `members`. In a replay that is nearly all.
+    /// How many words of ones come before `members`. In a replay that is nearly all.
     full: usize,
     /// A bit for each store, by its place in time.
     members: Vec<u64>,
@@ -42,7 +42,7 @@ pub(super) struct Set {
 }
 
 impl Set {
-        fn word(&self, index: usize) -> u64 {
+    fn word(&self, index: usize) -> u64 {
         index.checked_sub(self.full).map_or(u64::MAX, |index| self.members.get(index).copied().unwrap_or(0))
     }
 
@@ -88,7 +88,7 @@ impl Stores {
     }
 
     pub(super) fn join(&mut self, id: Id, parts: &[Id]) {
-                let full = parts.iter().map(|&part| self.set(part).full).max().unwrap_or(0);
+        let full = parts.iter().map(|&part| self.set(part).full).max().unwrap_or(0);
         let mut union = Set { full, members: vec![0; self.tokens.len().div_ceil(64) - full], doubt: Bits::exact(0) };
         for part in parts.iter().map(|&part| self.set(part)) {
             union.members.iter_mut().zip(full..).for_each(|(word, index)| *word |= part.word(index));
@@ -106,7 +106,7 @@ impl Stores {
         locate: impl Fn(u32, u64, u32) -> Location,
     ) {
         let (mut set, store) = (self.set(args[0]).clone(), self.tokens.len());
-                set.insert(store);
+        set.insert(store);
         for lane in 0..wave_size {
             let [active, address, data, epoch] = [1, 2, 3, 4].map(|index| arena.at(args[index], lane));
             set.doubt =
