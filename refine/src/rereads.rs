@@ -2,8 +2,11 @@
 //! any input. A pass may keep that up, and may not start it.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use waveproof_isa::abi;
+use waveproof_isa::decode::Kind;
 use waveproof_isa::value::Id;
 use waveproof_machine::{Combination, Repeats, Reread};
+use waveproof_mir::{Instr, Reg, RegOperand};
 
 use crate::{Runs, Side};
 
@@ -41,10 +44,26 @@ pub(crate) fn are_given(runs: &Runs<'_, '_>) -> bool {
         met.retain(|&undefined| !reads.contains(&Reread { undefined, result, is_address: false }));
         are_computed(&met, result)
     };
-    after.reads.len() - theirs.len() <= before.reads.len() - ours.len()
+    let [old_bytes, new_bytes] = [Side::Before, Side::After].map(|side| revisited(runs, side));
+    (new_bytes.len() <= old_bytes.len() || tracer.undefined_in(new_bytes).is_empty())
+        && after.reads.len() - theirs.len() <= before.reads.len() - ours.len()
         && new.len().max(others.len()) <= MAX_TRACED
         && new.iter().all(|read| are_computed(&[read.undefined], read.result))
         && others.iter().all(is_given)
+}
+
+/// The address of each byte that is loaded for some use, and that has been stored or so loaded before.
+fn revisited(runs: &Runs<'_, '_>, side: Side) -> Vec<Id> {
+    let instrs = runs.pair.function(side).instrs().filter(|instr| !Kind::of(instr.opcode).is_inert());
+    let parts = |operand: &RegOperand| abi::dwords(operand.reg).map(Reg::from).chain([operand.reg]);
+    let used = FxHashSet::from_iter(instrs.flat_map(Instr::regs).filter(|it| !it.is_def()).flat_map(parts));
+    let is_used = |def: &RegOperand| def.is_def() && parts(def).any(|part| used.contains(&part));
+    let (mut seen, mut found) = (FxHashSet::default(), Vec::new());
+    for access in runs.of(side).accesses.iter().filter(|it| it.writes || it.instr.regs().any(is_used)) {
+        let bytes = (0..access.bytes).map(|byte| (access.address + u64::from(byte)).id());
+        found.extend(bytes.filter(|&byte| !seen.insert(byte) && !access.writes));
+    }
+    found
 }
 
 /// Whether the two make the same accesses, with such values in the same addresses but for their names. An `undef` flag
