@@ -44,6 +44,8 @@ bitflags::bitflags! {
         const SELECTS = 256;
         /// No pass comes after it, so nothing will act on the output's annotations.
         const FINISHES = 512;
+        /// Like the machine passes of `llc`, it knows the IR only through alias analysis.
+        const IGNORES_IR = 1024;
     }
 }
 

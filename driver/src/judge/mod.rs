@@ -97,7 +97,7 @@ impl Judge {
         Judge {
             engine: Engine::InProcess(Arc::new(pass)),
             target: target.clone(),
-            duties: Duties::empty(),
+            duties: Duties::IGNORES_IR,
             verifies: true,
             ir: None,
             module: None,

@@ -28,9 +28,9 @@ pub enum PassSpec {
 
 impl PassSpec {
     pub(crate) fn duties(&self) -> Duties {
-        let PassSpec::Llc(list) = self else { return Duties::empty() };
+        let PassSpec::Llc(list) = self else { return Duties::IGNORES_IR };
         let is_run = |pass: &str| list.split([',', '(', ')', '.', '#']).any(|name| name == pass);
-        DUTIES.into_iter().filter(|(pass, _)| is_run(pass)).map(|(_, duty)| duty).collect()
+        DUTIES.into_iter().filter(|(pass, _)| is_run(pass)).fold(Duties::IGNORES_IR, |all, (_, duty)| all | duty)
     }
 }
 
