@@ -440,7 +440,7 @@ fn structure<'t>(text: &'t str, types: &FxHashMap<&str, &'t str>, depth: u32) ->
 }
 
 /// Of the type that `text` starts with, by the back end's data layout, and the text after it.
-fn size_and_alignment<'t>(
+pub(crate) fn size_and_alignment<'t>(
     text: &'t str,
     types: &FxHashMap<&str, &'t str>,
     depth: u32,

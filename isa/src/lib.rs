@@ -14,6 +14,7 @@ pub mod decode;
 pub mod facts;
 pub mod flow;
 pub mod generic;
+pub mod hints;
 pub mod lapses;
 pub mod legality;
 pub mod limits;

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use waveproof_mir::RegFile;
 
 use crate::alias::{fields, name_length};
-use crate::facts::{Argument, Extension, Range};
+use crate::facts::{Argument, Extension, Range, size_and_alignment};
 use crate::value::Format;
 
 /// What an attribute says of a dword.
@@ -73,6 +73,8 @@ fn of_scalar(field: &str, bits: u16) -> Option<Vec<(u16, Limit)>> {
     let mut found = Vec::from_iter(alignment.map(|bytes| (0, Limit::Aligned(bytes))));
     found.extend(is_object.then_some((0, Limit::NotNull(alignment.unwrap_or(1)))));
     if let Some([low, high]) = range {
+        let is_unsigned = bits < 32 && Extension::read(field).is_some_and(|it| !it.is_signed);
+        let [low, high] = [low, high].map(|bound| if is_unsigned { bound.rem_euclid(1 << bits) } else { bound });
         // At another width, the part of the range in which only the low bits differ.
         let block = 1i128 << (bits.clamp(1, 32) - 1);
         let room = block - low.rem_euclid(block);
@@ -138,6 +140,26 @@ pub(crate) fn of_arguments(head: &str, parameters: &[&str]) -> Option<Vec<Limite
         has_run_out |= is_called && (next[0][1] > REGISTERS || next[1][0] > REGISTERS + 1);
         (!has_run_out || limits.is_empty()).then_some(())?;
         found.extend(limits);
+    }
+    Some(found)
+}
+
+/// Those of a kernel's arguments in memory, by the offsets of their dwords. `None` if one cannot be placed.
+pub(crate) fn of_kernel(parameters: &[&str]) -> Option<Vec<(u64, Limit)>> {
+    let (mut found, mut next) = (Vec::new(), Some(0u64));
+    for field in parameters {
+        let copied = field.split_once("byref(").map(|(_, ty)| ty);
+        let layout = size_and_alignment(copied.unwrap_or(field), &FxHashMap::default(), 0).map(|(layout, _)| layout);
+        let given = copied.and_then(|_| field.split_once(" align ")?.1.split(' ').next()?.parse().ok());
+        let start = next.zip(layout).and_then(|(next, (_, own))| next.checked_next_multiple_of(given.unwrap_or(own)));
+        next = start.zip(layout).and_then(|(start, (size, _))| start.checked_add(size));
+        let (count, bits) = registers(field).unwrap_or(([0, 0], 32));
+        for (dword, limit) in of_scalar(field, bits)?.into_iter().filter(|_| copied.is_none()) {
+            if !matches!(limit, Limit::Extended(_)) {
+                let is_scalar = bits.is_multiple_of(32) && count == [bits / 32; 2];
+                found.push((start.filter(|_| is_scalar)?.checked_add(4 * u64::from(dword))?, limit));
+            }
+        }
     }
     Some(found)
 }

@@ -227,7 +227,7 @@ impl<'f> Pair<'f> {
         let wider = is_wider.then(|| Outcome::because(Verdict::Unknown, "one more constant that cannot be encoded"));
         pair.objection = inspect::objection(&pair).or(gap).or(wider);
         pair.partial_licences = generic::licences::partial(&pair);
-        pair.doubt = is_generic.then(|| generic::doubts::of_pair(&pair)).flatten();
+        pair.doubt = if is_generic { generic::doubts::of_pair(&pair) } else { crate::witness::doubt(&pair) };
         Ok(pair)
     }
 

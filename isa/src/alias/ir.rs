@@ -1,9 +1,12 @@
 //! What the embedded LLVM IR says about pointers: where each comes from, and the metadata that memory operands name.
 
+use std::sync::OnceLock;
+
 use rustc_hash::FxHashMap;
 
 use super::spelling;
 use crate::facts::{self, Extension, Facts, Variable};
+use crate::hints::Hints;
 use crate::limits::{self, Limited};
 use crate::linkage::Linkage;
 
@@ -19,6 +22,11 @@ pub struct IrModule {
     /// It is spelled as `llc` never prints it, and so keeps nothing apart.
     is_odd: bool,
     facts: FxHashMap<String, Facts>,
+    /// Most checks need none of these, so they are read from `text` on demand.
+    hints: OnceLock<FxHashMap<String, Hints>>,
+    text: String,
+    /// An assumption may tell alias analysis that any two pointers are in different objects.
+    pub(super) has_separate_storage: bool,
     limited: Vec<String>,
     extended_results: FxHashMap<String, Extension>,
     result_limits: FxHashMap<String, Vec<Limited>>,
@@ -77,6 +85,8 @@ impl IrModule {
         IrModule {
             is_odd,
             facts,
+            text: spaced,
+            has_separate_storage: text.contains("\"separate_storage\""),
             limited,
             extended_results,
             result_limits,
@@ -88,6 +98,10 @@ impl IrModule {
 
     pub fn facts(&self, function: &str) -> Option<&Facts> {
         self.facts.get(function)
+    }
+
+    pub fn hints(&self, function: &str) -> Option<&Hints> {
+        self.hints.get_or_init(|| Hints::of_module(&self.text)).get(function)
     }
 
     /// By its name with the `@`.
@@ -188,7 +202,7 @@ pub(super) fn unquoted(text: &str) -> impl Iterator<Item = &str> {
     text.split('"').step_by(2)
 }
 
-fn without_comment(line: &str) -> &str {
+pub(crate) fn without_comment(line: &str) -> &str {
     line[..places(line, ';').next().unwrap_or(line.len())].trim()
 }
 

@@ -7,7 +7,7 @@ mod spelling;
 use claim::Object;
 pub use claim::{Base, Claim, Ordering, address_space};
 pub use ir::IrModule;
-pub(crate) use ir::{fields, name_length};
+pub(crate) use ir::{fields, name_length, without_comment};
 
 /// The flag of a load after which nothing needs its bytes.
 pub const LAST_USE: &str = "\"amdgpu-last-use\"";
@@ -32,7 +32,7 @@ pub fn apart(a: &[Claim], b: &[Claim], in_one_iteration: bool, module: Option<&I
     }
     let of_pair = |(a, b): (&Claim, &Claim)| {
         let immutable = if a.is_immutable != b.is_immutable { Apart::Maybe } else { Apart::No };
-        let lasting = by_space(a, b).max(by_type(a, b, module)).max(immutable);
+        let lasting = by_space(a, b).max(by_type(a, b, module)).max(immutable).max(by_module(a, b, module));
         let passing = by_pointer(a, b).max(by_scope(a, b, module)).max(by_scope(b, a, module));
         lasting.max(if in_one_iteration { passing } else { passing.min(Apart::Maybe) })
     };
@@ -49,6 +49,16 @@ fn by_space(a: &Claim, b: &Claim) -> Apart {
         Some((x, y)) if x != y && a.base != Base::None && b.base != Base::None => Apart::Maybe,
         _ => Apart::No,
     }
+}
+
+/// No access fits into a smaller variable.
+fn by_module(a: &Claim, b: &Claim, module: Option<&IrModule>) -> Apart {
+    let is_too_small = |a: &Claim, b: &Claim| {
+        a.globals(module).any(|it| it.size.zip(b.bytes).is_some_and(|(size, bytes)| (1..bytes.into()).contains(&size)))
+    };
+    let may_be_assumed = module.is_some_and(|module| module.has_separate_storage);
+    let is_known = a.base != Base::None && b.base != Base::None && a.anchor.0 != b.anchor.0;
+    if is_known && (may_be_assumed || is_too_small(a, b) || is_too_small(b, a)) { Apart::Maybe } else { Apart::No }
 }
 
 fn by_pointer(a: &Claim, b: &Claim) -> Apart {

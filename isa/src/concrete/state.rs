@@ -103,7 +103,7 @@ impl EntryState {
         value.map_or(unset, |&value| value) & ones(width)
     }
 
-    pub(super) fn byte(&self, location: Location) -> u8 {
+    pub fn byte(&self, location: Location) -> u8 {
         let fill = || match self.memory {
             Fill::Zero => 0,
             Fill::Noise(seed) => noise(seed, location),

@@ -2,12 +2,14 @@
 
 use std::rc::Rc;
 
-use waveproof_isa::alias::{Apart, Base, Claim, LAST_USE, address_space, by_objects};
+use rustc_hash::FxHashSet;
+use waveproof_isa::abi;
+use waveproof_isa::alias::{Apart, Base, Claim, LAST_USE, NOT_CLOBBERED, address_space, by_objects};
 use waveproof_isa::decode::{Addressing, MemoryOperands, Verb};
 use waveproof_isa::facts::Argument;
-use waveproof_isa::value::{Id, Input, Space};
+use waveproof_isa::value::{Id, Input, Space, Val};
 use waveproof_machine::Access;
-use waveproof_mir::{Instr, MemFlags};
+use waveproof_mir::{Instr, MemFlags, PhysReg};
 use waveproof_smt::graph::Head;
 
 use super::forms::{self, Form};
@@ -172,6 +174,8 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         let check = |holds: bool, reason| if holds { Ok(()) } else { Err((Verdict::Invalid, reason)) };
         if claim.is_constant && !given.is_constant {
             let may_be_true = given.may_be_read_only()
+                || given.may_be_unwritten(self.runs.pair.programs[0].module)
+                || self.may_be_known(given, place.access)
                 || (given.is_unshared() && self.may_be_attributed(given, |it| it.is_unchanging));
             let verdict = if may_be_true { Verdict::Unknown } else { Verdict::Invalid };
             return Err((verdict, "a memory operand is invariant, and the input's is not"));
@@ -181,12 +185,16 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             let is_object = matches!(claim.base, Base::Stack(_))
                 || matches!(claim.base, Base::Value(name) if name.starts_with('@'))
                 || given.is_derived_from_variable()
+                || self.may_be_known(given, place.access)
                 || self.may_be_attributed(given, |it| it.is_dereferenceable);
             let verdict = if is_object { Verdict::Unknown } else { Verdict::Invalid };
             return Err((verdict, "a memory operand is dereferenceable, and the input's is not"));
         }
         check(claim.ordering.contains(given.ordering), "an atomic access has a weaker ordering")?;
         check(given.ordering.is_empty() || claim.includes_scope_of(given), "an atomic access has another scope")?;
+        if !claim.on_failure.contains(given.on_failure) {
+            return Err((Verdict::Unknown, "a compare-and-swap that fails has a weaker ordering"));
+        }
         same_space(given, claim, place)?;
         let was_true = || {
             place.whole.iter().flatten().all(|(other, _)| {
@@ -211,9 +219,13 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             if kind == LAST_USE && given.note(&kind).is_none() {
                 return Err((Verdict::Unknown, "a load is marked as the last use of its memory"));
             }
-            let old = given
-                .note(&kind)
-                .ok_or((Verdict::Invalid, "a memory operand has metadata or a flag that the input's lacks"))?;
+            let Some(old) = given.note(&kind) else {
+                let is_entry =
+                    self.runs.pair.function(Side::Before).info.as_ref().is_some_and(|it| it.is_entry_function);
+                let may_be_true = (kind == NOT_CLOBBERED && is_entry) || self.may_be_known(given, place.access);
+                let verdict = if may_be_true { Verdict::Unknown } else { Verdict::Invalid };
+                return Err((verdict, "a memory operand has metadata or a flag that the input's lacks"));
+            };
             let (forward, backward) = (self.metadata[0].get(&old), self.metadata[1].get(&value));
             let is_other = old != value && self.runs.pair.duties.contains(Duties::KEEPS_METADATA);
             if is_other || forward.is_some_and(|new| *new != value) || backward.is_some_and(|first| *first != old) {
@@ -276,7 +288,9 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             crate::witness::is_seen_misaligned(self.runs.pair, &self.obligations.graph.terms(), low)
         };
         let may_be_true = (is_pair(instr) && instr.mem.len() == 1)
+            || self.runs.pair.doubt.is_some()
             || is_tested()
+            || (crate::witness::is_unlimited(self.runs.pair) && self.is_tied_to_aligned(*address))
             || given.is_derived_from_variable()
             || self.may_be_attributed(given, |it| it.alignment >= Some(alignment))
             || matches!(given.base, Base::Value(name) if self.runs.pair.programs[0].module.and_then(|ir| ir.variable(&name)).is_some_and(|it| it.alignment >= alignment))
@@ -286,10 +300,36 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         Err((verdict, "a memory operand has a larger alignment than is known"))
     }
 
+    /// Whether `address` shares a source with one that the input promises to be aligned, at no fixed distance.
+    fn is_tied_to_aligned(&self, address: Val<'d>) -> bool {
+        let domain = address.domain();
+        let is_apart =
+            |other: Val| other.width() != address.width() || domain.distance(address.id(), other.id()).is_none();
+        let others = self.runs.of(Side::Before).accesses.iter();
+        let others = others.filter(|it| it.claims.iter().any(|claim| claim.alignment > 1) && is_apart(it.address));
+        let sources = FxHashSet::from_iter(domain.sources(others.map(|other| other.address.id()).collect()));
+        domain.sources(vec![address.id()]).iter().any(|id| sources.contains(id))
+    }
+
     /// Whether the numbers in the memory operands of `access` may have kept it apart from another.
     fn has_misread(&self, access: &Access<'d>) -> bool {
         let output = &self.runs.pair.programs[1];
         self.has_stores && output.aliasing.is_some() && Rc::ptr_eq(&access.claims, &output.claims(access.instr))
+    }
+
+    /// Whether more may be known of the memory than `given` says: from the IR, or as it is a symbol's or the dispatch's.
+    fn may_be_known(&self, given: &Claim, access: &Access<'d>) -> bool {
+        let (pair, domain) = (self.runs.pair, self.runs.layout.domain());
+        let pointers = crate::witness::POINTERS.map(|(name, _)| abi::preloaded(pair.function(Side::Before), name));
+        let is_origin = |id: Id| match self.obligations.graph.terms().term(id).head {
+            Head::Input(Input::Named { name, .. }) => name.contains('@'),
+            Head::Input(Input::Reg { file, dword }) => pointers.contains(&Some(PhysReg::tuple(file, dword, 2))),
+            _ => false,
+        };
+        pair.doubt.is_some()
+            || matches!(given.base, Base::Pseudo(_))
+            || crate::witness::lost_notes(pair, given).next().is_some()
+            || domain.sources(vec![access.address.id()]).into_iter().any(is_origin)
     }
 
     /// Whether `given` names an IR value, and an argument from which that may derive has an attribute.
@@ -373,6 +413,12 @@ fn same_space(given: &Claim, claim: &Claim, place: &Placed<'_, '_, '_>) -> Resul
     let is_apart_from_global = matches!(space, address_space::LOCAL | address_space::REGION | address_space::PRIVATE);
     match given.address_space {
         own if own == Some(space) || spaces().any(|own| names(space, own)) => Ok(()),
+        // Buffers lie in global memory.
+        Some(own)
+            if own != address_space::FLAT && !is_apart_from_global && spaces().all(|own| own == Space::Global) =>
+        {
+            Err((Verdict::Unknown, "a memory operand has another address space"))
+        }
         Some(_) => Err((Verdict::Invalid, "a memory operand has another address space")),
         // The text leaves it to the type of an IR value.
         None if !is_apart_from_global && spaces().any(|own| own == Space::Global) => Ok(()),

@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::alias::{self, Apart, Base, Claim, Ordering};
 use waveproof_isa::concrete::Location;
+use waveproof_isa::hints::INVARIANT;
 use waveproof_isa::value::{Input, Space, Val, ones};
 use waveproof_machine::{Access, Event, EventKind, Program, Shape};
 use waveproof_mir::{Operand, StackObject};
 
 use super::compare::Traced;
 use super::dispatch::LDS_BYTES;
+use super::knowledge::lost_notes;
 use crate::{Duties, Pair, Side};
 
 /// The frame fits, vectors that are taken as scalars are uniform, and the hardware reaches every address.
@@ -145,7 +147,10 @@ pub(super) fn shares_volatile_bytes(input: &Traced<'_, '_>) -> bool {
 
 /// Whether nothing ever writes what `access` reads.
 fn is_read_only(pair: &Pair<'_>, access: &Access<'_>) -> bool {
-    !access.writes && access.claims.iter().any(|claim| claim.may_be_unwritten(pair.programs[0].module))
+    let is_unwritten = |claim: &Claim| {
+        claim.may_be_unwritten(pair.programs[0].module) || lost_notes(pair, claim).any(|kind| kind == INVARIANT)
+    };
+    !access.writes && access.claims.iter().any(is_unwritten)
 }
 
 fn says(access: &Access<'_>, note: &str) -> bool {
@@ -230,7 +235,8 @@ pub(super) fn keeps_promises(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
             if is_parted || is_computed || (is_ordered(a) && is_ordered(b)) { Apart::Yes } else { Apart::Maybe };
         let is_promised =
             || alias::apart(&a.claims, &b.claims, a.iteration == b.iteration, pair.programs[0].module) >= least;
-        (a.writes || b.writes) && !std::ptr::eq(a.instr, b.instr) && (is_unwritten || is_promised())
+        let has_lost_note = || a.claims.iter().chain(b.claims.iter()).any(|it| lost_notes(pair, it).next().is_some());
+        (a.writes || b.writes) && !std::ptr::eq(a.instr, b.instr) && (is_unwritten || is_promised() || has_lost_note())
     };
     // In a long loop one byte is used many times by a few instructions.
     groups.into_iter().all(|mut users| {

@@ -7,22 +7,38 @@ use waveproof_isa::concrete::{Concrete, EntryState};
 use waveproof_isa::decode::{Kind, Part, Storage};
 use waveproof_isa::table;
 use waveproof_isa::value::{Domain, Id, Input, Op, ones};
+use waveproof_machine::BUFFER_ADDRESS;
 use waveproof_mir::{Function, Instr, Operand, Reg, RegFile, RegOperand, Symbol};
 use waveproof_smt::graph::{Head, Terms};
 
-use super::dispatch;
+use super::{dispatch, knowledge};
 use crate::{Pair, Side};
 
-/// Whether some state that a caller can set up leaves a bit of `low` set. Symbols count as aligned, and nothing is known
-/// of what a loop carries.
+/// Whether some state that a caller can set up leaves a bit of `low` set. Symbols count as aligned. It is false if
+/// `low` is computed from anything but registers at entry, results of events, and memory that may hold anything.
 pub(crate) fn is_seen_misaligned(pair: &Pair<'_>, terms: &Terms, low: Id) -> bool {
     const STATES: u64 = 8;
-    let is_free = |op: Op| matches!(op, Op::Load(_) | Op::Fresh { .. }) || op.is_black_box();
+    let is_free = |op: Op| matches!(op, Op::Load(_) | Op::Fresh { .. });
+    let input = &pair.programs[0];
+    let has_contents = |name| input.module.and_then(|module| module.variable(name)).is_some_and(|it| it.is_constant);
+    let is_memory_free = !input.function.instrs().flat_map(|it| &it.mem).any(|mem| mem.text.contains("!range"))
+        && knowledge::hints(pair).is_none_or(|hints| hints.arguments.is_empty())
+        && !input.symbols().into_iter().any(has_contents);
+    let has_results = input.module.is_some() && input.function.instrs().any(|it| Kind::of(it.opcode) == Kind::Call);
     let (mut cone, mut pending) = (FxHashSet::default(), vec![low]);
     while let Some(id) = pending.pop() {
         match terms.term(id).head {
             _ if !cone.insert(id) => {}
-            Head::Input(Input::Carried { .. }) => return false,
+            Head::Input(Input::Carried { .. } | Input::Undefined { .. }) => return false,
+            Head::Op(Op::Load(_))
+                if (knowledge::is_unlimited(pair) && !is_memory_free)
+                    || !terms.term(terms.term(id).args[0]).args.is_empty() =>
+            {
+                return false;
+            }
+            Head::Op(Op::Uninterpreted(name)) if name == BUFFER_ADDRESS => pending.push(linear(terms, id)),
+            Head::Op(Op::Fresh { .. }) if has_results => return false,
+            Head::Op(op) if op.is_black_box() && !is_free(op) => return false,
             Head::Op(op) if !is_free(op) => pending.extend_from_slice(&terms.term(id).args),
             _ => {}
         }
@@ -46,13 +62,19 @@ pub(crate) fn is_seen_misaligned(pair: &Pair<'_>, terms: &Terms, low: Id) -> boo
             let value = match term.head {
                 Head::Constant(bits) => domain.constant(term.width, bits),
                 Head::Input(input) => domain.input(term.width, input),
+                Head::Op(Op::Uninterpreted(name)) if name == BUFFER_ADDRESS => values[&linear(terms, id)],
                 Head::Op(op) if is_free(op) => domain.constant(term.width, noise(id)),
                 Head::Op(op) => domain.apply(op, term.width, &Vec::from_iter(term.args.iter().map(|arg| values[arg]))),
             };
             values.insert(id, value);
         }
-        (0..terms.wave_size).any(|lane| domain.at(values[&low], lane).value != 0)
+        dispatch::is_possible(pair, &state) && (0..terms.wave_size).any(|lane| domain.at(values[&low], lane).value != 0)
     })
+}
+
+/// The address that one in a buffer would have under a plain descriptor.
+fn linear(terms: &Terms, address: Id) -> Id {
+    *terms.term(address).args.iter().rfind(|&&arg| terms.width(arg) == 64).expect("it has one")
 }
 
 /// With very many computed addresses there may be no state that keeps them all aligned. Natural alignments are then

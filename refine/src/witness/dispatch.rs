@@ -5,17 +5,21 @@ use std::collections::BTreeSet;
 
 use waveproof_isa::abi;
 use waveproof_isa::alias::address_space::LOCAL;
-use waveproof_isa::concrete::{APERTURES, EntryState, Variable};
+use waveproof_isa::concrete::{APERTURES, EntryState, Location, Variable};
 use waveproof_isa::facts::Extension;
 use waveproof_isa::limits::Limit;
-use waveproof_isa::value::{Format, Input, ones, signed};
+use waveproof_isa::value::{Format, Input, Space, ones, signed};
 use waveproof_machine::{WorkItems, argument_field};
 use waveproof_mir::PhysReg;
 
+use super::{environment, knowledge};
 use crate::Pair;
 
-/// Those that a kernel is given, with their alignments.
-const POINTERS: [(&str, u64); 3] = [("kernargSegmentPtr", 16), ("dispatchPtr", 4), ("queuePtr", 4)];
+/// Those that a kernel is given and hands on, with their alignments.
+pub(crate) const POINTERS: [(&str, u64); 4] =
+    [("kernargSegmentPtr", 16), ("dispatchPtr", 4), ("queuePtr", 4), ("implicitArgPtr", 8)];
+/// Where the arguments begin, by the operating system.
+const ARGUMENT_OFFSETS: [u64; 2] = [0, 36];
 const CODE_ALIGNMENT: u64 = 256;
 pub(super) const LDS_BYTES: u64 = 1 << 16;
 /// So many events are taken to be calls even if a state gives them no result.
@@ -98,23 +102,52 @@ pub(super) fn possible<'s>(pair: &Pair<'_>, state: &'s EntryState) -> Cow<'s, En
     }
     let first = |reg: PhysReg| register(reg.file, reg.span.start / 2);
     let is_kernel = abi::calling_convention(function).ends_with("_kernel");
-    for (name, alignment) in POINTERS.into_iter().filter(|_| is_kernel) {
+    let hints = knowledge::hints(pair);
+    for (name, alignment) in POINTERS.into_iter().filter(|_| is_kernel || hints.is_some()) {
         let Some(pointer) = abi::preloaded(function, name) else { continue };
-        limit(first(pointer), &|address| address - address % alignment);
+        let least = if hints.is_some() { alignment } else { 0 };
+        limit(first(pointer), &|address| (address - address % alignment).max(least));
     }
+    if hints.is_some() && !pair.programs[0].frame.is_bottom {
+        limit(first(abi::RETURN_ADDRESS), &|address| (address & !3).max(4));
+    }
+    let counts = hints.map_or([None; 6], |hints| hints.counts);
     let groups = function.ir.as_ref().and_then(|ir| ir.attributes.get("amdgpu-max-num-workgroups"));
     let groups = groups.into_iter().flat_map(|counts| counts.split(',')).map(|count| count.trim().parse().unwrap_or(0));
-    for (name, count) in ["workGroupIDX", "workGroupIDY", "workGroupIDZ"].into_iter().zip(groups) {
+    let names = ["workGroupIDX", "workGroupIDY", "workGroupIDZ"].into_iter();
+    for (name, count) in names.clone().zip(groups).chain(names.zip(counts[3..].iter().map(|it| it.unwrap_or(0)))) {
         let Some(reg) = abi::preloaded(function, name) else { continue };
         limit(first(reg), &|id| id.checked_rem(count).unwrap_or(id));
     }
-    let sizes = WorkItems::of(function, facts).limits;
+    let sizes = WorkItems::of(function, facts).limits.map(u64::from);
+    let sizes = sizes.into_iter().zip(counts).map(|(size, count)| size.min(count.unwrap_or(size)));
     for (name, size) in ["workItemIDX", "workItemIDY", "workItemIDZ"].into_iter().zip(sizes) {
         let field = argument_field(function, name).filter(|(_, mask)| is_kernel || mask.is_some());
         let Some((reg, mask)) = field else { continue };
         let mask = u64::from(mask.unwrap_or(u32::MAX));
         let low = mask.trailing_zeros();
-        limit(first(reg), &|ids| ids & !mask | (((ids & mask) >> low) % u64::from(size)) << low);
+        limit(first(reg), &|ids| ids & !mask | (((ids & mask) >> low) % size) << low);
+    }
+    if knowledge::is_unlimited(pair) {
+        environment::set_up(pair, &mut state);
+    }
+    if let Some((hints, pointer)) = hints.zip(abi::preloaded(function, POINTERS[0].0)) {
+        let dword = |at: u16| state.get(register(pointer.file, pointer.span.start / 2 + at), 32, 0);
+        let starts = ARGUMENT_OFFSETS.map(|offset| (dword(1) << 32 | dword(0)).wrapping_add(offset));
+        for (start, &(offset, kept)) in starts.into_iter().flat_map(|at| hints.arguments.iter().map(move |it| (at, it)))
+        {
+            let address = |byte: u64| start.wrapping_add(offset).wrapping_add(byte);
+            let bytes = [0, 1, 2, 3].map(|byte| Location { space: Space::Global, lane: 0, address: address(byte) });
+            let old = u32::from_le_bytes(bytes.map(|at| state.byte(at))).into();
+            if keeping(kept, old) != old {
+                state.to_mut().bytes.extend(bytes.into_iter().zip(keeping(kept, old).to_le_bytes()));
+            }
+        }
     }
     state
+}
+
+/// One limit may undo another, so what [`possible`] gives need not keep to all.
+pub(super) fn is_possible(pair: &Pair<'_>, state: &EntryState) -> bool {
+    !knowledge::is_unlimited(pair) || matches!(possible(pair, state), Cow::Borrowed(_))
 }

@@ -5,6 +5,8 @@ mod admissible;
 mod alignment;
 mod compare;
 mod dispatch;
+mod environment;
+mod knowledge;
 mod latitude;
 mod memory;
 mod one_way;
@@ -25,6 +27,8 @@ use waveproof_mir::{Instr, MemFlags};
 
 pub(crate) use self::alignment::is_seen_misaligned;
 use self::compare::{Contradiction, Traced};
+pub(crate) use self::dispatch::POINTERS;
+pub(crate) use self::knowledge::{doubt, is_unlimited, lost_notes};
 use self::latitude::Latitude;
 pub use self::memory::memory_difference;
 pub use self::show::{Execution, execute};
@@ -360,6 +364,7 @@ impl<'a> Replay<'a> {
             let contradiction = compare::runs(pair, latitude, &before, &after)?;
             admissible::keeps_promises(pair, &before).then_some(())?;
             (pair.is_generic() || !admissible::may_know_bytes(pair, &before, &after)).then_some(())?;
+            (dispatch::is_possible(pair, state) && !knowledge::parts_pointer(pair, &before)).then_some(())?;
             // A skip branch is optional, so the input must be contradicted whichever it takes.
             for taken in &self.other_skips(&before, result.skips.len()) {
                 let rival =
