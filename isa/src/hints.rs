@@ -13,7 +13,7 @@ use crate::limits::{self, Limit};
 pub struct Hints {
     /// Of its own runs.
     pub says_more: bool,
-    /// Of a call of it.
+    /// Of a call of it. Its body does not count: functions are checked one at a time.
     pub tells_callers: bool,
     /// How many of its loads have a `!range`. A memory operand may have lost that.
     pub ranges: usize,
@@ -106,9 +106,7 @@ impl Hints {
             let mut hints = Hints {
                 says_more: !(is_plain && groups.allow(result, &[]) && groups.allow(&rest[..end], &own))
                     || arguments.is_none(),
-                // What a body returns can be read off it.
-                tells_callers: !(is_plain && groups.allow_result(result) && groups.allow(&rest[..end], &[]))
-                    || (is_defined && !result.ends_with(" void ")),
+                tells_callers: !(is_plain && groups.allow_result(result) && groups.allow(&rest[..end], &[])),
                 arguments: arguments.unwrap_or_default(),
                 ..Hints::default()
             };

@@ -7,7 +7,7 @@ use waveproof_isa::table;
 use waveproof_machine::Program;
 use waveproof_mir::{Instr, InstrFlags, MemBase, MemFlags, Operand};
 
-use super::{alignment, knowledge};
+use super::alignment;
 use crate::generic::doubts;
 use crate::{Pair, Side};
 
@@ -91,14 +91,12 @@ fn respells_symbol(pair: &Pair<'_>) -> bool {
         && pair.programs.iter().flat_map(|it| it.function.instrs()).flat_map(|it| &it.operands).any(is_respelled)
 }
 
-/// Whether some callee may not use all memory, and the output has other accesses between two calls. Spills aside.
+/// Whether some callee does not use all memory, and the output has other accesses between two calls. Spills aside.
 fn passes_limited_callee(pair: &Pair<'_>) -> bool {
     let (before, Some(module)) = (pair.function(Side::Before), pair.programs[0].module) else { return false };
     let is_call = |instr: &Instr| Kind::of(instr.opcode) == Kind::Call;
     let mut callees = before.instrs().filter(|instr| is_call(instr)).flat_map(|call| &call.operands);
-    let has_body = |name: &str| knowledge::is_unlimited(pair) && module.facts(name.trim_matches(['@', '"'])).is_some();
-    let is_limited = callees
-        .any(|operand| matches!(operand, Operand::Address(name) if module.is_limited(name) || has_body(name)))
+    let is_limited = callees.any(|operand| matches!(operand, Operand::Address(name) if module.is_limited(name)))
         || module.facts(&before.name).is_some_and(|facts| facts.has_limited_callee);
     let accesses = |side| {
         let function = pair.function(side);

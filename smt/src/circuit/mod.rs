@@ -56,10 +56,10 @@ pub fn solve(text: &str, limits: Limits) -> Answer {
     }
     // Behind a product, a model is hard to find even where most values are one.
     let cone = script.cone();
-    let twins = match Twins::among(&script, &cone) {
-        Ok(twins) => twins,
-        Err(model) => return Answer::Model(model),
-    };
+    let (twins, model) = Twins::among(&script, &cone);
+    if let Some(model) = model {
+        return Answer::Model(model);
+    }
     let budget = budget.less(plain.work());
     let (swept, work) = sweep::merged(&script, &cone, twins, Budget { work: budget.work / 2, ..budget });
     let (script, mut clauses, done) = match swept {

@@ -2,7 +2,7 @@ use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
-use super::gates::{Circuit, Gate, ONE, ZERO};
+use super::gates::{Bit, Circuit, Gate, ONE, ZERO};
 use super::*;
 
 const INPUTS: usize = 12;
@@ -70,7 +70,8 @@ fn folding_merging_and_solving_keep_the_truth_table() {
     for seed in 0..600 {
         let (script, meant) = random_script(seed);
         assert!(table_of(&script) == meant, "folding, seed {seed}");
-        let swept = sweep::merged(&script, AMPLE).0;
+        let cone = script.cone();
+        let swept = sweep::merged(&script, &cone, Twins::among(&script, &cone).0, AMPLE).0;
         assert!(swept.iter().all(|swept| table_of(swept) == meant), "merging, seed {seed}");
         merged += usize::from(swept.is_some());
 

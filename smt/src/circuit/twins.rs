@@ -23,18 +23,17 @@ pub struct Twins<'a> {
 }
 
 impl<'a> Twins<'a> {
-    /// The twins among `gates`, or else the values of the variables in a sample on which the assertion holds.
-    pub fn among(script: &'a Script, gates: &[usize]) -> Result<Twins<'a>, Rc<[u64]>> {
+    /// The twins among `gates`, and the values of the variables in some sample on which the assertion holds.
+    pub fn among(script: &'a Script, gates: &[usize]) -> (Twins<'a>, Option<Rc<[u64]>>) {
         let (circuit, size) = (&script.circuit, script.circuit.gates().len());
         let (values, firsts) = (vec![0; size], Vec::from_iter((0..size).map(Bit::of_gate)));
         let mut twins = Twins { circuit, values, firsts, paired: Vec::new(), noise: 1 };
-        let (mut digests, mut negated) = (vec![0u64; size], Vec::new());
+        let (mut digests, mut negated, mut model) = (vec![0u64; size], Vec::new(), None);
         for round in 0..ROUNDS {
             twins.draw(&script.variables);
             twins.run();
-            if let Some(sample) = twins.value(script.assertion).checked_ilog2() {
-                return Err(script.model(|bit| twins.value(bit) >> sample & 1 == 1));
-            }
+            let sample = twins.value(script.assertion).checked_ilog2();
+            model = model.or_else(|| sample.map(|sample| script.model(|bit| twins.value(bit) >> sample & 1 == 1)));
             if round == 0 {
                 negated.extend(twins.values.iter().map(|value| value & 1 == 1));
             }
@@ -48,7 +47,7 @@ impl<'a> Twins<'a> {
             twins.firsts[gate] = first.negated_if(negated[gate]);
             twins.paired.extend((first.gate() != gate).then_some(gate));
         }
-        Ok(twins)
+        (twins, model)
     }
 
     pub fn first(&self, gate: usize) -> Bit {
