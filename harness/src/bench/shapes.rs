@@ -87,11 +87,13 @@ impl Writer {
 
     fn first_sum(&mut self) -> String {
         let constant = 100 + usize::from(self.version == Version::Wrong);
-        let mut sources = [constant.to_string(), "%0".to_owned()];
-        if self.version == Version::Respelled {
-            sources = ["OR", "AND"].map(|op| self.define("vgpr_32", format!("V_{op}_B32_e32 100, %0, implicit $exec")));
-        }
-        self.define("vgpr_32", format!("V_ADD_U32_e32 {}, implicit $exec", sources.join(", ")))
+        let constant = self.define("vgpr_32", format!("V_MOV_B32_e32 {constant}, implicit $exec"));
+        // Every version has as many registers, since later constants follow from their numbers.
+        let is_respelled = self.version == Version::Respelled;
+        let parts = if is_respelled { ["V_OR_B32_e32", "V_AND_B32_e32"] } else { ["V_XOR_B32_e32"; 2] }
+            .map(|opcode| self.define("vgpr_32", format!("{opcode} {constant}, %0, implicit $exec")));
+        let sources = if is_respelled { parts.join(", ") } else { format!("{constant}, %0") };
+        self.define("vgpr_32", format!("V_ADD_U32_e32 {sources}, implicit $exec"))
     }
 
     fn step(&mut self, value: &str) -> String {
@@ -174,10 +176,10 @@ mod tests {
             %9001:vgpr_32 = V_XOR_B32_e32 1234573, %9000, implicit $exec
             %9002:sreg_64_xexec = V_CMP_EQ_U32_e64 0, %9001, implicit $exec
             %9003:vgpr_32 = V_CNDMASK_B32_e64 0, %0, 0, 0, %9002, implicit $exec
-            %5:vgpr_32 = V_AND_B32_e32 100, %9003";
+            %6:vgpr_32 = V_AND_B32_e32 %4, %9003";
         for shape in Shape::LONG {
             let right = shape.function(SIZE, Version::Respelled);
-            let wrong = right.replace("%5:vgpr_32 = V_AND_B32_e32 100, %0", rarely);
+            let wrong = right.replace("%6:vgpr_32 = V_AND_B32_e32 %4, %0", rarely);
             assert_eq!(check(shape, SIZE, &right).verdict, Verdict::Proved, "{shape:?}");
             assert!(!check(shape, SIZE, &wrong).verdict.is_accepted(), "{shape:?}");
         }

@@ -224,7 +224,9 @@ pub(super) fn keeps_promises(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
     let conflicts = |a: usize, b: usize| {
         let is_parted = phase(a) != phase(b) && matches!(accesses[a].space, Space::Local | Space::Global);
         let (a, b) = (&accesses[a.min(b)], &accesses[a.max(b)]);
-        let is_unwritten = is_read_only(pair, a) || is_read_only(pair, b) || says(b, alias::NOT_CLOBBERED);
+        // In IR the flag is the compile's own conclusion, which is what is checked.
+        let is_unclobbered = !pair.is_generic() && says(b, alias::NOT_CLOBBERED);
+        let is_unwritten = is_read_only(pair, a) || is_read_only(pair, b) || is_unclobbered;
         let is_ordered = |access: &Access| {
             access.claims.iter().any(|it| it.is_volatile || it.ordering.contains(Ordering::MONOTONIC))
         };
