@@ -223,8 +223,10 @@ pub fn has_base_pointer(function: &Function) -> bool {
     !is_bottom(function) && (alignment > Some(STACK_ALIGNMENT) || is_forced)
 }
 
+/// The flag alone shows no layout.
 fn is_prologue(instr: &Instr) -> bool {
-    instr.flags.contains(InstrFlags::FRAME_SETUP)
+    let is_of_stack = |reg: Reg| reg == STACK_REGISTER.into() || reg == FRAME_REGISTER.into();
+    instr.flags.contains(InstrFlags::FRAME_SETUP) && instr.regs().any(|operand| is_of_stack(operand.reg))
 }
 
 /// The VGPRs that are written in lanes that are off, for SGPR spills or whole-wave code.

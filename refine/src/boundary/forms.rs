@@ -4,7 +4,7 @@ use waveproof_isa::abi::{self, Stage};
 use waveproof_isa::decode::{Exit, Inert, Kind, Part};
 use waveproof_isa::liveness::RegSet;
 use waveproof_isa::target::Target;
-use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile};
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
 use super::{Boundary, held};
 use crate::{Duties, Outcome, Side, Verdict, inspect};
@@ -85,7 +85,10 @@ impl Boundary<'_, '_, '_> {
             }
             _ => false,
         };
-        differs.then(|| Outcome::because(Verdict::Unknown, "a call or an exit of another form").at(after))
+        let is_early = self.pair.stages[1] < Stage::LaidOut && !self.pair.is_generic();
+        let is_exit = matches!(Kind::of(after.opcode), Kind::Exit(exit) if exit != Exit::EndProgram);
+        (differs || (is_early && is_exit && gains_result(before, after)))
+            .then(|| Outcome::because(Verdict::Unknown, "a call or an exit of another form").at(after))
     }
 
     /// What the output owes at an event, although no value of a generic input says so.
@@ -106,6 +109,18 @@ impl Boundary<'_, '_, '_> {
         };
         Some(Outcome::because(Verdict::Unknown, reason).at(after))
     }
+}
+
+/// Layout takes each VGPR that an exit lists for a result, and does not restore it.
+fn gains_result(before: &Instr, after: &Instr) -> bool {
+    let vectors = |exit: &Instr| {
+        let dwords = exit.regs().filter(|it| it.is_implicit()).flat_map(|it| abi::dwords(it.reg));
+        Vec::from_iter(dwords.filter(|it| matches!(it.file, RegFile::Vgpr | RegFile::Agpr)).map(Part::from))
+    };
+    let given = RegSet::from_iter(vectors(before));
+    let is_free = |it: &RegOperand| it.is_virtual() || it.flags.contains(RegFlags::RENAMABLE);
+    let has_free = |exit: &Instr| exit.regs().any(|it| it.is_implicit() && is_free(it));
+    !has_free(before) && (has_free(after) || !vectors(after).into_iter().all(|it| given.contains(it)))
 }
 
 /// A callee writes its results, even in registers that the mask preserves. No mask speaks of the mode.

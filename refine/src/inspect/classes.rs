@@ -58,6 +58,7 @@ fn narrows_named(program: &Program<'_>, instr: &Instr) -> bool {
 fn needs_virtual(program: &Program<'_>, instr: &Instr) -> bool {
     let is_plain = |reg: &RegOperand| reg.is_virtual() && !(reg.is_def() && reg.sub.is_some());
     match Kind::of(instr.opcode) {
+        Kind::RegSequence | Kind::InsertSubreg | Kind::ExtractSubreg => !instr.regs().next().is_none_or(is_plain),
         Kind::Structured(_) | Kind::Indexed(Indexed::Extract | Indexed::Insert) => {
             !instr.explicit().iter().filter_map(Operand::as_reg).all(is_plain)
         }
@@ -67,13 +68,17 @@ fn needs_virtual(program: &Program<'_>, instr: &Instr) -> bool {
 
 /// A class has to be one that is allocated, and an ALU operand has to take all of its files.
 fn has_loose_class(program: &Program<'_>, instr: &Instr) -> bool {
-    const ALLOCATED: [&str; 9] = ["sreg_", "sgpr_", "vreg_", "vgpr_", "areg_", "agpr_", "av_", "ccr_", "gfx_ccr_"];
+    const ALLOCATED: [&str; 9] =
+        ["sreg_", "sgpr_", "vreg_", "vgpr_", "areg_", "agpr_", "av_", "ccr_sgpr_", "gfx_ccr_sgpr_"];
+    const SUBSETS: [&str; 7] = ["xm0", "xexec", "hi", "xnull", "align2", "lo128", "lo256"];
     // Halves are allocated only in VGPRs, and the longer `sreg_` classes take in the trap handler's registers.
     let has_size = |name: &str, bits| {
         if bits == 16 { name.starts_with("vgpr_16") } else { bits <= 64 || !name.starts_with("sreg_") }
     };
     let is_allocated = |name: &str| {
-        ALLOCATED.iter().any(|family| name.starts_with(family))
+        // TableGen names the subclasses that it infers by two others.
+        let words = ALLOCATED.iter().find_map(|family| name.strip_prefix(family)).map(|rest| rest.split('_').skip(1));
+        words.is_some_and(|words| words.take_while(|it| !matches!(*it, "with" | "and")).all(|it| SUBSETS.contains(&it)))
             && RegClass::of(name.into()).is_some_and(|class| has_size(name, class.bits()))
     };
     let slots = table::form_of(instr, program.target).filter(|form| !form.is(Traits::PSEUDO)).into_iter();
@@ -114,9 +119,11 @@ fn missizes_data(program: &Program<'_>, instr: &Instr) -> bool {
 fn missizes_image(program: &Program<'_>, instr: &Instr) -> bool {
     let dwords = || instr.opcode.split('_').find_map(|word| word.strip_prefix('V')?.parse::<u32>().ok());
     let result = || instr.regs().next().filter(|def| def.is_def() && !def.is_implicit());
+    let mask = || instr.operands.iter().find_map(Operand::as_imm).filter(|mask| *mask > 15);
+    let is_missized = |(dwords, bits)| bits != 32 * dwords || mask().is_some_and(|mask| mask.count_ones() > dwords);
     instr.opcode.starts_with("IMAGE_")
         && !instr.opcode.contains("ATOMIC")
-        && dwords().zip(result().and_then(|def| bits(program, def))).is_some_and(|(dwords, bits)| bits != 32 * dwords)
+        && dwords().zip(result().and_then(|def| bits(program, def))).is_some_and(is_missized)
 }
 
 /// A pair starts at an even register, and a longer tuple at a multiple of 4.

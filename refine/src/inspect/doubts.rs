@@ -22,8 +22,9 @@ use crate::{Duties, Outcome, Pair, Side, Verdict, layout, waits};
 pub(super) type Doubt = (fn(&Program<'_>, &Instr) -> bool, &'static str);
 
 /// Only later passes would be misled by these.
-const FOR_LATER_PASSES: [Doubt; 9] = [
+const FOR_LATER_PASSES: [Doubt; 10] = [
     (implicit::hides_def, "an instruction does not list a special register that it writes"),
+    (implicit::misplaces_flag, "the implicit operands that an opcode has do not come first"),
     (implicit::hides_old_value, "a conditional move does not list the value that it may keep"),
     (hides_use, "a use is hidden from later passes"),
     (frees_special_register, "a special register is marked renamable"),

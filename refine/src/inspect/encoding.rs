@@ -12,15 +12,13 @@ use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile};
 use super::doubts::{Doubt, is_special};
 use crate::{Duties, Outcome, Pair, Side, Verdict};
 
-pub(super) const DOUBTS: [Doubt; 10] = [
+pub(super) const DOUBTS: [Doubt; 8] = [
     (understates_pair, "a pair of accesses has the memory operand of one"),
     (misstates_result, "the cache bits of an atomic say otherwise whether it has a result"),
     (spans_swizzled_elements, "a buffer access to scratch memory is wider than a dword"),
     (has_bank_conflict, "the halves of a dual instruction share a register bank"),
     (is_odd_copy, "a copy between registers that no instruction makes"),
-    (is_stale_pseudo, "a pseudo-instruction for virtual registers defines a physical one"),
     (overwrites_source, "the expansion of a pseudo-instruction overwrites a source before it reads it"),
-    (has_overlapping_parts, "the parts of a REG_SEQUENCE overlap"),
     (moves_by_kill, "a KILL stands for a copy"),
     (is_odd_spill, "a spill of a special register, or without a true memory operand or base"),
 ];
@@ -136,12 +134,6 @@ fn is_odd_copy(program: &Program<'_>, instr: &Instr) -> bool {
     !is_expanded
 }
 
-/// They are expanded before registers are allocated.
-fn is_stale_pseudo(_: &Program<'_>, instr: &Instr) -> bool {
-    matches!(Kind::of(instr.opcode), Kind::ExtractSubreg | Kind::InsertSubreg | Kind::RegSequence)
-        && instr.regs().next().is_some_and(|def| matches!(def.reg, Reg::Phys(_)))
-}
-
 /// A pseudo-instruction of 64 bits may become two instructions, of which the first writes the low dword.
 fn overwrites_source(program: &Program<'_>, instr: &Instr) -> bool {
     let part = |operand| Part::of(operand, program.function);
@@ -152,14 +144,6 @@ fn overwrites_source(program: &Program<'_>, instr: &Instr) -> bool {
     let sources = instr.explicit().iter().filter_map(Operand::as_reg).filter(|used| !used.is_def() && !used.is_undef());
     result.span.bits() > 32
         && sources.filter_map(part).any(|used| used.overlaps(result) && used.span.start < result.span.start)
-}
-
-/// Some passes take the first source of such a part, and others the last.
-fn has_overlapping_parts(_: &Program<'_>, instr: &Instr) -> bool {
-    let span = |operand: &Operand| if let Operand::SubReg(sub) = operand { Some(sub.0) } else { None };
-    let spans = || instr.operands.iter().filter_map(span);
-    Kind::of(instr.opcode) == Kind::RegSequence
-        && spans().enumerate().any(|(at, part)| spans().take(at).any(|earlier| earlier.overlaps(part)))
 }
 
 /// It emits no code, so it copies only if the allocator gives both the same register.

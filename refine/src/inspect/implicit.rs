@@ -1,12 +1,13 @@
-//! Implicit operands outside the ALU table. The machine reads what is listed, by position; the hardware finds its
-//! registers by name, and later passes know of no others.
+//! Implicit operands. The machine reads those that it needs; the hardware finds its registers by name, and later passes
+//! know of no others.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode::{self, Footprint, Inert, Kind, Part, Storage};
-use waveproof_isa::table::{self, Traits};
+use waveproof_isa::table::{self, Form, Traits};
 use waveproof_machine::Program;
-use waveproof_mir::{Instr, PhysReg, Reg, RegFile, RegOperand, Symbol};
+use waveproof_mir::{Instr, PhysReg, Reg, RegFile, RegFlags, RegOperand, Symbol};
 
 use super::likes::unmarked;
 use crate::{Outcome, Pair, Side, Verdict, layout};
@@ -14,7 +15,7 @@ use crate::{Outcome, Pair, Side, Verdict, layout};
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let doubt = |reason| move |instr| Outcome::because(Verdict::Unknown, reason).at(instr);
     let changes_lanes = || pair.function(Side::After).instrs().any(|instr| layout::writes(instr, PhysReg::EXEC.into()));
-    (lost_fixed_register(pair).map(doubt("an instruction no longer lists a register that its opcode may fix")))
+    (other_fixed_registers(pair).map(doubt("an instruction lists other special registers than its opcode may fix")))
         .or_else(|| lost_exec(pair).filter(|_| changes_lanes()).map(doubt("a vector copy no longer lists exec")))
         .or_else(|| {
             lost_kept_lanes(pair)
@@ -23,34 +24,73 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         })
 }
 
-/// The special registers that `instr` lists and that its opcode may fix, and whether each is a def.
-fn fixed_registers(instr: &Instr, pair: &Pair<'_>) -> FxHashSet<(RegFile, bool)> {
-    let kind = Kind::of(instr.opcode);
-    let has_own_rules = match kind {
-        Kind::Inert(inert) => inert != Inert::CallFrame,
-        Kind::Other(_) => table::lookup(instr.opcode, pair.target).is_some(),
-        Kind::Kill | Kind::ImplicitDef | Kind::Nop | Kind::Exit(_) | Kind::Call | Kind::InlineAsm => true,
-        _ => kind.is_move(),
-    };
+/// A special register, and whether it is a def.
+type Fixed = (RegFile, bool);
+
+fn fixed_registers(instr: &Instr) -> SmallVec<[Fixed; 4]> {
     let fixed = |operand: &RegOperand| {
-        let Reg::Phys(PhysReg { file, .. }) = operand.reg else { return None };
-        (!matches!(file, RegFile::Vgpr | RegFile::Agpr | RegFile::Sgpr | RegFile::Ttmp))
-            .then_some((file, operand.is_def()))
+        let Reg::Phys(reg) = operand.reg else { return None };
+        let is_numbered = matches!(reg.file, RegFile::Vgpr | RegFile::Agpr | RegFile::Sgpr | RegFile::Ttmp);
+        (!is_numbered).then_some((reg.file, operand.is_def()))
     };
-    instr.regs().filter(|operand| operand.is_implicit() && !has_own_rules).filter_map(fixed).collect()
+    instr.regs().filter(|operand| operand.is_implicit()).filter_map(fixed).collect()
 }
 
-/// What all instructions of the input with one opcode list is taken to belong to that opcode.
-fn lost_fixed_register<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
-    let mut common = FxHashMap::<Symbol, FxHashSet<_>>::default();
+/// Outside the ALU table, what all instructions of the input with one opcode list is taken to belong to that opcode.
+/// Any other has to be one that some of them list, one around an explicit operand, or a use of exec or the mode.
+fn other_fixed_registers<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let mut given = FxHashMap::<Symbol, [SmallVec<[Fixed; 4]>; 2]>::default();
     for instr in pair.function(Side::Before).instrs() {
-        let own = fixed_registers(instr, pair);
-        common.entry(instr.opcode).and_modify(|all| all.retain(|reg| own.contains(reg))).or_insert(own);
+        let own = fixed_registers(instr);
+        let [all, some] = given.entry(instr.opcode).or_insert_with(|| [own.clone(), SmallVec::new()]);
+        all.retain(|reg| own.contains(reg));
+        own.into_iter().for_each(|reg| some.extend((!some.contains(&reg)).then_some(reg)));
     }
-    let lacks = |instr: &&Instr| {
-        common.get(&instr.opcode).is_some_and(|all| !all.is_empty() && !all.is_subset(&fixed_registers(instr, pair)))
+    let differs = |instr: &&Instr| {
+        let (kind, form) = (Kind::of(instr.opcode), table::lookup(instr.opcode, pair.target));
+        let (own, given) = (fixed_registers(instr), given.get(&instr.opcode));
+        let is_known = |fixed @ &(file, is_def): &Fixed| {
+            let of_form = |form: &Form| {
+                (if is_def { &form.implicit_defs[..] } else { &form.implicit_uses }).iter().any(|it| it.file == file)
+            };
+            let is_part =
+                |own: &RegOperand| !own.is_implicit() && matches!(own.reg, Reg::Phys(reg) if reg.file == file);
+            matches!(fixed, (RegFile::Exec | RegFile::Mode, false))
+                || instr.regs().any(is_part)
+                || given.is_some_and(|[_, some]| some.contains(fixed))
+                || form.map_or(given.is_none() && !kind.is_move(), of_form)
+        };
+        match kind {
+            Kind::Inert(inert) if inert != Inert::CallFrame => false,
+            Kind::Kill | Kind::ImplicitDef | Kind::Nop | Kind::Exit(_) | Kind::Call | Kind::InlineAsm => false,
+            // Layout turns an add into a copy, and leaves it its def.
+            _ if kind.is_move() => !own.iter().all(|fixed| *fixed == (RegFile::Scc, true) || is_known(fixed)),
+            _ if !own.iter().all(is_known) => true,
+            _ => form.is_none() && given.is_some_and(|[all, _]| !all.iter().all(|fixed| own.contains(fixed))),
+        }
     };
-    pair.function(Side::After).instrs().find(lacks)
+    pair.function(Side::After).instrs().find(differs)
+}
+
+/// Passes find the flag that an opcode defines, and the condition of a branch, right behind the explicit operands.
+pub(super) fn misplaces_flag(program: &Program<'_>, instr: &Instr) -> bool {
+    let kind = Kind::of(instr.opcode);
+    let (own, are_defs) = match table::lookup(instr.opcode, program.target) {
+        Some(form) => (form.implicit_defs.iter().map(|reg| reg.file).collect(), true),
+        None if matches!(kind, Kind::Branch(_)) => {
+            (decode::implicit_use(kind, program.target).map(|reg| reg.file).into_iter().collect(), false)
+        }
+        None => (SmallVec::<[RegFile; 2]>::from_slice(decode::implicit_defs(kind)), true),
+    };
+    let listed = || instr.regs().filter(|operand| operand.is_implicit());
+    let is_own = |(first, file): (&RegOperand, &RegFile)| {
+        let is_live =
+            |other: &RegOperand| other.is_def() && other.reg == first.reg && !other.flags.contains(RegFlags::DEAD);
+        first.is_def() == are_defs
+            && matches!(first.reg, Reg::Phys(reg) if reg.file == *file)
+            && (is_live(first) || !are_defs || !listed().any(is_live))
+    };
+    !listed().zip(&own).all(is_own)
 }
 
 /// A def that an opcode always makes, even where the input has no such instruction.

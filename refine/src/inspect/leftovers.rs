@@ -71,6 +71,17 @@ fn awaiting<'f>(program: &Program<'f>, lowering: Lowering) -> Vec<&'f Instr> {
     })
 }
 
+/// Their lowering writes the result in steps, and may overwrite a source.
+pub(super) fn shared_results<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
+    let mut found = awaiting(program, Lowering::Ssa);
+    let code = program.function.instrs().take_while(|_| !found.is_empty()).filter(|it| !Kind::of(it.opcode).is_inert());
+    let (mut defined, defs) =
+        (FxHashSet::default(), code.flat_map(Instr::regs).filter(|it| it.is_def() && it.is_virtual()));
+    let shared = FxHashSet::from_iter(defs.map(|def| def.reg).filter(|reg| !defined.insert(*reg)));
+    found.retain(|instr| instr.regs().any(|it| it.is_def() && shared.contains(&it.reg)));
+    found
+}
+
 /// Whether it will become a copy.
 fn marks_lanes(kind: Kind) -> bool {
     matches!(kind, Kind::Lanes(LaneControl::Needs(_) | LaneControl::SoftQuad | LaneControl::CopyAll))

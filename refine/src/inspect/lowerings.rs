@@ -11,7 +11,8 @@ use waveproof_mir::{Instr, MemFlags, MemOperand, Operand, PhysReg};
 use super::doubts::Doubt;
 use crate::layout;
 
-pub(super) const DOUBTS: [Doubt; 2] = [
+pub(super) const DOUBTS: [Doubt; 3] = [
+    (|_, instr| instr.opcode == "IGLP_OPT", "a scheduling strategy that may not exist or fit"),
     (|_, instr| !is_plain_kill(instr), "a kill has operands that si-wqm reads otherwise"),
     (|program, instr| !has_known_orderings(program, instr), "an ordering or scope that such an access cannot have"),
 ];

@@ -37,6 +37,7 @@ mod rules;
 mod sameness;
 mod shape;
 mod signatures;
+mod stale;
 mod variants;
 mod waiting;
 
@@ -83,6 +84,7 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         newcomers::objection(pair),
         leftovers::objection(pair),
         places::objection(pair),
+        stale::objection(pair),
         promises::newly_renamable(pair),
         promises::new_flag(pair),
         promises::opaque_promise(pair),

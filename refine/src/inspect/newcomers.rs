@@ -3,6 +3,7 @@
 
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi::{self, Stage};
+use waveproof_isa::class::Bank;
 use waveproof_isa::decode::{self, Branch, Effects, Exit, Indexed, Inert, Kind, LaneControl, Opaque};
 use waveproof_isa::table::{self, Form, Traits};
 use waveproof_mir::{Instr, RegOperand};
@@ -25,7 +26,7 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let doubt = |reason| move |instr| Outcome::because(Verdict::Unknown, reason).at(instr);
     (late_opcode(pair).map(doubt("a new opcode that no later pass may expand or encode")))
         .or_else(|| late_frame_index(pair).map(doubt("a frame index is left after layout")))
-        .or_else(|| late_register(pair).map(doubt("a virtual register is new after layout")))
+        .or_else(|| late_register(pair).map(doubt("a virtual register is new after its allocation")))
 }
 
 /// Whether the input has what only `postrapseudos` and the passes behind it make. A program may have a wait of its own,
@@ -63,6 +64,7 @@ fn until(instr: &Instr, pair: &Pair<'_>) -> Until {
     };
     match Kind::of(instr.opcode) {
         Kind::Branch(Branch::Undefined) => Until::Selection,
+        _ if matches!(name, "EH_LABEL" | "PSEUDO_PROBE") => Until::Selection,
         // Only `si-insert-waitcnts` gives this one an encoding.
         _ if name == "S_WAITCNT_lds_direct" && has_final_wait() => Until::Selection,
         Kind::Inert(Inert::Wait | Inert::Timing) | Kind::Other(Effects::Cache) => {
@@ -115,9 +117,15 @@ fn is_other_form(instr: &Instr, pair: &Pair<'_>) -> bool {
     before.instrs().any(|old| matches!(Kind::of(old.opcode), Kind::Other(_)) && Opaque::of(old, before).name == name)
 }
 
+/// SGPRs are allocated before they are saved, and from then on no pass needs the first virtual register of a bank.
 fn late_register<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
-    (pair.stages[0] == Stage::LaidOut && !pair.function(Side::Before).has_virtual_registers()).then_some(())?;
-    pair.function(Side::After).instrs().find(|instr| instr.regs().any(RegOperand::is_virtual))
+    let first = |side: Side, is_scalar: bool| {
+        let program = &pair.programs[side as usize];
+        let is_of_bank = |reg: &RegOperand| reg.is_virtual() && (program.bank(reg) == Some(Bank::Scalar)) == is_scalar;
+        program.function.instrs().find(|instr| instr.regs().any(is_of_bank))
+    };
+    (pair.stages[0] > Stage::Early).then_some(())?;
+    [true, false].into_iter().find_map(|bank| first(Side::After, bank).filter(|_| first(Side::Before, bank).is_none()))
 }
 
 /// Only layout gives the frame a size.

@@ -9,7 +9,7 @@ use waveproof_machine::Program;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
 use super::doubts::Doubt;
-use super::operands::{AGPR, Home, VGPR, class_name, home, is_inline_soffset, is_opaque};
+use super::operands::{AGPR, Home, VGPR, home, is_inline_soffset, is_opaque, may_be};
 use crate::{Outcome, Pair, Verdict};
 
 pub(super) const DOUBTS: [Doubt; 2] = [
@@ -114,15 +114,22 @@ struct Sort {
     home: Option<Home>,
     dwords: Option<u16>,
     is_def: bool,
-    /// It may be exec or the null register, which some fields cannot name, or take for another form.
-    special: Option<RegFile>,
+    /// Whether it may be exec, M0 or the null register, which some fields cannot name, or take for another form.
+    special: [bool; 3],
 }
 
 impl Sort {
     fn of(program: &Program<'_>, operand: &Operand) -> Sort {
-        let special = operand.as_reg().and_then(|it| match it.reg {
-            Reg::Phys(PhysReg { file: file @ (RegFile::Exec | RegFile::Null), .. }) => Some(file),
-            _ => (it.sub.is_none() && class_name(program, it) == Some("sreg_64")).then_some(RegFile::Exec),
+        let special = operand.as_reg().map_or([false; 3], |it| {
+            // Passes give sources of a dword the widest class, which each such field takes.
+            let may_be = |special| {
+                may_be(program, it, special) && (it.is_def() || !it.is_virtual() || dwords(program, operand) > Some(1))
+            };
+            [
+                may_be(PhysReg::EXEC),
+                it.is_def() && may_be(PhysReg::M0),
+                matches!(it.reg, Reg::Phys(reg) if reg.file == RegFile::Null),
+            ]
         });
         Sort { home: home(program, operand), dwords: dwords(program, operand), is_def: is_def(operand), special }
     }
@@ -134,7 +141,10 @@ impl Sort {
             Some((old, new)) => old == new,
             None => old.home != Some(Home::Constant),
         };
-        self.is_def == old.is_def && has_size && has_file && (self.special.is_none() || self.special == old.special)
+        self.is_def == old.is_def
+            && has_size
+            && has_file
+            && self.special.iter().zip(old.special).all(|(new, old)| old || !new)
     }
 }
 

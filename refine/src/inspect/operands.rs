@@ -2,6 +2,7 @@
 //! has room for only some files, sizes and constants.
 
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 use waveproof_isa::class::{Bank, RegClass, VectorKind};
 use waveproof_isa::decode::{self, Addressing, BufferAddress, Indexed, Inert, Kind, LaneControl, MemoryOp, Part};
 use waveproof_isa::table::{self, Traits, Type};
@@ -36,6 +37,7 @@ pub(super) enum Home {
 
 const EXEC_HI: PhysReg = PhysReg::tuple(RegFile::Exec, 1, 1);
 
+const NULL: PhysReg = PhysReg::tuple(RegFile::Null, 0, 2);
 pub(super) const VGPR: Home = Home::Vector(VectorKind::Vgpr);
 pub(super) const AGPR: Home = Home::Vector(VectorKind::Agpr);
 
@@ -57,14 +59,16 @@ pub(super) fn class_name<'f>(program: &Program<'f>, reg: &RegOperand) -> Option<
     Some(program.function.vregs.get(&number)?.class.as_str())
 }
 
-/// Whether `reg` overlaps M0 or a part of exec, or its class lets it be coalesced with that.
+/// Whether `reg` overlaps M0, the null register or a part of exec, or its class lets it be coalesced with that.
 pub(super) fn may_be(program: &Program<'_>, reg: &RegOperand, special: PhysReg) -> bool {
     match (reg.reg, class_name(program, reg).filter(|_| reg.sub.is_none())) {
         (Reg::Phys(own), _) => own.overlaps(special),
-        (_, Some("sreg_32")) => true,
-        (_, Some("sreg_32_xexec_hi")) => special != EXEC_HI,
-        (_, Some("sreg_32_xexec")) => special.file == RegFile::M0,
-        (_, Some("sreg_32_xm0" | "sreg_64")) => special.file == RegFile::Exec,
+        // Such a class has each special register of its size that its name does not leave out.
+        (_, Some(class)) if class.starts_with("sreg_32") || class.starts_with("sreg_64") => match special.file {
+            RegFile::M0 => class.starts_with("sreg_32") && !class.contains("_xm0"),
+            RegFile::Null => !class.contains("_xnull"),
+            _ => !class.contains("_xexec") || (class.contains("_xexec_hi") && special != EXEC_HI),
+        },
         _ => false,
     }
 }
@@ -73,20 +77,28 @@ pub(super) fn is_opaque(program: &Program<'_>, instr: &Instr) -> bool {
     matches!(Kind::of(instr.opcode), Kind::Other(_)) && table::lookup(instr.opcode, program.target).is_none()
 }
 
-/// One bit says for all the data of a vector access that they are in AGPRs, and only from gfx90a.
+/// One bit says for all the data of a vector access that they are in AGPRs, and only from gfx90a. `untied` counts those
+/// with a field of their own.
+fn has_file_for(program: &Program<'_>, instr: &Instr, data: &[Option<Home>], untied: usize) -> bool {
+    let has = |home| data.contains(&Some(home));
+    // From LLVM 22, two of them need another opcode to be in AGPRs.
+    let is_by_opcode = untied > 1
+        && !["BUFFER_", "IMAGE_"].iter().any(|name| instr.opcode.contains(name))
+        && program.target.release().is_none_or(|release| release >= 22);
+    let takes_agprs = program.target.has(Feature::GFX90A) && (!is_by_opcode || instr.opcode.ends_with("_agpr"));
+    !has(Home::Scalar)
+        && !has(Home::Constant)
+        && !(has(AGPR) && has(VGPR))
+        && (takes_agprs || !(has(AGPR) || has(Home::Vector(VectorKind::Either))))
+}
+
 fn misplaces_data(program: &Program<'_>, instr: &Instr) -> bool {
     let Kind::Memory(op) = Kind::of(instr.opcode) else { return false };
     let Some(operands) = op.operands(instr) else { return false };
     let data = || operands.result.into_iter().chain(operands.data.iter().copied());
-    let has = |home| data().any(|reg| file(program, reg) == Some(home));
     if !op.is_scalar() {
-        // From LLVM 22, two data that are not tied need another opcode to be in AGPRs.
-        let is_by_opcode = data().count() > 1
-            && !matches!(op.addressing, Addressing::Buffer(_))
-            && program.target.release().is_none_or(|release| release >= 22);
-        let takes_agprs = program.target.has(Feature::GFX90A) && (!is_by_opcode || instr.opcode.ends_with("_agpr"));
-        let may_be_agpr = has(AGPR) || has(Home::Vector(VectorKind::Either));
-        return has(Home::Scalar) || (has(AGPR) && has(VGPR)) || (may_be_agpr && !takes_agprs);
+        let homes = data().map(|reg| file(program, reg)).chain(operands.kept.map(|kept| home(program, kept)));
+        return !has_file_for(program, instr, &SmallVec::<[_; 4]>::from_iter(homes), data().count());
     }
     let may_be_special = |reg| may_be(program, reg, PhysReg::M0) || may_be(program, reg, PhysReg::EXEC);
     data().any(|reg| file(program, reg) != Some(Home::Scalar) || may_be_special(reg))
@@ -96,12 +108,17 @@ fn may_be_agpr(program: &Program<'_>, operand: &Operand) -> bool {
     matches!(home(program, operand), Some(AGPR | Home::Vector(VectorKind::Either)))
 }
 
+/// The factors and sums of an MFMA may be, and no scale or index.
 fn computes_in_agpr(program: &Program<'_>, instr: &Instr) -> bool {
     let computes = || match Kind::of(instr.opcode) {
         Kind::Lanes(LaneControl::SetInactive | LaneControl::KillUnlessCompare) | Kind::Indexed(_) => true,
-        _ => instr.opcode.starts_with("V_") && is_opaque(program, instr) && !decode::is_matrix_product(instr.opcode),
+        _ => instr.opcode.starts_with("V_") && is_opaque(program, instr),
     };
-    instr.explicit().iter().any(|operand| may_be_agpr(program, operand)) && computes()
+    let is_matrix = |at: usize| {
+        (instr.opcode.starts_with("V_MFMA_") && at < 4) || (instr.opcode.starts_with("V_SMFMAC_") && at != 3)
+    };
+    instr.explicit().iter().enumerate().any(|(at, operand)| may_be_agpr(program, operand) && !is_matrix(at))
+        && computes()
 }
 
 /// Its mask takes a place on the constant bus, and only from gfx10 is there a second.
@@ -113,12 +130,14 @@ fn overloads_select(program: &Program<'_>, instr: &Instr) -> bool {
         home(program, source) == Some(VGPR)
             || source.as_imm().is_some_and(|value| table::is_inline(value, Type::B32, program.target))
     };
-    [0, 5].map(|at| home(program, &instr.operands[at])) != [Some(VGPR), Some(Home::Scalar)]
+    let is_special = |mask| may_be(program, mask, PhysReg::M0) || may_be(program, mask, PhysReg::EXEC);
+    instr.operands[5].as_reg().is_some_and(is_special)
+        || [0, 5].map(|at| home(program, &instr.operands[at])) != [Some(VGPR), Some(Home::Scalar)]
         || sources.into_iter().filter(|source| !is_free(source)).count()
             > usize::from(program.target.has(Feature::GFX10))
 }
 
-/// The same bit serves an opaque access, and no address has one.
+/// No address has such a bit.
 fn misplaces_agpr(program: &Program<'_>, instr: &Instr) -> bool {
     let operands = instr.explicit();
     let may_be_agpr = |operand: &Operand| may_be_agpr(program, operand);
@@ -138,7 +157,7 @@ fn misplaces_agpr(program: &Program<'_>, instr: &Instr) -> bool {
             return true;
         }
     }
-    !program.target.has(Feature::GFX90A) || (data.contains(&Some(AGPR)) && data.contains(&Some(VGPR)))
+    !has_file_for(program, instr, &data, data.len())
 }
 
 /// Until gfx12 the scalar offset of a buffer access may be an inline constant.
@@ -168,8 +187,11 @@ fn misplaces_address(program: &Program<'_>, instr: &Instr) -> bool {
     let is_null = |part: &Operand| {
         part.as_reg().is_some_and(|it| {
             matches!(it.reg, Reg::Phys(PhysReg { file: RegFile::Null | RegFile::Exec, .. }))
-                || (may_be(program, it, EXEC_HI)
-                    && (scalar_bits == 32 || program.target.release().is_none_or(|release| release >= 22)))
+                || (if scalar_bits == 32 {
+                    may_be(program, it, EXEC_HI)
+                } else {
+                    may_be(program, it, NULL) && program.target.release().is_none_or(|release| release >= 22)
+                })
         })
     };
     operands.vector.is_some_and(|part| !fits(part, VGPR, vector_bits))
@@ -274,13 +296,7 @@ fn steers_by_vector(program: &Program<'_>, instr: &Instr) -> bool {
         _ => instr.opcode.starts_with("S_") && is_opaque(program, instr),
     };
     let mut homes = instr.explicit().iter().map(|operand| home(program, operand));
-    let field = instr
-        .explicit()
-        .last()
-        .and_then(Operand::as_imm)
-        .filter(|_| matches!(Kind::of(instr.opcode), Kind::SetMode(_)));
-    field.is_some_and(|field| !(i16::MIN.into()..=i64::from(u16::MAX)).contains(&field))
-        || (instr.opcode.starts_with("S_SETREG_B32") && homes.clone().next() == Some(Some(Home::Constant)))
+    (instr.opcode.starts_with("S_SETREG_B32") && homes.clone().next() == Some(Some(Home::Constant)))
         || (is_scalar && homes.any(|home| matches!(home, Some(Home::Vector(_)))))
 }
 

@@ -2,6 +2,7 @@
 
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode::{self, Exit, Footprint, Inert, Kind};
+use waveproof_isa::lapses::listed_liveins;
 use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table::{self, Traits};
 use waveproof_machine::Program;
@@ -92,7 +93,10 @@ fn carried_register<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     is_early.then_some(())?;
     let carried = |program: &Program<'_>| {
         let mut all = RegSet::default();
-        program.liveness.live_in.iter().skip(1).for_each(|live| all.extend(live));
+        for at in program.graph.reverse_postorder().into_iter().skip(1) {
+            all.extend(&program.liveness.live_in[at]);
+            all.extend(&listed_liveins(&program.function.blocks[at], program.function));
+        }
         all
     };
     let is_tracked = |reg: &PhysReg| *reg != PhysReg::SCC && !after.reserved.meets((*reg).into());
@@ -100,5 +104,5 @@ fn carried_register<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
         Some(Vec::from_iter(carried(after).dwords().into_iter().filter(is_tracked))).filter(|new| !new.is_empty())?;
     let given = carried(before);
     let reg = new.into_iter().find(|reg| !given.meets((*reg).into())).filter(|_| is_in_ssa(after.function))?;
-    after.function.instrs().find(|instr| layout::writes(instr, reg.into()))
+    after.function.instrs().find(|instr| layout::writes(instr, reg.into())).or(after.function.instrs().next())
 }

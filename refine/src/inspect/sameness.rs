@@ -5,11 +5,11 @@ use std::cell::LazyCell;
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::abi;
 use waveproof_isa::alias::{Claim, IrModule};
-use waveproof_isa::decode::{Effects, Inert, Kind};
+use waveproof_isa::decode::{Effects, Inert, Kind, is_phi};
 use waveproof_isa::decode::{Part, Storage};
 use waveproof_isa::lapses::Cause;
 use waveproof_isa::target::Target;
-use waveproof_mir::{Block, Function, Instr, MemBase, MemOperand, Reg, RegFlags, RegOperand, StackObject};
+use waveproof_mir::{Block, Function, Instr, MemBase, MemOperand, PhysReg, Reg, RegFlags, RegOperand, StackObject};
 
 use super::{doubts, header};
 use crate::{Pair, Side};
@@ -46,16 +46,21 @@ fn keeps_typed_spaces(before: &Function, after: &Function, module: Option<&IrMod
 pub fn is_identical(before: &Function, after: &Function) -> bool {
     const PROMISES: RegFlags = (RegFlags::KILLED.union(RegFlags::DEAD))
         .union(RegFlags::RENAMABLE.union(RegFlags::INTERNAL).union(RegFlags::DEBUG_USE));
-    let promises_no_more = |(ours, theirs): (&RegOperand, &RegOperand)| ours.flags.contains(theirs.flags & PROMISES);
+    let promises_no_more = |(ours, theirs): (&RegOperand, &RegOperand)| {
+        ours.flags.contains(theirs.flags & PROMISES) && theirs.flags.contains(ours.flags & RegFlags::INTERNAL)
+    };
     let places = LazyCell::new(|| {
         [before, after].map(|it| FxHashMap::from_iter(it.blocks.iter().map(|block| block.id).zip(0usize..)))
     });
+    // LLVM's verifier objects to a needless live-in in SSA form, and to a needless SCC.
+    let has_phis = LazyCell::new(|| after.instrs().any(is_phi));
     let same_block = |(ours, theirs): (&Block, &Block)| {
         let targets = |side: usize, block: &Block| {
             block.successors.as_ref().map(|all| Vec::from_iter(all.iter().map(|(next, _)| places[side].get(next))))
         };
         let listed = FxHashSet::from_iter(&theirs.liveins);
         ours.liveins.iter().all(|live| listed.contains(live))
+            && (listed.len() <= ours.liveins.len() || (!*has_phis && !listed.contains(&(PhysReg::SCC.into(), None))))
             && (theirs.successors.is_none() || targets(0, ours) == targets(1, theirs))
     };
     same_text(before, after)
@@ -72,7 +77,7 @@ pub fn is_identical(before: &Function, after: &Function) -> bool {
 /// `llc` adds the early clobbers of an opcode as it reads. Before allocation, one that meets a source has to be judged.
 fn clobbers_source(instr: &Instr) -> bool {
     let mut early = instr.regs().filter(|def| def.is_virtual() && def.flags.contains(RegFlags::EARLY_CLOBBER));
-    early.any(|def| instr.regs().any(|used| !used.is_def() && used.reg == def.reg))
+    early.any(|def| is_phi(instr) || instr.regs().any(|used| !used.is_def() && used.reg == def.reg))
 }
 
 /// The same, but the output may make new promises about registers that give up no value that is read.

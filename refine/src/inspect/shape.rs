@@ -1,8 +1,9 @@
 //! The shape of a function. The machine runs any list of instructions, and later passes count on more.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 use waveproof_isa::abi::Stage;
-use waveproof_isa::decode::{self, Footprint, Inert, Kind, LaneControl, Part, Structured};
+use waveproof_isa::decode::{self, Branch, Exit, Footprint, Inert, Kind, LaneControl, Part, Structured};
 use waveproof_isa::liveness::{Liveness, phi_sources};
 use waveproof_machine::Program;
 use waveproof_mir::{Block, Function, Instr, Operand, Reg, RegFlags, RegOperand};
@@ -12,14 +13,16 @@ use crate::{Duties, Outcome, Pair, Verdict};
 /// Finds the instructions that are out of shape, and says how.
 pub(super) type Flaw = (for<'f> fn(&Program<'f>) -> Vec<&'f Instr>, &'static str);
 
-pub(super) const FLAWS: [Flaw; 6] = [
+pub(super) const FLAWS: [Flaw; 8] = [
     (odd_phis, "a PHI does not have one value for each predecessor"),
     (late_sources, "a PHI takes a value that a terminator gives"),
     (
         |program| second_defs(program.function),
-        "a register has two defs, or one of a part, in a function that is said to be in SSA form",
+        "a register has two defs, or one of a part, in a function that has to be in SSA form",
     ),
+    (super::leftovers::shared_results, "an instruction that is lowered as in SSA form has a result with two defs"),
     (out_of_order, "a block does not have its PHIs first and its terminators last"),
+    (odd_ends, "a block does not end in one exit, or in branches of which the last may fall through"),
     (stale_successors, "a block lists a successor that it never goes to, or one twice"),
     (late_masks, "the mask of an SI_ELSE is defined in its own block"),
 ];
@@ -52,11 +55,14 @@ fn odd_phis<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
         };
         let value = |entry: &[Operand]| entry[0].as_reg().map(|source| (source.reg, source.sub));
         let entries = || phi.explicit().get(1..).unwrap_or_default().chunks(2);
-        entries().any(|entry| {
-            let [_, Operand::Block(from)] = entry else { return true };
-            !graph.index_of(*from).is_some_and(precedes)
-                || entries().any(|other| other.get(1) == entry.get(1) && value(other) != value(entry))
-        })
+        let is_given = |from: &usize| phi.operands.contains(&Operand::Block(blocks[*from].id));
+        entries().next().is_none()
+            || !graph.predecessors[at].iter().all(is_given)
+            || entries().any(|entry| {
+                let [_, Operand::Block(from)] = entry else { return true };
+                !graph.index_of(*from).is_some_and(precedes)
+                    || entries().any(|other| other.get(1) == entry.get(1) && value(other) != value(entry))
+            })
     };
     let phis = blocks.iter().enumerate().flat_map(|(at, block)| block.instrs.iter().map(move |instr| (at, instr)));
     phis.filter(|(at, instr)| decode::is_phi(instr) && is_odd(*at, instr)).map(|(_, phi)| phi).collect()
@@ -78,7 +84,7 @@ fn late_sources<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
 }
 
 fn second_defs(function: &Function) -> Vec<&Instr> {
-    if !function.claims_ssa {
+    if !function.claims_ssa && !function.instrs().any(decode::is_phi) {
         return Vec::new();
     }
     let mut defined = FxHashSet::default();
@@ -94,7 +100,7 @@ fn out_of_order<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
     let ends_body =
         |instr: &Instr| decode::is_terminator(instr) && Kind::of(instr.opcode) != Kind::Lanes(LaneControl::Demote);
     let may_end =
-        |instr: &Instr| ends_body(instr) || matches!(Kind::of(instr.opcode), Kind::Inert(Inert::Debug) | Kind::Refused);
+        |instr: &Instr| ends_body(instr) || instr.opcode.starts_with("DBG_") || Kind::of(instr.opcode) == Kind::Refused;
     let strays = |block: &'f Block| {
         let late_phis = block.instrs.iter().skip_while(|instr| decode::is_phi(instr)).filter(|it| decode::is_phi(it));
         // Such a terminator becomes an ordinary instruction.
@@ -105,14 +111,40 @@ fn out_of_order<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
     program.function.blocks.iter().flat_map(strays).collect()
 }
 
-/// Passes take each listed edge for one that the block's branches make, unless it has an exit.
+/// Passes go by a block's last instruction, and layout puts an epilogue ahead of all its terminators.
+fn odd_ends<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
+    let odd = |(block, next): (&'f Block, &Option<usize>)| {
+        let kinds = || block.instrs.iter().map(|instr| Kind::of(instr.opcode));
+        let last = block.instrs.iter().rfind(|instr| Kind::of(instr.opcode).transfers_control())?;
+        let transfers = SmallVec::<[_; 4]>::from_iter(kinds().filter(|kind| kind.transfers_control()));
+        let may_fall = |all: &[Kind]| all.iter().all(|kind| matches!(kind, Kind::Branch(_)) && !kind.ends_block());
+        let is_known = match transfers[..] {
+            // `si-late-branch-lowering` puts a branch ahead of an exit that has no epilogue.
+            [ref earlier @ .., end @ Kind::Exit(exit)] => {
+                let has_epilogue = !matches!(exit, Exit::EndProgram | Exit::Epilog | Exit::Jump);
+                let is_alone = || block.instrs.iter().filter(|instr| decode::is_terminator(instr)).count() == 1;
+                may_fall(earlier) && kinds().next_back() == Some(end) && (!has_epilogue || is_alone())
+            }
+            [Kind::Structured(_), Kind::Branch(Branch::Always)] => true,
+            [Kind::Structured(_)] => next.is_some(),
+            [ref earlier @ .., end @ Kind::Branch(_)] => may_fall(earlier) && (end.ends_block() || next.is_some()),
+            _ => false,
+        };
+        (!is_known).then_some(last)
+    };
+    program.function.blocks.iter().zip(&program.graph.fallthrough).filter_map(odd).collect()
+}
+
+/// Passes take each listed edge for one that the block's branches make. Only the list says where a jump goes,
+/// and `llc` may leave one behind the end of the program.
 fn stale_successors<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
     let (function, graph) = (program.function, &program.graph);
     let is_stale = |(block, made): &(&Block, &[usize])| {
         let (listed, mut seen) = (|| block.successors.iter().flatten().map(|(id, _)| *id), FxHashSet::default());
         let is_made = |id| graph.index_of(id).is_some_and(|next| made.contains(&next));
-        let has_exit = block.instrs.iter().any(|instr| Kind::of(instr.opcode).is_exit());
-        !listed().all(|id| (has_exit || is_made(id)) && seen.insert(id))
+        let stops = |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Exit(Exit::Jump | Exit::EndProgram));
+        let is_free = block.instrs.iter().any(stops);
+        !listed().all(|id| (is_free || is_made(id)) && seen.insert(id))
     };
     let blocks = function.blocks.iter().zip(graph.successors.iter().map(|made| &made[..]));
     blocks.filter(is_stale).filter_map(|(block, _)| block.instrs.last().or(function.instrs().next())).collect()
@@ -153,7 +185,17 @@ fn rootless(program: &Program<'_>) -> Vec<Part> {
     if !function.has_virtual_registers() {
         return Vec::new();
     }
-    let live = &Liveness::of(function, &program.graph, footprint).live_in[0];
+    let live_in = Liveness::of(function, &program.graph, footprint).live_in;
+    let mut live = live_in[0].clone();
+    // A block that is never reached may read what any other defines.
+    for (_, needed) in program.graph.predecessors.iter().zip(&live_in).skip(1).filter(|(earlier, _)| earlier.is_empty())
+    {
+        live.extend(needed);
+    }
+    if live != live_in[0] {
+        function.instrs().flat_map(|instr| footprint(instr).writes).for_each(|part| live.remove(part));
+        live.extend(&live_in[0]);
+    }
     live.virtuals().into_iter().filter_map(|reg| Part::whole(reg.into(), function)).collect()
 }
 

@@ -8,8 +8,9 @@ use waveproof_isa::decode::{
     Structured, Verb,
 };
 use waveproof_isa::table;
+use waveproof_isa::target::Feature;
 use waveproof_machine::Program;
-use waveproof_mir::{Instr, Operand, RegOperand};
+use waveproof_mir::{Instr, MemFlags, Operand, PhysReg, Reg, RegFlags, RegOperand, Span};
 
 use super::doubts::Doubt;
 
@@ -69,21 +70,11 @@ fn has_its_operands(program: &Program<'_>, instr: &Instr) -> bool {
         Kind::InlineAsm => return masks == 0,
         Kind::Inert(Inert::Debug) => return masks == 0 && !instr.regs().any(RegOperand::is_def),
         Kind::Inert(inert) => fits_inert(inert, name, args),
-        Kind::Copy => matches!(args, [Def(_), Use(_)]),
+        Kind::Copy | Kind::InsertSubreg | Kind::ExtractSubreg | Kind::RegSequence | Kind::Phi => {
+            fits_move(program, instr, args)
+        }
         Kind::ImplicitDef => matches!(args, [Def(_)]),
-        Kind::InsertSubreg => match (args, instr.explicit().last()) {
-            ([Def(_), Use(_), Use(bits), _], Some(Operand::SubReg(part))) => *bits <= part.0.bits(),
-            _ => matches!(args, [Def(_), Use(_), Use(_), Imm]),
-        },
-        Kind::ExtractSubreg => matches!(args, [Def(_), Use(_), SubReg | Imm]),
-        Kind::RegSequence => {
-            matches!(args, [Def(_), parts @ ..] if parts.chunks(2).all(|it| matches!(it, [Use(_), SubReg | Imm])))
-        }
-        Kind::Phi => {
-            matches!(args, [Def(_), edges @ ..] if edges.chunks(2).all(|it| matches!(it, [Use(_), Block])))
-                && instr.regs().all(|reg| reg.is_virtual() && !reg.is_implicit())
-        }
-        Kind::Kill => true,
+        Kind::Kill => args.iter().all(|arg| matches!(arg, Def(_) | Use(_))),
         Kind::Nop => name != "S_NOP" || args == [Imm],
         Kind::Branch(_) => args == [Block],
         Kind::Structured(pseudo) => fits_structured(pseudo, program.target.wave_size(), args),
@@ -111,8 +102,55 @@ fn has_its_operands(program: &Program<'_>, instr: &Instr) -> bool {
         },
     };
     let is_extra = |operand: &Operand| operand.is_implicit() || matches!(operand, Operand::RegMask(_));
-    fits && masks <= usize::from(matches!(kind, Kind::Call | Kind::Exit(_)))
+    // These hold their last constant in 16 bits.
+    let is_short = matches!(
+        kind,
+        Kind::SetMode(_) | Kind::Nop | Kind::Exit(Exit::EndProgram) | Kind::Inert(Inert::Wait | Inert::Timing)
+    );
+    let field = instr.explicit().last().and_then(Operand::as_imm).filter(|_| is_short && name.starts_with("S_"));
+    fits && field.is_none_or(|field| (i16::MIN.into()..=u16::MAX.into()).contains(&field))
+        && masks <= usize::from(matches!(kind, Kind::Call | Kind::Exit(_)))
         && instr.operands[instr.explicit().len()..].iter().all(is_extra)
+}
+
+/// Each source has the size of what it fills, where a half passes for a dword. Of parts that overlap, some passes take
+/// the first and others the last.
+fn fits_move(program: &Program<'_>, instr: &Instr, args: &[Arg]) -> bool {
+    let (kind, operands) = (Kind::of(instr.opcode), instr.explicit());
+    let [Def(result), sources @ ..] = args else { return false };
+    let fills = |source: &Arg, bits: u32| matches!(source, Use(own) if bits.max(32) == *own.max(&32));
+    let part = |at: usize| match operands[at] {
+        Operand::SubReg(part) => Some(part.0),
+        Operand::Imm(number) => decode::numbered_dword(number, program.target).map(|dword| Span::dwords(dword, 1)),
+        _ => None,
+    };
+    let mut filled = 0u64;
+    let mut fills_part = |at: usize| {
+        part(at + 1).filter(|part| part.end() <= (*result / 16).min(64) as u16).is_some_and(|part| {
+            let halves = u64::MAX >> (64 - part.len) << part.start;
+            filled ^= halves;
+            filled & halves == halves && fills(&args[at], part.bits())
+        })
+    };
+    // SCC and `vreg_1` have no one size.
+    let is_flag = |reg: &RegOperand| reg.reg == PhysReg::SCC.into() || program.bank(reg) == Some(Bank::LaneBit);
+    let fills_all = |source: &Arg| fills(source, *result) || (matches!(source, Use(_)) && instr.regs().any(is_flag));
+    let fits = match (kind, sources) {
+        // `encoding` speaks for copies between physical registers, and `classes` for those of named ones.
+        (Kind::Copy, [source @ Use(_)]) => {
+            let is_named = |reg: &RegOperand| matches!(reg.reg, Reg::Named(_));
+            return fills_all(source) || !instr.regs().any(RegOperand::is_virtual) || instr.regs().any(is_named);
+        }
+        (Kind::InsertSubreg, [rest, _, _]) => fills(rest, *result) && fills_part(2),
+        (Kind::ExtractSubreg, [Use(_), _]) => part(2).is_some_and(|part| fills(&Use(part.bits()), *result)),
+        (Kind::RegSequence, [_, _, ..]) => sources.len() % 2 == 0 && (1..args.len()).step_by(2).all(&mut fills_part),
+        (Kind::Phi, _) => {
+            sources.chunks(2).all(|edge| matches!(edge, [source, Block] if fills_all(source)))
+                && instr.regs().all(RegOperand::is_virtual)
+        }
+        _ => false,
+    };
+    fits && !instr.regs().any(|reg| reg.flags.intersects(RegFlags::IMPLICIT | RegFlags::EARLY_CLOBBER))
 }
 
 fn fits_inert(inert: Inert, name: &str, args: &[Arg]) -> bool {
@@ -206,7 +244,17 @@ fn has_odd_register(program: &Program<'_>, instr: &Instr) -> bool {
     };
     let is_odd = |at: usize, reg: &RegOperand| {
         let is_outside = |sub| Part::whole(reg.reg, program.function).is_none_or(|all| all.span.select(sub).is_none());
-        reg.sub.map_or(reg.is_virtual() && reg.is_def() && reg.is_undef(), is_outside)
+        let of_other_role = if reg.is_def() { RegFlags::KILLED } else { RegFlags::DEAD | RegFlags::EARLY_CLOBBER };
+        // Only the VGPRs of gfx11 are allocated by the half.
+        let exists = |part: Part| match part.span.bits() {
+            16 if reg.is_virtual() => {
+                program.target.has(Feature::GFX11) && (part.span.start == 0 || program.bank(reg) != Some(Bank::Scalar))
+            }
+            bits => matches!(bits, 0..=384 | 512 | 1024),
+        };
+        reg.flags.intersects(of_other_role)
+            || !Part::of(reg, program.function).is_none_or(exists)
+            || reg.sub.map_or(reg.is_virtual() && reg.is_def() && reg.is_undef(), is_outside)
             || (reg.tied_def.is_some() && !reg.is_implicit() && !may_be_tied(at))
     };
     Kind::of(instr.opcode) != Kind::Inert(Inert::Debug)
@@ -219,5 +267,14 @@ fn misstates_access(program: &Program<'_>, instr: &Instr) -> bool {
         kind => matches!(kind, Kind::Memory(_) | Kind::Spill { .. } | Kind::InlineAsm | Kind::Inert(Inert::Bundle)),
     };
     let needs_one = instr.opcode.starts_with("IMAGE_") && !instr.opcode.starts_with("IMAGE_GET_");
-    if instr.mem.is_empty() { needs_one } else { !may_access }
+    let other_verb = match Kind::of(instr.opcode) {
+        Kind::Memory(MemoryOp { verb: Verb::Load, .. }) => MemFlags::STORE,
+        Kind::Memory(MemoryOp { verb: Verb::Store, .. }) => MemFlags::LOAD,
+        _ => MemFlags::empty(),
+    };
+    if instr.mem.is_empty() {
+        needs_one
+    } else {
+        !may_access || instr.mem.iter().any(|mem| mem.flags.intersects(other_verb))
+    }
 }

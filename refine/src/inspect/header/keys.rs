@@ -32,7 +32,7 @@ fn allowed(key: &str) -> Change {
         "tracksDebugUserValues" | "debugInstrRef" | "debugValueSubstitutions" | "entry_values" => Change::Any,
         "occupancy" | "memoryBound" | "waveLimiter" | "maxMemoryClusterDWords" => Change::Any,
         _ if key.starts_with("debug-info-") => Change::Any,
-        // These have checks of their own, or follow from `wwmReservedRegs`.
+        // These have checks of their own.
         "scavengeFI" | "spillPhysVGPRs" => Change::Any,
         _ if abi::TEMPORARY_KEYS.contains(&key) => Change::Any,
         "adjustsStack" | "isCalleeSavedInfoValid" | "hasSpilledSGPRs" | "hasSpilledVGPRs" | "isAliased" => Change::Set,

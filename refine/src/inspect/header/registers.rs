@@ -8,6 +8,7 @@ use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand}
 use crate::layout::{has_call, writes};
 use crate::{Pair, Side};
 
+const LANES: &str = "spillPhysVGPRs";
 const ASSIGNED: &str = "assigned-phys";
 
 /// Where no header names a VGPR for copies, `llc` takes the last that the function may use. Older releases take `v32`.
@@ -96,8 +97,18 @@ pub(super) fn differing(before: &Function, after: &Function, lays_out: bool) -> 
     if !lays_out && !added.all(|reg| may_be_moved(before, reg)) {
         return Some("wwmReservedRegs");
     }
+    if !lays_out && !unreserved_lanes(after).all(|reg| unreserved_lanes(before).any(|old| old == reg)) {
+        return Some(LANES);
+    }
     (TEMPORARY_KEYS.into_iter().find(|key| !is_fit_temporary(before, after, key, lays_out)))
         .or_else(|| has_other_assignments(before, after).then_some(ASSIGNED))
+}
+
+/// The registers in whose lanes layout may save SGPRs, and that are not reserved for it.
+fn unreserved_lanes(function: &Function) -> impl Iterator<Item = Reg> {
+    let list = function.info.as_ref().and_then(|info| abi::key(&info.other_keys, LANES)).unwrap_or_default();
+    let listed = list.split(['[', ']', ',', ' ', '\'', '"', '\n']).filter_map(|name| name.parse::<Reg>().ok());
+    listed.filter(|reg| abi::whole_wave_registers(function).all(|own| *reg != own.into()))
 }
 
 /// The rewriter will put each virtual register where the header says, and a run keeps them all apart.
