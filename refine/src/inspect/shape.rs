@@ -117,17 +117,21 @@ fn odd_ends<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
         let kinds = || block.instrs.iter().map(|instr| Kind::of(instr.opcode));
         let last = block.instrs.iter().rfind(|instr| Kind::of(instr.opcode).transfers_control())?;
         let transfers = SmallVec::<[_; 4]>::from_iter(kinds().filter(|kind| kind.transfers_control()));
-        let may_fall = |all: &[Kind]| all.iter().all(|kind| matches!(kind, Kind::Branch(_)) && !kind.ends_block());
         let is_known = match transfers[..] {
-            // `si-late-branch-lowering` puts a branch ahead of an exit that has no epilogue.
+            // Late passes put branches ahead of an exit that has no epilogue.
             [ref earlier @ .., end @ Kind::Exit(exit)] => {
                 let has_epilogue = !matches!(exit, Exit::EndProgram | Exit::Epilog | Exit::Jump);
                 let is_alone = || block.instrs.iter().filter(|instr| decode::is_terminator(instr)).count() == 1;
-                may_fall(earlier) && kinds().next_back() == Some(end) && (!has_epilogue || is_alone())
+                earlier.iter().all(|kind| matches!(kind, Kind::Branch(_)))
+                    && kinds().next_back() == Some(end)
+                    && (!has_epilogue || is_alone())
             }
             [Kind::Structured(_), Kind::Branch(Branch::Always)] => true,
             [Kind::Structured(_)] => next.is_some(),
-            [ref earlier @ .., end @ Kind::Branch(_)] => may_fall(earlier) && (end.ends_block() || next.is_some()),
+            [ref earlier @ .., end @ Kind::Branch(_)] => {
+                earlier.iter().all(|kind| matches!(kind, Kind::Branch(_)) && !kind.ends_block())
+                    && (end.ends_block() || next.is_some())
+            }
             _ => false,
         };
         (!is_known).then_some(last)
