@@ -1,9 +1,9 @@
-//! How many registers and how much scratch memory a wave may use, so that its work-group can be launched  and its
+//! How many registers and how much scratch memory a wave may use, so that its work-group can be launched and its
 //! callers have made room.
 
 use waveproof_isa::abi;
 use waveproof_isa::target::{Feature, Target};
-use waveproof_mir::{Function, Instr, Reg, RegFile};
+use waveproof_mir::{Function, Instr, PhysReg, Reg, RegFile};
 
 use crate::{Outcome, Pair, Side, Verdict, layout};
 
@@ -52,6 +52,20 @@ fn numbers(function: &Function, attribute: &str) -> Option<Vec<u32>> {
 /// The most work-items in a work-group, if the function says.
 pub(crate) fn largest_group(function: &Function) -> Option<u32> {
     numbers(function, "amdgpu-flat-work-group-size")?.pop().filter(|size| *size > 0)
+}
+
+/// Whether `reg` is above as many as the function asks for, where `llc` reserves them all.
+pub(super) fn is_above_request(function: &Function, target: &Target, reg: PhysReg) -> bool {
+    let request = |attribute| numbers(function, attribute)?.pop().filter(|count| *count > 0);
+    let count = match reg.file {
+        // VCC counts among them.
+        RegFile::Sgpr => request("amdgpu-num-sgpr").map(|count| count.saturating_sub(2)),
+        RegFile::Vgpr | RegFile::Agpr => {
+            request("amdgpu-num-vgpr").map(|count| count.saturating_mul(1 + u32::from(target.has(Feature::GFX90A))))
+        }
+        _ => None,
+    };
+    count.is_some_and(|count| u32::from(reg.span.end().div_ceil(2)) > count)
 }
 
 fn needed(instr: &Instr, file: RegFile) -> u32 {
