@@ -5,6 +5,7 @@ mod campaign;
 mod check;
 mod compiles;
 mod findings;
+mod long;
 mod prove;
 mod released;
 mod sturdiness;
