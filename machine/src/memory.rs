@@ -302,9 +302,13 @@ impl<'d> Machine<'_, 'd> {
 
     /// Whether a flat address may be in scratch memory, where lanes with one address each find their own value.
     fn may_differ_by_lane(&self, access: &Access<'d>) -> bool {
-        (access.space == Space::Flat && !self.settings.is_replay && !self.settings.is_from_generic)
-            && (self.settings.tells_lanes_apart || self.wave.domain.is_uniform(access.address.id()))
-            && (access.claims.is_empty() || !access.claims.iter().all(Claim::is_off_the_stack))
+        let may_be_scratch = access.space == Space::Flat
+            && (access.claims.is_empty() || !access.claims.iter().all(Claim::is_off_the_stack));
+        let is_taken_alike = self.settings.mixes_flat
+            && matches!(access.space, Space::Flat | Space::Global)
+            && access.is_plain.is_none()
+            && !self.wave.domain.is_uniform(access.address.id());
+        (may_be_scratch || is_taken_alike) && !self.settings.is_replay && !self.settings.is_from_generic
     }
 
     /// What others have done to a part of what the event `number` loads from `address`.

@@ -78,8 +78,8 @@ pub struct Settings<'a, 'd> {
     pub is_from_generic: bool,
     /// Some access may reach any kind of memory, so all kinds have the same epochs.
     pub has_flat: bool,
-    /// Every flat load may give each lane a value of its own, and not just one whose address is uniform.
-    pub tells_lanes_apart: bool,
+    /// A flat load may have become a global one, or the reverse, so the two have to give the same term.
+    pub mixes_flat: bool,
     /// It replays the output, so it looks for loops that never end, and gives the code a place in memory.
     pub is_output_replay: bool,
     pub trace: bool,
@@ -183,7 +183,7 @@ impl<'a, 'd> Settings<'a, 'd> {
             liberties: Liberties::Output,
             is_from_generic: false,
             has_flat: false,
-            tells_lanes_apart: false,
+            mixes_flat: false,
             is_output_replay: false,
             trace: false,
         }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi::{Frame, Stage};
 use waveproof_isa::alias::IrModule;
-use waveproof_isa::decode::{self, Addressing, Effects, Inert, Kind, LaneControl};
+use waveproof_isa::decode::{Addressing, Effects, Inert, Kind, LaneControl};
 use waveproof_isa::generic::Guide;
 use waveproof_isa::table;
 use waveproof_isa::target::Target;
@@ -67,7 +67,7 @@ pub struct Pair<'f> {
     ignored: Ignored,
     keeps_wide_constants: bool,
     has_flat: bool,
-    tells_lanes_apart: bool,
+    mixes_flat: bool,
     /// See [`generic::licences::partial`].
     pub(crate) partial_licences: InstrFlags,
     /// Why no state can refute the pair, if none can.
@@ -204,9 +204,8 @@ impl<'f> Pair<'f> {
         let has_flat = before.instrs().chain(after.instrs()).any(is_flat) || before.vregs.values().any(is_flat_pointer);
         // Beside a global access a flat one may become global, and has to give the same term.
         let is_global = |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Memory(op) if matches!(op.addressing, Addressing::Flat { generic: false, .. }));
-        let crosses_lanes = |instr: &Instr| decode::crosses_lanes(instr.opcode, target);
-        let tells_lanes_apart =
-            !before.instrs().any(is_global) || before.instrs().chain(after.instrs()).any(crosses_lanes);
+        let flats = |function: &Function| function.instrs().filter(|instr| is_flat(instr)).count();
+        let mixes_flat = has_flat && before.instrs().any(is_global) && flats(before) != flats(after);
         let (objection, partial_licences, doubt) = Default::default();
         let mut pair = Pair {
             programs,
@@ -217,7 +216,7 @@ impl<'f> Pair<'f> {
             ignored,
             keeps_wide_constants,
             has_flat,
-            tells_lanes_apart,
+            mixes_flat,
             partial_licences,
             doubt,
         };
@@ -273,7 +272,7 @@ impl<'f> Pair<'f> {
             ignored: self.ignored,
             keeps_wide_constants: self.keeps_wide_constants,
             has_flat: self.has_flat,
-            tells_lanes_apart: self.tells_lanes_apart,
+            mixes_flat: self.mixes_flat,
             is_from_generic: self.is_generic(),
             implies_helpers: side == Side::Before || is_still_implied,
             ..Settings::new(loops)

@@ -18,9 +18,9 @@ pub use memory::{
     Addressing, BufferAddress, Data, Half, MemoryOp, MemoryOperands, Verb, has_literal_offset, is_last_use_hint,
 };
 pub use opaque::{
-    Opaque, asm_flags, asm_has_effects, asm_values, crosses_lanes, is_data, is_one_bit, loads_for_quad,
-    may_read_idle_lane, set_inactive_sources, shuns_helpers, takes_derivatives, tied_accumulator, tied_source,
-    transposes, turns_all_lanes_on, turns_helpers_on,
+    Opaque, asm_flags, asm_has_effects, asm_values, is_data, is_one_bit, loads_for_quad, may_read_idle_lane,
+    set_inactive_sources, shuns_helpers, takes_derivatives, tied_accumulator, tied_source, transposes,
+    turns_all_lanes_on, turns_helpers_on,
 };
 use waveproof_mir::{BlockId, Instr, Operand, PhysReg, RegFile, Symbol};
 

@@ -5,8 +5,6 @@ use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand,
 
 use super::names::starts;
 use super::{Part, operation};
-use crate::table;
-use crate::target::Target;
 
 /// How to take an instruction as an unknown function.
 pub struct Opaque {
@@ -187,13 +185,5 @@ pub fn is_data(opcode: Symbol, rank: usize) -> bool {
     match starts(&opcode, &["BUFFER_", "TBUFFER_", "IMAGE_"]) {
         true => rank == 0 && (opcode.contains("STORE") || opcode.contains("ATOMIC")),
         false => opcode.starts_with("DS_GWS_") || (rank > 0 && starts(&opcode, &["DS_", "FLAT_", "GLOBAL_"])),
-    }
-}
-
-/// Whether one lane's result may come from another lane's source.
-pub fn crosses_lanes(opcode: Symbol, target: &Target) -> bool {
-    match table::lookup(opcode, target) {
-        Some(form) => form.crosses_lanes(),
-        None => ["dpp", "LANE", "PERMUTE", "SWIZZLE"].iter().any(|word| opcode.contains(word)),
     }
 }

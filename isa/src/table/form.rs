@@ -68,11 +68,6 @@ impl Form {
         self.slots.iter().any(|slot| slot.ty.is_float())
     }
 
-    /// Whether it reads other lanes than its own, or picks one by its number.
-    pub fn crosses_lanes(&self) -> bool {
-        self.is(Traits::CROSS_LANE) || self.index(Role::DppCtrl).or(self.index(Role::Dpp8)).is_some()
-    }
-
     /// Whether it is a float sum or difference, into which a product may be fused.
     pub fn is_sum(&self) -> bool {
         let adds = |row: &Row| row.name.split('_').any(|word| matches!(word, "ADD" | "SUB" | "SUBREV"));
