@@ -16,8 +16,9 @@ use crate::reshape::Reshaper;
 
 /// Pairs that one goal may look at.
 const BUDGET: u32 = 100_000;
-/// Terms that it may build. Behind a row of selects, cases would fill any memory.
+/// Terms that it may build, and that all together may. Behind a row of selects, cases would fill any memory.
 const NEW_TERMS: usize = 40_000;
+const ALL_NEW_TERMS: usize = 400_000;
 
 /// In a condition with more atoms, it costs too much to ask where each one matters.
 const FEW_ATOMS: usize = 8;
@@ -54,7 +55,9 @@ pub struct Congruence<'a, O> {
     settled: FxHashMap<[Id; 6], bool>,
     poison: Poison,
     budget: u32,
+    /// How large the graph may grow for this goal, and for any.
     max_terms: usize,
+    ceiling: usize,
 
     /// Off while a select is split that the other side does not have: the solver does better with it whole.
     may_ask: bool,
@@ -65,6 +68,7 @@ pub struct Congruence<'a, O> {
 impl<'a, O: Oracle> Congruence<'a, O> {
     pub fn new(terms: &'a mut Terms, oracle: &'a mut O) -> Self {
         Congruence {
+            ceiling: terms.len() + ALL_NEW_TERMS,
             terms,
             oracle,
             settled: FxHashMap::default(),
@@ -90,7 +94,7 @@ impl<'a, O: Oracle> Congruence<'a, O> {
     }
 
     fn proves_as_it_is(&mut self, goal: Goal) -> bool {
-        (self.budget, self.max_terms) = (BUDGET, self.terms.len() + NEW_TERMS);
+        (self.budget, self.max_terms) = (BUDGET, self.ceiling.min(self.terms.len() + NEW_TERMS));
         let goal = self.poison.remove(self.terms, goal);
         self.holds(goal)
     }

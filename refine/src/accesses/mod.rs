@@ -5,6 +5,7 @@
 
 mod claims;
 pub(crate) mod forms;
+mod grounds;
 mod heritage;
 mod marks;
 mod mended;

@@ -86,10 +86,8 @@ fn has_file_for(program: &Program<'_>, instr: &Instr, data: &[Option<Home>], unt
         && !["BUFFER_", "IMAGE_"].iter().any(|name| instr.opcode.contains(name))
         && program.target.release().is_none_or(|release| release >= 22);
     let takes_agprs = program.target.has(Feature::GFX90A) && (!is_by_opcode || instr.opcode.ends_with("_agpr"));
-    !has(Home::Scalar)
-        && !has(Home::Constant)
-        && !(has(AGPR) && has(VGPR))
-        && (takes_agprs || !(has(AGPR) || has(Home::Vector(VectorKind::Either))))
+    let is_mixed = has(Home::Scalar) || has(Home::Constant) || (has(AGPR) && has(VGPR));
+    !is_mixed && (takes_agprs || !(has(AGPR) || has(Home::Vector(VectorKind::Either))))
 }
 
 fn misplaces_data(program: &Program<'_>, instr: &Instr) -> bool {

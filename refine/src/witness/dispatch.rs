@@ -6,11 +6,12 @@ use std::collections::BTreeSet;
 use waveproof_isa::abi;
 use waveproof_isa::alias::address_space::LOCAL;
 use waveproof_isa::concrete::{APERTURES, EntryState, Location, Variable};
-use waveproof_isa::facts::Extension;
+use waveproof_isa::facts::{Extension, Facts};
+use waveproof_isa::hints::Hints;
 use waveproof_isa::limits::Limit;
 use waveproof_isa::value::{Format, Input, Space, ones, signed};
-use waveproof_machine::{WorkItems, argument_field};
-use waveproof_mir::PhysReg;
+use waveproof_machine::{Program, WorkItems, argument_field};
+use waveproof_mir::{PhysReg, RegFile};
 
 use super::{environment, knowledge};
 use crate::Pair;
@@ -62,89 +63,133 @@ fn outside(format: Format, classes: u32, top: u64) -> u64 {
     std::iter::once(top).chain(others).find(is_allowed).unwrap_or(top)
 }
 
-/// Variables lie within LDS, and arguments and results keep their attributes. IDs are below their counts. Code,
-/// apertures and a kernel's pointers are aligned.
+/// `state`, changed as far as is needed for a dispatch or a caller to set it up.
 pub(super) fn possible<'s>(pair: &Pair<'_>, state: &'s EntryState) -> Cow<'s, EntryState> {
-    let (program, mut state) = (&pair.programs[0], Cow::Borrowed(state));
     if pair.is_generic() {
-        return state;
+        return Cow::Borrowed(state);
     }
-    let (function, facts) = (program.function, program.module.and_then(|module| module.facts(&program.function.name)));
+    let program = &pair.programs[0];
+    let facts = program.module.and_then(|module| module.facts(&program.function.name));
+    let mut limiter = Limiter { program, facts, hints: knowledge::hints(pair), state: Cow::Borrowed(state) };
     let symbols = program.symbols();
-    let declared = program.module.iter().flat_map(|module| symbols.iter().flat_map(|name| module.result_limits(name)));
-    let results = Vec::from_iter(facts.iter().flat_map(|facts| &facts.result_limits).chain(declared));
-    let event = |variable: &Variable| if let Variable::Fresh { event, .. } = variable { Some(*event) } else { None };
-    let events = (!results.is_empty()).then(|| state.values.keys().filter_map(event).chain(0..FIRST_EVENTS));
-    let events = BTreeSet::from_iter(events.into_iter().flatten());
-    let mut limit = |variable: Variable, within: &dyn Fn(u64) -> u64| {
-        let lanes = state.values.get(&variable).map_or(&[0][..], Vec::as_slice);
+    limiter.symbols(&symbols);
+    limiter.attributes(&symbols);
+    limiter.pointers();
+    limiter.ids();
+    if knowledge::is_unlimited(pair) {
+        environment::set_up(pair, &mut limiter.state);
+    }
+    limiter.arguments_in_memory();
+    limiter.state
+}
+
+struct Limiter<'a, 's> {
+    program: &'a Program<'a>,
+    facts: Option<&'a Facts>,
+    hints: Option<&'a Hints>,
+    state: Cow<'s, EntryState>,
+}
+
+fn register(file: RegFile, dword: u16) -> Variable {
+    Variable::Input(Input::Reg { file, dword })
+}
+
+fn first(reg: PhysReg) -> Variable {
+    register(reg.file, reg.span.start / 2)
+}
+
+impl Limiter<'_, '_> {
+    fn limit(&mut self, variable: Variable, within: impl Fn(u64) -> u64) {
+        let lanes = self.state.values.get(&variable).map_or(&[0][..], Vec::as_slice);
         if lanes.iter().any(|&it| within(it) != it) {
             let lanes = Vec::from_iter(lanes.iter().map(|&value| within(value)));
-            state.to_mut().values.insert(variable, lanes);
-        }
-    };
-    let register = |file, dword| Variable::Input(Input::Reg { file, dword });
-    let named = |name: &str| Variable::Input(Input::Named { name: name.into(), dword: 0 });
-    for name in &symbols {
-        match program.module.map(|module| module.variable(name)) {
-            Some(Some(it)) if it.address_space == LOCAL => limit(named(name), &|address| address % LDS_BYTES),
-            Some(None) => limit(named(name), &|address| address - address % CODE_ALIGNMENT),
-            _ => {}
+            self.state.to_mut().values.insert(variable, lanes);
         }
     }
-    APERTURES.into_iter().for_each(|(name, _)| limit(named(name), &|_| 0));
-    for kept in facts.iter().flat_map(|facts| facts.limits.iter().flatten()) {
-        kept.dwords.clone().for_each(|dword| limit(register(kept.file, dword), &|bits| keeping(kept.limit, bits)));
+
+    fn is_kernel(&self) -> bool {
+        abi::calling_convention(self.program.function).ends_with("_kernel")
     }
-    for kept in results {
-        let each = events.iter().map(|&event| Variable::Fresh { event, result: *kept.dwords.start(), vector: true });
-        each.for_each(|result| limit(result, &|bits| keeping(kept.limit, bits)));
+
+    /// Variables lie within LDS, and code and apertures are aligned.
+    fn symbols(&mut self, symbols: &BTreeSet<&str>) {
+        let named = |name: &str| Variable::Input(Input::Named { name: name.into(), dword: 0 });
+        for name in symbols {
+            match self.program.module.map(|module| module.variable(name)) {
+                Some(Some(it)) if it.address_space == LOCAL => self.limit(named(name), |address| address % LDS_BYTES),
+                Some(None) => self.limit(named(name), |address| address - address % CODE_ALIGNMENT),
+                _ => {}
+            }
+        }
+        APERTURES.into_iter().for_each(|(name, _)| self.limit(named(name), |_| 0));
     }
-    let first = |reg: PhysReg| register(reg.file, reg.span.start / 2);
-    let is_kernel = abi::calling_convention(function).ends_with("_kernel");
-    let hints = knowledge::hints(pair);
-    for (name, alignment) in POINTERS.into_iter().filter(|_| is_kernel || hints.is_some()) {
-        let Some(pointer) = abi::preloaded(function, name) else { continue };
-        let least = if hints.is_some() { alignment } else { 0 };
-        limit(first(pointer), &|address| (address - address % alignment).max(least));
-    }
-    if hints.is_some() && !pair.programs[0].frame.is_bottom {
-        limit(first(abi::RETURN_ADDRESS), &|address| (address & !3).max(4));
-    }
-    let counts = hints.map_or([None; 6], |hints| hints.counts);
-    let groups = function.ir.as_ref().and_then(|ir| ir.attributes.get("amdgpu-max-num-workgroups"));
-    let groups = groups.into_iter().flat_map(|counts| counts.split(',')).map(|count| count.trim().parse().unwrap_or(0));
-    let names = ["workGroupIDX", "workGroupIDY", "workGroupIDZ"].into_iter();
-    for (name, count) in names.clone().zip(groups).chain(names.zip(counts[3..].iter().map(|it| it.unwrap_or(0)))) {
-        let Some(reg) = abi::preloaded(function, name) else { continue };
-        limit(first(reg), &|id| id.checked_rem(count).unwrap_or(id));
-    }
-    let sizes = WorkItems::of(function, facts).limits.map(u64::from);
-    let sizes = sizes.into_iter().zip(counts).map(|(size, count)| size.min(count.unwrap_or(size)));
-    for (name, size) in ["workItemIDX", "workItemIDY", "workItemIDZ"].into_iter().zip(sizes) {
-        let field = argument_field(function, name).filter(|(_, mask)| is_kernel || mask.is_some());
-        let Some((reg, mask)) = field else { continue };
-        let mask = u64::from(mask.unwrap_or(u32::MAX));
-        let low = mask.trailing_zeros();
-        limit(first(reg), &|ids| ids & !mask | (((ids & mask) >> low) % size) << low);
-    }
-    if knowledge::is_unlimited(pair) {
-        environment::set_up(pair, &mut state);
-    }
-    if let Some((hints, pointer)) = hints.zip(abi::preloaded(function, POINTERS[0].0)) {
-        let dword = |at: u16| state.get(register(pointer.file, pointer.span.start / 2 + at), 32, 0);
-        let starts = ARGUMENT_OFFSETS.map(|offset| (dword(1) << 32 | dword(0)).wrapping_add(offset));
-        for (start, &(offset, kept)) in starts.into_iter().flat_map(|at| hints.arguments.iter().map(move |it| (at, it)))
-        {
-            let address = |byte: u64| start.wrapping_add(offset).wrapping_add(byte);
-            let bytes = [0, 1, 2, 3].map(|byte| Location { space: Space::Global, lane: 0, address: address(byte) });
-            let old = u32::from_le_bytes(bytes.map(|at| state.byte(at))).into();
-            if keeping(kept, old) != old {
-                state.to_mut().bytes.extend(bytes.into_iter().zip(keeping(kept, old).to_le_bytes()));
+
+    /// Arguments in registers keep theirs, and so do the results of the calls of `symbols`.
+    fn attributes(&mut self, symbols: &BTreeSet<&str>) {
+        let (module, facts) = (self.program.module, self.facts);
+        for kept in facts.iter().flat_map(|facts| facts.limits.iter().flatten()) {
+            kept.dwords.clone().for_each(|at| self.limit(register(kept.file, at), |bits| keeping(kept.limit, bits)));
+        }
+        let declared = module.iter().flat_map(|module| symbols.iter().flat_map(|name| module.result_limits(name)));
+        for kept in facts.iter().flat_map(|facts| &facts.result_limits).chain(declared) {
+            let event = |it: &Variable| if let Variable::Fresh { event, .. } = it { Some(*event) } else { None };
+            for event in BTreeSet::from_iter(self.state.values.keys().filter_map(event).chain(0..FIRST_EVENTS)) {
+                let result = Variable::Fresh { event, result: *kept.dwords.start(), vector: true };
+                self.limit(result, |bits| keeping(kept.limit, bits));
             }
         }
     }
-    state
+
+    /// Those of the dispatch, and the return address, are aligned.
+    fn pointers(&mut self) {
+        let (is_kernel, has_hints) = (self.is_kernel(), self.hints.is_some());
+        for (name, alignment) in POINTERS.into_iter().filter(|_| is_kernel || has_hints) {
+            let Some(pointer) = abi::preloaded(self.program.function, name) else { continue };
+            let least = if has_hints { alignment } else { 0 };
+            self.limit(first(pointer), |address| (address - address % alignment).max(least));
+        }
+        if has_hints && !self.program.frame.is_bottom {
+            self.limit(first(abi::RETURN_ADDRESS), |address| (address & !3).max(4));
+        }
+    }
+
+    /// They are below their counts.
+    fn ids(&mut self) {
+        let (function, counts) = (self.program.function, self.hints.map_or([None; 6], |hints| hints.counts));
+        let groups = function.ir.as_ref().and_then(|ir| ir.attributes.get("amdgpu-max-num-workgroups"));
+        let groups = groups.into_iter().flat_map(|counts| counts.split(',')).map(|it| it.trim().parse().unwrap_or(0));
+        let names = ["workGroupIDX", "workGroupIDY", "workGroupIDZ"].into_iter();
+        for (name, count) in names.clone().zip(groups).chain(names.zip(counts[3..].iter().map(|it| it.unwrap_or(0)))) {
+            let Some(reg) = abi::preloaded(function, name) else { continue };
+            self.limit(first(reg), |id| id.checked_rem(count).unwrap_or(id));
+        }
+        let sizes = WorkItems::of(function, self.facts).limits.map(u64::from);
+        let sizes = sizes.into_iter().zip(counts).map(|(size, count)| size.min(count.unwrap_or(size)));
+        for (name, size) in ["workItemIDX", "workItemIDY", "workItemIDZ"].into_iter().zip(sizes) {
+            let field = argument_field(function, name).filter(|(_, mask)| self.is_kernel() || mask.is_some());
+            let Some((reg, mask)) = field else { continue };
+            let mask = u64::from(mask.unwrap_or(u32::MAX));
+            let low = mask.trailing_zeros();
+            self.limit(first(reg), |ids| ids & !mask | (((ids & mask) >> low) % size) << low);
+        }
+    }
+
+    /// Those of a kernel keep their attributes.
+    fn arguments_in_memory(&mut self) {
+        let Some((hints, pointer)) = self.hints.zip(abi::preloaded(self.program.function, POINTERS[0].0)) else {
+            return;
+        };
+        let dword = |at: u16| self.state.get(register(pointer.file, pointer.span.start / 2 + at), 32, 0);
+        let starts = ARGUMENT_OFFSETS.map(|offset| (dword(1) << 32 | dword(0)).wrapping_add(offset));
+        for (start, &(offset, kept)) in starts.into_iter().flat_map(|at| hints.arguments.iter().map(move |it| (at, it)))
+        {
+            let bytes = [0, 1, 2, 3].map(|byte| Location::new(Space::Global, 0, start.wrapping_add(offset), byte));
+            let old = u32::from_le_bytes(bytes.map(|at| self.state.byte(at))).into();
+            if keeping(kept, old) != old {
+                self.state.to_mut().bytes.extend(bytes.into_iter().zip(keeping(kept, old).to_le_bytes()));
+            }
+        }
+    }
 }
 
 /// One limit may undo another, so what [`possible`] gives need not keep to all.
