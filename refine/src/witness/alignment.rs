@@ -95,14 +95,17 @@ pub(super) fn may_matter(pair: &Pair<'_>) -> bool {
     let [ours, theirs] = [input, output].map(near_accesses);
     let operation = |instr: &Instr| Some(table::lookup(instr.opcode, pair.target)?.row.name);
     // Where no operation drops a bit, no alignment makes up for another constant in a register.
-    let keeps_bits = |name: Symbol| ["_MOV_B", "_ADD_U", "_SUB_U", "_XOR_B"].iter().any(|word| name.contains(word));
+    let keeps_bits =
+        |name: Symbol| ["_MOV_B", "_ADD_U", "_SUB_U", "_XOR_B", "_NOT_B"].iter().any(|word| name.contains(word));
     let may_mask = !ours.iter().copied().filter_map(operation).all(keeps_bits);
     let form = |instr: &Instr| {
         let reads = instr.regs().any(|used| !used.is_def() && !is_ambient(used));
         // Another encoding has other fields, which are 0 where they do nothing.
         let constants = instr.operands.iter().filter_map(Operand::as_imm).filter(|&it| it != 0 && (reads || may_mask));
-        let registers = instr.regs().filter(|reg| !is_ambient(reg)).map(|reg| (reg.reg, reg.sub));
-        (operation(instr).unwrap_or(instr.opcode), Vec::from_iter(constants), Vec::from_iter(registers))
+        // Nor, where no operation drops a bit, for another order of the sources.
+        let registers = instr.regs().filter(|reg| !is_ambient(reg)).map(|reg| (reg.is_def(), reg.reg, reg.sub));
+        let (in_order, in_any): (Vec<_>, Vec<_>) = registers.partition(|_| !instr.mem.is_empty() || may_mask);
+        (operation(instr).unwrap_or(instr.opcode), Vec::from_iter(constants), in_order, FxHashSet::from_iter(in_any))
     };
     ours.into_iter().map(form).ne(theirs.into_iter().map(form))
 }
