@@ -19,8 +19,9 @@ const LATE_TESTS: usize = 40;
 const REPLAY_BUDGET: usize = 2000;
 /// Enough to get from a model with unknown functions to one with arithmetic.
 const FEWEST_REPLAYS: usize = 4;
-/// From so many terms, those that look equal are proved so one by one.
-const LARGE_TERMS: usize = 1500;
+/// From so many instructions, terms that look equal are proved so one by one. In fewer, wrong guesses cost more than
+/// that saves.
+const LONG: usize = 600;
 /// A test keeps every term in every lane, so beyond this many terms it would take too much memory.
 const MAX_TESTED_TERMS: usize = 30_000;
 
@@ -155,7 +156,9 @@ impl Advisor for Tester<'_, '_> {
     }
 
     fn guesses(&mut self, terms: &Terms, goals: &[Goal]) -> Guesses {
-        let is_wanted = terms.simplifies() && terms.len() > LARGE_TERMS;
+        let pair = self.replay.pair();
+        let is_long = !pair.is_generic() && pair.function(Side::Before).instrs().count() >= LONG;
+        let is_wanted = terms.simplifies() && (is_long || terms.len() > MAX_TESTED_TERMS);
         if is_wanted { twins::guesses(terms, goals, &mut Sampler::new(terms, false, 4)) } else { Guesses::default() }
     }
 
