@@ -76,7 +76,6 @@ struct Solving<'a> {
     poison: Poison,
     aliases: FxHashMap<Id, Id>,
     merged: Merged,
-
     part_queries: u32,
     undecided: u32,
     step: Step,
@@ -129,7 +128,6 @@ impl Obligations<'_> {
         goals.sort_by_key(|(goal, _)| !is_memory(terms, *goal));
         let is_small = terms.len() < SMALL_TERMS;
         let Guesses { given, own } = advisor.guesses(terms, &Vec::from_iter(goals.iter().map(|(goal, _)| *goal)));
-
         let mut solving = Solving {
             solver,
             advisor,
@@ -138,7 +136,6 @@ impl Obligations<'_> {
             poison: Poison::default(),
             aliases: FxHashMap::default(),
             merged: Merged::new(given),
-
             part_queries: if is_small { SMALL_PART_QUERIES } else { PART_QUERIES },
             undecided: 0,
             step: Step::Terms,
@@ -340,7 +337,6 @@ impl Oracle for Solving<'_> {
 
     fn learn(&mut self, terms: &Terms, goal: Goal) {
         self.merged.learn(terms, goal);
-
         // An equality that owes something to the input's poison holds in one direction only.
         let is_unknown = terms.is(goal.after, Op::is_black_box);
         if is_unknown && goal.path == TRUE && goal.after_path == TRUE && !terms.has(goal.before, Traits::POISON) {

@@ -86,7 +86,6 @@ pub(crate) struct Sampler {
     constants: Vec<u64>,
     /// Those of a dword or more. The narrow ones are mostly halves, and the masks of their fields.
     wide_constants: Vec<u64>,
-
     wave_size: u32,
     /// Some vector has to be uniform for a state to count.
     prefers_uniform: bool,

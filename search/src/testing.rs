@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 use waveproof_isa::concrete::{Bits, Concrete, EntryState};
-use waveproof_isa::value::{Domain, Id, Op};
+use waveproof_isa::value::{Id, Op};
 use waveproof_refine::{Differs, memory_difference};
 use waveproof_smt::goal::Goal;
-use waveproof_smt::graph::{Args, Head, Terms, deeper};
+use waveproof_smt::graph::{Args, Terms, deeper};
 
 pub(crate) struct Test<'s> {
     values: Concrete<'s>,
@@ -22,14 +22,8 @@ impl<'s> Test<'s> {
             return value;
         }
         let term = terms.term(id);
-        let value = match term.head {
-            Head::Constant(bits) => self.values.constant(term.width, bits),
-            Head::Input(input) => self.values.input(term.width, input),
-            Head::Op(op) => {
-                let args: Args = term.args.iter().map(|&arg| deeper(|| self.evaluate(terms, arg))).collect();
-                self.values.apply(op, term.width, &args)
-            }
-        };
+        let args: Args = term.args.iter().map(|&arg| deeper(|| self.evaluate(terms, arg))).collect();
+        let value = term.value_in(&self.values, &args);
         self.evaluated.insert(id, value);
         value
     }

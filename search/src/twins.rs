@@ -45,13 +45,11 @@ fn evaluate(terms: &Terms, domain: &Concrete<'_>, id: Id, values: &[Id]) -> Id {
     let term = terms.term(id);
     let args: Args = term.args.iter().map(|arg| values[arg.0 as usize]).collect();
     match term.head {
-        Head::Constant(bits) => domain.constant(term.width, bits),
-        Head::Input(input) => domain.input(term.width, input),
         Head::Op(Op::Join) => {
             domain.constant(term.width, args.iter().map(|&arg| domain.at(arg, 0).value).fold(0, u64::wrapping_add))
         }
         Head::Op(Op::Load(_) | Op::Store(_)) => domain.apply(Op::Uninterpreted("memory".into()), term.width, &args),
-        Head::Op(op) => domain.apply(op, term.width, &args),
+        _ => term.value_in(domain, &args),
     }
 }
 

@@ -19,7 +19,6 @@ const BUDGET: u32 = 100_000;
 /// Terms that it may build, and that all together may. Behind a row of selects, cases would fill any memory.
 const NEW_TERMS: usize = 40_000;
 const ALL_NEW_TERMS: usize = 400_000;
-
 /// In a condition with more atoms, it costs too much to ask where each one matters.
 const FEW_ATOMS: usize = 8;
 
@@ -58,7 +57,6 @@ pub struct Congruence<'a, O> {
     /// How large the graph may grow for this goal, and for any.
     max_terms: usize,
     ceiling: usize,
-
     /// Off while a select is split that the other side does not have: the solver does better with it whole.
     may_ask: bool,
     reshaper: Reshaper,
@@ -75,7 +73,6 @@ impl<'a, O: Oracle> Congruence<'a, O> {
             poison: Poison::default(),
             budget: 0,
             max_terms: 0,
-
             may_ask: true,
             reshaper: Reshaper::default(),
             expander: Expander::default(),

@@ -34,7 +34,8 @@ impl Bench {
                 peak = peak.max(large[side].memory);
             }
             figures.push(figure(format!("{name}, refuted to proved"), [small[1].cpu, small[0].cpu], "s", "at most 10"));
-            figures.push(figure(format!("{name}, solved to proved"), [large[2].cpu, large[0].cpu], "s", "at most 10"));
+            let solved = self.check_version(shape, SIZES[1], Version::Respelled)?;
+            figures.push(figure(format!("{name}, solved to proved"), [solved.cpu, large[0].cpu], "s", "at most 10"));
         }
         let nested = self.check_shape(Shape::NestedLoops, DEPTH)?.map(|usage| usage.memory);
         figures.push(figure("memory, the largest of those", [peak, MEMORY], "MB", "at most 1"));
@@ -73,17 +74,21 @@ impl Bench {
         std::iter::once(Ok(campaign)).chain(commands.into_iter().map(run)).collect()
     }
 
-    /// The right rewrite, the wrong one, and one that takes the solver.
-    fn check_shape(&self, shape: Shape, size: usize) -> Result<[Usage; 3], Error> {
+    /// The right rewrite, and the wrong one.
+    fn check_shape(&self, shape: Shape, size: usize) -> Result<[Usage; 2], Error> {
+        Ok([self.check_version(shape, size, Version::Right)?, self.check_version(shape, size, Version::Wrong)?])
+    }
+
+    fn check_version(&self, shape: Shape, size: usize, version: Version) -> Result<Usage, Error> {
         let write = |name: &str, version| {
             let path = self.scratch.path().join(name);
             fs::write(&path, shape.function(size, version)).at(&path).map(|()| path.clone())
         };
-        let before = write("before.mir", Version::Input)?;
-        let check = |version, status| {
-            let (mut command, after) = (Command::new(&self.waveproof), write("after.mir", version)?);
-            self.measure(command.args(["check", "--jobs=1", "--mcpu", CPU]).arg(&before).arg(after), &[status])
-        };
-        Ok([check(Version::Right, 0)?, check(Version::Wrong, 1)?, check(Version::Respelled, 0)?])
+        let (paths, mut command) =
+            ([write("before.mir", Version::Input)?, write("after.mir", version)?], Command::new(&self.waveproof));
+        self.measure(
+            command.args(["check", "--jobs=1", "--mcpu", CPU]).args(paths),
+            &[i32::from(version == Version::Wrong)],
+        )
     }
 }

@@ -60,11 +60,9 @@ pub(crate) fn is_seen_misaligned(pair: &Pair<'_>, terms: &Terms, low: Id) -> boo
         for &id in &cone {
             let term = terms.term(id);
             let value = match term.head {
-                Head::Constant(bits) => domain.constant(term.width, bits),
-                Head::Input(input) => domain.input(term.width, input),
                 Head::Op(Op::Uninterpreted(name)) if name == BUFFER_ADDRESS => values[&linear(terms, id)],
                 Head::Op(op) if is_free(op) => domain.constant(term.width, noise(id)),
-                Head::Op(op) => domain.apply(op, term.width, &Vec::from_iter(term.args.iter().map(|arg| values[arg]))),
+                _ => term.value_in(&domain, &Vec::from_iter(term.args.iter().map(|arg| values[arg]))),
             };
             values.insert(id, value);
         }

@@ -45,6 +45,17 @@ pub struct Term {
     pub args: Args,
 }
 
+impl Term {
+    /// Its value in another domain, given those of its arguments.
+    pub fn value_in(&self, domain: &impl Domain, args: &[Id]) -> Id {
+        match self.head {
+            Head::Constant(bits) => domain.constant(self.width, bits),
+            Head::Input(input) => domain.input(self.width, input),
+            Head::Op(op) => domain.apply(op, self.width, args),
+        }
+    }
+}
+
 bitflags::bitflags! {
     /// What is true of a term or of something in it.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
