@@ -54,7 +54,7 @@ pub struct Access<'d> {
     pub cuts: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Fault {
     Misaligned,
     /// The hardware checks the range of the register before it adds the offset.

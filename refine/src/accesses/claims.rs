@@ -100,7 +100,8 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
     ) -> Result<(), (Verdict, &'static str)> {
         let their_op = memory_op(access.instr);
         let [ours, theirs] = [other, access].map(|it| Form::of(it).start_in_operand());
-        let place = Placed { ours: ours + above, theirs, is_first: theirs == 0 && above >= 0, access, whole };
+        let place =
+            Placed { ours: ours + above, theirs, is_first: theirs == 0 && above >= 0, given: other, access, whole };
         let own = self.runs.pair.programs[0].claims(other.instr);
         if own.is_empty() {
             // LLVM takes an access without a memory operand for volatile and atomic. That is nothing to scratch memory.
@@ -219,7 +220,9 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             let Some(old) = given.note(&kind) else {
                 let is_entry =
                     self.runs.pair.function(Side::Before).info.as_ref().is_some_and(|it| it.is_entry_function);
-                let may_be_true = (kind == NOT_CLOBBERED && is_entry) || self.may_be_known(given, place.access);
+                let may_be_true = (kind == NOT_CLOBBERED && is_entry)
+                    || self.may_be_known(given, place.access)
+                    || self.may_be_shown(kind, place.given);
                 let verdict = if may_be_true { Verdict::Unknown } else { Verdict::Invalid };
                 return Err((verdict, "a memory operand has metadata or a flag that the input's lacks"));
             };
@@ -396,6 +399,7 @@ struct Placed<'a, 'r, 'd> {
     theirs: i64,
     /// Whether the input's access has the first byte that the output's memory operand describes.
     is_first: bool,
+    given: &'a Access<'d>,
     access: &'a Access<'d>,
     /// What covers each part of its instruction.
     whole: &'a [Vec<Covering<'r, 'd>>],

@@ -5,9 +5,9 @@ use rustc_hash::FxHashSet;
 use waveproof_isa::abi;
 use waveproof_isa::alias::{Base, Claim};
 use waveproof_isa::facts::Argument;
-use waveproof_isa::value::{Id, Input, Val};
+use waveproof_isa::value::{Id, Input, Space, Val, ones};
 use waveproof_machine::Access;
-use waveproof_mir::PhysReg;
+use waveproof_mir::{PhysReg, Symbol};
 use waveproof_smt::graph::Head;
 
 use super::Checker;
@@ -38,6 +38,29 @@ impl<'d> Checker<'_, '_, 'd> {
             || matches!(given.base, Base::Pseudo(_))
             || crate::witness::lost_notes(pair, given).next().is_some()
             || domain.sources(vec![access.address.id()]).into_iter().any(is_origin)
+    }
+
+    /// Whether the input's other accesses may make new metadata on `given` true. One to the same bytes may show the
+    /// range of their value. And where all lie at known distances, metadata on aliasing can say what those show.
+    pub(super) fn may_be_shown(&self, kind: Symbol, given: &Access<'d>) -> bool {
+        const MAX_ACCESSES: usize = 256;
+        let all = &self.runs.of(Side::Before).accesses;
+        let distance = |other: &Access<'d>| {
+            let (own, theirs) = (given.address, other.address);
+            (own.width() == theirs.width()).then(|| own.domain().distance(own.id(), theirs.id())).flatten()
+        };
+        let overlaps = |other: &Access<'d>, above: u64| {
+            above < other.bytes.into() || above.wrapping_neg() & ones(given.address.width()) < given.bytes.into()
+        };
+        let may_meet =
+            |other: &&Access<'d>| other.space == given.space || [other.space, given.space].contains(&Space::Flat);
+        let mut others = all.iter().filter(|other| !std::ptr::eq(other.instr, given.instr)).filter(may_meet);
+        match kind.as_str() {
+            _ if !kind.starts_with('!') => false,
+            _ if all.len() > MAX_ACCESSES => true,
+            "!range" => others.any(|other| distance(other).is_some_and(|above| overlaps(other, above))),
+            _ => others.all(|other| distance(other).is_some() || !(other.writes || given.writes)),
+        }
     }
 
     /// Whether `given` names an IR value, and an argument from which that may derive has an attribute.

@@ -113,7 +113,6 @@ struct Checker<'o, 'r, 'd> {
 impl<'d> Obligations<'d> {
     pub(crate) fn accesses(&mut self, runs: &Runs<'_, 'd>, partner: Partner<'_, 'd>) {
         let (before, after) = (runs.of(Side::Before), runs.of(Side::After));
-        mended::objection(runs).into_iter().for_each(|objection| self.object(objection));
         let graph = self.graph;
         // A buffer address is compared whole, since its parts are no sum where the descriptor is not plain.
         let split = |access: &Access<'d>| graph.terms_mut().base_and_offset(access.address.id());
@@ -169,6 +168,7 @@ impl<'d> Obligations<'d> {
             }
             parts.iter().zip(&coverings).for_each(|(access, covering)| checker.access(access, covering, &coverings));
         }
+        mended::objection(runs).into_iter().for_each(|objection| self.object(objection));
     }
 
     pub(crate) fn scratch(&mut self, runs: &Runs<'_, 'd>) {
