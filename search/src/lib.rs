@@ -17,6 +17,7 @@ mod minimize;
 mod numbering;
 mod partners;
 mod prover;
+mod samples;
 mod sampling;
 pub mod selfcheck;
 mod testing;

@@ -1,25 +1,20 @@
 //! Guesses which access of the input one of the output stands for, where their addresses are other terms.
 
-use std::cell::OnceCell;
 use std::ptr;
 
 use rustc_hash::FxHashMap;
-use waveproof_isa::concrete::EntryState;
 use waveproof_machine::Access;
 use waveproof_refine::{Runs, Side};
 use waveproof_smt::graph::Terms;
 
+use crate::samples::{Draw, Samples, States};
 use crate::sampling::Sampler;
-use crate::testing::Test;
 
-const TESTS: usize = 2;
+const DRAW: Draw = Draw { count: 2, seed: 1, state: Sampler::scattered_state };
 /// Among so many, the place alone says too little.
 const MANY_CANDIDATES: usize = 16;
 /// How many accesses one may have passed.
 const REACH: usize = 500;
-
-/// They are drawn when first needed.
-pub(crate) type States = OnceCell<[EntryState; TESTS]>;
 
 /// The weightiest comes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,28 +27,26 @@ struct Merit {
 
 pub(crate) struct Partners<'s, 'r, 'd> {
     runs: &'r Runs<'r, 'd>,
-    states: &'s States,
-    tests: Vec<Test<'s>>,
+    samples: Samples<'s>,
     /// For the nth load or store of the output, that of the input.
     places: FxHashMap<*const Access<'d>, *const Access<'d>>,
 }
 
 impl<'s, 'r, 'd> Partners<'s, 'r, 'd> {
     pub fn new(runs: &'r Runs<'r, 'd>, states: &'s States) -> Partners<'s, 'r, 'd> {
-        Partners { runs, states, tests: Vec::new(), places: FxHashMap::default() }
+        Partners { runs, samples: Samples::new(DRAW, states), places: FxHashMap::default() }
     }
 
     pub fn find(&mut self, terms: &Terms, access: &Access<'d>, candidates: &[&Access<'d>]) -> Option<usize> {
-        if self.tests.is_empty() {
-            self.prepare(terms);
+        if self.places.is_empty() {
+            self.pair_in_order();
         }
         let place = self.places.get(&ptr::from_ref(access));
         let place = place.and_then(|&place| candidates.iter().position(|other| ptr::eq(*other, place)));
         let mut merit = |index: usize| {
             let other = candidates[index];
-            let agrees = self.tests.iter_mut().all(|test| {
-                let lanes = Some(test.lanes(terms, other.lanes.id())).filter(|&lanes| lanes != 0);
-                test.agrees(terms, lanes.unwrap_or(u64::MAX), other.address.id(), access.address.id())
+            let agrees = self.samples.agree(terms, [other.address.id(), access.address.id()], |test| {
+                Some(test.lanes(terms, other.lanes.id())).filter(|&lanes| lanes != 0).unwrap_or(u64::MAX)
             });
             let is_claimed =
                 !access.instr.mem.is_empty() && other.instr.mem == access.instr.mem && other.start == access.start;
@@ -71,10 +64,7 @@ impl<'s, 'r, 'd> Partners<'s, 'r, 'd> {
         })
     }
 
-    fn prepare(&mut self, terms: &Terms) {
-        let mut sampler = Sampler::new(terms, false, 1);
-        let states = self.states.get_or_init(|| std::array::from_fn(|_| sampler.scattered_state()));
-        self.tests.extend(states.iter().map(|state| Test::new(state, terms.wave_size)));
+    fn pair_in_order(&mut self) {
         for writes in [false, true] {
             let all =
                 |side| self.runs.of(side).accesses.iter().filter(move |it| it.writes == writes).map(ptr::from_ref);

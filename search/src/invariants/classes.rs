@@ -1,9 +1,6 @@
 //! Groups the places that enter a loop with the same value and go round it with the same value.
 
-use std::cell::OnceCell;
-
 use rustc_hash::FxHashMap;
-use waveproof_isa::concrete::EntryState;
 use waveproof_isa::value::{Domain, Id, Val};
 use waveproof_machine::{Holder, Lanes};
 use waveproof_refine::Side;
@@ -12,34 +9,13 @@ use waveproof_smt::graph::{Terms, Traits};
 
 use super::{Fit, Round, Turn};
 use crate::choices::is_undefined;
+use crate::samples::{Draw, Samples};
 use crate::sampling::Sampler;
-use crate::testing::Test;
 
-const TESTS: usize = 8;
+pub(super) const DRAW: Draw = Draw { count: 8, seed: 3, state: Sampler::scattered_state };
 
-/// States on which terms that are not the same are compared. They are drawn when first needed.
-pub(super) struct Samples<'s> {
-    states: &'s OnceCell<[EntryState; TESTS]>,
-    tests: Vec<Test<'s>>,
-}
-
-impl<'s> Samples<'s> {
-    pub fn new(states: &'s OnceCell<[EntryState; TESTS]>) -> Samples<'s> {
-        Samples { states, tests: Vec::new() }
-    }
-
-    fn agree(&mut self, terms: &Terms, lanes: Id, before: Id, after: Id) -> bool {
-        if before != after && self.tests.is_empty() {
-            let mut sampler = Sampler::new(terms, false, 3);
-            let states = self.states.get_or_init(|| std::array::from_fn(|_| sampler.scattered_state()));
-            self.tests.extend(states.iter().map(|state| Test::new(state, terms.wave_size)));
-        }
-        before == after
-            || self.tests.iter_mut().all(|test| {
-                let lanes = test.lanes(terms, lanes);
-                test.agrees(terms, lanes, before, after)
-            })
-    }
+fn agree(samples: &mut Samples<'_>, terms: &Terms, lanes: Id, before: Id, after: Id) -> bool {
+    before == after || samples.agree(terms, [before, after], |test| test.lanes(terms, lanes))
 }
 
 /// A location in one region.
@@ -93,7 +69,9 @@ impl<'d> Round<'_, 'd> {
             let is_alike =
                 |model: &Slot| model.region == slot.region && terms.width(model.back.1) == terms.width(slot.back.1);
             let enters_alike = |samples: &mut Samples, model: &Slot| {
-                slot.entry.zip(model.entry).is_none_or(|(ours, theirs)| samples.agree(&terms, ours.0, ours.1, theirs.1))
+                slot.entry
+                    .zip(model.entry)
+                    .is_none_or(|(ours, theirs)| agree(samples, &terms, ours.0, ours.1, theirs.1))
             };
             let mut found = [slot.overwritten, None].iter().find_map(|it| by_key.get(&(slot.key(), *it))).copied();
             if found.is_none() && is_live {
@@ -115,7 +93,7 @@ impl<'d> Round<'_, 'd> {
                 let fits = |(_, class): &(usize, &Vec<Slot>)| {
                     is_alike(&class[0])
                         && enters_alike(samples, &class[0])
-                        && samples.agree(&terms, slot.back.0, slot.back.1, class[0].back.1)
+                        && agree(samples, &terms, slot.back.0, slot.back.1, class[0].back.1)
                 };
                 found = classes
                     .iter()
@@ -201,7 +179,7 @@ impl<'d> Round<'_, 'd> {
             if region == Region::Outside
                 && new.width() > 1
                 && is_plain
-                && samples.agree(&self.graph.terms(), lanes.id(), old.id(), new.id())
+                && agree(samples, &self.graph.terms(), lanes.id(), old.id(), new.id())
             {
                 continue;
             }

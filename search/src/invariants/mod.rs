@@ -6,8 +6,6 @@
 mod classes;
 mod locations;
 
-use std::cell::OnceCell;
-
 use rustc_hash::FxHashMap;
 use waveproof_isa::flow;
 use waveproof_isa::value::Domain;
@@ -17,8 +15,8 @@ use waveproof_refine::induction::{Exec, Invariant, Invariants, exec_of};
 use waveproof_refine::{Layout, Pair, Reading, Rounds, Side};
 use waveproof_smt::graph::Graph;
 
-use self::classes::Samples;
 use crate::attempt::Attempt;
+use crate::samples::{Samples, States};
 
 const MAX_ROUNDS: usize = 14;
 
@@ -88,8 +86,8 @@ pub(crate) fn find<'d>(
     for _ in 0..MAX_ROUNDS {
         let runs = pair.run(layout, Reading { rounds: Rounds::Induction(&invariants), ..reading })?;
         let (sides, states, mut fit) =
-            ([Side::Before, Side::After].map(|side| turns(runs.of(side), side)), OnceCell::new(), Fit::Close);
-        let mut samples = Samples::new(&states);
+            ([Side::Before, Side::After].map(|side| turns(runs.of(side), side)), States::new(), Fit::Close);
+        let mut samples = Samples::new(classes::DRAW, &states);
         let mut next = Vec::new();
         for turns in paired(&sides)? {
             let heads = turns.map(|turn| turn.head);
