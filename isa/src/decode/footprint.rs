@@ -1,9 +1,9 @@
 //! The registers that an instruction reads and writes, down to 16-bit halves.
 
 use smallvec::SmallVec;
-use waveproof_mir::{Function, Instr, PhysReg, Reg, RegFile, RegOperand, Span, VReg};
+use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand, Span, VReg};
 
-use super::{Inert, Kind};
+use super::{Indexed, Inert, Kind, asm_values};
 use crate::class::RegClass;
 use crate::generic::Type;
 use crate::table::{self, Traits};
@@ -137,19 +137,23 @@ fn is_real(instr: &Instr, kind: Kind, has_form: bool, operand: &RegOperand) -> b
     );
     match kind {
         Kind::Inert(_) => false,
-        Kind::Kill => !operand.is_implicit() && instr.regs().any(|def| def.is_def() && matches!(def.reg, Reg::Virt(_))),
+        Kind::Kill => {
+            !operand.is_implicit()
+                && matches!(instr.explicit(), [Operand::Reg(to), Operand::Reg(from)] if to.is_def() && to.is_virtual() && !from.is_def())
+        }
         _ if !operand.is_implicit() || operand.tied_def.is_some() => true,
         Kind::Other(_) if has_form => false,
         Kind::Memory(_) | Kind::Spill { .. } => is_special && !operand.is_def(),
         Kind::ImplicitDef => false,
         _ if kind.is_move() => false,
-        Kind::Other(_) if operand.is_def() && !is_special => {
-            let part_of_it = |def: &RegOperand| match (def.reg, operand.reg) {
-                (Reg::Phys(def), Reg::Phys(whole)) => def.overlaps(whole),
-                (def, whole) => def == whole,
-            };
-            !instr.regs().any(|def| def.is_def() && !def.is_implicit() && part_of_it(def))
-        }
-        _ => true,
+        _ if !operand.is_def() => true,
+        // Only these make an implicit def of an ordinary register.
+        Kind::Nop | Kind::Call => true,
+        Kind::InlineAsm => asm_values(instr).iter().any(|value| value.as_reg() == Some(operand)),
+        Kind::Indexed(Indexed::Write) => instr.regs().next().is_some_and(|base| match (base.reg, operand.reg) {
+            (Reg::Phys(base), Reg::Phys(tuple)) => base.overlaps(tuple),
+            (base, tuple) => base == tuple,
+        }),
+        _ => is_special || operand.reg == PhysReg::MODE.into(),
     }
 }
