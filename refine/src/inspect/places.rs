@@ -1,7 +1,11 @@
 //! Where later passes expect an instruction or a fixed register to be. The machine runs it wherever it stands.
 
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use waveproof_isa::class::Bank;
-use waveproof_isa::decode::{self, Exit, Footprint, Inert, Kind};
+use waveproof_isa::decode::LaneControl::{Enter, Leave};
+use waveproof_isa::decode::Structured::{Else, EndCf, If};
+use waveproof_isa::decode::{self, Branch, Exit, Footprint, Inert, Kind};
 use waveproof_isa::lapses::listed_liveins;
 use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table::{self, Traits};
@@ -11,16 +15,21 @@ use waveproof_mir::{Block, Instr, Operand, PhysReg, RegOperand};
 use super::leftovers::is_in_ssa;
 use super::likes::unexcused;
 use super::newcomers::is_late;
+use super::shape::Flaw;
 use crate::{Outcome, Pair, Verdict, layout};
+
+const FLAWS: [Flaw; 3] = [
+    (late_restores, "lanes are no longer turned on at the start of their block"),
+    (crossed_ends, "an SI_END_CF comes after that of an outer branch"),
+    (open_whole_waves, "whole-wave mode lasts beyond its block"),
+];
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let doubt = |reason| move |instr| Outcome::because(Verdict::Unknown, reason).at(instr);
     let [before, after] = &pair.programs;
     let open_frame = unpaired_frame(after).filter(|_| unpaired_frame(before).is_none());
     (open_frame.map(doubt("the ends of the call frames do not pair up")))
-        .or_else(|| {
-            unexcused(pair, late_restores).map(doubt("lanes are no longer turned on at the start of their block"))
-        })
+        .or_else(|| FLAWS.iter().find_map(|&(find, reason)| unexcused(pair, find).map(doubt(reason))))
         .or_else(|| early_epilog(pair).map(doubt("a return to the epilog is no longer at the end of the code")))
         .or_else(|| carried_register(pair).map(doubt("in SSA form, a fixed register carries a value into a block")))
 }
@@ -42,23 +51,32 @@ fn unpaired_frame<'f>(program: &Program<'f>) -> Option<&'f Instr> {
 }
 
 /// The allocator puts a block's copies and reloads of vectors ahead of the first instruction that does other work. So
-/// that may not come before the one that turns the lanes back on.
+/// that may not come before the one that turns the lanes back on, and a `COPY` to exec counts as such work.
 fn late_restores<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
-    let function = program.function;
-    let late = |block: &'f Block| {
+    let (function, graph) = (program.function, &program.graph);
+    let comes_empty = |from: usize, to: &Block| {
+        let mut ends = function.blocks[from].instrs.iter().rev().take_while(|instr| decode::is_terminator(instr));
+        ends.any(|end| {
+            Kind::of(end.opcode) == Kind::Branch(Branch::ExecZero(decode::branch_targets(end).any(|id| id == to.id)))
+        })
+    };
+    let late = |(block, earlier): (&'f Block, &SmallVec<[usize; 2]>)| {
         let at = block.instrs.iter().position(|instr| layout::writes(instr, PhysReg::EXEC.into()))?;
         let restore = &block.instrs[at];
         let has_mask = restore.explicit().iter().all(|operand| operand.as_reg().is_some());
-        (restore.opcode.starts_with("S_OR_") && has_mask && !decode::is_terminator(restore)).then_some(())?;
+        let rejoins = restore.opcode.starts_with("S_OR_")
+            || (restore.regs().next()?.reg == program.target.exec().into()
+                && earlier.iter().any(|&from| comes_empty(from, block)));
+        (rejoins && has_mask && !decode::is_terminator(restore)).then_some(())?;
         let masks = RegSet::from_iter(Footprint::listed(restore, function).reads);
         let works = |instr: &Instr| {
             !may_be_from_allocator(program, instr)
                 && !Footprint::listed(instr, function).writes.iter().take(1).any(|part| masks.meets(*part))
         };
-        block.instrs[..at].iter().any(works).then_some(restore)
+        (Kind::of(restore.opcode) == Kind::Copy || block.instrs[..at].iter().any(works)).then_some(restore)
     };
     let is_unallocated = |reg: &RegOperand| reg.is_virtual() && matches!(program.bank(reg), Some(Bank::Vector(_)));
-    let found = Vec::from_iter(function.blocks.iter().skip(1).filter_map(late));
+    let found = Vec::from_iter(function.blocks.iter().zip(&graph.predecessors).skip(1).filter_map(late));
     if !found.is_empty() && function.instrs().flat_map(Instr::regs).any(is_unallocated) { found } else { Vec::new() }
 }
 
@@ -71,6 +89,39 @@ fn may_be_from_allocator(program: &Program<'_>, instr: &Instr) -> bool {
         Kind::Spill { .. } | Kind::Lanes(_) | Kind::ImplicitDef | Kind::Kill => true,
         kind => kind.is_move() || kind.is_inert(),
     }
+}
+
+/// Of two in a row, `si-lower-control-flow` drops the first as the inner one. So each has to end a branch that is open.
+fn crossed_ends<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
+    let is_end = |instr: &&Instr| matches!(Kind::of(instr.opcode), Kind::Structured(EndCf | Else));
+    let (mut open, mut masks, mut found) = (Vec::new(), FxHashMap::default(), Vec::new());
+    let order = program.function.instrs().find(is_end).map(|_| program.graph.reverse_postorder());
+    for (rank, block) in order.into_iter().flatten().map(|at| &program.function.blocks[at].instrs).enumerate() {
+        for instr in block {
+            let mut regs = instr.regs().map(|operand| operand.reg);
+            match (Kind::of(instr.opcode), regs.next(), regs.next()) {
+                (Kind::Structured(If | Else), Some(mask), _) => _ = masks.insert(mask, rank),
+                (Kind::Copy | Kind::Phi, Some(to), Some(from)) => masks.extend(masks.get(&from).map(|&it| (to, it))),
+                _ => {}
+            }
+        }
+        for end in block.iter().rev().filter(is_end) {
+            let branch = end.regs().find(|mask| !mask.is_def()).and_then(|mask| masks.get(&mask.reg));
+            match branch.map(|branch| open.binary_search(branch)) {
+                Some(Ok(depth)) => open.truncate(depth),
+                closed => found.extend(closed.map(|_| end)),
+            }
+        }
+        open.push(rank);
+    }
+    found
+}
+
+/// `si-pre-allocate-wwm-regs` reserves registers only up to the end of the block that enters it.
+fn open_whole_waves<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
+    let is_marker = |it: &&Instr| matches!(Kind::of(it.opcode), Kind::Lanes(Enter(_) | Leave));
+    let last = program.function.blocks.iter().filter_map(|block| block.instrs.iter().rfind(is_marker));
+    last.filter(|instr| decode::turns_helpers_on(instr)).collect()
 }
 
 /// It emits no code, and only `si-late-branch-lowering` turns one that is not last into a branch.
