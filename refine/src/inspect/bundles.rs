@@ -69,7 +69,9 @@ fn unallocated_members<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
 fn is_final(program: &Program<'_>, instr: &Instr) -> bool {
     let is_real = match Kind::of(instr.opcode) {
         Kind::Other(effects) => match table::lookup(instr.opcode, program.target) {
-            Some(form) => !form.is(Traits::PSEUDO),
+            // `si-pre-emit-peephole` deletes a skip over code that seems to do nothing with no lane on.
+            Some(form) => !form.is(Traits::PSEUDO) && !form.is(Traits::IGNORES_EXEC),
+            None if effects.acts_without_lanes() && instr.mem.is_empty() => instr.opcode.starts_with("DS_"),
             None => effects != Effects::Fence && !instr.opcode.starts_with("SI_") && !instr.opcode.contains("PSEUDO"),
         },
         Kind::Memory(_) | Kind::Nop | Kind::Kill | Kind::ImplicitDef => true,
