@@ -156,10 +156,9 @@ fn moves_by_kill(_: &Program<'_>, instr: &Instr) -> bool {
         && !from.is_undef()
 }
 
-/// The expansion of a spill reads its memory operand, and works with exec.
+/// The expansion of a spill reads its memory operand, and works with exec. One that goes to an AGPR loses its offset.
 fn is_odd_spill(program: &Program<'_>, instr: &Instr) -> bool {
     let Kind::Spill { lanes, .. } = Kind::of(instr.opcode) else { return false };
-    let offset = instr.explicit().get(3).and_then(Operand::as_imm).filter(|_| lanes != SpillLanes::Scalar);
     let claims = program.claims(instr);
     // A hand-written function gives none of its spills one.
     let has_operand = |other: &Instr| matches!(Kind::of(other.opcode), Kind::Spill { .. }) && !other.mem.is_empty();
@@ -168,7 +167,6 @@ fn is_odd_spill(program: &Program<'_>, instr: &Instr) -> bool {
         || instr.explicit().get(2).and_then(Operand::as_reg).is_some_and(|base| base.is_virtual())
         || claims.iter().any(|claim| claim.bytes.is_some() && claim.bytes < bytes)
         || (claims.is_empty() && lanes != SpillLanes::Scalar && program.function.instrs().any(has_operand))
-        || claims
-            .iter()
-            .any(|claim| !claim.may_be_of_slot() || (claim.base != Base::None && claim.offset != offset.unwrap_or(0)))
+        || instr.explicit().get(3).and_then(Operand::as_imm).is_some_and(|offset| offset != 0)
+        || claims.iter().any(|claim| !claim.may_be_of_slot() || (claim.base != Base::None && claim.offset != 0))
 }

@@ -55,7 +55,13 @@ pub(super) fn doubt(pair: &Pair<'_>, slots: &[FxHashSet<StackRef>; 2]) -> Option
     // The type of a spill slot promises that the function's own pointers miss it. A callee knows of no such promise.
     let exposed = if has_call(before) { &slots[0] } else { &variables };
     let is_taken = |(object, kind)| exposed.contains(&object) && !is_spill(&kind) && !matches!(kind, Kind::Memory(_));
+    // Layout may send the spills to an AGPR, and leave the other accesses in memory.
+    let is_mixed = |function| {
+        let spilled = FxHashSet::from_iter(abi::stack_operands(function).filter(|it| is_spill(&it.1)).map(|it| it.0));
+        abi::stack_operands(function).any(|(object, kind)| !is_spill(&kind) && spilled.contains(&object))
+    };
     (is_passed_on(before)
+        || (is_mixed(after) && !is_mixed(before))
         || abi::stack_operands(before).any(is_taken)
         || abi::stack_operands(after).any(|(object, kind)| is_spill(&kind) && !slots[1].contains(&object)))
     .then_some("a spill goes to an object that has other uses")
