@@ -46,7 +46,9 @@ fn needs<'f>(program: &Program<'f>) -> impl Iterator<Item = (&'f Instr, Need)> {
         Reg::None => Some(Need::NoRegister),
     };
     let code = program.function.instrs().filter(|instr| Kind::of(instr.opcode) != Kind::Inert(Inert::Debug));
-    code.flat_map(move |instr| instr.explicit().iter().filter_map(move |operand| Some((instr, need(operand)?))))
+    // An implicit SGPR takes no field, but counts among those that a kernel asks for.
+    let counts = move |it: &&Operand| !it.is_implicit() || need(it) == Some(Need::MoreOf(RegFile::Sgpr));
+    code.flat_map(move |instr| instr.operands.iter().filter(counts).filter_map(move |it| Some((instr, need(it)?))))
 }
 
 fn count(file: RegFile, target: &Target) -> u16 {

@@ -109,11 +109,11 @@ fn is_untracked(program: &Program<'_>, operand: &RegOperand) -> bool {
 }
 
 fn frees_special_register(program: &Program<'_>, instr: &Instr) -> bool {
-    // The header of an entry function may name registers that layout has yet to move.
-    let is_settled = program.function.info.is_some() && !program.frame.is_bottom;
     let is_fixed = |operand: &RegOperand| match operand.reg {
         Reg::Phys(reg) if super::budget::is_above_request(program.function, program.target, reg) => true,
-        Reg::Phys(reg) => program.reserved.meets(reg.into()) && (is_settled || reg.file != RegFile::Sgpr),
+        Reg::Phys(reg) => {
+            program.reserved.meets(reg.into()) && (program.function.info.is_some() || reg.file != RegFile::Sgpr)
+        }
         reg => matches!(reg, Reg::Named(_)),
     };
     instr.regs().any(|operand| operand.flags.contains(RegFlags::RENAMABLE) && is_fixed(operand))
