@@ -10,6 +10,7 @@ mod heritage;
 mod marks;
 mod mended;
 mod reach;
+mod rounds;
 mod vouchers;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -114,6 +115,7 @@ impl<'d> Obligations<'d> {
     pub(crate) fn accesses(&mut self, runs: &Runs<'_, 'd>, partner: Partner<'_, 'd>) {
         let (before, after) = (runs.of(Side::Before), runs.of(Side::After));
         let graph = self.graph;
+        mended::objection(runs).or_else(|| rounds::objection(graph, runs)).into_iter().for_each(|it| self.object(it));
         // A buffer address is compared whole, since its parts are no sum where the descriptor is not plain.
         let split = |access: &Access<'d>| graph.terms_mut().base_and_offset(access.address.id());
         let mut by_base = FxHashMap::<Id, FxHashMap<u64, Vec<&Access<'d>>>>::default();
