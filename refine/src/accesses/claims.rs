@@ -189,7 +189,14 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             return Err((verdict, "a memory operand is dereferenceable, and the input's is not"));
         }
         check(claim.ordering.contains(given.ordering), "an atomic access has a weaker ordering")?;
-        check(given.ordering.is_empty() || claim.includes_scope_of(given), "an atomic access has another scope")?;
+        if !given.ordering.is_empty() && !claim.includes_scope_of(given) {
+            // The legalizer narrows the scope to those who can reach the memory.
+            let is_far = matches!(place.access.space, Space::Global | Space::Flat);
+            return Err((
+                if is_far { Verdict::Invalid } else { Verdict::Unknown },
+                "an atomic access has another scope",
+            ));
+        }
         if !claim.on_failure.contains(given.on_failure) {
             return Err((Verdict::Unknown, "a compare-and-swap that fails has a weaker ordering"));
         }

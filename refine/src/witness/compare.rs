@@ -141,6 +141,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             };
             let is_respelled = self.pair.is_generic() && doubts::may_respell(self.pair, source, target);
             if is_respelled
+                || (!self.pair.is_generic() && self.may_stand_for(source, target))
                 || self.may_be_redundant(source, target)
                 || !is_certain(source)
                 || !is_certain(target)
@@ -161,6 +162,30 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             }
         }
         if self.before.run.unfinished.known() == Some(0) { Ok(()) } else { Err(Stop::InDoubt) }
+    }
+
+    /// Whether `target` may do what `source` does, although it is of another kind or shows other values.
+    fn may_stand_for(&self, source: &Event<'a>, target: &Event<'b>) -> bool {
+        let kinds = || self.pair.function(Side::Before).instrs().map(|instr| Kind::of(instr.opcode));
+        let data = |side: &Traced, event: &Event| {
+            let (operand, lane) = (event.operands.last()?, *side.active(event).first()?);
+            Some(side.values.at(operand.pieces.first()?.id(), lane))
+        };
+        match (source.kind, target.kind) {
+            // Beside a real exit, a block that leads nowhere is `unreachable`.
+            (EventKind::Exit { exit: None, .. }, _) => kinds().any(Kind::is_exit),
+            (EventKind::Call, EventKind::Exit { exit: Some(Exit::TailCall), .. }) => {
+                kinds().all(|kind| kind != Kind::Exit(Exit::TailCall))
+            }
+            // An update that changes nothing is a load, and one lane may make the updates of all.
+            (EventKind::Access(ours), EventKind::Access(theirs)) if ours != "load" && ours != "store" => {
+                let (old, new) = (data(self.before, source), data(self.after, target));
+                let is_alone = self.after.active(target).len() == 1 && self.before.active(source).len() > 1;
+                (theirs == "load" && old.is_some_and(|it| [0, u32::MAX.into()].contains(&it.value)))
+                    || (is_alone && old != new)
+            }
+            _ => false,
+        }
     }
 
     /// Whether `target` may be a fence that the output has added, or `source` one that adds nothing to the last and was

@@ -140,7 +140,7 @@ impl Limiter<'_, '_> {
         }
     }
 
-    /// Those of the dispatch, and the return address, are aligned.
+    /// Those of the dispatch, the return address and the stack register are aligned.
     fn pointers(&mut self) {
         let (is_kernel, has_hints) = (self.is_kernel(), self.hints.is_some());
         for (name, alignment) in POINTERS.into_iter().filter(|_| is_kernel || has_hints) {
@@ -150,6 +150,8 @@ impl Limiter<'_, '_> {
         }
         if has_hints && !self.program.frame.is_bottom {
             self.limit(first(abi::RETURN_ADDRESS), |address| (address & !3).max(4));
+            let unit = abi::STACK_ALIGNMENT << self.program.frame.scale;
+            self.limit(first(abi::STACK_REGISTER), |top| top - top % unit);
         }
     }
 

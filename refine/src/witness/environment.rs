@@ -33,7 +33,7 @@ pub(super) fn set_up(pair: &Pair<'_>, state: &mut Cow<'_, EntryState>) {
         change(state, high, 1, |old, _| free(old & ones(32)).expect("few are taken"));
         taken.insert(state.get(Variable::Input(high), 32, 0));
     }
-    if abi::calling_convention(program.function).ends_with("_kernel") {
+    if matches!(abi::calling_convention(program.function), "amdgpu_kernel" | "spir_kernel" | "amdgpu_cs") {
         fill_lanes(pair, state);
     }
 }
