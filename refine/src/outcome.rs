@@ -60,6 +60,7 @@ pub enum Assumption {
     CanonicalPointers,
     IndexInRange,
     TypedRange,
+    InputAccessesWork,
 }
 
 /// Something that makes a refutation disputable.

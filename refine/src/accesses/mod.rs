@@ -115,7 +115,7 @@ impl<'d> Obligations<'d> {
     pub(crate) fn accesses(&mut self, runs: &Runs<'_, 'd>, partner: Partner<'_, 'd>) {
         let (before, after) = (runs.of(Side::Before), runs.of(Side::After));
         let graph = self.graph;
-        mended::objection(runs).or_else(|| rounds::objection(graph, runs)).into_iter().for_each(|it| self.object(it));
+        rounds::objection(graph, runs).into_iter().for_each(|it| self.object(it));
         // A buffer address is compared whole, since its parts are no sum where the descriptor is not plain.
         let split = |access: &Access<'d>| graph.terms_mut().base_and_offset(access.address.id());
         let mut by_base = FxHashMap::<Id, FxHashMap<u64, Vec<&Access<'d>>>>::default();
@@ -170,7 +170,7 @@ impl<'d> Obligations<'d> {
             }
             parts.iter().zip(&coverings).for_each(|(access, covering)| checker.access(access, covering, &coverings));
         }
-        mended::objection(runs).into_iter().for_each(|objection| self.object(objection));
+        self.mended_accesses(runs);
     }
 
     pub(crate) fn scratch(&mut self, runs: &Runs<'_, 'd>) {

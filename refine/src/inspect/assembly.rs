@@ -9,8 +9,10 @@ use waveproof_mir::{Instr, Operand, Reg, RegFile, RegFlags, RegOperand};
 use super::doubts::is_special;
 use crate::{Outcome, Pair, Side, Verdict};
 
+const DIALECT: i64 = 4;
+
 /// Each piece of assembly has to be as some piece of the input with its text is.
-pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
+pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let of = |side| pair.function(side).instrs().filter(|instr| Kind::of(instr.opcode) == Kind::InlineAsm);
     let mut given = FxHashMap::<_, FxHashMap<_, &Instr>>::default();
     for ours in of(Side::Before) {
@@ -21,13 +23,21 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
             .get(&theirs.operands.first())
             .is_some_and(|all| !all.values().any(|ours| is_same_assembly(pair, ours, theirs)))
     })?;
-    Some(
-        Outcome::because(Verdict::Invalid, "inline assembly has other flags, constraints or fixed registers")
-            .at(changed),
-    )
+    // Any flag but the dialect only holds later passes back.
+    let gains_flags = |ours: &&Instr| {
+        let [old, new] = [*ours, changed].map(decode::asm_flags);
+        (old & !new | (old ^ new) & DIALECT) == 0 && has_same_operands(pair, ours, changed)
+    };
+    let verdict =
+        if given[&changed.operands.first()].values().any(gains_flags) { Verdict::Unknown } else { Verdict::Invalid };
+    Some(Outcome::because(verdict, "inline assembly has other flags, constraints or fixed registers").at(changed))
 }
 
 pub(crate) fn is_same_assembly(pair: &Pair<'_>, ours: &Instr, theirs: &Instr) -> bool {
+    decode::asm_flags(ours) == decode::asm_flags(theirs) && has_same_operands(pair, ours, theirs)
+}
+
+fn has_same_operands(pair: &Pair<'_>, ours: &Instr, theirs: &Instr) -> bool {
     let files = |used: &RegOperand, side| match used.reg {
         Reg::Phys(reg) => {
             [!matches!(reg.file, RegFile::Vgpr | RegFile::Agpr), reg.file == RegFile::Vgpr, reg.file == RegFile::Agpr]
@@ -60,8 +70,7 @@ pub(crate) fn is_same_assembly(pair: &Pair<'_>, ours: &Instr, theirs: &Instr) ->
         Reg::Phys(reg) if is_special(operand) => Some((reg.file, operand.is_def())),
         _ => None,
     };
-    decode::asm_flags(ours) == decode::asm_flags(theirs)
-        && ours.regs().filter_map(special).all(|old| theirs.regs().any(|new| special(new) == Some(old)))
+    ours.regs().filter_map(special).all(|old| theirs.regs().any(|new| special(new) == Some(old)))
         && groups(ours) == groups(theirs)
         && (pair.is_generic() || flag_words(ours).eq(flag_words(theirs)))
         && decode::asm_values(ours).into_iter().zip(decode::asm_values(theirs)).all(is_kept)

@@ -14,6 +14,7 @@ const ADDRESSABLE: u32 = 256;
 const DYNAMIC_BLOCKS: u32 = 8;
 const FIXED_SGPRS: u32 = 96;
 const EARLY_SGPRS: u32 = 104;
+const TRAP_SGPRS: u32 = 16;
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     registers(pair).or_else(|| scratch(pair))
@@ -54,7 +55,7 @@ pub(crate) fn largest_group(function: &Function) -> Option<u32> {
     numbers(function, "amdgpu-flat-work-group-size")?.pop().filter(|size| *size > 0)
 }
 
-/// Whether `reg` is above as many as the function asks for, where `llc` reserves them all.
+/// Whether `reg` is above as many as the function asks for or its waves leave it, where `llc` reserves them all.
 pub(super) fn is_above_request(function: &Function, target: &Target, reg: PhysReg) -> bool {
     let request = |attribute| numbers(function, attribute)?.pop().filter(|count| *count > 0);
     let count = match reg.file {
@@ -65,7 +66,19 @@ pub(super) fn is_above_request(function: &Function, target: &Target, reg: PhysRe
         }
         _ => None,
     };
-    count.is_some_and(|count| u32::from(reg.span.end().div_ceil(2)) > count)
+    let waves =
+        numbers(function, "amdgpu-waves-per-eu").and_then(|bounds| bounds.first().copied()).filter(|it| *it > 0);
+    let for_waves = waves.and_then(|waves| match reg.file {
+        RegFile::Sgpr if target.has(Feature::GFX10) => None,
+        RegFile::Sgpr => {
+            let (registers, block): (u32, u32) = if target.has(Feature::GFX8) { (800, 16) } else { (512, 8) };
+            let for_traps = if target.mtriple().contains("amdhsa") { TRAP_SGPRS } else { 0 };
+            Some(((registers / waves).saturating_sub(for_traps) / block * block).saturating_sub(2))
+        }
+        RegFile::Vgpr | RegFile::Agpr => Some(share_among(waves, target)),
+        _ => None,
+    });
+    count.into_iter().chain(for_waves).any(|count| u32::from(reg.span.end().div_ceil(2)) > count)
 }
 
 fn needed(instr: &Instr, file: RegFile) -> u32 {
@@ -105,6 +118,12 @@ fn budget(input: &Function, code: &Function, target: &Target, file: RegFile) -> 
 
 /// The vector registers of each wave, where the waves of a work-group share the SIMDs of a compute unit or a pair.
 fn share(group: u32, target: &Target) -> u32 {
+    let simds = if target.has(Feature::GFX10 | Feature::CU_MODE) && !target.has(Feature::GFX1250) { 2 } else { 4 };
+    share_among(group.div_ceil(simds * target.wave_size()), target)
+}
+
+/// The same, for so many waves on a SIMD.
+fn share_among(waves: u32, target: &Target) -> u32 {
     // In a SIMD, and in each block that a wave is given, for a wave of 64.
     let (registers, block) = match () {
         _ if target.has(Feature::MORE_VGPRS) => (768, 12),
@@ -112,6 +131,5 @@ fn share(group: u32, target: &Target) -> u32 {
         _ if target.has(Feature::GFX10) => (512, 4),
         _ => (256, 4),
     };
-    let simds = if target.has(Feature::GFX10 | Feature::CU_MODE) && !target.has(Feature::GFX1250) { 2 } else { 4 };
-    registers / group.div_ceil(simds * target.wave_size()) / block * block * 64 / target.wave_size()
+    registers / waves / block * block * 64 / target.wave_size()
 }

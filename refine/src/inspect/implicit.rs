@@ -5,12 +5,11 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode::{self, Footprint, Inert, Kind, Part, Storage};
-use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table::{self, Form, Traits};
 use waveproof_machine::Program;
 use waveproof_mir::{Instr, PhysReg, Reg, RegFile, RegFlags, RegOperand, Symbol};
 
-use super::likes::{unexcused, unmarked};
+use super::likes::unmarked;
 use crate::{Outcome, Pair, Side, Verdict, layout};
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
@@ -23,13 +22,7 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
                 .filter(|_| changes_lanes())
                 .map(doubt("a vector write no longer says that it keeps the other lanes"))
         })
-        .or_else(|| {
-            // No result counts in the helper lanes that `si-wqm` turns off.
-            let is_due = !pair.programs[0].needs_helpers() && changes_lanes();
-            is_due
-                .then(|| unexcused(pair, shadowing))?
-                .map(doubt("a vector write may keep lanes that it does not list"))
-        })
+        .or_else(|| super::shadows::objection(pair, changes_lanes()))
 }
 
 /// A special register, and whether it is a def.
@@ -118,7 +111,7 @@ pub(super) fn hides_old_value(program: &Program<'_>, instr: &Instr) -> bool {
     }
 }
 
-fn vector_result<'i>(program: &Program<'_>, instr: &'i Instr) -> Option<&'i RegOperand> {
+pub(super) fn vector_result<'i>(program: &Program<'_>, instr: &'i Instr) -> Option<&'i RegOperand> {
     instr.regs().next().filter(|def| def.is_def() && matches!(program.bank(def), Some(Bank::Vector(_))))
 }
 
@@ -149,24 +142,4 @@ fn lost_kept_lanes<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
         let key = if def.is_virtual() { Err(instr.opcode) } else { Ok(def.reg) };
         Some((key, instr.regs().any(keeps)))
     })
-}
-
-/// To the allocator a write ends the value before it in all lanes, unless a branch may skip the write.
-fn shadowing<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
-    let (function, graph, mut found) = (program.function, &program.graph, Vec::new());
-    let (mut written, mut is_narrowed) = (RegSet::default(), false);
-    for (block, earlier) in function.blocks.iter().zip(&graph.predecessors) {
-        is_narrowed &= matches!(earlier[..], [only] if graph.successors[only].len() == 1);
-        for instr in block.instrs.iter().filter(|it| !matches!(Kind::of(it.opcode), Kind::Inert(_) | Kind::ImplicitDef))
-        {
-            let widens = || instr.opcode.starts_with("S_OR_") || instr.opcode == "SI_END_CF";
-            is_narrowed |= layout::writes(instr, PhysReg::EXEC.into()) && !widens();
-            let def = vector_result(program, instr).filter(|def| def.is_virtual() && def.sub.is_none());
-            let Some(part) = def.and_then(|def| Part::of(def, function)) else { continue };
-            let is_listed = || Footprint::listed(instr, function).reads(part);
-            found.extend((is_narrowed && written.meets(part) && !is_listed()).then_some(instr));
-            written.insert(part);
-        }
-    }
-    found
 }

@@ -35,13 +35,14 @@ mod rejoins;
 mod resources;
 mod rules;
 mod sameness;
+mod shadows;
 mod shape;
 mod signatures;
 mod stale;
 mod variants;
 mod waiting;
 
-pub(crate) use assembly::is_same_assembly;
+pub(crate) use assembly::{is_same_assembly, objection as changed_assembly};
 pub(crate) use budget::largest_group;
 pub(crate) use promises::{covers, operation, unmodelled_flags};
 pub(crate) use resources::has_virtual_spill_lanes;

@@ -138,7 +138,9 @@ fn carried_register<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     let [before, after] = &pair.programs;
     // Older releases do not say when SSA form ends, and the allocator may leave registers with one def each.
     let is_stated = pair.target.release().is_none_or(|release| release >= 20);
-    let is_early = after.function.blocks.len() > 1
+    // `finalize-isel` makes a loop of these.
+    let splits = |instr: &Instr| instr.opcode.starts_with("SI_INDIRECT_");
+    let is_early = (after.function.blocks.len() > 1 || after.function.instrs().any(splits))
         && after.function.has_virtual_registers()
         && (is_stated || after.function.instrs().any(decode::is_phi));
     is_early.then_some(())?;
@@ -147,6 +149,16 @@ fn carried_register<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
         for at in program.graph.reverse_postorder().into_iter().skip(1) {
             all.extend(&program.liveness.live_in[at]);
             all.extend(&listed_liveins(&program.function.blocks[at], program.function));
+        }
+        let blocks = program.function.blocks.iter().zip(&program.liveness.live_out);
+        for (block, live) in blocks.filter(|(block, _)| block.instrs.iter().any(splits)) {
+            let mut live = live.clone();
+            for instr in block.instrs.iter().rev() {
+                if splits(instr) {
+                    all.extend(&live);
+                }
+                live.step_back(&Footprint::listed(instr, program.function));
+            }
         }
         all
     };

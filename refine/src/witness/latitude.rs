@@ -54,6 +54,7 @@ impl Latitude {
                 && (respells_symbol(pair)
                     || passes_limited_callee(pair)
                     || passes_demote(pair)
+                    || crate::inspect::changed_assembly(pair).is_some_and(|it| it.verdict == crate::Verdict::Unknown)
                     || has_fewer(&|instr| instr.opcode == "FAKE_USE")
                     || facts.is_some_and(|facts| facts.limits.is_none())),
         }

@@ -1,6 +1,7 @@
 //! Finds an access of a concrete run of the output that goes wrong, whatever values it moves.
 
-use rustc_hash::FxHashSet;
+use std::collections::BTreeSet;
+
 use waveproof_isa::alias::{Base, Claim};
 use waveproof_isa::concrete::{Bits, Location};
 use waveproof_isa::decode::Kind;
@@ -10,6 +11,9 @@ use waveproof_machine::{Access, Fault};
 use super::compare::{Contradiction, Sides, contradiction, in_lane};
 use super::{admissible, show};
 use crate::{Side, accesses};
+
+/// The smallest that memory is mapped in.
+const PAGE: u64 = 4096;
 
 impl Sides<'_, '_, '_> {
     pub(super) fn scratch_base(&self) -> Option<Contradiction> {
@@ -43,8 +47,13 @@ impl Sides<'_, '_, '_> {
         };
         // A load that stays within the aligned block of one that is made cannot reach another page.
         let block = |location: Location| Location { address: location.address & !63, ..location };
-        let touched: FxHashSet<Location> =
+        let touched: BTreeSet<Location> =
             input.iter().flat_map(|access| self.before.bytes(access)).map(|(_, location)| block(location)).collect();
+        // Nor can one between two that are at most a page apart.
+        let is_mapped = |at: Location| {
+            let around = touched.range(..=at).next_back().zip(touched.range(at..).next());
+            around.is_some_and(|(low, high)| low.space == high.space && high.address.wrapping_sub(low.address) <= PAGE)
+        };
         // The output may make a dereferenceable load where the input does not. A scalar one has only the one address.
         let is_made = |instr| input.iter().any(|access| std::ptr::eq(access.instr, instr));
         let facts =
@@ -95,7 +104,7 @@ impl Sides<'_, '_, '_> {
             let is_stray = |(lane, location): &(u32, Location)| {
                 is_sure(access.lanes.id(), *lane)
                     && values.at(access.address.id(), *lane).is_exact()
-                    && !touched.contains(&block(*location))
+                    && !is_mapped(block(*location))
             };
             let (lane, location) = self
                 .after
