@@ -1,7 +1,7 @@
 //! To LLVM's liveness a vector write ends the value before it. On the hardware it may keep the inactive lanes of that, or
 //! one half. An output that counts on those has to list the old value as a use.
 
-use waveproof_isa::decode::{Footprint, Kind, Part};
+use waveproof_isa::decode::{Footprint, Kind, LaneControl, Part, Storage};
 use waveproof_isa::liveness::{Liveness, RegSet};
 use waveproof_isa::table;
 use waveproof_machine::Program;
@@ -9,13 +9,27 @@ use waveproof_mir::{Instr, PhysReg, RegFlags};
 
 use super::implicit::vector_result;
 use super::likes::unexcused;
+
 use crate::{Outcome, Pair, Verdict, layout};
 
 pub(super) fn objection(pair: &Pair<'_>, changes_lanes: bool) -> Option<Outcome> {
     // No result counts in the helper lanes that `si-wqm` turns off.
     let keeps_lanes = changes_lanes && !pair.programs[0].needs_helpers();
     let found = keeps_lanes.then(|| unexcused(pair, shadowing)).flatten();
-    let instr = found.or_else(|| unexcused(pair, |program| seemingly_dead(program, keeps_lanes)))?;
+    let instr = found.or_else(|| {
+        let new = Some(hidden(&pair.programs[1], keeps_lanes)).filter(|new| !new.is_empty())?;
+        let given = RegSet::from_iter(hidden(&pair.programs[0], keeps_lanes).into_iter().map(|it| it.part));
+        // A pass may give such a write other opcodes, but keeps its physical register.
+        let is_old = |part: Part| matches!(part.storage, Storage::File(_)) && given.meets(part);
+        new.iter().any(|it| it.is_whole && !is_old(it.part)).then_some(())?;
+        unexcused(pair, |program| {
+            hidden(program, keeps_lanes)
+                .iter()
+                .filter(|it| it.is_whole && !is_old(it.part))
+                .map(|it| it.instr)
+                .collect()
+        })
+    })?;
     Some(Outcome::because(Verdict::Unknown, "a vector write may keep a value that it does not list").at(instr))
 }
 
@@ -30,9 +44,12 @@ fn shadowing<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
     let (mut earlier_writes, mut is_narrowed) = (RegSet::default(), false);
     for (block, earlier) in function.blocks.iter().zip(&graph.predecessors) {
         is_narrowed &= matches!(earlier[..], [only] if graph.successors[only].len() == 1);
+        // The lanes that a kill turns off do not come back.
+        let kills = block.instrs.iter().any(|instr| Kind::of(instr.opcode) == Kind::Lanes(LaneControl::EndUnlessScc));
         for instr in &block.instrs {
             let widens = || instr.opcode.starts_with("S_OR_") || instr.opcode == "SI_END_CF";
-            is_narrowed |= layout::writes(instr, PhysReg::EXEC.into()) && !widens();
+            let is_kill = || kills && instr.opcode.starts_with("S_ANDN2_");
+            is_narrowed |= layout::writes(instr, PhysReg::EXEC.into()) && !widens() && !is_kill();
             let is_whole = || instr.regs().next().is_some_and(|def| def.is_virtual() && def.sub.is_none());
             let Some(part) = written(program, instr).filter(|_| is_whole()) else { continue };
             let is_listed = || Footprint::listed(instr, function).reads(part);
@@ -43,8 +60,15 @@ fn shadowing<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
     found
 }
 
-/// The writes that a later pass would delete, although what overwrites them may hand a part of their value on.
-fn seemingly_dead<'f>(program: &Program<'f>, keeps_lanes: bool) -> Vec<&'f Instr> {
+/// A write of which some seems dead, although what overwrites that may hand it on.
+struct Hidden<'f> {
+    instr: &'f Instr,
+    part: Part,
+    /// All seems dead, so that a later pass would delete it.
+    is_whole: bool,
+}
+
+fn hidden<'f>(program: &Program<'f>, keeps_lanes: bool) -> Vec<Hidden<'f>> {
     let (function, mut found) = (program.function, Vec::new());
     let is_half = |instr: &Instr| {
         table::lookup(instr.opcode, program.target)
@@ -60,12 +84,19 @@ fn seemingly_dead<'f>(program: &Program<'f>, keeps_lanes: bool) -> Vec<&'f Instr
         footprint.writes.retain(|part| Some(*part) != kept);
         footprint
     };
-    let [listed, real] = [Liveness::listed(function, &program.graph), Liveness::of(function, &program.graph, keeping)];
-    for ((block, mut listed), mut real) in function.blocks.iter().zip(listed.live_out).zip(real.live_out) {
+    let real = Liveness::of(function, &program.graph, keeping).live_out;
+    // After allocation, a pass deletes only what is overwritten in its own block.
+    let listed = if function.has_virtual_registers() {
+        Liveness::listed(function, &program.graph).live_out
+    } else {
+        real.clone()
+    };
+    for ((block, mut listed), mut real) in function.blocks.iter().zip(listed).zip(real) {
         for instr in block.instrs.iter().rev() {
             let says_dead = || instr.regs().next().is_some_and(|def| def.flags.contains(RegFlags::DEAD));
-            let is_hidden = |part| real.meets(part) && !listed.meets(part) && !says_dead();
-            found.extend(written(program, instr).is_some_and(is_hidden).then_some(instr));
+            let is_hidden = |part: &Part| part.halves().any(|half| real.meets(half) && !listed.meets(half));
+            let part = written(program, instr).filter(is_hidden);
+            found.extend(part.map(|part| Hidden { instr, part, is_whole: !listed.meets(part) && !says_dead() }));
             listed.step_back(&Footprint::listed(instr, function));
             real.step_back(&keeping(instr));
         }
