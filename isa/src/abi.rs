@@ -120,7 +120,7 @@ pub fn listed_in_mask(mask: &str) -> Option<RegSet> {
 
 /// Empty for the C convention.
 pub fn calling_convention(function: &Function) -> &'static str {
-    function.ir.as_ref().and_then(|ir| ir.calling_convention).unwrap_or_default().as_str()
+    function.ir.as_ref().and_then(|ir| ir.calling_convention).map_or("", |name| name.as_str())
 }
 
 pub fn is_entry(function: &Function) -> bool {
