@@ -87,7 +87,7 @@ impl<'d> Obligations<'d> {
         let uniform: Vec<Id> = claimed.filter(is_usable).collect();
         let assumes = [
             (before.uniformity.iter().any(|uniform| uniform.is_claimed), Assumption::UniformCopy),
-            (runs.reading.mirrors_skips || after.skips.len() > before.skips.len(), Assumption::SkipBranchOptional),
+            (runs.reading.mirrors_skips || !after.skips.is_empty(), Assumption::SkipBranchOptional),
             (runs.reading.copies_all_lanes && after.has_fresh_copy, Assumption::CopyAllLanes),
             (has_new_vector_phi(pair), Assumption::CopyAllLanes),
             (!pair.is_generic() && regroups_components(before, after), Assumption::TypedRange),

@@ -27,6 +27,8 @@ pub struct IrModule {
     text: String,
     /// An assumption may tell alias analysis that any two pointers are in different objects.
     pub(super) has_separate_storage: bool,
+    /// Some function says that it does without an ID or a pointer of the dispatch.
+    pub waives_inputs: bool,
     limited: Vec<String>,
     extended_results: FxHashMap<String, Extension>,
     result_limits: FxHashMap<String, Vec<Limited>>,
@@ -86,6 +88,7 @@ impl IrModule {
             is_odd,
             facts,
             text: spaced,
+            waives_inputs: text.contains("\"amdgpu-no-"),
             has_separate_storage: text.contains("\"separate_storage\""),
             limited,
             extended_results,

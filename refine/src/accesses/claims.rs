@@ -83,7 +83,9 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                 // The bits stand for what the memory operand says, and the pass works them out from that.
                 _ if is_lowered && ours.policy & !returns == 0 => {}
                 _ if is_lowered => return Err((Verdict::Unknown, "an access has other cache bits")),
-                _ if is_ordered => return Err((Verdict::Invalid, "a volatile or atomic access loses a cache bit")),
+                lost if is_ordered && lost & !(ours.policy & forms::hints(self.runs.pair.target)) != 0 => {
+                    return Err((Verdict::Invalid, "a volatile or atomic access loses a cache bit"));
+                }
                 _ => return Err((Verdict::Unknown, "an access has other cache bits")),
             }
         }
@@ -188,7 +190,10 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             let verdict = if is_object { Verdict::Unknown } else { Verdict::Invalid };
             return Err((verdict, "a memory operand is dereferenceable, and the input's is not"));
         }
-        check(claim.ordering.contains(given.ordering), "an atomic access has a weaker ordering")?;
+        if !claim.ordering.contains(given.ordering) {
+            let verdict = if place.access.space == Space::Private { Verdict::Unknown } else { Verdict::Invalid };
+            return Err((verdict, "an atomic access has a weaker ordering"));
+        }
         if !given.ordering.is_empty() && !claim.includes_scope_of(given) {
             // The legalizer narrows the scope to those who can reach the memory.
             let is_far = matches!(place.access.space, Space::Global | Space::Flat);
@@ -200,7 +205,11 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         if !claim.on_failure.contains(given.on_failure) {
             return Err((Verdict::Unknown, "a compare-and-swap that fails has a weaker ordering"));
         }
-        same_space(given, claim, place)?;
+        let is_beside = |other: &Access<'d>| claim.address_space.is_some_and(|space| names(space, other.space));
+        let may_be_true =
+            || given.address_space == Some(address_space::FLAT) && self.is_tied_to(place.access.address, is_beside);
+        same_space(given, claim, place)
+            .map_err(|(verdict, why)| (if may_be_true() { Verdict::Unknown } else { verdict }, why))?;
         let was_true = || {
             place.whole.iter().flatten().all(|(other, _)| {
                 let form = Form::of(other);

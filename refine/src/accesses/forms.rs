@@ -143,6 +143,14 @@ pub(super) fn lost_policy(ours: &Form, theirs: &Form, target: &Target) -> i64 {
 
 const LAST_USE: i64 = 0b11;
 
+/// The cache bits that only say how long a line is worth keeping. Before gfx940, `slc` also bypasses a cache.
+pub(super) fn hints(target: &Target) -> i64 {
+    match target.generation() {
+        Generation::Gfx12 => 0b111,
+        generation => i64::from(generation >= Generation::Gfx10 || target.has(Feature::GFX940)) << 1,
+    }
+}
+
 impl Form<'_, '_> {
     /// Whether it is a load whose hint says that no one needs the data any more.
     pub(super) fn discards(&self, target: &Target) -> bool {

@@ -19,8 +19,12 @@ impl<'d> Checker<'_, '_, 'd> {
         let domain = address.domain();
         let is_apart =
             |other: Val| other.width() != address.width() || domain.distance(address.id(), other.id()).is_none();
-        let others = self.runs.of(Side::Before).accesses.iter();
-        let others = others.filter(|it| it.claims.iter().any(|claim| claim.alignment > 1) && is_apart(it.address));
+        self.is_tied_to(address, |it| it.claims.iter().any(|claim| claim.alignment > 1) && is_apart(it.address))
+    }
+
+    /// Whether `address` shares a source with that of an access of the input which is `wanted`.
+    pub(super) fn is_tied_to(&self, address: Val<'d>, wanted: impl Fn(&Access<'d>) -> bool) -> bool {
+        let (domain, others) = (address.domain(), self.runs.of(Side::Before).accesses.iter().filter(|it| wanted(it)));
         let sources = FxHashSet::from_iter(domain.sources(others.map(|other| other.address.id()).collect()));
         domain.sources(vec![address.id()]).iter().any(|id| sources.contains(id))
     }

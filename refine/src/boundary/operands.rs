@@ -5,7 +5,7 @@ use waveproof_isa::decode::{Exit, Kind, Part};
 use waveproof_isa::target::Feature;
 use waveproof_isa::value::Val;
 use waveproof_machine::{EventKind, Label, Lanes, Observed, Shape, join};
-use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFlags, RegOperand};
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
 use super::{Boundary, Comparison, held, lanes_of};
 use crate::{Duties, Outcome, Side, Verdict, layout};
@@ -72,9 +72,14 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
             };
             if !Part::from(reg).halves().all(is_listed) && !self.pair.duties.contains(Duties::FINISHES) {
                 let reason = "a call or return no longer lists a register that it passes";
+                let is_waived = self.may_be_waived(reg);
                 let undefines = |it: &Instr| Kind::of(it.opcode) == Kind::ImplicitDef && layout::writes(it, reg.into());
-                let verdict = if function.instrs().any(undefines) { Verdict::Unknown } else { Verdict::Invalid };
+                let verdict =
+                    if is_waived || function.instrs().any(undefines) { Verdict::Unknown } else { Verdict::Invalid };
                 objection.get_or_insert(Outcome::because(verdict, reason).at(after.instr.expect("it lists others")));
+                if is_waived {
+                    continue;
+                }
             }
             let shape = if lanes_of(reg) == Lanes::Each { Shape::Vector } else { Shape::Scalar };
             all.push(self.compare(source, &Observed { label: source.label, shape, pieces: held(after, reg) })?);
@@ -86,6 +91,14 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
         }
         self.drop_unobserved(&mut all);
         Ok(all)
+    }
+
+    /// Whether `reg` hands a callee an ID or a pointer of the dispatch, which that may be declared to do without.
+    fn may_be_waived(&self, reg: PhysReg) -> bool {
+        (reg == PhysReg::vgpr(31) || PhysReg::tuple(RegFile::Sgpr, 4, 12).overlaps(reg))
+            && matches!(self.events.0.kind, EventKind::Call | EventKind::Exit { exit: Some(Exit::TailCall), .. })
+            && crate::witness::is_unlimited(self.pair)
+            && self.pair.programs[0].module.is_some_and(|module| module.waives_inputs)
     }
 
     /// Until SGPRs are saved, the return address is for a later pass to keep.

@@ -67,12 +67,16 @@ fn unallocated_members<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
 
 /// Whether `instr` is emitted as it stands, and its opcode says all that it does. That of assembly does not.
 fn is_final(program: &Program<'_>, instr: &Instr) -> bool {
+    const ENCODINGS: [&str; 13] = [
+        "S_", "V_", "DS_", "LDS_", "BUFFER_", "TBUFFER_", "IMAGE_", "FLAT_", "GLOBAL_", "SCRATCH_", "CLUSTER_",
+        "TENSOR_", "EXP",
+    ];
     let is_real = match Kind::of(instr.opcode) {
         Kind::Other(effects) => match table::lookup(instr.opcode, program.target) {
             // `si-pre-emit-peephole` deletes a skip over code that seems to do nothing with no lane on.
             Some(form) => !form.is(Traits::PSEUDO) && !form.is(Traits::IGNORES_EXEC),
             None if effects.acts_without_lanes() && instr.mem.is_empty() => instr.opcode.starts_with("DS_"),
-            None => effects != Effects::Fence && !instr.opcode.starts_with("SI_") && !instr.opcode.contains("PSEUDO"),
+            None => ENCODINGS.iter().any(|name| instr.opcode.starts_with(name)) && !instr.opcode.contains("PSEUDO"),
         },
         Kind::Memory(_) | Kind::Nop | Kind::Kill | Kind::ImplicitDef => true,
         Kind::Inert(Inert::Debug | Inert::Wait | Inert::Timing | Inert::Hint) => true,

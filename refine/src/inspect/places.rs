@@ -138,8 +138,9 @@ fn carried_register<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     let [before, after] = &pair.programs;
     // Older releases do not say when SSA form ends, and the allocator may leave registers with one def each.
     let is_stated = pair.target.release().is_none_or(|release| release >= 20);
-    // `finalize-isel` makes a loop of these.
-    let splits = |instr: &Instr| instr.opcode.starts_with("SI_INDIRECT_");
+    // `finalize-isel` makes a loop of these, which also writes SCC.
+    const LOOPS: [&str; 3] = ["SI_INDIRECT_", "WAVE_REDUCE_", "DS_GWS_"];
+    let splits = |instr: &Instr| !instr.in_bundle && LOOPS.iter().any(|name| instr.opcode.starts_with(name));
     let is_early = (after.function.blocks.len() > 1 || after.function.instrs().any(splits))
         && after.function.has_virtual_registers()
         && (is_stated || after.function.instrs().any(decode::is_phi));
@@ -150,6 +151,7 @@ fn carried_register<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
             all.extend(&program.liveness.live_in[at]);
             all.extend(&listed_liveins(&program.function.blocks[at], program.function));
         }
+        all.remove(PhysReg::SCC.into());
         let blocks = program.function.blocks.iter().zip(&program.liveness.live_out);
         for (block, live) in blocks.filter(|(block, _)| block.instrs.iter().any(splits)) {
             let mut live = live.clone();
@@ -162,7 +164,7 @@ fn carried_register<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
         }
         all
     };
-    let is_tracked = |reg: &PhysReg| *reg != PhysReg::SCC && !after.reserved.meets((*reg).into());
+    let is_tracked = |reg: &PhysReg| !after.reserved.meets((*reg).into());
     let new =
         Some(Vec::from_iter(carried(after).dwords().into_iter().filter(is_tracked))).filter(|new| !new.is_empty())?;
     let given = carried(before);

@@ -3,19 +3,22 @@
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi::{self, Convention, Stage};
 use waveproof_isa::class::Bank;
-use waveproof_isa::decode;
-
+use waveproof_isa::decode::{self, Kind, LaneControl};
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
 
+use super::doubts::has_whole_wave_flag;
+use super::implicit::vector_result;
 use super::likes::{those, unexcused};
-use crate::{Duties, Outcome, Pair, Side, Verdict};
+use crate::{Duties, Outcome, Pair, Side, Verdict, layout};
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let doubt = |reason| move |instr| Outcome::because(Verdict::Unknown, reason).at(instr);
-    (unreserved(pair).map(doubt("a register whose inactive lanes are written is not reserved for that")))
-        .or_else(|| false_waterfall(pair).map(doubt("a loop is marked as a waterfall, and does not look like one")))
-        .or_else(|| results_in_quads(pair).map(doubt("the results are wanted in helper lanes too")))
-        .or_else(|| lost_workaround(pair).map(doubt("a wait for a hazard is gone")))
+    (unreserved(pair)
+        .or_else(|| unassigned(pair))
+        .map(doubt("a register whose inactive lanes are written is not reserved for that")))
+    .or_else(|| false_waterfall(pair).map(doubt("a loop is marked as a waterfall, and does not look like one")))
+    .or_else(|| results_in_quads(pair).map(doubt("the results are wanted in helper lanes too")))
+    .or_else(|| lost_workaround(pair).map(doubt("a wait for a hazard is gone")))
 }
 
 /// Frame layout saves the caller's inactive lanes only in the registers that the header lists.
@@ -26,13 +29,8 @@ fn unreserved<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
             matches!(dword.file, RegFile::Vgpr | RegFile::Agpr)
                 && !abi::whole_wave_registers(function).any(|own| own.overlaps(dword))
         };
-        let mut is_whole_wave = false;
-        let writers = function.instrs().filter(|instr| {
-            let writes_exec = instr.regs().any(|def| def.is_def() && def.reg == pair.target.exec().into());
-            let sets_all = writes_exec && may_add_lanes(instr);
-            is_whole_wave = sets_all || decode::turns_helpers_on(instr) || (is_whole_wave && !writes_exec);
-            is_whole_wave || instr.opcode == "SI_SPILL_S32_TO_VGPR"
-        });
+        let spills = function.instrs().filter(|instr| instr.opcode == "SI_SPILL_S32_TO_VGPR");
+        let writers = widened(function).into_iter().map(|(_, instr)| instr).chain(spills);
         let written = writers.flat_map(|instr| {
             let defs = instr.regs().filter(|def| def.is_def() && !def.is_implicit());
             defs.flat_map(|def| abi::dwords(def.reg)).map(move |dword| (instr, dword))
@@ -48,19 +46,72 @@ fn unreserved<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     writers(after).into_iter().find(|(_, dword)| !given.contains(dword)).map(|(instr, _)| instr)
 }
 
+/// The allocator takes a virtual register to be written in the active lanes alone. `si-pre-allocate-wwm-regs` takes
+/// those away from it that are written between the markers of whole-wave mode.
+fn unassigned<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let before = &pair.programs[0];
+    let is_due = pair.function(Side::After).has_virtual_registers() && !has_virtual_spill_lanes(before.function);
+    let is_fixed = |instr: &Instr| vector_result(before, instr).is_some_and(|def| !def.is_virtual());
+    is_due.then_some(())?;
+    let is_marker = |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Lanes(LaneControl::Enter(_)));
+    let is_assigned = widened(before.function).into_iter().any(|(start, it)| is_marker(start) && is_fixed(it));
+    let is_open = |start: &Instr| !decode::turns_helpers_on(start) || (is_assigned && is_marker(start));
+    unexcused(pair, |program| {
+        let is_plain = |def: &RegOperand| def.is_virtual() && !has_whole_wave_flag(program.function, def.reg);
+        let writes =
+            |instr: &Instr| !Kind::of(instr.opcode).is_inert() && vector_result(program, instr).is_some_and(is_plain);
+        let exposed = widened(program.function).into_iter().filter(|(start, it)| is_open(start) && writes(it));
+        exposed.map(|(_, instr)| instr).collect()
+    })
+}
+
+/// Each instruction that runs in lanes which may hold the values of others, with the one that has turned those on.
+fn widened(function: &Function) -> Vec<(&Instr, &Instr)> {
+    // Where nothing has run yet, and no caller waits, they hold none.
+    let blocks = function.blocks.iter().skip(usize::from(Convention::of(function) == Convention::None));
+    let (mut start, mut found) = (None, Vec::new());
+    for block in blocks {
+        let mut constants = FxHashSet::default();
+        for instr in &block.instrs {
+            let result = instr.regs().next().filter(|def| def.is_def()).map(|def| def.reg);
+            if sets_exec(instr) {
+                let takes_mask =
+                    combines(instr) && instr.regs().any(|used| !used.is_def() && constants.contains(&used.reg));
+                start = (takes_mask || adds_lanes(instr)).then_some(instr);
+            }
+            found.extend(start.map(|start| (start, instr)));
+            result.inspect(|reg| _ = constants.remove(reg));
+            constants.extend(
+                result.filter(|_| instr.opcode.starts_with("S_MOV_") && may_add_lanes(instr) && !sets_exec(instr)),
+            );
+        }
+    }
+    found
+}
+
 /// The registers that the allocator gives to those are listed only by the pass after it.
 pub(crate) fn has_virtual_spill_lanes(function: &Function) -> bool {
     let is_virtual = |instr: &Instr| instr.regs().next().is_some_and(RegOperand::is_virtual);
     function.instrs().any(|instr| instr.opcode == "SI_SPILL_S32_TO_VGPR" && is_virtual(instr))
 }
 
+pub(super) fn sets_exec(instr: &Instr) -> bool {
+    layout::writes(instr, PhysReg::EXEC.into())
+}
+
+pub(super) fn adds_lanes(instr: &Instr) -> bool {
+    sets_exec(instr) && (may_add_lanes(instr) || decode::turns_helpers_on(instr))
+}
+
 /// Whether a write of exec may turn on lanes that no mask of the function holds: by a constant, or by a negation.
 fn may_add_lanes(instr: &Instr) -> bool {
     let has_constant = instr.explicit().iter().filter_map(Operand::as_imm).any(|value| value != 0);
     let negates = ["S_NOT_", "S_NAND_", "S_NOR_", "S_XNOR_", "S_ORN"].iter().any(|name| instr.opcode.starts_with(name));
-    let combines =
-        ["S_MOV_", "S_OR_", "S_XOR_", "S_CSELECT_", "ENTER_"].iter().any(|name| instr.opcode.starts_with(name));
-    negates || (combines && has_constant)
+    negates || (combines(instr) && has_constant)
+}
+
+fn combines(instr: &Instr) -> bool {
+    ["S_MOV_", "S_OR_", "S_XOR_", "S_CSELECT_", "ENTER_"].iter().any(|name| instr.opcode.starts_with(name))
 }
 
 /// Later passes take the lanes of such a loop to need nothing from one iteration to the next.

@@ -1,35 +1,24 @@
 //! To LLVM's liveness a vector write ends the value before it. On the hardware it may keep the inactive lanes of that, or
 //! one half. An output that counts on those has to list the old value as a use.
 
+use std::cell::LazyCell;
+
 use waveproof_isa::decode::{Footprint, Kind, LaneControl, Part, Storage};
 use waveproof_isa::liveness::{Liveness, RegSet};
 use waveproof_isa::table;
 use waveproof_machine::Program;
-use waveproof_mir::{Instr, PhysReg, RegFlags};
+use waveproof_mir::{Instr, RegFlags};
 
 use super::implicit::vector_result;
 use super::likes::unexcused;
-
-use crate::{Outcome, Pair, Verdict, layout};
+use super::resources::{adds_lanes, sets_exec};
+use crate::{Outcome, Pair, Side, Verdict};
 
 pub(super) fn objection(pair: &Pair<'_>, changes_lanes: bool) -> Option<Outcome> {
     // No result counts in the helper lanes that `si-wqm` turns off.
     let keeps_lanes = changes_lanes && !pair.programs[0].needs_helpers();
-    let found = keeps_lanes.then(|| unexcused(pair, shadowing)).flatten();
-    let instr = found.or_else(|| {
-        let new = Some(hidden(&pair.programs[1], keeps_lanes)).filter(|new| !new.is_empty())?;
-        let given = RegSet::from_iter(hidden(&pair.programs[0], keeps_lanes).into_iter().map(|it| it.part));
-        // A pass may give such a write other opcodes, but keeps its physical register.
-        let is_old = |part: Part| matches!(part.storage, Storage::File(_)) && given.meets(part);
-        new.iter().any(|it| it.is_whole && !is_old(it.part)).then_some(())?;
-        unexcused(pair, |program| {
-            hidden(program, keeps_lanes)
-                .iter()
-                .filter(|it| it.is_whole && !is_old(it.part))
-                .map(|it| it.instr)
-                .collect()
-        })
-    })?;
+    let found = keeps_lanes.then(|| unexcused(pair, shadowing).or_else(|| newly_narrow(pair))).flatten();
+    let instr = found.or_else(|| newly_dead(pair, keeps_lanes))?;
     Some(Outcome::because(Verdict::Unknown, "a vector write may keep a value that it does not list").at(instr))
 }
 
@@ -47,9 +36,7 @@ fn shadowing<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
         // The lanes that a kill turns off do not come back.
         let kills = block.instrs.iter().any(|instr| Kind::of(instr.opcode) == Kind::Lanes(LaneControl::EndUnlessScc));
         for instr in &block.instrs {
-            let widens = || instr.opcode.starts_with("S_OR_") || instr.opcode == "SI_END_CF";
-            let is_kill = || kills && instr.opcode.starts_with("S_ANDN2_");
-            is_narrowed |= layout::writes(instr, PhysReg::EXEC.into()) && !widens() && !is_kill();
+            is_narrowed |= narrows(instr) && !(kills && instr.opcode.starts_with("S_ANDN2_"));
             let is_whole = || instr.regs().next().is_some_and(|def| def.is_virtual() && def.sub.is_none());
             let Some(part) = written(program, instr).filter(|_| is_whole()) else { continue };
             let is_listed = || Footprint::listed(instr, function).reads(part);
@@ -60,11 +47,55 @@ fn shadowing<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
     found
 }
 
+/// A write between two changes of exec, with no branch, whose fixed register outlasts the second. Until then that seems
+/// free, and a later pass may borrow it. The input answers for one that it writes behind a change of exec itself.
+fn newly_narrow<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let ([before, after], function) = (&pair.programs, pair.function(Side::After));
+    (!before.function.has_virtual_registers()).then_some(())?;
+    let late = before.function.instrs().skip_while(|instr| !sets_exec(instr));
+    let given = RegSet::from_iter(late.filter_map(|instr| written(before, instr)));
+    let (graph, places) = (&after.graph, Vec::from_iter(0..function.blocks.len()));
+    let chains =
+        places.chunk_by(|&at, &next| graph.successors[at][..] == [next] && graph.predecessors[next].len() == 1);
+    // A waterfall loop serves each lane in the end.
+    chains.filter(|chain| !after.waterfalls.contains(&chain[0])).find_map(|chain| {
+        let code = Vec::from_iter(chain.iter().flat_map(|&at| &function.blocks[at].instrs));
+        let stretches = Vec::from_iter(code.chunk_by(|_, next| !sets_exec(next)));
+        let mut live = (stretches.len() > 1).then(|| after.liveness.live_out[chain[chain.len() - 1]].clone())?;
+        stretches.iter().enumerate().rev().find_map(|(at, stretch)| {
+            let is_wide = stretches[at.saturating_sub(1)..=at].iter().any(|it| adds_lanes(it[0]));
+            let is_narrow = at + 1 < stretches.len() && narrows(stretch[0]) && !is_wide;
+            let is_new = |part| live.meets(part) && !given.meets(part) && !after.reserved.meets(part);
+            let hides = |it: &Instr, part| is_new(part) && !Footprint::listed(it, function).reads(part);
+            let found = stretch.iter().find(|it| is_narrow && written(after, it).is_some_and(|part| hides(it, part)));
+            stretch.iter().rev().for_each(|instr| live.step_back(&Footprint::listed(instr, function)));
+            found.copied()
+        })
+    })
+}
+
+fn narrows(instr: &Instr) -> bool {
+    sets_exec(instr) && !instr.opcode.starts_with("S_OR_") && instr.opcode != "SI_END_CF"
+}
+
+/// A write that a later pass would delete, although what overwrites it may hand a part of its value on.
+fn newly_dead<'f>(pair: &Pair<'f>, keeps_lanes: bool) -> Option<&'f Instr> {
+    let given = LazyCell::new(|| RegSet::from_iter(hidden(&pair.programs[0], keeps_lanes).iter().map(|it| it.part)));
+    // A pass may give such a write other opcodes, but keeps its physical register. None deletes that of a reserved one.
+    let is_excused = |part: Part| {
+        matches!(part.storage, Storage::File(_)) && (given.meets(part) || pair.programs[1].reserved.meets(part))
+    };
+    unexcused(pair, |program| {
+        let all = hidden(program, keeps_lanes).into_iter();
+        all.filter(|it| it.is_whole && !is_excused(it.part)).map(|it| it.instr).collect()
+    })
+}
+
 /// A write of which some seems dead, although what overwrites that may hand it on.
 struct Hidden<'f> {
     instr: &'f Instr,
     part: Part,
-    /// All seems dead, so that a later pass would delete it.
+    /// All of it seems dead.
     is_whole: bool,
 }
 

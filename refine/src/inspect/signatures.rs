@@ -268,8 +268,8 @@ fn misstates_access(program: &Program<'_>, instr: &Instr) -> bool {
     };
     let needs_one = instr.opcode.starts_with("IMAGE_") && !instr.opcode.starts_with("IMAGE_GET_");
     let other_verb = match Kind::of(instr.opcode) {
-        Kind::Memory(MemoryOp { verb: Verb::Load, .. }) => MemFlags::STORE,
-        Kind::Memory(MemoryOp { verb: Verb::Store, .. }) => MemFlags::LOAD,
+        Kind::Memory(MemoryOp { verb: Verb::Load, .. }) | Kind::Spill { save: false, .. } => MemFlags::STORE,
+        Kind::Memory(MemoryOp { verb: Verb::Store, .. }) | Kind::Spill { save: true, .. } => MemFlags::LOAD,
         _ => MemFlags::empty(),
     };
     if instr.mem.is_empty() {

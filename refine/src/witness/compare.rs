@@ -44,7 +44,7 @@ impl<'d> Traced<'_, 'd> {
         })
     }
 
-    fn active(&self, event: &Event<'_>) -> Vec<u32> {
+    pub fn active(&self, event: &Event<'_>) -> Vec<u32> {
         (0..self.values.wave_size()).filter(|&lane| self.values.at(event.active.id(), lane) == Bits::exact(1)).collect()
     }
 }
@@ -141,6 +141,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             };
             let is_respelled = self.pair.is_generic() && doubts::may_respell(self.pair, source, target);
             if is_respelled
+                || self.may_order_less(source, target)
                 || (!self.pair.is_generic() && self.may_stand_for(source, target))
                 || self.may_be_redundant(source, target)
                 || !is_certain(source)
@@ -162,30 +163,6 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             }
         }
         if self.before.run.unfinished.known() == Some(0) { Ok(()) } else { Err(Stop::InDoubt) }
-    }
-
-    /// Whether `target` may do what `source` does, although it is of another kind or shows other values.
-    fn may_stand_for(&self, source: &Event<'a>, target: &Event<'b>) -> bool {
-        let kinds = || self.pair.function(Side::Before).instrs().map(|instr| Kind::of(instr.opcode));
-        let data = |side: &Traced, event: &Event| {
-            let (operand, lane) = (event.operands.last()?, *side.active(event).first()?);
-            Some(side.values.at(operand.pieces.first()?.id(), lane))
-        };
-        match (source.kind, target.kind) {
-            // Beside a real exit, a block that leads nowhere is `unreachable`.
-            (EventKind::Exit { exit: None, .. }, _) => kinds().any(Kind::is_exit),
-            (EventKind::Call, EventKind::Exit { exit: Some(Exit::TailCall), .. }) => {
-                kinds().all(|kind| kind != Kind::Exit(Exit::TailCall))
-            }
-            // An update that changes nothing is a load, and one lane may make the updates of all.
-            (EventKind::Access(ours), EventKind::Access(theirs)) if ours != "load" && ours != "store" => {
-                let (old, new) = (data(self.before, source), data(self.after, target));
-                let is_alone = self.after.active(target).len() == 1 && self.before.active(source).len() > 1;
-                (theirs == "load" && old.is_some_and(|it| [0, u32::MAX.into()].contains(&it.value)))
-                    || (is_alone && old != new)
-            }
-            _ => false,
-        }
     }
 
     /// Whether `target` may be a fence that the output has added, or `source` one that adds nothing to the last and was
@@ -232,13 +209,11 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             |event: &Event| matches!(event.kind, EventKind::Access(name) if name != "load" && name != "store");
         let may_be_respelled = is_update(source) && is_update(target) && self.event(source, target)?.is_some();
         let is_barrier = source.instr.is_some_and(|instr| instr.opcode.contains("BARRIER"));
-        let group = crate::inspect::largest_group(self.pair.function(Side::Before));
         // A barrier's number may be in M0 or in the opcode's own field.
         let [ours, theirs] = [source.instr, target.instr].map(|instr| instr?.opcode.as_str().rsplit_once('_'));
         let is_renamed = ours.zip(theirs).is_some_and(|(a, b)| a.0 == b.0 && [a.1, b.1].contains(&"M0"));
         if may_be_lowered
             || (is_barrier && is_renamed)
-            || (is_barrier && group.is_some_and(|size| size <= self.pair.target.wave_size()))
             || may_be_respelled
             || is_unknown(source)
             || is_unknown(target)

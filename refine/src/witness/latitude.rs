@@ -19,6 +19,7 @@ pub(super) struct Latitude {
     /// It may have picked a value for an unwritten variable. A machine pass that does so drops a load.
     pub may_use_unwritten: bool,
     pub may_use_alignment: bool,
+    pub has_fewer_atomics: bool,
     /// A callee may be given the address of a variable, which then lives through every call.
     pub may_expose_variables: bool,
     /// It may rest on something that no state can be held to, so that none refutes it.
@@ -46,6 +47,7 @@ impl Latitude {
             may_have_fused: has_fewer(&is_fusable),
             may_use_unwritten: !is_machine
                 || has_fewer(&|it| matches!(Kind::of(it.opcode), Kind::Memory(op) if !op.writes())),
+            has_fewer_atomics: has_fewer(&|it| it.mem.iter().any(|mem| mem.flags.contains(MemFlags::ATOMIC))),
             may_use_alignment: is_machine && alignment::may_matter(pair),
             may_expose_variables: (pair.stages[0] == Stage::LaidOut
                 || pair.function(Side::Before).instrs().any(takes_address))

@@ -11,6 +11,7 @@ mod latitude;
 mod memory;
 mod one_way;
 mod show;
+mod stand_ins;
 mod strays;
 
 use std::cell::{Cell, OnceCell};

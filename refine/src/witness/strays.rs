@@ -47,8 +47,14 @@ impl Sides<'_, '_, '_> {
         };
         // A load that stays within the aligned block of one that is made cannot reach another page.
         let block = |location: Location| Location { address: location.address & !63, ..location };
-        let touched: BTreeSet<Location> =
+        let mut touched: BTreeSet<Location> =
             input.iter().flat_map(|access| self.before.bytes(access)).map(|(_, location)| block(location)).collect();
+        for access in input.iter().filter(|access| access.start == 0) {
+            let rest = access.claims.iter().map(|claim| claim.alignment.clamp(1, PAGE) - 1).min().filter(|it| *it > 63);
+            let last =
+                |rest| self.before.bytes(access).map(move |(_, at)| Location { address: at.address | rest, ..at });
+            touched.extend(rest.into_iter().flat_map(last).map(block));
+        }
         // Nor can one between two that are at most a page apart.
         let is_mapped = |at: Location| {
             let around = touched.range(..=at).next_back().zip(touched.range(at..).next());

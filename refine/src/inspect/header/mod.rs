@@ -13,8 +13,9 @@ use crate::{Outcome, Pair, Side, Verdict, layout};
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     // Selection fills in most keys, and makes its own stack objects and reserved registers. `generic` checks those.
     let rewrite = Some(pair).filter(|pair| !pair.is_generic());
-    if let Some(fault) = false_claim(pair).or_else(|| stack::fault(rewrite?)).or_else(|| registers::fault(rewrite?)) {
-        return Some(Outcome::because(Verdict::Invalid, fault));
+    let claim = false_claim(pair).map(|fault| Outcome::because(Verdict::Invalid, fault));
+    if let Some(fault) = super::gravest([claim, rewrite.and_then(stack::fault), rewrite.and_then(registers::fault)]) {
+        return Some(fault);
     } else if layout::lacks_flat_scratch(pair) {
         return Some(Outcome::because(Verdict::Unknown, "the flat scratch base is needed and is not set up"));
     }

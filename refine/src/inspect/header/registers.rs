@@ -1,12 +1,12 @@
 //! The registers that a header sets aside: for the stack, for whole-wave code, and as temporaries of later passes.
 
 use waveproof_isa::abi::{self, AGPR_COPY_KEY, Convention, EXEC_COPY_KEY, LONG_BRANCH_KEY, Stage, TEMPORARY_KEYS};
-use waveproof_isa::decode::{Kind, LaneControl, SpillLanes};
+use waveproof_isa::decode::{self, Kind, LaneControl, SpillLanes};
 use waveproof_isa::target::Feature;
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
 
 use crate::layout::{has_call, writes};
-use crate::{Pair, Side};
+use crate::{Outcome, Pair, Side, Verdict};
 
 const LANES: &str = "spillPhysVGPRs";
 const ASSIGNED: &str = "assigned-phys";
@@ -19,13 +19,28 @@ fn operands_in(function: &Function, reg: Reg) -> impl Iterator<Item = &RegOperan
     function.instrs().flat_map(Instr::regs).filter(overlaps)
 }
 
+fn users(function: &Function, reg: PhysReg) -> impl Iterator<Item = &Instr> {
+    function.instrs().filter(move |it| it.regs().any(|own| matches!(own.reg, Reg::Phys(own) if own.overlaps(reg))))
+}
+
+fn fills_wave(instr: &Instr) -> bool {
+    match Kind::of(instr.opcode) {
+        Kind::Spill { lanes, .. } => lanes == SpillLanes::All,
+        Kind::Lanes(LaneControl::CopyAll | LaneControl::SetInactive) => true,
+        _ => ["SI_SPILL_S32_TO_VGPR", "V_WRITELANE_B32"].contains(&instr.opcode.as_str()),
+    }
+}
+
 /// Frame layout saves the lanes that are off only of the registers in `wwmReservedRegs`.
-pub(super) fn fault(pair: &Pair<'_>) -> Option<&'static str> {
+pub(super) fn fault(pair: &Pair<'_>) -> Option<Outcome> {
     let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
     let is_written = |reg| after.instrs().any(|instr| writes(instr, Reg::Phys(reg)));
     let is_kept = |reg| abi::whole_wave_registers(after).any(|own| own == reg) || !is_written(reg);
-    (pair.stages[1] < Stage::LaidOut && !abi::whole_wave_registers(before).all(is_kept))
-        .then_some("a whole-wave register is no longer reserved")
+    let lost = abi::whole_wave_registers(before).filter(|&reg| pair.stages[1] < Stage::LaidOut && !is_kept(reg));
+    let is_needed =
+        lost.map(|reg| after.instrs().any(decode::turns_helpers_on) || users(after, reg).any(fills_wave)).max()?;
+    let verdict = if is_needed { Verdict::Invalid } else { Verdict::Unknown };
+    Some(Outcome::because(verdict, "a whole-wave register is no longer reserved"))
 }
 
 /// The key of a temporary in which the output keeps a value. A later pass may overwrite one at any time. The passes
@@ -47,7 +62,8 @@ pub(super) fn occupied(pair: &Pair<'_>) -> Option<&'static str> {
             && !pair.target.has(Feature::GFX90A)
             && pair.target.has(Feature::MAI)
             && after.instrs().any(|instr| may_need(instr, key));
-        let defaults = USUAL_FOR_COPIES.into_iter().filter(move |_| has_default).map(Reg::from);
+        let vgprs = (0..256).take_while(move |_| has_default).map(|number| PhysReg::vgpr(number).into());
+        let defaults = vgprs.filter(|&reg| is_filled_in(before, reg));
         given.into_iter().flatten().chain(defaults)
     };
     let expands = pair.is_laid_out_by_pass() || pseudos(after) < pseudos(before);
@@ -194,13 +210,7 @@ fn is_filled_in(function: &Function, reg: Reg) -> bool {
 /// Frame layout renames the whole-wave registers. So one may be reserved only if it is unused or holds whole-wave values,
 /// and no call or exit finds it by its name.
 fn may_be_moved(function: &Function, reg: PhysReg) -> bool {
-    let names = |instr: &&Instr| instr.regs().any(|own| matches!(own.reg, Reg::Phys(own) if own.overlaps(reg)));
-    let users = || function.instrs().filter(names);
-    let fills_wave = |instr: &Instr| match Kind::of(instr.opcode) {
-        Kind::Spill { lanes, .. } => lanes == SpillLanes::All,
-        Kind::Lanes(LaneControl::CopyAll | LaneControl::SetInactive) => true,
-        _ => ["SI_SPILL_S32_TO_VGPR", "V_WRITELANE_B32"].contains(&instr.opcode.as_str()),
-    };
+    let users = || users(function, reg);
     users().next().is_none()
         || (users().any(fills_wave) && !users().any(|it| matches!(Kind::of(it.opcode), Kind::Call | Kind::Exit(_))))
 }

@@ -4,37 +4,57 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::abi::{self, BASE_POINTER, STACK_ALIGNMENT, Stage};
 use waveproof_isa::decode::{Kind, SpillLanes};
 use waveproof_isa::liveness::RegSet;
-use waveproof_mir::{Function, Instr, MemBase, Reg, StackKind, StackObject, StackRef};
+use waveproof_mir::{Function, Instr, MemBase, Operand, Reg, StackKind, StackObject, StackRef};
 
 use super::keys;
 use crate::layout::{counterparts, end_of_arguments, frame_alignment, is_dynamic, used_objects};
-use crate::{Pair, Side};
+use crate::{Outcome, Pair, Side, Verdict};
 
 const SAVED: &str = "callee-saved-register";
 const RESTORED: &str = "callee-saved-restored";
 
-pub(super) fn fault(pair: &Pair<'_>) -> Option<&'static str> {
+/// To give up room is a fault if the code may need that, and else is not understood.
+pub(super) fn fault(pair: &Pair<'_>) -> Option<Outcome> {
     let (before, after) = (pair.function(Side::Before), pair.function(Side::After));
     let (objects, is_laid_out) = (counterparts(before, after), pair.stages[0] == Stage::LaidOut);
     let used = used_objects(after);
     // The size of a spill slot is checked against the spills into it.
-    let mut variables =
+    let variables =
         objects.iter().filter(|(old, new)| is_laid_out || (old.kind != StackKind::SpillSlot && used.contains(&new.id)));
-    if variables.any(|(old, new)| new.size < old.size || new.alignment.unwrap_or(1) < old.alignment.unwrap_or(1)) {
-        return Some("a stack object is smaller or less aligned than before");
-    }
+    let cut =
+        variables.filter(|(old, new)| new.size < old.size || new.alignment.unwrap_or(1) < old.alignment.unwrap_or(1));
+    let cut = FxHashMap::from_iter(cut.map(|(_, new)| (new.id, new.size)));
     let is_loosened = |(old, new): &(&StackObject, &StackObject)| {
         new.alignment.unwrap_or(1) < old.alignment.unwrap_or(1).min(4) && !new.sgpr_spill && used.contains(&new.id)
     };
-    if objects.iter().any(is_loosened) {
-        return Some("a spill slot is no longer aligned to a dword");
-    }
-    if objects.iter().any(|(old, new)| old.local_offset != new.local_offset) && is_block_misplaced(after) {
-        return Some("stack objects overlap or are misaligned in their block");
-    }
-    let has_moved = objects.iter().any(|(old, new)| old.offset != new.offset);
-    (is_laid_out && (has_moved || after.frame.stack_size < before.frame.stack_size))
-        .then_some("the frame changes after its layout")
+    let is_outside = |it: &StackObject| it.offset.saturating_add_unsigned(it.size) > after.frame.stack_size as i64;
+    let (is_needed, reason) = if !cut.is_empty() {
+        // An object of the local block may be reached from another.
+        let is_placed = is_laid_out || in_block(after).iter().any(|(_, object)| cut.contains_key(&object.id));
+        let is_needed = is_placed || objects.iter().any(is_loosened) || after.instrs().any(|it| may_exceed(it, &cut));
+        (is_needed, "a stack object is smaller or less aligned than before")
+    } else if objects.iter().any(is_loosened) {
+        (true, "a spill slot is no longer aligned to a dword")
+    } else if objects.iter().any(|(old, new)| old.local_offset != new.local_offset) && is_block_misplaced(after) {
+        (true, "stack objects overlap or are misaligned in their block")
+    } else {
+        let has_moved = objects.iter().any(|(old, new)| old.offset != new.offset);
+        (is_laid_out && (has_moved || after.frame.stack_size < before.frame.stack_size)).then_some(())?;
+        let is_needed = has_moved || after.frame.has_calls || before.stack.iter().any(is_outside);
+        (is_needed, "the frame changes after its layout")
+    };
+    Some(Outcome::because(if is_needed { Verdict::Invalid } else { Verdict::Unknown }, reason))
+}
+
+/// Whether `instr` takes the address of an object in `sizes`, or has an offset beyond it.
+fn may_exceed(instr: &Instr, sizes: &FxHashMap<StackRef, u64>) -> bool {
+    let end = || {
+        let Kind::Memory(op) = Kind::of(instr.opcode) else { return None };
+        u64::from(op.data.bytes).checked_add_signed(*op.operands(instr)?.offsets.first()?)
+    };
+    let mut named =
+        instr.operands.iter().filter_map(|it| if let Operand::Stack(id) = it { sizes.get(id) } else { None });
+    named.any(|size| end().is_none_or(|end| end > *size)) && !Kind::of(instr.opcode).is_inert()
 }
 
 /// The objects that `localstackalloc` has put into one block, by their offsets in it.

@@ -1,0 +1,83 @@
+//! Events of the output that may do what the input's do, although they are of another kind or show other values.
+
+use waveproof_isa::alias::{Claim, Ordering};
+use waveproof_isa::decode::{Exit, Footprint, Kind};
+use waveproof_isa::value::Space;
+use waveproof_machine::{Access, Event, EventKind};
+
+use super::compare::{Sides, Traced};
+use crate::Side;
+
+/// The last dwords of data with which some update changes nothing.
+const IDENTITIES: [u64; 4] = [0, 0x7fff_ffff, 0x8000_0000, 0xffff_ffff];
+/// To repeat one of these updates changes nothing.
+const IDEMPOTENT: [&str; 6] = ["OR", "AND", "MIN", "MAX", "SWAP", "XCHG"];
+
+impl<'a, 'b> Sides<'_, 'a, 'b> {
+    pub(super) fn may_stand_for(&self, source: &Event<'a>, target: &Event<'b>) -> bool {
+        const TAIL: Option<Exit> = Some(Exit::TailCall);
+        let kinds = |side| self.pair.function(side).instrs().map(|instr| Kind::of(instr.opcode));
+        let lacks_tail_call = |side| kinds(side).all(|kind| kind != Kind::Exit(Exit::TailCall));
+        let data = |side: &Traced, event: &Event| {
+            let (operand, lane) = (event.operands.last()?, *side.active(event).first()?);
+            Some(side.values.at(operand.pieces.first()?.id(), lane))
+        };
+        match (source.kind, target.kind) {
+            // Beside a real exit, a block that leads nowhere is `unreachable`.
+            (EventKind::Exit { exit: None, .. }, _) => kinds(Side::Before).any(Kind::is_exit),
+            (EventKind::Call, EventKind::Exit { exit: TAIL, .. }) => lacks_tail_call(Side::Before),
+            (EventKind::Exit { exit: TAIL, .. }, EventKind::Call) => lacks_tail_call(Side::After),
+            (EventKind::Access(_), _) if self.may_be_regrouped(source, target).is_some_and(|may| may) => true,
+            // An update that changes nothing is a load, and one lane may make the updates of all.
+            (EventKind::Access(ours), EventKind::Access(theirs)) if ours != "load" && ours != "store" => {
+                let (old, new) = (data(self.before, source), data(self.after, target));
+                let is_alone = self.after.active(target).len() == 1 && self.before.active(source).len() > 1;
+                let is_idempotent = IDEMPOTENT.iter().any(|word| ours.contains(word)) && !ours.contains("XOR");
+                (theirs == "load" && old.is_some_and(|it| IDENTITIES.contains(&it.value)))
+                    || (is_alone && (old != new || is_idempotent))
+            }
+            _ => false,
+        }
+    }
+
+    /// Atomics that order nothing may be merged at one address, exchanged at two, and dropped where no one can tell.
+    fn may_be_regrouped(&self, source: &Event<'a>, target: &Event<'b>) -> Option<bool> {
+        let (input, events) = (self.pair.function(Side::Before), &self.before.run.events);
+        let (own, at) = (relaxed(self.before, source)?, events.partition_point(|it| std::ptr::from_ref(it) < source));
+        let [last, next] = [at.wrapping_sub(1), at + 1].map(|at| relaxed(self.before, events.get(at)?));
+        let bytes = |access| self.before.bytes(access);
+        let is_exchanged = next
+            .zip(relaxed(self.after, target))
+            .is_some_and(|(next, made)| bytes(next).eq(self.after.bytes(made)) && bytes(next).ne(bytes(own)));
+        let is_unread = || {
+            let results = Footprint::listed(own.instr, input).writes;
+            !own.writes
+                && !input.instrs().any(|it| results.iter().any(|part| Footprint::listed(it, input).reads(*part)))
+        };
+        let is_needless = || {
+            own.space == Space::Private
+                || [last, next].into_iter().flatten().any(|it| bytes(it).eq(bytes(own)))
+                || is_unread()
+        };
+        Some(is_exchanged || (self.latitude.has_fewer_atomics && is_needless()))
+    }
+
+    /// A barrier in a group of one wave orders nothing.
+    pub(super) fn may_order_less(&self, source: &Event<'a>, target: &Event<'b>) -> bool {
+        let Some(instr) = source.instr else { return false };
+        let group = || crate::inspect::largest_group(self.pair.function(Side::Before));
+        let is_lone = instr.opcode.contains("BARRIER") && group().is_some_and(|it| it <= self.pair.target.wave_size());
+        is_lone && (source.kind != target.kind || (source.accesses != target.accesses && !self.pair.is_generic()))
+    }
+}
+
+/// The first part of the access that `event` is, if that is atomic and no more.
+fn relaxed<'r, 'd>(side: &Traced<'r, 'd>, event: &Event<'_>) -> Option<&'r Access<'d>> {
+    let access = side
+        .run
+        .accesses
+        .get(event.accesses)
+        .filter(|it| event.instr.is_some_and(|own| std::ptr::eq(own, it.instr)))?;
+    let is_relaxed = |claim: &Claim| !claim.is_volatile && claim.ordering == Ordering::ATOMIC | Ordering::MONOTONIC;
+    (!access.claims.is_empty() && access.claims.iter().all(is_relaxed)).then_some(access)
+}
