@@ -120,6 +120,11 @@ impl<'d> Machine<'_, 'd> {
             Effects::Fence if self.settings.is_replay && immediate(instr, 0) == Ok(RELEASE) => {
                 (EventKind::Effect(name), &SHARED, &[])
             }
+            Effects::Signal
+                if self.settings.is_replay && self.settings.is_one_wave && name.starts_with("S_BARRIER") =>
+            {
+                (EventKind::Effect(name), &[], &[])
+            }
             Effects::Signal | Effects::Fence => (EventKind::Effect(name), &SHARED, &SHARED),
             Effects::Ordered | Effects::Priority => (EventKind::Opaque(name), &[], &[]),
             _ => (EventKind::Opaque(name), &ALL_SPACES, &ALL_SPACES),

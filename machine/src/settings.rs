@@ -78,6 +78,8 @@ pub struct Settings<'a, 'd> {
     pub is_from_generic: bool,
     /// Some access may reach any kind of memory, so all kinds have the same epochs.
     pub has_flat: bool,
+    /// The work-group has no other wave, so in a replay none acts at a barrier.
+    pub is_one_wave: bool,
     /// A flat load may have become a global one, or the reverse, so the two have to give the same term.
     pub mixes_flat: bool,
     /// It replays the output, so it looks for loops that never end, and gives the code a place in memory.
@@ -183,6 +185,7 @@ impl<'a, 'd> Settings<'a, 'd> {
             liberties: Liberties::Output,
             is_from_generic: false,
             has_flat: false,
+            is_one_wave: false,
             mixes_flat: false,
             is_output_replay: false,
             trace: false,

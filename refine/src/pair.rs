@@ -257,6 +257,11 @@ impl<'f> Pair<'f> {
         self.objection.as_ref()
     }
 
+    /// Whether the work-group has no other wave.
+    pub(crate) fn is_one_wave(&self) -> bool {
+        inspect::largest_group(self.function(Side::Before)).is_some_and(|size| size <= self.target.wave_size())
+    }
+
     pub(crate) fn heeds_liveins(&self) -> bool {
         !self.ignored.contains(Ignored::LIVE_INS)
     }
@@ -272,6 +277,7 @@ impl<'f> Pair<'f> {
             ignored: self.ignored,
             keeps_wide_constants: self.keeps_wide_constants,
             has_flat: self.has_flat,
+            is_one_wave: self.is_one_wave(),
             mixes_flat: self.mixes_flat,
             is_from_generic: self.is_generic(),
             implies_helpers: side == Side::Before || is_still_implied,

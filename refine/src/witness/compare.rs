@@ -141,7 +141,6 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             };
             let is_respelled = self.pair.is_generic() && doubts::may_respell(self.pair, source, target);
             if is_respelled
-                || self.may_order_less(source, target)
                 || (!self.pair.is_generic() && self.may_stand_for(source, target))
                 || self.may_be_redundant(source, target)
                 || !is_certain(source)
@@ -214,6 +213,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         let is_renamed = ours.zip(theirs).is_some_and(|(a, b)| a.0 == b.0 && [a.1, b.1].contains(&"M0"));
         if may_be_lowered
             || (is_barrier && is_renamed)
+            || (is_barrier && self.pair.is_one_wave())
             || may_be_respelled
             || is_unknown(source)
             || is_unknown(target)

@@ -61,14 +61,6 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         };
         Some(is_exchanged || (self.latitude.has_fewer_atomics && is_needless()))
     }
-
-    /// A barrier in a group of one wave orders nothing.
-    pub(super) fn may_order_less(&self, source: &Event<'a>, target: &Event<'b>) -> bool {
-        let Some(instr) = source.instr else { return false };
-        let group = || crate::inspect::largest_group(self.pair.function(Side::Before));
-        let is_lone = instr.opcode.contains("BARRIER") && group().is_some_and(|it| it <= self.pair.target.wave_size());
-        is_lone && (source.kind != target.kind || (source.accesses != target.accesses && !self.pair.is_generic()))
-    }
 }
 
 /// The first part of the access that `event` is, if that is atomic and no more.
