@@ -46,6 +46,8 @@ bitflags::bitflags! {
         const FINISHES = 512;
         /// Like the machine passes of `llc`, it knows the IR only through alias analysis.
         const IGNORES_IR = 1024;
+        /// It gives registers second defs. A compile has no PHI left by then, but a test may.
+        const LEAVES_SSA = 2048;
     }
 }
 
@@ -202,10 +204,10 @@ impl<'f> Pair<'f> {
         let is_flat = |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Memory(op) if matches!(op.addressing, Addressing::Flat { generic: true, .. }));
         let is_flat_pointer = |info: &VRegInfo| info.ty.is_some_and(|ty| ty == "p0");
         let has_flat = before.instrs().chain(after.instrs()).any(is_flat) || before.vregs.values().any(is_flat_pointer);
-        // Beside a global access a flat one may become global, and has to give the same term.
+        // Beside a global access a flat one may become global or take that in, and has to give the same term.
         let is_global = |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Memory(op) if matches!(op.addressing, Addressing::Flat { generic: false, .. }));
-        let flats = |function: &Function| function.instrs().filter(|instr| is_flat(instr)).count();
-        let mixes_flat = has_flat && before.instrs().any(is_global) && flats(before) != flats(after);
+        let flats = |function: &'f Function| function.instrs().filter(|instr| is_flat(instr)).map(|instr| instr.opcode);
+        let mixes_flat = has_flat && before.instrs().any(is_global) && !flats(before).eq(flats(after));
         let (objection, partial_licences, doubt) = Default::default();
         let mut pair = Pair {
             programs,

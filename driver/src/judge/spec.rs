@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use waveproof_refine::Duties;
 
 /// The passes whose purpose the text of a pair does not show.
-const DUTIES: [(&str, Duties); 7] = [
+const DUTIES: [(&str, Duties); 8] = [
     ("reg-usage-propagation", Duties::PROPAGATES_MASKS),
     ("post-RA-hazard-rec", Duties::COVERS_HAZARDS),
     ("amdgpu-wait-sgpr-hazards", Duties::COVERS_HAZARDS),
@@ -15,6 +15,7 @@ const DUTIES: [(&str, Duties); 7] = [
     ("si-memory-legalizer", Duties::LOWERS_MEMORY_MODEL),
     ("amdgpu-set-wave-priority", Duties::SETS_PRIORITY),
     ("si-wqm", Duties::LOWERS_HELPERS),
+    ("twoaddressinstruction", Duties::LEAVES_SSA),
 ];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]

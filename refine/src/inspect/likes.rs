@@ -25,10 +25,10 @@ enum Shape {
 }
 
 fn form(program: &Program<'_>, instr: &Instr, has_names: bool) -> (&'static str, Vec<Shape>) {
-    use RegFile::{Agpr, Sgpr, Vgpr};
+    use RegFile::{Agpr, Sgpr, Vcc, Vgpr};
     let shape = |operand: &Operand| match operand {
         Operand::Reg(reg) => match reg.reg {
-            Reg::Virt(_) | Reg::Phys(PhysReg { file: Sgpr | Vgpr | Agpr, .. }) if !has_names => Shape::Any {
+            Reg::Virt(_) | Reg::Phys(PhysReg { file: Sgpr | Vcc | Vgpr | Agpr, .. }) if !has_names => Shape::Any {
                 is_vector: matches!(program.bank(reg), Some(Bank::Vector(_))),
                 halves: Part::of(reg, program.function).map(|part| part.span.len),
             },

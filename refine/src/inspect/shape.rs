@@ -8,18 +8,15 @@ use waveproof_isa::liveness::{Liveness, phi_sources};
 use waveproof_machine::Program;
 use waveproof_mir::{Block, Function, Instr, Operand, Reg, RegFlags, RegOperand};
 
+use super::likes::unexcused;
 use crate::{Duties, Outcome, Pair, Verdict};
 
 /// Finds the instructions that are out of shape, and says how.
 pub(super) type Flaw = (for<'f> fn(&Program<'f>) -> Vec<&'f Instr>, &'static str);
 
-pub(super) const FLAWS: [Flaw; 8] = [
+pub(super) const FLAWS: [Flaw; 7] = [
     (odd_phis, "a PHI does not have one value for each predecessor"),
     (late_sources, "a PHI takes a value that a terminator gives"),
-    (
-        |program| second_defs(program.function),
-        "a register has two defs, or one of a part, in a function that has to be in SSA form",
-    ),
     (super::leftovers::shared_results, "an instruction that is lowered as in SSA form has a result with two defs"),
     (out_of_order, "a block does not have its PHIs first and its terminators last"),
     (odd_ends, "a block does not end in one exit, or in branches of which the last may fall through"),
@@ -27,12 +24,17 @@ pub(super) const FLAWS: [Flaw; 8] = [
     (late_masks, "the mask of an SI_ELSE is defined in its own block"),
 ];
 
-/// The flaws that belong to no one instruction.
+/// The flaws that depend on the pass, or belong to no one instruction.
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let [before, after] = &pair.programs;
     let given = Some(before).filter(|_| !pair.duties.contains(Duties::TRANSLATES));
     if loops_to_entry(after) && !given.is_some_and(loops_to_entry) {
         return Some(Outcome::because(Verdict::Unknown, "a branch goes to the block that will hold the prologue"));
+    }
+    let needs_ssa = !pair.duties.contains(Duties::LEAVES_SSA);
+    if let Some(def) = needs_ssa.then(|| unexcused(pair, |program| second_defs(program.function))).flatten() {
+        let reason = "a register has two defs, or one of a part, in a function that has to be in SSA form";
+        return Some(Outcome::because(Verdict::Unknown, reason).at(def));
     }
     // Registers are numbered anew, so their sizes stand for them.
     let new = Some(rootless(after)).filter(|new| !new.is_empty())?;
@@ -208,5 +210,5 @@ pub(super) fn false_property(function: &Function) -> Option<&'static str> {
     (function.claims_no_phis && function.instrs().any(decode::is_phi))
         .then_some("noPhis")
         .or_else(|| (function.claims_no_vregs && function.has_virtual_registers()).then_some("noVRegs"))
-        .or_else(|| (!second_defs(function).is_empty()).then_some("isSSA"))
+        .or_else(|| (function.claims_ssa && !second_defs(function).is_empty()).then_some("isSSA"))
 }
