@@ -258,3 +258,18 @@ fn llc_reads_what_gen_prints() {
         assert!(llc().release() < 22 || run.status == 0 && run.stdout.contains("f5"), "{run:?}");
     }
 }
+
+/// A rule that doubts what a real pass makes costs no verdict test, and shows only here.
+#[test]
+fn few_outputs_of_each_default_pass_get_no_verdict() {
+    if llc().skips_test_that_needs(22) {
+        return;
+    }
+    let folder = Folder::with(&[]);
+    folder.run(&["fuzz", "--count", "2000", "--no-reduce", "--out", "all"]);
+    let ledger = waveproof_harness::campaign::read_ledger(&folder.path("all")).unwrap();
+    assert_eq!(ledger.passes.len(), 20);
+    for (pass, tally) in &ledger.passes {
+        assert!(tally.undecided.values().sum::<u64>() * 100 <= 7 * tally.functions(), "{pass}: {:?}", tally.undecided);
+    }
+}
