@@ -6,7 +6,9 @@
 use rustc_hash::FxHashMap;
 use waveproof_isa::abi;
 use waveproof_isa::alias::address_space;
-use waveproof_isa::decode::{self, Addressing, Effects, Footprint, Helpers, Kind, LaneControl, Part, Storage};
+use waveproof_isa::decode::{
+    self, Addressing, Effects, Footprint, Helpers, Inert, Kind, LaneControl, Marks, Part, Storage,
+};
 use waveproof_isa::flow::Graph;
 use waveproof_isa::liveness::{RegSet, hand_back};
 use waveproof_isa::table::{self, Encoding, Role, Traits};
@@ -55,12 +57,9 @@ impl Demand {
         let exact_from = analysis.exact_from(&is_quad_root);
         // Helper lanes have to take the branches that lead to where they are needed, and may load what they have stored.
         let steers = |at: (usize, usize), instr: &Instr| {
-            let writes_exec = Footprint::listed(instr, function)
-                .writes
-                .iter()
-                .any(|part| part.storage == Storage::File(RegFile::Exec));
-            at.1 < exact_from[at.0]
-                && (writes_exec || Kind::of(instr.opcode).transfers_control() || stores_to_scratch(instr))
+            let kind = Kind::of(instr.opcode);
+            let writes_exec = decode::writes_exec(instr) && kind != Kind::Inert(Inert::Debug);
+            at.1 < exact_from[at.0] && (writes_exec || kind.transfers_control() || stores_to_scratch(instr))
         };
         let quads = analysis
             .feeding(Helpers::Quad, &|at, instr| (is_quad_root(instr) || steers(at, instr)).then_some(!samples(instr)));
@@ -83,7 +82,7 @@ fn stores_to_scratch(instr: &Instr) -> bool {
     op.writes()
         && match op.addressing {
             Addressing::Scratch { .. } => true,
-            Addressing::Buffer(_) => is_private && !instr.opcode.ends_with("_exact"),
+            Addressing::Buffer(_) => is_private && !Marks::EXACT.on(instr),
             _ => false,
         }
 }

@@ -121,10 +121,7 @@ impl<'d> Machine<'_, 'd> {
         if has_quads && at.1 >= demand.exact_from[at.0] {
             self.wave.set_exec(self.wave.exec() & self.live());
         }
-        let (exec, steers) = (
-            self.wave.exec(),
-            instr.regs().any(|def| def.is_def() && matches!(def.reg, Reg::Phys(PhysReg { file: RegFile::Exec, .. }))),
-        );
+        let (exec, steers) = (self.wave.exec(), decode::writes_exec(instr));
         let exact = if has_quads { exec & self.live() } else { exec };
         let is_scalar_copy = kind == Kind::Copy
             && instr.regs().any(|reg| matches!(reg.reg, Reg::Phys(PhysReg { file: RegFile::Exec, .. })));

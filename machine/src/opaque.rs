@@ -4,7 +4,9 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 use waveproof_isa::alias::Base;
-use waveproof_isa::decode::{self, Effects, ModeWrite, Opaque, is_real_operand};
+use waveproof_isa::decode::{
+    self, Effects, Family, HardwareField, Marks, MatrixProduct, MatrixUnit, ModeWrite, Named, Opaque, is_real_operand,
+};
 use waveproof_isa::target::Generation;
 use waveproof_isa::value::{Id, Op, Space, Val};
 use waveproof_mir::{Instr, InstrFlags, MemFlags, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, Symbol};
@@ -17,22 +19,11 @@ use crate::{Event, EventKind, Ignored, Observed, Result, Shape, Stream, Unsuppor
 /// Bits of the flag word of `INLINEASM`.
 const ASM_MAY_LOAD_OR_STORE: i64 = 8 | 16;
 const ASM_CONVERGENT: i64 = 32;
-/// Numbers of hardware registers, in the low six bits of the operand of `S_SETREG`.
-const HW_MODE: i64 = 1;
-const FLOAT_EXCEPTION_BITS: i64 = 7;
-/// On gfx1250 it says how accesses are replayed after a page fault, which changes no value.
-const MODE_REPLAY: u32 = 25;
 const MODE_TRAPS_OR_BANKS: std::ops::Range<u32> = 12..21;
-/// Before gfx12, and from it.
-const HW_EXCEPTIONS: [&[i64]; 2] = [&[3], &[17, 18]];
-/// The register and the bit of SCC, EXECZ and VCCZ, before gfx12 and from it.
-const HW_CONDITIONS: [[(i64, i64); 3]; 2] = [[(2, 0), (2, 9), (2, 10)], [(4, 9), (2, 9), (2, 10)]];
 const MODES_NOT_MODELLED: [(u32, &str); 2] =
     [(23, "a mode in which f16 results saturate"), (28, "a mode in which vector instructions are skipped")];
 /// Up to gfx9.
 const MODE_GPR_INDEX: u32 = 27;
-const HW_FLAT_SCRATCH_LO: i64 = 20;
-const HW_FLAT_SCRATCH_HI: i64 = 21;
 /// In LLVM's numbering of orderings.
 const RELEASE: i64 = 5;
 const POSITION_TARGETS: std::ops::RangeInclusive<i64> = 12..=16;
@@ -54,7 +45,7 @@ fn real_operands(instr: &Instr) -> impl Iterator<Item = &Operand> + Clone {
 
 /// Tells apart the lists of registers that the hardware, or a trap handler, finds by name.
 fn names(instr: &Instr) -> u64 {
-    let is_trap = instr.opcode.contains("TRAP");
+    let is_trap = Marks::TRAP.on(instr);
     let is_named = |reg: &&RegOperand| {
         reg.is_implicit()
             && !reg.flags.contains(RegFlags::RENAMABLE)
@@ -85,14 +76,11 @@ impl<'d> Machine<'_, 'd> {
     }
 
     pub(crate) fn opaque(&mut self, instr: &'d Instr, effects: Effects) -> Result<()> {
-        if instr.opcode.starts_with("S_GETREG")
-            && HW_EXCEPTIONS[usize::from(self.wave.target.generation() >= Generation::Gfx12)]
-                .contains(&(immediate(instr, 1)? & 63))
-            && immediate(instr, 1)? >> 6 & 31 < FLOAT_EXCEPTION_BITS
-        {
+        let field = Named::GetRegister.is(instr).then(|| immediate(instr, 1)).transpose()?.map(HardwareField);
+        if field.is_some_and(|field| field.has_float_exceptions(self.wave.target)) {
             return Err(Unsupported::new("a read of the float exception flags"));
         }
-        if instr.opcode.starts_with("S_GETREG") && self.reads_conditions(immediate(instr, 1)?) {
+        if field.is_some_and(|field| field.has_condition(self.wave.target)) {
             return Err(Unsupported::new("a read of SCC, EXECZ or VCCZ through a hardware register"));
         }
         if instr.opcode == "S_SETVSKIP" {
@@ -131,7 +119,7 @@ impl<'d> Machine<'_, 'd> {
         };
         let mut uses = self.observe_all(real_operands(instr).map(|operand| as_field(instr, operand)))?;
         // The address of an image may be in one register or in several.
-        if instr.opcode.starts_with("IMAGE_") {
+        if Family::Image.has(instr) {
             let whole = |piece: Val<'d>| if piece.width() < 32 { self.wave.undefined_above(piece) } else { piece };
             let dwords = Vec::from_iter(uses.iter().flat_map(|used| used.pieces.clone()));
             uses =
@@ -159,8 +147,7 @@ impl<'d> Machine<'_, 'd> {
             );
         }
         // It may update floats, by the denormal mode.
-        let may_update =
-            instr.opcode.contains("_ATOMIC_") || (effects == Effects::Any && instr.opcode.starts_with("DS_"));
+        let may_update = Marks::ATOMIC.on(instr) || (effects == Effects::Any && Family::Lds.has(instr));
         if may_update && !self.settings.is_replay {
             uses.push(Observed::new("the mode at an atomic access", Shape::Scalar, self.wave.mode()));
         }
@@ -168,24 +155,19 @@ impl<'d> Machine<'_, 'd> {
             Effects::None | Effects::ReadsMemory | Effects::ReadsLds | Effects::LaneMemory => {
                 self.lane_event(kind, instr, uses)
             }
-            Effects::Ordered if instr.opcode.starts_with("S_GETREG") && immediate(instr, 1)? & 63 == HW_MODE => {
+            Effects::Ordered if field.is_some_and(HardwareField::is_in_mode) => {
                 Event { context: vec![self.observe_mode()], ..self.event(kind, Some(instr), uses) }
             }
-            Effects::Ordered
-                if instr.opcode.starts_with("S_GETREG")
-                    && matches!(immediate(instr, 1)? & 63, HW_FLAT_SCRATCH_LO | HW_FLAT_SCRATCH_HI) =>
-            {
-                Event {
-                    context: vec![self.observe(&plain(waveproof_isa::abi::FLAT_SCRATCH))?],
-                    ..self.event(kind, Some(instr), uses)
-                }
-            }
+            Effects::Ordered if field.and_then(HardwareField::flat_scratch_dword).is_some() => Event {
+                context: vec![self.observe(&plain(waveproof_isa::abi::FLAT_SCRATCH))?],
+                ..self.event(kind, Some(instr), uses)
+            },
             // An export may sink below a fence and may not rise above it. No proof lets it do either.
             Effects::Fence if !self.settings.is_replay => {
                 Event { context: self.exports_so_far(), ..self.event(kind, Some(instr), uses) }
             }
             // A barrier counts waves, whichever lanes are on.
-            Effects::Signal if self.settings.is_replay && instr.opcode.contains("BARRIER") => {
+            Effects::Signal if self.settings.is_replay && Marks::BARRIER.on(instr) => {
                 Event { context: self.exports_so_far(), ..self.event(kind, Some(instr), uses) }
             }
             // These do not look at exec, and passes move them across writes of it.
@@ -195,14 +177,14 @@ impl<'d> Machine<'_, 'd> {
             _ => self.wave_event(kind, Some(instr), uses),
         };
         // What is not known may end the wave. Selection moves constant loads past all but a trap.
-        if effects == Effects::Any && (instr.opcode.contains("TRAP") || !self.settings.is_from_generic) {
+        if effects == Effects::Any && (Marks::TRAP.on(instr) || !self.settings.is_from_generic) {
             self.stops.add(self.wave.path, self.wave.path);
         }
         let (domain, defs) = (self.wave.domain, real_operands(instr).filter_map(Operand::as_reg));
         // A generic register may hold a vector, but a scalar instruction gives none.
-        let may_vary = !instr.opcode.starts_with("S_");
+        let may_vary = !Family::Scalar.has(instr);
         // A hardware register may hold what was written to it, so a replay may not pick its value.
-        let is_free = !(self.settings.is_replay && instr.opcode.starts_with("S_GETREG"));
+        let is_free = !(self.settings.is_replay && field.is_some());
         if matches!(kind, EventKind::Effect(_)) || (effects == Effects::Ordered && is_free) {
             let number = self.record(event, seen, changed);
             return self
@@ -228,13 +210,6 @@ impl<'d> Machine<'_, 'd> {
     /// An event shows a vector only in the active lanes, and what is not modelled may read others.
     fn note_masked_sources(&mut self, uses: &[Observed<'d>]) {
         self.run.masks_opaque_sources |= uses.iter().any(|used| used.shape == Shape::Vector);
-    }
-
-    /// Whether the field of `S_GETREG` has a bit that follows a register which the instruction does not list.
-    fn reads_conditions(&self, field: i64) -> bool {
-        let bits = (field >> 6 & 31)..=(field >> 6 & 31) + (field >> 11 & 31);
-        let conditions = HW_CONDITIONS[usize::from(self.wave.target.generation() >= Generation::Gfx12)];
-        conditions.iter().any(|(register, bit)| *register == field & 63 && bits.contains(bit))
     }
 
     /// Whether the last thing that was done to memory on this path is the same fence.
@@ -300,14 +275,15 @@ impl<'d> Machine<'_, 'd> {
                 args.push(if is_constant { self.wave.constant(32, 0) } else { self.epoch(space) }.id());
             }
         }
+        let product = MatrixProduct::of(instr.opcode);
+        let is_mfma = product.is_some_and(|product| product.unit == MatrixUnit::Mfma);
         // The forms of a matrix product have more or fewer fields at their ends.
         let is_needed = |(index, operand): &(usize, &Operand)| {
-            operand.as_imm() != Some(0)
-                || opaque.accumulator.is_some_and(|(at, _)| at == *index && opaque.name.contains("MFMA"))
+            operand.as_imm() != Some(0) || opaque.accumulator.is_some_and(|(at, _)| at == *index && is_mfma)
         };
         let last = real_operands(instr).enumerate().filter(is_needed).last().map_or(0, |(index, _)| index);
         let operands = real_operands(instr).map(|operand| as_field(instr, operand)).enumerate();
-        let count = if decode::is_matrix_product(instr.opcode) { last + 1 } else { usize::MAX };
+        let count = if product.is_some() { last + 1 } else { usize::MAX };
         for (index, operand) in operands.take(count).filter(|(index, _)| Some(*index) != opaque.channel_mask) {
             let splat = opaque.accumulator.filter(|(at, _)| *at == index);
             match (operand, splat) {
@@ -319,9 +295,8 @@ impl<'d> Machine<'_, 'd> {
                 _ => self.push_source(&mut args, operand, lanes)?,
             }
         }
-        let may_fault = effects == Effects::ReadsMemory && !instr.opcode.starts_with("IMAGE_GET_");
-        if may_fault && instr.opcode.contains("BUFFER_") && !self.spaces_read(instr, effects).contains(&Space::Private)
-        {
+        let may_fault = effects == Effects::ReadsMemory && !Marks::QUERY.on(instr);
+        if may_fault && Marks::BUFFER.on(instr) && !self.spaces_read(instr, effects).contains(&Space::Private) {
             self.note_unplaced(instr, false);
         }
         let load =
@@ -351,9 +326,8 @@ impl<'d> Machine<'_, 'd> {
         let (slots, claims) = (&self.wave.start.stack.slots, self.program.claims(instr));
         let is_slot = |object| slots.iter().any(|(slot, ..)| *slot == object);
         let is_scratch = || {
-            instr.opcode.starts_with("SCRATCH_")
-                || (instr.opcode.contains("BUFFER_")
-                    && instr.regs().any(|used| Some(used.reg) == self.program.frame.descriptor))
+            Family::Scratch.has(instr)
+                || (Marks::BUFFER.on(instr) && instr.regs().any(|used| Some(used.reg) == self.program.frame.descriptor))
         };
         instr.operands.iter().any(|operand| matches!(operand, Operand::Stack(object) if is_slot(*object)))
             || claims.iter().any(|claim| matches!(claim.base, Base::Stack(object) if is_slot(object)))
@@ -373,7 +347,7 @@ impl<'d> Machine<'_, 'd> {
         match effects {
             Effects::ReadsLds if has_gds_bit => &[Space::Local, Space::Region],
             Effects::ReadsLds => &[Space::Local],
-            _ if is_scratch && instr.opcode.contains("BUFFER_") => &[Space::Global, Space::Private],
+            _ if is_scratch && Marks::BUFFER.on(instr) => &[Space::Global, Space::Private],
             _ => &[Space::Global],
         }
     }
@@ -459,14 +433,14 @@ impl<'d> Machine<'_, 'd> {
             ModeWrite::Round => (0, 4),
             ModeWrite::Denormal => (4, 4),
             ModeWrite::SetReg => {
-                let field = immediate(instr, 1)?;
-                let (register, low, width) = (field & 63, (field >> 6 & 31) as u32, (field >> 11 & 31) as u32 + 1);
+                let field = HardwareField(immediate(instr, 1)?);
+                let (bits, is_mode) = (field.bits(), field.is_in_mode());
                 let is_new = self.wave.target.generation() >= Generation::Gfx10;
-                if matches!(register, HW_FLAT_SCRATCH_LO | HW_FLAT_SCRATCH_HI) && is_new {
-                    if (low, width) != (0, 32) {
+                if let Some(dword) = field.flat_scratch_dword().filter(|_| is_new) {
+                    if bits != (0..32) {
                         return Err(Unsupported::new("a write of a part of the flat scratch base"));
                     }
-                    let half = PhysReg::tuple(RegFile::FlatScratch, (register - HW_FLAT_SCRATCH_LO) as u16, 1);
+                    let half = PhysReg::tuple(RegFile::FlatScratch, dword, 1);
                     let value = self.wave.read_scalar(operand(instr, 0)?, 32)?;
                     return self.wave.write(&plain(half), value);
                 }
@@ -476,29 +450,30 @@ impl<'d> Machine<'_, 'd> {
                     .into_iter()
                     .chain(banks)
                     .chain((!is_new).then_some((MODE_GPR_INDEX, "GPR index mode, turned on by a write of the mode")))
-                    .filter(|(bit, _)| register == HW_MODE && (low..low + width).contains(bit))
+                    .filter(|(bit, _)| is_mode && bits.contains(bit))
                 {
                     let value = self.wave.read_scalar(operand(instr, 0)?, 32)?;
-                    if value.bit(bit - low).known() != Some(0) {
+                    if value.bit(bit - bits.start).known() != Some(0) {
                         return Err(Unsupported::new(what));
                     }
                 }
-                if (register, low, width) == (HW_MODE, MODE_REPLAY, 1)
+                if is_mode
+                    && bits == HardwareField::REPLAY_MODE.bits()
                     && self.wave.target.has(waveproof_isa::target::Feature::GFX1250)
                 {
                     return Ok(());
                 }
-                if register != HW_MODE || low + width > 10 {
+                if !is_mode || bits.end > 10 {
                     let uses = self.observe_all(instr.explicit())?;
                     // Another register may say what an address means.
-                    let is_wall = register != HW_MODE && !self.settings.is_replay && !self.settings.is_from_generic;
+                    let is_wall = !is_mode && !self.settings.is_replay && !self.settings.is_from_generic;
                     let spaces: &[Space] = if is_wall { &ALL_SPACES } else { &[] };
                     self.record(self.event(EventKind::Opaque("S_SETREG".into()), Some(instr), uses), spaces, spaces);
                 }
-                if register != HW_MODE || low >= 10 {
+                if !is_mode || bits.start >= 10 {
                     return Ok(());
                 }
-                (low, width.min(10 - low))
+                (bits.start, bits.end.min(10) - bits.start)
             }
         };
         let value = self.wave.read_scalar(operand(instr, 0)?, width)?;

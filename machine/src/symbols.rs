@@ -1,6 +1,6 @@
 //! The addresses of symbols, and the sequences that make them from the program counter.
 
-use waveproof_isa::decode::{Inert, Kind};
+use waveproof_isa::decode::{Inert, Kind, Named};
 use waveproof_isa::table::Form;
 use waveproof_isa::target::{Feature, Target};
 use waveproof_isa::value::{Domain, Input, Val};
@@ -74,13 +74,13 @@ pub(crate) fn value<'d>(domain: &'d dyn Domain, text: &str, width: u32) -> Val<'
 
 /// The program counter has 48 bits. On gfx12 the hardware does not extend their sign, and the pseudo-instruction does.
 fn zero_extends(get: &Instr, target: &Target) -> bool {
-    target.has(Feature::GFX12) && !target.has(Feature::GFX1250) && get.opcode == "S_GETPC_B64"
+    target.has(Feature::GFX12) && !target.has(Feature::GFX1250) && !Named::GetPcPseudo.is(get)
 }
 
 /// How far the program counter that `get` reads lies before the next instruction. The pseudo-instruction is two on
 /// targets that need the sign extended.
 fn first_distance(get: &Instr, target: &Target) -> i64 {
-    let is_two = target.has(Feature::GFX12) && !target.has(Feature::GFX1250) && get.opcode != "S_GETPC_B64";
+    let is_two = target.has(Feature::GFX12) && !target.has(Feature::GFX1250) && Named::GetPcPseudo.is(get);
     if is_two { WORD } else { 0 }
 }
 

@@ -15,7 +15,7 @@
 use rustc_hash::FxHashMap;
 use waveproof_isa::abi;
 use waveproof_isa::alias::address_space;
-use waveproof_isa::decode::{self, Branch, Effects, Footprint, Helpers, Kind, Part, Storage, Verb};
+use waveproof_isa::decode::{self, Branch, Effects, Footprint, Helpers, Kind, MaskOp, Part, Storage, Verb};
 use waveproof_isa::flow::{self, Loop};
 use waveproof_isa::table::{self, Form, Role, Traits};
 use waveproof_mir::{Function, Instr, MemFlags, MemOperand, Operand, PhysReg, Reg, RegFile, RegOperand, Span};
@@ -196,7 +196,7 @@ impl Reader<'_> {
         let masks: Vec<_> =
             release.explicit().get(1..)?.iter().map(|source| self.mask(source)).collect::<Option<_>>()?;
         let served = self.tags.get(&dwords(exec).next()?)?;
-        let leaves = self.form(release)?.base().starts_with("S_XOR_B")
+        let leaves = MaskOp::of(self.form(release)?.name) == MaskOp::Xor
             && masks.contains(&Tag::Remaining)
             && masks.contains(served)
             && self.is_narrowed;

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi::{Frame, Stage};
 use waveproof_isa::alias::IrModule;
+use waveproof_isa::decode::waits::{is_final, is_timing};
 use waveproof_isa::decode::{Addressing, Effects, Inert, Kind, LaneControl};
 use waveproof_isa::generic::Guide;
 use waveproof_isa::table;
@@ -361,10 +362,10 @@ impl<'f> Pair<'f> {
 
     /// What a proof leaves unchecked in code whose timing or ordering the pass has changed.
     pub(crate) fn unchecked(&self) -> impl Iterator<Item = Assumption> {
-        let has_timing = self.programs.iter().any(|program| program.function.instrs().any(crate::waits::is_timing));
+        let has_timing = self.programs.iter().any(|program| program.function.instrs().any(is_timing));
         // Code with its waits may be past the pass that covers hazards, and need no cover only for the order that it has.
         let input = self.function(Side::Before);
-        let may_be_finished = input.instrs().any(crate::waits::is_final) && !input.has_virtual_registers();
+        let may_be_finished = input.instrs().any(is_final) && !input.has_virtual_registers();
         let hazards = self.duties.contains(Duties::COVERS_HAZARDS) || has_timing || may_be_finished;
         let unchecked = [
             (hazards, Assumption::Hazards),

@@ -3,6 +3,7 @@
 use waveproof_mir::{Instr, Operand, Symbol};
 
 use super::names::starts;
+use super::{Family, MatrixProduct};
 
 /// When in doubt the decoder says more, which can only cost a proof.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,19 +88,16 @@ pub fn may_end_wave(instr: &Instr) -> bool {
 }
 
 pub fn is_matrix_product(opcode: Symbol) -> bool {
-    starts(&opcode, &["V_MFMA", "V_WMMA", "V_SWMMAC", "V_SMFMAC"])
+    MatrixProduct::of(opcode).is_some()
 }
 
 /// The name of what an opaque opcode does, without the parts that only say how its operands are encoded.
 pub fn operation(opcode: Symbol) -> Symbol {
-    let marks: &[&str] = if is_matrix_product(opcode) {
-        &["_twoaddr", "_threeaddr", "_mac", "_vgprcd", "_e64", "_w32", "_w64"]
-    } else if starts(&opcode, &["BUFFER_", "TBUFFER_"]) {
-        &["_exact", "_VBUFFER"]
-    } else if opcode.starts_with("IMAGE_") {
-        &["_nsa", "_nortn"]
-    } else {
-        return opcode;
+    let marks: &[&str] = match Family::of(opcode) {
+        _ if is_matrix_product(opcode) => &["_twoaddr", "_threeaddr", "_mac", "_vgprcd", "_e64", "_w32", "_w64"],
+        Family::Buffer | Family::TypedBuffer => &["_exact", "_VBUFFER"],
+        Family::Image => &["_nsa", "_nortn"],
+        _ => return opcode,
     };
     marks.iter().fold(opcode.to_string(), |name, mark| name.replace(mark, "")).into()
 }

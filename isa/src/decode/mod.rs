@@ -1,27 +1,38 @@
 //! The decoder: what kind of instruction an opcode is, what it reads and writes, and what else it does.
 //!
-//! Names outside the ALU table are matched in this module, once. Everything else asks a [`Kind`].
+//! Names outside the ALU table are matched in this module, once. Everything else asks a [`Kind`], or one of the
+//! other types here.
+
+#[macro_use]
+mod cache;
 
 mod availability;
+mod counter;
 mod effects;
+mod exec;
 mod footprint;
+mod hardware;
 mod memory;
 mod names;
 mod opaque;
-
-use std::cell::Cell;
+mod opcode;
+mod signature;
+pub mod waits;
 
 pub use availability::{may_exist, orders_on};
 pub use effects::{Effects, is_matrix_product, may_end_wave, operation};
+pub use exec::{ExecWrite, MaskOp, makes_constant_mask, turns_all_lanes_on, turns_helpers_on, writes_exec};
 pub use footprint::{Footprint, Part, Storage, is_real_operand};
+pub use hardware::HardwareField;
 pub use memory::{
     Addressing, BufferAddress, Data, Half, MemoryOp, MemoryOperands, Verb, has_literal_offset, is_last_use_hint,
 };
 pub use opaque::{
     Opaque, asm_flags, asm_has_effects, asm_values, is_data, is_one_bit, loads_for_quad, may_read_idle_lane,
     set_inactive_sources, shuns_helpers, takes_derivatives, tied_accumulator, tied_source, transposes,
-    turns_all_lanes_on, turns_helpers_on,
 };
+pub use opcode::{Family, Marks, Named};
+pub use signature::{Arg, ImageSizes, MatrixProduct, MatrixUnit, indexed_bits, own_operands, spilled_class};
 use waveproof_mir::{BlockId, Instr, Operand, PhysReg, RegFile, Symbol};
 
 use crate::table;
@@ -191,22 +202,7 @@ pub enum Indexed {
 impl Kind {
     #[inline]
     pub fn of(opcode: Symbol) -> Kind {
-        // Every check asks this of every instruction, dozens of times.
-        const SLOTS: usize = 1024;
-        thread_local!(static RECENT: [Cell<Option<(Symbol, Kind)>>; SLOTS] = const { [const { Cell::new(None) }; SLOTS] });
-        RECENT.with(|recent| {
-            let slot = &recent[opcode.precomputed_hash() as usize % SLOTS];
-            slot.get()
-                .filter(|(known, _)| *known == opcode)
-                .map_or_else(|| Kind::decoded(opcode, slot), |(_, kind)| kind)
-        })
-    }
-
-    #[cold]
-    fn decoded(opcode: Symbol, slot: &Cell<Option<(Symbol, Kind)>>) -> Kind {
-        let kind = names::kind(&opcode);
-        slot.set(Some((opcode, kind)));
-        kind
+        cached!(opcode, Kind, |name: Symbol| names::kind(&name))
     }
 
     /// Whether control may leave the block here.

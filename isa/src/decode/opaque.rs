@@ -1,10 +1,10 @@
 //! The operands of instructions whose results are unknown functions: matrix products, images, inline assembly.
 
 use smallvec::SmallVec;
-use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand, Symbol};
+use waveproof_mir::{Function, Instr, Operand, Symbol};
 
 use super::names::starts;
-use super::{Part, operation};
+use super::{MatrixProduct, MatrixUnit, Part, operation};
 
 /// How to take an instruction as an unknown function.
 pub struct Opaque {
@@ -103,18 +103,6 @@ pub fn shuns_helpers(opcode: Symbol) -> bool {
     starts(&opcode, &["BUFFER_ATOMIC_", "IMAGE_ATOMIC_"]) || opcode.ends_with("_exact")
 }
 
-/// Whether `instr` enters whole-wave or whole-quad mode, as the code from `si-wqm` on does.
-pub fn turns_helpers_on(instr: &Instr) -> bool {
-    let is_exec = |def: &RegOperand| def.is_def() && matches!(def.reg, Reg::Phys(PhysReg { file: RegFile::Exec, .. }));
-    instr.opcode.starts_with("ENTER_STRICT_") || (instr.opcode.starts_with("S_WQM_") && instr.regs().any(is_exec))
-}
-
-/// Whether `instr` saves exec and enters whole-wave mode.
-pub fn turns_all_lanes_on(instr: &Instr) -> bool {
-    (instr.opcode == "ENTER_STRICT_WWM" || instr.opcode.starts_with("S_OR_SAVEEXEC"))
-        && instr.operands.get(1) == Some(&Operand::Imm(-1))
-}
-
 /// The values for the active and for the inactive lanes, unless they have modifiers.
 pub fn set_inactive_sources(instr: &Instr) -> Option<[&Operand; 2]> {
     match instr.explicit() {
@@ -154,10 +142,7 @@ pub fn asm_values(asm: &Instr) -> Vec<&Operand> {
 
 /// The position of the accumulator of a two-address matrix product, which is tied to its result.
 pub fn tied_accumulator(instr: &Instr) -> Option<usize> {
-    let name = instr.opcode.as_str();
-    if !starts(name, &["V_MFMA_", "V_WMMA_", "V_SWMMAC_"]) || !(name.contains("_mac") || name.contains("_twoaddr")) {
-        return None;
-    }
+    MatrixProduct::of(instr.opcode).filter(|it| it.is_two_address && it.unit != MatrixUnit::SparseMfma)?;
     let mut values = instr.explicit().iter().enumerate().filter(|(_, operand)| operand.as_reg().is_some());
     values.nth(3).map(|(index, _)| index)
 }

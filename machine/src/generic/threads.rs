@@ -3,7 +3,7 @@
 //! Each block runs once, with the lanes that reach it, after all the blocks that lead to it. So lanes come together
 //! as early as they can, and those that leave a loop wait for the rest.
 
-use waveproof_isa::decode::{Branch, Exit, Kind, branch_targets};
+use waveproof_isa::decode::{Branch, Exit, Kind, Named, branch_targets};
 use waveproof_isa::flow::{Item, Loop};
 use waveproof_isa::generic::{self, When};
 use waveproof_isa::value::Val;
@@ -27,7 +27,7 @@ pub(crate) struct Threads<'d> {
 
 /// Once branches are for the whole wave, by their opcodes or the banks of their conditions, they run as those do.
 pub(crate) fn runs_as_threads(function: &Function) -> bool {
-    let branches = || function.instrs().filter(|instr| instr.opcode == "G_BRCOND");
+    let branches = || function.instrs().filter(|instr| Named::GenericBranchIf.is(instr));
     let is_for_wave = |instr: &Instr| match Kind::of(instr.opcode) {
         Kind::Branch(branch) => branch != Branch::Always,
         kind => matches!(kind, Kind::Structured(_)),
@@ -147,7 +147,8 @@ impl<'d> Machine<'_, 'd> {
         let instrs = &self.program.function.blocks[index].instrs;
         self.spend(instrs.len())?;
         self.enter_block(index)?;
-        let body = instrs.iter().take_while(|it| !Kind::of(it.opcode).transfers_control() && it.opcode != "G_BRCOND");
+        let body =
+            instrs.iter().take_while(|it| !Kind::of(it.opcode).transfers_control() && !Named::GenericBranchIf.is(it));
         let body_end = body.clone().count();
         body.enumerate().try_for_each(|(position, instr)| self.step((index, position), instr, &mut false))?;
         self.feed_phis(index, true)?;
@@ -164,7 +165,7 @@ impl<'d> Machine<'_, 'd> {
                 }
                 Kind::Exit(_) => return Err(Unsupported::new("lanes that leave by different exits").at(instr)),
                 Kind::Branch(_) => return self.send(lanes, self.target_of(instr)?).map(|()| false),
-                _ if instr.opcode == "G_BRCOND" => {
+                _ if Named::GenericBranchIf.is(instr) => {
                     let condition = self.read_bit(register(instr, 0)?).map_err(|why| why.at(instr))?;
                     let (taken, rest) = (lanes & condition, lanes & !condition);
                     self.run.has_diverged |= taken.known() != Some(0) && rest.known() != Some(0);

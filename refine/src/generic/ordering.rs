@@ -1,6 +1,6 @@
 //! What the text of finished code has to show of the input's fences. The rest is assumed.
 
-use waveproof_isa::decode::{Effects, Kind};
+use waveproof_isa::decode::{Effects, Kind, Marks, Named};
 use waveproof_isa::table;
 use waveproof_isa::target::Generation;
 use waveproof_machine::Program;
@@ -25,7 +25,7 @@ fn unmarked_fence<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
         Kind::Other(effects) => effects != Effects::None && table::lookup(instr.opcode, pair.target).is_none(),
         kind => matches!(kind, Kind::Memory(_) | Kind::Call | Kind::InlineAsm),
     };
-    let is_barrier = |instr: Option<&&Instr>| instr.is_some_and(|instr| instr.opcode.contains("BARRIER"));
+    let is_barrier = |instr: Option<&&Instr>| instr.is_some_and(|instr| Marks::BARRIER.on(instr));
     program.function.blocks.iter().find_map(|block| {
         let actions = Vec::from_iter(block.instrs.iter().filter(acts));
         let is_alone = |&(at, instr): &(usize, &&Instr)| {
@@ -48,7 +48,7 @@ fn early_barrier(pair: &Pair<'_>) -> Option<String> {
     let mut waiting = after.clone();
     for block in &mut waiting.blocks {
         for instr in std::mem::take(&mut block.instrs) {
-            let is_arrival = instr.opcode == "S_BARRIER" || instr.opcode.starts_with("S_BARRIER_SIGNAL");
+            let is_arrival = Named::Barrier.is(&instr) || Named::BarrierSignal.is(&instr);
             block.instrs.extend(is_arrival.then(|| Instr::new(opcode, vec![Operand::Imm(counts)])));
             block.instrs.push(instr);
         }

@@ -3,6 +3,7 @@
 
 use rustc_hash::FxHashSet;
 use waveproof_isa::class::{Bank, VectorKind};
+use waveproof_isa::decode::Named;
 use waveproof_isa::legality::constant_bus_limit;
 use waveproof_isa::table::{self, Accepts, Encoding, Form, Role, Slot, Traits, Type};
 use waveproof_machine::Program;
@@ -61,7 +62,7 @@ fn misfits_slot(program: &Program<'_>, instr: &Instr) -> bool {
     !form.slots.iter().zip(instr.explicit()).all(|(slot, operand)| match operand {
         Operand::Imm(value) if !slot.role.is_value() => fits_field(slot.role, *value),
         Operand::Reg(reg) => takes_register(program, form, slot, reg),
-        Operand::Imm(value) if form.name.starts_with("AV_") => {
+        Operand::Imm(value) if Named::MoveToEither.is(instr) => {
             (0..slot.ty.bits() / 32).all(|dword| table::is_inline(value >> (32 * dword), Type::B32, program.target))
         }
         // The rules of the verifier say which constants a real instruction takes.

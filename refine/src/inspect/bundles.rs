@@ -1,7 +1,7 @@
 //! What a bundle may hold and say. The machine runs its members one by one, and most passes see only its header.
 
 use waveproof_isa::abi;
-use waveproof_isa::decode::{self, Effects, Indexed, Inert, Kind, Part};
+use waveproof_isa::decode::{self, Effects, Family, Indexed, Inert, Kind, Named, Part};
 use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table::{self, Traits};
 use waveproof_machine::Program;
@@ -67,21 +67,17 @@ fn unallocated_members<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
 
 /// Whether `instr` is emitted as it stands, and its opcode says all that it does. That of assembly does not.
 fn is_final(program: &Program<'_>, instr: &Instr) -> bool {
-    const ENCODINGS: [&str; 13] = [
-        "S_", "V_", "DS_", "LDS_", "BUFFER_", "TBUFFER_", "IMAGE_", "FLAT_", "GLOBAL_", "SCRATCH_", "CLUSTER_",
-        "TENSOR_", "EXP",
-    ];
     let is_real = match Kind::of(instr.opcode) {
         Kind::Other(effects) => match table::lookup(instr.opcode, program.target) {
             // `si-pre-emit-peephole` deletes a skip over code that seems to do nothing with no lane on.
             Some(form) => !form.is(Traits::PSEUDO) && !form.is(Traits::IGNORES_EXEC),
-            None if effects.acts_without_lanes() && instr.mem.is_empty() => instr.opcode.starts_with("DS_"),
-            None => ENCODINGS.iter().any(|name| instr.opcode.starts_with(name)) && !instr.opcode.contains("PSEUDO"),
+            None if effects.acts_without_lanes() && instr.mem.is_empty() => Family::Lds.has(instr),
+            None => !Family::None.has(instr) && !instr.opcode.contains("PSEUDO"),
         },
         Kind::Memory(_) | Kind::Nop | Kind::Kill | Kind::ImplicitDef => true,
         Kind::Inert(Inert::Debug | Inert::Wait | Inert::Timing | Inert::Hint) => true,
         Kind::Indexed(Indexed::Read | Indexed::Write | Indexed::ModeOn | Indexed::ModeOff) => true,
-        Kind::ProgramCounter => !instr.opcode.ends_with("_pseudo"),
+        Kind::ProgramCounter => !Named::GetPcPseudo.is(instr),
         _ => false,
     };
     is_real && !decode::is_terminator(instr) && !abi::has_frame_index(instr)

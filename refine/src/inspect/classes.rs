@@ -2,7 +2,7 @@
 
 use waveproof_isa::abi;
 use waveproof_isa::class::{Bank, RegClass, VectorKind};
-use waveproof_isa::decode::{Addressing, Exit, Indexed, Inert, Kind, Part, Verb};
+use waveproof_isa::decode::{Addressing, Exit, Family, ImageSizes, Indexed, Inert, Kind, Marks, Named, Part, Verb};
 use waveproof_isa::table::{self, Accepts, Encoding, Traits};
 use waveproof_isa::target::Feature;
 use waveproof_machine::Program;
@@ -95,7 +95,7 @@ fn missizes_data(program: &Program<'_>, instr: &Instr) -> bool {
     let is_not = |wanted: u32| move |reg: &RegOperand| bits(program, reg).is_some_and(|own| own != wanted);
     match op.verb {
         Verb::Load | Verb::Store if op.data.bytes < 4 => {
-            let wanted = if instr.opcode.contains("_t16") { 16 } else { 32 };
+            let wanted = if Marks::TRUE16.on(instr) { 16 } else { 32 };
             operands.result.into_iter().chain(operands.data.iter().copied()).any(is_not(wanted))
         }
         Verb::Load | Verb::Store => {
@@ -107,7 +107,7 @@ fn missizes_data(program: &Program<'_>, instr: &Instr) -> bool {
             let element = 8 * op.atomic_bytes();
             let data = element << u32::from(name.contains("CMPSWAP"));
             let is_tied = matches!(op.addressing, Addressing::Buffer(_) | Addressing::Scalar { .. });
-            operands.result.is_some() != instr.opcode.contains("_RTN")
+            operands.result.is_some() != Marks::RETURNS.on(instr)
                 || operands.data.iter().copied().any(is_not(data))
                 || operands.result.is_some_and(is_not(if is_tied { data } else { element }))
         }
@@ -115,15 +115,12 @@ fn missizes_data(program: &Program<'_>, instr: &Instr) -> bool {
     }
 }
 
-/// An opcode such as `IMAGE_LOAD_V2_V3` counts the dwords of its result first.
 fn missizes_image(program: &Program<'_>, instr: &Instr) -> bool {
-    let dwords = || instr.opcode.split('_').find_map(|word| word.strip_prefix('V')?.parse::<u32>().ok());
+    let Some(dwords) = ImageSizes::of(instr.opcode).map(|sizes| u32::from(sizes.data)) else { return false };
     let result = || instr.regs().next().filter(|def| def.is_def() && !def.is_implicit());
     let mask = || instr.operands.iter().find_map(Operand::as_imm).filter(|mask| *mask > 15);
-    let is_missized = |(dwords, bits)| bits != 32 * dwords || mask().is_some_and(|mask| mask.count_ones() > dwords);
-    instr.opcode.starts_with("IMAGE_")
-        && !instr.opcode.contains("ATOMIC")
-        && dwords().zip(result().and_then(|def| bits(program, def))).is_some_and(is_missized)
+    let is_missized = |bits| bits != 32 * dwords || mask().is_some_and(|mask| mask.count_ones() > dwords);
+    !Marks::ATOMIC.on(instr) && result().and_then(|def| bits(program, def)).is_some_and(is_missized)
 }
 
 /// A pair starts at an even register, and a longer tuple at a multiple of 4.
@@ -140,7 +137,7 @@ fn misaligns_scalars(program: &Program<'_>, instr: &Instr) -> bool {
 
 /// From gfx11, the top bit of such a field selects the half.
 fn names_high_vgpr(program: &Program<'_>, instr: &Instr) -> bool {
-    let has_halves = instr.opcode.contains("_t16") || instr.opcode.contains("_fake16");
+    let has_halves = Marks::TRUE16.on(instr) || instr.opcode.contains("_fake16");
     let Some(form) = has_halves.then(|| table::form_of(instr, program.target)).flatten() else { return false };
     let may_be_high = |reg: &RegOperand| match reg.reg {
         Reg::Phys(own) => own.file == RegFile::Vgpr && own.span.start / 2 >= 128,
@@ -159,7 +156,7 @@ fn misplaces_indexed(program: &Program<'_>, instr: &Instr) -> bool {
     const VGPR: Bank = Bank::Vector(VectorKind::Vgpr);
     let wanted: &[Bank] = match Kind::of(instr.opcode) {
         Kind::Indexed(Indexed::Extract | Indexed::Insert) => &[VGPR, VGPR],
-        _ if !instr.opcode.starts_with("V_") => return false,
+        _ if !Family::Vector.has(instr) => return false,
         Kind::Indexed(Indexed::ExtractByMode) => &[VGPR, VGPR, Bank::Scalar],
         Kind::Indexed(Indexed::InsertByMode) => &[VGPR, VGPR, VGPR, Bank::Scalar],
         Kind::Indexed(Indexed::Read | Indexed::InsertByM0) => &[VGPR, VGPR],
@@ -182,7 +179,7 @@ fn misplaces_link(program: &Program<'_>, instr: &Instr) -> bool {
     let (family, allowed) = if instr.opcode.ends_with("_GFX") { ("gfx_ccr_", 36..64) } else { ("ccr_", 0..30) };
     let is_barred = |reg: PhysReg| reg.file != RegFile::Sgpr || !allowed.contains(&(reg.span.start / 2));
     match Kind::of(instr.opcode) {
-        Kind::Call => instr.opcode == "SI_CALL" && (!first.is_def() || first.is_implicit()),
+        Kind::Call => Named::LinkedCall.is(instr) && (!first.is_def() || first.is_implicit()),
         Kind::Exit(Exit::TailCall) => match class_name(program, first) {
             Some(class) => !class.starts_with(family),
             None => abi::dwords(first.reg).any(is_barred),

@@ -6,7 +6,7 @@ use std::iter::repeat;
 use rustc_hash::FxHashSet;
 use waveproof_isa::alias::address_space::{LOCAL, PRIVATE, REGION};
 use waveproof_isa::class::Bank;
-use waveproof_isa::decode::{self, Footprint, Inert, Kind, LaneControl, SpillLanes};
+use waveproof_isa::decode::{self, ExecWrite, Footprint, Indexed, Inert, Kind, LaneControl, MaskOp, Named, SpillLanes};
 use waveproof_isa::facts::Variable;
 use waveproof_isa::liveness::RegSet;
 use waveproof_machine::Program;
@@ -17,7 +17,7 @@ use super::{
     absent, alu, bundles, classes, encoding, implicit, lowerings, opaque, operands, rules, shape, signatures, variants,
     waiting,
 };
-use crate::{Duties, Outcome, Pair, Side, Verdict, layout, waits};
+use crate::{Duties, Outcome, Pair, Side, Verdict, waits};
 
 pub(super) type Doubt = (fn(&Program<'_>, &Instr) -> bool, &'static str);
 
@@ -88,7 +88,7 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
 /// Liveness skips a `debug-use`, and takes an `undef` one to depend on nothing.
 fn hides_use(_: &Program<'_>, instr: &Instr) -> bool {
     // Turning the index mode on keeps a part of M0, which LLVM takes for undefined.
-    let is_needed = |used: &RegOperand| is_special(used) && instr.opcode != "S_SET_GPR_IDX_ON";
+    let is_needed = |used: &RegOperand| is_special(used) && Kind::of(instr.opcode) != Kind::Indexed(Indexed::ModeOn);
     let is_hidden = |used: &RegOperand| {
         used.flags.contains(RegFlags::DEBUG_USE) || (used.is_implicit() && used.is_undef() && is_needed(used))
     };
@@ -200,7 +200,7 @@ fn other_relocation(pair: &Pair<'_>) -> Option<Outcome> {
 fn feeds_waiting_lanes(program: &Program<'_>, phi: &Instr) -> bool {
     let takes_turns = |from: usize| {
         let mut terminators = program.function.blocks[from].instrs.iter().filter(|instr| decode::is_terminator(instr));
-        terminators.any(|instr| instr.opcode.starts_with("S_XOR_B") && layout::writes(instr, PhysReg::EXEC.into()))
+        terminators.any(|instr| ExecWrite::of(instr).is_some_and(|write| write.op == MaskOp::Xor))
             && terminators.flat_map(decode::branch_targets).filter_map(|id| program.graph.index_of(id)).any(|head| {
                 let holds_it = program.function.blocks[head].instrs.iter().any(|own| std::ptr::eq(own, phi));
                 holds_it && head <= from && !program.waterfalls.contains(&head)
@@ -220,7 +220,7 @@ fn feeds_waiting_lanes(program: &Program<'_>, phi: &Instr) -> bool {
 
 /// Without it the allocator copies and spills only the active lanes. Releases before 20 do not print it.
 fn lacks_whole_wave_flag(program: &Program<'_>, instr: &Instr) -> bool {
-    let is_whole_wave = instr.opcode == "SI_SPILL_S32_TO_VGPR"
+    let is_whole_wave = Named::SpillToLane.is(instr)
         || matches!(
             Kind::of(instr.opcode),
             Kind::Lanes(LaneControl::CopyAll) | Kind::Spill { lanes: SpillLanes::All, .. }

@@ -7,14 +7,14 @@ use waveproof_isa::class::Bank;
 use waveproof_isa::decode::{self, Footprint, Inert, Kind, Part, Storage};
 use waveproof_isa::table::{self, Form, Traits};
 use waveproof_machine::Program;
-use waveproof_mir::{Instr, PhysReg, Reg, RegFile, RegFlags, RegOperand, Symbol};
+use waveproof_mir::{Instr, Reg, RegFile, RegFlags, RegOperand, Symbol};
 
 use super::likes::unmarked;
-use crate::{Outcome, Pair, Side, Verdict, layout};
+use crate::{Outcome, Pair, Side, Verdict};
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let doubt = |reason| move |instr| Outcome::because(Verdict::Unknown, reason).at(instr);
-    let changes_lanes = || pair.function(Side::After).instrs().any(|instr| layout::writes(instr, PhysReg::EXEC.into()));
+    let changes_lanes = || pair.function(Side::After).instrs().any(decode::writes_exec);
     (other_fixed_registers(pair).map(doubt("an instruction lists other special registers than its opcode may fix")))
         .or_else(|| lost_exec(pair).filter(|_| changes_lanes()).map(doubt("a vector copy no longer lists exec")))
         .or_else(|| {

@@ -3,13 +3,12 @@
 
 use rustc_hash::FxHashMap;
 use waveproof_isa::alias::{Claim, Ordering};
-use waveproof_isa::decode::{Kind, LaneControl, Structured, Verb};
+use waveproof_isa::decode::{self, Family, Kind, LaneControl, Structured, Verb};
 use waveproof_isa::table::{self, Traits};
 use waveproof_machine::Program;
-use waveproof_mir::{Instr, MemFlags, MemOperand, Operand, PhysReg};
+use waveproof_mir::{Instr, MemFlags, MemOperand, Operand};
 
 use super::doubts::Doubt;
-use crate::layout;
 
 pub(super) const DOUBTS: [Doubt; 3] = [
     (|_, instr| instr.opcode == "IGLP_OPT", "a scheduling strategy that may not exist or fit"),
@@ -46,11 +45,10 @@ pub(super) fn unmasked_breaks<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
             {
                 found.push(instr);
             }
-            changes +=
-                usize::from(kind != Kind::Structured(Structured::EndCf) && layout::writes(instr, PhysReg::EXEC.into()));
+            changes += usize::from(kind != Kind::Structured(Structured::EndCf) && decode::writes_exec(instr));
             for def in instr.regs().filter(|def| def.is_def()) {
                 results.remove(&def.reg);
-                if instr.opcode.starts_with("V_") {
+                if Family::Vector.has(instr) {
                     let form = table::lookup(instr.opcode, program.target);
                     results.insert(def.reg, form.is_some_and(|form| form.is(Traits::FLAG_OUT)).then_some(changes));
                 }

@@ -4,11 +4,12 @@
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi::{self, Stage};
 use waveproof_isa::class::Bank;
-use waveproof_isa::decode::{self, Branch, Effects, Exit, Indexed, Inert, Kind, LaneControl, Opaque};
+use waveproof_isa::decode::waits::{self, Class, WaitForm};
+use waveproof_isa::decode::{self, Branch, Effects, Exit, Indexed, Inert, Kind, LaneControl, Named, Opaque};
 use waveproof_isa::table::{self, Form, Traits};
 use waveproof_mir::{Instr, RegOperand};
 
-use crate::{Duties, Outcome, Pair, Side, Verdict, waits};
+use crate::{Duties, Outcome, Pair, Side, Verdict};
 
 /// How long an opcode may still be brought in.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,16 +67,16 @@ fn until(instr: &Instr, pair: &Pair<'_>) -> Until {
         Kind::Branch(Branch::Undefined) => Until::Selection,
         _ if matches!(name, "EH_LABEL" | "PSEUDO_PROBE") => Until::Selection,
         // Only `si-insert-waitcnts` gives this one an encoding.
-        _ if name == "S_WAITCNT_lds_direct" && has_final_wait() => Until::Selection,
+        _ if Class::of(instr.opcode) == Class::Wait(WaitForm::LoadsToLds) && has_final_wait() => Until::Selection,
         Kind::Inert(Inert::Wait | Inert::Timing) | Kind::Other(Effects::Cache) => {
             if decode::orders_on(instr.opcode, pair.target) == Some(true) { Until::End } else { Until::Selection }
         }
         // A kill in the input shows that `si-wqm` is still to come.
         Kind::Lanes(KillIf | KillUnlessCompare) if decode::is_terminator(instr) && has_kill() => Until::Layout,
-        Kind::Call if name == "SI_CALL" => Until::Layout,
+        Kind::Call if Named::LinkedCall.is(instr) => Until::Layout,
         Kind::Inert(Inert::CallFrame) => Until::Layout,
-        _ if name == "SI_WATERFALL_LOOP" => Until::Allocation,
-        _ if matches!(name, "SI_RETURN" | "S_GETPC_B64_pseudo") => Until::Expansion,
+        _ if Named::WaterfallLoop.is(instr) => Until::Allocation,
+        _ if Named::ReturnPseudo.is(instr) || Named::GetPcPseudo.is(instr) => Until::Expansion,
         Kind::Phi | Kind::RegSequence | Kind::InsertSubreg | Kind::ExtractSubreg => Until::Allocation,
         // The allocator makes it, and `si-lower-wwm-copies` comes before the last VGPRs are allocated.
         Kind::Lanes(CopyAll) if !pair.function(Side::Before).has_virtual_registers() => Until::Selection,

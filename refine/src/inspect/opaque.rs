@@ -2,14 +2,14 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::class::VectorKind;
-use waveproof_isa::decode::{self, Opaque, Part};
+use waveproof_isa::decode::{self, Family, ImageSizes, Marks, MatrixProduct, MatrixUnit, Opaque, Part};
 use waveproof_isa::table::{self, Type};
 use waveproof_isa::target::Feature;
 use waveproof_machine::Program;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
 use super::doubts::Doubt;
-use super::operands::{AGPR, Home, VGPR, home, is_inline_soffset, is_opaque, may_be};
+use super::operands::{Home, VGPR, home, is_inline_soffset, is_opaque, may_be};
 use crate::{Outcome, Pair, Verdict};
 
 pub(super) const DOUBTS: [Doubt; 2] = [
@@ -18,32 +18,27 @@ pub(super) const DOUBTS: [Doubt; 2] = [
 ];
 
 fn misplaces_sum(program: &Program<'_>, instr: &Instr) -> bool {
-    let is_tied = instr.opcode.contains("_mac") || instr.opcode.contains("_twoaddr");
-    let own = if instr.opcode.contains("_vgprcd") { VGPR } else { AGPR };
+    let Some(product) = MatrixProduct::of(instr.opcode) else { return false };
     let is_in_other = |at: usize| {
         instr
             .operands
             .get(at)
             .and_then(|operand| home(program, operand))
-            .is_some_and(|home| matches!(home, Home::Vector(_)) && home != own)
+            .is_some_and(|home| matches!(home, Home::Vector(own) if own != product.sums))
     };
-    (decode::is_matrix_product(instr.opcode) && is_tied && decode::tied_accumulator(instr).is_none())
-        || (instr.opcode.starts_with("V_MFMA_") && (is_in_other(0) || is_in_other(3)))
+    (product.is_two_address && decode::tied_accumulator(instr).is_none())
+        || (product.unit == MatrixUnit::Mfma && (is_in_other(0) || is_in_other(3)))
 }
 
-/// An opcode such as `IMAGE_LOAD_V2_V3` counts the dwords of its address second.
 fn missizes_coordinates(program: &Program<'_>, instr: &Instr) -> bool {
-    let mut counts = instr.opcode.split('_').filter_map(|word| word.strip_prefix('V')?.parse::<u16>().ok());
-    let has_data = instr.opcode.contains("STORE") || instr.opcode.contains("ATOMIC");
+    let Some(ImageSizes { address: Some(count), is_split, .. }) = ImageSizes::of(instr.opcode) else { return false };
+    let has_data = Marks::STORE.on(instr) || Marks::ATOMIC.on(instr);
     let sources = instr.explicit().iter().filter(|operand| matches!(home(program, operand), Some(Home::Vector(_))));
     let address = sources.filter(|operand| !is_def(operand)).skip(has_data.into());
-    let Some(count) = instr.opcode.starts_with("IMAGE_").then(|| counts.nth(1)).flatten() else { return false };
     if address.clone().any(|part| home(program, part) != Some(VGPR)) {
         return true;
     }
     let parts = Vec::from_iter(address.filter_map(|part| dwords(program, part)));
-    // From gfx12 it is always in several operands.
-    let is_split = instr.opcode.contains("_nsa") || (instr.opcode.ends_with("_gfx12") && count > 1);
     parts.iter().sum::<u16>() != count || (parts.len() > 1) != is_split
 }
 
@@ -74,13 +69,13 @@ fn may_be_folded(program: &Program<'_>, instr: &Instr, at: usize) -> bool {
     if instr.opcode.starts_with("V_INTERP") {
         // Selection leaves some scalars for `si-fix-sgpr-copies` to move.
         return home(program, &operands[at]) == Some(VGPR) && !is_def(&operands[at]);
-    } else if is_def(&operands[at]) || !instr.opcode.starts_with("V_") {
+    } else if is_def(&operands[at]) || !Family::Vector.has(instr) {
         let is_only_source = operands.iter().filter(|operand| !is_def(operand)).count() == 1;
-        return instr.opcode.starts_with("S_") && is_only_source && !is_def(&operands[at]);
-    } else if decode::is_matrix_product(instr.opcode) {
+        return Family::Scalar.has(instr) && is_only_source && !is_def(&operands[at]);
+    } else if let Some(product) = MatrixProduct::of(instr.opcode) {
         // Only a scale and an accumulator may be constants.
         let is_sum = || Opaque::of(instr, program.function).accumulator.is_some_and(|(sum, _)| sum == at);
-        let is_scale = |value| instr.opcode.contains("SCALE") && table::is_inline(value, Type::B32, target);
+        let is_scale = |value| product.is_scaled && table::is_inline(value, Type::B32, target);
         return operands[at].as_imm().map_or(operands[at].as_reg().is_some(), |value| is_scale(value) || is_sum());
     }
     let is_literal = |operand: &Operand| {
@@ -103,7 +98,7 @@ fn may_be_folded(program: &Program<'_>, instr: &Instr, at: usize) -> bool {
 
 /// The scalar offset of a buffer access follows its descriptor.
 fn is_inline_offset(program: &Program<'_>, instr: &Instr, at: usize) -> bool {
-    instr.opcode.contains("BUFFER_")
+    Marks::BUFFER.on(instr)
         && is_inline_soffset(program, &instr.operands[at])
         && instr.operands[..at].last().and_then(|earlier| dwords(program, earlier)) == Some(4)
 }
@@ -179,7 +174,7 @@ pub(super) fn unlike_the_input(pair: &Pair<'_>) -> Option<Outcome> {
         constants.extend(given.map(|(at, constant)| (instr.opcode, at, constant)));
         let sorts = Vec::from_iter(instr.explicit().iter().map(|operand| Sort::of(before, operand)));
         // The forms of an image instruction hold the address in more or fewer operands.
-        if !instr.opcode.starts_with("IMAGE_") {
+        if !Family::Image.has(instr) {
             by_operation.entry(decode::operation(instr.opcode)).or_default().insert(sorts.clone());
         }
         let usage = by_opcode.entry(instr.opcode).or_default();

@@ -4,7 +4,10 @@
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use waveproof_isa::class::{Bank, RegClass, VectorKind};
-use waveproof_isa::decode::{self, Addressing, BufferAddress, Indexed, Inert, Kind, LaneControl, MemoryOp, Part};
+use waveproof_isa::decode::{
+    self, Addressing, BufferAddress, Family, Indexed, Inert, Kind, LaneControl, Marks, MatrixProduct, MatrixUnit,
+    MemoryOp, Named, Part,
+};
 use waveproof_isa::table::{self, Traits, Type};
 use waveproof_isa::target::{Feature, Generation};
 use waveproof_machine::Program;
@@ -83,7 +86,7 @@ fn has_file_for(program: &Program<'_>, instr: &Instr, data: &[Option<Home>], unt
     let has = |home| data.contains(&Some(home));
     // From LLVM 22, two of them need another opcode to be in AGPRs.
     let is_by_opcode = untied > 1
-        && !["BUFFER_", "IMAGE_"].iter().any(|name| instr.opcode.contains(name))
+        && !(Marks::BUFFER.on(instr) || Family::Image.has(instr))
         && program.target.release().is_none_or(|release| release >= 22);
     let takes_agprs = program.target.has(Feature::GFX90A) && (!is_by_opcode || instr.opcode.ends_with("_agpr"));
     let is_mixed = has(Home::Scalar) || has(Home::Constant) || (has(AGPR) && has(VGPR));
@@ -110,10 +113,11 @@ fn may_be_agpr(program: &Program<'_>, operand: &Operand) -> bool {
 fn computes_in_agpr(program: &Program<'_>, instr: &Instr) -> bool {
     let computes = || match Kind::of(instr.opcode) {
         Kind::Lanes(LaneControl::SetInactive | LaneControl::KillUnlessCompare) | Kind::Indexed(_) => true,
-        _ => instr.opcode.starts_with("V_") && is_opaque(program, instr),
+        _ => Family::Vector.has(instr) && is_opaque(program, instr),
     };
-    let is_matrix = |at: usize| {
-        (instr.opcode.starts_with("V_MFMA_") && at < 4) || (instr.opcode.starts_with("V_SMFMAC_") && at != 3)
+    let is_matrix = |at: usize| match MatrixProduct::of(instr.opcode).map(|product| product.unit) {
+        Some(MatrixUnit::Mfma) => at < 4,
+        unit => unit == Some(MatrixUnit::SparseMfma) && at != 3,
     };
     instr.explicit().iter().enumerate().any(|(at, operand)| may_be_agpr(program, operand) && !is_matrix(at))
         && computes()
@@ -139,7 +143,7 @@ fn overloads_select(program: &Program<'_>, instr: &Instr) -> bool {
 fn misplaces_agpr(program: &Program<'_>, instr: &Instr) -> bool {
     let operands = instr.explicit();
     let may_be_agpr = |operand: &Operand| may_be_agpr(program, operand);
-    if !is_opaque(program, instr) || instr.opcode.starts_with("V_") || !operands.iter().any(may_be_agpr) {
+    if !is_opaque(program, instr) || Family::Vector.has(instr) || !operands.iter().any(may_be_agpr) {
         return false;
     }
     let (mut data, mut sources) = (Vec::new(), 0..);
@@ -218,7 +222,7 @@ fn misplaces_frame_index(program: &Program<'_>, instr: &Instr) -> bool {
     };
     let place = op.operands(instr).and_then(|operands| match op.addressing {
         Addressing::Scratch { .. } => operands.scalar,
-        Addressing::Buffer(BufferAddress::Offset) if instr.opcode.starts_with("BUFFER_") => {
+        Addressing::Buffer(BufferAddress::Offset) if Family::Buffer.has(instr) => {
             operands.vector.filter(|_| operands.scalar.is_some_and(stands_for_frame))
         }
         _ => None,
@@ -239,7 +243,7 @@ fn misaligns_tuple(program: &Program<'_>, instr: &Instr) -> bool {
     let is_vector = |reg: &&RegOperand| matches!(file(program, reg), Some(Home::Vector(_)));
     let vectors = || instr.explicit().iter().filter_map(Operand::as_reg).filter(is_vector);
     // The address of an image and the data of GWS count as a tuple, even if they are one dword.
-    let is_padded = instr.opcode.starts_with("IMAGE_") || instr.opcode.starts_with("DS_GWS_");
+    let is_padded = Family::Image.has(instr) || Named::GlobalWaveSync.is(instr);
     let is_tuple = |reg: &RegOperand, part: Part| {
         part.span.bits() > 32 || (is_padded && vectors().next_back().is_some_and(|last| std::ptr::eq(last, reg)))
     };
@@ -252,7 +256,7 @@ fn misaligns_tuple(program: &Program<'_>, instr: &Instr) -> bool {
     // A copy or an `AV_` move is expanded by the dword where it has to be. The verifier's rules speak for the real ALU.
     let needs_even = || match Kind::of(instr.opcode) {
         Kind::Memory(_) | Kind::InlineAsm | Kind::Spill { .. } | Kind::Indexed(_) | Kind::Lanes(_) => true,
-        Kind::Other(_) if instr.opcode.starts_with("AV_") => false,
+        Kind::Other(_) if Named::MoveToEither.is(instr) => false,
         Kind::Other(_) => table::lookup(instr.opcode, program.target).is_none_or(|form| form.is(Traits::PSEUDO)),
         _ => false,
     };
@@ -261,14 +265,14 @@ fn misaligns_tuple(program: &Program<'_>, instr: &Instr) -> bool {
 
 /// A matrix product reads vectors, but for its scales and an inline accumulator. The others have the constant bus.
 fn overloads_sources(program: &Program<'_>, instr: &Instr) -> bool {
-    if !instr.opcode.starts_with("V_") || !is_opaque(program, instr) {
+    if !Family::Vector.has(instr) || !is_opaque(program, instr) {
         return false;
     }
     let (target, operands) = (program.target, instr.explicit());
     let is_scalar = |reg: &&RegOperand| !reg.is_def() && file(program, reg) == Some(Home::Scalar);
     let scalars =
         FxHashSet::from_iter(operands.iter().filter_map(Operand::as_reg).filter(is_scalar).map(|it| (it.reg, it.sub)));
-    if !decode::is_matrix_product(instr.opcode) || instr.opcode.contains("SCALE") {
+    if MatrixProduct::of(instr.opcode).is_none_or(|product| product.is_scaled) {
         return scalars.len() > if target.has(Feature::GFX10) { 2 } else { 1 };
     }
     let is_literal = |(at, bits): (usize, u32)| {
@@ -290,8 +294,8 @@ fn steers_by_vector(program: &Program<'_>, instr: &Instr) -> bool {
     let is_scalar = match Kind::of(instr.opcode) {
         Kind::Exit(exit) => exit != decode::Exit::Epilog,
         Kind::Call | Kind::Structured(_) | Kind::SetMode(_) | Kind::ProgramCounter | Kind::SymbolAddress => true,
-        Kind::Indexed(_) | Kind::Inert(Inert::Wait) => instr.opcode.starts_with("S_"),
-        _ => instr.opcode.starts_with("S_") && is_opaque(program, instr),
+        Kind::Indexed(_) | Kind::Inert(Inert::Wait) => Family::Scalar.has(instr),
+        _ => Family::Scalar.has(instr) && is_opaque(program, instr),
     };
     let mut homes = instr.explicit().iter().map(|operand| home(program, operand));
     (instr.opcode.starts_with("S_SETREG_B32") && homes.clone().next() == Some(Some(Home::Constant)))
@@ -300,12 +304,9 @@ fn steers_by_vector(program: &Program<'_>, instr: &Instr) -> bool {
 
 fn spills_other_file(program: &Program<'_>, instr: &Instr) -> bool {
     let Kind::Spill { .. } = Kind::of(instr.opcode) else { return false };
-    let named = instr.opcode.trim_start_matches("SI_SPILL_").trim_start_matches("WWM_");
-    match instr.regs().next().and_then(|reg| file(program, reg)) {
-        Some(VGPR) => named.starts_with('A') && !named.starts_with("AV"),
-        Some(AGPR) => named.starts_with('V'),
-        Some(Home::Vector(VectorKind::Either)) => !named.starts_with("AV"),
-        _ => false,
+    match (instr.regs().next().and_then(|reg| file(program, reg)), decode::spilled_class(instr.opcode).0) {
+        (Some(VGPR), Some(VectorKind::Agpr)) | (Some(AGPR), Some(VectorKind::Vgpr)) => true,
+        (own, named) => own == Some(Home::Vector(VectorKind::Either)) && named != Some(VectorKind::Either),
     }
 }
 

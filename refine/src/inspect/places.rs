@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode::LaneControl::{Enter, Leave};
 use waveproof_isa::decode::Structured::{Else, EndCf, If};
-use waveproof_isa::decode::{self, Branch, Exit, Footprint, Inert, Kind};
+use waveproof_isa::decode::{self, Branch, Exit, Footprint, Inert, Kind, MaskOp};
 use waveproof_isa::lapses::listed_liveins;
 use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table::{self, Traits};
@@ -61,10 +61,10 @@ fn late_restores<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
         })
     };
     let late = |(block, earlier): (&'f Block, &SmallVec<[usize; 2]>)| {
-        let at = block.instrs.iter().position(|instr| layout::writes(instr, PhysReg::EXEC.into()))?;
+        let at = block.instrs.iter().position(decode::writes_exec)?;
         let restore = &block.instrs[at];
         let has_mask = restore.explicit().iter().all(|operand| operand.as_reg().is_some());
-        let rejoins = restore.opcode.starts_with("S_OR_")
+        let rejoins = MaskOp::of(restore.opcode) == MaskOp::Or
             || (restore.regs().next()?.reg == program.target.exec().into()
                 && earlier.iter().any(|&from| comes_empty(from, block)));
         (rejoins && has_mask && !decode::is_terminator(restore)).then_some(())?;

@@ -3,13 +3,13 @@
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi::{self, Convention, Stage};
 use waveproof_isa::class::Bank;
-use waveproof_isa::decode::{self, Kind, LaneControl};
-use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
+use waveproof_isa::decode::{self, ExecWrite, Kind, LaneControl, Named};
+use waveproof_mir::{Function, Instr, PhysReg, Reg, RegFile, RegOperand};
 
 use super::doubts::has_whole_wave_flag;
 use super::implicit::vector_result;
 use super::likes::{those, unexcused};
-use crate::{Duties, Outcome, Pair, Side, Verdict, layout};
+use crate::{Duties, Outcome, Pair, Side, Verdict};
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let doubt = |reason| move |instr| Outcome::because(Verdict::Unknown, reason).at(instr);
@@ -29,7 +29,7 @@ fn unreserved<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
             matches!(dword.file, RegFile::Vgpr | RegFile::Agpr)
                 && !abi::whole_wave_registers(function).any(|own| own.overlaps(dword))
         };
-        let spills = function.instrs().filter(|instr| instr.opcode == "SI_SPILL_S32_TO_VGPR");
+        let spills = function.instrs().filter(|instr| Named::SpillToLane.is(instr));
         let writers = widened(function).into_iter().map(|(_, instr)| instr).chain(spills);
         let written = writers.flat_map(|instr| {
             let defs = instr.regs().filter(|def| def.is_def() && !def.is_implicit());
@@ -74,16 +74,14 @@ fn widened(function: &Function) -> Vec<(&Instr, &Instr)> {
         let mut constants = FxHashSet::default();
         for instr in &block.instrs {
             let result = instr.regs().next().filter(|def| def.is_def()).map(|def| def.reg);
-            if sets_exec(instr) {
-                let takes_mask =
-                    combines(instr) && instr.regs().any(|used| !used.is_def() && constants.contains(&used.reg));
-                start = (takes_mask || adds_lanes(instr)).then_some(instr);
+            if let Some(write) = ExecWrite::of(instr) {
+                let takes_mask = write.op.takes_any_source()
+                    && instr.regs().any(|used| !used.is_def() && constants.contains(&used.reg));
+                start = (takes_mask || write.may_add_lanes).then_some(instr);
             }
             found.extend(start.map(|start| (start, instr)));
             result.inspect(|reg| _ = constants.remove(reg));
-            constants.extend(
-                result.filter(|_| instr.opcode.starts_with("S_MOV_") && may_add_lanes(instr) && !sets_exec(instr)),
-            );
+            constants.extend(result.filter(|_| decode::makes_constant_mask(instr)));
         }
     }
     found
@@ -92,26 +90,7 @@ fn widened(function: &Function) -> Vec<(&Instr, &Instr)> {
 /// The registers that the allocator gives to those are listed only by the pass after it.
 pub(crate) fn has_virtual_spill_lanes(function: &Function) -> bool {
     let is_virtual = |instr: &Instr| instr.regs().next().is_some_and(RegOperand::is_virtual);
-    function.instrs().any(|instr| instr.opcode == "SI_SPILL_S32_TO_VGPR" && is_virtual(instr))
-}
-
-pub(super) fn sets_exec(instr: &Instr) -> bool {
-    layout::writes(instr, PhysReg::EXEC.into())
-}
-
-pub(super) fn adds_lanes(instr: &Instr) -> bool {
-    sets_exec(instr) && (may_add_lanes(instr) || decode::turns_helpers_on(instr))
-}
-
-/// Whether a write of exec may turn on lanes that no mask of the function holds: by a constant, or by a negation.
-fn may_add_lanes(instr: &Instr) -> bool {
-    let has_constant = instr.explicit().iter().filter_map(Operand::as_imm).any(|value| value != 0);
-    let negates = ["S_NOT_", "S_NAND_", "S_NOR_", "S_XNOR_", "S_ORN"].iter().any(|name| instr.opcode.starts_with(name));
-    negates || (combines(instr) && has_constant)
-}
-
-fn combines(instr: &Instr) -> bool {
-    ["S_MOV_", "S_OR_", "S_XOR_", "S_CSELECT_", "ENTER_"].iter().any(|name| instr.opcode.starts_with(name))
+    function.instrs().any(|instr| Named::SpillToLane.is(instr) && is_virtual(instr))
 }
 
 /// Later passes take the lanes of such a loop to need nothing from one iteration to the next.
@@ -120,7 +99,7 @@ fn false_waterfall<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     (pair.programs[1].loops <= pair.programs[0].loops).then_some(())?;
     unexcused(pair, |program| {
         let is_served = |id| program.graph.index_of(id).is_some_and(|head| program.waterfalls.contains(&head));
-        those(program, |instr| instr.opcode == "SI_WATERFALL_LOOP" && !decode::branch_targets(instr).all(is_served))
+        those(program, |instr| Named::WaterfallLoop.is(instr) && !decode::branch_targets(instr).all(is_served))
     })
 }
 

@@ -2,7 +2,9 @@
 
 use rustc_hash::FxHashSet;
 use waveproof_isa::alias::Base;
-use waveproof_isa::decode::{self, Footprint, Kind, Part, SpillLanes, branch_targets};
+use waveproof_isa::decode::{
+    self, Footprint, Kind, Marks, MatrixProduct, MatrixUnit, Part, SpillLanes, branch_targets,
+};
 use waveproof_isa::legality::needs_exec_use;
 use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table::{self, Traits};
@@ -97,7 +99,7 @@ fn kills_at_branches<'f>(program: &Program<'f>) -> Breaches<'f> {
 /// Passes insert code before a block's first terminator, and take all after it for branches.
 fn terminators<'f>(program: &Program<'f>) -> Breaches<'f> {
     let strays = program.function.blocks.iter().filter_map(|block| {
-        let ends_body = |instr: &Instr| Kind::of(instr.opcode).transfers_control() || instr.opcode.ends_with("_term");
+        let ends_body = |instr: &Instr| Kind::of(instr.opcode).transfers_control() || Marks::TERMINATOR.on(instr);
         let mut rest = block.instrs.iter().skip_while(|instr| !ends_body(instr) || instr.in_bundle);
         rest.find(|instr| {
             !decode::is_terminator(instr)
@@ -165,12 +167,14 @@ fn early_clobbers<'f>(program: &Program<'f>) -> Breaches<'f> {
     find(program, OVERLAP, |instr| {
         let is_by_opcode = |def: &RegOperand| {
             let is_wide = || Part::of(def, program.function).is_some_and(|part| part.span.bits() > 128);
-            (instr.opcode.starts_with("V_MFMA_") && decode::tied_source(instr).is_none() && is_wide())
-                || ["V_WMMA_", "V_SWMMAC_", "V_INTERP_P1_F32_16bank"].iter().any(|name| instr.opcode.starts_with(name))
+            match MatrixProduct::of(instr.opcode).map(|product| product.unit) {
+                Some(MatrixUnit::Mfma) => decode::tied_source(instr).is_none() && is_wide(),
+                unit => unit == Some(MatrixUnit::Wmma) || instr.opcode.starts_with("V_INTERP_P1_F32_16bank"),
+            }
         };
         let is_early = |index: usize, def: &RegOperand| {
             def.flags.contains(RegFlags::EARLY_CLOBBER)
-                || (index == 0 && (instr.opcode.ends_with("_ec") || (def.is_def() && is_by_opcode(def))))
+                || (index == 0 && (Marks::EARLY_CLOBBER.on(instr) || (def.is_def() && is_by_opcode(def))))
                 || (index == 0
                     && def.is_def()
                     && table::lookup(instr.opcode, program.target).is_some_and(|form| form.is(Traits::EARLY_CLOBBER)))
@@ -198,7 +202,7 @@ fn early_clobbers<'f>(program: &Program<'f>) -> Breaches<'f> {
 /// Whether it is an allocated MFMA whose result is its accumulator alone, which is encoded as the two-address form is.
 fn sums_in_place(instr: &Instr) -> bool {
     let regs = Vec::from_iter(instr.explicit().iter().filter_map(Operand::as_reg).map(physical));
-    instr.opcode.starts_with("V_MFMA_")
+    MatrixProduct::of(instr.opcode).is_some_and(|product| product.unit == MatrixUnit::Mfma)
         && matches!(regs[..], [Some(to), Some(a), Some(b), Some(sum)] if to == sum && !to.overlaps(a) && !to.overlaps(b))
 }
 
@@ -300,13 +304,12 @@ fn assembly_results<'f>(program: &Program<'f>) -> Breaches<'f> {
     })
 }
 
-/// An opcode such as `SI_SPILL_V64_SAVE` names the bank and the size of its register.
 fn spill_opcodes<'f>(program: &Program<'f>) -> Breaches<'f> {
     find(program, "a spill's register does not fit its opcode", |instr| {
         let (Kind::Spill { lanes, .. }, Some(reg)) = (Kind::of(instr.opcode), instr.regs().next()) else {
             return false;
         };
-        let bits = instr.opcode.matches(|c: char| c.is_ascii_digit()).collect::<String>().parse::<u32>().ok();
+        let (_, bits) = decode::spilled_class(instr.opcode);
         let is_vector = matches!(program.bank(reg), Some(waveproof_isa::class::Bank::Vector(_)));
         is_vector == (lanes == SpillLanes::Scalar)
             || Part::of(reg, program.function).is_some_and(|part| Some(part.span.bits()) != bits)

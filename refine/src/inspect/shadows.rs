@@ -3,7 +3,7 @@
 
 use std::cell::LazyCell;
 
-use waveproof_isa::decode::{Footprint, Kind, LaneControl, Part, Storage};
+use waveproof_isa::decode::{ExecWrite, Footprint, Kind, LaneControl, MaskOp, Part, Storage, writes_exec};
 use waveproof_isa::liveness::{Liveness, RegSet};
 use waveproof_isa::table;
 use waveproof_machine::Program;
@@ -11,7 +11,6 @@ use waveproof_mir::{Instr, RegFlags};
 
 use super::implicit::vector_result;
 use super::likes::unexcused;
-use super::resources::{adds_lanes, sets_exec};
 use crate::{Outcome, Pair, Side, Verdict};
 
 pub(super) fn objection(pair: &Pair<'_>, changes_lanes: bool) -> Option<Outcome> {
@@ -36,7 +35,7 @@ fn shadowing<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
         // The lanes that a kill turns off do not come back.
         let kills = block.instrs.iter().any(|instr| Kind::of(instr.opcode) == Kind::Lanes(LaneControl::EndUnlessScc));
         for instr in &block.instrs {
-            is_narrowed |= narrows(instr) && !(kills && instr.opcode.starts_with("S_ANDN2_"));
+            is_narrowed |= ExecWrite::of(instr).is_some_and(|it| it.may_narrow && !(kills && it.op == MaskOp::AndNot));
             let is_whole = || instr.regs().next().is_some_and(|def| def.is_virtual() && def.sub.is_none());
             let Some(part) = written(program, instr).filter(|_| is_whole()) else { continue };
             let is_listed = || Footprint::listed(instr, function).reads(part);
@@ -52,7 +51,7 @@ fn shadowing<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
 fn newly_narrow<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     let ([before, after], function) = (&pair.programs, pair.function(Side::After));
     (!before.function.has_virtual_registers()).then_some(())?;
-    let late = before.function.instrs().skip_while(|instr| !sets_exec(instr));
+    let late = before.function.instrs().skip_while(|instr| !writes_exec(instr));
     let given = RegSet::from_iter(late.filter_map(|instr| written(before, instr)));
     let (graph, places) = (&after.graph, Vec::from_iter(0..function.blocks.len()));
     let chains =
@@ -60,11 +59,14 @@ fn newly_narrow<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     // A waterfall loop serves each lane in the end.
     chains.filter(|chain| !after.waterfalls.contains(&chain[0])).find_map(|chain| {
         let code = Vec::from_iter(chain.iter().flat_map(|&at| &function.blocks[at].instrs));
-        let stretches = Vec::from_iter(code.chunk_by(|_, next| !sets_exec(next)));
+        let stretches = Vec::from_iter(code.chunk_by(|_, next| !writes_exec(next)));
         let mut live = (stretches.len() > 1).then(|| after.liveness.live_out[chain[chain.len() - 1]].clone())?;
         stretches.iter().enumerate().rev().find_map(|(at, stretch)| {
-            let is_wide = stretches[at.saturating_sub(1)..=at].iter().any(|it| adds_lanes(it[0]));
-            let is_narrow = at + 1 < stretches.len() && narrows(stretch[0]) && !is_wide;
+            let is_wide = stretches[at.saturating_sub(1)..=at]
+                .iter()
+                .any(|it| ExecWrite::of(it[0]).is_some_and(|it| it.may_add_lanes));
+            let is_narrow =
+                at + 1 < stretches.len() && ExecWrite::of(stretch[0]).is_some_and(|it| it.may_narrow) && !is_wide;
             let is_new = |part| live.meets(part) && !given.meets(part) && !after.reserved.meets(part);
             let hides = |it: &Instr, part| is_new(part) && !Footprint::listed(it, function).reads(part);
             let found = stretch.iter().find(|it| is_narrow && written(after, it).is_some_and(|part| hides(it, part)));
@@ -72,10 +74,6 @@ fn newly_narrow<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
             found.copied()
         })
     })
-}
-
-fn narrows(instr: &Instr) -> bool {
-    sets_exec(instr) && !instr.opcode.starts_with("S_OR_") && instr.opcode != "SI_END_CF"
 }
 
 /// A write that a later pass would delete, although what overwrites it may hand a part of its value on.

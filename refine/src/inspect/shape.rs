@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use waveproof_isa::abi::Stage;
-use waveproof_isa::decode::{self, Branch, Exit, Footprint, Inert, Kind, LaneControl, Part, Structured};
+use waveproof_isa::decode::{self, Branch, Exit, Footprint, Inert, Kind, LaneControl, Marks, Part, Structured};
 use waveproof_isa::liveness::{Liveness, phi_sources};
 use waveproof_machine::Program;
 use waveproof_mir::{Block, Function, Instr, Operand, Reg, RegFlags, RegOperand};
@@ -107,7 +107,7 @@ fn out_of_order<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
         let late_phis = block.instrs.iter().skip_while(|instr| decode::is_phi(instr)).filter(|it| decode::is_phi(it));
         // Such a terminator becomes an ordinary instruction.
         let branched = block.instrs.iter().skip_while(|instr| !matches!(Kind::of(instr.opcode), Kind::Branch(_)));
-        (late_phis.chain(branched.filter(|instr| instr.opcode.ends_with("_term"))))
+        (late_phis.chain(branched.filter(|instr| Marks::TERMINATOR.on(instr))))
             .chain(block.instrs.iter().skip_while(|instr| !ends_body(instr)).filter(|instr| !may_end(instr)))
     };
     program.function.blocks.iter().flat_map(strays).collect()

@@ -3,9 +3,10 @@
 
 use smallvec::SmallVec;
 use waveproof_isa::class::Bank;
+use waveproof_isa::decode::Arg::{self, Block, Def, Imm, Object, SubReg, Symbol, Use, Words};
 use waveproof_isa::decode::{
-    self, Addressing, Effects, Exit, Indexed, Inert, Kind, LaneControl, MemoryOp, ModeWrite, Part, SpillLanes,
-    Structured, Verb,
+    self, Addressing, Effects, Exit, Family, Indexed, Inert, Kind, LaneControl, Marks, MemoryOp, ModeWrite, Named,
+    Part, SpillLanes, Structured, Verb,
 };
 use waveproof_isa::table;
 use waveproof_isa::target::Feature;
@@ -19,22 +20,6 @@ pub(super) const DOUBTS: [Doubt; 3] = [
     (has_odd_register, "a register operand has a flag, a tie or a part that it cannot have"),
     (misstates_access, "a memory operand on an instruction that makes no access, or none on an image access"),
 ];
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Arg {
-    /// With its bits.
-    Def(u32),
-    Use(u32),
-    Imm,
-    Block,
-    Object,
-    SubReg,
-    Symbol,
-    /// Such as the counts of a wait, where they are printed by name.
-    Words,
-}
-
-use Arg::{Block, Def, Imm, Object, SubReg, Symbol, Use, Words};
 
 fn bits(program: &Program<'_>, reg: &RegOperand) -> u32 {
     match program.bank(reg) {
@@ -62,44 +47,41 @@ fn args(program: &Program<'_>, instr: &Instr) -> SmallVec<[Arg; 8]> {
 }
 
 fn has_its_operands(program: &Program<'_>, instr: &Instr) -> bool {
-    let (kind, name, args) = (Kind::of(instr.opcode), instr.opcode.as_str(), &args(program, instr)[..]);
+    let (kind, own, args) = (Kind::of(instr.opcode), decode::own_operands(instr.opcode), &args(program, instr)[..]);
     // The machine reads the first register mask of a call, and later passes every one.
     let masks = instr.operands.iter().filter(|operand| matches!(operand, Operand::RegMask(_))).count();
     let fits = match kind {
         Kind::Generic | Kind::Refused => return true,
         Kind::InlineAsm => return masks == 0,
         Kind::Inert(Inert::Debug) => return masks == 0 && !instr.regs().any(RegOperand::is_def),
-        Kind::Inert(inert) => fits_inert(inert, name, args),
+        _ if own.is_some() => own == Some(args),
+        Kind::Inert(Inert::Lifetime) => args == [Object],
+        Kind::Inert(Inert::CallFrame) => args == [Imm, Imm],
+        Kind::Inert(Inert::Bundle) => args.is_empty(),
+        Kind::Inert(_) => matches!(args, [Imm | Words]),
         Kind::Copy | Kind::InsertSubreg | Kind::ExtractSubreg | Kind::RegSequence | Kind::Phi => {
             fits_move(program, instr, args)
         }
         Kind::ImplicitDef => matches!(args, [Def(_)]),
         Kind::Kill => args.iter().all(|arg| matches!(arg, Def(_) | Use(_))),
-        Kind::Nop => name != "S_NOP" || args == [Imm],
+        Kind::Nop => true,
         Kind::Branch(_) => args == [Block],
         Kind::Structured(pseudo) => fits_structured(pseudo, program.target.wave_size(), args),
-        Kind::Exit(exit) => fits_exit(exit, name, args),
-        Kind::Call if name == "SI_CALL" => matches!(args, [Def(64), Use(64), Symbol | Imm]),
+        Kind::Exit(exit) => fits_exit(exit, args),
+        Kind::Call if Named::LinkedCall.is(instr) => matches!(args, [Def(64), Use(64), Symbol | Imm]),
         Kind::Call => matches!(args, [Use(64), Symbol | Imm]),
         Kind::Memory(op) => fits_access(program, instr, op),
         Kind::Spill { save, lanes } => {
             let place: &[Arg] = if lanes == SpillLanes::Scalar { &[Object] } else { &[Object, Use(32), Imm] };
             matches!((save, args), (true, [Use(_), rest @ ..]) | (false, [Def(_), rest @ ..]) if rest == place)
         }
-        Kind::SetMode(ModeWrite::SetReg) => args == [if name.contains("IMM32") { Imm } else { Use(32) }, Imm],
+        Kind::SetMode(ModeWrite::SetReg) => args == [Use(32), Imm],
         Kind::SetMode(_) => args == [Imm],
         Kind::Lanes(control) => fits_lane_control(control, program, instr, args),
-        Kind::Indexed(indexed) => fits_indexed(indexed, name, args),
+        Kind::Indexed(indexed) => fits_indexed(indexed, instr, args),
         Kind::ProgramCounter => args == [Def(64)],
-        Kind::SymbolAddress if name.ends_with("64") => args == [Def(64), Symbol],
         Kind::SymbolAddress => matches!(args, [Def(64), Symbol, Symbol | Imm]),
-        // Of the opaque opcodes, these are the ones that a pass may bring in.
-        Kind::Other(effects) => match name {
-            "S_SETPRIO" | "S_SENDMSG" | "BUFFER_WBL2" | "BUFFER_INV" => args == [Imm],
-            "GLOBAL_INV" | "GLOBAL_WB" | "GLOBAL_WBINV" => args == [Imm],
-            "EXP_DONE" => args == [Imm, Use(32), Use(32), Use(32), Use(32), Imm, Imm, Imm],
-            _ => effects != Effects::Cache || args.is_empty(),
-        },
+        Kind::Other(effects) => effects != Effects::Cache || args.is_empty(),
     };
     let is_extra = |operand: &Operand| operand.is_implicit() || matches!(operand, Operand::RegMask(_));
     // These hold their last constant in 16 bits.
@@ -107,7 +89,7 @@ fn has_its_operands(program: &Program<'_>, instr: &Instr) -> bool {
         kind,
         Kind::SetMode(_) | Kind::Nop | Kind::Exit(Exit::EndProgram) | Kind::Inert(Inert::Wait | Inert::Timing)
     );
-    let field = instr.explicit().last().and_then(Operand::as_imm).filter(|_| is_short && name.starts_with("S_"));
+    let field = instr.explicit().last().and_then(Operand::as_imm).filter(|_| is_short && Family::Scalar.has(instr));
     fits && field.is_none_or(|field| (i16::MIN.into()..=u16::MAX.into()).contains(&field))
         && masks <= usize::from(matches!(kind, Kind::Call | Kind::Exit(_)))
         && instr.operands[instr.explicit().len()..].iter().all(is_extra)
@@ -153,19 +135,6 @@ fn fits_move(program: &Program<'_>, instr: &Instr, args: &[Arg]) -> bool {
     fits && !instr.regs().any(|reg| reg.flags.intersects(RegFlags::IMPLICIT | RegFlags::EARLY_CLOBBER))
 }
 
-fn fits_inert(inert: Inert, name: &str, args: &[Arg]) -> bool {
-    match (inert, name.trim_end_matches("_soft")) {
-        (Inert::Lifetime, _) => args == [Object],
-        (Inert::CallFrame, _) => args == [Imm, Imm],
-        (Inert::Bundle, _) => args.is_empty(),
-        (_, "SI_MASKED_UNREACHABLE" | "S_WAIT_IDLE" | "S_WAITCNT_lds_direct") => args.is_empty(),
-        (_, "V_NOP_e32" | "V_NOP_e64" | "DS_NOP") => args.is_empty(),
-        (_, "SCHED_GROUP_BARRIER") => args == [Imm, Imm, Imm],
-        (_, "S_WAITCNT_VMCNT" | "S_WAITCNT_VSCNT" | "S_WAITCNT_EXPCNT" | "S_WAITCNT_LGKMCNT") => args == [Use(32), Imm],
-        _ => matches!(args, [Imm | Words]),
-    }
-}
-
 fn fits_structured(pseudo: Structured, wave: u32, args: &[Arg]) -> bool {
     match pseudo {
         Structured::If | Structured::Else => args == [Def(wave), Use(wave), Block],
@@ -175,9 +144,8 @@ fn fits_structured(pseudo: Structured, wave: u32, args: &[Arg]) -> bool {
     }
 }
 
-fn fits_exit(exit: Exit, name: &str, args: &[Arg]) -> bool {
+fn fits_exit(exit: Exit, args: &[Arg]) -> bool {
     match exit {
-        _ if matches!(name, "SI_RETURN" | "S_ENDPGM_SAVED") => args.is_empty(),
         Exit::EndProgram => args == [Imm],
         Exit::Return | Exit::Jump => args == [Use(64)],
         Exit::WholeWaveReturn => matches!(args, [Use(32 | 64)]),
@@ -217,11 +185,8 @@ fn fits_lane_control(control: LaneControl, program: &Program<'_>, instr: &Instr,
     }
 }
 
-/// A name such as `SI_INDIRECT_SRC_V4` counts the elements of its tuple.
-fn fits_indexed(indexed: Indexed, name: &str, args: &[Arg]) -> bool {
-    let element = if name.contains("B64") { 64 } else { 32 };
-    let tuple =
-        name.rsplit_once("_V").and_then(|(_, count)| count.parse().ok()).map_or(0, |count: u32| count * element);
+fn fits_indexed(indexed: Indexed, instr: &Instr, args: &[Arg]) -> bool {
+    let (element, tuple) = decode::indexed_bits(instr.opcode);
     let starts = |result| args.starts_with(&[Def(result), Use(tuple)]);
     match indexed {
         Indexed::Extract => starts(element) && args[2..] == [Use(32), Imm],
@@ -266,7 +231,7 @@ fn misstates_access(program: &Program<'_>, instr: &Instr) -> bool {
         Kind::Other(_) => table::lookup(instr.opcode, program.target).is_none(),
         kind => matches!(kind, Kind::Memory(_) | Kind::Spill { .. } | Kind::InlineAsm | Kind::Inert(Inert::Bundle)),
     };
-    let needs_one = instr.opcode.starts_with("IMAGE_") && !instr.opcode.starts_with("IMAGE_GET_");
+    let needs_one = Family::Image.has(instr) && !Marks::QUERY.on(instr);
     let other_verb = match Kind::of(instr.opcode) {
         Kind::Memory(MemoryOp { verb: Verb::Load, .. }) | Kind::Spill { save: false, .. } => MemFlags::STORE,
         Kind::Memory(MemoryOp { verb: Verb::Store, .. }) | Kind::Spill { save: true, .. } => MemFlags::LOAD,

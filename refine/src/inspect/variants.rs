@@ -1,14 +1,14 @@
 //! Opcodes that the machine runs alike, and that differ in what they tell later passes or in which targets have them.
 
 use rustc_hash::FxHashSet;
-use waveproof_isa::decode::{self, Kind, LaneControl, ModeWrite, Verb};
+use waveproof_isa::decode::{self, Family, HardwareField, Kind, LaneControl, Marks, ModeWrite, Named, Verb};
 use waveproof_isa::target::{Feature, Generation};
 use waveproof_machine::Program;
-use waveproof_mir::{Instr, Operand, PhysReg, Reg};
+use waveproof_mir::{Instr, Reg};
 
 use super::doubts::{Doubt, marks};
 use super::likes::{those, unexcused, unmarked};
-use crate::{Outcome, Pair, Side, Verdict, layout};
+use crate::{Outcome, Pair, Side, Verdict};
 
 pub(super) const DOUBTS: [Doubt; 1] =
     [(hides_side_effect, "a write of a hardware register is taken for one of the float mode")];
@@ -32,17 +32,17 @@ fn may_overwrite_base(program: &Program<'_>, instr: &Instr) -> bool {
         && op.data.bytes > 4
         && has_xnack
         && target.release().is_none_or(|release| release >= 20)
-        && !instr.opcode.ends_with("_ec")
+        && !Marks::EARLY_CLOBBER.on(instr)
         && !is_apart()
         && !matches!(&program.claims(instr)[..], [only] if only.alignment >= op.data.bytes.into())
 }
 
 /// The `_mode` forms have no side effects, and are for the rounding and denormal fields alone.
 fn hides_side_effect(_: &Program<'_>, instr: &Instr) -> bool {
-    let is_float_mode = |field: i64| field & 63 == 1 && (field >> 6 & 31) + (field >> 11 & 31) < 8;
+    let is_float_mode = |field: HardwareField| field.is_in_mode() && field.bits().end <= 8;
     Kind::of(instr.opcode) == Kind::SetMode(ModeWrite::SetReg)
         && instr.opcode.ends_with("_mode")
-        && !instr.operands.get(1).and_then(Operand::as_imm).is_some_and(is_float_mode)
+        && !HardwareField::of(instr).is_some_and(is_float_mode)
 }
 
 /// Whether an instruction of some family has that family's mark. `None` for all others.
@@ -50,21 +50,19 @@ type Mark = fn(&Instr) -> Option<bool>;
 
 /// It keeps a store out of helper lanes.
 fn exact(instr: &Instr) -> Option<bool> {
-    instr.opcode.contains("BUFFER_STORE").then(|| instr.opcode.contains("_exact"))
+    (Marks::BUFFER | Marks::STORE).on(instr).then(|| Marks::EXACT.on(instr))
 }
 
 /// It keeps the query from being moved or merged across a demotion.
 fn live_mask(instr: &Instr) -> Option<bool> {
-    (Kind::of(instr.opcode) == Kind::Lanes(LaneControl::LiveMask)).then(|| instr.opcode == "SI_LIVE_MASK")
+    (Kind::of(instr.opcode) == Kind::Lanes(LaneControl::LiveMask)).then(|| !Named::LiveAtEntry.is(instr))
 }
 
 /// It shows the allocator where its copies and spills may go, and which values fill the whole wave.
 fn exec_write(instr: &Instr) -> Option<bool> {
     match Kind::of(instr.opcode) {
         Kind::Lanes(LaneControl::Enter(_) | LaneControl::Leave) => Some(true),
-        Kind::Other(_) | Kind::Copy if layout::writes(instr, PhysReg::EXEC.into()) => {
-            Some(decode::is_terminator(instr))
-        }
+        Kind::Other(_) | Kind::Copy if decode::writes_exec(instr) => Some(decode::is_terminator(instr)),
         _ => None,
     }
 }
@@ -97,7 +95,7 @@ fn new_atomic<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
             let Kind::Memory(op) = Kind::of(instr.opcode) else { return None };
             let Verb::Atomic(name) = op.verb else { return None };
             let is_optional = name.contains('F') || name.contains("CSUB") || name.contains("COND");
-            is_optional.then(|| (instr, (instr.opcode.as_str().split('_').next(), name), instr.opcode.contains("_RTN")))
+            is_optional.then(|| (instr, (Family::of(instr.opcode), name), Marks::RETURNS.on(instr)))
         })
     };
     let given = FxHashSet::from_iter(atomics(Side::Before).map(|(_, operation, returns)| (operation, returns)));

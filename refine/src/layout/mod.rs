@@ -15,7 +15,7 @@ pub(crate) use preloads::{alters_skipped_block, loaded_arguments};
 use rustc_hash::FxHashMap;
 pub(crate) use scratch::lacks_flat_scratch;
 use waveproof_isa::abi::{self, Stage};
-use waveproof_isa::decode::Kind;
+use waveproof_isa::decode::{Kind, writes_exec};
 use waveproof_isa::value::{Domain, Input, Val};
 use waveproof_machine::{Pieces, Program, Result, Start, Unsupported};
 use waveproof_mir::{Function, Instr, InstrFlags, Operand, PhysReg, Reg, RegFlags, RegOperand, StackKind, VReg};
@@ -174,8 +174,7 @@ impl<'d> Obligations<'d> {
 /// Whether the pass has added a prologue or epilogue that writes SCC. No convention passes anything in it.
 pub(crate) fn adds_scc_clobber(pair: &Pair<'_>) -> bool {
     let is_marked = |instr: &&Instr| {
-        instr.flags.intersects(InstrFlags::FRAME_SETUP | InstrFlags::FRAME_DESTROY)
-            || writes(instr, PhysReg::EXEC.into())
+        instr.flags.intersects(InstrFlags::FRAME_SETUP | InstrFlags::FRAME_DESTROY) || writes_exec(instr)
     };
     let count = |side| {
         pair.function(side).instrs().filter(is_marked).filter(|instr| writes(instr, PhysReg::SCC.into())).count()

@@ -7,13 +7,13 @@ use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi::{self, STACK_ALIGNMENT, Stage};
-use waveproof_isa::decode::{Kind, Part};
+use waveproof_isa::decode::{Kind, Part, writes_exec};
 use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table;
-use waveproof_mir::{Function, Operand, PhysReg, StackObject, StackRef};
+use waveproof_mir::{Function, Operand, StackObject, StackRef};
 
 use super::objects::{Counterparts, frame_alignment, padding};
-use super::{end_of_arguments, has_call, has_virtual_registers, is_dynamic, stack_growth, writes};
+use super::{end_of_arguments, has_call, has_virtual_registers, is_dynamic, stack_growth};
 use crate::{Pair, Side};
 
 fn bytes(object: &StackObject) -> Range<i64> {
@@ -142,7 +142,7 @@ fn keeps_addresses_to_itself(pair: &Pair<'_>) -> bool {
         };
         let has_address = abi::has_frame_index(instr) || parts(false).any(|(_, part)| addresses.meets(part));
         let computes = Kind::of(instr.opcode).is_move() || table::lookup(instr.opcode, pair.target).is_some();
-        if (has_address && !computes) || writes(instr, PhysReg::EXEC.into()) {
+        if (has_address && !computes) || writes_exec(instr) {
             return false;
         }
         for (def, part) in parts(true) {

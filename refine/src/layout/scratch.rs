@@ -2,7 +2,7 @@
 
 use waveproof_isa::abi::{self, FLAT_SCRATCH};
 use waveproof_isa::alias::address_space;
-use waveproof_isa::decode::{Addressing, Kind, MemoryOp, ModeWrite};
+use waveproof_isa::decode::{Addressing, HardwareField, Kind, MemoryOp, ModeWrite};
 use waveproof_isa::target::{Feature, Generation};
 use waveproof_isa::value::{Input, Val};
 use waveproof_machine::{self as machine, Cell, Cells, Head, Lanes, Loops, Pieces, Result, Unsupported, split};
@@ -12,21 +12,15 @@ use waveproof_smt::graph::TRUE;
 use super::{Layout, has_call, stack_growth, writes};
 use crate::{Obligations, Pair, Runs, Side, accesses};
 
-/// From gfx10 its halves are hardware registers with these numbers.
-const HW_FLAT_SCRATCH: [i64; 2] = [20, 21];
-
 /// Whether the function writes the low and the high half of the flat scratch base.
 fn sets_flat_scratch(function: &Function) -> [bool; 2] {
-    let sets = |instr: &Instr, half: PhysReg, number| match Kind::of(instr.opcode) {
+    let sets = |instr: &Instr, dword| match Kind::of(instr.opcode) {
         Kind::SetMode(ModeWrite::SetReg) => {
-            instr.operands.get(1).and_then(Operand::as_imm).is_some_and(|field| field & 63 == number)
+            HardwareField::of(instr).and_then(HardwareField::flat_scratch_dword) == Some(dword)
         }
-        kind => !kind.is_inert() && writes(instr, half.into()),
+        kind => !kind.is_inert() && writes(instr, PhysReg::tuple(FLAT_SCRATCH.file, dword, 1).into()),
     };
-    [0, 1].map(|index| {
-        let half = PhysReg::tuple(FLAT_SCRATCH.file, index, 1);
-        function.instrs().any(|instr| sets(instr, half, HW_FLAT_SCRATCH[usize::from(index)]))
-    })
+    [0, 1].map(|dword| function.instrs().any(|instr| sets(instr, dword)))
 }
 
 /// Whether a kernel that is given the means to set the base up, and may need it, gives them up or leaves them unused.

@@ -1,12 +1,13 @@
 //! What an instruction puts in flight: on which counters, in what order, and what it holds until it is done.
 
 use smallvec::{SmallVec, smallvec};
+use waveproof_isa::decode::Marks;
+use waveproof_isa::decode::waits::{Class, Counter, Shared, Vector};
 use waveproof_isa::target::{Generation, Target};
 use waveproof_mir::{Instr, MemFlags, Operand, PhysReg, Reg, RegFile, RegOperand};
 
-use super::counter::{Counter, ExportFamily, Queue};
 use super::memory::{self, LdsUse};
-use super::opcode::{Class, Shared, Vector};
+use super::queue::{ExportFamily, Queue};
 
 pub(super) type Regs = SmallVec<[PhysReg; 2]>;
 pub(super) type Accesses = SmallVec<[Access; 2]>;
@@ -165,7 +166,7 @@ fn vector_memory(instr: &Instr, vector: Vector, target: &Target) -> Accesses {
     }
     let mut accesses: Accesses = smallvec![access];
     // gfx6 reads the data of a store late, under what `S_WAITCNT` calls the "mem-write-data count".
-    let stores = kind == Counter::Store || instr.opcode.contains("_ATOMIC");
+    let stores = kind == Counter::Store || Marks::ATOMIC.on(instr);
     if generation == Generation::Gfx6 && stores && vector == Vector::Plain {
         let data = explicit(instr).find(|reg| !reg.is_def()).filter(|reg| !reg.is_undef()).and_then(physical);
         accesses.push(Access::reading(Some(Queue::StoreData), data.into_iter().collect()));

@@ -1,17 +1,14 @@
 //! Waits that guard no value, and that LLVM makes to work around the hardware.
 
-use std::collections::BTreeSet;
-
 use rustc_hash::FxHashSet;
-use waveproof_isa::decode::{Branch, Kind};
+use waveproof_isa::decode::waits::{Class, Counter, Vector};
+use waveproof_isa::decode::{Branch, Family, Kind};
 use waveproof_isa::target::{Feature, Generation};
 
 use super::access::physical;
-use super::counter::Counter;
 use super::fault::{Fault, Reason};
 use super::flight::{self, Flight, Reading};
 use super::hazard::Hazards;
-use super::opcode::{Class, Vector};
 use super::program::{Program, Step};
 
 /// What must not be in flight at a step.
@@ -57,41 +54,33 @@ fn turns(program: &Program, reading: Reading) -> Vec<(usize, ())> {
     if program.generation != Generation::Gfx10 || program.target.has(Feature::GFX10_3) {
         return Vec::new();
     }
-    let mut entries = vec![0; program.blocks.len()];
-    let (mut pending, mut found) = (BTreeSet::from_iter(0..entries.len()), BTreeSet::new());
-    while let Some(block) = pending.pop_first() {
-        let mut last = entries[block];
-        let mut reach = |next: usize, last: u8| {
-            pending.extend((last & !entries[next] != 0).then_some(next));
-            entries[next] |= last;
-        };
-        for index in program.blocks[block].steps.clone() {
-            let step = &program.steps[index];
-            let own = match step.class {
-                Class::Shared(_) => LDS,
-                Class::Vector(kind) if kind != Vector::Flat => MEMORY,
-                _ => 0,
-            };
-            if own != 0 {
-                found.extend(((last >> BRANCHED) & !own != 0).then_some((index, ())));
-                last = own;
-            } else if !step.targets.is_empty() {
-                last |= (last & (LDS | MEMORY)) << BRANCHED;
-            } else if reading.waits && step.waits.iter().flatten().any(|wait| *wait == (Counter::Store, 0)) {
-                last = 0;
-            }
-            step.targets.iter().for_each(|&next| reach(next, last));
+    let side = |step: &Step| match step.class {
+        Class::Shared(_) => LDS,
+        Class::Vector(kind) if kind != Vector::Flat => MEMORY,
+        _ => 0,
+    };
+    let advance = |step: &Step, last: &mut u8| match side(step) {
+        0 if !step.targets.is_empty() => *last |= (*last & (LDS | MEMORY)) << BRANCHED,
+        0 if reading.waits && step.waits.iter().flatten().any(|wait| *wait == (Counter::Store, 0)) => *last = 0,
+        0 => {}
+        own => *last = own,
+    };
+    let join = |entry: &mut Option<u8>, last: &u8| entry.replace(entry.unwrap_or(0) | last) != *entry;
+    let (entries, mut found) = (program.settle(vec![Some(0); program.blocks.len()], advance, join), Vec::new());
+    for (block, mut last) in program.blocks.iter().zip(entries.into_iter().flatten()) {
+        for (index, step) in block.steps.clone().map(|index| (index, &program.steps[index])) {
+            found.extend((side(step) != 0 && (last >> BRANCHED) & !side(step) != 0).then_some((index, ())));
+            advance(step, &mut last);
         }
-        program.blocks[block].fallthrough.into_iter().for_each(|next| reach(next, last));
     }
-    Vec::from_iter(found)
+    found
 }
 
 fn barred(program: &Program, step: &Step) -> Option<Barred> {
     let (target, opcode) = (program.target, step.instr.opcode);
     match program.generation {
         Generation::Gfx10 => {
-            (!target.has(Feature::GFX10_3) && opcode.starts_with("V_")).then_some(Barred::ScalarReader)
+            (!target.has(Feature::GFX10_3) && Family::of(opcode) == Family::Vector).then_some(Barred::ScalarReader)
         }
         Generation::Gfx11 | Generation::Gfx12 => None,
         _ if step.class == Class::Barrier => (!target.has(Feature::GFX90A)).then_some(Barred::Anything),

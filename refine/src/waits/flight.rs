@@ -3,12 +3,9 @@
 //! An access with `n` later ones behind it in its queue keeps its counter above `n` until it is done, whatever else
 //! shares the counter. So a wait for at most `n` shows that it is done. Where paths join, the smaller `n` holds.
 
-use std::collections::BTreeSet;
-
 use waveproof_isa::decode::Kind;
+use waveproof_isa::decode::waits::{Class, Counter, WaitForm};
 
-use super::counter::Counter;
-use super::opcode::{Class, WaitForm};
 use super::program::{Program, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,10 +62,7 @@ pub(super) fn at_end(program: &Program, reading: Reading) -> Vec<Flight> {
     let flow = Flow { program, reading, follows: &|_| true };
     let entry = (!steps.iter().any(ends)).then(|| flow.entries().pop().flatten()).flatten();
     let Some(mut flights) = entry else { return Vec::new() };
-    for step in steps {
-        flow.wait(step, &mut flights);
-        flow.issue(step, &mut flights);
-    }
+    steps.iter().for_each(|step| flow.pass(step, &mut flights));
     flights
 }
 
@@ -89,26 +83,12 @@ impl Flow<'_> {
         let Some(entry) = entries.first_mut() else { return entries };
         let inherited = program.accesses.iter().take_while(|issued| issued.step.is_none()).count();
         *entry = Some((0..inherited).map(|access| Flight { access, behind: 0 }).collect::<Flights>());
-        let (mut pending, mut last) = (BTreeSet::from([0]), 0);
-        // Sweeps forwards and starts again, so that many back edges share one round.
-        while let Some(&index) = pending.range(last..).next().or(pending.first()) {
-            pending.remove(&index);
-            last = index + 1;
-            let block = &program.blocks[index];
-            if block.fallthrough.is_none()
-                && program.steps[block.steps.clone()].iter().all(|step| step.targets.is_empty())
-            {
-                continue;
-            }
-            let mut flights = entries[index].clone().unwrap_or_default();
-            for step in &program.steps[block.steps.clone()] {
-                self.wait(step, &mut flights);
-                self.issue(step, &mut flights);
-                pending.extend(step.targets.iter().filter(|&&next| join(&mut entries[next], &flights)));
-            }
-            pending.extend(block.fallthrough.filter(|&next| join(&mut entries[next], &flights)));
-        }
-        entries
+        program.settle(entries, |step, flights| self.pass(step, flights), |entry, flights| join(entry, flights))
+    }
+
+    fn pass(&self, step: &Step, flights: &mut Flights) {
+        self.wait(step, flights);
+        self.issue(step, flights);
     }
 
     fn wait(&self, step: &Step, flights: &mut Flights) {

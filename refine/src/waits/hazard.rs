@@ -1,16 +1,15 @@
 //! The rules for one function: nothing is touched while an access holds it, and a return leaves nothing to wait for.
 
 use smallvec::SmallVec;
-use waveproof_isa::decode::{Exit, Kind};
+use waveproof_isa::decode::waits::{Class, Counter};
+use waveproof_isa::decode::{Exit, Family, Kind};
 use waveproof_isa::target::{Feature, Target};
 use waveproof_mir::{PhysReg, RegFile, RegOperand};
 
 use super::access::{self, Access};
-use super::counter::Counter;
 use super::fault::{Fault, Reason};
 use super::flight::{self, Flight, Reading};
 use super::memory::{self, LdsUse};
-use super::opcode::Class;
 use super::program::{Program, Step};
 
 /// The first fault against each rule. Hand-written MIR often keeps the first rule and ignores the calling convention.
@@ -121,7 +120,7 @@ fn touched(step: &Step, target: &Target) -> SmallVec<[Touch; 8]> {
         !step.accesses.is_empty() && instr.regs().next().is_some_and(|first| first.is_def() && first.reg == last.reg)
     });
     // LLVM's `d16-write-vgpr32`: arithmetic on one half of a register waits for a load into the other.
-    let spans_register = instr.opcode.starts_with("V_")
+    let spans_register = Family::Vector.has(instr)
         && target.has(Feature::D16_WRITES_DWORD)
         && target.release().is_none_or(|release| release >= 22);
     let mut touched = SmallVec::<[Touch; 8]>::new();

@@ -1,15 +1,16 @@
 //! The rule for a pair: what the input's waits had completed at a point where that shows, the output's have too.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use waveproof_isa::decode::Marks;
+use waveproof_isa::decode::waits::{Class, Counter, Shared};
 use waveproof_mir::{Operand, RegFlags, RegOperand, Symbol};
 
 use super::access::Access;
-use super::counter::{Counter, Queue};
 use super::fault::{Fault, Reason};
 use super::flight::{self, Flight, Reading};
 use super::memory;
-use super::opcode::{Class, Shared};
 use super::program::{Block, Program, Step};
+use super::queue::Queue;
 
 /// Steps with one name stand for each other, in a function and across the pair.
 type Name = usize;
@@ -126,9 +127,7 @@ fn for_each_open(
 /// Whether it is known that others can tell when `access` is done. `expcnt` counts only the traffic of registers, and a
 /// query reads no memory.
 fn is_seen(access: &Access, issuer: Option<&Step>) -> bool {
-    const QUERIES: [&str; 6] = ["IMAGE_GET_", "S_GET_", "S_MEMTIME", "S_MEMREALTIME", "S_SENDMSG_RTN", "S_ATC_PROBE"];
-    access.counter != Counter::Export
-        && issuer.is_none_or(|step| !QUERIES.iter().any(|name| step.instr.opcode.starts_with(name)))
+    access.counter != Counter::Export && issuer.is_none_or(|step| !Marks::QUERY.on(step.instr))
 }
 
 /// Whether `earlier` is done before `step` shows, also without a wait: a callee waits on entry, and LDS works in order.

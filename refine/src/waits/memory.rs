@@ -1,6 +1,7 @@
 //! What the memory operands say about an access. They are promises, which another check holds the pass to.
 
 use waveproof_isa::alias::address_space::{CONSTANT, CONSTANT_32, FLAT, LOCAL as LDS, PRIVATE};
+use waveproof_isa::decode::Marks;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Instr, MemBase, MemFlags, MemOperand};
 
@@ -64,7 +65,7 @@ pub(super) fn is_unshared(instr: &Instr) -> bool {
         CONSTANT | CONSTANT_32 if has_pointer => true,
         _ => mem.flags.contains(MemFlags::INVARIANT),
     };
-    !instr.mem.is_empty() && instr.mem.iter().all(unshared) && !is_ordered(instr) && !instr.opcode.contains("_LDS")
+    !instr.mem.is_empty() && instr.mem.iter().all(unshared) && !is_ordered(instr) && !Marks::TRANSFER.on(instr)
 }
 
 pub(super) fn is_ordered(instr: &Instr) -> bool {

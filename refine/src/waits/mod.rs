@@ -11,17 +11,16 @@
 //! input had. The rules for the counters are those of AMD's ISA manuals; `docs/waits.md` lists them.
 
 mod access;
-mod counter;
 mod errata;
 mod fault;
 mod flight;
 mod hazard;
 mod kept;
 mod memory;
-mod opcode;
 mod order;
 mod paths;
 mod program;
+mod queue;
 mod release;
 mod scalars;
 mod transfers;
@@ -30,12 +29,11 @@ mod wait;
 pub use fault::{Fault, Reason};
 use flight::Reading;
 use hazard::Hazards;
-use opcode::Class;
-pub(crate) use opcode::{is_final, is_timing};
 pub(crate) use order::overtaking;
 use program::{Program, has_caller};
 pub(crate) use release::early_releases;
 use waveproof_isa::alias::IrModule;
+use waveproof_isa::decode::waits::{Class, is_soft};
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, InstrFlags, Operand, RegOperand};
 
@@ -162,7 +160,7 @@ fn still_complete(before: &Program, after: &Program) -> Option<Fault> {
 fn is_unfinished(before: &Program) -> bool {
     let is_early = |instr: &Instr| {
         let has_frame_index = instr.operands.iter().any(|operand| matches!(operand, Operand::Stack(_)));
-        opcode::is_soft(instr.opcode) || has_frame_index && Class::of(instr.opcode) != Class::Nothing
+        is_soft(instr.opcode) || has_frame_index && Class::of(instr.opcode) != Class::Nothing
     };
     before.steps.iter().any(|step| is_early(step.instr))
 }

@@ -4,14 +4,13 @@
 //! steps by their kind and rank, so it also serves where registers are virtual or renamed. It only raises a doubt.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use waveproof_isa::decode::{self, Effects, Exit, Kind, ModeWrite};
+use waveproof_isa::decode::waits::{Class, Counter, Shared, Vector};
+use waveproof_isa::decode::{self, Effects, Exit, HardwareField, Kind, ModeWrite};
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, Operand, Symbol};
 
-use super::counter::Counter;
 use super::flight::{self, Flight, Reading};
 use super::memory;
-use super::opcode::{Class, Shared, Vector};
 use super::program::{Program, Step, has_caller};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -81,7 +80,7 @@ impl Sort {
 /// Any but the mode.
 fn sets_hardware_register(instr: &Instr) -> bool {
     Kind::of(instr.opcode) == Kind::SetMode(ModeWrite::SetReg)
-        && instr.operands.get(1).and_then(Operand::as_imm).is_none_or(|field| field & 63 != 1)
+        && !HardwareField::of(instr).is_some_and(HardwareField::is_in_mode)
 }
 
 /// A jump out of the function may be a return, but LLVM gives it no waits.

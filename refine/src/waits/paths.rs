@@ -5,13 +5,13 @@
 use std::iter::repeat;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use waveproof_isa::decode::waits::Class;
 use waveproof_isa::target::Target;
 use waveproof_isa::value::{Id, Space, Val};
 use waveproof_machine::{Access, Passed, Run};
 use waveproof_mir::{Function, Instr};
 use waveproof_smt::graph::TRUE;
 
-use super::opcode::Class;
 use super::wait::{Counts, counts};
 use crate::{Duties, Obligations, Outcome, Runs, Side, Verdict};
 

@@ -1,16 +1,16 @@
 //! A function as the counters see it: a list of steps that wait and issue.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
-use waveproof_isa::decode::{Exit, Kind, branch_targets};
+use waveproof_isa::decode::waits::{Class, Counter, WaitForm};
+use waveproof_isa::decode::{Exit, Kind, Marks, branch_targets};
 use waveproof_isa::flow::Graph;
 use waveproof_isa::target::{Generation, Target};
 use waveproof_mir::{Function, Instr, Operand};
 
 use super::access::{self, Access};
-use super::counter::Counter;
-use super::opcode::{Class, WaitForm};
 use super::wait::{self, Counts};
 
 pub(super) struct Program<'a> {
@@ -75,7 +75,7 @@ impl<'a> Program<'a> {
     fn push(&mut self, instr: &'a Instr, targets: SmallVec<[usize; 1]>) {
         let class = match Class::of(instr.opcode) {
             // It goes to memory in a way that the table does not know.
-            Class::Plain if !instr.mem.is_empty() && !instr.opcode.contains("PREFETCH") => Class::Unknown,
+            Class::Plain if !instr.mem.is_empty() && !Marks::PREFETCH.on(instr) => Class::Unknown,
             class => class,
         };
         let (step, first) = (Some(self.steps.len()), self.accesses.len());
@@ -101,6 +101,30 @@ impl<'a> Program<'a> {
             Class::Unknown => None,
             _ => Some(Counts::new()),
         }
+    }
+
+    /// Carries the states at the tops of the blocks forwards until `join` finds no news. `None` is for a block not reached.
+    pub fn settle<State: Clone>(
+        &self,
+        mut entries: Vec<Option<State>>,
+        advance: impl Fn(&Step, &mut State),
+        join: impl Fn(&mut Option<State>, &State) -> bool,
+    ) -> Vec<Option<State>> {
+        let (mut pending, mut last) = (BTreeSet::from_iter((0..entries.len()).filter(|&at| entries[at].is_some())), 0);
+        // Sweeps forwards and starts again, so that many back edges share one round.
+        while let Some(&index) = pending.range(last..).next().or(pending.first()) {
+            pending.remove(&index);
+            last = index + 1;
+            let (steps, fallthrough) = (&self.steps[self.blocks[index].steps.clone()], self.blocks[index].fallthrough);
+            let goes_on = fallthrough.is_some() || steps.iter().any(|step| !step.targets.is_empty());
+            let Some(mut state) = entries[index].as_ref().filter(|_| goes_on).cloned() else { continue };
+            for step in steps {
+                advance(step, &mut state);
+                pending.extend(step.targets.iter().filter(|&&next| join(&mut entries[next], &state)));
+            }
+            pending.extend(fallthrough.filter(|&next| join(&mut entries[next], &state)));
+        }
+        entries
     }
 
     /// The instruction that issued an access; `None` for the caller.

@@ -1,13 +1,12 @@
 //! The message that frees the VGPRs also gives up the wave's scratch memory, so no store to that may be in flight.
 
 use waveproof_isa::alias::address_space::{FLAT, PRIVATE};
-use waveproof_isa::decode::{self, Addressing, Kind};
+use waveproof_isa::decode::waits::{Class, Counter};
+use waveproof_isa::decode::{self, Addressing, Family, Kind, Marks};
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr};
 
-use super::counter::Counter;
 use super::flight::{self, Flight, Reading};
-use super::opcode::Class;
 use super::program::{Program, Step, has_caller, mentions};
 
 /// The messages that come too early.
@@ -30,7 +29,7 @@ pub(crate) fn early_releases<'f>(function: &'f Function, target: &'f Target) -> 
 
 fn stores_to_scratch(step: &Step) -> bool {
     let Kind::Memory(op) = Kind::of(step.instr.opcode) else {
-        return step.class == Class::Call || step.instr.opcode.starts_with("SCRATCH_STORE");
+        return step.class == Class::Call || (Family::Scratch.has(step.instr) && Marks::STORE.on(step.instr));
     };
     let mut spaces = step.instr.mem.iter().map(|mem| mem.address_space.unwrap_or(FLAT));
     let may_be_private = step.instr.mem.is_empty() || spaces.any(|space| matches!(space, FLAT | PRIVATE));

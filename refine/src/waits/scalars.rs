@@ -1,11 +1,11 @@
 //! Stores that may overtake a scalar load of the same address, which takes another way to memory.
 
+use waveproof_isa::decode::waits::Class;
 use waveproof_mir::{MemBase, MemFlags, MemOperand};
 
 use super::fault::{Fault, Reason};
 use super::flight::{self, Reading};
 use super::memory;
-use super::opcode::Class;
 use super::program::{Program, Step};
 
 /// The first whose memory operand names the place that such a load reads.

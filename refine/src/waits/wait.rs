@@ -1,11 +1,9 @@
 //! Reads the counts out of a wait.
 
 use smallvec::{SmallVec, smallvec};
+use waveproof_isa::decode::waits::{Counter, WaitForm};
 use waveproof_isa::target::Generation;
 use waveproof_mir::{Instr, Operand, Reg, RegFile};
-
-use super::counter::Counter;
-use super::opcode::WaitForm;
 
 /// Each counter is waited for until it is at most that count.
 pub(super) type Counts = SmallVec<[(Counter, u8); 3]>;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::alias::{self, Apart, Base, Claim, Ordering};
 use waveproof_isa::concrete::Location;
+use waveproof_isa::decode::Named;
 use waveproof_isa::hints::INVARIANT;
 use waveproof_isa::value::{Input, Space, Val, ones};
 use waveproof_machine::{Access, Event, EventKind, Program, Shape};
@@ -251,5 +252,5 @@ pub(super) fn keeps_promises(pair: &Pair<'_>, input: &Traced<'_, '_>) -> bool {
 
 /// One that waits for the other waves.
 fn is_barrier(instr: &waveproof_mir::Instr) -> bool {
-    ["S_BARRIER", "S_BARRIER_WAIT"].contains(&instr.opcode.as_str())
+    Named::Barrier.is(instr) || Named::BarrierWait.is(instr)
 }

@@ -1,7 +1,7 @@
 //! Finds the first thing that a concrete run of the output does and the input cannot.
 
 use waveproof_isa::concrete::{Bits, Concrete, Location};
-use waveproof_isa::decode::{self, Effects, Exit, Kind};
+use waveproof_isa::decode::{self, Effects, Exit, Kind, Marks};
 use waveproof_isa::flow;
 use waveproof_isa::value::Domain;
 use waveproof_machine::{Access, Event, EventKind, Label, Run, Stream};
@@ -207,7 +207,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         let is_update =
             |event: &Event| matches!(event.kind, EventKind::Access(name) if name != "load" && name != "store");
         let may_be_respelled = is_update(source) && is_update(target) && self.event(source, target)?.is_some();
-        let is_barrier = source.instr.is_some_and(|instr| instr.opcode.contains("BARRIER"));
+        let is_barrier = source.instr.is_some_and(|instr| Marks::BARRIER.on(instr));
         // A barrier's number may be in M0 or in the opcode's own field.
         let [ours, theirs] = [source.instr, target.instr].map(|instr| instr?.opcode.as_str().rsplit_once('_'));
         let is_renamed = ours.zip(theirs).is_some_and(|(a, b)| a.0 == b.0 && [a.1, b.1].contains(&"M0"));

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi::Stage;
-use waveproof_isa::decode::{Kind, LaneControl};
+use waveproof_isa::decode::{Kind, LaneControl, Named};
 use waveproof_isa::table;
 use waveproof_machine::Program;
 use waveproof_mir::{Instr, InstrFlags, MemBase, MemFlags, Operand};
@@ -78,7 +78,7 @@ fn passes_demote(pair: &Pair<'_>) -> bool {
     let demotes = |instr: &Instr| Kind::of(instr.opcode) == Kind::Lanes(LaneControl::Demote);
     let [ours, theirs] = [Side::Before, Side::After].map(|side| {
         let instrs = pair.function(side).instrs();
-        Vec::from_iter(instrs.filter(|instr| demotes(instr) || instr.opcode == "SI_PS_LIVE").map(demotes))
+        Vec::from_iter(instrs.filter(|instr| demotes(instr) || Named::LiveAtEntry.is(instr)).map(demotes))
     });
     ours != theirs && ours.contains(&false) && theirs.contains(&false) && theirs.contains(&true)
 }

@@ -20,7 +20,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::concrete::{Concrete, EntryState, Fill, Variable};
-use waveproof_isa::decode::{Addressing, Effects, Kind, LaneControl};
+use waveproof_isa::decode::{Addressing, Effects, Kind, LaneControl, MaskOp};
 use waveproof_isa::lapses::Cause;
 use waveproof_isa::value::{Domain, Input, Val};
 use waveproof_machine::{self as machine, ExecChange, Forget, Ignored, Liberties, Loops, Run, Settings, Skips};
@@ -218,7 +218,7 @@ impl<'a> Replay<'a> {
             }
             _ => false,
         };
-        let widens = |instr: &Instr| instr.opcode.starts_with("S_WQM_");
+        let widens = |instr: &Instr| MaskOp::of(instr.opcode) == MaskOp::WholeQuads;
         before.needs_helpers() && before.function.instrs().any(is_open) && after.function.instrs().any(widens)
     }
 

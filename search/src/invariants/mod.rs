@@ -7,6 +7,7 @@ mod classes;
 mod locations;
 
 use rustc_hash::FxHashMap;
+use waveproof_isa::decode::Named;
 use waveproof_isa::flow;
 use waveproof_isa::value::Domain;
 use waveproof_machine::{self as machine, Cells, Event, EventKind, Holder, Run, Unsupported};
@@ -71,7 +72,7 @@ pub(crate) fn find<'d>(
     reading: Reading<'_>,
     numbers: &FxHashMap<VReg, VReg>,
 ) -> machine::Result<(Attempt<'d>, Fit)> {
-    let is_spill = |instr: &&Instr| matches!(instr.opcode.as_str(), "SI_SPILL_S32_TO_VGPR" | "V_WRITELANE_B32");
+    let is_spill = |instr: &&Instr| Named::SpillToLane.is(instr) || Named::WriteLane.is(instr);
     let programs = pair.programs.each_ref();
     let round = Round {
         pair,

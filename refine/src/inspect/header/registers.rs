@@ -1,7 +1,7 @@
 //! The registers that a header sets aside: for the stack, for whole-wave code, and as temporaries of later passes.
 
 use waveproof_isa::abi::{self, AGPR_COPY_KEY, Convention, EXEC_COPY_KEY, LONG_BRANCH_KEY, Stage, TEMPORARY_KEYS};
-use waveproof_isa::decode::{self, Kind, LaneControl, SpillLanes};
+use waveproof_isa::decode::{self, Kind, LaneControl, Named, SpillLanes};
 use waveproof_isa::target::Feature;
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
 
@@ -27,7 +27,7 @@ fn fills_wave(instr: &Instr) -> bool {
     match Kind::of(instr.opcode) {
         Kind::Spill { lanes, .. } => lanes == SpillLanes::All,
         Kind::Lanes(LaneControl::CopyAll | LaneControl::SetInactive) => true,
-        _ => ["SI_SPILL_S32_TO_VGPR", "V_WRITELANE_B32"].contains(&instr.opcode.as_str()),
+        _ => Named::SpillToLane.is(instr) || Named::WriteLane.is(instr),
     }
 }
 

@@ -1,15 +1,12 @@
 //! The one table from an opcode's name to its dealings with the counters.
 
-use std::cell::RefCell;
-
-use ustr::UstrMap;
-use waveproof_isa::decode::{Exit, Indexed, Inert, Kind};
 use waveproof_mir::{Instr, Operand, Reg, RegFile, Symbol};
 
-use super::counter::Counter;
+pub use super::counter::Counter;
+use super::{Exit, Family, HardwareField, Indexed, Inert, Kind, Marks};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Class {
+pub enum Class {
     /// Emits no code, or code that touches no register.
     Nothing,
     /// Reads and writes its operands as it issues.
@@ -41,7 +38,7 @@ pub(super) enum Class {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum WaitForm {
+pub enum WaitForm {
     /// `S_WAITCNT`.
     Packed,
     One(Counter),
@@ -53,7 +50,7 @@ pub(super) enum WaitForm {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Vector {
+pub enum Vector {
     /// A load if it has a result, and else a store.
     Plain,
     Flat,
@@ -64,7 +61,7 @@ pub(super) enum Vector {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Shared {
+pub enum Shared {
     /// Its last immediate says whether it goes to GDS.
     Either,
     Lds,
@@ -75,30 +72,25 @@ pub(super) enum Shared {
 
 impl Class {
     pub fn of(opcode: Symbol) -> Class {
-        thread_local!(static KNOWN: RefCell<UstrMap<Class>> = RefCell::default());
-        KNOWN.with_borrow_mut(|known| {
-            *known.entry(opcode).or_insert_with(|| counted(&opcode).unwrap_or_else(|| uncounted(opcode)))
-        })
+        cached!(opcode, Class, |opcode| counted(opcode).unwrap_or_else(|| uncounted(opcode)))
     }
 }
 
 /// Whether it is a request that `si-insert-waitcnts` has yet to turn into a wait, or to drop.
-pub(super) fn is_soft(opcode: Symbol) -> bool {
-    opcode.ends_with("_soft") || Class::of(opcode) == Class::Wait(WaitForm::LoadsToLds)
+pub fn is_soft(opcode: Symbol) -> bool {
+    Marks::of(opcode).contains(Marks::SOFT) || Class::of(opcode) == Class::Wait(WaitForm::LoadsToLds)
 }
 
 /// Whether it is a wait that no pass has yet to work out.
-pub(crate) fn is_final(instr: &Instr) -> bool {
+pub fn is_final(instr: &Instr) -> bool {
     Kind::of(instr.opcode) == Kind::Inert(Inert::Wait) && !is_soft(instr.opcode)
 }
 
 /// Whether it covers a hazard, or is or needs a wait that is not checked here. A move that changes nothing may do so.
-pub(crate) fn is_timing(instr: &Instr) -> bool {
+pub fn is_timing(instr: &Instr) -> bool {
     const UNCHECKED: [&str; 4] = ["S_WAIT_XCNT", "S_BARRIER_LEAVE", "DS_GWS_", "S_BARRIER_SIGNAL_ISFIRST"];
-    // The bit of the mode by which gfx1250 replays accesses after a page fault.
-    const REPLAY_MODE: i64 = 1 | 25 << 6;
     match (Kind::of(instr.opcode), instr.explicit()) {
-        (Kind::SetMode(_), [_, Operand::Imm(REPLAY_MODE)]) => true,
+        (Kind::SetMode(_), [_, Operand::Imm(field)]) => HardwareField(*field) == HardwareField::REPLAY_MODE,
         (Kind::Nop, _) => instr.regs().next().is_none(),
         (Kind::Other(_), [Operand::Reg(to), from]) if instr.opcode.contains("_MOV_") => {
             let is_itself = from.as_reg().is_some_and(|from| from.reg == to.reg);
@@ -128,10 +120,12 @@ fn wait(name: &str) -> Option<WaitForm> {
     })
 }
 
-fn counted(name: &str) -> Option<Class> {
+fn counted(opcode: Symbol) -> Option<Class> {
+    use Family::{Buffer, Cluster, Flat, Global, Image, Scratch, TypedBuffer};
+    let (name, family, marks) = (opcode.as_str(), Family::of(opcode), Marks::of(opcode));
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
     let has = |words: &[&str]| words.iter().any(|word| name.contains(word));
-    let is_vector = starts(&["BUFFER_", "TBUFFER_", "GLOBAL_", "SCRATCH_", "FLAT_", "IMAGE_", "CLUSTER_"]);
+    let is_vector = matches!(family, Buffer | TypedBuffer | Global | Scratch | Flat | Image | Cluster);
     if let Some(form) = wait(name) {
         return Some(Class::Wait(form));
     }
@@ -143,7 +137,7 @@ fn counted(name: &str) -> Option<Class> {
         "S_WAIT_XCNT" | "S_WAIT_XCNT_soft" => Class::Nothing,
         _ if starts(&["BUFFER_WBINV", "BUFFER_INV", "BUFFER_GL0_INV", "BUFFER_GL1_INV"]) => Class::Cache(None),
         _ if starts(&["S_DCACHE_", "S_GL1_INV"]) => Class::Cache(Some(Counter::Scalar)),
-        _ if has(&["_PREFETCH"]) => Class::Plain,
+        _ if marks.contains(Marks::PREFETCH) => Class::Plain,
         _ if starts(&["TENSOR_LOAD", "TENSOR_STORE"]) => Class::Tensor,
         _ if has(&["_LOAD_ASYNC_TO_LDS", "DS_ATOMIC_ASYNC_BARRIER"]) => Class::AsyncLoad,
         _ if has(&["_STORE_ASYNC_FROM_LDS"]) => Class::AsyncStore,
@@ -152,15 +146,15 @@ fn counted(name: &str) -> Option<Class> {
         }
         _ if starts(&["IMAGE_BVH"]) => Class::Vector(Vector::Bvh),
         _ if is_vector && !has(&["_LOAD", "_STORE", "_ATOMIC", "_GET_RESINFO"]) => Class::Unknown,
-        _ if is_vector && has(&["_LDS"]) => {
-            Class::Vector(if has(&["_STORE"]) { Vector::FromLds } else { Vector::ToLds })
+        _ if is_vector && marks.contains(Marks::TRANSFER) => {
+            Class::Vector(if marks.contains(Marks::STORE) { Vector::FromLds } else { Vector::ToLds })
         }
-        _ if is_vector => Class::Vector(if starts(&["FLAT_"]) { Vector::Flat } else { Vector::Plain }),
-        _ if starts(&["LDS_PARAM_LOAD", "LDS_DIRECT_LOAD", "DS_PARAM_LOAD", "DS_DIRECT_LOAD"]) => Class::Parameter,
+        _ if is_vector => Class::Vector(if family == Flat { Vector::Flat } else { Vector::Plain }),
+        _ if super::loads_for_quad(opcode) => Class::Parameter,
         _ if starts(&["DS_GWS_", "DS_ORDERED_COUNT", "DS_ADD_GS_REG", "DS_SUB_GS_REG"]) => Class::Shared(Shared::Gds),
         _ if starts(&["DS_PERMUTE", "DS_BPERMUTE", "DS_SWIZZLE"]) => Class::Shared(Shared::Lanes),
         _ if starts(&["DS_BVH_STACK"]) => Class::Shared(Shared::Lds),
-        _ if starts(&["DS_"]) => Class::Shared(Shared::Either),
+        _ if family == Family::Lds => Class::Shared(Shared::Either),
         _ if starts(&["S_LOAD_", "S_STORE_", "S_BUFFER_", "S_SCRATCH_", "S_ATOMIC_", "S_ATC_PROBE"])
             || starts(&["S_MEMTIME", "S_MEMREALTIME", "S_GET_WAVEID", "S_GET_BARRIER_STATE"]) =>
         {
