@@ -2,7 +2,7 @@
 
 use waveproof_mir::Symbol;
 
-use super::{Addressing, BufferAddress, Effects, Indexed, Inert, Kind, MemoryOp, ModeWrite, Verb};
+use super::{Addressing, BufferAddress, Effects, Family, Indexed, Inert, Kind, Marks, MemoryOp, ModeWrite, Verb};
 use crate::table;
 use crate::target::Generation::*;
 use crate::target::{Feature, Target};
@@ -23,7 +23,7 @@ pub fn may_exist(opcode: Symbol, target: &Target) -> bool {
         Kind::Indexed(Indexed::ModeOn | Indexed::ExtractByMode | Indexed::InsertByMode) => {
             matches!(generation, Gfx8 | Gfx9)
         }
-        Kind::Indexed(_) if opcode.starts_with("V_") && opcode.contains("MOVREL") => generation != Gfx9,
+        Kind::Indexed(_) if Family::of(opcode) == Family::Vector && opcode.contains("MOVREL") => generation != Gfx9,
         Kind::Other(_) if opcode.contains("_vgprcd") => target.has(Feature::GFX90A),
         Kind::Other(_) if super::is_matrix_product(opcode) => {
             !opcode.contains(if target.wave_size() == 32 { "_w64" } else { "_w32" })
@@ -83,7 +83,7 @@ fn has_addressing(op: MemoryOp, opcode: Symbol, target: &Target) -> bool {
 
 fn has_size(op: MemoryOp, opcode: Symbol, target: &Target) -> bool {
     let since = match (op.addressing, op.data.bytes) {
-        _ if opcode.contains("_t16") => Gfx11,
+        _ if Marks::of(opcode).contains(Marks::TRUE16) => Gfx11,
         _ if op.data.half.is_some() => Gfx9,
         (Addressing::Scalar { .. }, 1 | 2 | 12) => Gfx12,
         (Addressing::Local { .. }, 12 | 16) | (Addressing::Buffer(_), 12) => Gfx7,
@@ -97,8 +97,8 @@ fn has_float_add(op: MemoryOp, opcode: Symbol, target: &Target) -> bool {
     let features = match name.as_str() {
         "ADD_F32" => Feature::GFX8,
         "ADD_F64" | "ATOMIC_ADD_F64" => Feature::GFX90A | Feature::GFX1250,
-        "ATOMIC_ADD_F32" if opcode.starts_with("FLAT") => Feature::GFX940 | Feature::GFX11,
-        "ATOMIC_ADD_F32" if opcode.contains("_RTN") => Feature::GFX90A | Feature::GFX11,
+        "ATOMIC_ADD_F32" if Family::of(opcode) == Family::Flat => Feature::GFX940 | Feature::GFX11,
+        "ATOMIC_ADD_F32" if Marks::of(opcode).contains(Marks::RETURNS) => Feature::GFX90A | Feature::GFX11,
         "ATOMIC_ADD_F32" => Feature::MAI | Feature::GFX11,
         _ => return true,
     };

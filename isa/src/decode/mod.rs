@@ -32,7 +32,9 @@ pub use opaque::{
     set_inactive_sources, shuns_helpers, takes_derivatives, tied_accumulator, tied_source, transposes,
 };
 pub use opcode::{Family, Marks, Named};
-pub use signature::{Arg, ImageSizes, MatrixProduct, MatrixUnit, indexed_bits, own_operands, spilled_class};
+pub use signature::{
+    Arg, ImageSizes, MatrixProduct, MatrixUnit, indexed_bits, own_operands, source_type, spilled_class,
+};
 use waveproof_mir::{BlockId, Instr, Operand, PhysReg, RegFile, Symbol};
 
 use crate::table;

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use waveproof_mir::{Function, Instr, Operand, Symbol};
 
 use super::names::starts;
-use super::{MatrixProduct, MatrixUnit, Part, operation};
+use super::{Family, Marks, MatrixProduct, MatrixUnit, Named, Part, operation};
 
 /// How to take an instruction as an unknown function.
 pub struct Opaque {
@@ -25,16 +25,17 @@ impl Opaque {
 
     pub fn of(instr: &Instr, function: &Function) -> Opaque {
         let (name, mut opaque) = (instr.opcode.as_str(), Opaque::named(operation(instr.opcode)));
-        if starts(name, &["V_MFMA_"]) && !name.contains("SCALE") {
+        if MatrixProduct::of(instr.opcode).is_some_and(|it| it.unit == MatrixUnit::Mfma && !it.is_scaled) {
             opaque.accumulator = Some((3, if name.starts_with("V_MFMA_F64") { 64 } else { 32 }));
         } else if starts(name, &["V_WMMA_F32_16X16X16", "V_WMMA_I32_16X16X16"]) && !name.contains("F8") {
             opaque.accumulator = Some((6, 32));
-        } else if name.starts_with("V_") {
+        } else if Family::Vector.has(instr) {
             opaque.reads_inactive_lanes = ["PERMLANE", "dpp", "LANE_B32"].iter().any(|word| name.contains(word));
         } else if starts(name, &["IMAGE_LOAD", "IMAGE_SAMPLE", "IMAGE_GET_"]) {
             opaque.split_channels(instr, function);
         }
-        opaque.reads_inactive_lanes |= name.starts_with("S_") || name.starts_with("GET_") || name.ends_with("_FI_B32");
+        opaque.reads_inactive_lanes |=
+            Family::Scalar.has(instr) || name.starts_with("GET_") || name.ends_with("_FI_B32");
         opaque
     }
 
@@ -49,7 +50,7 @@ impl Opaque {
             self.name.split('_').filter(|word| word.strip_prefix('V').is_none_or(|count| count.parse::<u8>().is_err()));
         // The last operand of a load or sample says that two channels share a dword.
         let is_packed = channels.len() > 1
-            && !instr.opcode.starts_with("IMAGE_GET_")
+            && !Marks::QUERY.on(instr)
             && instr.explicit().last().and_then(Operand::as_imm) != Some(0);
         if channels.len() * 2 == usize::from(result.span.len) && !keeps_result && !is_packed {
             (self.name, self.channels, self.channel_mask) =
@@ -62,8 +63,8 @@ impl Opaque {
 pub fn is_one_bit(instr: &Instr, index: usize) -> bool {
     const VALID_MASK_AND_COMPRESSION: [usize; 2] = [5, 6];
     let name = instr.opcode.as_str();
-    if !name.starts_with("IMAGE_") {
-        return name.starts_with("EXP") && VALID_MASK_AND_COMPRESSION.contains(&index);
+    if !Family::Image.has(instr) {
+        return Family::Export.has(instr) && VALID_MASK_AND_COMPRESSION.contains(&index);
     }
     let fields = |operands: &[Operand]| operands.iter().filter_map(Operand::as_imm).count();
     // The channels come first, then from gfx10 the dimension. The cache bits follow `unorm`, which the short forms of
@@ -90,7 +91,7 @@ pub fn transposes(opcode: Symbol) -> bool {
 
 /// Whether it is sent even with no lane on, and may then take its data from lane 0 (RDNA 3, section 13.4).
 pub fn may_read_idle_lane(opcode: Symbol) -> bool {
-    starts(&opcode, &["DS_GWS_", "DS_ORDERED_COUNT"])
+    Named::of(opcode) == Some(Named::GlobalWaveSync) || opcode.starts_with("DS_ORDERED_COUNT")
 }
 
 /// Whether it spreads its result over a quad, and so runs in all of each.
@@ -100,7 +101,7 @@ pub fn loads_for_quad(opcode: Symbol) -> bool {
 
 /// Whether it runs in the live lanes alone, whatever uses its result. LLVM's flag for that is `DisableWQM`.
 pub fn shuns_helpers(opcode: Symbol) -> bool {
-    starts(&opcode, &["BUFFER_ATOMIC_", "IMAGE_ATOMIC_"]) || opcode.ends_with("_exact")
+    starts(&opcode, &["BUFFER_ATOMIC_", "IMAGE_ATOMIC_"]) || Marks::of(opcode).contains(Marks::EXACT)
 }
 
 /// The values for the active and for the inactive lanes, unless they have modifiers.
@@ -167,8 +168,10 @@ pub fn tied_source(instr: &Instr) -> Option<usize> {
 
 /// Whether the vector source of this rank holds data of an access, and no address.
 pub fn is_data(opcode: Symbol, rank: usize) -> bool {
-    match starts(&opcode, &["BUFFER_", "TBUFFER_", "IMAGE_"]) {
-        true => rank == 0 && (opcode.contains("STORE") || opcode.contains("ATOMIC")),
-        false => opcode.starts_with("DS_GWS_") || (rank > 0 && starts(&opcode, &["DS_", "FLAT_", "GLOBAL_"])),
+    use Family::*;
+    match Family::of(opcode) {
+        Buffer | TypedBuffer | Image => rank == 0 && Marks::of(opcode).intersects(Marks::STORE | Marks::ATOMIC),
+        Lds | Flat | Global => rank > 0 || Named::of(opcode) == Some(Named::GlobalWaveSync),
+        _ => false,
     }
 }

@@ -4,6 +4,7 @@ use waveproof_mir::Symbol;
 
 use super::Family;
 use crate::class::VectorKind;
+use crate::table::Type;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arg {
@@ -105,4 +106,16 @@ pub fn indexed_bits(opcode: Symbol) -> (u32, u32) {
     let element = if opcode.contains("B64") { 64 } else { 32 };
     let count = opcode.rsplit_once("_V").and_then(|(_, count)| count.parse().ok()).unwrap_or(0);
     (element, count * element)
+}
+
+/// The type of the constants that an opaque opcode may have inline, if that is known. The last type in its name is that
+/// of the sources, but for a scale or a sum.
+pub fn source_type(opcode: Symbol, is_first: bool) -> Option<Type> {
+    let is_type = |word: &&str| word.starts_with(['F', 'B', 'I', 'U']) && word.ends_with(|c: char| c.is_ascii_digit());
+    match opcode.rsplit('_').find(is_type) {
+        _ if opcode.contains("SCALEF32") && !is_first => Some(Type::B32),
+        Some("F16") if !opcode.contains("F32") => Some(Type::F16),
+        Some(last) if last.ends_with("16") || last.ends_with("64") => None,
+        _ => Some(Type::B32),
+    }
 }

@@ -50,16 +50,10 @@ fn dwords(program: &Program<'_>, operand: &Operand) -> Option<u16> {
     Part::of(operand.as_reg()?, program.function).map(|part| part.span.len.div_ceil(2))
 }
 
-/// Whether `value` is inline at `at`. The last type in the name is that of the sources, but for a scale or a sum.
+/// Whether `value` is inline at `at`.
 fn is_inline(program: &Program<'_>, instr: &Instr, at: usize, value: i64) -> bool {
     let follows_source = instr.operands[..at].iter().any(|earlier| earlier.as_reg().is_some_and(|it| !it.is_def()));
-    let is_type = |word: &&str| word.starts_with(['F', 'B', 'I', 'U']) && word.ends_with(|c: char| c.is_ascii_digit());
-    let ty = match instr.opcode.rsplit('_').find(is_type) {
-        _ if instr.opcode.contains("SCALEF32") && follows_source => Some(Type::B32),
-        Some("F16") if !instr.opcode.contains("F32") => Some(Type::F16),
-        Some(last) if last.ends_with("16") || last.ends_with("64") => None,
-        _ => Some(Type::B32),
-    };
+    let ty = decode::source_type(instr.opcode, !follows_source);
     (-16..=64).contains(&value) || ty.is_some_and(|ty| table::is_inline(value, ty, program.target))
 }
 

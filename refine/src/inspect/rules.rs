@@ -70,7 +70,7 @@ fn find<'f>(program: &Program<'f>, reason: &'static str, breaks: impl Fn(&Instr)
     (those(program, breaks), reason)
 }
 
-fn physical(operand: &RegOperand) -> Option<PhysReg> {
+pub(super) fn physical(operand: &RegOperand) -> Option<PhysReg> {
     if let Reg::Phys(reg) = operand.reg { Some(reg) } else { None }
 }
 

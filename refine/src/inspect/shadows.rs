@@ -62,11 +62,9 @@ fn newly_narrow<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
         let stretches = Vec::from_iter(code.chunk_by(|_, next| !writes_exec(next)));
         let mut live = (stretches.len() > 1).then(|| after.liveness.live_out[chain[chain.len() - 1]].clone())?;
         stretches.iter().enumerate().rev().find_map(|(at, stretch)| {
-            let is_wide = stretches[at.saturating_sub(1)..=at]
-                .iter()
-                .any(|it| ExecWrite::of(it[0]).is_some_and(|it| it.may_add_lanes));
-            let is_narrow =
-                at + 1 < stretches.len() && ExecWrite::of(stretch[0]).is_some_and(|it| it.may_narrow) && !is_wide;
+            let start = |at: usize| ExecWrite::of(stretches[at][0]);
+            let is_wide = (at.saturating_sub(1)..=at).filter_map(start).any(|write| write.may_add_lanes);
+            let is_narrow = at + 1 < stretches.len() && start(at).is_some_and(|write| write.may_narrow) && !is_wide;
             let is_new = |part| live.meets(part) && !given.meets(part) && !after.reserved.meets(part);
             let hides = |it: &Instr, part| is_new(part) && !Footprint::listed(it, function).reads(part);
             let found = stretch.iter().find(|it| is_narrow && written(after, it).is_some_and(|part| hides(it, part)));

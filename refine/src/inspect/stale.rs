@@ -6,9 +6,10 @@ use waveproof_isa::abi::{self, Convention, Mask, Stage};
 use waveproof_isa::decode::{Inert, Kind, Part};
 use waveproof_isa::lapses::{Cause, listed_liveins};
 use waveproof_machine::Program;
-use waveproof_mir::{Block, Instr, PhysReg, Reg, RegFlags, RegOperand};
+use waveproof_mir::{Block, Instr, PhysReg, Reg, RegFlags};
 
 use super::likes::unexcused;
+use super::rules::physical;
 use crate::{Outcome, Pair, Verdict};
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
@@ -31,10 +32,6 @@ fn early_ends<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
     let operands = program.function.instrs().take_while(|_| !ends.is_empty()).flat_map(Instr::regs);
     let in_parts = FxHashSet::from_iter(operands.filter(|it| it.is_def() && it.sub.is_some()).map(|def| def.reg));
     ends.into_iter().filter(|(_, reg)| !in_parts.contains(reg)).map(|(instr, _)| instr).collect()
-}
-
-fn physical(operand: &RegOperand) -> Option<PhysReg> {
-    if let Reg::Phys(reg) = operand.reg { Some(reg) } else { None }
 }
 
 /// All reads of a bundle come before its writes. The next blocks read SCC if they list it.

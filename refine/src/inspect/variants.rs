@@ -4,10 +4,11 @@ use rustc_hash::FxHashSet;
 use waveproof_isa::decode::{self, Family, HardwareField, Kind, LaneControl, Marks, ModeWrite, Named, Verb};
 use waveproof_isa::target::{Feature, Generation};
 use waveproof_machine::Program;
-use waveproof_mir::{Instr, Reg};
+use waveproof_mir::Instr;
 
 use super::doubts::{Doubt, marks};
 use super::likes::{those, unexcused, unmarked};
+use super::rules::physical;
 use crate::{Outcome, Pair, Side, Verdict};
 
 pub(super) const DOUBTS: [Doubt; 1] =
@@ -23,8 +24,7 @@ fn may_overwrite_base(program: &Program<'_>, instr: &Instr) -> bool {
     };
     // The loads of preloaded arguments are added last, with no memory operand.
     let is_apart = || {
-        let fixed = instr.regs().map(|it| if let Reg::Phys(reg) = it.reg { Some(reg) } else { None });
-        let fixed = fixed.collect::<Option<Vec<_>>>().filter(|_| instr.mem.is_empty());
+        let fixed = instr.regs().map(physical).collect::<Option<Vec<_>>>().filter(|_| instr.mem.is_empty());
         fixed.is_some_and(|all| all.iter().skip(1).all(|source| !source.overlaps(all[0])))
     };
     let has_xnack = may_replay && !target.mattr().contains("-xnack");
