@@ -72,9 +72,10 @@ fn has_constant_lanes(instr: &Instr) -> bool {
     instr.explicit().iter().filter_map(Operand::as_imm).any(|value| value != 0)
 }
 
-/// Whether it moves a constant with some lanes to a register other than exec.
-pub fn makes_constant_mask(instr: &Instr) -> bool {
-    MaskOp::of(instr.opcode) == MaskOp::Move && has_constant_lanes(instr) && !writes_exec(instr)
+/// Whether its result is a constant with some lanes or a negation, which would add lanes if it went to exec.
+pub fn makes_wide_mask(instr: &Instr) -> bool {
+    let op = MaskOp::of(instr.opcode);
+    (op == MaskOp::Negate || (op == MaskOp::Move && has_constant_lanes(instr))) && !writes_exec(instr)
 }
 
 /// Whether `instr` enters whole-wave or whole-quad mode, as the code from `si-wqm` on does.

@@ -21,7 +21,7 @@ pub mod waits;
 
 pub use availability::{may_exist, orders_on};
 pub use effects::{Effects, is_matrix_product, may_end_wave, operation};
-pub use exec::{ExecWrite, MaskOp, makes_constant_mask, turns_all_lanes_on, turns_helpers_on, writes_exec};
+pub use exec::{ExecWrite, MaskOp, makes_wide_mask, turns_all_lanes_on, turns_helpers_on, writes_exec};
 pub use footprint::{Footprint, Part, Storage, is_real_operand};
 pub use hardware::HardwareField;
 pub use memory::{

@@ -71,17 +71,17 @@ fn widened(function: &Function) -> Vec<(&Instr, &Instr)> {
     let blocks = function.blocks.iter().skip(usize::from(Convention::of(function) == Convention::None));
     let (mut start, mut found) = (None, Vec::new());
     for block in blocks {
-        let mut constants = FxHashSet::default();
+        let mut wide_masks = FxHashSet::default();
         for instr in &block.instrs {
             let result = instr.regs().next().filter(|def| def.is_def()).map(|def| def.reg);
             if let Some(write) = ExecWrite::of(instr) {
-                let takes_mask = write.op.takes_any_source()
-                    && instr.regs().any(|used| !used.is_def() && constants.contains(&used.reg));
+                let takes_mask = (write.op.takes_any_source() || Kind::of(instr.opcode) == Kind::Copy)
+                    && instr.regs().any(|used| !used.is_def() && wide_masks.contains(&used.reg));
                 start = (takes_mask || write.may_add_lanes).then_some(instr);
             }
             found.extend(start.map(|start| (start, instr)));
-            result.inspect(|reg| _ = constants.remove(reg));
-            constants.extend(result.filter(|_| decode::makes_constant_mask(instr)));
+            result.inspect(|reg| _ = wide_masks.remove(reg));
+            wide_masks.extend(result.filter(|_| decode::makes_wide_mask(instr)));
         }
     }
     found
