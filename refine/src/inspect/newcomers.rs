@@ -77,7 +77,8 @@ fn until(instr: &Instr, pair: &Pair<'_>) -> Until {
         Kind::Inert(Inert::CallFrame) => Until::Layout,
         _ if Named::WaterfallLoop.is(instr) => Until::Allocation,
         _ if Named::ReturnPseudo.is(instr) || Named::GetPcPseudo.is(instr) => Until::Expansion,
-        Kind::Phi | Kind::RegSequence | Kind::InsertSubreg | Kind::ExtractSubreg => Until::Allocation,
+        // Selection turns `EXTRACT_SUBREG` into a copy, and no later pass does.
+        Kind::Phi | Kind::RegSequence | Kind::InsertSubreg => Until::Allocation,
         // The allocator makes it, and `si-lower-wwm-copies` comes before the last VGPRs are allocated.
         Kind::Lanes(CopyAll) if !pair.function(Side::Before).has_virtual_registers() => Until::Selection,
         Kind::Spill { .. } | Kind::Lanes(CopyAll) => Until::Layout,
