@@ -91,7 +91,7 @@ pub fn is_timing(instr: &Instr) -> bool {
     const UNCHECKED: [&str; 4] = ["S_WAIT_XCNT", "S_BARRIER_LEAVE", "DS_GWS_", "S_BARRIER_SIGNAL_ISFIRST"];
     match (Kind::of(instr.opcode), instr.explicit()) {
         (Kind::SetMode(_), [_, Operand::Imm(field)]) => HardwareField(*field) == HardwareField::REPLAY_MODE,
-        (Kind::Nop, _) => instr.regs().next().is_none(),
+        (Kind::Nop, count) => instr.regs().next().is_none() || matches!(count, [Operand::Imm(1..)]),
         (Kind::Other(_), [Operand::Reg(to), from]) if instr.opcode.contains("_MOV_") => {
             let is_itself = from.as_reg().is_some_and(|from| from.reg == to.reg);
             matches!(to.reg, Reg::Phys(reg) if reg.file == RegFile::Null || is_itself)
