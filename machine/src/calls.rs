@@ -65,13 +65,9 @@ impl<'d> Machine<'_, 'd> {
         self.stops.add(self.wave.path, self.wave.path);
         self.clobber_caller_saved(instr)?;
         let result = supplied(number);
-        let facts = self.program.module.and_then(|module| module.facts(&self.program.function.name));
         let is_mode = |def: &RegOperand| def.is_def() && matches!(def.reg, Reg::Phys(reg) if reg.file == RegFile::Mode);
-        let changed = if instr.regs().any(is_mode) {
-            Some(MODE_BITS)
-        } else {
-            facts.is_some_and(|facts| facts.is_strict).then_some(ROUNDING_BITS)
-        };
+        let changed =
+            if instr.regs().any(is_mode) { Some(MODE_BITS) } else { self.program.is_strict.then_some(ROUNDING_BITS) };
         if let Some(bits) = changed.filter(|_| !self.settings.is_replay && !self.settings.is_from_generic) {
             self.wave.set_mode(self.wave.mode().insert(0, result(MODE_RESULT, false, bits)));
         }

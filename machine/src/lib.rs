@@ -47,7 +47,7 @@ pub use event::{Event, EventKind, Label, Observed, Seen, Shape, Stream};
 pub use generic::{WorkItems, argument_field};
 pub use place::{Cell, Holder};
 pub use program::Program;
-pub use run::{Defined, ExecChange, OpaqueLoad, Passed, Run, Step, Written, run};
+pub use run::{Computed, Defined, ExecChange, OpaqueLoad, Passed, Run, Step, Written, run};
 pub use settings::{Forget, Head, Ignored, Inheritance, Liberties, Loops, Readdressing, Settings, Skips, Stack, Start};
 pub use stores::{Access, Claims, Fault};
 pub use undefined::{Combination, Repeats, Reread};

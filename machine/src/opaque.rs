@@ -55,6 +55,10 @@ fn names(instr: &Instr) -> u64 {
     FxBuildHasher.hash_one(Vec::from_iter(named.map(|reg| (reg.reg, reg.is_def()))))
 }
 
+fn fixed_register(operand: &RegOperand) -> Option<Reg> {
+    (!operand.is_virtual() && !operand.flags.contains(RegFlags::RENAMABLE)).then_some(operand.reg)
+}
+
 /// A field of one bit is written as 1 or as -1.
 fn as_field<'i>(instr: &Instr, operand: &'i Operand) -> &'i Operand {
     let index = || instr.operands.iter().position(|own| std::ptr::eq(own, operand));
@@ -101,6 +105,13 @@ impl<'d> Machine<'_, 'd> {
             }
             Effects::Fence | Effects::Cache if ignored.contains(Ignored::FENCES) => return Ok(()),
             Effects::Priority if ignored.contains(Ignored::PRIORITY) => return Ok(()),
+            Effects::Export
+                if self.settings.is_replay
+                    && decode::is_skipped_export(instr)
+                    && self.wave.exec().known() == Some(0) =>
+            {
+                return Ok(());
+            }
             Effects::Export => return self.export(instr),
             Effects::Signal if self.is_deallocation(instr) => return Ok(()),
             Effects::Fence if !self.settings.is_replay && self.repeats_fence(instr) => return Ok(()),
@@ -382,11 +393,34 @@ impl<'d> Machine<'_, 'd> {
         })
     }
 
+    /// The text of assembly need not touch a register that no constraint gives it, so no counterexample rests on that.
+    pub(crate) fn asm_extras<'i>(&self, instr: &'i Instr) -> Vec<&'i Operand> {
+        let counts = !self.settings.is_replay && !self.settings.is_from_generic;
+        if counts && decode::Kind::of(instr.opcode) == decode::Kind::InlineAsm {
+            decode::asm_extras(instr)
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// Each result among those is an unknown function of `args`, which goes by the name of its register if that is fixed.
+    fn define_extras(&mut self, instr: &Instr, text: Symbol, args: &[Id]) -> Result<()> {
+        let defs = self.asm_extras(instr).into_iter().filter(|it| it.as_reg().is_some_and(RegOperand::is_def));
+        defs.enumerate().try_for_each(|(rank, def)| {
+            let own = def.as_reg().and_then(fixed_register).map_or(rank.to_string(), |reg| reg.to_string());
+            self.define_opaque(instr, [def].into_iter(), &Opaque::named(format!("{text} {own}").into()), args)
+        })
+    }
+
     pub(crate) fn inline_asm(&mut self, instr: &'d Instr) -> Result<()> {
         let (Operand::Address(text), flags) = (operand(instr, 0)?, decode::asm_flags(instr)) else {
             return Err(Unsupported::new("operands of INLINEASM"));
         };
-        let (name, values) = (Symbol::from(text), decode::asm_values(instr));
+        let (name, mut values) = (Symbol::from(text), decode::asm_values(instr));
+        let extras = self.asm_extras(instr).into_iter().filter(|it| it.as_reg().is_some_and(|reg| !reg.is_def()));
+        let fixed = Vec::from_iter(extras.clone().filter_map(|it| fixed_register(it.as_reg()?)));
+        let names = (!fixed.is_empty()).then(|| self.wave.constant(64, FxBuildHasher.hash_one(fixed)));
+        values.extend(extras);
         let values = || values.iter().copied();
         if !decode::asm_has_effects(instr) {
             let is_vector =
@@ -404,16 +438,19 @@ impl<'d> Machine<'_, 'd> {
             }
             let mut args = Vec::from_iter((!is_scalar || flags & ASM_CONVERGENT != 0).then(|| self.wave.exec().id()));
             args.push(self.wave.mode().id());
+            args.extend(names.map(Val::id));
             let lanes = (!is_scalar).then(|| self.wave.active());
             values().try_for_each(|value| self.push_source(&mut args, value, lanes))?;
             let load = OpaqueLoad { text: Some(name), ..self.opaque_load(instr) };
             self.define_opaque(instr, values(), &Opaque::named(name), &args)?;
+            self.define_extras(instr, name, &args)?;
             // It may trap, for all that LLVM knows.
             self.run.opaque_loads.push(OpaqueLoad { first_result: self.wave.first_written, ..load });
             return Ok(());
         }
         let mut uses = vec![Observed::new("the flags", Shape::Scalar, self.wave.constant(32, flags as u64 & 0x19))];
         uses.extend(self.observe_all(values())?);
+        uses.extend(names.map(|names| Observed::new("the names of its registers", Shape::Scalar, names)));
         self.note_masked_sources(&uses);
         let mut event = self.wave_event(EventKind::Effect(name), Some(instr), uses);
         event.context.push(self.observe_mode());
@@ -425,7 +462,8 @@ impl<'d> Machine<'_, 'd> {
         if !self.settings.is_from_generic {
             self.stops.add(self.wave.path, self.wave.path);
         }
-        self.define(values().filter_map(Operand::as_reg), false, supplied(number))
+        self.define(values().filter_map(Operand::as_reg), false, supplied(number))?;
+        self.define_extras(instr, name, &[number.id()])
     }
 
     pub(crate) fn set_mode(&mut self, instr: &'d Instr, write: ModeWrite) -> Result<()> {

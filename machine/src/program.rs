@@ -44,6 +44,8 @@ pub struct Program<'f> {
     pub(crate) demand: Option<Demand>,
     /// Whether it enters whole-wave or whole-quad mode itself.
     pub(crate) turns_helpers_on: bool,
+    /// Whether its IR function is `strictfp`.
+    pub(crate) is_strict: bool,
     /// For each block.
     pub(crate) deeds: OnceCell<Vec<Deeds>>,
     rejoins: OnceCell<Vec<Vec<Rejoin>>>,
@@ -169,6 +171,7 @@ impl<'f> Program<'f> {
         let mut program = Program {
             waterfalls: Vec::new(),
             turns_helpers_on: function.instrs().any(decode::turns_helpers_on),
+            is_strict: module.and_then(|module| module.facts(&function.name)).is_some_and(|facts| facts.is_strict),
             deeds: OnceCell::new(),
             rejoins: OnceCell::new(),
             live_masks: OnceCell::new(),

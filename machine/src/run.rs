@@ -14,8 +14,8 @@ use crate::place::Holder;
 use crate::stores::Stores;
 use crate::wave::Wave;
 use crate::{
-    Access, Cells, Event, Ignored, Loops, Pieces, Program, Repeats, Result, Settings, Start, Uniformity, Unsupported,
-    alu,
+    Access, Cells, Event, Ignored, Loops, Pieces, Program, Repeats, Result, Settings, Start, Stream, Uniformity,
+    Unsupported, alu,
 };
 
 pub struct Run<'d> {
@@ -67,6 +67,8 @@ pub struct Run<'d> {
     pub masks_opaque_sources: bool,
     /// For each ALU or opaque instruction and each piece of assembly: the number of its event, or else its first result.
     pub identities: Vec<(&'d Instr, Id)>,
+    /// Under `strictfp`: the results of ALU and opaque instructions. A replay lists none.
+    pub computed: Vec<(&'d Instr, Computed)>,
     pub trace: Vec<Step<'d>>,
     /// What keeps generic opcodes, and loads with a range, from undefined behaviour.
     pub definedness: Vec<Defined<'d>>,
@@ -80,6 +82,15 @@ impl<'d> Run<'d> {
     pub fn has_finished(&self) -> Val<'d> {
         *self.finished.last().expect("it starts with one")
     }
+}
+
+/// A result, and where it is computed.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Computed {
+    value: Option<Id>,
+    lanes: Id,
+    /// How many events come before it.
+    events: Id,
 }
 
 /// A wait or a lifetime marker, and how much has come before it.
@@ -196,6 +207,7 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
             has_fresh_copy,
             masks_opaque_sources,
             identities: Vec::new(),
+            computed: Vec::new(),
             flat_bases: Vec::new(),
             skews: Vec::new(),
             strays: Vec::new(),
@@ -362,7 +374,9 @@ impl<'d> Machine<'_, 'd> {
         }
         self.wave.written.clear();
         let (events, accesses) = (self.run.events.len(), self.run.accesses.len());
-        self.wave.first_written = None;
+        (self.wave.first_written, self.wave.last_written) = (None, None);
+        let is_watched = self.program.is_strict && !self.settings.is_replay && matches!(kind, Kind::Other(_));
+        let lanes = is_watched.then(|| self.wave.reached().id());
         if !self.settings.is_replay {
             self.wave.rereads.begin(instr, kind, self.wave.target);
         }
@@ -373,6 +387,11 @@ impl<'d> Machine<'_, 'd> {
         {
             let address = self.run.accesses.get(accesses).map(|access| access.address.id());
             self.run.ahead_of_rejoins.push((instr, self.wave.first_written.or(address)));
+        }
+        if let Some(lanes) = lanes {
+            let events = self.counters[Stream::Main as usize].count(self.wave.path, self.wave.path).id();
+            let results = [self.wave.first_written, self.wave.last_written];
+            self.run.computed.extend(results.map(|value| (instr, Computed { value, lanes, events })));
         }
         let is_identified = kind == Kind::Generic && self.settings.identifies_generic;
         if !self.settings.is_replay && (is_identified || matches!(kind, Kind::Other(_) | Kind::InlineAsm)) {
@@ -393,8 +412,15 @@ impl<'d> Machine<'_, 'd> {
         if self.program.lapses.is_empty() || self.settings.ignored.contains(Ignored::LIVENESS) {
             return Ok(());
         }
-        let is_heeded =
-            |lapse: &&Lapse| lapse.cause != Cause::NotLiveIn || !self.settings.ignored.contains(Ignored::LIVE_INS);
+        let is_heeded = |lapse: &&Lapse| match lapse.cause {
+            Cause::NotLiveIn => !self.settings.ignored.contains(Ignored::LIVE_INS),
+            // Assembly has given such a register a value.
+            Cause::ImplicitDef => {
+                let extras = self.asm_extras(&self.program.function.blocks[block].instrs[position - 1]);
+                !extras.iter().filter_map(|extra| extra.as_reg()).any(|def| def.is_def() && def.reg == lapse.reg)
+            }
+            _ => true,
+        };
         let mut halves: Vec<_> = self
             .program
             .lapses

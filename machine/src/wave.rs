@@ -45,6 +45,7 @@ pub(crate) struct Wave<'d> {
     pub written: SmallVec<[(Reg, Place); 2]>,
     /// The first value other than exec that the current instruction has written.
     pub first_written: Option<Id>,
+    pub last_written: Option<Id>,
     pub keeps_wide_constants: bool,
     /// In a waterfall loop, each lane has scalar registers of its own.
     pub serves_each_lane: bool,
@@ -79,6 +80,7 @@ impl<'d> Wave<'d> {
             uniformity: Vec::new(),
             written: SmallVec::new(),
             first_written: None,
+            last_written: None,
             keeps_wide_constants: settings.keeps_wide_constants,
             serves_each_lane: false,
             products: settings.fuses.then(FxHashMap::default),
@@ -311,7 +313,8 @@ impl<'d> Wave<'d> {
 
     pub fn store(&mut self, name: Reg, place: Place, pieces: &[Val<'d>], enabled: Option<Val<'d>>) {
         if place.holder != Holder::File(RegFile::Exec) {
-            self.first_written = self.first_written.or(pieces.first().map(|piece| piece.id()));
+            self.last_written = pieces.first().map(|piece| piece.id());
+            self.first_written = self.first_written.or(self.last_written);
         }
         if place.holder == Holder::File(RegFile::Null) {
             return;

@@ -146,6 +146,7 @@ impl<'d> Obligations<'d> {
             this.licences(runs);
         } else {
             this.twins(runs);
+            this.exceptions(runs);
             this.rejoins(runs);
         }
         this.readdressed(runs);

@@ -19,6 +19,7 @@ mod accesses;
 mod boundary;
 mod choices;
 mod discharge;
+mod exceptions;
 mod frozen;
 mod generic;
 mod goals;

@@ -28,8 +28,9 @@ pub use memory::{
     Addressing, BufferAddress, Data, Half, MemoryOp, MemoryOperands, Verb, has_literal_offset, is_last_use_hint,
 };
 pub use opaque::{
-    Opaque, asm_flags, asm_has_effects, asm_values, is_data, is_one_bit, loads_for_quad, may_read_idle_lane,
-    set_inactive_sources, shuns_helpers, takes_derivatives, tied_accumulator, tied_source, transposes,
+    Opaque, asm_extras, asm_flags, asm_has_effects, asm_values, is_data, is_one_bit, is_skipped_export, loads_for_quad,
+    may_read_idle_lane, set_inactive_sources, shuns_helpers, takes_derivatives, tied_accumulator, tied_source,
+    transposes,
 };
 pub use opcode::{Family, Marks, Named};
 pub use signature::{

@@ -1,7 +1,7 @@
 //! The operands of instructions whose results are unknown functions: matrix products, images, inline assembly.
 
 use smallvec::SmallVec;
-use waveproof_mir::{Function, Instr, Operand, Symbol};
+use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand, Symbol};
 
 use super::names::starts;
 use super::{Family, Marks, MatrixProduct, MatrixUnit, Named, Part, operation};
@@ -78,6 +78,12 @@ pub fn is_one_bit(instr: &Instr, index: usize) -> bool {
     !wide.contains(&fields(&instr.operands[..index]))
 }
 
+/// Whether it is an export that is not the last and sends no valid mask. LLVM takes the hardware to skip one with no lane on.
+pub fn is_skipped_export(instr: &Instr) -> bool {
+    const VALID_MASK: usize = 5;
+    instr.opcode == "EXP" && instr.operands.get(VALID_MASK) == Some(&Operand::Imm(0))
+}
+
 /// Whether a pixel shader needs the whole quad for this opcode.
 pub fn takes_derivatives(opcode: Symbol) -> bool {
     let has_own_level = opcode.split('_').any(|word| matches!(word, "L" | "LZ" | "D" | "CD"));
@@ -130,7 +136,6 @@ pub fn asm_values(asm: &Instr) -> Vec<&Operand> {
     for operand in asm.operands.iter().skip(2) {
         match operand {
             Operand::Imm(word) if left == 0 => left = word >> 3 & 0x1fff,
-            // What follows the groups only speaks of liveness, or says that it runs under exec.
             _ if left == 0 => {}
             _ => {
                 values.push(operand);
@@ -139,6 +144,21 @@ pub fn asm_values(asm: &Instr) -> Vec<&Operand> {
         }
     }
     values
+}
+
+/// The registers behind the groups, which the text may name. One around a value only speaks of liveness, and exec and
+/// the mode count anyway.
+pub fn asm_extras(asm: &Instr) -> Vec<&Operand> {
+    let values = asm_values(asm);
+    let is_extra = |own: &RegOperand| {
+        let meets = |value: &RegOperand| match (own.reg, value.reg) {
+            (Reg::Phys(own), Reg::Phys(value)) => own.overlaps(value),
+            (own, value) => own == value,
+        };
+        !matches!(own.reg, Reg::Phys(PhysReg { file: RegFile::Exec | RegFile::Mode, .. }))
+            && !values.iter().filter_map(|value| value.as_reg()).any(meets)
+    };
+    asm.operands.iter().filter(|operand| operand.as_reg().is_some_and(is_extra)).collect()
 }
 
 /// The position of the accumulator of a two-address matrix product, which is tied to its result.
