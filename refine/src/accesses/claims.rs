@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use waveproof_isa::alias::{Apart, Base, Claim, LAST_USE, NOT_CLOBBERED, address_space, by_objects};
-use waveproof_isa::decode::{Addressing, MemoryOperands, Verb};
+use waveproof_isa::decode::{Addressing, Effects, Kind, MemoryOperands, Verb};
 use waveproof_isa::value::{Id, Input, Space};
 use waveproof_machine::Access;
 use waveproof_mir::{Instr, MemFlags};
@@ -191,7 +191,10 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             return Err((verdict, "a memory operand is dereferenceable, and the input's is not"));
         }
         if !claim.ordering.contains(given.ordering) {
-            let verdict = if place.access.space == Space::Private { Verdict::Unknown } else { Verdict::Invalid };
+            // A new fence may order what the access did.
+            let [old, new] = self.runs.pair.counts(&|it| Kind::of(it.opcode) == Kind::Other(Effects::Fence));
+            let may_be_right = place.access.space == Space::Private || (new > old && !claim.ordering.is_empty());
+            let verdict = if may_be_right { Verdict::Unknown } else { Verdict::Invalid };
             return Err((verdict, "an atomic access has a weaker ordering"));
         }
         if !given.ordering.is_empty() && !claim.includes_scope_of(given) {

@@ -164,8 +164,8 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         if self.before.run.unfinished.known() == Some(0) { Ok(()) } else { Err(Stop::InDoubt) }
     }
 
-    /// Whether `target` may be a fence that the output has added, or `source` one that adds nothing to the last and was
-    /// dropped.
+    /// Whether `target` may be a fence that the output has added, or `source` one that adds nothing to its
+    /// neighbour and was dropped.
     fn may_be_redundant(&self, source: &Event<'a>, target: &Event<'b>) -> bool {
         const ACQUIRE_RELEASE: i64 = 6;
         const SYSTEM: i64 = 1;
@@ -186,10 +186,17 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             let [first, second] = [&two[0], &two[1]].map(|it| (it.kind, it.accesses));
             std::ptr::eq(&two[1], source) && first == second && two[0].instr.zip(two[1].instr).is_some_and(may_cover)
         };
+        // A barrier holds back all that the one for a single wave does.
+        let is_subsumed = |two: &[Event<'a>]| {
+            let is_barrier = |event: &Event| event.instr.is_some_and(|it| Marks::BARRIER.on(it));
+            two.iter().any(|it| std::ptr::eq(it, source))
+                && two.iter().all(is_barrier)
+                && two[0].accesses == two[1].accesses
+        };
         (only_orders(target) && count(self.after.run) > count(self.before.run))
             || (only_orders(source)
                 && count(self.after.run) < count(self.before.run)
-                && self.before.run.events.windows(2).any(repeats))
+                && self.before.run.events.windows(2).any(|two| repeats(two) || is_subsumed(two)))
     }
 
     /// For two events of different kinds in one place.

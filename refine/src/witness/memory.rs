@@ -1,5 +1,6 @@
 //! Finds a byte that two concrete runs have left different at an event.
 
+use waveproof_isa::abi;
 use waveproof_isa::concrete::{Bits, Concrete, Location};
 use waveproof_isa::value::{Domain, Id, Space};
 use waveproof_machine::{EventKind, Seen};
@@ -37,14 +38,16 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             };
             hides_variables && location.space == Space::Private && self.before.layout.variables.iter().any(contains)
         };
-        // A kernel's scratch memory ends with it. A store of the output that goes astray still counts.
-        let is_kernel = self.pair.function(Side::Before).info.as_ref().is_some_and(|info| info.is_entry_function);
-        let left = (is_kernel
-            && hides_variables
-            && !is_call
-            && ours.space == Space::Private
-            && !after.is_in_doubt(theirs.stores.id()))
-        .then(|| after.written(theirs.stores.id()));
+        // A kernel's scratch memory ends with it, and LDS with the last wave of its group. A store of the output that goes
+        // astray still counts.
+        let input = self.pair.function(Side::Before);
+        let ends_here = match ours.space {
+            Space::Private => input.info.as_ref().is_some_and(|info| info.is_entry_function),
+            Space::Local => self.pair.is_one_wave() && abi::calling_convention(input) == "amdgpu_kernel",
+            _ => false,
+        };
+        let left = (ends_here && hides_variables && !is_call && !after.is_in_doubt(theirs.stores.id()))
+            .then(|| after.written(theirs.stores.id()));
         let is_dropped = |location: Location| left.as_ref().is_some_and(|left| !left.contains_key(&location));
         let counts = |location: Location| location.space == ours.space && !is_hidden(location) && !is_dropped(location);
         let epoch = ours.epoch.known().filter(|epoch| theirs.epoch.known() == Some(*epoch))?;

@@ -8,7 +8,7 @@ use waveproof_machine::{Access, Event, EventKind};
 use super::compare::{Sides, Traced};
 use crate::Side;
 
-/// The last dwords of data with which some update changes nothing.
+/// The last dwords of data with which some update changes nothing, or does what another does.
 const IDENTITIES: [u64; 4] = [0, 0x7fff_ffff, 0x8000_0000, 0xffff_ffff];
 /// To repeat one of these updates changes nothing.
 const IDEMPOTENT: [&str; 6] = ["OR", "AND", "MIN", "MAX", "SWAP", "XCHG"];
@@ -28,12 +28,12 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             (EventKind::Call, EventKind::Exit { exit: TAIL, .. }) => lacks_tail_call(Side::Before),
             (EventKind::Exit { exit: TAIL, .. }, EventKind::Call) => lacks_tail_call(Side::After),
             (EventKind::Access(_), _) if self.may_be_regrouped(source, target).is_some_and(|may| may) => true,
-            // An update that changes nothing is a load, and one lane may make the updates of all.
+            // An update that changes nothing is a load or any other such, and one lane may make the updates of all.
             (EventKind::Access(ours), EventKind::Access(theirs)) if ours != "load" && ours != "store" => {
                 let (old, new) = (data(self.before, source), data(self.after, target));
                 let is_alone = self.after.active(target).len() == 1 && self.before.active(source).len() > 1;
                 let is_idempotent = IDEMPOTENT.iter().any(|word| ours.contains(word)) && !ours.contains("XOR");
-                (theirs == "load" && old.is_some_and(|it| IDENTITIES.contains(&it.value)))
+                (theirs != ours && theirs != "store" && old.is_some_and(|it| IDENTITIES.contains(&it.value)))
                     || (is_alone && (old != new || is_idempotent))
             }
             _ => false,
