@@ -1,11 +1,12 @@
 //! The ways to run a loop: unrolled to a bound, or once from a cut point.
 
 use waveproof_isa::flow::Loop;
-use waveproof_isa::value::Val;
+use waveproof_isa::value::{Input, Val};
+use waveproof_mir::RegFile;
 
 use crate::event::ALL_SPACES;
 use crate::run::{Machine, Stretch};
-use crate::{Cells, EventKind, Lanes, Result, Unsupported};
+use crate::{Cells, EventKind, Holder, Lanes, Result, Unsupported};
 
 /// A replay leaves a loop that it has surely entered unfinished, once it has been in doubt so often whether it goes round.
 const DOUBTFUL_ROUNDS: u32 = 8;
@@ -33,6 +34,9 @@ impl<'d> Machine<'_, 'd> {
             }
             if is_for_finished && round > 1 {
                 self.settle_scalars(found.head, &entered_with);
+            }
+            if self.settings.leaps && round == 2 {
+                self.leap(found.head, &entered_with);
             }
             self.iteration(found)?;
             leaving.extend(exit.and_then(|exit| self.pending[exit].take()));
@@ -83,6 +87,26 @@ impl<'d> Machine<'_, 'd> {
                 if lanes == Lanes::One && domain.is_uniform(value.id()) && domain.is_uniform(settled.id()) {
                     self.wave.cells.set(cell, lanes, settled);
                 }
+            }
+        }
+        self.leave_for(head);
+    }
+
+    /// Adds one arbitrary amount to each counter: a register that has gone from one constant to another since `earlier`.
+    fn leap(&mut self, head: usize, earlier: &Cells) {
+        if !self.resume(head) {
+            return;
+        }
+        let (active, domain) = (self.wave.active(), self.wave.domain);
+        let amount = Val::input(domain, 32, Input::Carried { key: u64::MAX, vector: false });
+        for (cell, lanes) in self.wave.cells.changed_since(earlier) {
+            let [old, new] = [earlier, &self.wave.cells].map(|cells| cells.get(domain, cell, lanes));
+            let constant = |value: Val<'d>| value.assuming(self.wave.path).assuming(active).known();
+            let is_data =
+                !matches!(cell.holder, Holder::Epoch(_) | Holder::Live | Holder::File(RegFile::Exec | RegFile::Mode));
+            if is_data && new.width() == 32 && constant(old).zip(constant(new)).is_some_and(|(old, new)| old != new) {
+                let ahead = if lanes == Lanes::Each { active.select(new + amount, new) } else { new + amount };
+                self.wave.cells.set(cell, lanes, ahead);
             }
         }
         self.leave_for(head);

@@ -65,6 +65,8 @@ pub struct Settings<'a, 'd> {
     pub helpers_may_run: bool,
     /// A loop is cut before the terminators of its head, and not before the whole block.
     pub cuts_late: bool,
+    /// After the first iteration of an unrolled loop, its counters are ahead by an arbitrary amount, which may be 0.
+    pub leaps: bool,
     /// An access without a memory operand is volatile.
     pub unmarked_is_volatile: bool,
     /// A `contract` multiply and add are fused. In a replay they may be.
@@ -178,6 +180,7 @@ impl<'a, 'd> Settings<'a, 'd> {
             implies_helpers: true,
             helpers_may_run: false,
             cuts_late: false,
+            leaps: false,
             unmarked_is_volatile: false,
             fuses: false,
             claims: None,

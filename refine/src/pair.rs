@@ -97,6 +97,8 @@ pub struct Reading<'a> {
     pub helpers_may_run: bool,
     /// Loops are cut before the terminators of their heads.
     pub cuts_late: bool,
+    /// The counters of unrolled loops may leap ahead, which asks more of the output than the plain reading.
+    pub leaps: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -109,7 +111,7 @@ pub enum Rounds<'a> {
 impl<'a> Reading<'a> {
     pub fn new(rounds: Rounds<'a>) -> Reading<'a> {
         let (mirrors_skips, copies_all_lanes, inherits_claims, unmarked_is_volatile, fuses) = Default::default();
-        let (helpers_may_run, cuts_late) = Default::default();
+        let (helpers_may_run, cuts_late, leaps) = Default::default();
         Reading {
             rounds,
             mirrors_skips,
@@ -119,6 +121,7 @@ impl<'a> Reading<'a> {
             fuses,
             helpers_may_run,
             cuts_late,
+            leaps,
             guide: None,
             aligner: None,
         }
@@ -328,6 +331,7 @@ impl<'f> Pair<'f> {
                 rereads_differ: rereads_differ && side == Side::After,
                 identifies_generic: !self.partial_licences.is_empty(),
                 cuts_late: reading.cuts_late,
+                leaps: reading.leaps && matches!(reading.rounds, Rounds::Unroll(_)),
                 unmarked_is_volatile: reading.unmarked_is_volatile,
                 liberties: match side {
                     Side::Before => reading.guide.map_or(Liberties::Usual, Liberties::Guided),

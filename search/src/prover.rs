@@ -85,6 +85,8 @@ enum Loops {
     /// For loops that a pass has rotated, by moving code between the head and what comes before it.
     ByLateInduction,
     Unrolled,
+    /// Unrolled, with counters that leap ahead.
+    Leaping,
 }
 
 /// How far one treatment of loops got.
@@ -169,14 +171,23 @@ impl<'a> Check<'a> {
             }
         };
         let sampler = self.sampler(&graph, progress.needs_uniform);
-        Ok(self.by_running(progress, sampler))
+        let outcome = self.by_running(progress, sampler);
+        if outcome.verdict == Verdict::Bounded && !self.pair.is_generic() { self.with_leaps() } else { Ok(outcome) }
+    }
+
+    /// A counter that starts from a constant takes few values within the bound, and no test runs until it overflows.
+    fn with_leaps(&self) -> machine::Result<Outcome> {
+        const REASON: &str = "the first iterations of a loop agree, but perhaps not once its counters are further on";
+        let outcome = self.attempt(&self.graph(), Loops::Leaping)?.outcome;
+        let is_open = outcome.verdict == Verdict::Unknown;
+        Ok(if is_open { Outcome { reason: Some(REASON.into()), ..outcome } } else { outcome })
     }
 
     fn attempt(&self, graph: &Graph, loops: Loops) -> machine::Result<Progress<'a>> {
         let numbers = renumbering(self.pair.function(Side::Before), self.pair.function(Side::After));
         let layout = Layout::new(self.pair, graph, numbers.clone())?;
         let read = |reading: Reading<'_>| match loops {
-            Loops::Unrolled => {
+            Loops::Unrolled | Loops::Leaping => {
                 Ok((Attempt::of(graph, &unrolled(self.pair, &layout, reading, self.options.loop_bound)?), Fit::Loose))
             }
             Loops::ByInduction | Loops::ByLateInduction => {
@@ -189,6 +200,7 @@ impl<'a> Check<'a> {
         let mut reading = Reading::new(Rounds::Unroll(self.options.loop_bound));
         reading.aligner = Some(&aligner);
         reading.cuts_late = loops == Loops::ByLateInduction;
+        reading.leaps = loops == Loops::Leaping;
         let mut attempts = vec![read(reading)?];
         let (replay, needs_uniform) =
             (self.replay.keeping(attempts[0].0.kept_skips.clone()), attempts[0].0.needs_uniform);
@@ -219,7 +231,7 @@ impl<'a> Check<'a> {
             return progress(self.reported(&values, state, Step::Testing, self.glance.thrift()), attempts[0].1);
         }
         // On a large unrolled function the solver has little hope, and could give only `bounded`.
-        let is_hopeless = loops == Loops::Unrolled
+        let is_hopeless = matches!(loops, Loops::Unrolled | Loops::Leaping)
             && self.has_loops()
             && !self.pair.is_generic()
             && graph.terms().len() > LARGE_TERMS;
