@@ -6,10 +6,11 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use waveproof_isa::class::Bank;
+use waveproof_isa::decode::{Footprint, Part};
 use waveproof_isa::mode;
 use waveproof_isa::target::Target;
 use waveproof_isa::value::{Domain, Id, Input, Val};
-use waveproof_mir::{Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
 use crate::cells::{Cells, Lanes};
 use crate::place::{Cell, Holder, Place};
@@ -56,6 +57,7 @@ pub(crate) struct Wave<'d> {
     pub implied_flags: waveproof_mir::InstrFlags,
     pub rereads: Rereads,
     forget: Forget,
+    doubts_kept_bits: bool,
     heeds_undef: bool,
     undefined_counts: FxHashMap<u64, u64>,
     exec: Val<'d>,
@@ -92,6 +94,7 @@ impl<'d> Wave<'d> {
             },
             rereads: Rereads::default(),
             forget: settings.forget,
+            doubts_kept_bits: !settings.is_replay && !settings.is_from_generic,
             heeds_undef: !settings.ignored.contains(Ignored::LIVENESS),
             undefined_counts: FxHashMap::default(),
             exec,
@@ -232,12 +235,20 @@ impl<'d> Wave<'d> {
     }
 
     /// What is in the destination `operand` now, in the active lanes, for a write that keeps some of its bits. In
-    /// a virtual register those bits are undefined.
-    pub fn kept(&mut self, operand: &RegOperand) -> Result<Val<'d>> {
+    /// a virtual register those bits are undefined. Unless `instr` lists a fixed one as a use, a later pass may change
+    /// them, so a proof must also hold with arbitrary bits set.
+    pub fn kept(&mut self, instr: &Instr, operand: &RegOperand) -> Result<Val<'d>> {
         let width = self.bits(operand)?;
         match operand.reg {
             reg if matches!(reg, Reg::Virt(_)) || self.forget != Forget::Nothing => self.undefined(operand, width),
-            reg => self.read(&Operand::Reg(RegOperand::new(reg, Default::default())), width),
+            reg => {
+                let old = self.read(&Operand::Reg(RegOperand::new(reg, Default::default())), width)?;
+                let is_listed = |part| Footprint::listed(instr, self.program.function).reads(part);
+                let is_exact =
+                    !self.doubts_kept_bits || Part::of(operand, self.program.function).is_some_and(is_listed);
+                let noise = || Val::input(self.domain, width, Input::Named { name: "kept_bits".into(), dword: 0 });
+                Ok(if is_exact { old } else { old | noise() })
+            }
         }
     }
 

@@ -171,7 +171,7 @@ fn placed<'d>(wave: &mut Wave<'d>, operands: Operands, dst: &RegOperand, value: 
         Some((_, merged)) if row.is(Traits::MIX) => wave.read(merged, 32)?,
         _ if !wave.is_vector(dst)? => return Ok(above_scalar_half(wave, dst)?.concat(value)),
         _ if !selects_high && zeroes_high_half(wave, operands) => value.sized(32, 0),
-        _ => wave.kept(dst)?,
+        _ => wave.kept(operands.instr, dst)?,
     };
     Ok(around.insert(if selects_high || row.is(Traits::HIGH_RESULT) { 16 } else { 0 }, value))
 }

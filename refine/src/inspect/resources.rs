@@ -55,7 +55,9 @@ fn unassigned<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     is_due.then_some(())?;
     let is_marker = |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Lanes(LaneControl::Enter(_)));
     let is_assigned = widened(before.function).into_iter().any(|(start, it)| is_marker(start) && is_fixed(it));
-    let is_open = |start: &Instr| !decode::turns_helpers_on(start) || (is_assigned && is_marker(start));
+    let has_quads = before.needs_helpers() || before.function.instrs().any(decode::turns_helpers_on);
+    let is_open =
+        |start: &Instr| !decode::turns_helpers_on(start) || if is_marker(start) { is_assigned } else { !has_quads };
     unexcused(pair, |program| {
         let is_plain = |def: &RegOperand| def.is_virtual() && !has_whole_wave_flag(program.function, def.reg);
         let writes =

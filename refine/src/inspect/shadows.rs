@@ -47,12 +47,11 @@ fn shadowing<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
 }
 
 /// A write between two changes of exec, with no branch, whose fixed register outlasts the second. Until then that seems
-/// free, and a later pass may borrow it. The input answers for one that it writes behind a change of exec itself.
+/// free, and a later pass may borrow it. The input answers for one that outlasts its own changes of exec in this way.
 fn newly_narrow<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     let ([before, after], function) = (&pair.programs, pair.function(Side::After));
     (!before.function.has_virtual_registers()).then_some(())?;
-    let late = before.function.instrs().skip_while(|instr| !writes_exec(instr));
-    let given = RegSet::from_iter(late.filter_map(|instr| written(before, instr)));
+    let given = LazyCell::new(|| outlasting(before));
     let (graph, places) = (&after.graph, Vec::from_iter(0..function.blocks.len()));
     let chains =
         places.chunk_by(|&at, &next| graph.successors[at][..] == [next] && graph.predecessors[next].len() == 1);
@@ -72,6 +71,24 @@ fn newly_narrow<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
             found.copied()
         })
     })
+}
+
+/// What is written behind a change of exec, and is live at the next.
+fn outlasting(program: &Program<'_>) -> RegSet {
+    let (function, mut found, mut at_change) = (program.function, RegSet::default(), RegSet::default());
+    let mut pending = Vec::new();
+    for (block, live) in function.blocks.iter().zip(&program.liveness.live_out).rev() {
+        let mut live = live.clone();
+        for instr in block.instrs.iter().rev() {
+            if writes_exec(instr) {
+                pending.drain(..).for_each(|part| found.insert(part));
+                at_change = live.clone();
+            }
+            pending.extend(written(program, instr).filter(|part| at_change.meets(*part)));
+            live.step_back(&Footprint::listed(instr, function));
+        }
+    }
+    found
 }
 
 /// A write that a later pass would delete, although what overwrites it may hand a part of its value on.
