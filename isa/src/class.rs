@@ -1,8 +1,5 @@
 //! Register classes, read from their names.
 
-use std::cell::RefCell;
-
-use ustr::UstrMap;
 use waveproof_mir::Symbol;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,9 +32,7 @@ pub struct RegClass {
 impl RegClass {
     /// `None` for a GlobalISel bank, and for a class without one bank and size, such as `vs_32` or `sreg_1`.
     pub fn of(name: Symbol) -> Option<RegClass> {
-        // Reading the name costs more than all else that is asked of a register.
-        thread_local!(static READ: RefCell<UstrMap<Option<RegClass>>> = RefCell::default());
-        READ.with_borrow_mut(|read| *read.entry(name).or_insert_with(|| RegClass::read(&name)))
+        cached!(name, Option<RegClass>, |name: Symbol| RegClass::read(&name))
     }
 
     fn read(name: &str) -> Option<RegClass> {
@@ -62,6 +57,25 @@ impl RegClass {
         };
         let is_size = bits == 16 || (bits.is_multiple_of(32) && (32..=1024).contains(&bits));
         is_size.then_some(RegClass { bank, halves: bits / 16, aligned })
+    }
+
+    /// Whether the register allocator takes the class `name`.
+    pub fn is_allocated(name: Symbol) -> bool {
+        const FAMILIES: [&str; 9] =
+            ["sreg_", "sgpr_", "vreg_", "vgpr_", "areg_", "agpr_", "av_", "ccr_sgpr_", "gfx_ccr_sgpr_"];
+        const SUBSETS: [&str; 7] = ["xm0", "xexec", "hi", "xnull", "align2", "lo128", "lo256"];
+        cached!(name, bool, |name: Symbol| {
+            // Halves are allocated only in VGPRs, and the longer `sreg_` classes take in the trap handler's registers.
+            let has_size = |class: RegClass| match class.bits() {
+                16 => name.starts_with("vgpr_16"),
+                bits => bits <= 64 || !name.starts_with("sreg_"),
+            };
+            let words =
+                FAMILIES.iter().find_map(|family| name.strip_prefix(family)).map(|rest| rest.split('_').skip(1));
+            let own = words.map(|words| words.take_while(|word| !matches!(*word, "with" | "and")));
+            own.is_some_and(|mut own| own.all(|word| SUBSETS.contains(&word)))
+                && RegClass::of(name).is_some_and(has_size)
+        })
     }
 
     pub fn bits(self) -> u32 {

@@ -5,6 +5,9 @@
 //! Targets, the opcode table, legality, and one machine that runs a function over any value domain, with the
 //! concrete domain that makes it an interpreter. This crate may not know of solvers, passes or `llc`.
 
+#[macro_use]
+mod cache;
+
 pub mod abi;
 pub mod alias;
 pub mod class;

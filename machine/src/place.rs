@@ -62,10 +62,14 @@ pub(crate) struct Place {
 }
 
 impl Place {
-    pub fn of(operand: &RegOperand, function: &Function, wave_size: u32) -> Result<Place, Unsupported> {
+    /// `whole` gives the place of all of a virtual register.
+    pub fn of(
+        operand: &RegOperand,
+        whole: impl FnOnce(VReg) -> Result<Place, Unsupported>,
+    ) -> Result<Place, Unsupported> {
         let whole = match operand.reg {
             Reg::Phys(reg) => Place { holder: Holder::File(reg.file), span: reg.span, bank: file_bank(reg.file) },
-            Reg::Virt(reg) => Place::of_virtual(reg, function, wave_size)?,
+            Reg::Virt(reg) => whole(reg)?,
             Reg::Named(name) => named(name)?,
             Reg::None => return Err(Unsupported::new("$noreg as a value")),
         };
@@ -89,7 +93,7 @@ impl Place {
         }
     }
 
-    fn of_virtual(reg: VReg, function: &Function, wave_size: u32) -> Result<Place, Unsupported> {
+    pub fn of_virtual(reg: VReg, function: &Function, wave_size: u32) -> Result<Place, Unsupported> {
         let (info, mask) = (function.vregs.get(&reg), Span::dwords(0, (wave_size / 32) as u16));
         let name = info.map(|info| info.class);
         if let Some((span, bank)) = info.and_then(|info| typed(info, mask)) {

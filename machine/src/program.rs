@@ -16,6 +16,7 @@ use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, VReg};
 
 use crate::helpers::Demand;
+use crate::place::Place;
 use crate::rejoins::{self, Rejoin};
 use crate::skips::Deeds;
 use crate::{Claims, Result, Unsupported, waterfall};
@@ -50,6 +51,8 @@ pub struct Program<'f> {
     pub(crate) deeds: OnceCell<Vec<Deeds>>,
     rejoins: OnceCell<Vec<Vec<Rejoin>>>,
     live_masks: OnceCell<FxHashSet<*const Instr>>,
+    /// Of the virtual registers that have one.
+    places: FxHashMap<VReg, Place>,
     /// By the address of the instruction.
     claims: FxHashMap<*const Instr, Claims>,
     read_registers: OnceCell<Vec<PhysReg>>,
@@ -110,7 +113,12 @@ impl<'f> Program<'f> {
     }
 
     pub fn bank(&self, operand: &waveproof_mir::RegOperand) -> Option<waveproof_isa::class::Bank> {
-        crate::place::Place::of(operand, self.function, self.target.wave_size()).ok().map(|place| place.bank)
+        self.place(operand).ok().map(|place| place.bank)
+    }
+
+    pub(crate) fn place(&self, operand: &RegOperand) -> Result<Place> {
+        let unlisted = |reg| Place::of_virtual(reg, self.function, self.target.wave_size());
+        Place::of(operand, |reg| self.places.get(&reg).copied().map_or_else(|| unlisted(reg), Ok))
     }
 
     /// How `instr` reads `mask`, its last explicit operand. `si-wqm` leaves the saved exec of `V_SET_INACTIVE`
@@ -168,7 +176,11 @@ impl<'f> Program<'f> {
         let claims_of = |instr: &Instr| instr.mem.iter().map(|mem| Claim::of(mem, function, module)).collect();
         let accesses = function.instrs().filter(|instr| !instr.mem.is_empty());
         let lapses = lapses::lapses(function, target, &graph, &liveness, &frame);
+        let placed = |&reg: &VReg| Some((reg, Place::of_virtual(reg, function, target.wave_size()).ok()?));
+        let mut places = FxHashMap::with_capacity_and_hasher(function.vregs.len(), Default::default());
+        places.extend(function.vregs.keys().filter_map(placed));
         let mut program = Program {
+            places,
             waterfalls: Vec::new(),
             turns_helpers_on: function.instrs().any(decode::turns_helpers_on),
             is_strict: module.and_then(|module| module.facts(&function.name)).is_some_and(|facts| facts.is_strict),

@@ -295,7 +295,7 @@ impl<'d> Wave<'d> {
     }
 
     pub fn place(&self, operand: &RegOperand) -> Result<Place> {
-        Ok(Place::of(operand, self.program.function, self.target.wave_size())?.renumbered(&self.start.numbers))
+        Ok(self.program.place(operand)?.renumbered(&self.start.numbers))
     }
 
     pub fn load(&self, place: Place, needed: Option<Val<'d>>) -> Pieces<'d> {

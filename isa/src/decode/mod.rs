@@ -3,9 +3,6 @@
 //! Names outside the ALU table are matched in this module, once. Everything else asks a [`Kind`], or one of the
 //! other types here.
 
-#[macro_use]
-mod cache;
-
 mod availability;
 mod counter;
 mod effects;

@@ -68,22 +68,9 @@ fn needs_virtual(program: &Program<'_>, instr: &Instr) -> bool {
 
 /// A class has to be one that is allocated, and an ALU operand has to take all of its files.
 fn has_loose_class(program: &Program<'_>, instr: &Instr) -> bool {
-    const ALLOCATED: [&str; 9] =
-        ["sreg_", "sgpr_", "vreg_", "vgpr_", "areg_", "agpr_", "av_", "ccr_sgpr_", "gfx_ccr_sgpr_"];
-    const SUBSETS: [&str; 7] = ["xm0", "xexec", "hi", "xnull", "align2", "lo128", "lo256"];
-    // Halves are allocated only in VGPRs, and the longer `sreg_` classes take in the trap handler's registers.
-    let has_size = |name: &str, bits| {
-        if bits == 16 { name.starts_with("vgpr_16") } else { bits <= 64 || !name.starts_with("sreg_") }
-    };
-    let is_allocated = |name: &str| {
-        // TableGen names the subclasses that it infers by two others.
-        let words = ALLOCATED.iter().find_map(|family| name.strip_prefix(family)).map(|rest| rest.split('_').skip(1));
-        words.is_some_and(|words| words.take_while(|it| !matches!(*it, "with" | "and")).all(|it| SUBSETS.contains(&it)))
-            && RegClass::of(name.into()).is_some_and(|class| has_size(name, class.bits()))
-    };
     let slots = table::form_of(instr, program.target).filter(|form| !form.is(Traits::PSEUDO)).into_iter();
     let is_either = |reg: &RegOperand| program.bank(reg) == Some(Bank::Vector(VectorKind::Either));
-    !instr.regs().filter_map(|reg| class_name(program, reg)).all(is_allocated)
+    !instr.regs().filter_map(|reg| class_name(program, reg)).all(RegClass::is_allocated)
         || slots.flat_map(|form| &form.slots).zip(&instr.operands).any(|(slot, operand)| {
             operand.as_reg().is_some_and(is_either) && !slot.accepts.contains(Accepts::VGPR | Accepts::AGPR)
         })

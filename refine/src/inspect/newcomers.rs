@@ -104,8 +104,8 @@ fn until(instr: &Instr, pair: &Pair<'_>) -> Until {
 
 /// Whether it is a pseudo-instruction that `finalize-isel` expands.
 pub(super) fn is_expanded_with_selection(form: &Form) -> bool {
-    let is_late = ["MOV_", "S_MUL_", "SI_SPILL_", "SI_RESTORE_"].iter().any(|word| form.name.contains(word));
-    form.is(Traits::PSEUDO) && !form.is(Traits::TERMINATOR) && !is_late
+    let is_late = || ["MOV_", "S_MUL_", "SI_SPILL_", "SI_RESTORE_"].iter().any(|word| form.name.contains(word));
+    form.is(Traits::PSEUDO) && !form.is(Traits::TERMINATOR) && !is_late()
 }
 
 /// Every target has these.

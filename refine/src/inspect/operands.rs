@@ -11,7 +11,7 @@ use waveproof_isa::decode::{
 use waveproof_isa::table::{self, Traits, Type};
 use waveproof_isa::target::{Feature, Generation};
 use waveproof_machine::Program;
-use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegOperand};
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegOperand, Symbol};
 
 use super::doubts::Doubt;
 
@@ -57,9 +57,9 @@ pub(super) fn home(program: &Program<'_>, operand: &Operand) -> Option<Home> {
     }
 }
 
-pub(super) fn class_name<'f>(program: &Program<'f>, reg: &RegOperand) -> Option<&'f str> {
+pub(super) fn class_name(program: &Program<'_>, reg: &RegOperand) -> Option<Symbol> {
     let Reg::Virt(number) = reg.reg else { return None };
-    Some(program.function.vregs.get(&number)?.class.as_str())
+    Some(program.function.vregs.get(&number)?.class)
 }
 
 /// Whether `reg` overlaps M0, the null register or a part of exec, or its class lets it be coalesced with that.
@@ -248,8 +248,7 @@ fn misaligns_tuple(program: &Program<'_>, instr: &Instr) -> bool {
         part.span.bits() > 32 || (is_padded && vectors().next_back().is_some_and(|last| std::ptr::eq(last, reg)))
     };
     let is_odd = |reg: &RegOperand| {
-        let is_loose =
-            || class_name(program, reg).and_then(|name| RegClass::of(name.into())).is_some_and(|it| !it.aligned);
+        let is_loose = || class_name(program, reg).and_then(RegClass::of).is_some_and(|it| !it.aligned);
         Part::of(reg, program.function)
             .is_some_and(|part| is_tuple(reg, part) && (part.span.start % 4 != 0 || is_loose()))
     };

@@ -37,7 +37,7 @@ use crate::{Duties, Layout, Outcome, Pair, Reliance, Side, Verdict};
 
 /// Concrete runs are cheap, so their loops go further than a proof's.
 const LOOP_BOUND: u32 = 140;
-/// Where noise has twice kept the input in a loop, it is likely to again, and is first given only so many iterations.
+/// Where noise has kept the input in a loop, it is likely to again, and is first given only so many iterations.
 const SHORT_BOUND: u32 = 17;
 /// Such a run is given up after so many instructions, and so many times those of the function.
 const STEPS: usize = 8000;
@@ -128,7 +128,7 @@ impl<'a> Replay<'a> {
     pub fn refutes(&self, state: &EntryState) -> bool {
         let state = &*dispatch::possible(self.pair, state);
         let is_hopeless =
-            self.unfinished() >= 2 && self.loop_bound == LOOP_BOUND && !matches!(state.memory, Fill::Arrays(_));
+            self.unfinished() > 0 && self.loop_bound == LOOP_BOUND && !matches!(state.memory, Fill::Arrays(_));
         let is_promising = || {
             let unfinished = self.unfinished();
             self.with_loop_bound(SHORT_BOUND).replay(state, self.manner, |_| ()).is_some()
