@@ -226,7 +226,13 @@ impl<'d> Machine<'_, 'd> {
         let is_for_one_space = self.settings.is_replay
             && first.space != Space::Flat
             && claims().all(|claim| claim.scope.is_some_and(|scope| scope.contains("one-as")));
-        let ordered = if is_for_one_space { std::slice::from_ref(&space) } else { &SHARED };
+        let is_for_one_thread =
+            self.settings.is_replay && claims().all(|claim| claim.scope.is_some_and(|it| it.contains("singlethread")));
+        let ordered: &[Space] = match (is_for_one_thread, is_for_one_space) {
+            (true, _) => &[],
+            (_, true) => std::slice::from_ref(&space),
+            _ => &SHARED,
+        };
         let spaces =
             |needed| if (is_atomic && !self.settings.is_replay) || ordering.contains(needed) { ordered } else { &[] };
         let (seen, changed) = (spaces(Ordering::RELEASE), spaces(Ordering::ACQUIRE));

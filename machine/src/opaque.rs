@@ -24,8 +24,9 @@ const MODES_NOT_MODELLED: [(u32, &str); 2] =
     [(23, "a mode in which f16 results saturate"), (28, "a mode in which vector instructions are skipped")];
 /// Up to gfx9.
 const MODE_GPR_INDEX: u32 = 27;
-/// In LLVM's numbering of orderings.
+/// In LLVM's numberings of orderings and of scopes.
 const RELEASE: i64 = 5;
+const SINGLE_THREAD: i64 = 0;
 const POSITION_TARGETS: std::ops::RangeInclusive<i64> = 12..=16;
 const POISON_FLAGS: InstrFlags = (InstrFlags::NNAN.union(InstrFlags::NINF).union(InstrFlags::NSZ))
     .union(InstrFlags::NUW.union(InstrFlags::NSW).union(InstrFlags::EXACT).union(InstrFlags::DISJOINT));
@@ -57,6 +58,11 @@ fn names(instr: &Instr) -> u64 {
 
 fn fixed_register(operand: &RegOperand) -> Option<Reg> {
     (!operand.is_virtual() && !operand.flags.contains(RegFlags::RENAMABLE)).then_some(operand.reg)
+}
+
+/// Whether a fence concerns no other thread, or has a mark that may limit it to some kinds of memory.
+fn may_order_less(fence: &Instr) -> bool {
+    immediate(fence, 1) == Ok(SINGLE_THREAD) || fence.trailer.iter().any(|marks| marks.contains("mmra"))
 }
 
 /// A field of one bit is written as 1 or as -1.
@@ -115,6 +121,7 @@ impl<'d> Machine<'_, 'd> {
             Effects::Export => return self.export(instr),
             Effects::Signal if self.is_deallocation(instr) => return Ok(()),
             Effects::Fence if !self.settings.is_replay && self.repeats_fence(instr) => return Ok(()),
+            Effects::Fence if self.settings.is_replay && may_order_less(instr) => (EventKind::Effect(name), &[], &[]),
             // Later accesses may pass a fence that only releases.
             Effects::Fence if self.settings.is_replay && immediate(instr, 0) == Ok(RELEASE) => {
                 (EventKind::Effect(name), &SHARED, &[])
@@ -178,7 +185,9 @@ impl<'d> Machine<'_, 'd> {
                 Event { context: self.exports_so_far(), ..self.event(kind, Some(instr), uses) }
             }
             // A barrier counts waves, whichever lanes are on.
-            Effects::Signal if self.settings.is_replay && Marks::BARRIER.on(instr) => {
+            Effects::Signal
+                if self.settings.is_replay && (Marks::BARRIER.on(instr) || decode::sends_no_exec(instr)) =>
+            {
                 Event { context: self.exports_so_far(), ..self.event(kind, Some(instr), uses) }
             }
             // These do not look at exec, and passes move them across writes of it.
@@ -267,7 +276,14 @@ impl<'d> Machine<'_, 'd> {
     pub(crate) fn record_export(&mut self, instr: &'d Instr, name: Symbol, target: i64, uses: Vec<Observed<'d>>) {
         let stream = if POSITION_TARGETS.contains(&target) { Stream::Positions } else { Stream::Exports };
         let event = self.event(EventKind::Effect(name), Some(instr), uses);
-        self.record(Event { stream, context: vec![self.observe_exec()], ..event }, &[], &[]);
+        let mut context = vec![self.observe_exec()];
+        // Where waves take turns on a pixel, an export lets the next one in.
+        let takes_turns = || self.program.function.instrs().any(|it| Named::WaitForTurn.is(it));
+        if !self.settings.is_replay && !self.settings.is_from_generic && takes_turns() {
+            let count = self.counters[Stream::Main as usize].count(self.wave.path, self.wave.path);
+            context.push(Observed::new("the number of effects ahead of an export", Shape::Scalar, count));
+        }
+        self.record(Event { stream, context, ..event }, &[], &[]);
     }
 
     fn function_of_uses(&mut self, instr: &'d Instr, effects: Effects) -> Result<()> {

@@ -25,9 +25,9 @@ pub use memory::{
     Addressing, BufferAddress, Data, Half, MemoryOp, MemoryOperands, Verb, has_literal_offset, is_last_use_hint,
 };
 pub use opaque::{
-    Opaque, asm_extras, asm_flags, asm_has_effects, asm_values, is_data, is_one_bit, is_skipped_export, loads_for_quad,
-    may_read_idle_lane, set_inactive_sources, shuns_helpers, takes_derivatives, tied_accumulator, tied_source,
-    transposes,
+    Opaque, asm_extras, asm_flags, asm_has_effects, asm_values, is_data, is_one_bit, is_parameter_export,
+    is_skipped_export, loads_for_quad, may_read_idle_lane, set_inactive_sources, shuns_helpers, takes_derivatives,
+    tied_accumulator, tied_source, transposes,
 };
 pub use opcode::{Family, Marks, Named};
 pub use signature::{
@@ -300,6 +300,12 @@ pub fn implicit_defs(kind: Kind) -> &'static [RegFile] {
         Kind::Structured(_) | Kind::Lanes(LaneControl::Enter(_)) => &[RegFile::Exec, RegFile::Scc],
         _ => &[],
     }
+}
+
+/// Whether `instr` is a message that the manuals give no data in exec, although LLVM lists it with all.
+pub fn sends_no_exec(instr: &Instr) -> bool {
+    const REQUEST_SPACE: i64 = 9;
+    Named::Message.is(instr) && instr.operands.first() == Some(&Operand::Imm(REQUEST_SPACE))
 }
 
 /// Whether `instr` is the message by which a wave gives up its VGPRs while its last stores are in flight.

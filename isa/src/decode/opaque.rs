@@ -84,6 +84,11 @@ pub fn is_skipped_export(instr: &Instr) -> bool {
     instr.opcode == "EXP" && instr.operands.get(VALID_MASK) == Some(&Operand::Imm(0))
 }
 
+/// Whether it is an export of a parameter that is not the last. Each has a place of its own, and is read later.
+pub fn is_parameter_export(instr: &Instr) -> bool {
+    is_skipped_export(instr) && matches!(instr.operands.first(), Some(Operand::Imm(32..=63)))
+}
+
 /// Whether a pixel shader needs the whole quad for this opcode.
 pub fn takes_derivatives(opcode: Symbol) -> bool {
     let has_own_level = opcode.split('_').any(|word| matches!(word, "L" | "LZ" | "D" | "CD"));

@@ -134,6 +134,10 @@ pub enum Named {
     BarrierSignal,
     BarrierWait,
     GlobalWaveSync,
+    /// `S_SENDMSG`, which gets no answer.
+    Message,
+    /// `S_WAIT_EVENT`: a wait until earlier waves on the same pixels have made their exports.
+    WaitForTurn,
     GetRegister,
     /// A move of a constant to a VGPR or an AGPR.
     MoveToEither,
@@ -153,6 +157,8 @@ impl Named {
             "SI_PS_LIVE" => Named::LiveAtEntry,
             "S_BARRIER" => Named::Barrier,
             "S_BARRIER_WAIT" => Named::BarrierWait,
+            "S_SENDMSG" => Named::Message,
+            "S_WAIT_EVENT" => Named::WaitForTurn,
             "G_BRCOND" => Named::GenericBranchIf,
             _ if name.starts_with("S_BARRIER_SIGNAL") => Named::BarrierSignal,
             _ if name.starts_with("DS_GWS_") => Named::GlobalWaveSync,

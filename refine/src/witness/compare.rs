@@ -309,8 +309,10 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
     }
 }
 
-/// Whether both are fences, and `target` orders more than `source`. The numbers are LLVM's.
+/// Whether both are fences, and `target` may order more than `source`. The numbers are LLVM's, which fixes only those of
+/// the narrowest and the widest scope.
 fn is_stronger_fence(source: &Event<'_>, target: &Event<'_>) -> bool {
+    const SINGLE_THREAD: i64 = 0;
     const SYSTEM: i64 = 1;
     let numbers = |event: &Event| {
         let fence = event.instr.filter(|instr| Kind::of(instr.opcode) == Kind::Other(Effects::Fence))?;
@@ -319,6 +321,6 @@ fn is_stronger_fence(source: &Event<'_>, target: &Event<'_>) -> bool {
     numbers(source).zip(numbers(target)).is_some_and(|(old, new)| {
         old != new
             && (new.0 == old.0 || new.0 >= old.0.max(one_way::ACQUIRE_RELEASE))
-            && (new.1 == old.1 || new.1 == SYSTEM)
+            && (new.1 == old.1 || (old.1 != SYSTEM && new.1 != SINGLE_THREAD))
     })
 }

@@ -4,8 +4,9 @@
 use rustc_hash::FxHashSet;
 use waveproof_isa::alias::Ordering;
 use waveproof_isa::concrete::Location;
-use waveproof_isa::decode::{Effects, Kind};
+use waveproof_isa::decode::{Effects, Kind, Named};
 use waveproof_machine::{Access, Event, Program};
+use waveproof_mir::Instr;
 
 use super::compare::Traced;
 use crate::Pair;
@@ -23,12 +24,19 @@ enum Way {
 
 type At<'s, 'r, 'd> = (&'s Traced<'r, 'd>, &'s Event<'d>);
 
+/// Whether it tells others something, and waits for no one.
+fn is_signal(instr: &Instr) -> bool {
+    Named::BarrierSignal.is(instr) || Named::Message.is(instr)
+}
+
 /// The one way in which accesses may pass `event`, if there is one.
 fn way(program: &Program<'_>, event: &Event<'_>) -> Option<Way> {
     let instr = event.instr?;
     let ordering = match (Kind::of(instr.opcode), instr.operands.first().and_then(|first| first.as_imm())) {
         (Kind::Other(Effects::Fence), Some(ACQUIRE)) => Ordering::ACQUIRE,
         (Kind::Other(Effects::Fence), Some(RELEASE)) => Ordering::RELEASE,
+        _ if is_signal(instr) => Ordering::RELEASE,
+        _ if Named::BarrierWait.is(instr) => Ordering::ACQUIRE,
         _ => program.claims(instr).iter().fold(Ordering::empty(), |all, claim| all | claim.ordering),
     };
     match (ordering.contains(Ordering::ACQUIRE), ordering.contains(Ordering::RELEASE)) {
@@ -41,6 +49,7 @@ fn way(program: &Program<'_>, event: &Event<'_>) -> Option<Way> {
 /// Whether the output has moved an access past the event in the direction that its ordering allows.
 pub(super) fn is_passed(pair: &Pair<'_>, before: At<'_, '_, '_>, after: At<'_, '_, '_>) -> bool {
     match way(&pair.programs[0], before.1) {
+        _ if before.1.instr.is_some_and(is_signal) && before.1.kind != after.1.kind => false,
         Some(Way::Down) => comes_later(before, after, &pair.programs[1], Way::Down),
         Some(Way::Up) => comes_later(after, before, &pair.programs[0], Way::Up),
         None => false,

@@ -1,7 +1,7 @@
 //! Events of the output that may do what the input's do, although they are of another kind or show other values.
 
 use waveproof_isa::alias::{Claim, Ordering};
-use waveproof_isa::decode::{Exit, Footprint, Kind};
+use waveproof_isa::decode::{self, Exit, Footprint, Kind};
 use waveproof_isa::value::Space;
 use waveproof_machine::{Access, Event, EventKind};
 
@@ -27,6 +27,8 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             (EventKind::Exit { exit: None, .. }, _) => kinds(Side::Before).any(Kind::is_exit),
             (EventKind::Call, EventKind::Exit { exit: TAIL, .. }) => lacks_tail_call(Side::Before),
             (EventKind::Exit { exit: TAIL, .. }, EventKind::Call) => lacks_tail_call(Side::After),
+            (EventKind::Effect(_), EventKind::Effect(_)) => self.are_parameters_exchanged(source, target),
+            (EventKind::Access(_), _) if self.may_have_overtaken(source, target).is_some_and(|may| may) => true,
             (EventKind::Access(_), _) if self.may_be_regrouped(source, target).is_some_and(|may| may) => true,
             // An update that changes nothing is a load or any other such, and one lane may make the updates of all.
             (EventKind::Access(ours), EventKind::Access(theirs)) if ours != "load" && ours != "store" => {
@@ -40,15 +42,37 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         }
     }
 
-    /// Atomics that order nothing may be merged at one address, exchanged at two, and dropped where no one can tell.
+    /// Whether both export parameters, and each function sends that of the other too.
+    fn are_parameters_exchanged(&self, source: &Event<'a>, target: &Event<'b>) -> bool {
+        let place = |event: &Event| event.instr.filter(|it| decode::is_parameter_export(it))?.operands[0].as_imm();
+        let sends = |side: &Traced, wanted| side.run.events.iter().any(|event| place(event) == Some(wanted));
+        let both = place(source).zip(place(target));
+        both.is_some_and(|(ours, theirs)| ours != theirs && sends(self.after, ours) && sends(self.before, theirs))
+    }
+
+    /// Whether `target` may be a later access of the input, which nothing keeps behind those from `source` on.
+    fn may_have_overtaken(&self, source: &Event<'a>, target: &Event<'b>) -> Option<bool> {
+        let (events, made) = (&self.before.run.events, first_part(self.after, target)?);
+        let rest = events.iter().skip_while(|event| !std::ptr::eq(*event, source));
+        let row = Vec::from_iter(rest.map_while(|event| first_part(self.before, event)));
+        let at = row.iter().position(|it| self.before.bytes(it).eq(self.after.bytes(made)))?;
+        let has = |access: &Access, ordering| access.claims.iter().any(|claim| claim.ordering.contains(ordering));
+        let is_volatile = |access: &Access| access.claims.is_empty() || access.claims.iter().any(|it| it.is_volatile);
+        let yields = |early: &&Access| !has(early, Ordering::ACQUIRE) && !(is_volatile(early) && is_volatile(row[at]));
+        Some(at > 0 && !has(row[at], Ordering::RELEASE) && row[..at].iter().all(yields))
+    }
+
+    /// Atomics that order nothing may be merged at one address or across lanes, and dropped where no one can tell.
     fn may_be_regrouped(&self, source: &Event<'a>, target: &Event<'b>) -> Option<bool> {
         let (input, events) = (self.pair.function(Side::Before), &self.before.run.events);
         let (own, at) = (relaxed(self.before, source)?, events.partition_point(|it| std::ptr::from_ref(it) < source));
         let [last, next] = [at.wrapping_sub(1), at + 1].map(|at| relaxed(self.before, events.get(at)?));
         let bytes = |access| self.before.bytes(access);
-        let is_exchanged = next
-            .zip(relaxed(self.after, target))
-            .is_some_and(|(next, made)| bytes(next).eq(self.after.bytes(made)) && bytes(next).ne(bytes(own)));
+        let is_joined = |(next, made)| {
+            let mut both = Vec::from_iter(bytes(own).chain(bytes(next)));
+            both.sort_by_key(|(lane, _)| *lane);
+            self.after.bytes(made).eq(both)
+        };
         let is_unread = || {
             let results = Footprint::listed(own.instr, input).writes;
             !own.writes
@@ -56,20 +80,22 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         };
         let is_needless = || {
             own.space == Space::Private
+                || next.zip(relaxed(self.after, target)).is_some_and(is_joined)
                 || [last, next].into_iter().flatten().any(|it| bytes(it).eq(bytes(own)))
                 || is_unread()
         };
-        Some(is_exchanged || (self.latitude.has_fewer_atomics && is_needless()))
+        Some(self.latitude.has_fewer_atomics && is_needless())
     }
 }
 
-/// The first part of the access that `event` is, if that is atomic and no more.
+/// The first part of the access that `event` is.
+fn first_part<'r, 'd>(side: &Traced<'r, 'd>, event: &Event<'_>) -> Option<&'r Access<'d>> {
+    side.run.accesses.get(event.accesses).filter(|it| event.instr.is_some_and(|own| std::ptr::eq(own, it.instr)))
+}
+
+/// The same, if that is atomic and no more.
 fn relaxed<'r, 'd>(side: &Traced<'r, 'd>, event: &Event<'_>) -> Option<&'r Access<'d>> {
-    let access = side
-        .run
-        .accesses
-        .get(event.accesses)
-        .filter(|it| event.instr.is_some_and(|own| std::ptr::eq(own, it.instr)))?;
+    let access = first_part(side, event)?;
     let is_relaxed = |claim: &Claim| !claim.is_volatile && claim.ordering == Ordering::ATOMIC | Ordering::MONOTONIC;
     (!access.claims.is_empty() && access.claims.iter().all(is_relaxed)).then_some(access)
 }
