@@ -172,6 +172,7 @@ impl<'d> Machine<'_, 'd> {
                     match m0.filter(|_| operands.gds) {
                         // M0 holds the base and the size of the wave's part of GDS.
                         Some(m0) => Place {
+                            checked_base,
                             limit: Some(address.lit(0) + m0.trunc(16).zext(32) + (m0 >> 16)),
                             ..Place::new(Space::Region, address + (m0 >> 16))
                         },
@@ -233,10 +234,11 @@ impl<'d> Machine<'_, 'd> {
             });
             let (soffset, scale) = (self.scalar_part(soffset, 32)?, self.wave.target.wave_size().ilog2());
             let (wave_offset, skew) = (soffset >> scale, soffset.trunc(scale));
-            self.run.skews.extend((skew.known() != Some(0)).then(|| (instr, self.wave.reached(), skew)));
+            let address = wave_offset + vector + offset;
+            self.run.skews.push((instr, self.wave.reached(), address.id(), skew));
             self.run.scratch_bases.push((instr, self.wave.reached(), descriptor));
             let checked_base = (offset != 0 && self.wave.target.generation() < Generation::Gfx9).then_some(vector);
-            return Ok(Place { checked_base, ..Place::new(Space::Private, wave_offset + vector + offset) });
+            return Ok(Place { checked_base, ..Place::new(Space::Private, address) });
         }
         let soffset = self.part(operands.scalar, 32)?;
         let (index, variable, pointer) = match mode {

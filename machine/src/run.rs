@@ -27,9 +27,9 @@ pub struct Run<'d> {
     pub scratch_bases: Vec<(&'d Instr, Val<'d>, Pieces<'d>)>,
     /// The address of each flat access that may reach scratch memory, and the flat scratch base then.
     pub flat_bases: Vec<(&'d Instr, Val<'d>, Pieces<'d>)>,
-    /// For a buffer access to scratch memory: its lanes, and the low bits of its scalar offset, which lead to the memory
-    /// of other lanes and are no part of its address here.
-    pub skews: Vec<(&'d Instr, Val<'d>, Val<'d>)>,
+    /// For a buffer access to scratch memory: its lanes, its address, and the low bits of its scalar offset, which lead to
+    /// the memory of other lanes and are no part of that address.
+    pub skews: Vec<(&'d Instr, Val<'d>, Id, Val<'d>)>,
     /// For each indexed move: the lanes in which it writes outside its tuple.
     pub strays: Vec<Val<'d>>,
     /// A replay lists none.
@@ -91,6 +91,8 @@ pub struct Computed {
     lanes: Id,
     /// How many events come before it.
     events: Id,
+    /// Behind a loop it is computed once, and in the loop each time.
+    last_round: Id,
 }
 
 /// A wait or a lifetime marker, and how much has come before it.
@@ -390,8 +392,8 @@ impl<'d> Machine<'_, 'd> {
         }
         if let Some(lanes) = lanes {
             let events = self.counters[Stream::Main as usize].count(self.wave.path, self.wave.path).id();
-            let results = [self.wave.first_written, self.wave.last_written];
-            self.run.computed.extend(results.map(|value| (instr, Computed { value, lanes, events })));
+            let (results, last_round) = ([self.wave.first_written, self.wave.last_written], self.wave.last_round.id());
+            self.run.computed.extend(results.map(|value| (instr, Computed { value, lanes, events, last_round })));
         }
         let is_identified = kind == Kind::Generic && self.settings.identifies_generic;
         if !self.settings.is_replay && (is_identified || matches!(kind, Kind::Other(_) | Kind::InlineAsm)) {

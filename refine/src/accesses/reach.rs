@@ -9,7 +9,8 @@ use waveproof_smt::graph::{FALSE, TRUE, Traits};
 use crate::{Assumption, Obligations, Outcome, Runs, Side, Verdict};
 
 impl<'d> Obligations<'d> {
-    /// A scalar offset into scratch memory is a multiple of the wave size, or as far from one as the input's.
+    /// A scalar offset into scratch memory is a multiple of the wave size, or as far from one as the input's. Where that
+    /// accesses the same address, only such an access counts.
     pub(crate) fn skews(&mut self, runs: &Runs<'_, 'd>) {
         let graph = self.graph;
         let is_settled = |id| !graph.terms().has(id, Traits::CHOICE);
@@ -18,9 +19,17 @@ impl<'d> Obligations<'d> {
         given.dedup_by_key(|skew| skew.id());
         let has_undefined = given.iter().any(|skew| !is_settled(skew.id()));
         given.retain(|skew| is_settled(skew.id()));
-        for &(instr, lanes, skew) in &runs.of(Side::After).skews {
-            if !has_undefined || is_settled(skew.id()) {
-                let is_right = given.iter().fold(!lanes | skew.eq(0), |any, &old| any | skew.eq(old));
+        for &(instr, lanes, address, skew) in &runs.of(Side::After).skews {
+            if skew.known() != Some(0) && (!has_undefined || is_settled(skew.id())) {
+                let twins = runs
+                    .of(Side::Before)
+                    .skews
+                    .iter()
+                    .filter(|(_, made, at, old)| *at == address && is_settled(made.id()) && is_settled(old.id()));
+                let made = twins.clone().fold(lanes.lit(0), |any, (_, made, ..)| any | *made);
+                let is_kept = twins.fold(!made, |any, &(_, made, _, old)| any | (made & skew.eq(old)));
+                let is_given = given.iter().fold(lanes.lit(0), |any, &old| any | skew.eq(old));
+                let is_right = !lanes | skew.eq(0) | (is_given & is_kept);
                 self.source = ("the scalar offset of an access to scratch memory", Some(instr));
                 self.push(TRUE, TRUE, is_right.id());
             }
