@@ -35,8 +35,8 @@ impl<'d> Machine<'_, 'd> {
             if is_for_finished && round > 1 {
                 self.settle_scalars(found.head, &entered_with);
             }
-            if self.settings.leaps && round == 2 {
-                self.leap(found.head, &entered_with);
+            if self.settings.leaps && matches!(round, 2 | 3) {
+                self.leap(found.head, &entered_with, round);
             }
             self.iteration(found)?;
             leaving.extend(exit.and_then(|exit| self.pending[exit].take()));
@@ -92,19 +92,19 @@ impl<'d> Machine<'_, 'd> {
         self.leave_for(head);
     }
 
-    /// Adds one arbitrary amount to each counter: a register that has gone from one constant to another since `earlier`.
-    fn leap(&mut self, head: usize, earlier: &Cells) {
+    /// Adds one arbitrary amount to each counter: a register that has changed since `earlier`.
+    fn leap(&mut self, head: usize, earlier: &Cells, round: u32) {
         if !self.resume(head) {
             return;
         }
         let (active, domain) = (self.wave.active(), self.wave.domain);
-        let amount = Val::input(domain, 32, Input::Carried { key: u64::MAX, vector: false });
+        let amount = Val::input(domain, 32, Input::Carried { key: u64::MAX - u64::from(round), vector: false });
         for (cell, lanes) in self.wave.cells.changed_since(earlier) {
             let [old, new] = [earlier, &self.wave.cells].map(|cells| cells.get(domain, cell, lanes));
-            let constant = |value: Val<'d>| value.assuming(self.wave.path).assuming(active).known();
+            let settled = |value: Val<'d>| value.assuming(self.wave.path).assuming(active).id();
             let is_data =
                 !matches!(cell.holder, Holder::Epoch(_) | Holder::Live | Holder::File(RegFile::Exec | RegFile::Mode));
-            if is_data && new.width() == 32 && constant(old).zip(constant(new)).is_some_and(|(old, new)| old != new) {
+            if is_data && new.width() == 32 && settled(old) != settled(new) {
                 let ahead = if lanes == Lanes::Each { active.select(new + amount, new) } else { new + amount };
                 self.wave.cells.set(cell, lanes, ahead);
             }

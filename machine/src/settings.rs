@@ -65,7 +65,7 @@ pub struct Settings<'a, 'd> {
     pub helpers_may_run: bool,
     /// A loop is cut before the terminators of its head, and not before the whole block.
     pub cuts_late: bool,
-    /// After the first iteration of an unrolled loop, its counters are ahead by an arbitrary amount, which may be 0.
+    /// After each of the first two iterations of an unrolled loop, its counters leap by an arbitrary amount, which may be 0.
     pub leaps: bool,
     /// An access without a memory operand is volatile.
     pub unmarked_is_volatile: bool,

@@ -175,7 +175,7 @@ impl<'a> Check<'a> {
         if outcome.verdict == Verdict::Bounded && !self.pair.is_generic() { self.with_leaps() } else { Ok(outcome) }
     }
 
-    /// A counter that starts from a constant takes few values within the bound, and no test runs until it overflows.
+    /// A counter that starts small takes few values within the bound, and no test runs until it overflows.
     fn with_leaps(&self) -> machine::Result<Outcome> {
         const REASON: &str = "the first iterations of a loop agree, but perhaps not once its counters are further on";
         let outcome = self.attempt(&self.graph(), Loops::Leaping)?.outcome;
