@@ -236,7 +236,7 @@ impl<'d> Wave<'d> {
 
     /// What is in the destination `operand` now, in the active lanes, for a write that keeps some of its bits. In
     /// a virtual register those bits are undefined. Unless `instr` lists a fixed one as a use, a later pass may change
-    /// them, so a proof must also hold with arbitrary bits set.
+    /// them, so a proof must also hold with any of them replaced, in each register in another way.
     pub fn kept(&mut self, instr: &Instr, operand: &RegOperand) -> Result<Val<'d>> {
         let width = self.bits(operand)?;
         match operand.reg {
@@ -246,8 +246,10 @@ impl<'d> Wave<'d> {
                 let is_listed = |part| Footprint::listed(instr, self.program.function).reads(part);
                 let is_exact =
                     !self.doubts_kept_bits || Part::of(operand, self.program.function).is_some_and(is_listed);
-                let noise = || Val::input(self.domain, width, Input::Named { name: "kept_bits".into(), dword: 0 });
-                Ok(if is_exact { old } else { old | noise() })
+                let noise = |dword| {
+                    Val::input(self.domain, width, Input::Named { name: format!("kept_bits_{reg}").into(), dword })
+                };
+                Ok(if is_exact { old } else { (old & !noise(0)) | noise(1) })
             }
         }
     }
