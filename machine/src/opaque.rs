@@ -452,7 +452,10 @@ impl<'d> Machine<'_, 'd> {
                     |index, _, width| Val::constant(domain, 64, FxBuildHasher.hash_one((text, index))).trunc(width);
                 return self.define(values().filter_map(Operand::as_reg), false, picked);
             }
-            let mut args = Vec::from_iter((!is_scalar || flags & ASM_CONVERGENT != 0).then(|| self.wave.exec().id()));
+            let lists_exec = instr.regs().any(|it| matches!(it.reg, Reg::Phys(reg) if reg.file == RegFile::Exec));
+            let mut args = Vec::from_iter(
+                (!is_scalar || lists_exec || flags & ASM_CONVERGENT != 0).then(|| self.wave.exec().id()),
+            );
             args.push(self.wave.mode().id());
             args.extend(names.map(Val::id));
             let lanes = (!is_scalar).then(|| self.wave.active());

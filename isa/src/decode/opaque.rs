@@ -151,8 +151,8 @@ pub fn asm_values(asm: &Instr) -> Vec<&Operand> {
     values
 }
 
-/// The registers behind the groups, which the text may name. One around a value only speaks of liveness, and exec and
-/// the mode count anyway.
+/// The registers behind the groups, which the text may name. One around a value only speaks of liveness, and a use of
+/// exec or the mode is counted apart.
 pub fn asm_extras(asm: &Instr) -> Vec<&Operand> {
     let values = asm_values(asm);
     let is_extra = |own: &RegOperand| {
@@ -160,7 +160,7 @@ pub fn asm_extras(asm: &Instr) -> Vec<&Operand> {
             (Reg::Phys(own), Reg::Phys(value)) => own.overlaps(value),
             (own, value) => own == value,
         };
-        !matches!(own.reg, Reg::Phys(PhysReg { file: RegFile::Exec | RegFile::Mode, .. }))
+        (own.is_def() || !matches!(own.reg, Reg::Phys(PhysReg { file: RegFile::Exec | RegFile::Mode, .. })))
             && !values.iter().filter_map(|value| value.as_reg()).any(meets)
     };
     asm.operands.iter().filter(|operand| operand.as_reg().is_some_and(is_extra)).collect()

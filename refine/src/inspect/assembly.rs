@@ -34,7 +34,15 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
 }
 
 pub(crate) fn is_same_assembly(pair: &Pair<'_>, ours: &Instr, theirs: &Instr) -> bool {
-    decode::asm_flags(ours) == decode::asm_flags(theirs) && has_same_operands(pair, ours, theirs)
+    decode::asm_flags(ours) == decode::asm_flags(theirs)
+        && has_same_operands(pair, ours, theirs)
+        && extra_defs(ours).all(|old| theirs.regs().any(|new| new.is_def() && new.reg == old))
+}
+
+/// The fixed registers that it may write although no constraint says so. Later passes have to know, even of dead ones.
+fn extra_defs(asm: &Instr) -> impl Iterator<Item = Reg> {
+    let is_fixed = |def: &&RegOperand| def.is_def() && !def.is_virtual() && !def.flags.contains(RegFlags::RENAMABLE);
+    decode::asm_extras(asm).into_iter().filter_map(Operand::as_reg).filter(is_fixed).map(|def| def.reg)
 }
 
 fn has_same_operands(pair: &Pair<'_>, ours: &Instr, theirs: &Instr) -> bool {
