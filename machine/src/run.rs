@@ -65,8 +65,9 @@ pub struct Run<'d> {
     pub ahead_of_rejoins: Vec<(&'d Instr, Option<Id>)>,
     /// Whether an opaque instruction was taken to read only the active lanes.
     pub masks_opaque_sources: bool,
-    /// For each ALU or opaque instruction and each piece of assembly: the number of its event, or else its first result.
-    pub identities: Vec<(&'d Instr, Id)>,
+    /// For each ALU or opaque instruction, call and piece of assembly: the number of its event, or else its first result;
+    /// and its path.
+    pub identities: Vec<(&'d Instr, Id, Val<'d>)>,
     /// Under `strictfp`: the results of ALU and opaque instructions. A replay lists none.
     pub computed: Vec<(&'d Instr, Computed)>,
     pub trace: Vec<Step<'d>>,
@@ -396,9 +397,10 @@ impl<'d> Machine<'_, 'd> {
             self.run.computed.extend(results.map(|value| (instr, Computed { value, lanes, events, last_round })));
         }
         let is_identified = kind == Kind::Generic && self.settings.identifies_generic;
-        if !self.settings.is_replay && (is_identified || matches!(kind, Kind::Other(_) | Kind::InlineAsm)) {
+        if !self.settings.is_replay && (is_identified || matches!(kind, Kind::Other(_) | Kind::InlineAsm | Kind::Call))
+        {
             let identity = self.run.events.get(events).map(|event| event.number.id()).or(self.wave.first_written);
-            self.run.identities.extend(identity.map(|identity| (instr, identity)));
+            self.run.identities.extend(identity.map(|identity| (instr, identity, self.wave.path)));
         }
         if self.settings.trace {
             let instrs = &self.program.function.blocks[block].instrs;

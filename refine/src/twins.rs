@@ -1,35 +1,48 @@
 //! Holds what an instruction of the output promises against the instructions of the input that do the same.
 //!
-//! Two instructions do the same if they have one operation, and give the same term or are the same event. Where the
-//! input has none such, only the checks of [`crate::inspect`] apply.
+//! Two instructions do the same if they have one operation, and give the same term or are the same event. One on
+//! another path counts only if there is none on its own. Where the input has none such, only the checks of
+//! [`crate::inspect`] apply.
 
 use rustc_hash::FxHashMap;
-use waveproof_isa::decode::Kind;
+use waveproof_isa::decode::{Effects, Kind, Marks};
+use waveproof_isa::value::Val;
 use waveproof_mir::Instr;
 
 use crate::{Obligations, Outcome, Runs, Side, Verdict, inspect};
 
 impl<'d> Obligations<'d> {
     pub(crate) fn twins(&mut self, runs: &Runs<'_, 'd>) {
-        let (pair, mut given) = (runs.pair, FxHashMap::<_, Vec<&Instr>>::default());
+        let (pair, mut given) = (runs.pair, FxHashMap::<_, Vec<_>>::default());
         let is_asm = |instr: &Instr| Kind::of(instr.opcode) == Kind::InlineAsm;
-        let promises = |instr: &Instr| {
-            !inspect::unmodelled_flags(instr, pair).is_empty() || !instr.mem.is_empty() || is_asm(instr)
+        let relaxation = |instr: &'d Instr| {
+            inspect::marks(instr).next().filter(|_| Kind::of(instr.opcode) == Kind::Other(Effects::Fence))
         };
-        for &(instr, identity) in runs.of(Side::After).identities.iter().filter(|(instr, _)| promises(instr)) {
+        let promises = |instr: &'d Instr| {
+            !inspect::unmodelled_flags(instr, pair).is_empty()
+                || !instr.mem.is_empty()
+                || is_asm(instr)
+                || relaxation(instr).is_some()
+        };
+        for &(instr, identity, path) in runs.of(Side::After).identities.iter().filter(|(instr, ..)| promises(instr)) {
             if given.is_empty() {
                 runs.of(Side::Before)
                     .identities
                     .iter()
-                    .for_each(|&(instr, identity)| given.entry(identity).or_default().push(instr));
+                    .for_each(|&(instr, identity, path)| given.entry(identity).or_default().push((instr, path)));
             }
-            let vouches = |twin: &&Instr| {
+            let vouches = |twin: &&'d Instr| {
                 twin.flags.contains(inspect::unmodelled_flags(instr, pair))
                     && inspect::covers(pair, twin, instr)
+                    && relaxation(instr).is_none_or(|mark| relaxation(twin) == Some(mark))
+                    && (Marks::EXACT.on(instr) || !(Marks::EXACT | Marks::STORE).on(twin))
                     && (!is_asm(instr) || inspect::is_same_assembly(pair, twin, instr))
             };
             let is_twin = |other: &&Instr| inspect::operation(other, pair) == inspect::operation(instr, pair);
-            let twins = Vec::from_iter(given.get(&identity).into_iter().flatten().copied().filter(is_twin));
+            let all = given.get(&identity).into_iter().flatten().filter(|(other, _)| is_twin(other));
+            let meets = |theirs: Val<'d>| (theirs & path).known() != Some(0);
+            let is_moved = !all.clone().any(|(_, theirs)| meets(*theirs));
+            let twins = Vec::from_iter(all.filter(|(_, theirs)| is_moved || meets(*theirs)).map(|(twin, _)| *twin));
             // Where several have become one, it may promise only what they all do.
             let are_merged = || {
                 let is_plainer = |other: &Instr| {
@@ -37,11 +50,9 @@ impl<'d> Obligations<'d> {
                         || other.mem != instr.mem
                         || is_asm(other)
                 };
-                let left = runs
-                    .of(Side::After)
-                    .identities
-                    .iter()
-                    .filter(|(other, own)| *own == identity && is_twin(other) && is_plainer(other));
+                let left = runs.of(Side::After).identities.iter().filter(|(other, own, at)| {
+                    *own == identity && (is_moved || meets(*at)) && is_twin(other) && is_plainer(other)
+                });
                 left.count() < twins.iter().filter(|twin| !vouches(twin)).count()
             };
             if !twins.iter().all(vouches) && (!twins.iter().any(vouches) || are_merged()) {

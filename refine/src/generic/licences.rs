@@ -44,14 +44,14 @@ impl<'d> Obligations<'d> {
         if pair.partial_licences.is_empty() {
             return;
         }
-        for &(instr, value) in runs.of(Side::Before).identities.iter().filter(|(instr, _)| may_round(instr, pair)) {
+        for &(instr, value, _) in runs.of(Side::Before).identities.iter().filter(|(instr, ..)| may_round(instr, pair)) {
             *given.entry(value).or_insert(LICENCES) &= pair.programs[0].flags(instr);
         }
-        let is_moved = |(instr, value): &&(&Instr, _)| {
+        let is_moved = |(instr, value, _): &&(&Instr, _, _)| {
             let granted = given.get(value).copied().unwrap_or(InstrFlags::empty());
             !granted.contains(instr.flags & pair.partial_licences) && may_round(instr, pair)
         };
-        if let Some((instr, _)) = runs.of(Side::After).identities.iter().find(is_moved) {
+        if let Some((instr, ..)) = runs.of(Side::After).identities.iter().find(is_moved) {
             let reason = "a fast-math flag that the same operation of the input may lack";
             self.object(Outcome::because(Verdict::Unknown, reason).at(instr));
         }

@@ -235,7 +235,7 @@ pub(super) fn has_whole_wave_flag(function: &Function, reg: Reg) -> bool {
 }
 
 /// The entries behind the operands that are more than debug information.
-pub(super) fn marks(instr: &Instr) -> impl Iterator<Item = &str> {
+pub(crate) fn marks(instr: &Instr) -> impl Iterator<Item = &str> {
     let words = instr.trailer.iter().flat_map(|trailer| trailer.split(',').map(str::trim));
     words.filter(|word| matches!(word.split(' ').next(), Some("mmra" | "pre-instr-symbol" | "post-instr-symbol")))
 }
