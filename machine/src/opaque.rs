@@ -340,6 +340,19 @@ impl<'d> Machine<'_, 'd> {
         OpaqueLoad { instr, path, lanes, last_round, stops, first_result: None, descriptor: Vec::new(), text: None }
     }
 
+    /// The same for all forms of an operation that have the same sources, in any order.
+    pub(crate) fn hash_of_sources(&self, instr: &Instr) -> u64 {
+        let dwords = |operand: &Operand| match operand {
+            Operand::Reg(used) if !used.is_def() => {
+                self.wave.place(used).map(|place| self.wave.load(place, Some(self.wave.active()))).unwrap_or_default()
+            }
+            Operand::Imm(bits) => crate::split(self.wave.constant(32, u64::from(*bits as u32 ^ (*bits >> 32) as u32))),
+            _ => Default::default(),
+        };
+        let sources = instr.explicit().iter().flat_map(dwords).filter(|dword| dword.known() != Some(0));
+        sources.map(|dword| FxBuildHasher.hash_one(dword.id())).fold(0, u64::wrapping_add)
+    }
+
     /// See [`OpaqueLoad::descriptor`].
     pub(crate) fn opaque_descriptor(&self, instr: &Instr) -> Vec<Id> {
         let places = instr.regs().filter(|used| !used.is_def()).filter_map(|used| self.wave.place(used).ok());

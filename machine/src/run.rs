@@ -4,7 +4,7 @@ use waveproof_isa::decode::{Branch, Exit, Kind, LaneControl, Storage, is_termina
 use waveproof_isa::flow::Item;
 use waveproof_isa::generic::When;
 use waveproof_isa::lapses::{Cause, Lapse};
-use waveproof_isa::table;
+use waveproof_isa::table::{self, Role};
 use waveproof_isa::value::{Id, Val};
 use waveproof_mir::{Instr, PhysReg, Reg, RegFile, RegOperand, Span, SubReg};
 
@@ -89,6 +89,10 @@ impl<'d> Run<'d> {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Computed {
     value: Option<Id>,
+    /// A hash of the operands, where the result is a constant and so tells nothing of them.
+    sources: Option<u64>,
+    /// With that bit, a compare also signals a quiet NaN.
+    clamps: bool,
     lanes: Id,
     /// How many events come before it.
     events: Id,
@@ -379,7 +383,7 @@ impl<'d> Machine<'_, 'd> {
         let (events, accesses) = (self.run.events.len(), self.run.accesses.len());
         (self.wave.first_written, self.wave.last_written) = (None, None);
         let is_watched = self.program.is_strict && !self.settings.is_replay && matches!(kind, Kind::Other(_));
-        let lanes = is_watched.then(|| self.wave.reached().id());
+        let watched = is_watched.then(|| (self.wave.reached().id(), self.hash_of_sources(instr)));
         if !self.settings.is_replay {
             self.wave.rereads.begin(instr, kind, self.wave.target);
         }
@@ -391,10 +395,14 @@ impl<'d> Machine<'_, 'd> {
             let address = self.run.accesses.get(accesses).map(|access| access.address.id());
             self.run.ahead_of_rejoins.push((instr, self.wave.first_written.or(address)));
         }
-        if let Some(lanes) = lanes {
+        if let Some((lanes, sources)) = watched {
             let events = self.counters[Stream::Main as usize].count(self.wave.path, self.wave.path).id();
             let (results, last_round) = ([self.wave.first_written, self.wave.last_written], self.wave.last_round.id());
-            self.run.computed.extend(results.map(|value| (instr, Computed { value, lanes, events, last_round })));
+            let clamps = table::form_of(instr, self.wave.target).is_some_and(|it| it.field(instr, Role::Clamp) != 0);
+            for value in results {
+                let sources = value.and_then(|value| self.wave.domain.known(value)).map(|_| sources);
+                self.run.computed.push((instr, Computed { value, sources, clamps, lanes, events, last_round }));
+            }
         }
         let is_identified = kind == Kind::Generic && self.settings.identifies_generic;
         if !self.settings.is_replay && (is_identified || matches!(kind, Kind::Other(_) | Kind::InlineAsm | Kind::Call))
