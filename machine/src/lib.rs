@@ -32,6 +32,7 @@ mod rejoins;
 mod run;
 mod settings;
 mod shared_map;
+mod signals;
 mod skips;
 mod stores;
 mod symbols;

@@ -136,6 +136,9 @@ impl<'d> Machine<'_, 'd> {
             _ => (EventKind::Opaque(name), &ALL_SPACES, &ALL_SPACES),
         };
         let mut uses = self.observe_all(real_operands(instr).map(|operand| as_field(instr, operand)))?;
+        if effects == Effects::Signal && self.settings.is_replay {
+            uses = self.payload(instr, uses)?;
+        }
         // The address of an image may be in one register or in several.
         if Family::Image.has(instr) {
             let whole = |piece: Val<'d>| if piece.width() < 32 { self.wave.undefined_above(piece) } else { piece };

@@ -308,6 +308,13 @@ pub fn sends_no_exec(instr: &Instr) -> bool {
     Named::Message.is(instr) && instr.operands.first() == Some(&Operand::Imm(REQUEST_SPACE))
 }
 
+/// Whether `instr` is a message that the manuals give no data in M0, although LLVM lists it with all.
+pub fn sends_no_data(instr: &Instr) -> bool {
+    const STALL_HALT_OR_END_OF_TURN: std::ops::RangeInclusive<i64> = 5..=7;
+    let number = instr.operands.first().and_then(Operand::as_imm);
+    Named::Message.is(instr) && number.is_some_and(|number| STALL_HALT_OR_END_OF_TURN.contains(&number))
+}
+
 /// Whether `instr` is the message by which a wave gives up its VGPRs while its last stores are in flight.
 pub fn frees_vgprs(instr: &Instr, target: &Target) -> bool {
     const DEALLOCATE_VGPRS: i64 = 3;

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi::Stage;
+use waveproof_isa::alias::{Claim, Ordering};
 use waveproof_isa::decode::{Kind, LaneControl, Named};
 use waveproof_isa::table;
 use waveproof_machine::Program;
@@ -64,12 +65,17 @@ impl Latitude {
 }
 
 fn blurs_volatility(pair: &Pair<'_>) -> bool {
-    let accesses =
-        |test: &dyn Fn(&Instr) -> bool| pair.counts(&|it| matches!(Kind::of(it.opcode), Kind::Memory(_)) && test(it));
+    let accesses = |test: &dyn Fn(&[Claim]) -> bool| {
+        pair.programs.each_ref().map(|program| {
+            let all = program.function.instrs().filter(|it| matches!(Kind::of(it.opcode), Kind::Memory(_)));
+            all.filter(|it| test(&program.claims(it))).count()
+        })
+    };
+    // To a replay, an `unordered` access is a plain one.
     let is_marked =
-        |instr: &Instr| instr.mem.iter().any(|mem| mem.flags.intersects(MemFlags::VOLATILE | MemFlags::ATOMIC));
-    let [_, unmarked] = accesses(&|instr| instr.mem.is_empty());
-    let (plain, marked) = (accesses(&|instr| !instr.mem.is_empty() && !is_marked(instr)), accesses(&is_marked));
+        |claims: &[Claim]| claims.iter().any(|it| it.is_volatile || it.ordering.contains(Ordering::MONOTONIC));
+    let [_, unmarked] = accesses(&|claims| claims.is_empty());
+    let (plain, marked) = (accesses(&|claims| !claims.is_empty() && !is_marked(claims)), accesses(&is_marked));
     (unmarked > 0 && marked[1] < marked[0]) || (plain[1] < plain[0] && marked[1] >= marked[0] && marked[1] > 0)
 }
 

@@ -13,7 +13,7 @@ use crate::Pair;
 
 /// In LLVM's numbering of orderings.
 const ACQUIRE: i64 = 4;
-const RELEASE: i64 = 5;
+pub(super) const RELEASE: i64 = 5;
 pub(super) const ACQUIRE_RELEASE: i64 = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,11 +1,13 @@
 //! Events of the output that may do what the input's do, although they are of another kind or show other values.
 
 use waveproof_isa::alias::{Claim, Ordering};
-use waveproof_isa::decode::{self, Exit, Footprint, Kind};
+use waveproof_isa::decode::{self, Effects, Exit, Footprint, Kind};
 use waveproof_isa::value::Space;
 use waveproof_machine::{Access, Event, EventKind};
+use waveproof_mir::Operand;
 
 use super::compare::{Sides, Traced};
+use super::one_way;
 use crate::Side;
 
 /// The last dwords of data with which some update changes nothing, or does what another does.
@@ -27,7 +29,9 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             (EventKind::Exit { exit: None, .. }, _) => kinds(Side::Before).any(Kind::is_exit),
             (EventKind::Call, EventKind::Exit { exit: TAIL, .. }) => lacks_tail_call(Side::Before),
             (EventKind::Exit { exit: TAIL, .. }, EventKind::Call) => lacks_tail_call(Side::After),
-            (EventKind::Effect(_), EventKind::Effect(_)) => self.are_parameters_exchanged(source, target),
+            (EventKind::Effect(_), EventKind::Effect(_)) => {
+                self.are_parameters_exchanged(source, target) || self.are_fences_exchanged(source, target)
+            }
             (EventKind::Access(_), _) if self.may_have_overtaken(source, target).is_some_and(|may| may) => true,
             (EventKind::Access(_), _) if self.may_be_regrouped(source, target).is_some_and(|may| may) => true,
             // An update that changes nothing is a load or any other such, and one lane may make the updates of all.
@@ -48,6 +52,13 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         let sends = |side: &Traced, wanted| side.run.events.iter().any(|event| place(event) == Some(wanted));
         let both = place(source).zip(place(target));
         both.is_some_and(|(ours, theirs)| ours != theirs && sends(self.after, ours) && sends(self.before, theirs))
+    }
+
+    /// Whether a fence that only releases has sunk below the fence next to it, where it orders no less.
+    fn are_fences_exchanged(&self, source: &Event<'a>, target: &Event<'b>) -> bool {
+        two_fences(self.before, source).zip(two_fences(self.after, target)).is_some_and(|([first, second], theirs)| {
+            first.first() == Some(&Operand::Imm(one_way::RELEASE)) && first != second && theirs == [second, first]
+        })
     }
 
     /// Whether `target` may be a later access of the input, which nothing keeps behind those from `source` on.
@@ -86,6 +97,13 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         };
         Some(self.latitude.has_fewer_atomics && is_needless())
     }
+}
+
+/// The operands of `event` and of the next, if both are fences with no access between them.
+fn two_fences<'d>(side: &Traced<'_, 'd>, event: &Event<'d>) -> Option<[&'d [Operand]; 2]> {
+    let next = side.run.events.iter().skip_while(|it| !std::ptr::eq(*it, event)).nth(1)?;
+    let fence = |it: &Event<'d>| it.instr.filter(|it| Kind::of(it.opcode) == Kind::Other(Effects::Fence));
+    (next.accesses == event.accesses).then_some([fence(event)?.explicit(), fence(next)?.explicit()])
 }
 
 /// The first part of the access that `event` is.

@@ -1,0 +1,34 @@
+//! What the hardware takes from the operands of a message or a barrier. A replay compares no more, and a proof all.
+
+use waveproof_isa::decode::{self, Named};
+use waveproof_isa::value::Val;
+use waveproof_mir::{Instr, Operand, PhysReg};
+
+use crate::operands::plain;
+use crate::run::Machine;
+use crate::{Observed, Result, Shape};
+
+impl<'d> Machine<'_, 'd> {
+    /// `uses` are all its operands.
+    pub(crate) fn payload(&mut self, instr: &Instr, mut uses: Vec<Observed<'d>>) -> Result<Vec<Observed<'d>>> {
+        let Some(field) = instr.explicit().iter().find_map(Operand::as_imm) else { return Ok(uses) };
+        let field = self.wave.constant(16, field as u64 & 0xffff);
+        if Named::GlobalWaveSync.is(instr) {
+            let base = self.wave.read_scalar(&Operand::Reg(plain(PhysReg::M0)), 32)?.extract(16, 6);
+            let exec = self.wave.exec();
+            // Which lane counts if none is on is not certain.
+            let first = |data: Val<'d>| exec.eq(0).select(data.lit(0), data.at_lane(exec.first_lane()));
+            let data = uses.iter().filter(|it| it.shape == Shape::Vector);
+            let count = data.map(|it| Observed::new("the number of waves", Shape::Scalar, first(it.pieces[0])));
+            let resource = Observed::new("the GWS resource", Shape::Scalar, base + field.trunc(6));
+            return Ok(count.chain([resource]).collect());
+        }
+        if Named::Message.is(instr) || Named::BarrierWait.is(instr) {
+            uses[0] = Observed::new("an operand", Shape::Scalar, field);
+        }
+        if decode::sends_no_data(instr) {
+            uses[1..].iter_mut().flat_map(|it| &mut it.pieces).for_each(|piece| *piece = piece.lit(0));
+        }
+        Ok(uses)
+    }
+}
