@@ -92,7 +92,7 @@ impl<'d> Machine<'_, 'd> {
         self.leave_for(head);
     }
 
-    /// Adds one arbitrary amount to each counter: a register that has changed since `earlier`.
+    /// Adds one arbitrary amount to each counter: a register that has changed since `earlier`, and holds no lane mask.
     fn leap(&mut self, head: usize, earlier: &Cells, round: u32) {
         if !self.resume(head) {
             return;
@@ -104,7 +104,7 @@ impl<'d> Machine<'_, 'd> {
             let settled = |value: Val<'d>| value.assuming(self.wave.path).assuming(active).id();
             let is_data =
                 !matches!(cell.holder, Holder::Epoch(_) | Holder::Live | Holder::File(RegFile::Exec | RegFile::Mode));
-            if is_data && new.width() == 32 && settled(old) != settled(new) {
+            if is_data && new.width() == 32 && settled(old) != settled(new) && !domain.is_of_mask(new.id()) {
                 let ahead = if lanes == Lanes::Each { active.select(new + amount, new) } else { new + amount };
                 self.wave.cells.set(cell, lanes, ahead);
             }

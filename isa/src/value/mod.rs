@@ -30,6 +30,10 @@ pub trait Domain {
     fn is_uniform(&self, value: Id) -> bool;
     /// `a - b`, if it is known. This makes no new values, since it is asked of every pair of addresses.
     fn distance(&self, a: Id, b: Id) -> Option<u64>;
+    /// Whether `value` is known to be a lane mask, or a dword of one.
+    fn is_of_mask(&self, _value: Id) -> bool {
+        false
+    }
     /// The least and the greatest that `value` may be.
     fn bounds(&self, value: Id) -> (u64, u64) {
         (0, ones(self.width(value)))

@@ -69,8 +69,9 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         let at = row.iter().position(|it| self.before.bytes(it).eq(self.after.bytes(made)))?;
         let has = |access: &Access, ordering| access.claims.iter().any(|claim| claim.ordering.contains(ordering));
         let is_volatile = |access: &Access| access.claims.is_empty() || access.claims.iter().any(|it| it.is_volatile);
-        let yields = |early: &&Access| !has(early, Ordering::ACQUIRE) && !(is_volatile(early) && is_volatile(row[at]));
-        Some(at > 0 && !has(row[at], Ordering::RELEASE) && row[..at].iter().all(yields))
+        let holds_back =
+            |early: &&Access| has(early, Ordering::ACQUIRE) || (is_volatile(early) && is_volatile(row[at]));
+        Some(at > 0 && !has(row[at], Ordering::RELEASE) && !row[..at].iter().any(holds_back))
     }
 
     /// Atomics that order nothing may be merged at one address or across lanes, and dropped where no one can tell.

@@ -441,6 +441,11 @@ impl Domain for Graph {
         (a_base == b_base).then_some(a_offset.wrapping_sub(b_offset) & ones(terms.width(a)))
     }
 
+    fn is_of_mask(&self, value: Id) -> bool {
+        let terms = self.terms();
+        terms.is_mask(if let Some((Op::Extract(_), [whole, ..])) = terms.op(value) { whole } else { value })
+    }
+
     fn bounds(&self, value: Id) -> (u64, u64) {
         let terms = &mut *self.terms_mut();
         let (base, offset) = terms.base_and_offset(value);
