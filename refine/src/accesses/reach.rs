@@ -156,7 +156,8 @@ impl<'d> Obligations<'d> {
                 false => old.path & load.stops.uge(old.stops),
             };
             let made = twins().fold(load.path.lit(0), |any, old| any | (as_early(old) & old.last_round));
-            let lanes = load.lanes & load.last_round;
+            // Assembly may hold scalar instructions, which run with no lane on.
+            let lanes = if load.text.is_some() { load.path } else { load.lanes } & load.last_round;
             if !twins().any(is_safe) && (lanes & !made).known() != Some(0) {
                 self.source = ("whether a load is made", Some(load.instr));
                 self.push((!made).id(), FALSE, lanes.id());
