@@ -144,12 +144,13 @@ fn still_complete(before: &Program, after: &Program) -> Option<Fault> {
     if is_on_trust {
         return new(Hazards::of(after, Reading::LENIENT)).map(|fault| Fault { reason: Reason::CannotTell, ..fault });
     }
-    // Code that would pass without its waits shows nothing: its loads may just be unused.
-    let fault = judge(after, new).filter(|_| new(Hazards::of(before, Reading::WITHOUT_WAITS)).is_some())?;
+    // Code that would pass without its waits may be finished or not: its loads may just be unused.
+    let is_accident = || new(Hazards::of(before, Reading::WITHOUT_WAITS)).is_none();
+    let fault = judge(after, new).filter(|_| !(may_be_early(before, after) && is_accident()))?;
     // Two branches on one condition make paths in the text that no wave takes.
     let branches =
         |program: &Program| program.steps.iter().filter(|step| step.instr.opcode.starts_with("S_CBRANCH")).count();
-    Some(if may_be_early(before, after) || branches(after) > branches(before) {
+    Some(if may_be_early(before, after) || is_accident() || branches(after) > branches(before) {
         Fault { reason: Reason::CannotTell, ..fault }
     } else {
         fault
