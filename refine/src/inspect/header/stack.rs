@@ -98,6 +98,7 @@ pub(super) fn differing(before: &Function, after: &Function, lays_out: bool) -> 
     ((is_other || is_lost).then_some("of a stack object"))
         .or_else(|| (outgrows_block(after) && !outgrows_block(before)).then_some("localFrameSize"))
         .or_else(|| scavenged(after).is_some_and(is_taken).then_some("scavengeFI"))
+        .or_else(|| (names_no_object(after) && !names_no_object(before)).then_some("scavengeFI"))
         .or_else(|| (!lays_out && takes_base_pointer(before, after)).then_some("maxAlignment"))
         .or_else(|| overaligns(after, &objects).then_some("maxAlignment"))
         .or_else(|| (!unrestored(after).is_subset(&unrestored(before))).then_some(RESTORED))
@@ -221,8 +222,17 @@ fn outgrows_block(function: &Function) -> bool {
     size.zip(end).is_some_and(|(size, end)| size < end)
 }
 
+fn scavenged_name(function: &Function) -> Option<&str> {
+    abi::key(&function.info.as_ref()?.other_keys, "scavengeFI").filter(|slot| !slot.is_empty())
+}
+
+/// Whether the slot that layout may overwrite is not in the frame, so that it has no room of its own.
+fn names_no_object(function: &Function) -> bool {
+    scavenged_name(function).is_some() && scavenged(function).is_none()
+}
+
 fn scavenged(function: &Function) -> Option<&StackObject> {
-    let slot = abi::key(&function.info.as_ref()?.other_keys, "scavengeFI")?;
+    let slot = scavenged_name(function)?;
     function.stack.iter().find(|object| {
         let number = slot.strip_prefix(if object.id.fixed { "%fixed-stack." } else { "%stack." });
         number.and_then(|number| number.split('.').next()?.parse().ok()) == Some(object.id.id)
