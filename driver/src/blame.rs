@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use waveproof_mir::{Function, Source};
-use waveproof_refine::{Outcome, Verdict};
+use waveproof_refine::{Duties, Outcome, Verdict};
 use waveproof_search::{Options, Prover};
 
 use crate::judge::{Judge, PassSpec, Transformed};
@@ -222,7 +222,7 @@ impl<'a> Blame<'a> {
                 let (llc, pass) = (self.compile.llc.clone(), PassSpec::Llc(run.pass.clone()));
                 let judge = Judge::of_llc(llc, &pass, Vec::new(), self.compile.target)
                     .with_module(ir.as_ref().and_then(|ir| self.trace.module(ir)));
-                let judge = if run.stage == Stage::Selection { judge.selecting() } else { judge };
+                let judge = judge.with_duties(self.duties_at(&run));
                 let after = (**after).clone();
                 let result = match invalid {
                     Some(invalid) => Transformed::Invalid { after: Some(after), reason: invalid.complaint.clone() },
@@ -238,6 +238,14 @@ impl<'a> Blame<'a> {
             }
         };
         self.blamed(name, outcome, Some(run), pair.ok())
+    }
+
+    fn duties_at(&self, run: &PassRun) -> Duties {
+        let inserts_waits = |run: &PassRun| PassSpec::Llc(run.pass.clone()).duties().contains(Duties::INSERTS_WAITS);
+        let mut duties = Duties::empty();
+        duties.set(Duties::SELECTS, run.stage == Stage::Selection);
+        duties.set(Duties::FOLLOWS_WAITS, self.trace.passes()[..run.position].iter().any(inserts_waits));
+        duties
     }
 
     fn blamed(&self, name: &str, outcome: Outcome, run: Option<PassRun>, pair: Option<Pair>) -> Blamed {

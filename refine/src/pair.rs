@@ -35,7 +35,7 @@ bitflags::bitflags! {
         /// It turns on the helper lanes that the input only implies.
         const LOWERS_HELPERS = 8;
         const COVERS_HAZARDS = 16;
-/// It gives each call the mask of what its callee, once compiled, really preserves.
+        /// It gives each call the mask of what its callee, once compiled, really preserves.
         const PROPAGATES_MASKS = 32;
         /// It prints each metadata node under the number that it had.
         const KEEPS_METADATA = 64;
@@ -49,6 +49,8 @@ bitflags::bitflags! {
         const IGNORES_IR = 1024;
         /// It gives registers second defs. A compile has no PHI left by then, but a test may.
         const LEAVES_SSA = 2048;
+        /// It comes after the pass that inserts waits, although the input may have needed none.
+        const FOLLOWS_WAITS = 4096;
     }
 }
 

@@ -6,6 +6,7 @@
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Module};
 use waveproof_refine::waits::{self, Reason};
+use waveproof_refine::{Duties, Pair, Setting, Verdict};
 
 fn target(cpu: &str) -> Target {
     Target::new("amdgcn-amd-amdhsa", Some(cpu), "").unwrap()
@@ -117,9 +118,9 @@ fn only_the_inserting_pass_owes_what_its_input_lacks() {
 }
 
 #[test]
-fn an_input_that_passes_by_accident_binds_nothing() {
+fn an_input_that_passes_by_accident_raises_no_alarm() {
     assert_eq!(compared(&[SET, LOAD], &[LOAD, SET], false), None);
-    assert_eq!(compared(&[WAIT, SET, LOAD], &[WAIT, LOAD, SET], false), None);
+    assert_eq!(compared(&[WAIT, SET, LOAD], &[WAIT, LOAD, SET], false), Some(Reason::CannotTell));
     assert_eq!(compared(&[LOAD, "S_WAITCNT_soft 0", USE], &[LOAD, USE, "S_WAITCNT_soft 0"], false), None);
     let reload = "$vgpr2 = SCRATCH_LOAD_DWORD_SADDR $sgpr32, 0, 0, implicit $exec, implicit $flat_scr";
     assert_eq!(compared(&[LOAD, WAIT, USE], &[LOAD, WAIT, reload, USE], false), Some(Reason::CannotTell));
@@ -207,4 +208,21 @@ fn a_store_waits_for_a_scalar_load_of_its_place() {
     };
     assert_eq!(fault([load, "S_WAITCNT 49279", store]), None);
     assert_eq!(fault([load, store, "S_WAITCNT 49279"]), Some(Reason::CannotTell));
+}
+
+#[test]
+fn a_pass_that_follows_the_waits_may_not_make_the_first_one_necessary() {
+    let [before, after] = ["$vgpr2", "$vgpr4"].map(|loaded| {
+        let load = format!("dead {loaded} = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, 0, 0, implicit $exec");
+        let rest = "$vgpr4 = V_MOV_B32_e32 1, implicit $exec\n    S_ENDPGM 0, implicit $vgpr4";
+        parse(&format!("name: f\nbody: |\n  bb.0:\n    {load}\n    {rest}\n"))
+    });
+    let target = target("gfx900");
+    let objection = |after, duties| {
+        let pair = Pair::new(&before, after, Setting { target: &target, module: None, duties }).unwrap();
+        pair.objection().map(|objection| objection.verdict)
+    };
+    assert_eq!(objection(&after, Duties::empty()), None);
+    assert_eq!(objection(&before, Duties::FOLLOWS_WAITS), None);
+    assert_eq!(objection(&after, Duties::FOLLOWS_WAITS), Some(Verdict::Invalid));
 }

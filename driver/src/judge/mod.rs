@@ -128,9 +128,9 @@ impl Judge {
         Judge { module, ..self }
     }
 
-    /// For a pass of GlobalISel in a real compile.
-    pub(crate) fn selecting(self) -> Judge {
-        Judge { duties: self.duties | Duties::SELECTS, ..self }
+    /// For a pass in a real compile, where its place tells more than its name.
+    pub(crate) fn with_duties(self, more: Duties) -> Judge {
+        Judge { duties: self.duties | more, ..self }
     }
 
     /// Leaves out `llc`'s verifier of outputs, which ends the process at each invalid one.

@@ -1,7 +1,7 @@
 //! The operands of instructions whose results are unknown functions: matrix products, images, inline assembly.
 
 use smallvec::SmallVec;
-use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegOperand, Symbol};
+use waveproof_mir::{Function, Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, Symbol};
 
 use super::names::starts;
 use super::{Family, Marks, MatrixProduct, MatrixUnit, Named, Part, operation};
@@ -151,13 +151,13 @@ pub fn asm_values(asm: &Instr) -> Vec<&Operand> {
     values
 }
 
-/// The registers behind the groups, which the text may name. One around a value only speaks of liveness, and a use of
-/// exec or the mode is counted apart.
+/// The registers behind the groups, which the text may name. One around a value that the allocator has placed only speaks
+/// of liveness, and a use of exec or the mode is counted apart.
 pub fn asm_extras(asm: &Instr) -> Vec<&Operand> {
     let values = asm_values(asm);
     let is_extra = |own: &RegOperand| {
         let meets = |value: &RegOperand| match (own.reg, value.reg) {
-            (Reg::Phys(own), Reg::Phys(value)) => own.overlaps(value),
+            (Reg::Phys(own), Reg::Phys(reg)) if value.flags.contains(RegFlags::RENAMABLE) => own.overlaps(reg),
             (own, value) => own == value,
         };
         (own.is_def() || !matches!(own.reg, Reg::Phys(PhysReg { file: RegFile::Exec | RegFile::Mode, .. })))

@@ -63,15 +63,14 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
             .at(instr)
     });
     let kept = if pair.duties.contains(Duties::FINISHES) { after } else { before };
-    let inserts_waits = pair.duties.contains(Duties::INSERTS_WAITS);
-    let wait =
-        waits::compare_with(kept.function, after.function, pair.target, kept.module, inserts_waits).map(|fault| {
-            let outcome = Outcome::because(
-                if fault.is_alarm() { Verdict::Invalid } else { Verdict::Unknown },
-                fault.reason.to_string(),
-            );
-            outcome.at(fault.message)
-        });
+
+    let wait = waits::compare_with(kept.function, after.function, pair.target, kept.module, pair.duties).map(|fault| {
+        let outcome = Outcome::because(
+            if fault.is_alarm() { Verdict::Invalid } else { Verdict::Unknown },
+            fault.reason.to_string(),
+        );
+        outcome.at(fault.message)
+    });
     let of_any = [rules::objection(pair), undeclared, wait];
     let compared = [header::objection(pair), assembly::objection(pair), doubts::objection(pair)];
     if pair.is_generic() {

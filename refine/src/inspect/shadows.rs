@@ -50,8 +50,10 @@ fn shadowing<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
 /// free, and a later pass may borrow it. The input answers for one that outlasts its own changes of exec in this way.
 fn newly_narrow<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     let ([before, after], function) = (&pair.programs, pair.function(Side::After));
-    (!before.function.has_virtual_registers()).then_some(())?;
+
     let given = LazyCell::new(|| outlasting(before));
+    // Any fixed register may have been given to such a virtual one.
+    let is_given = |part| given.meets(part) || !given.virtuals().is_empty();
     let (graph, places) = (&after.graph, Vec::from_iter(0..function.blocks.len()));
     let chains =
         places.chunk_by(|&at, &next| graph.successors[at][..] == [next] && graph.predecessors[next].len() == 1);
@@ -64,7 +66,12 @@ fn newly_narrow<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
             let start = |at: usize| ExecWrite::of(stretches[at][0]);
             let is_wide = (at.saturating_sub(1)..=at).filter_map(start).any(|write| write.may_add_lanes);
             let is_narrow = at + 1 < stretches.len() && start(at).is_some_and(|write| write.may_narrow) && !is_wide;
-            let is_new = |part| live.meets(part) && !given.meets(part) && !after.reserved.meets(part);
+            let is_new = |part: Part| {
+                matches!(part.storage, Storage::File(_))
+                    && live.meets(part)
+                    && !after.reserved.meets(part)
+                    && !is_given(part)
+            };
             let hides = |it: &Instr, part| is_new(part) && !Footprint::listed(it, function).reads(part);
             let found = stretch.iter().find(|it| is_narrow && written(after, it).is_some_and(|part| hides(it, part)));
             stretch.iter().rev().for_each(|instr| live.step_back(&Footprint::listed(instr, function)));

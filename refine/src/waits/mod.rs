@@ -37,6 +37,8 @@ use waveproof_isa::decode::waits::{Class, is_soft};
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, InstrFlags, Operand, RegOperand};
 
+use crate::Duties;
+
 /// Checks that `function` has every wait that it needs. Ask [`Fault::is_alarm`] of an error.
 pub fn check(function: &Function, target: &Target) -> Result<(), Fault> {
     if let Some(instr) = with_virtual_register(function) {
@@ -51,7 +53,7 @@ pub fn check(function: &Function, target: &Target) -> Result<(), Fault> {
 /// `after` must pass [`check`] if `must_be_complete`, or if `before` passes it thanks to its waits. A pair with
 /// virtual registers has no fault.
 pub fn compare(before: &Function, after: &Function, target: &Target, must_be_complete: bool) -> Option<Fault> {
-    compare_with(before, after, target, None, must_be_complete)
+    compare_with(before, after, target, None, if must_be_complete { Duties::INSERTS_WAITS } else { Duties::empty() })
 }
 
 /// The same, where the memory operands of `before` refer to `module`.
@@ -60,12 +62,14 @@ pub(crate) fn compare_with(
     after: &Function,
     target: &Target,
     module: Option<&IrModule>,
-    must_be_complete: bool,
+    duties: Duties,
 ) -> Option<Fault> {
+    let [must_be_complete, is_late] = [Duties::INSERTS_WAITS, Duties::FOLLOWS_WAITS].map(|duty| duties.contains(duty));
     if with_virtual_register(before).or_else(|| with_virtual_register(after)).is_some() {
         return None;
     }
     if !must_be_complete
+        && !is_late
         && !before.instrs().any(|instr| matches!(Class::of(instr.opcode), Class::Wait(_) | Class::Interpolate))
     {
         return None;
@@ -80,7 +84,7 @@ pub(crate) fn compare_with(
         transfers::doubt(&after, functions[1], module.filter(|_| has_same_nodes(functions)))
             .or_else(|| scalars::doubt(&after))
     };
-    match if must_be_complete { complete(&after) } else { still_complete(&before, &after) } {
+    match if must_be_complete { complete(&after) } else { still_complete(&before, &after, is_late) } {
         Some(fault) if fault.is_alarm() => Some(fault),
         doubt => kept::lost_wait(&before, &after).or(doubt).or_else(race).or_else(|| errata::doubt(&before, &after)),
     }
@@ -123,8 +127,8 @@ fn judge(program: &Program, select: impl Fn(Hazards) -> Option<Fault>) -> Option
     }
 }
 
-/// Holds `after` to each rule that `before` keeps, unless it keeps them by accident.
-fn still_complete(before: &Program, after: &Program) -> Option<Fault> {
+/// Holds `after` to each rule that `before` keeps, unless it keeps them by accident. `is_late` rules that out.
+fn still_complete(before: &Program, after: &Program, is_late: bool) -> Option<Fault> {
     if is_unfinished(before) {
         return None;
     }
@@ -145,7 +149,7 @@ fn still_complete(before: &Program, after: &Program) -> Option<Fault> {
         return new(Hazards::of(after, Reading::LENIENT)).map(|fault| Fault { reason: Reason::CannotTell, ..fault });
     }
     // Code that would pass without its waits may be finished or not: its loads may just be unused.
-    let is_accident = || new(Hazards::of(before, Reading::WITHOUT_WAITS)).is_none();
+    let is_accident = || !is_late && new(Hazards::of(before, Reading::WITHOUT_WAITS)).is_none();
     let fault = judge(after, new).filter(|_| !(may_be_early(before, after) && is_accident()))?;
     // Two branches on one condition make paths in the text that no wave takes.
     let branches =
