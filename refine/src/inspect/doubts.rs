@@ -6,7 +6,9 @@ use std::iter::repeat;
 use rustc_hash::FxHashSet;
 use waveproof_isa::alias::address_space::{LOCAL, PRIVATE, REGION};
 use waveproof_isa::class::Bank;
-use waveproof_isa::decode::{self, ExecWrite, Footprint, Indexed, Inert, Kind, LaneControl, MaskOp, Named, SpillLanes};
+use waveproof_isa::decode::{
+    self, ExecWrite, Footprint, Indexed, Inert, Kind, LaneControl, Marks, MaskOp, Named, SpillLanes,
+};
 use waveproof_isa::facts::Variable;
 use waveproof_isa::liveness::RegSet;
 use waveproof_machine::Program;
@@ -85,13 +87,15 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         .or_else(|| other_relocation(pair))
 }
 
-/// Liveness skips a `debug-use`, and takes an `undef` one to depend on nothing.
-fn hides_use(_: &Program<'_>, instr: &Instr) -> bool {
+/// Liveness skips a `debug-use`, and takes an `undef` one to depend on nothing. A copy of that is dropped, and a pass may
+/// fold any instruction to a copy.
+fn hides_use(program: &Program<'_>, instr: &Instr) -> bool {
     // Turning the index mode on keeps a part of M0, which LLVM takes for undefined.
-    let is_needed = |used: &RegOperand| is_special(used) && Kind::of(instr.opcode) != Kind::Indexed(Indexed::ModeOn);
-    let is_hidden = |used: &RegOperand| {
-        used.flags.contains(RegFlags::DEBUG_USE) || (used.is_implicit() && used.is_undef() && is_needed(used))
+    let is_needed = |used: &RegOperand| {
+        is_untracked(program, instr, used) && Kind::of(instr.opcode) != Kind::Indexed(Indexed::ModeOn)
     };
+    let is_hidden =
+        |used: &RegOperand| used.flags.contains(RegFlags::DEBUG_USE) || (used.is_undef() && is_needed(used));
     instr.regs().any(is_hidden) && Kind::of(instr.opcode) != Kind::Inert(Inert::Debug)
 }
 
@@ -100,12 +104,15 @@ pub(super) fn is_special(operand: &RegOperand) -> bool {
     matches!(operand.reg, Reg::Phys(PhysReg { file: Exec | M0 | Mode | FlatScratch, .. }))
 }
 
-/// Whether it is special, or one of the reserved registers that locate the stack.
-fn is_untracked(program: &Program<'_>, operand: &RegOperand) -> bool {
+/// Whether later passes may believe a flag of `operand` that the machine ignores. That goes for special registers and those
+/// that locate the stack, and in a copy for any reserved one.
+fn is_untracked(program: &Program<'_>, instr: &Instr, operand: &RegOperand) -> bool {
     let (Reg::Phys(own), frame) = (operand.reg, &program.frame) else { return false };
     let of_stack = [Some(frame.stack_register), Some(frame.frame_register), frame.descriptor];
     let is_it = |reg: Reg| matches!(reg, Reg::Phys(reg) if reg.overlaps(own) && program.reserved.meets(reg.into()));
-    is_special(operand) || of_stack.into_iter().flatten().any(is_it)
+    let kind = Kind::of(instr.opcode);
+    let is_copy = kind.is_move() || kind == Kind::Lanes(LaneControl::CopyAll) || Marks::TERMINATOR.on(instr);
+    is_special(operand) || of_stack.into_iter().flatten().any(is_it) || (is_copy && is_it(operand.reg))
 }
 
 fn frees_special_register(program: &Program<'_>, instr: &Instr) -> bool {
@@ -128,7 +135,7 @@ fn gives_up_special_register(program: &Program<'_>, instr: &Instr) -> bool {
         instr.regs().any(|def| def.is_def() && matches!(def.reg, Reg::Phys(_)) && !def.flags.contains(RegFlags::DEAD));
     !is_pinned
         && instr.regs().any(|def| {
-            def.flags.contains(RegFlags::DEAD) && is_untracked(program, def) && (!def.is_implicit() || is_real())
+            def.flags.contains(RegFlags::DEAD) && is_untracked(program, instr, def) && (!def.is_implicit() || is_real())
         })
 }
 
