@@ -11,6 +11,9 @@ use crate::{Observed, Result, Shape};
 impl<'d> Machine<'_, 'd> {
     /// `uses` are all its operands.
     pub(crate) fn payload(&mut self, instr: &Instr, mut uses: Vec<Observed<'d>>) -> Result<Vec<Observed<'d>>> {
+        let bits = decode::payload_bits(instr, self.wave.target);
+        let implicit = uses.iter_mut().skip(instr.explicit().len()).flat_map(|it| &mut it.pieces);
+        implicit.filter(|piece| piece.width() == 32).for_each(|m0| *m0 = *m0 & u64::from(bits));
         let Some(field) = instr.explicit().iter().find_map(Operand::as_imm) else { return Ok(uses) };
         let field = self.wave.constant(16, field as u64 & 0xffff);
         if Named::GlobalWaveSync.is(instr) {
@@ -25,9 +28,6 @@ impl<'d> Machine<'_, 'd> {
         }
         if Named::Message.is(instr) || Named::BarrierWait.is(instr) {
             uses[0] = Observed::new("an operand", Shape::Scalar, field);
-        }
-        if decode::sends_no_data(instr) {
-            uses[1..].iter_mut().flat_map(|it| &mut it.pieces).for_each(|piece| *piece = piece.lit(0));
         }
         Ok(uses)
     }

@@ -308,11 +308,25 @@ pub fn sends_no_exec(instr: &Instr) -> bool {
     Named::Message.is(instr) && instr.operands.first() == Some(&Operand::Imm(REQUEST_SPACE))
 }
 
-/// Whether `instr` is a message that the manuals give no data in M0, although LLVM lists it with all.
-pub fn sends_no_data(instr: &Instr) -> bool {
-    const STALL_HALT_OR_END_OF_TURN: std::ops::RangeInclusive<i64> = 5..=7;
-    let number = instr.operands.first().and_then(Operand::as_imm);
-    Named::Message.is(instr) && number.is_some_and(|number| STALL_HALT_OR_END_OF_TURN.contains(&number))
+/// The bits of M0 that the manuals give a meaning in a message or a barrier. LLVM lists the whole register with each.
+pub fn payload_bits(instr: &Instr, target: &Target) -> u32 {
+    const USER_DATA: u32 = 0xff_ffff;
+    const WAVE_ID: u32 = 0x1f;
+    const VERTICES_AND_PRIMITIVES: u32 = 0x7f_f3ff;
+    const BARRIER_AND_MEMBERS: u32 = 0x7f_001f;
+    let is_old = target.generation() < crate::target::Generation::Gfx11;
+    let number = instr.operands.first().and_then(Operand::as_imm).filter(|_| Named::Message.is(instr));
+    match number.map(|number| number & if is_old { 0xf } else { 0xff }) {
+        Some(1) => USER_DATA,
+        Some(2 | 3) if is_old => WAVE_ID,
+        // Whether the tessellation factors are all one.
+        Some(2) => 1,
+        // A stall, a halt, or the end of a turn.
+        Some(5..=7) => 0,
+        Some(9) => VERTICES_AND_PRIMITIVES,
+        _ if Marks::BARRIER.on(instr) && Family::Scalar.has(instr) => BARRIER_AND_MEMBERS,
+        _ => u32::MAX,
+    }
 }
 
 /// Whether `instr` is the message by which a wave gives up its VGPRs while its last stores are in flight.
