@@ -8,7 +8,7 @@ use waveproof_isa::decode::Kind;
 use waveproof_isa::value::{Domain, Id, Space};
 use waveproof_machine::{Access, Fault};
 
-use super::compare::{Contradiction, Sides, contradiction, in_lane};
+use super::compare::{Contradiction, Sides, Traced, contradiction, in_lane};
 use super::{admissible, show};
 use crate::{Side, accesses};
 
@@ -29,6 +29,22 @@ impl Sides<'_, '_, '_> {
                 show::value(after, base.iter().map(|piece| piece.id()), 0),
             );
             Some(contradiction("memory differs", "the base of scratch memory", values.0, values.1))
+        })
+    }
+
+    /// Whether a scalar load of the output promises no alignment, and is misaligned only by low bits that the hardware drops
+    /// on the way to the input's address. The interpreter keeps those bits, so what it loads shows nothing.
+    pub(super) fn drops_low_bits(&self) -> bool {
+        let is_scalar_dword = |access: &&Access<'_>| {
+            access.bytes == 4 && matches!(Kind::of(access.instr.opcode), Kind::Memory(op) if op.is_scalar())
+        };
+        let start = |side: &Traced<'_, '_>, access: &Access<'_>| side.bytes(access).next().map(|(_, at)| at.address);
+        let is_given = |address: u64| {
+            self.before.run.accesses.iter().filter(is_scalar_dword).any(|it| start(self.before, it) == Some(address))
+        };
+        self.after.run.accesses.iter().filter(is_scalar_dword).any(|access| {
+            self.pair.programs[1].claims(access.instr).iter().all(|claim| claim.alignment == 1)
+                && start(self.after, access).is_some_and(|address| address % 4 != 0 && is_given(address & !3))
         })
     }
 
