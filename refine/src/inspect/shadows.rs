@@ -3,6 +3,7 @@
 
 use std::cell::LazyCell;
 
+use waveproof_isa::class::Bank;
 use waveproof_isa::decode::{ExecWrite, Footprint, Kind, LaneControl, MaskOp, Part, Storage, writes_exec};
 use waveproof_isa::liveness::{Liveness, RegSet};
 use waveproof_isa::table;
@@ -132,7 +133,9 @@ fn hidden<'f>(program: &Program<'f>, keeps_lanes: bool) -> Vec<Hidden<'f>> {
     }
     let keeping = |instr: &Instr| {
         let (mut footprint, kept) = (Footprint::listed(instr, function), kept(instr));
-        footprint.writes.retain(|part| Some(*part) != kept);
+        // A def that is only listed gives up no more than the active lanes, so it hides the others as a write does.
+        let is_vector = |part: &Part| keeps_lanes && vector_defs(program, instr).any(|own| own == *part);
+        footprint.writes.retain(|part| Some(*part) != kept && !is_vector(part));
         footprint
     };
     let real = Liveness::of(function, &program.graph, keeping).live_out;
@@ -155,9 +158,25 @@ fn hidden<'f>(program: &Program<'f>, keeps_lanes: bool) -> Vec<Hidden<'f>> {
     found
 }
 
+/// Those of physical registers, but for a tuple around the result.
+fn vector_defs(program: &Program<'_>, instr: &Instr) -> impl Iterator<Item = Part> {
+    let defs = instr
+        .regs()
+        .filter(|def| def.is_def() && !def.is_virtual() && matches!(program.bank(def), Some(Bank::Vector(_))));
+    let own = written(program, instr);
+    defs.filter_map(|def| Part::of(def, program.function))
+        .filter(move |part| own.is_none_or(|own| own == *part || !own.overlaps(*part)))
+}
+
 fn overwrites(program: &Program<'_>) -> bool {
     let mut earlier = RegSet::default();
-    program.function.instrs().filter_map(|instr| written(program, instr)).any(|part| {
+    let defs = |instr| {
+        written(program, instr)
+            .filter(|it| !matches!(it.storage, Storage::File(_)))
+            .into_iter()
+            .chain(vector_defs(program, instr))
+    };
+    program.function.instrs().flat_map(defs).any(|part| {
         let is_again = earlier.meets(part);
         earlier.insert(part);
         is_again
