@@ -9,6 +9,7 @@
 
 mod address;
 mod alu;
+mod assembly;
 mod bases;
 mod beliefs;
 mod calls;

@@ -51,7 +51,6 @@ fn shadowing<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
 /// free, and a later pass may borrow it. The input answers for one that outlasts its own changes of exec in this way.
 fn newly_narrow<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     let ([before, after], function) = (&pair.programs, pair.function(Side::After));
-
     let given = LazyCell::new(|| outlasting(before));
     // Any fixed register may have been given to such a virtual one.
     let is_given = |part| given.meets(part) || !given.virtuals().is_empty();
