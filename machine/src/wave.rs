@@ -94,7 +94,7 @@ impl<'d> Wave<'d> {
             },
             rereads: Rereads::default(),
             forget: settings.forget,
-            doubts_kept_bits: !settings.is_replay && !settings.is_from_generic,
+            doubts_kept_bits: settings.doubts_kept_bits,
             heeds_undef: !settings.ignored.contains(Ignored::LIVENESS),
             undefined_counts: FxHashMap::default(),
             exec,

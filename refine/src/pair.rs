@@ -310,6 +310,12 @@ impl<'f> Pair<'f> {
         let knows_live_lanes = !self.is_generic()
             && self.programs.iter().all(Program::needs_helpers)
             && self.function(Side::Before).instrs().any(reads_live_mask);
+        // The input's kept halves are in doubt only so that they match those of the output.
+        let writes_half = |instr: &Instr| {
+            let result = table::lookup(instr.opcode, self.target).and_then(|form| form.slots.first());
+            result.is_some_and(|slot| slot.ty.bits() == 16) && instr.regs().next().is_some_and(|def| !def.is_virtual())
+        };
+        let may_keep_halves = self.function(Side::After).instrs().any(writes_half);
         let run = |side: Side,
                    skips: Skips<'_>,
                    claims: Option<Inheritance<'_, 'd>>,
@@ -332,6 +338,7 @@ impl<'f> Pair<'f> {
                 helpers_may_run: knows_live_lanes || (reading.helpers_may_run && side == Side::Before),
                 rereads_differ: rereads_differ && side == Side::After,
                 identifies_generic: !self.partial_licences.is_empty(),
+                doubts_kept_bits: !self.is_generic() && (side == Side::After || may_keep_halves),
                 cuts_late: reading.cuts_late,
                 leaps: reading.leaps && matches!(reading.rounds, Rounds::Unroll(_)),
                 unmarked_is_volatile: reading.unmarked_is_volatile,
