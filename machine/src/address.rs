@@ -9,7 +9,7 @@ use waveproof_isa::value::{Space, Val};
 use waveproof_mir::{Instr, Operand, PhysReg, RegOperand};
 
 use crate::operands::plain;
-use crate::run::Machine;
+use crate::run::{Machine, Skew};
 use crate::wave::Wave;
 use crate::{Fault, Pieces, Result, Unsupported};
 
@@ -235,7 +235,7 @@ impl<'d> Machine<'_, 'd> {
             let (soffset, scale) = (self.scalar_part(soffset, 32)?, self.wave.target.wave_size().ilog2());
             let (wave_offset, skew) = (soffset >> scale, soffset.trunc(scale));
             let address = wave_offset + vector + offset;
-            self.run.skews.push((instr, self.wave.reached(), address.id(), skew));
+            self.run.skews.push(Skew { instr, lanes: self.wave.reached(), address: address.id(), bits: skew });
             self.run.scratch_bases.push((instr, self.wave.reached(), descriptor));
             let checked_base = (offset != 0 && self.wave.target.generation() < Generation::Gfx9).then_some(vector);
             return Ok(Place { checked_base, ..Place::new(Space::Private, address) });

@@ -3,9 +3,9 @@
 use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
-use waveproof_isa::decode::{self, Opaque};
+use waveproof_isa::decode::{self, Opaque, fixed_register};
 use waveproof_isa::value::{Id, Space, Val};
-use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, Symbol};
+use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegOperand, Symbol};
 
 use crate::event::{ALL_SPACES, SHARED, supplied};
 use crate::operands::operand;
@@ -15,10 +15,6 @@ use crate::{EventKind, Observed, Result, Shape, Unsupported};
 /// Bits of the flag word of `INLINEASM`.
 const ASM_MAY_LOAD_OR_STORE: i64 = 8 | 16;
 const ASM_CONVERGENT: i64 = 32;
-
-fn fixed_register(operand: &RegOperand) -> Option<Reg> {
-    (!operand.is_virtual() && !operand.flags.contains(RegFlags::RENAMABLE)).then_some(operand.reg)
-}
 
 impl<'d> Machine<'_, 'd> {
     /// The text of assembly need not touch a register that no constraint gives it, so no counterexample rests on that.

@@ -9,6 +9,7 @@
 
 mod address;
 mod alu;
+mod arithmetic;
 mod assembly;
 mod bases;
 mod beliefs;
@@ -44,12 +45,13 @@ mod waterfall;
 mod wave;
 
 pub use address::{BUFFER_ADDRESS, BUFFER_ELEMENT};
+pub use arithmetic::Computed;
 pub use cells::{Cells, Lanes};
 pub use event::{Event, EventKind, Label, Observed, Seen, Shape, Stream};
 pub use generic::{WorkItems, argument_field};
 pub use place::{Cell, Holder};
 pub use program::Program;
-pub use run::{Computed, Defined, ExecChange, OpaqueLoad, Passed, Run, Step, Written, run};
+pub use run::{Defined, ExecChange, Identity, OpaqueLoad, Passed, Run, Skew, Step, Written, run};
 pub use settings::{Forget, Head, Ignored, Inheritance, Liberties, Loops, Readdressing, Settings, Skips, Stack, Start};
 pub use stores::{Access, Claims, Fault};
 pub use undefined::{Combination, Repeats, Reread};

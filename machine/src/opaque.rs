@@ -5,7 +5,8 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 use waveproof_isa::alias::Base;
 use waveproof_isa::decode::{
-    self, Effects, Family, HardwareField, Marks, MatrixProduct, MatrixUnit, ModeWrite, Named, Opaque, is_real_operand,
+    self, Effects, Family, Fence, HardwareField, Marks, MatrixProduct, MatrixUnit, ModeWrite, Named, Opaque,
+    is_real_operand,
 };
 use waveproof_isa::target::Generation;
 use waveproof_isa::value::{Id, Op, Space, Val};
@@ -21,9 +22,6 @@ const MODES_NOT_MODELLED: [(u32, &str); 2] =
     [(23, "a mode in which f16 results saturate"), (28, "a mode in which vector instructions are skipped")];
 /// Up to gfx9.
 const MODE_GPR_INDEX: u32 = 27;
-/// In LLVM's numberings of orderings and of scopes.
-const RELEASE: i64 = 5;
-const SINGLE_THREAD: i64 = 0;
 const POSITION_TARGETS: std::ops::RangeInclusive<i64> = 12..=16;
 const POISON_FLAGS: InstrFlags = (InstrFlags::NNAN.union(InstrFlags::NINF).union(InstrFlags::NSZ))
     .union(InstrFlags::NUW.union(InstrFlags::NSW).union(InstrFlags::EXACT).union(InstrFlags::DISJOINT));
@@ -55,7 +53,7 @@ fn names(instr: &Instr) -> u64 {
 
 /// Whether a fence concerns no other thread, or has a mark that may limit it to some kinds of memory.
 fn may_order_less(fence: &Instr) -> bool {
-    immediate(fence, 1) == Ok(SINGLE_THREAD) || fence.trailer.iter().any(|marks| marks.contains("mmra"))
+    Fence::of(fence).is_some_and(Fence::is_for_one_thread) || fence.trailer.iter().any(|marks| marks.contains("mmra"))
 }
 
 /// A field of one bit is written as 1 or as -1.
@@ -116,7 +114,7 @@ impl<'d> Machine<'_, 'd> {
             Effects::Fence if !self.settings.is_replay && self.repeats_fence(instr) => return Ok(()),
             Effects::Fence if self.settings.is_replay && may_order_less(instr) => (EventKind::Effect(name), &[], &[]),
             // Later accesses may pass a fence that only releases.
-            Effects::Fence if self.settings.is_replay && immediate(instr, 0) == Ok(RELEASE) => {
+            Effects::Fence if self.settings.is_replay && Fence::of(instr).is_some_and(Fence::only_releases) => {
                 (EventKind::Effect(name), &SHARED, &[])
             }
             Effects::Signal
@@ -274,8 +272,7 @@ impl<'d> Machine<'_, 'd> {
         let event = self.event(EventKind::Effect(name), Some(instr), uses);
         let mut context = vec![self.observe_exec()];
         // Where waves take turns on a pixel, an export lets the next one in.
-        let takes_turns = || self.program.function.instrs().any(|it| Named::WaitForTurn.is(it));
-        if !self.settings.is_replay && !self.settings.is_from_generic && takes_turns() {
+        if !self.settings.is_replay && !self.settings.is_from_generic && self.program.takes_turns() {
             let count = self.counters[Stream::Main as usize].count(self.wave.path, self.wave.path);
             context.push(Observed::new("the number of effects ahead of an export", Shape::Scalar, count));
         }
@@ -334,19 +331,6 @@ impl<'d> Machine<'_, 'd> {
         let (path, lanes, last_round) = (self.wave.path, self.wave.reached(), self.wave.last_round);
         let stops = self.stops.count(path, path);
         OpaqueLoad { instr, path, lanes, last_round, stops, first_result: None, descriptor: Vec::new(), text: None }
-    }
-
-    /// The same for all forms of an operation that have the same sources, in any order.
-    pub(crate) fn hash_of_sources(&self, instr: &Instr) -> u64 {
-        let dwords = |operand: &Operand| match operand {
-            Operand::Reg(used) if !used.is_def() => {
-                self.wave.place(used).map(|place| self.wave.load(place, Some(self.wave.active()))).unwrap_or_default()
-            }
-            Operand::Imm(bits) => crate::split(self.wave.constant(32, u64::from(*bits as u32 ^ (*bits >> 32) as u32))),
-            _ => Default::default(),
-        };
-        let sources = instr.explicit().iter().flat_map(dwords).filter(|dword| dword.known() != Some(0));
-        sources.map(|dword| FxBuildHasher.hash_one(dword.id())).fold(0, u64::wrapping_add)
     }
 
     /// See [`OpaqueLoad::descriptor`].

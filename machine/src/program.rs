@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::abi::{self, Convention, Frame, Stage};
 use waveproof_isa::alias::{Claim, IrModule};
 use waveproof_isa::decode::{
-    self, Addressing, Effects, Footprint, Helpers, Kind, LaneControl, Part, Storage, Structured,
+    self, Addressing, Effects, Footprint, Helpers, Kind, LaneControl, Named, Part, Storage, Structured,
 };
 use waveproof_isa::facts::Facts;
 use waveproof_isa::flow::{Graph, Item};
@@ -61,12 +61,18 @@ pub struct Program<'f> {
     loop_blocks: OnceCell<FxHashMap<usize, Vec<usize>>>,
     implicit_defs: OnceCell<FxHashSet<Reg>>,
     has_floats: OnceCell<bool>,
+    takes_turns: OnceCell<bool>,
     only_rejoined: OnceCell<FxHashSet<Reg>>,
 }
 
 impl<'f> Program<'f> {
     pub fn new(function: &'f Function, target: &'f Target, module: Option<&'f IrModule>) -> Result<Program<'f>> {
         Program::with_frame(function, target, module, Frame::of(function, target))
+    }
+
+    /// Whether waves wait for their turn on a pixel.
+    pub(crate) fn takes_turns(&self) -> bool {
+        *self.takes_turns.get_or_init(|| self.function.instrs().any(|instr| Named::WaitForTurn.is(instr)))
     }
 
     /// Whether some generic opcode may take a value for a float.
@@ -198,6 +204,7 @@ impl<'f> Program<'f> {
             loop_blocks: OnceCell::new(),
             implicit_defs: OnceCell::new(),
             has_floats: OnceCell::new(),
+            takes_turns: OnceCell::new(),
             only_rejoined: OnceCell::new(),
             function,
             target,

@@ -4,7 +4,7 @@ use waveproof_isa::decode::{Branch, Exit, Kind, LaneControl, Storage, is_termina
 use waveproof_isa::flow::Item;
 use waveproof_isa::generic::When;
 use waveproof_isa::lapses::{Cause, Lapse};
-use waveproof_isa::table::{self, Role};
+use waveproof_isa::table;
 use waveproof_isa::value::{Id, Val};
 use waveproof_mir::{Instr, PhysReg, Reg, RegFile, RegOperand, Span, SubReg};
 
@@ -14,7 +14,7 @@ use crate::place::Holder;
 use crate::stores::Stores;
 use crate::wave::Wave;
 use crate::{
-    Access, Cells, Event, Ignored, Loops, Pieces, Program, Repeats, Result, Settings, Start, Stream, Uniformity,
+    Access, Cells, Computed, Event, Ignored, Loops, Pieces, Program, Repeats, Result, Settings, Start, Uniformity,
     Unsupported, alu,
 };
 
@@ -27,9 +27,7 @@ pub struct Run<'d> {
     pub scratch_bases: Vec<(&'d Instr, Val<'d>, Pieces<'d>)>,
     /// The address of each flat access that may reach scratch memory, and the flat scratch base then.
     pub flat_bases: Vec<(&'d Instr, Val<'d>, Pieces<'d>)>,
-    /// For a buffer access to scratch memory: its lanes, its address, and the low bits of its scalar offset, which lead to
-    /// the memory of other lanes and are no part of that address.
-    pub skews: Vec<(&'d Instr, Val<'d>, Id, Val<'d>)>,
+    pub skews: Vec<Skew<'d>>,
     /// For each indexed move: the lanes in which it writes outside its tuple.
     pub strays: Vec<Val<'d>>,
     /// A replay lists none.
@@ -65,9 +63,8 @@ pub struct Run<'d> {
     pub ahead_of_rejoins: Vec<(&'d Instr, Option<Id>)>,
     /// Whether an opaque instruction was taken to read only the active lanes.
     pub masks_opaque_sources: bool,
-    /// For each ALU or opaque instruction, call and piece of assembly: the number of its event, or else its first result;
-    /// and its path.
-    pub identities: Vec<(&'d Instr, Id, Val<'d>)>,
+    /// For each ALU or opaque instruction, call and piece of assembly.
+    pub identities: Vec<Identity<'d>>,
     /// Under `strictfp`: the results of ALU and opaque instructions. A replay lists none.
     pub computed: Vec<(&'d Instr, Computed)>,
     pub trace: Vec<Step<'d>>,
@@ -85,19 +82,23 @@ impl<'d> Run<'d> {
     }
 }
 
-/// A result, and where it is computed.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Computed {
-    value: Option<Id>,
-    /// A hash of the operands, where the result is a constant and so tells nothing of them.
-    sources: Option<u64>,
-    /// With that bit, a compare also signals a quiet NaN.
-    clamps: bool,
-    lanes: Id,
-    /// How many events come before it.
-    events: Id,
-    /// Behind a loop it is computed once, and in the loop each time.
-    last_round: Id,
+/// The low bits of the scalar offset of a buffer access to scratch memory. They lead to the memory of other lanes, and are
+/// no part of its address.
+#[derive(Clone, Copy)]
+pub struct Skew<'d> {
+    pub instr: &'d Instr,
+    pub lanes: Val<'d>,
+    pub address: Id,
+    pub bits: Val<'d>,
+}
+
+/// What tells which instruction of another function does the same.
+#[derive(Clone, Copy)]
+pub struct Identity<'d> {
+    pub instr: &'d Instr,
+    /// The number of its event, or else its first result.
+    pub value: Id,
+    pub path: Val<'d>,
 }
 
 /// A wait or a lifetime marker, and how much has come before it.
@@ -382,8 +383,7 @@ impl<'d> Machine<'_, 'd> {
         self.wave.written.clear();
         let (events, accesses) = (self.run.events.len(), self.run.accesses.len());
         (self.wave.first_written, self.wave.last_written) = (None, None);
-        let is_watched = self.program.is_strict && !self.settings.is_replay && matches!(kind, Kind::Other(_));
-        let watched = is_watched.then(|| (self.wave.reached().id(), self.hash_of_sources(instr)));
+        let sources = self.strict_sources(instr, kind);
         if !self.settings.is_replay {
             self.wave.rereads.begin(instr, kind, self.wave.target);
         }
@@ -395,20 +395,14 @@ impl<'d> Machine<'_, 'd> {
             let address = self.run.accesses.get(accesses).map(|access| access.address.id());
             self.run.ahead_of_rejoins.push((instr, self.wave.first_written.or(address)));
         }
-        if let Some((lanes, sources)) = watched {
-            let events = self.counters[Stream::Main as usize].count(self.wave.path, self.wave.path).id();
-            let (results, last_round) = ([self.wave.first_written, self.wave.last_written], self.wave.last_round.id());
-            let clamps = table::form_of(instr, self.wave.target).is_some_and(|it| it.field(instr, Role::Clamp) != 0);
-            for value in results {
-                let sources = value.and_then(|value| self.wave.domain.known(value)).map(|_| sources);
-                self.run.computed.push((instr, Computed { value, sources, clamps, lanes, events, last_round }));
-            }
+        if let Some(sources) = sources {
+            self.note_computed(instr, sources);
         }
         let is_identified = kind == Kind::Generic && self.settings.identifies_generic;
         if !self.settings.is_replay && (is_identified || matches!(kind, Kind::Other(_) | Kind::InlineAsm | Kind::Call))
         {
             let identity = self.run.events.get(events).map(|event| event.number.id()).or(self.wave.first_written);
-            self.run.identities.extend(identity.map(|identity| (instr, identity, self.wave.path)));
+            self.run.identities.extend(identity.map(|value| Identity { instr, value, path: self.wave.path }));
         }
         if self.settings.trace {
             let instrs = &self.program.function.blocks[block].instrs;

@@ -73,6 +73,8 @@ pub struct Pair<'f> {
     keeps_wide_constants: bool,
     has_flat: bool,
     mixes_flat: bool,
+    /// The input's kept halves are in doubt only so that they match those of the output.
+    may_keep_halves: bool,
     /// See [`generic::licences::partial`].
     pub(crate) partial_licences: InstrFlags,
     /// Why no state can refute the pair, if none can.
@@ -214,6 +216,10 @@ impl<'f> Pair<'f> {
         let is_global = |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Memory(op) if matches!(op.addressing, Addressing::Flat { generic: false, .. }));
         let flats = |function: &'f Function| function.instrs().filter(|instr| is_flat(instr)).map(|instr| instr.opcode);
         let mixes_flat = has_flat && before.instrs().any(is_global) && !flats(before).eq(flats(after));
+        let writes_half = |instr: &Instr| {
+            table::lookup(instr.opcode, target).is_some_and(|form| form.writes_half())
+                && instr.regs().next().is_some_and(|def| !def.is_virtual())
+        };
         let (objection, partial_licences, doubt) = Default::default();
         let mut pair = Pair {
             programs,
@@ -225,6 +231,7 @@ impl<'f> Pair<'f> {
             keeps_wide_constants,
             has_flat,
             mixes_flat,
+            may_keep_halves: after.instrs().any(writes_half),
             partial_licences,
             doubt,
         };
@@ -310,12 +317,6 @@ impl<'f> Pair<'f> {
         let knows_live_lanes = !self.is_generic()
             && self.programs.iter().all(Program::needs_helpers)
             && self.function(Side::Before).instrs().any(reads_live_mask);
-        // The input's kept halves are in doubt only so that they match those of the output.
-        let writes_half = |instr: &Instr| {
-            let result = table::lookup(instr.opcode, self.target).and_then(|form| form.slots.first());
-            result.is_some_and(|slot| slot.ty.bits() == 16) && instr.regs().next().is_some_and(|def| !def.is_virtual())
-        };
-        let may_keep_halves = self.function(Side::After).instrs().any(writes_half);
         let run = |side: Side,
                    skips: Skips<'_>,
                    claims: Option<Inheritance<'_, 'd>>,
@@ -338,7 +339,7 @@ impl<'f> Pair<'f> {
                 helpers_may_run: knows_live_lanes || (reading.helpers_may_run && side == Side::Before),
                 rereads_differ: rereads_differ && side == Side::After,
                 identifies_generic: !self.partial_licences.is_empty(),
-                doubts_kept_bits: !self.is_generic() && (side == Side::After || may_keep_halves),
+                doubts_kept_bits: !self.is_generic() && (side == Side::After || self.may_keep_halves),
                 cuts_late: reading.cuts_late,
                 leaps: reading.leaps && matches!(reading.rounds, Rounds::Unroll(_)),
                 unmarked_is_volatile: reading.unmarked_is_volatile,

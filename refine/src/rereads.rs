@@ -23,7 +23,7 @@ pub(crate) fn are_given(runs: &Runs<'_, '_>) -> bool {
     let values = |repeats: &Repeats| FxHashSet::from_iter(repeats.reads.iter().map(|read| read.undefined));
     let (ours, theirs) = (values(before), values(after));
     let tracer = Tracer::new(runs, &theirs);
-    let identities = runs.of(Side::Before).identities.iter().map(|(_, result, _)| *result);
+    let identities = runs.of(Side::Before).identities.iter().map(|it| it.value);
     let computed = FxHashSet::from_iter(identities.chain(before.combinations.iter().filter_map(|it| it.result)));
     // The input may take several instructions for what the output does in one.
     let are_computed = |undefined: &[Id], result: Option<Id>| {

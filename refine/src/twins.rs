@@ -5,8 +5,9 @@
 //! [`crate::inspect`] apply.
 
 use rustc_hash::FxHashMap;
-use waveproof_isa::decode::{Effects, Kind, Marks};
+use waveproof_isa::decode::{self, Effects, Kind};
 use waveproof_isa::value::Val;
+use waveproof_machine::Identity;
 use waveproof_mir::Instr;
 
 use crate::{Obligations, Outcome, Runs, Side, Verdict, inspect};
@@ -24,22 +25,22 @@ impl<'d> Obligations<'d> {
                 || is_asm(instr)
                 || relaxation(instr).is_some()
         };
-        for &(instr, identity, path) in runs.of(Side::After).identities.iter().filter(|(instr, ..)| promises(instr)) {
+        for &Identity { instr, value, path } in runs.of(Side::After).identities.iter().filter(|it| promises(it.instr)) {
             if given.is_empty() {
                 runs.of(Side::Before)
                     .identities
                     .iter()
-                    .for_each(|&(instr, identity, path)| given.entry(identity).or_default().push((instr, path)));
+                    .for_each(|old| given.entry(old.value).or_default().push((old.instr, old.path)));
             }
             let vouches = |twin: &&'d Instr| {
                 twin.flags.contains(inspect::unmodelled_flags(instr, pair))
                     && inspect::covers(pair, twin, instr)
                     && relaxation(instr).is_none_or(|mark| relaxation(twin) == Some(mark))
-                    && (Marks::EXACT.on(instr) || !(Marks::EXACT | Marks::STORE).on(twin))
+                    && !decode::loses_exact(twin, instr)
                     && (!is_asm(instr) || inspect::is_same_assembly(pair, twin, instr))
             };
             let is_twin = |other: &&Instr| inspect::operation(other, pair) == inspect::operation(instr, pair);
-            let all = given.get(&identity).into_iter().flatten().filter(|(other, _)| is_twin(other));
+            let all = given.get(&value).into_iter().flatten().filter(|(other, _)| is_twin(other));
             let meets = |theirs: Val<'d>| (theirs & path).known() != Some(0);
             let is_moved = !all.clone().any(|(_, theirs)| meets(*theirs));
             let twins = Vec::from_iter(all.filter(|(_, theirs)| is_moved || meets(*theirs)).map(|(twin, _)| *twin));
@@ -50,8 +51,11 @@ impl<'d> Obligations<'d> {
                         || other.mem != instr.mem
                         || is_asm(other)
                 };
-                let left = runs.of(Side::After).identities.iter().filter(|(other, own, at)| {
-                    *own == identity && (is_moved || meets(*at)) && is_twin(other) && is_plainer(other)
+                let left = runs.of(Side::After).identities.iter().filter(|other| {
+                    other.value == value
+                        && (is_moved || meets(other.path))
+                        && is_twin(&other.instr)
+                        && is_plainer(other.instr)
                 });
                 left.count() < twins.iter().filter(|twin| !vouches(twin)).count()
             };

@@ -7,6 +7,7 @@ mod availability;
 mod counter;
 mod effects;
 mod exec;
+mod fence;
 mod footprint;
 mod hardware;
 mod memory;
@@ -19,15 +20,16 @@ pub mod waits;
 pub use availability::{may_exist, orders_on};
 pub use effects::{Effects, is_matrix_product, may_end_wave, operation};
 pub use exec::{ExecWrite, MaskOp, makes_wide_mask, turns_all_lanes_on, turns_helpers_on, writes_exec};
+pub use fence::Fence;
 pub use footprint::{Footprint, Part, Storage, is_real_operand};
 pub use hardware::HardwareField;
 pub use memory::{
     Addressing, BufferAddress, Data, Half, MemoryOp, MemoryOperands, Verb, has_literal_offset, is_last_use_hint,
 };
 pub use opaque::{
-    Opaque, asm_extras, asm_flags, asm_has_effects, asm_values, is_data, is_one_bit, is_parameter_export,
-    is_skipped_export, loads_for_quad, may_read_idle_lane, set_inactive_sources, shuns_helpers, takes_derivatives,
-    tied_accumulator, tied_source, transposes,
+    Opaque, asm_extras, asm_flags, asm_has_effects, asm_values, fixed_register, is_data, is_one_bit,
+    is_parameter_export, is_skipped_export, loads_for_quad, loses_exact, may_read_idle_lane, set_inactive_sources,
+    shuns_helpers, takes_derivatives, tied_accumulator, tied_source, transposes,
 };
 pub use opcode::{Family, Marks, Named};
 pub use signature::{

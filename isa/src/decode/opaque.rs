@@ -124,6 +124,16 @@ pub fn set_inactive_sources(instr: &Instr) -> Option<[&Operand; 2]> {
     }
 }
 
+/// Whether `old` is a store that is kept out of helper lanes, and `new` is not.
+pub fn loses_exact(old: &Instr, new: &Instr) -> bool {
+    (Marks::EXACT | Marks::STORE).on(old) && !Marks::EXACT.on(new)
+}
+
+/// The register of `operand`, unless a pass may pick another. The text of assembly may name such a one.
+pub fn fixed_register(operand: &RegOperand) -> Option<Reg> {
+    (!operand.is_virtual() && !operand.flags.contains(RegFlags::RENAMABLE)).then_some(operand.reg)
+}
+
 /// The flag word of inline assembly.
 pub fn asm_flags(asm: &Instr) -> i64 {
     asm.operands.get(1).and_then(Operand::as_imm).unwrap_or(-1)

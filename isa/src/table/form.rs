@@ -112,6 +112,11 @@ impl Form {
         instr.operands.get_mut(self.index(role)?)
     }
 
+    /// Whether its result fills half a register.
+    pub fn writes_half(&self) -> bool {
+        self.slots.first().is_some_and(|slot| slot.ty.bits() == 16)
+    }
+
     /// The value of a field such as `Role::Clamp`; 0 if the form has none.
     pub fn field(&self, instr: &Instr, role: Role) -> i64 {
         self.operand(instr, role).and_then(Operand::as_imm).unwrap_or(0)

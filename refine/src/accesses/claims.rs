@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use waveproof_isa::alias::{Apart, Base, Claim, LAST_USE, NOT_CLOBBERED, address_space, by_objects};
-use waveproof_isa::decode::{Addressing, Effects, Kind, Marks, MemoryOperands, Verb};
+use waveproof_isa::decode::{self, Addressing, Effects, Kind, MemoryOperands, Verb};
 use waveproof_isa::value::{Id, Input, Space};
 use waveproof_machine::Access;
 use waveproof_mir::{Instr, MemFlags};
@@ -57,7 +57,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         if our_op.data.bytes != their_op.data.bytes && other.event.is_some() {
             return Err((Verdict::Unknown, "a volatile or atomic access is made in other pieces"));
         }
-        if (Marks::EXACT | Marks::STORE).on(other.instr) && !Marks::EXACT.on(access.instr) {
+        if decode::loses_exact(other.instr, access.instr) {
             return Err((Verdict::Unknown, "a store is no longer kept out of helper lanes"));
         }
         let says = |instr: &Instr, flag| instr.mem.iter().any(|mem| mem.flags.contains(flag));

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use waveproof_isa::alias::{Base, Claim};
 use waveproof_isa::decode::Kind;
-use waveproof_machine::{Access, OpaqueLoad};
+use waveproof_machine::{Access, OpaqueLoad, Skew};
 use waveproof_smt::graph::{FALSE, TRUE, Traits};
 
 use crate::{Assumption, Obligations, Outcome, Runs, Side, Verdict};
@@ -14,20 +14,19 @@ impl<'d> Obligations<'d> {
     pub(crate) fn skews(&mut self, runs: &Runs<'_, 'd>) {
         let graph = self.graph;
         let is_settled = |id| !graph.terms().has(id, Traits::CHOICE);
-        let mut given = Vec::from_iter(runs.of(Side::Before).skews.iter().map(|(.., skew)| *skew));
+        let mut given = Vec::from_iter(runs.of(Side::Before).skews.iter().map(|skew| skew.bits));
         given.sort_unstable_by_key(|skew| skew.id());
         given.dedup_by_key(|skew| skew.id());
         let has_undefined = given.iter().any(|skew| !is_settled(skew.id()));
         given.retain(|skew| is_settled(skew.id()));
-        for &(instr, lanes, address, skew) in &runs.of(Side::After).skews {
+        for &Skew { instr, lanes, address, bits: skew } in &runs.of(Side::After).skews {
             if skew.known() != Some(0) && (!has_undefined || is_settled(skew.id())) {
-                let twins = runs
-                    .of(Side::Before)
-                    .skews
-                    .iter()
-                    .filter(|(_, made, at, old)| *at == address && is_settled(made.id()) && is_settled(old.id()));
-                let made = twins.clone().fold(lanes.lit(0), |any, (_, made, ..)| any | *made);
-                let is_kept = twins.fold(!made, |any, &(_, made, _, old)| any | (made & skew.eq(old)));
+                let twins =
+                    runs.of(Side::Before).skews.iter().filter(|old| {
+                        old.address == address && is_settled(old.lanes.id()) && is_settled(old.bits.id())
+                    });
+                let made = twins.clone().fold(lanes.lit(0), |any, old| any | old.lanes);
+                let is_kept = twins.fold(!made, |any, old| any | (old.lanes & skew.eq(old.bits)));
                 let is_given = given.iter().fold(lanes.lit(0), |any, &old| any | skew.eq(old));
                 let is_right = !lanes | skew.eq(0) | (is_given & is_kept);
                 self.source = ("the scalar offset of an access to scratch memory", Some(instr));

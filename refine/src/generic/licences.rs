@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use waveproof_isa::{generic, table};
+use waveproof_machine::Identity;
 use waveproof_mir::{Instr, InstrFlags};
 
 use crate::{Duties, Obligations, Outcome, Pair, Runs, Side, Verdict};
@@ -44,14 +45,16 @@ impl<'d> Obligations<'d> {
         if pair.partial_licences.is_empty() {
             return;
         }
-        for &(instr, value, _) in runs.of(Side::Before).identities.iter().filter(|(instr, ..)| may_round(instr, pair)) {
+        for &Identity { instr, value, .. } in
+            runs.of(Side::Before).identities.iter().filter(|it| may_round(it.instr, pair))
+        {
             *given.entry(value).or_insert(LICENCES) &= pair.programs[0].flags(instr);
         }
-        let is_moved = |(instr, value, _): &&(&Instr, _, _)| {
+        let is_moved = |Identity { instr, value, .. }: &&Identity| {
             let granted = given.get(value).copied().unwrap_or(InstrFlags::empty());
             !granted.contains(instr.flags & pair.partial_licences) && may_round(instr, pair)
         };
-        if let Some((instr, ..)) = runs.of(Side::After).identities.iter().find(is_moved) {
+        if let Some(Identity { instr, .. }) = runs.of(Side::After).identities.iter().find(is_moved) {
             let reason = "a fast-math flag that the same operation of the input may lack";
             self.object(Outcome::because(Verdict::Unknown, reason).at(instr));
         }

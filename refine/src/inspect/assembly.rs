@@ -41,8 +41,11 @@ pub(crate) fn is_same_assembly(pair: &Pair<'_>, ours: &Instr, theirs: &Instr) ->
 
 /// The fixed registers that it may write although no constraint says so. Later passes have to know, even of dead ones.
 fn extra_defs(asm: &Instr) -> impl Iterator<Item = Reg> {
-    let is_fixed = |def: &&RegOperand| def.is_def() && !def.is_virtual() && !def.flags.contains(RegFlags::RENAMABLE);
-    decode::asm_extras(asm).into_iter().filter_map(Operand::as_reg).filter(is_fixed).map(|def| def.reg)
+    decode::asm_extras(asm)
+        .into_iter()
+        .filter_map(Operand::as_reg)
+        .filter(|it| it.is_def())
+        .filter_map(decode::fixed_register)
 }
 
 fn has_same_operands(pair: &Pair<'_>, ours: &Instr, theirs: &Instr) -> bool {

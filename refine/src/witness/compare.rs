@@ -1,7 +1,7 @@
 //! Finds the first thing that a concrete run of the output does and the input cannot.
 
 use waveproof_isa::concrete::{Bits, Concrete, Location};
-use waveproof_isa::decode::{self, Effects, Exit, Kind, Marks};
+use waveproof_isa::decode::{self, Effects, Exit, Fence, Kind, Marks};
 use waveproof_isa::flow;
 use waveproof_isa::value::Domain;
 use waveproof_machine::{Access, Event, EventKind, Label, Run, Stream};
@@ -168,14 +168,9 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
     /// Whether `target` may be a fence that the output has added, or `source` one that adds nothing to its
     /// neighbour and was dropped.
     fn may_be_redundant(&self, source: &Event<'a>, target: &Event<'b>) -> bool {
-        const ACQUIRE_RELEASE: i64 = 6;
-        const SYSTEM: i64 = 1;
-        let may_cover = |(first, second): (&waveproof_mir::Instr, &waveproof_mir::Instr)| {
-            let [ours, theirs] =
-                [first, second].map(|it| [0, 1].map(|at| it.operands.get(at).and_then(|it| it.as_imm())));
-            // The text does not say which of the other scopes is the wider.
-            (ours[0] == theirs[0] || ours[0] >= theirs[0].max(Some(ACQUIRE_RELEASE)))
-                && (ours[1] == theirs[1] || theirs[1] != Some(SYSTEM))
+        // Two events of one kind that are no fences are barriers of a wave.
+        let may_cover = |(first, second)| {
+            Fence::of(first).zip(Fence::of(second)).is_none_or(|(ours, theirs)| ours.may_cover(theirs))
         };
         let only_orders = |event: &Event| {
             event
@@ -310,18 +305,8 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
     }
 }
 
-/// Whether both are fences, and `target` may order more than `source`. The numbers are LLVM's, which fixes only those of
-/// the narrowest and the widest scope.
+/// Whether both are fences, and `target` may order more than `source`.
 fn is_stronger_fence(source: &Event<'_>, target: &Event<'_>) -> bool {
-    const SINGLE_THREAD: i64 = 0;
-    const SYSTEM: i64 = 1;
-    let numbers = |event: &Event| {
-        let fence = event.instr.filter(|instr| Kind::of(instr.opcode) == Kind::Other(Effects::Fence))?;
-        fence.operands.first()?.as_imm().zip(fence.operands.get(1)?.as_imm())
-    };
-    numbers(source).zip(numbers(target)).is_some_and(|(old, new)| {
-        old != new
-            && (new.0 == old.0 || new.0 >= old.0.max(one_way::ACQUIRE_RELEASE))
-            && (new.1 == old.1 || (old.1 != SYSTEM && new.1 != SINGLE_THREAD))
-    })
+    let [old, new] = [source.instr, target.instr].map(|instr| instr.and_then(Fence::of));
+    old.zip(new).is_some_and(|(old, new)| old != new && new.may_cover(old))
 }

@@ -4,17 +4,12 @@
 use rustc_hash::FxHashSet;
 use waveproof_isa::alias::Ordering;
 use waveproof_isa::concrete::Location;
-use waveproof_isa::decode::{Effects, Kind, Named};
+use waveproof_isa::decode::{Fence, Named};
 use waveproof_machine::{Access, Event, Program};
 use waveproof_mir::Instr;
 
 use super::compare::Traced;
 use crate::Pair;
-
-/// In LLVM's numbering of orderings.
-const ACQUIRE: i64 = 4;
-pub(super) const RELEASE: i64 = 5;
-pub(super) const ACQUIRE_RELEASE: i64 = 6;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Way {
@@ -32,9 +27,8 @@ fn is_signal(instr: &Instr) -> bool {
 /// The one way in which accesses may pass `event`, if there is one.
 fn way(program: &Program<'_>, event: &Event<'_>) -> Option<Way> {
     let instr = event.instr?;
-    let ordering = match (Kind::of(instr.opcode), instr.operands.first().and_then(|first| first.as_imm())) {
-        (Kind::Other(Effects::Fence), Some(ACQUIRE)) => Ordering::ACQUIRE,
-        (Kind::Other(Effects::Fence), Some(RELEASE)) => Ordering::RELEASE,
+    let ordering = match Fence::of(instr) {
+        Some(fence) => fence.one_way()?,
         _ if is_signal(instr) => Ordering::RELEASE,
         _ if Named::BarrierWait.is(instr) => Ordering::ACQUIRE,
         _ => program.claims(instr).iter().fold(Ordering::empty(), |all, claim| all | claim.ordering),

@@ -1,13 +1,12 @@
 //! Events of the output that may do what the input's do, although they are of another kind or show other values.
 
 use waveproof_isa::alias::{Claim, Ordering};
-use waveproof_isa::decode::{self, Effects, Exit, Footprint, Kind};
+use waveproof_isa::decode::{self, Exit, Fence, Footprint, Kind};
 use waveproof_isa::value::Space;
 use waveproof_machine::{Access, Event, EventKind};
-use waveproof_mir::Operand;
 
 use super::compare::{Sides, Traced};
-use super::one_way;
+
 use crate::Side;
 
 /// The last dwords of data with which some update changes nothing, or does what another does.
@@ -57,7 +56,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
     /// Whether a fence that only releases has sunk below the fence next to it, where it orders no less.
     fn are_fences_exchanged(&self, source: &Event<'a>, target: &Event<'b>) -> bool {
         two_fences(self.before, source).zip(two_fences(self.after, target)).is_some_and(|([first, second], theirs)| {
-            first.first() == Some(&Operand::Imm(one_way::RELEASE)) && first != second && theirs == [second, first]
+            first.only_releases() && first != second && theirs == [second, first]
         })
     }
 
@@ -100,11 +99,11 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
     }
 }
 
-/// The operands of `event` and of the next, if both are fences with no access between them.
-fn two_fences<'d>(side: &Traced<'_, 'd>, event: &Event<'d>) -> Option<[&'d [Operand]; 2]> {
+/// `event` and the next, if both are fences with no access between them.
+fn two_fences<'d>(side: &Traced<'_, 'd>, event: &Event<'d>) -> Option<[Fence; 2]> {
     let next = side.run.events.iter().skip_while(|it| !std::ptr::eq(*it, event)).nth(1)?;
-    let fence = |it: &Event<'d>| it.instr.filter(|it| Kind::of(it.opcode) == Kind::Other(Effects::Fence));
-    (next.accesses == event.accesses).then_some([fence(event)?.explicit(), fence(next)?.explicit()])
+
+    (next.accesses == event.accesses).then_some([Fence::of(event.instr?)?, Fence::of(next.instr?)?])
 }
 
 /// The first part of the access that `event` is.
