@@ -92,19 +92,21 @@ impl<'d> Machine<'_, 'd> {
         self.leave_for(head);
     }
 
-    /// Adds one arbitrary amount to each counter: a register that has changed since `earlier`, and holds no lane mask.
+    /// Adds an arbitrary amount to each counter: a register that has changed since `earlier`, and holds no lane mask. Those
+    /// that have gone equally far get the same.
     fn leap(&mut self, head: usize, earlier: &Cells, round: u32) {
         if !self.resume(head) {
             return;
         }
         let (active, domain) = (self.wave.active(), self.wave.domain);
-        let amount = Val::input(domain, 32, Input::Carried { key: u64::MAX - u64::from(round), vector: false });
         for (cell, lanes) in self.wave.cells.changed_since(earlier) {
             let [old, new] = [earlier, &self.wave.cells].map(|cells| cells.get(domain, cell, lanes));
             let settled = |value: Val<'d>| value.assuming(self.wave.path).assuming(active).id();
             let is_data =
                 !matches!(cell.holder, Holder::Epoch(_) | Holder::Live | Holder::File(RegFile::Exec | RegFile::Mode));
             if is_data && new.width() == 32 && settled(old) != settled(new) && !domain.is_of_mask(new.id()) {
+                let key = u64::from(round) << 32 | u64::from(settled(new - old).0);
+                let amount = Val::input(domain, 32, Input::Carried { key: !key, vector: false });
                 let ahead = if lanes == Lanes::Each { active.select(new + amount, new) } else { new + amount };
                 self.wave.cells.set(cell, lanes, ahead);
             }

@@ -119,7 +119,7 @@ fn only_the_inserting_pass_owes_what_its_input_lacks() {
 
 #[test]
 fn an_input_that_passes_by_accident_raises_no_alarm() {
-    assert_eq!(compared(&[SET, LOAD], &[LOAD, SET], false), None);
+    assert_eq!(compared(&[SET, LOAD], &[LOAD, SET], false), Some(Reason::CannotTell));
     assert_eq!(compared(&[WAIT, SET, LOAD], &[WAIT, LOAD, SET], false), Some(Reason::CannotTell));
     assert_eq!(compared(&[LOAD, "S_WAITCNT_soft 0", USE], &[LOAD, USE, "S_WAITCNT_soft 0"], false), None);
     let reload = "$vgpr2 = SCRATCH_LOAD_DWORD_SADDR $sgpr32, 0, 0, implicit $exec, implicit $flat_scr";
@@ -222,7 +222,7 @@ fn a_pass_that_follows_the_waits_may_not_make_the_first_one_necessary() {
         let pair = Pair::new(&before, after, Setting { target: &target, module: None, duties }).unwrap();
         pair.objection().map(|objection| objection.verdict)
     };
-    assert_eq!(objection(&after, Duties::empty()), None);
+    assert_eq!(objection(&after, Duties::empty()), Some(Verdict::Unknown));
     assert_eq!(objection(&before, Duties::FOLLOWS_WAITS), None);
     assert_eq!(objection(&after, Duties::FOLLOWS_WAITS), Some(Verdict::Invalid));
 }

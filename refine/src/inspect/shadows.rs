@@ -3,6 +3,7 @@
 
 use std::cell::LazyCell;
 
+use rustc_hash::FxHashSet;
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode::{ExecWrite, Footprint, Kind, LaneControl, MaskOp, Part, Storage, writes_exec};
 use waveproof_isa::liveness::{Liveness, RegSet};
@@ -12,7 +13,7 @@ use waveproof_mir::{Instr, RegFlags};
 
 use super::implicit::vector_result;
 use super::likes::unexcused;
-use crate::{Outcome, Pair, Side, Verdict};
+use crate::{Outcome, Pair, Verdict};
 
 pub(super) fn objection(pair: &Pair<'_>, changes_lanes: bool) -> Option<Outcome> {
     // No result counts in the helper lanes that `si-wqm` turns off.
@@ -50,48 +51,64 @@ fn shadowing<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
 /// A write between two changes of exec, with no branch, whose fixed register outlasts the second. Until then that seems
 /// free, and a later pass may borrow it. The input answers for one that outlasts its own changes of exec in this way.
 fn newly_narrow<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
-    let ([before, after], function) = (&pair.programs, pair.function(Side::After));
-    let given = LazyCell::new(|| outlasting(before));
-    // Any fixed register may have been given to such a virtual one.
-    let is_given = |part| given.meets(part) || !given.virtuals().is_empty();
-    let (graph, places) = (&after.graph, Vec::from_iter(0..function.blocks.len()));
+    let [before, after] = &pair.programs;
+    let narrow = Some(narrow_writes(after)).filter(|narrow| !narrow.is_empty())?;
+    let (fixed, mut allocated): (Vec<_>, Vec<_>) =
+        outlasting(before).into_iter().partition(|(_, part)| matches!(part.storage, Storage::File(_)));
+    let given = RegSet::from_iter(fixed.into_iter().map(|(_, part)| part));
+    // The allocator may give any register to a virtual one, and then each such write of that answers for one.
+    let left = FxHashSet::from_iter(after.function.instrs().filter_map(|it| Some(written(after, it)?.storage)));
+    allocated.retain(|(_, part)| !left.contains(&part.storage));
+    let mut is_answered = |instr: &Instr| {
+        let like = allocated.iter().position(|(old, _)| old.opcode == instr.opcode);
+        like.map(|at| allocated.swap_remove(at)).is_some()
+    };
+    narrow.into_iter().find(|(instr, part)| !given.meets(*part) && !is_answered(instr)).map(|(instr, _)| instr)
+}
+
+fn narrow_writes<'f>(program: &Program<'f>) -> Vec<(&'f Instr, Part)> {
+    let (function, graph, mut found) = (program.function, &program.graph, Vec::new());
+    let places = Vec::from_iter(0..function.blocks.len());
     let chains =
         places.chunk_by(|&at, &next| graph.successors[at][..] == [next] && graph.predecessors[next].len() == 1);
     // A waterfall loop serves each lane in the end.
-    chains.filter(|chain| !after.waterfalls.contains(&chain[0])).find_map(|chain| {
+    for chain in chains.filter(|chain| !program.waterfalls.contains(&chain[0])) {
         let code = Vec::from_iter(chain.iter().flat_map(|&at| &function.blocks[at].instrs));
         let stretches = Vec::from_iter(code.chunk_by(|_, next| !writes_exec(next)));
-        let mut live = (stretches.len() > 1).then(|| after.liveness.live_out[chain[chain.len() - 1]].clone())?;
-        stretches.iter().enumerate().rev().find_map(|(at, stretch)| {
+        if stretches.len() < 2 {
+            continue;
+        }
+        let mut live = program.liveness.live_out[chain[chain.len() - 1]].clone();
+        for (at, stretch) in stretches.iter().enumerate().rev() {
             let start = |at: usize| ExecWrite::of(stretches[at][0]);
             let is_wide = (at.saturating_sub(1)..=at).filter_map(start).any(|write| write.may_add_lanes);
             let is_narrow = at + 1 < stretches.len() && start(at).is_some_and(|write| write.may_narrow) && !is_wide;
-            let is_new = |part: Part| {
+            let hides = |&(instr, part): &(&Instr, Part)| {
                 matches!(part.storage, Storage::File(_))
                     && live.meets(part)
-                    && !after.reserved.meets(part)
-                    && !is_given(part)
+                    && !program.reserved.meets(part)
+                    && !Footprint::listed(instr, function).reads(part)
             };
-            let hides = |it: &Instr, part| is_new(part) && !Footprint::listed(it, function).reads(part);
-            let found = stretch.iter().find(|it| is_narrow && written(after, it).is_some_and(|part| hides(it, part)));
+            let writes = stretch.iter().filter(|_| is_narrow).filter_map(|it| Some((*it, written(program, it)?)));
+            found.extend(writes.filter(hides));
             stretch.iter().rev().for_each(|instr| live.step_back(&Footprint::listed(instr, function)));
-            found.copied()
-        })
-    })
+        }
+    }
+    found
 }
 
-/// What is written behind a change of exec, and is live at the next.
-fn outlasting(program: &Program<'_>) -> RegSet {
-    let (function, mut found, mut at_change) = (program.function, RegSet::default(), RegSet::default());
+/// The writes behind a change of exec whose result is live at the next.
+fn outlasting<'f>(program: &Program<'f>) -> Vec<(&'f Instr, Part)> {
+    let (function, mut found, mut at_change) = (program.function, Vec::new(), RegSet::default());
     let mut pending = Vec::new();
     for (block, live) in function.blocks.iter().zip(&program.liveness.live_out).rev() {
         let mut live = live.clone();
         for instr in block.instrs.iter().rev() {
             if writes_exec(instr) {
-                pending.drain(..).for_each(|part| found.insert(part));
+                found.append(&mut pending);
                 at_change = live.clone();
             }
-            pending.extend(written(program, instr).filter(|part| at_change.meets(*part)));
+            pending.extend(written(program, instr).filter(|part| at_change.meets(*part)).map(|part| (instr, part)));
             live.step_back(&Footprint::listed(instr, function));
         }
     }
@@ -121,11 +138,7 @@ struct Hidden<'f> {
 
 fn hidden<'f>(program: &Program<'f>, keeps_lanes: bool) -> Vec<Hidden<'f>> {
     let (function, mut found) = (program.function, Vec::new());
-    let is_half = |instr: &Instr| {
-        table::lookup(instr.opcode, program.target)
-            .and_then(|form| form.slots.first())
-            .is_some_and(|it| it.ty.bits() == 16)
-    };
+    let is_half = |instr: &Instr| table::lookup(instr.opcode, program.target).is_some_and(|form| form.writes_half());
     let kept = |instr: &Instr| (keeps_lanes || is_half(instr)).then(|| written(program, instr)).flatten();
     if function.instrs().all(|instr| kept(instr).is_none()) || !overwrites(program) {
         return found;

@@ -33,7 +33,10 @@ pub(crate) use order::overtaking;
 use program::{Program, has_caller};
 pub(crate) use release::early_releases;
 use waveproof_isa::alias::IrModule;
+use waveproof_isa::decode::Footprint;
 use waveproof_isa::decode::waits::{Class, is_soft};
+use waveproof_isa::flow::Graph;
+use waveproof_isa::liveness::Liveness;
 use waveproof_isa::target::Target;
 use waveproof_mir::{Function, Instr, InstrFlags, Operand, RegOperand};
 
@@ -68,16 +71,18 @@ pub(crate) fn compare_with(
     if with_virtual_register(before).or_else(|| with_virtual_register(after)).is_some() {
         return None;
     }
-    if !must_be_complete
-        && !is_late
-        && !before.instrs().any(|instr| matches!(Class::of(instr.opcode), Class::Wait(_) | Class::Interpolate))
-    {
+    let is_wait = |instr: &Instr| matches!(Class::of(instr.opcode), Class::Wait(_) | Class::Interpolate);
+    let may_lack_waits = !must_be_complete && !is_late && !before.instrs().any(is_wait);
+    if may_lack_waits && !has_only_dead_loads(before) {
         return None;
     }
     // To a kernel without a header, `llc` gives one that says that it has a caller.
     let callers = (has_caller(before), has_caller(after) && (must_be_complete || has_caller(before)));
     let functions = [before, after];
     let (before, after) = (Program::of(before, target, callers.0), Program::of(after, target, callers.1));
+    if may_lack_waits {
+        return first_need(&before, &after);
+    }
     // Any other pass is held to the waits of its input, in `order`.
     let race = || {
         must_be_complete.then_some(())?;
@@ -159,6 +164,32 @@ fn still_complete(before: &Program, after: &Program, is_late: bool) -> Option<Fa
     } else {
         fault
     })
+}
+
+/// Whether it has an access with a result, and lists no use of any such result.
+fn has_only_dead_loads(function: &Function) -> bool {
+    let loads = |instr: &Instr| {
+        matches!(Class::of(instr.opcode), Class::Vector(_) | Class::Scalar | Class::Shared(_))
+            && instr.regs().any(RegOperand::is_def)
+    };
+    function.instrs().any(loads) && {
+        let liveness = Liveness::listed(function, &Graph::of(function));
+        function.blocks.iter().zip(liveness.live_out).all(|(block, mut live)| {
+            block.instrs.iter().rev().all(|instr| {
+                let footprint = Footprint::listed(instr, function);
+                let is_used = loads(instr) && footprint.writes.iter().any(|part| live.meets(*part));
+                live.step_back(&footprint);
+                !is_used
+            })
+        })
+    }
+}
+
+/// An input that has no wait and needs none may be finished. Then no pass will add the wait that the output needs.
+fn first_need(before: &Program, after: &Program) -> Option<Fault> {
+    let need = |program| Hazards::of(program, Reading::STRICT).own;
+    (!is_unfinished(before) && !may_be_early(before, after) && need(before).is_none()).then_some(())?;
+    need(after).map(|fault| Fault { reason: Reason::CannotTell, ..fault })
 }
 
 /// Whether the input bears a mark of the passes before `si-insert-waitcnts`, which leave waits to it.
