@@ -237,7 +237,8 @@ impl<'d> Machine<'_, 'd> {
             let address = wave_offset + vector + offset;
             self.run.skews.push(Skew { instr, lanes: self.wave.reached(), address: address.id(), bits: skew });
             self.run.scratch_bases.push((instr, self.wave.reached(), descriptor));
-            let checked_base = (offset != 0 && self.wave.target.generation() < Generation::Gfx9).then_some(vector);
+            let has_sum = offset != 0 || wave_offset.known() != Some(0);
+            let checked_base = (has_sum && self.wave.target.generation() < Generation::Gfx9).then_some(vector);
             return Ok(Place { checked_base, ..Place::new(Space::Private, address) });
         }
         let soffset = self.part(operands.scalar, 32)?;

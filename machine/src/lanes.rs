@@ -276,7 +276,8 @@ impl<'d> Machine<'_, 'd> {
             const TARGETS: [i64; 3] = [9, 0, 8];
             let target = TARGETS[if generation < Generation::Gfx11 { 0 } else { 1 + usize::from(!color) }];
             let field = |value: i64| Observed::new("an operand", Shape::Scalar, self.wave.constant(32, value as u64));
-            self.record_export(instr, "EXP_DONE".into(), target, [target, 1, 0, 0].map(field).into());
+            let valid_mask = i64::from(self.heeds_valid_mask(target));
+            self.record_export(instr, "EXP_DONE".into(), target, [target, valid_mask, 0, 0].map(field).into());
         }
         let mut event =
             self.wave_event(EventKind::Exit { exit: Some(Exit::EndProgram), is_last: false }, Some(instr), Vec::new());

@@ -194,7 +194,9 @@ impl<'d> Machine<'_, 'd> {
         let is_volatile = claims().any(|claim| claim.is_volatile)
             || (self.settings.unmarked_is_volatile && claims().next().is_none());
         // LLVM moves, merges and deletes an `unordered` access as it does a plain one, so that refutes nothing.
-        let is_plain = ordering.is_empty() || (self.settings.is_replay && ordering == Ordering::ATOMIC);
+        // No other thread sees scratch memory.
+        let is_private = accesses[0].space == Space::Private;
+        let is_plain = ordering.is_empty() || (self.settings.is_replay && (ordering == Ordering::ATOMIC || is_private));
         if !is_update && (self.settings.ignored.contains(Ignored::VOLATILITY) || (!is_volatile && is_plain)) {
             return None;
         }
@@ -226,8 +228,8 @@ impl<'d> Machine<'_, 'd> {
         let is_for_one_space = self.settings.is_replay
             && first.space != Space::Flat
             && claims().all(|claim| claim.scope.is_some_and(|scope| scope.contains("one-as")));
-        let is_for_one_thread =
-            self.settings.is_replay && claims().all(|claim| claim.scope.is_some_and(|it| it.contains("singlethread")));
+        let is_for_one_thread = self.settings.is_replay
+            && (is_private || claims().all(|claim| claim.scope.is_some_and(|it| it.contains("singlethread"))));
         let ordered: &[Space] = match (is_for_one_thread, is_for_one_space) {
             (true, _) => &[],
             (_, true) => std::slice::from_ref(&space),

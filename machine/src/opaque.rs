@@ -22,6 +22,7 @@ const MODES_NOT_MODELLED: [(u32, &str); 2] =
     [(23, "a mode in which f16 results saturate"), (28, "a mode in which vector instructions are skipped")];
 /// Up to gfx9.
 const MODE_GPR_INDEX: u32 = 27;
+const PIXEL_TARGETS: std::ops::RangeInclusive<i64> = 0..=9;
 const POSITION_TARGETS: std::ops::RangeInclusive<i64> = 12..=16;
 const POISON_FLAGS: InstrFlags = (InstrFlags::NNAN.union(InstrFlags::NINF).union(InstrFlags::NSZ))
     .union(InstrFlags::NUW.union(InstrFlags::NSW).union(InstrFlags::EXACT).union(InstrFlags::DISJOINT));
@@ -117,9 +118,7 @@ impl<'d> Machine<'_, 'd> {
             Effects::Fence if self.settings.is_replay && Fence::of(instr).is_some_and(Fence::only_releases) => {
                 (EventKind::Effect(name), &SHARED, &[])
             }
-            Effects::Signal
-                if self.settings.is_replay && self.settings.is_one_wave && name.starts_with("S_BARRIER") =>
-            {
+            Effects::Signal if self.settings.is_replay && self.meets_no_wave(instr) => {
                 (EventKind::Effect(name), &[], &[])
             }
             Effects::Signal | Effects::Fence => (EventKind::Effect(name), &SHARED, &SHARED),
@@ -253,18 +252,24 @@ impl<'d> Machine<'_, 'd> {
     /// Its operands are a target, four sources, and fields for the valid mask, compression and the channels.
     fn export(&mut self, instr: &'d Instr) -> Result<()> {
         let (target, is_compressed, channels) = (immediate(instr, 0)?, immediate(instr, 6)? != 0, immediate(instr, 7)?);
+        let heeds_valid_mask = self.heeds_valid_mask(target);
         let is_sent = |index: &usize| match index {
             1..=4 if is_compressed => *index <= 2 && channels >> (2 * (index - 1)) & 3 != 0,
             1..=4 => channels >> (index - 1) & 1 != 0,
             _ => true,
         };
-        let sent = real_operands(instr)
-            .enumerate()
-            .filter(|(index, _)| is_sent(index))
-            .map(|(_, operand)| as_field(instr, operand));
+        let sent = real_operands(instr).enumerate().filter(|(index, _)| is_sent(index)).map(|(index, operand)| {
+            if index == 5 && !heeds_valid_mask { &Operand::Imm(0) } else { as_field(instr, operand) }
+        });
         let uses = self.observe_all(sent)?;
         self.record_export(instr, instr.opcode, target, uses);
         Ok(())
+    }
+
+    /// The hardware reads that bit only of a pixel's export, and up to gfx10. A proof compares it all the same.
+    pub(crate) fn heeds_valid_mask(&self, target: i64) -> bool {
+        !self.settings.is_replay
+            || (PIXEL_TARGETS.contains(&target) && self.wave.target.generation() < Generation::Gfx11)
     }
 
     pub(crate) fn record_export(&mut self, instr: &'d Instr, name: Symbol, target: i64, uses: Vec<Observed<'d>>) {

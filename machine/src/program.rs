@@ -245,6 +245,22 @@ impl<'f> Program<'f> {
         self.demand.is_some()
     }
 
+    /// The writes to shared memory between two instructions that need whole quads. LLVM leaves the helper lanes on for those.
+    pub fn writes_among_helpers(&self) -> Vec<&'f Instr> {
+        let Some(demand) = &self.demand else { return Vec::new() };
+        let (mut found, mut are_on) = (Vec::new(), false);
+        for (block, instrs) in self.function.blocks.iter().map(|block| &block.instrs).enumerate() {
+            for (position, instr) in instrs.iter().enumerate().take(demand.exact_from[block]) {
+                let is_needed = demand.needs.get(&(block, position)) == Some(&Helpers::Quad);
+                let writes = matches!(Kind::of(instr.opcode), Kind::Memory(op) if op.writes())
+                    && !decode::shuns_helpers(instr.opcode);
+                found.extend((are_on && writes && !is_needed).then_some(instr));
+                are_on |= is_needed;
+            }
+        }
+        found
+    }
+
     /// The first use of a physical register that is neither defined nor listed as live, which LLVM rejects.
     pub fn undeclared_use(&self) -> Option<(&'f Instr, Reg)> {
         let convention = Convention::of(self.function);

@@ -381,6 +381,7 @@ impl<'d> Machine<'_, 'd> {
             return Err(Unsupported::new("a function that is too large").at(instr));
         }
         self.wave.written.clear();
+        self.wave.undef_reads.iter_mut().for_each(Vec::clear);
         let (events, accesses) = (self.run.events.len(), self.run.accesses.len());
         (self.wave.first_written, self.wave.last_written) = (None, None);
         let sources = self.strict_sources(instr, kind);

@@ -1,6 +1,6 @@
 //! What the hardware takes from the operands of a message or a barrier. A replay compares no more, and a proof all.
 
-use waveproof_isa::decode::{self, Named};
+use waveproof_isa::decode::{self, Family, Marks, Named};
 use waveproof_isa::value::Val;
 use waveproof_mir::{Instr, Operand, PhysReg};
 
@@ -9,6 +9,13 @@ use crate::run::Machine;
 use crate::{Observed, Result, Shape};
 
 impl<'d> Machine<'_, 'd> {
+    /// Whether it is a barrier instruction at which no other wave acts: there is none, or it only keeps the books.
+    pub(crate) fn meets_no_wave(&self, instr: &Instr) -> bool {
+        let synchronizes =
+            [Named::Barrier, Named::BarrierSignal, Named::BarrierWait].iter().any(|named| named.is(instr));
+        Marks::BARRIER.on(instr) && Family::Scalar.has(instr) && (self.settings.is_one_wave || !synchronizes)
+    }
+
     /// `uses` are all its operands.
     pub(crate) fn payload(&mut self, instr: &Instr, mut uses: Vec<Observed<'d>>) -> Result<Vec<Observed<'d>>> {
         let bits = decode::payload_bits(instr, self.wave.target);

@@ -59,6 +59,8 @@ pub(crate) struct Wave<'d> {
     forget: Forget,
     doubts_kept_bits: bool,
     heeds_undef: bool,
+    /// What the running instruction has found in its `undef` operands. Only the replay of an output keeps them.
+    pub undef_reads: Option<Vec<(Place, Pieces<'d>)>>,
     undefined_counts: FxHashMap<u64, u64>,
     exec: Val<'d>,
     active: Val<'d>,
@@ -96,6 +98,7 @@ impl<'d> Wave<'d> {
             forget: settings.forget,
             doubts_kept_bits: settings.doubts_kept_bits,
             heeds_undef: !settings.ignored.contains(Ignored::LIVENESS),
+            undef_reads: settings.is_output_replay.then(Vec::new),
             undefined_counts: FxHashMap::default(),
             exec,
             active: exec.mask_bit(),
@@ -266,7 +269,13 @@ impl<'d> Wave<'d> {
         // No pass acts on the liveness of a reserved register.
         let is_tracked = |reg: PhysReg| self.heeds_undef && !self.program.reserved.meets(reg.into());
         if operand.is_undef() && !matches!(operand.reg, Reg::Phys(reg) if !is_tracked(reg)) {
-            return Ok(self.undefined_pieces(place));
+            // Two operands with one register hold one value, whatever that is.
+            if let Some((_, pieces)) = self.undef_reads.iter().flatten().find(|(own, _)| *own == place) {
+                return Ok(pieces.clone());
+            }
+            let pieces = self.undefined_pieces(place);
+            self.undef_reads.iter_mut().for_each(|reads| reads.push((place, pieces.clone())));
+            return Ok(pieces);
         }
         let generic = if self.program.is_generic { self.generic_pieces(operand, place) } else { None };
         Ok(generic.unwrap_or_else(|| self.reread(place, self.load(place, needed))))

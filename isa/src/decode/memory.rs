@@ -118,6 +118,19 @@ impl MemoryOp {
         !matches!(self.verb, Verb::Load | Verb::Typed { is_store: false, .. })
     }
 
+    /// False for an atomic that only some targets have, or that must return its result. [`super::may_exist`] knows the adds.
+    pub fn is_common(self) -> bool {
+        const OPERATIONS: [&str; 21] = [
+            "SWAP", "CMPSWAP", "WRXCHG", "CMPST", "CMPSTORE", "ADD", "SUB", "RSUB", "INC", "DEC", "MIN", "SMIN",
+            "UMIN", "MAX", "SMAX", "UMAX", "AND", "OR", "XOR", "MSKOR", "ATOMIC",
+        ];
+        const TYPES: [&str; 8] = ["X2", "B32", "B64", "U32", "U64", "I32", "I64", "RTN"];
+        let Verb::Atomic(name) = self.verb else { return true };
+        name.ends_with("ADD_F32")
+            || name.ends_with("ADD_F64")
+            || name.split('_').all(|word| OPERATIONS.contains(&word) || TYPES.contains(&word))
+    }
+
     /// The size of the value that an atomic updates.
     pub fn atomic_bytes(self) -> u32 {
         if matches!(self.verb, Verb::Atomic(name) if name.ends_with("X2") || name.ends_with("64")) { 8 } else { 4 }

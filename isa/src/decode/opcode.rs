@@ -142,6 +142,8 @@ pub enum Named {
     /// A move of a constant to a VGPR or an AGPR.
     MoveToEither,
     GenericBranchIf,
+    /// One that `si-mode-register` gives a rounding of its own, and then sets the mode back.
+    OwnRounding,
 }
 
 impl Named {
@@ -163,6 +165,8 @@ impl Named {
             _ if name.starts_with("S_BARRIER_SIGNAL") => Named::BarrierSignal,
             _ if name.starts_with("DS_GWS_") => Named::GlobalWaveSync,
             _ if name.starts_with("S_GETREG") => Named::GetRegister,
+            _ if name.starts_with("FPTRUNC_ROUND") || (name.starts_with("V_INTERP_P") && name.contains("_F16")) =>
+                Named::OwnRounding,
             _ if name.starts_with("AV_") => Named::MoveToEither,
             _ => return None,
         }))

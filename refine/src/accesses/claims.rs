@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use waveproof_isa::alias::{Apart, Base, Claim, LAST_USE, NOT_CLOBBERED, address_space, by_objects};
-use waveproof_isa::decode::{self, Addressing, Effects, Kind, MemoryOperands, Verb};
+use waveproof_isa::decode::{self, Addressing, Effects, Kind, Marks, MemoryOperands, Verb};
 use waveproof_isa::value::{Id, Input, Space};
 use waveproof_machine::Access;
-use waveproof_mir::{Instr, MemFlags};
+use waveproof_mir::{Instr, MemFlags, Symbol};
 use waveproof_smt::graph::Head;
 
 use super::forms::{self, Form};
@@ -69,6 +69,9 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         if is_lost(MemFlags::VOLATILE) && says(access.instr, MemFlags::ATOMIC) {
             return Err((Verdict::Invalid, "an atomic access is no longer volatile"));
         }
+        if let Some(reason) = self.lost_demand(other, access) {
+            return Err((Verdict::Unknown, reason));
+        }
         let is_ordered = other.claims.iter().any(|claim| claim.is_volatile || !claim.ordering.is_empty());
         // In an atomic, the lowest bit asks for the old value.
         let returns = i64::from(
@@ -93,6 +96,26 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             }
         }
         self.operands_follow(access, claims, (other, above), whole)
+    }
+
+    /// What the memory operands of `old` ask of later passes, rather than promise, and those of `new` do not.
+    fn lost_demand(&self, old: &Access<'d>, new: &Access<'d>) -> Option<&'static str> {
+        let [ours, theirs] = &self.runs.pair.programs;
+        let (given, kept) = (ours.claims(old.instr), theirs.claims(new.instr));
+        let is_demand = |kind: &Symbol| kind.starts_with('"') && *kind != LAST_USE && *kind != NOT_CLOBBERED;
+        let mut demands =
+            given.iter().flat_map(|claim| &claim.notes).map(|(kind, _)| kind).filter(|kind| is_demand(kind));
+        if demands.any(|kind| kept.iter().all(|claim| claim.note(kind).is_none())) {
+            return Some("a memory operand loses a flag of the target");
+        }
+        // The wait behind a volatile store, and that for a transfer to LDS, are found by the memory operand.
+        let needs_wait = || {
+            (old.writes && given.iter().any(|claim| claim.is_volatile))
+                || (matches!(new.space, Space::Local | Space::Flat)
+                    && theirs.function.instrs().any(|it| Marks::TRANSFER.on(it)))
+        };
+        (kept.is_empty() && !given.is_empty() && needs_wait())
+            .then_some("an access loses the memory operand that gets it a wait")
     }
 
     /// The same, of the memory operands alone.

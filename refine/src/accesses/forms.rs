@@ -51,6 +51,7 @@ impl<'a, 'd> Form<'a, 'd> {
         Given {
             bytes: self.bytes(),
             start: self.offset() + i64::from(self.access.start),
+            part: Some(self.access.start),
             has_odd_part: self.offset() % 4 != 0 || self.operands.scalar.is_some(),
         }
     }
@@ -61,6 +62,8 @@ pub(crate) struct Given {
     pub bytes: u32,
     /// How far its bytes lie above its registers.
     pub start: i64,
+    /// Where they start among those of the instruction, if that is known.
+    pub part: Option<u32>,
     pub has_odd_part: bool,
 }
 
@@ -81,6 +84,7 @@ fn unaligned_since(space: Space) -> Generation {
 pub(crate) fn doubt(ours: &Given, theirs: &Form, above: i64, alignment: u64, target: &Target) -> Option<&'static str> {
     let (generation, size) = (target.generation(), theirs.bytes().min(4));
     let is_wider = ours.bytes > 0 && theirs.bytes() > ours.bytes;
+    let is_shifted = ours.part.is_some_and(|part| part != theirs.access.start);
     let is_misaligned = match theirs.op.verb {
         Verb::Typed { .. } => theirs.offset() % i64::from(size.next_power_of_two()) != 0,
         _ => generation < unaligned_since(theirs.access.space) && alignment < size.into(),
@@ -98,7 +102,7 @@ pub(crate) fn doubt(ours: &Given, theirs: &Form, above: i64, alignment: u64, tar
         ),
         // On gfx10.1 a wide access to LDS has to be aligned, also through a flat address.
         (
-            is_wider
+            (is_wider || is_shifted)
                 && is_flat
                 && theirs.bytes() > 4
                 && alignment < theirs.bytes().into()
@@ -107,6 +111,7 @@ pub(crate) fn doubt(ours: &Given, theirs: &Form, above: i64, alignment: u64, tar
                 && !target.has(Feature::CU_MODE),
             "a wide flat access may reach LDS misaligned",
         ),
+        (is_shifted && theirs.operands.swizzled && theirs.bytes() > 4, "an access may span two swizzled elements"),
         // The register alone says which memory is meant.
         (is_flat && has_other_base && theirs.offset() != 0, "a flat access has another base"),
         // Each part of the address loses its low two bits by itself.

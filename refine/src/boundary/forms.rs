@@ -41,8 +41,13 @@ impl Boundary<'_, '_, '_> {
         // A mask that preserves less is no false promise.
         let is_careful = faults.iter().skip(1).all(|(applies, _)| !applies)
             && mask(before).zip(mask(after)).is_some_and(|(old, new)| preserves_no_more(old, new, self.pair.target));
-        // Where the input names no callee, the output may name the right one.
-        let is_named = faults[..2].iter().all(|(applies, _)| !applies) && callee(before).is_none();
+        // Where the input names no callee, the output may name the right one. An alias is another name for one.
+        let is_alias = |call| {
+            let Some(Operand::Address(name)) = callee(call) else { return false };
+            self.pair.programs[0].module.and_then(|module| module.variable(&name)).is_some_and(|it| it.is_tied)
+        };
+        let is_named = faults[..2].iter().all(|(applies, _)| !applies)
+            && (callee(before).is_none() || is_alias(before) || is_alias(after));
         Some(
             Outcome::because(if is_careful || is_named { Verdict::Unknown } else { Verdict::Invalid }, reason)
                 .at(after),

@@ -1,11 +1,12 @@
 //! Pairs the operands of two events.
 
 use waveproof_isa::abi::{self, Convention, Stage};
-use waveproof_isa::decode::{Exit, Kind, Part};
+use waveproof_isa::decode::{Exit, Footprint, Kind, Part};
+use waveproof_isa::liveness::RegSet;
 use waveproof_isa::target::Feature;
 use waveproof_isa::value::Val;
 use waveproof_machine::{EventKind, Label, Lanes, Observed, Shape, join};
-use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
+use waveproof_mir::{Function, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
 use super::{Boundary, Comparison, held, lanes_of};
 use crate::{Duties, Outcome, Side, Verdict, layout};
@@ -73,9 +74,9 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
             if !Part::from(reg).halves().all(is_listed) && !self.pair.duties.contains(Duties::FINISHES) {
                 let reason = "a call or return no longer lists a register that it passes";
                 let is_waived = self.may_be_waived(reg);
-                let undefines = |it: &Instr| Kind::of(it.opcode) == Kind::ImplicitDef && layout::writes(it, reg.into());
+
                 let verdict =
-                    if is_waived || function.instrs().any(undefines) { Verdict::Unknown } else { Verdict::Invalid };
+                    if is_waived || may_be_undefined(function, reg) { Verdict::Unknown } else { Verdict::Invalid };
                 objection.get_or_insert(Outcome::because(verdict, reason).at(after.instr.expect("it lists others")));
                 if is_waived {
                     continue;
@@ -140,6 +141,19 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
             }
         }
     }
+}
+
+/// Whether some def of `reg` is computed from an undefined value.
+fn may_be_undefined(function: &Function, reg: PhysReg) -> bool {
+    let mut undefined = RegSet::default();
+    for instr in function.instrs() {
+        let Footprint { reads, writes } = Footprint::listed(instr, function);
+        let is_marked = instr.regs().any(|used| used.is_undef() && !used.is_def());
+        if Kind::of(instr.opcode) == Kind::ImplicitDef || is_marked || reads.iter().any(|part| undefined.meets(*part)) {
+            writes.into_iter().for_each(|part| undefined.insert(part));
+        }
+    }
+    undefined.meets(reg.into())
 }
 
 /// The bits of `after` that the type of a generic register has, if it has fewer.

@@ -70,6 +70,7 @@ pub(super) fn doubt<'d>(
         let given = Given {
             bytes: if is_ordered(other) { 0 } else { alignment.min(16) as u32 },
             start: start + i64::from(!has_same_base),
+            part: None,
             has_odd_part: theirs.offset() % 4 == 0,
         };
         (is_ordered(other) && theirs.operands.offsets.len() > 1)

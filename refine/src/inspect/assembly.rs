@@ -28,8 +28,17 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         let [old, new] = [*ours, changed].map(decode::asm_flags);
         (old & !new | (old ^ new) & DIALECT) == 0 && has_same_operands(pair, ours, changed)
     };
-    let verdict =
-        if given[&changed.operands.first()].values().any(gains_flags) { Verdict::Unknown } else { Verdict::Invalid };
+    // Without a source, an early clobber says nothing.
+    let has_no_source = |ours: &&Instr| {
+        let results = |asm: &Instr| {
+            Vec::from_iter(asm.regs().map(|it| (it.reg, it.is_def(), it.flags.contains(RegFlags::RENAMABLE))))
+        };
+        decode::asm_flags(ours) == decode::asm_flags(changed)
+            && decode::asm_values(ours).iter().all(|it| it.as_reg().is_some_and(RegOperand::is_def))
+            && results(ours) == results(changed)
+    };
+    let may_be_right = given[&changed.operands.first()].values().any(|ours| gains_flags(ours) || has_no_source(ours));
+    let verdict = if may_be_right { Verdict::Unknown } else { Verdict::Invalid };
     Some(Outcome::because(verdict, "inline assembly has other flags, constraints or fixed registers").at(changed))
 }
 

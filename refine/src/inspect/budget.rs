@@ -105,7 +105,9 @@ fn budget(input: &Function, code: &Function, target: &Target, file: RegFile) -> 
     let has_default = input.ir.is_some() && !is_graphics;
     let of_group = largest_group(input).or(has_default.then_some(DEFAULT_GROUP)).map(|group| share(group, target));
     let of_blocks = abi::dynamic_vgpr_block(input, target).map(|block| block.saturating_mul(DYNAMIC_BLOCKS));
-    let share = of_group.into_iter().chain(of_blocks).min()?;
+    // A test without IR takes any register that an instruction can name.
+    let of_test = input.ir.is_none().then_some(ADDRESSABLE).filter(|_| target.has(Feature::GFX1250));
+    let share = of_group.into_iter().chain(of_blocks).chain(of_test).min()?;
     if file == RegFile::Vgpr || !target.has(Feature::GFX90A) {
         return Some(share);
     }

@@ -12,7 +12,8 @@ use super::doubts::Doubt;
 use super::leftovers::ties;
 use super::operands::class_name;
 
-pub(super) const DOUBTS: [Doubt; 10] = [
+pub(super) const DOUBTS: [Doubt; 11] = [
+    (names_banked_vgpr, "assembly has a VGPR that needs the mode to select its bank"),
     (narrows_named, "a pair such as src_shared_base stands where there is no room for 64 bits"),
     (names_status, "an operand is the mode, or SCC outside a copy"),
     (needs_virtual, "an instruction has a fixed register or a part where the pass that lowers it needs a virtual one"),
@@ -173,4 +174,9 @@ fn misplaces_link(program: &Program<'_>, instr: &Instr) -> bool {
         },
         _ => false,
     }
+}
+
+fn names_banked_vgpr(_: &Program<'_>, instr: &Instr) -> bool {
+    let is_banked = |reg: PhysReg| reg.file == RegFile::Vgpr && reg.span.start >= PhysReg::vgpr(256).span.start;
+    Kind::of(instr.opcode) == Kind::InlineAsm && instr.regs().flat_map(|it| abi::dwords(it.reg)).any(is_banked)
 }

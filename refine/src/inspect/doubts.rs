@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use waveproof_isa::alias::address_space::{LOCAL, PRIVATE, REGION};
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode::{
-    self, ExecWrite, Footprint, Indexed, Inert, Kind, LaneControl, Marks, MaskOp, Named, SpillLanes,
+    self, ExecWrite, Footprint, Indexed, Inert, Kind, LaneControl, Marks, MaskOp, Named, Part, SpillLanes,
 };
 use waveproof_isa::facts::Variable;
 use waveproof_isa::liveness::RegSet;
@@ -24,11 +24,12 @@ use crate::{Duties, Outcome, Pair, Side, Verdict, waits};
 pub(super) type Doubt = (fn(&Program<'_>, &Instr) -> bool, &'static str);
 
 /// Only later passes would be misled by these.
-const FOR_LATER_PASSES: [Doubt; 10] = [
+const FOR_LATER_PASSES: [Doubt; 11] = [
     (implicit::hides_def, "an instruction does not list a special register that it writes"),
     (implicit::misplaces_flag, "the implicit operands that an opcode has do not come first"),
     (implicit::hides_old_value, "a conditional move does not list the value that it may keep"),
     (hides_use, "a use is hidden from later passes"),
+    (clobbers_listed_source, "an early clobber overlaps a use, and one of them is implicit"),
     (frees_special_register, "a special register is marked renamable"),
     (gives_up_special_register, "a def of a special register is marked dead"),
     (is_loose_address, "an address that depends on its place in the code is not in a bundle"),
@@ -97,6 +98,19 @@ fn hides_use(program: &Program<'_>, instr: &Instr) -> bool {
     let is_hidden =
         |used: &RegOperand| used.flags.contains(RegFlags::DEBUG_USE) || (used.is_undef() && is_needed(used));
     instr.regs().any(is_hidden) && Kind::of(instr.opcode) != Kind::Inert(Inert::Debug)
+}
+
+/// A tuple around a result is listed only for its other parts.
+fn clobbers_listed_source(program: &Program<'_>, instr: &Instr) -> bool {
+    let part = |operand| Part::of(operand, program.function);
+    instr.regs().filter(|def| def.flags.contains(RegFlags::EARLY_CLOBBER)).any(|def| {
+        let is_around = |used: &RegOperand| used.is_implicit() && !used.is_virtual() && used.reg != def.reg;
+        let mut uses = instr.regs().filter(|used| !used.is_def() && !used.is_undef() && used.tied_def.is_none());
+        uses.any(|used| {
+            (def.is_implicit() || (used.is_implicit() && !is_around(used)))
+                && part(used).zip(part(def)).is_some_and(|(used, def)| used.overlaps(def))
+        })
+    })
 }
 
 pub(super) fn is_special(operand: &RegOperand) -> bool {

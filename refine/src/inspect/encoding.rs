@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use waveproof_isa::abi;
 use waveproof_isa::alias::{Base, address_space};
-use waveproof_isa::decode::{self, Addressing, Kind, Part, SpillLanes, Verb};
+use waveproof_isa::decode::{self, Addressing, Kind, LaneControl, Part, SpillLanes, Verb};
 use waveproof_isa::table::{self, Encoding, Role, Traits};
 use waveproof_isa::target::{Feature, Generation};
 use waveproof_machine::Program;
@@ -12,7 +13,7 @@ use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile};
 use super::doubts::{Doubt, is_special};
 use crate::{Duties, Outcome, Pair, Side, Verdict};
 
-pub(super) const DOUBTS: [Doubt; 8] = [
+pub(super) const DOUBTS: [Doubt; 9] = [
     (understates_pair, "a pair of accesses has the memory operand of one"),
     (misstates_result, "the cache bits of an atomic say otherwise whether it has a result"),
     (spans_swizzled_elements, "a buffer access to scratch memory is wider than a dword"),
@@ -21,6 +22,7 @@ pub(super) const DOUBTS: [Doubt; 8] = [
     (overwrites_source, "the expansion of a pseudo-instruction overwrites a source before it reads it"),
     (moves_by_kill, "a KILL stands for a copy"),
     (is_odd_spill, "a spill of a special register, or without a true memory operand or base"),
+    (lacks_means, "the target or the header lacks what the expansion of a spill or a whole-wave copy needs"),
 ];
 
 /// LLVM takes two neighbouring elements for one access, as wide as its memory operand if it has just one. It then
@@ -118,6 +120,7 @@ fn is_odd_copy(program: &Program<'_>, instr: &Instr) -> bool {
     let [Operand::Reg(to), Operand::Reg(from)] = instr.explicit() else { return false };
     let (Kind::Copy, Reg::Phys(to), Reg::Phys(from)) = (Kind::of(instr.opcode), to.reg, from.reg) else { return false };
     let (generation, is_vector) = (program.target.generation(), |reg: PhysReg| matches!(reg.file, Vgpr | Agpr));
+    let is_low = |reg: PhysReg| reg.span.start.is_multiple_of(2);
     let is_expanded = match (to.file, from.file) {
         _ if to == from => true,
         (Mode, _) | (_, Mode) => false,
@@ -126,10 +129,15 @@ fn is_odd_copy(program: &Program<'_>, instr: &Instr) -> bool {
         (Vcc, Vgpr) => to == program.target.vcc() && from.span.len == 2,
         _ if is_vector(from) && !is_vector(to) => false,
         _ if to.span.len.max(2) != from.span.len.max(2) => false,
-        // Any other move of a half becomes one of the whole register.
-        (Vgpr, Vgpr) if to.span.len == 1 => generation >= Generation::Gfx8,
-        (Vgpr, Sgpr) if to.span.len == 1 => generation >= Generation::Gfx9 && from.span.start.is_multiple_of(2),
-        _ => to.span.len > 1,
+        _ if to.span.len > 1 && from.span.len > 1 => true,
+        // A half moves by SDWA, or between the 16-bit registers of gfx11.
+        (Vgpr, Vgpr) if program.target.true16() => true,
+        (Vgpr, Vgpr) => program.target.has(Feature::SDWA),
+        (Vgpr, Sgpr) if is_low(from) => {
+            generation >= Generation::Gfx9 && (program.target.has(Feature::SDWA) || program.target.true16())
+        }
+        // Any other becomes a move of the whole register.
+        _ => to.span.len > 1 && is_low(from),
     };
     !is_expanded
 }
@@ -169,4 +177,24 @@ fn is_odd_spill(program: &Program<'_>, instr: &Instr) -> bool {
         || (claims.is_empty() && lanes != SpillLanes::Scalar && program.function.instrs().any(has_operand))
         || instr.explicit().get(3).and_then(Operand::as_imm).is_some_and(|offset| offset != 0)
         || claims.iter().any(|claim| !claim.may_be_of_slot() || (claim.base != Base::None && claim.offset != 0))
+}
+
+fn lacks_means(program: &Program<'_>, instr: &Instr) -> bool {
+    let (function, target) = (program.function, program.target);
+    let lacks_temporary = || function.info.is_some() && abi::header_register(function, abi::EXEC_COPY_KEY).is_none();
+    let Kind::Spill { lanes, .. } = Kind::of(instr.opcode) else {
+        return Kind::of(instr.opcode) == Kind::Lanes(LaneControl::CopyAll) && lacks_temporary();
+    };
+    // A hand-written header lists no arguments at all.
+    let lists_arguments =
+        || function.info.as_ref().is_some_and(|info| abi::key(&info.other_keys, "argumentInfo").is_some());
+    let lacks_scratch = || {
+        abi::is_entry(function)
+            && !target.has(Feature::ARCHITECTED_FLAT_SCRATCH)
+            && lists_arguments()
+            && abi::preloaded(function, "privateSegmentWaveByteOffset").is_none()
+    };
+    (lanes == SpillLanes::All && lacks_temporary())
+        || (lanes != SpillLanes::Scalar && lacks_scratch())
+        || (decode::spilled_class(instr.opcode).1 == Some(16) && !(target.flat_scratch() && target.true16()))
 }

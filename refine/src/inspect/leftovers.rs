@@ -120,5 +120,5 @@ pub(super) fn ties<'i>(program: &Program<'_>, instr: &'i Instr) -> impl Iterator
 }
 
 fn is_untied(program: &Program<'_>, instr: &Instr) -> bool {
-    ties(program, instr).any(|[def, source]| (def.reg, def.sub) != (source.reg, source.sub) && !source.is_undef())
+    ties(program, instr).any(|[def, source]| (def.reg, def.sub) != (source.reg, source.sub))
 }

@@ -88,6 +88,7 @@ fn until(instr: &Instr, pair: &Pair<'_>) -> Until {
         Kind::Inert(Inert::Debug | Inert::Bundle | Inert::Hint) | Kind::Kill | Kind::ImplicitDef | Kind::Nop => {
             Until::End
         }
+        Kind::Memory(op) if !op.is_common() => Until::Selection,
         Kind::Branch(_) | Kind::Memory(_) | Kind::SetMode(_) | Kind::ProgramCounter => Until::End,
         Kind::Exit(Exit::EndProgram | Exit::Return | Exit::TailCall | Exit::Chain | Exit::Jump) => Until::End,
         Kind::Other(_) => match table::lookup(instr.opcode, pair.target) {

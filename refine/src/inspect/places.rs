@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use waveproof_isa::abi::{self, Convention, Stage};
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode::LaneControl::{Enter, Leave};
 use waveproof_isa::decode::Structured::{Else, EndCf, If};
@@ -16,9 +17,10 @@ use super::leftovers::is_in_ssa;
 use super::likes::unexcused;
 use super::newcomers::is_late;
 use super::shape::Flaw;
-use crate::{Outcome, Pair, Verdict, layout};
+use crate::{Outcome, Pair, Side, Verdict, layout};
 
-const FLAWS: [Flaw; 3] = [
+const FLAWS: [Flaw; 4] = [
+    (|program| program.writes_among_helpers(), "a write comes to stand where helper lanes may make it too"),
     (late_restores, "lanes are no longer turned on at the start of their block"),
     (crossed_ends, "an SI_END_CF comes after that of an outer branch"),
     (open_whole_waves, "whole-wave mode lasts beyond its block"),
@@ -29,9 +31,38 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let [before, after] = &pair.programs;
     let open_frame = unpaired_frame(after).filter(|_| unpaired_frame(before).is_none());
     (open_frame.map(doubt("the ends of the call frames do not pair up")))
+        .or_else(|| unannounced_frame(pair).map(doubt("a call frame in a function whose header says that it has none")))
+        .or_else(|| {
+            needless_live_in(pair).map(doubt("the first block lists a register that nothing hands it or needs"))
+        })
         .or_else(|| FLAWS.iter().find_map(|&(find, reason)| unexcused(pair, find).map(doubt(reason))))
         .or_else(|| early_epilog(pair).map(doubt("a return to the epilog is no longer at the end of the code")))
         .or_else(|| carried_register(pair).map(doubt("in SSA form, a fixed register carries a value into a block")))
+}
+
+/// `finalize-isel` is the last pass to look for one.
+fn unannounced_frame<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let [old, new] = [Side::Before, Side::After].map(|side| {
+        let function = pair.function(side);
+        let is_announced = abi::key(&function.frame.other_keys, "adjustsStack") == Some("true");
+        function.instrs().find(|instr| !is_announced && Kind::of(instr.opcode) == Kind::Inert(Inert::CallFrame))
+    });
+    new.filter(|_| old.is_none())
+}
+
+/// The prologue needs registers that are free at entry.
+fn needless_live_in<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let [before, after] = &pair.programs;
+    let [old, new] = [before, after].map(|it| Some(listed_liveins(it.function.blocks.first()?, it.function)));
+    let (old, new) = old.zip(new).filter(|_| pair.stages[1] < Stage::LaidOut && pair.heeds_liveins())?;
+    let is_needless = |reg: PhysReg| {
+        !old.meets(reg.into())
+            && !after.liveness.live_in[0].meets(reg.into())
+            && !after.reserved.meets(reg.into())
+            && !Convention::of(after.function).preserves(reg, pair.target)
+            && !after.function.instrs().flat_map(Instr::regs).any(|it| abi::dwords(it.reg).any(|own| own == reg))
+    };
+    after.function.instrs().next().filter(|_| new.dwords().into_iter().any(is_needless))
 }
 
 /// On every path a call frame is opened and then closed, one at a time.

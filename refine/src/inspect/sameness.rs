@@ -52,7 +52,7 @@ pub fn is_identical(before: &Function, after: &Function) -> bool {
     let places = LazyCell::new(|| {
         [before, after].map(|it| FxHashMap::from_iter(it.blocks.iter().map(|block| block.id).zip(0usize..)))
     });
-    // LLVM's verifier objects to a needless live-in in SSA form, and to a needless SCC.
+    // LLVM's verifier objects to a needless live-in in SSA form, and to a needless SCC. The prologue needs free ones.
     let has_phis = LazyCell::new(|| after.instrs().any(is_phi));
     let same_block = |(ours, theirs): (&Block, &Block)| {
         let targets = |side: usize, block: &Block| {
@@ -60,7 +60,8 @@ pub fn is_identical(before: &Function, after: &Function) -> bool {
         };
         let listed = FxHashSet::from_iter(&theirs.liveins);
         ours.liveins.iter().all(|live| listed.contains(live))
-            && (listed.len() <= ours.liveins.len() || (!*has_phis && !listed.contains(&(PhysReg::SCC.into(), None))))
+            && (listed.len() <= ours.liveins.len()
+                || (ours.id != before.blocks[0].id && !*has_phis && !listed.contains(&(PhysReg::SCC.into(), None))))
             && (theirs.successors.is_none() || targets(0, ours) == targets(1, theirs))
     };
     same_text(before, after)
@@ -74,10 +75,11 @@ pub fn is_identical(before: &Function, after: &Function) -> bool {
         })
 }
 
-/// `llc` adds the early clobbers of an opcode as it reads. Before allocation, one that meets a source has to be judged.
+/// `llc` adds the early clobbers of an opcode as it reads. One that meets a source has to be judged.
 fn clobbers_source(instr: &Instr) -> bool {
-    let mut early = instr.regs().filter(|def| def.is_virtual() && def.flags.contains(RegFlags::EARLY_CLOBBER));
-    early.any(|def| is_phi(instr) || instr.regs().any(|used| !used.is_def() && used.reg == def.reg))
+    let mut early = instr.regs().filter(|def| def.flags.contains(RegFlags::EARLY_CLOBBER));
+    let meet = |a: Reg, b: Reg| a == b || matches!((a, b), (Reg::Phys(a), Reg::Phys(b)) if a.overlaps(b));
+    early.any(|def| is_phi(instr) || instr.regs().any(|used| !used.is_def() && meet(used.reg, def.reg)))
 }
 
 /// The same, but the output may make new promises about registers that give up no value that is read.

@@ -91,8 +91,8 @@ fn second_defs(function: &Function) -> Vec<&Instr> {
     }
     let mut defined = FxHashSet::default();
     let is_virtual_def = |def: &&RegOperand| def.is_def() && def.is_virtual();
-    let instrs = function.instrs().filter(|instr| Kind::of(instr.opcode) != Kind::Inert(Inert::Bundle));
-    instrs
+    function
+        .instrs()
         .filter(|instr| instr.regs().filter(is_virtual_def).any(|def| !defined.insert(def.reg) || def.sub.is_some()))
         .collect()
 }

@@ -204,7 +204,7 @@ fn fits_indexed(indexed: Indexed, instr: &Instr, args: &[Arg]) -> bool {
 fn has_odd_register(program: &Program<'_>, instr: &Instr) -> bool {
     // The ties of other opcodes are not all known.
     let may_be_tied = |at: usize| match table::form_of(instr, program.target) {
-        Some(form) => form.slots.get(at).is_some_and(|slot| slot.tied.is_some()),
+        Some(form) => form.slots.get(at).map_or(form.encoding == table::Encoding::Sdwa, |slot| slot.tied.is_some()),
         None => Kind::of(instr.opcode) != Kind::Copy,
     };
     let is_odd = |at: usize, reg: &RegOperand| {
@@ -220,7 +220,7 @@ fn has_odd_register(program: &Program<'_>, instr: &Instr) -> bool {
         reg.flags.intersects(of_other_role)
             || !Part::of(reg, program.function).is_none_or(exists)
             || reg.sub.map_or(reg.is_virtual() && reg.is_def() && reg.is_undef(), is_outside)
-            || (reg.tied_def.is_some() && !reg.is_implicit() && !may_be_tied(at))
+            || (reg.tied_def.is_some() && !may_be_tied(at))
     };
     Kind::of(instr.opcode) != Kind::Inert(Inert::Debug)
         && instr.operands.iter().enumerate().any(|(at, operand)| operand.as_reg().is_some_and(|reg| is_odd(at, reg)))

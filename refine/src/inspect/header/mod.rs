@@ -5,6 +5,7 @@ mod registers;
 mod stack;
 
 use waveproof_isa::abi;
+use waveproof_isa::decode::Kind;
 use waveproof_isa::target::{Generation, Target};
 use waveproof_mir::{Function, ModeInfo};
 
@@ -35,6 +36,7 @@ pub(super) fn difference<'f>(before: &'f Function, after: &'f Function, lays_out
     (keys::differing(before, after, lays_out))
         .or((after.tracks_reg_liveness != before.tracks_reg_liveness).then_some("tracksRegLiveness"))
         .or_else(|| super::shape::false_property(after).filter(|key| super::shape::false_property(before) != Some(key)))
+        .or_else(|| leaves_ssa_early(before, after).then_some("isSSA"))
         .or_else(|| skips_selection(before, after).then_some("selected"))
         .or_else(|| other_convention(before, after))
         .or_else(|| other_attribute(before, after))
@@ -68,6 +70,20 @@ pub(super) fn keeps_target(before: &Function, after: &Function, target: &Target)
 pub(super) fn needs_no_target(before: &Function, after: &Function) -> bool {
     let [old, new] = [before, after].map(|function| abi::key(&function.info.as_ref()?.other_keys, keys::DYNAMIC_VGPRS));
     old == new || matches!(new, None | Some("0"))
+}
+
+/// The passes that take a function out of SSA form refuse one that says that it has left it. The first of them lowers the
+/// PHIs, and leaves the rest to the second.
+fn leaves_ssa_early(before: &Function, after: &Function) -> bool {
+    let has_left = |function: &Function| abi::key(&function.other_keys, "isSSA") == Some("false");
+    let count = |function: &Function, kinds: &[Kind]| {
+        function.instrs().filter(|it| kinds.contains(&Kind::of(it.opcode))).count()
+    };
+    let stays = |kinds: &[Kind]| count(after, kinds) > 0 && count(after, kinds) >= count(before, kinds);
+    before.claims_ssa
+        && has_left(after)
+        && !after.claims_no_phis
+        && stays(&[Kind::Phi, Kind::RegSequence, Kind::InsertSubreg])
 }
 
 /// `si-fix-sgpr-copies` leaves a function alone that GlobalISel has selected, and that takes only a legalized one.

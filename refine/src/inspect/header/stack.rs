@@ -2,9 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::abi::{self, BASE_POINTER, STACK_ALIGNMENT, Stage};
-use waveproof_isa::decode::{Kind, SpillLanes};
+use waveproof_isa::decode::{Exit, Kind, SpillLanes};
 use waveproof_isa::liveness::RegSet;
-use waveproof_mir::{Function, Instr, MemBase, Operand, Reg, StackKind, StackObject, StackRef};
+use waveproof_mir::{Function, Instr, MemBase, MemOperand, Operand, Reg, StackKind, StackObject, StackRef};
 
 use super::keys;
 use crate::layout::{counterparts, end_of_arguments, frame_alignment, is_dynamic, used_objects};
@@ -31,7 +31,9 @@ pub(super) fn fault(pair: &Pair<'_>) -> Option<Outcome> {
     let (is_needed, reason) = if !cut.is_empty() {
         // An object of the local block may be reached from another.
         let is_placed = is_laid_out || in_block(after).iter().any(|(_, object)| cut.contains_key(&object.id));
-        let is_needed = is_placed || objects.iter().any(is_loosened) || after.instrs().any(|it| may_exceed(it, &cut));
+        let escapes = !after.instrs().all(|instr| stays_within(instr, &cut));
+        let is_needed =
+            is_placed || objects.iter().any(is_loosened) || after.instrs().any(|it| may_exceed(it, &cut, escapes));
         (is_needed, "a stack object is smaller or less aligned than before")
     } else if objects.iter().any(is_loosened) {
         (true, "a spill slot is no longer aligned to a dword")
@@ -46,15 +48,33 @@ pub(super) fn fault(pair: &Pair<'_>) -> Option<Outcome> {
     Some(Outcome::because(if is_needed { Verdict::Invalid } else { Verdict::Unknown }, reason))
 }
 
-/// Whether `instr` takes the address of an object in `sizes`, or has an offset beyond it.
-fn may_exceed(instr: &Instr, sizes: &FxHashMap<StackRef, u64>) -> bool {
+/// Whether `instr` hands no address on, and by its memory operands reaches nothing beyond the `sizes` of objects.
+fn stays_within(instr: &Instr, sizes: &FxHashMap<StackRef, u64>) -> bool {
+    let fits = |mem: &MemOperand| match mem.base {
+        MemBase::Stack(id) => {
+            let end = mem.bytes.and_then(|bytes| u64::from(bytes).checked_add_signed(mem.offset));
+            sizes.get(&id).is_none_or(|size| end.is_some_and(|end| end <= *size))
+        }
+        _ => false,
+    };
+    match Kind::of(instr.opcode) {
+        Kind::Memory(_) => !instr.mem.is_empty() && instr.mem.iter().all(fits),
+        Kind::Call | Kind::InlineAsm | Kind::Nop | Kind::Exit(Exit::TailCall | Exit::EndProgram) => {
+            instr.regs().next().is_none()
+        }
+        _ => instr.mem.iter().all(fits),
+    }
+}
+
+/// Whether `instr` has an offset beyond an object in `sizes`, or takes the address of one that `escapes`.
+fn may_exceed(instr: &Instr, sizes: &FxHashMap<StackRef, u64>, escapes: bool) -> bool {
     let end = || {
         let Kind::Memory(op) = Kind::of(instr.opcode) else { return None };
         u64::from(op.data.bytes).checked_add_signed(*op.operands(instr)?.offsets.first()?)
     };
     let mut named =
         instr.operands.iter().filter_map(|it| if let Operand::Stack(id) = it { sizes.get(id) } else { None });
-    named.any(|size| end().is_none_or(|end| end > *size)) && !Kind::of(instr.opcode).is_inert()
+    named.any(|size| end().map_or(escapes, |end| end > *size)) && !Kind::of(instr.opcode).is_inert()
 }
 
 /// The objects that `localstackalloc` has put into one block, by their offsets in it.
