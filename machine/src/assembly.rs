@@ -13,7 +13,9 @@ use crate::run::{Machine, OpaqueLoad};
 use crate::{EventKind, Observed, Result, Shape, Unsupported};
 
 /// Bits of the flag word of `INLINEASM`.
-const ASM_MAY_LOAD_OR_STORE: i64 = 8 | 16;
+const ASM_SIDE_EFFECTS: i64 = 1;
+const ASM_MAY_STORE: i64 = 16;
+const ASM_MAY_LOAD_OR_STORE: i64 = 8 | ASM_MAY_STORE;
 const ASM_CONVERGENT: i64 = 32;
 
 impl<'d> Machine<'_, 'd> {
@@ -84,7 +86,8 @@ impl<'d> Machine<'_, 'd> {
         // Without a memory clobber, only instruction selection may move an access across it.
         let is_private_too = flags & ASM_MAY_LOAD_OR_STORE != 0 && !self.settings.is_replay;
         let spaces: &[Space] = if is_private_too { &ALL_SPACES } else { &SHARED };
-        let number = self.record(event, spaces, spaces);
+        let only_reads = self.settings.is_replay && flags & (ASM_SIDE_EFFECTS | ASM_MAY_STORE) == 0;
+        let number = self.record(event, spaces, if only_reads { &[] } else { spaces });
         self.endings += 1;
         if !self.settings.is_from_generic {
             self.stops.add(self.wave.path, self.wave.path);

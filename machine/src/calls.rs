@@ -131,6 +131,9 @@ impl<'d> Machine<'_, 'd> {
             _ => None,
         };
         if let Some(mask) = exec {
+            if self.settings.awaits_epilogue {
+                operands.push(Observed::new("exec in the epilogue", crate::Shape::Scalar, self.wave.exec()));
+            }
             let mask = self.wave.read_scalar(mask, self.wave.target.wave_size())?;
             self.wave.set_exec(mask);
         }

@@ -54,7 +54,9 @@ impl<'d> Machine<'_, 'd> {
             }
             // The index goes into M0, where the moves find it.
             Indexed::ModeOn => {
-                let index = self.wave.read(operand(instr, 0)?, 32)?;
+                // The hardware takes eight bits. A proof asks for all.
+                let index =
+                    self.wave.read(operand(instr, 0)?, 32)? & if self.settings.is_replay { 0xff } else { 0xffff_ffff };
                 self.gpr_index = Some(immediate(instr, 1)?);
                 self.wave.write(&plain(PhysReg::M0), index)
             }

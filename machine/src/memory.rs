@@ -290,7 +290,9 @@ impl<'d> Machine<'_, 'd> {
             false => self.epoch(access.space),
         };
         let value = self.stores.load(access, seen, epoch);
-        if is_scalar && seen.id() != none.id() {
+        // With a cache bit it may miss the scalar cache.
+        let may_miss = || matches!(Kind::of(access.instr.opcode), Kind::Memory(op) if op.operands(access.instr).is_some_and(|it| it.policy != 0));
+        if is_scalar && seen.id() != none.id() && !(self.settings.is_replay && may_miss()) {
             access.faults.push((Fault::Stale, value.ne(self.stores.load(access, none, epoch))));
         }
         if self.may_differ_by_lane(access) {

@@ -249,18 +249,18 @@ impl<'d> Machine<'_, 'd> {
             && kinds.find(|kind| !kind.is_inert()) == Some(decode::Kind::Exit(decode::Exit::EndProgram))
     }
 
-    /// Its operands are a target, four sources, and fields for the valid mask, compression and the channels.
     fn export(&mut self, instr: &'d Instr) -> Result<()> {
-        let (target, is_compressed, channels) = (immediate(instr, 0)?, immediate(instr, 6)? != 0, immediate(instr, 7)?);
-        let heeds_valid_mask = self.heeds_valid_mask(target);
-        let is_sent = |index: &usize| match index {
-            1..=4 if is_compressed => *index <= 2 && channels >> (2 * (index - 1)) & 3 != 0,
-            1..=4 => channels >> (index - 1) & 1 != 0,
-            _ => true,
+        const VALID_MASK: usize = 5;
+        const COMPRESSED: usize = 6;
+        let (target, channels) = (immediate(instr, 0)?, immediate(instr, 7)?);
+        let (heeds_valid_mask, heeds_format) =
+            (self.heeds_valid_mask(target), channels != 0 || !self.settings.is_replay);
+        let field = |(index, operand)| match index {
+            VALID_MASK if !heeds_valid_mask => &Operand::Imm(0),
+            COMPRESSED if !heeds_format => &Operand::Imm(0),
+            _ => as_field(instr, operand),
         };
-        let sent = real_operands(instr).enumerate().filter(|(index, _)| is_sent(index)).map(|(index, operand)| {
-            if index == 5 && !heeds_valid_mask { &Operand::Imm(0) } else { as_field(instr, operand) }
-        });
+        let sent = real_operands(instr).enumerate().filter(|(index, _)| !decode::is_unsent(instr, *index)).map(field);
         let uses = self.observe_all(sent)?;
         self.record_export(instr, instr.opcode, target, uses);
         Ok(())

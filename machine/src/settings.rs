@@ -67,6 +67,8 @@ pub struct Settings<'a, 'd> {
     pub cuts_late: bool,
     /// After each of the first two iterations of an unrolled loop, its counters leap by an arbitrary amount, which may be 0.
     pub leaps: bool,
+    /// An exit that sets exec also shows the mask that it is reached with, under which its epilogue will run.
+    pub awaits_epilogue: bool,
     /// The half that a write keeps without listing it may be replaced by arbitrary bits, or stay.
     pub doubts_kept_bits: bool,
     /// An access without a memory operand is volatile.
@@ -183,6 +185,7 @@ impl<'a, 'd> Settings<'a, 'd> {
             helpers_may_run: false,
             cuts_late: false,
             leaps: false,
+            awaits_epilogue: false,
             doubts_kept_bits: false,
             unmarked_is_volatile: false,
             fuses: false,

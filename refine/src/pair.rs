@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use waveproof_isa::abi::{Frame, Stage};
 use waveproof_isa::alias::IrModule;
 use waveproof_isa::decode::waits::{is_final, is_timing};
-use waveproof_isa::decode::{Addressing, Effects, Inert, Kind, LaneControl};
+use waveproof_isa::decode::{Addressing, Effects, Inert, Kind, LaneControl, frees_vgprs};
 use waveproof_isa::generic::Guide;
 use waveproof_isa::table;
 use waveproof_isa::target::Target;
@@ -341,6 +341,7 @@ impl<'f> Pair<'f> {
                 identifies_generic: !self.partial_licences.is_empty(),
                 doubts_kept_bits: !self.is_generic() && (side == Side::After || self.may_keep_halves),
                 cuts_late: reading.cuts_late,
+                awaits_epilogue: self.stages[1] < Stage::LaidOut && !self.is_generic(),
                 leaps: reading.leaps && matches!(reading.rounds, Rounds::Unroll(_)),
                 unmarked_is_volatile: reading.unmarked_is_volatile,
                 liberties: match side {
@@ -376,7 +377,9 @@ impl<'f> Pair<'f> {
 
     /// What a proof leaves unchecked in code whose timing or ordering the pass has changed.
     pub(crate) fn unchecked(&self) -> impl Iterator<Item = Assumption> {
-        let has_timing = self.programs.iter().any(|program| program.function.instrs().any(is_timing));
+        // The message that frees the VGPRs needs an `S_NOP` ahead of it.
+        let is_timed = |instr: &Instr| is_timing(instr) || frees_vgprs(instr, self.target);
+        let has_timing = self.programs.iter().any(|program| program.function.instrs().any(is_timed));
         // Code with its waits may be past the pass that covers hazards, and need no cover only for the order that it has.
         let input = self.function(Side::Before);
         let may_be_finished = input.instrs().any(is_final) && !input.has_virtual_registers();

@@ -17,7 +17,9 @@ impl<'d> Obligations<'d> {
         let (pair, mut given) = (runs.pair, FxHashMap::<_, Vec<_>>::default());
         let is_asm = |instr: &Instr| Kind::of(instr.opcode) == Kind::InlineAsm;
         let relaxation = |instr: &'d Instr| {
-            inspect::marks(instr).next().filter(|_| Kind::of(instr.opcode) == Kind::Other(Effects::Fence))
+            inspect::marks(instr)
+                .find(|mark| mark.starts_with("mmra"))
+                .filter(|_| Kind::of(instr.opcode) == Kind::Other(Effects::Fence))
         };
         let promises = |instr: &'d Instr| {
             !inspect::unmodelled_flags(instr, pair).is_empty()

@@ -20,7 +20,7 @@ pub fn may_exist(opcode: Symbol, target: &Target) -> bool {
             orders_on(opcode, target) != Some(false)
         }
         Kind::SetMode(ModeWrite::Round | ModeWrite::Denormal) => generation >= Gfx10,
-        Kind::Indexed(Indexed::ModeOn | Indexed::ExtractByMode | Indexed::InsertByMode) => {
+        Kind::Indexed(Indexed::ModeOn | Indexed::ModeOff | Indexed::ExtractByMode | Indexed::InsertByMode) => {
             matches!(generation, Gfx8 | Gfx9)
         }
         Kind::Indexed(_) if Family::of(opcode) == Family::Vector && opcode.contains("MOVREL") => generation != Gfx9,
@@ -48,7 +48,9 @@ pub fn orders_on(opcode: Symbol, target: &Target) -> Option<bool> {
         "S_WAIT_IDLE" | "S_CLAUSE" | "S_WAITCNT_DEPCTR" => generation >= Gfx10,
         "S_DELAY_ALU" => generation >= Gfx11,
         "DS_NOP" => generation >= Gfx7,
-        "S_INST_PREFETCH" | "BUFFER_GL0_INV" | "BUFFER_GL1_INV" | "S_GL1_INV" => within(Gfx10, Gfx11),
+        // It may hang gfx10.1.
+        "S_INST_PREFETCH" => target.has(Feature::GFX10_3) && generation <= Gfx11,
+        "BUFFER_GL0_INV" | "BUFFER_GL1_INV" | "S_GL1_INV" => within(Gfx10, Gfx11),
         "BUFFER_WBINVL1_SC" => generation == Gfx6,
         "BUFFER_WBINVL1" => generation <= Gfx9 && !is_gfx940,
         "BUFFER_WBINVL1_VOL" => within(Gfx7, Gfx9) && !is_gfx940,

@@ -118,17 +118,9 @@ impl MemoryOp {
         !matches!(self.verb, Verb::Load | Verb::Typed { is_store: false, .. })
     }
 
-    /// False for an atomic that only some targets have, or that must return its result. [`super::may_exist`] knows the adds.
-    pub fn is_common(self) -> bool {
-        const OPERATIONS: [&str; 21] = [
-            "SWAP", "CMPSWAP", "WRXCHG", "CMPST", "CMPSTORE", "ADD", "SUB", "RSUB", "INC", "DEC", "MIN", "SMIN",
-            "UMIN", "MAX", "SMAX", "UMAX", "AND", "OR", "XOR", "MSKOR", "ATOMIC",
-        ];
-        const TYPES: [&str; 8] = ["X2", "B32", "B64", "U32", "U64", "I32", "I64", "RTN"];
-        let Verb::Atomic(name) = self.verb else { return true };
-        name.ends_with("ADD_F32")
-            || name.ends_with("ADD_F64")
-            || name.split('_').all(|word| OPERATIONS.contains(&word) || TYPES.contains(&word))
+    /// Whether it is an atomic that some targets have only with a result.
+    pub fn may_need_result(self) -> bool {
+        matches!(self.verb, Verb::Atomic(name) if ["CSUB", "COND_", "CLAMP", "ORDERED"].iter().any(|word| name.contains(word)))
     }
 
     /// The size of the value that an atomic updates.

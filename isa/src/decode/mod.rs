@@ -28,8 +28,8 @@ pub use memory::{
 };
 pub use opaque::{
     Opaque, asm_extras, asm_flags, asm_has_effects, asm_values, fixed_register, is_data, is_one_bit,
-    is_parameter_export, is_skipped_export, loads_for_quad, loses_exact, may_read_idle_lane, set_inactive_sources,
-    shuns_helpers, takes_derivatives, tied_accumulator, tied_source, transposes,
+    is_parameter_export, is_skipped_export, is_unsent, loads_for_quad, loses_exact, may_read_idle_lane,
+    set_inactive_sources, shuns_helpers, takes_derivatives, tied_accumulator, tied_source, transposes,
 };
 pub use opcode::{Family, Marks, Named};
 pub use signature::{

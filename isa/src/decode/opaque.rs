@@ -84,6 +84,20 @@ pub fn is_skipped_export(instr: &Instr) -> bool {
     instr.opcode == "EXP" && instr.operands.get(VALID_MASK) == Some(&Operand::Imm(0))
 }
 
+/// Whether the operand at `index` is a channel that an export leaves out. It has a target, four sources, and fields for the
+/// valid mask, compression and the channels.
+pub fn is_unsent(instr: &Instr, index: usize) -> bool {
+    let [_, _, _, _, _, _, Operand::Imm(is_compressed), Operand::Imm(channels)] = instr.explicit() else {
+        return false;
+    };
+    Family::Export.has(instr)
+        && match index {
+            1..=4 if *is_compressed != 0 => index > 2 || channels >> (2 * (index - 1)) & 3 == 0,
+            1..=4 => channels >> (index - 1) & 1 == 0,
+            _ => false,
+        }
+}
+
 /// Whether it is an export of a parameter that is not the last. Each has a place of its own, and is read later.
 pub fn is_parameter_export(instr: &Instr) -> bool {
     is_skipped_export(instr) && matches!(instr.operands.first(), Some(Operand::Imm(32..=63)))

@@ -108,9 +108,11 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         if demands.any(|kind| kept.iter().all(|claim| claim.note(kind).is_none())) {
             return Some("a memory operand loses a flag of the target");
         }
-        // The wait behind a volatile store, and that for a transfer to LDS, are found by the memory operand.
+        // The wait between a volatile store and the next such access, and that for a transfer to LDS, are found by the memory operand.
         let needs_wait = || {
-            (old.writes && given.iter().any(|claim| claim.is_volatile))
+            (old.writes
+                && given.iter().any(|claim| claim.is_volatile)
+                && theirs.function.instrs().flat_map(|it| &it.mem).any(|mem| mem.flags.contains(MemFlags::VOLATILE)))
                 || (matches!(new.space, Space::Local | Space::Flat)
                     && theirs.function.instrs().any(|it| Marks::TRANSFER.on(it)))
         };

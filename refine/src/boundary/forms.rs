@@ -80,7 +80,11 @@ impl Boundary<'_, '_, '_> {
             (Kind::Exit(Exit::TailCall), Kind::Exit(Exit::TailCall)) => {
                 numbers(before).last() != numbers(after).last() || before.opcode != after.opcode
             }
-            (Kind::Exit(Exit::Chain), Kind::Exit(_)) => before.explicit().get(1..3) != after.explicit().get(1..3),
+            (Kind::Exit(Exit::Chain), Kind::Exit(exit)) => {
+                // Layout gives a chain call another epilogue than a tail call.
+                before.explicit().get(1..3) != after.explicit().get(1..3)
+                    || (exit != Exit::Chain && self.pair.stages[1] < Stage::LaidOut)
+            }
             (Kind::Call, Kind::Call) => {
                 let has_other_frame = || {
                     frame_after(Side::Before, before).is_some_and(|old| Some(old) != frame_after(Side::After, after))

@@ -1,6 +1,7 @@
 //! What an instruction may say or do that the machine gives no meaning. The output may have one only where the input has
 //! its like, or the verdict is `unknown`.
 
+use std::cell::LazyCell;
 use std::iter::repeat;
 
 use rustc_hash::FxHashSet;
@@ -35,7 +36,10 @@ const FOR_LATER_PASSES: [Doubt; 11] = [
     (is_loose_address, "an address that depends on its place in the code is not in a bundle"),
     (feeds_waiting_lanes, "a PHI in a loop that is no waterfall, and whose lanes take turns"),
     (lacks_whole_wave_flag, "a whole-wave register lacks the flag WWM_REG"),
-    (|_, instr| marks(instr).next().is_some(), "a label or a relaxation of the memory model is new"),
+    (
+        |_, instr| marks(instr).next().is_some() || names_label(instr),
+        "a label or a relaxation of the memory model is new",
+    ),
 ];
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
@@ -182,7 +186,13 @@ fn writes_trap_register(_: &Program<'_>, instr: &Instr) -> bool {
 /// What a register such as `$xnack_mask` steers is not known. The placeholders of the stack registers steer nothing.
 fn unknown_register(pair: &Pair<'_>) -> Option<Outcome> {
     let is_unknown = |def: &RegOperand| def.is_def() && matches!(def.reg, Reg::Named(name) if !name.ends_with("_reg"));
-    let writers = |side| pair.function(side).instrs().filter(|instr| instr.regs().any(is_unknown));
+    // A trap writes its return address to the first trap temporaries.
+    let traps = LazyCell::new(|| pair.function(Side::After).instrs().any(|instr| Marks::TRAP.on(instr)));
+    let is_trapped = |own: &RegOperand| {
+        matches!(own.reg, Reg::Phys(reg) if reg.overlaps(PhysReg::tuple(RegFile::Ttmp, 0, 2))) && *traps
+    };
+    let writers =
+        |side| pair.function(side).instrs().filter(|instr| instr.regs().any(|it| is_unknown(it) || is_trapped(it)));
     let writer = writers(Side::After).chain(writers(Side::Before)).next()?;
     (!pair.function(Side::Before).same_instructions(pair.function(Side::After)))
         .then(|| Outcome::because(Verdict::Unknown, "a write of a register that is not modelled").at(writer))
@@ -255,8 +265,24 @@ pub(super) fn has_whole_wave_flag(function: &Function, reg: Reg) -> bool {
     info.is_some_and(|info| info.other_keys.iter().any(|(key, value)| *key == "flags" && value.contains("WWM_REG")))
 }
 
+fn names_label(instr: &Instr) -> bool {
+    instr
+        .operands
+        .iter()
+        .any(|operand| matches!(operand, Operand::Address(text) | Operand::Other(text) if text.contains("<mcsymbol")))
+}
+
 /// The entries behind the operands that are more than debug information.
 pub(crate) fn marks(instr: &Instr) -> impl Iterator<Item = &str> {
     let words = instr.trailer.iter().flat_map(|trailer| trailer.split(',').map(str::trim));
-    words.filter(|word| matches!(word.split(' ').next(), Some("mmra" | "pre-instr-symbol" | "post-instr-symbol")))
+    const KINDS: [&str; 7] = [
+        "mmra",
+        "pre-instr-symbol",
+        "post-instr-symbol",
+        "pcsections",
+        "heap-alloc-marker",
+        "cfi-type",
+        "deactivation-symbol",
+    ];
+    words.filter(|word| word.split(' ').next().is_some_and(|kind| KINDS.contains(&kind)))
 }

@@ -5,7 +5,9 @@ use rustc_hash::FxHashSet;
 use waveproof_isa::abi::{self, Stage};
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode::waits::{self, Class, WaitForm};
-use waveproof_isa::decode::{self, Branch, Effects, Exit, Indexed, Inert, Kind, LaneControl, Named, Opaque};
+use waveproof_isa::decode::{
+    self, Branch, Effects, Exit, Indexed, Inert, Kind, LaneControl, Marks, MemoryOp, Named, Opaque, Verb,
+};
 use waveproof_isa::table::{self, Form, Traits};
 use waveproof_mir::{Instr, RegOperand};
 
@@ -25,9 +27,11 @@ enum Until {
 
 pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let doubt = |reason| move |instr| Outcome::because(Verdict::Unknown, reason).at(instr);
-    (late_opcode(pair).map(doubt("a new opcode that no later pass may expand or encode")))
-        .or_else(|| late_frame_index(pair).map(doubt("a frame index is left after layout")))
-        .or_else(|| late_register(pair).map(doubt("a virtual register is new after its allocation")))
+    (late_opcode(pair)
+        .or_else(|| first_gds_access(pair))
+        .map(doubt("a new opcode that no later pass may expand or encode")))
+    .or_else(|| late_frame_index(pair).map(doubt("a frame index is left after layout")))
+    .or_else(|| late_register(pair).map(doubt("a virtual register is new after its allocation")))
 }
 
 /// Whether the input has what only `postrapseudos` and the passes behind it make. A program may have a wait of its own,
@@ -88,7 +92,7 @@ fn until(instr: &Instr, pair: &Pair<'_>) -> Until {
         Kind::Inert(Inert::Debug | Inert::Bundle | Inert::Hint) | Kind::Kill | Kind::ImplicitDef | Kind::Nop => {
             Until::End
         }
-        Kind::Memory(op) if !op.is_common() => Until::Selection,
+        Kind::Memory(op) if !has_model(instr, op, pair) => Until::Selection,
         Kind::Branch(_) | Kind::Memory(_) | Kind::SetMode(_) | Kind::ProgramCounter => Until::End,
         Kind::Exit(Exit::EndProgram | Exit::Return | Exit::TailCall | Exit::Chain | Exit::Jump) => Until::End,
         Kind::Other(_) => match table::lookup(instr.opcode, pair.target) {
@@ -101,6 +105,22 @@ fn until(instr: &Instr, pair: &Pair<'_>) -> Until {
         },
         _ => Until::Selection,
     }
+}
+
+/// Targets differ in their atomics and scalar stores, so a new one needs an access of the input that does the same.
+fn has_model(instr: &Instr, op: MemoryOp, pair: &Pair<'_>) -> bool {
+    let is_model = |old: &Instr| {
+        matches!(Kind::of(old.opcode), Kind::Memory(own) if own.verb == op.verb && own.is_scalar() == op.is_scalar())
+            && (!op.may_need_result() || Marks::RETURNS.on(old) == Marks::RETURNS.on(instr))
+    };
+    let is_rare = matches!(op.verb, Verb::Atomic(_)) || (op.is_scalar() && op.writes());
+    !is_rare || pair.function(Side::Before).instrs().any(is_model)
+}
+
+fn first_gds_access<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let is_one = |instr: &&Instr| matches!(Kind::of(instr.opcode), Kind::Memory(op) if op.operands(instr).is_some_and(|it| it.gds));
+    let first = |side| pair.function(side).instrs().find(is_one);
+    first(Side::After).filter(|_| first(Side::Before).is_none())
 }
 
 /// Whether it is a pseudo-instruction that `finalize-isel` expands.

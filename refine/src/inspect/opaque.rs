@@ -39,7 +39,8 @@ fn missizes_coordinates(program: &Program<'_>, instr: &Instr) -> bool {
         return true;
     }
     let parts = Vec::from_iter(address.filter_map(|part| dwords(program, part)));
-    parts.iter().sum::<u16>() != count || (parts.len() > 1) != is_split
+    let most = if program.target.has(Feature::GFX10_3) { 13 } else { 5 };
+    parts.iter().sum::<u16>() != count || (parts.len() > 1) != is_split || parts.len() > most
 }
 
 fn is_def(operand: &Operand) -> bool {

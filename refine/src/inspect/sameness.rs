@@ -176,10 +176,13 @@ pub(super) fn has_same_roles(before: &Function, after: &Function) -> bool {
     const HARMLESS: [&str; 5] =
         ["%ir-block.", "align ", "bb_id ", "ir-block-address-taken", "machine-block-address-taken"];
     fn roles(block: &Block) -> Vec<&str> {
+        // So much padding may put a block out of the reach of a branch.
+        let is_far =
+            |it: &str| it.strip_prefix("align ").is_some_and(|bytes| !matches!(bytes.parse(), Ok(0..=256_u32)));
         let attributes = block.label.split_once('(').into_iter().flat_map(|(_, list)| list.split([',', ')']));
         attributes
             .map(str::trim)
-            .filter(|it| !it.is_empty() && !HARMLESS.iter().any(|word| it.starts_with(word)))
+            .filter(|it| !it.is_empty() && (is_far(it) || !HARMLESS.iter().any(|word| it.starts_with(word))))
             .collect()
     }
     after.blocks.iter().all(|block| roles(block).is_empty())

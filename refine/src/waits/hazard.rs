@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 use waveproof_isa::decode::waits::{Class, Counter};
-use waveproof_isa::decode::{Exit, Family, Kind};
+use waveproof_isa::decode::{Exit, Family, Kind, is_unsent};
 use waveproof_isa::target::{Feature, Target};
-use waveproof_mir::{PhysReg, RegFile, RegOperand};
+use waveproof_mir::{Instr, Operand, PhysReg, RegFile, RegOperand};
 
 use super::access::{self, Access};
 use super::fault::{Fault, Reason};
@@ -63,23 +63,35 @@ impl Hazards {
             };
             // An invalidation writes no register, and the caller's loads queue up behind it.
             let is_invalidation = || issuer.is_some_and(|step| step.class == Class::Cache(Some(Counter::Load)));
-            let (reason, action) =
-                if step.class == Class::Return && held.counter.is_drained_by_callee() && !is_invalidation() {
-                    (Reason::Return, "returns".into())
-                } else if let Some(touch) = touched.iter().find(|touch| conflicts(program, step, touch, held)) {
-                    match touch.writes {
-                        true => (Reason::Overwritten, format!("writes {}", touch.reg)),
-                        false => (Reason::Read, format!("reads {}", touch.reg)),
-                    }
-                } else if shares_lds() {
-                    (Reason::Lds, "accesses LDS".into())
-                } else {
-                    continue;
-                };
+            let (reason, action) = if step.class == Class::Return
+                && held.counter.is_drained_by_callee()
+                && !is_invalidation()
+            {
+                (Reason::Return, "returns".into())
+            } else if let Some(touch) = touched.iter().find(|touch| conflicts(program, step, touch, held)) {
+                match touch.writes {
+                    _ if may_leave_alone(step.instr, touch.reg) => (Reason::CannotTell, format!("names {}", touch.reg)),
+                    true => (Reason::Overwritten, format!("writes {}", touch.reg)),
+                    false => (Reason::Read, format!("reads {}", touch.reg)),
+                }
+            } else if shares_lds() {
+                (Reason::Lds, "accesses LDS".into())
+            } else {
+                continue;
+            };
             let reason = if issuer.is_some() { reason } else { Reason::Entry };
             *slot = Some(Fault::early(reason, step.instr, &action, flight, program));
         }
     }
+}
+
+/// A copy of a register to itself becomes nothing, and an export need not read a channel that it leaves out.
+fn may_leave_alone(instr: &Instr, reg: PhysReg) -> bool {
+    let is_it = |operand: &Operand| operand.as_reg().is_some_and(|own| own.reg == reg.into());
+    let is_idle = Kind::of(instr.opcode) == Kind::Copy && instr.explicit().iter().all(is_it);
+    let mut places = instr.explicit().iter().enumerate().filter(|(_, operand)| is_it(operand));
+    is_idle
+        || (Family::Export.has(instr) && reg.file == RegFile::Vgpr && places.all(|(index, _)| is_unsent(instr, index)))
 }
 
 struct Touch {

@@ -1,7 +1,8 @@
 //! Finds the first thing that a concrete run of the output does and the input cannot.
 
+use waveproof_isa::alias::Ordering;
 use waveproof_isa::concrete::{Bits, Concrete, Location};
-use waveproof_isa::decode::{self, Effects, Exit, Fence, Kind, Marks};
+use waveproof_isa::decode::{self, Effects, Exit, Fence, Kind, Marks, Named};
 use waveproof_isa::flow;
 use waveproof_isa::value::Domain;
 use waveproof_machine::{Access, Event, EventKind, Label, Run, Stream};
@@ -189,10 +190,21 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
                 && two.iter().all(is_barrier)
                 && two[0].accesses == two[1].accesses
         };
+        // Nothing is left to acquire for when the wave ends.
+        let is_last = |two: &[Event<'a>]| {
+            std::ptr::eq(&two[0], source)
+                && two[0].accesses == two[1].accesses
+                && source.instr.and_then(Fence::of).and_then(Fence::one_way) == Some(Ordering::ACQUIRE)
+                && matches!(two[1].kind, EventKind::Exit { exit: Some(Exit::EndProgram), .. })
+        };
+        let pairs = || self.before.run.events.windows(2);
+        let is_barrier = |instr: &waveproof_mir::Instr| Named::Barrier.is(instr);
+        let has_fewer_barriers = || matches!(self.pair.counts(&is_barrier), [old, new] if new < old);
         (only_orders(target) && count(self.after.run) > count(self.before.run))
             || (only_orders(source)
                 && count(self.after.run) < count(self.before.run)
-                && self.before.run.events.windows(2).any(|two| repeats(two) || is_subsumed(two)))
+                && pairs().any(|two| repeats(two) || is_subsumed(two) || is_last(two)))
+            || (source.instr.is_some_and(is_barrier) && has_fewer_barriers() && pairs().any(repeats))
     }
 
     /// For two events of different kinds in one place.

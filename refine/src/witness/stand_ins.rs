@@ -3,7 +3,7 @@
 use waveproof_isa::alias::{Claim, Ordering};
 use waveproof_isa::decode::{self, Exit, Fence, Footprint, Kind};
 use waveproof_isa::value::Space;
-use waveproof_machine::{Access, Event, EventKind};
+use waveproof_machine::{Access, Event, EventKind, Label, split};
 
 use super::compare::{Sides, Traced};
 
@@ -32,7 +32,13 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
                 self.are_parameters_exchanged(source, target) || self.are_fences_exchanged(source, target)
             }
             (EventKind::Access(_), _) if self.may_have_overtaken(source, target).is_some_and(|may| may) => true,
+            (EventKind::Access(_), _) if self.may_be_absorbed(source).is_some_and(|may| may) => true,
             (EventKind::Access(_), _) if self.may_be_regrouped(source, target).is_some_and(|may| may) => true,
+            (EventKind::Access(ours), EventKind::Access(theirs))
+                if ours == theirs && self.may_update_alike(&ours, source, target) =>
+            {
+                true
+            }
             // An update that changes nothing is a load or any other such, and one lane may make the updates of all.
             (EventKind::Access(ours), EventKind::Access(theirs)) if ours != "load" && ours != "store" => {
                 let (old, new) = (data(self.before, source), data(self.after, target));
@@ -43,6 +49,21 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             }
             _ => false,
         }
+    }
+
+    /// Other data may give an update with two operands the same effect. A compare-and-swap of two equal ones has none.
+    fn may_update_alike(&self, name: &str, source: &Event<'a>, target: &Event<'b>) -> bool {
+        let data = |side: &Traced, event: &Event, lane| {
+            let operands =
+                event.operands.iter().filter(|it| matches!(it.label, Label::Other(what) if what.contains("data")));
+            let dwords = operands.flat_map(|it| &it.pieces).flat_map(|piece| split(*piece));
+            Vec::from_iter(dwords.map(|dword| side.values.at(dword.id(), lane)))
+        };
+        self.before.active(source).into_iter().any(|lane| {
+            let [old, new] = [data(self.before, source, lane), data(self.after, target, lane)];
+            let is_idle = |data: &[_]| data[..data.len() / 2] == data[data.len() / 2..];
+            old != new && (name.contains("MSKOR") || (name.contains("CMP") && is_idle(&old) && is_idle(&new)))
+        })
     }
 
     /// Whether both export parameters, and each function sends that of the other too.
@@ -73,11 +94,23 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         Some(at > 0 && !has(row[at], Ordering::RELEASE) && !row[..at].iter().any(holds_back))
     }
 
-    /// Atomics that order nothing may be merged at one address or across lanes, and dropped where no one can tell.
+    /// Two atomics in a row at one address may become one, as no other thread need come between them.
+    fn may_be_absorbed(&self, source: &Event<'a>) -> Option<bool> {
+        let events = &self.before.run.events;
+        let at = events.partition_point(|it| std::ptr::from_ref(it) < source);
+        let access = |at| {
+            first_part(self.before, events.get(at)?)
+                .filter(|it| !it.claims.is_empty() && it.claims.iter().all(|claim| !claim.is_volatile))
+        };
+        let (own, mut neighbours) = (access(at)?, [at.wrapping_sub(1), at + 1].into_iter().filter_map(access));
+        Some(self.latitude.has_fewer_atomics && neighbours.any(|it| self.before.bytes(it).eq(self.before.bytes(own))))
+    }
+
+    /// Atomics that order nothing may be merged across lanes, and dropped where no one can tell.
     fn may_be_regrouped(&self, source: &Event<'a>, target: &Event<'b>) -> Option<bool> {
         let (input, events) = (self.pair.function(Side::Before), &self.before.run.events);
         let (own, at) = (relaxed(self.before, source)?, events.partition_point(|it| std::ptr::from_ref(it) < source));
-        let [last, next] = [at.wrapping_sub(1), at + 1].map(|at| relaxed(self.before, events.get(at)?));
+        let next = events.get(at + 1).and_then(|next| relaxed(self.before, next));
         let bytes = |access| self.before.bytes(access);
         let is_joined = |(next, made)| {
             let mut both = Vec::from_iter(bytes(own).chain(bytes(next)));
@@ -90,10 +123,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
                 && !input.instrs().any(|it| results.iter().any(|part| Footprint::listed(it, input).reads(*part)))
         };
         let is_needless = || {
-            own.space == Space::Private
-                || next.zip(relaxed(self.after, target)).is_some_and(is_joined)
-                || [last, next].into_iter().flatten().any(|it| bytes(it).eq(bytes(own)))
-                || is_unread()
+            own.space == Space::Private || next.zip(relaxed(self.after, target)).is_some_and(is_joined) || is_unread()
         };
         Some(self.latitude.has_fewer_atomics && is_needless())
     }

@@ -5,7 +5,7 @@ mod registers;
 mod stack;
 
 use waveproof_isa::abi;
-use waveproof_isa::decode::Kind;
+use waveproof_isa::decode::{Kind, is_phi};
 use waveproof_isa::target::{Generation, Target};
 use waveproof_mir::{Function, ModeInfo};
 
@@ -37,6 +37,7 @@ pub(super) fn difference<'f>(before: &'f Function, after: &'f Function, lays_out
         .or((after.tracks_reg_liveness != before.tracks_reg_liveness).then_some("tracksRegLiveness"))
         .or_else(|| super::shape::false_property(after).filter(|key| super::shape::false_property(before) != Some(key)))
         .or_else(|| leaves_ssa_early(before, after).then_some("isSSA"))
+        .or_else(|| disowns_phis(before, after).then_some("noPhis"))
         .or_else(|| skips_selection(before, after).then_some("selected"))
         .or_else(|| other_convention(before, after))
         .or_else(|| other_attribute(before, after))
@@ -84,6 +85,17 @@ fn leaves_ssa_early(before: &Function, after: &Function) -> bool {
         && has_left(after)
         && !after.claims_no_phis
         && stays(&[Kind::Phi, Kind::RegSequence, Kind::InsertSubreg])
+}
+
+/// A function that may have PHIs may not have fixed registers that are live into a later block.
+fn disowns_phis(before: &Function, after: &Function) -> bool {
+    let may_have = |it: &Function| abi::key(&it.other_keys, "noPhis") == Some("false");
+    let has = |it: &Function| it.instrs().any(is_phi);
+    may_have(after)
+        && !may_have(before)
+        && !has(before)
+        && !has(after)
+        && after.blocks.iter().skip(1).any(|block| !block.liveins.is_empty())
 }
 
 /// `si-fix-sgpr-copies` leaves a function alone that GlobalISel has selected, and that takes only a legalized one.
