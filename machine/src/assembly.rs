@@ -14,6 +14,7 @@ use crate::{EventKind, Observed, Result, Shape, Unsupported};
 
 /// Bits of the flag word of `INLINEASM`.
 const ASM_SIDE_EFFECTS: i64 = 1;
+const ASM_DIALECT: i64 = 4;
 const ASM_MAY_STORE: i64 = 16;
 const ASM_MAY_LOAD_OR_STORE: i64 = 8 | ASM_MAY_STORE;
 const ASM_CONVERGENT: i64 = 32;
@@ -27,6 +28,13 @@ impl<'d> Machine<'_, 'd> {
         } else {
             Vec::new()
         }
+    }
+
+    /// What else says how the text is read: its dialect, and the fixed registers of its values, which it may name.
+    fn spelling(&self, instr: &Instr) -> Option<Val<'d>> {
+        (!self.settings.is_replay && !self.settings.is_from_generic).then_some(())?;
+        let fixed = Vec::from_iter(decode::asm_values(instr).into_iter().map(|value| fixed_register(value.as_reg()?)));
+        Some(self.wave.constant(64, FxBuildHasher.hash_one((fixed, decode::asm_flags(instr) & ASM_DIALECT))))
     }
 
     /// Each result among those is an unknown function of `args`, which goes by the name of its register if that is fixed.
@@ -67,7 +75,7 @@ impl<'d> Machine<'_, 'd> {
                 (!is_scalar || lists_exec || flags & ASM_CONVERGENT != 0).then(|| self.wave.exec().id()),
             );
             args.push(self.wave.mode().id());
-            args.extend(names.map(Val::id));
+            args.extend(names.into_iter().chain(self.spelling(instr)).map(Val::id));
             let lanes = (!is_scalar).then(|| self.wave.active());
             values().try_for_each(|value| self.push_source(&mut args, value, lanes))?;
             let load = OpaqueLoad { text: Some(name), ..self.opaque_load(instr) };

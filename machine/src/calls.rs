@@ -4,7 +4,7 @@ use waveproof_isa::abi::{self, RETURN_ADDRESS};
 use waveproof_isa::decode::{Exit, Inert};
 use waveproof_isa::facts::Extension;
 use waveproof_isa::value::{Space, ones};
-use waveproof_mir::{Instr, Operand, Reg, RegFile, RegFlags, RegOperand};
+use waveproof_mir::{Instr, Operand, Reg, RegFile, RegOperand};
 
 use crate::event::{ALL_SPACES, SHARED, supplied};
 use crate::operands::{immediate, operand, plain};
@@ -120,7 +120,7 @@ impl<'d> Machine<'_, 'd> {
                 let named = instr.explicit().first().filter(|_| exit == Exit::Return).and_then(Operand::as_reg);
                 // LLVM marks the return address `undef`, since it is kept as a callee-saved register.
                 let address =
-                    named.map_or(plain(RETURN_ADDRESS), |named| RegOperand { flags: RegFlags::empty(), ..*named });
+                    named.copied().filter(|named| named.reg != RETURN_ADDRESS.into()).unwrap_or(plain(RETURN_ADDRESS));
                 operands.push(Observed { label: Label::Other("the return address"), ..self.observe(&address)? });
             }
             Exit::TailCall | Exit::Chain | Exit::Jump => operands = self.observe_target(operand(instr, 0)?)?,

@@ -439,6 +439,11 @@ impl<'d> Machine<'_, 'd> {
                 if is_mode
                     && bits == HardwareField::REPLAY_MODE.bits()
                     && self.wave.target.has(waveproof_isa::target::Feature::GFX1250)
+                    && !self.program.function.instrs().any(|it| {
+                        Named::GetRegister.is(it)
+                            && HardwareField::of(it)
+                                .is_none_or(|read| read.is_in_mode() && read.bits().contains(&bits.start))
+                    })
                 {
                     return Ok(());
                 }

@@ -74,9 +74,14 @@ impl Program<'_> {
         self.function.blocks.iter().map(|block| &block.instrs).enumerate().map(of_block).collect()
     }
 
-    fn deeds_of(&self, at: (usize, usize), instr: &Instr) -> Deeds {
+    /// Whether `instr` may not run with no lane on where a branch had skipped it.
+    pub fn needs_skip(&self, instr: &Instr) -> bool {
+        self.own_deeds(instr).intersects(Deeds::ACTS | Deeds::PICKS_LANE)
+    }
+
+    fn own_deeds(&self, instr: &Instr) -> Deeds {
         use LaneControl::*;
-        let own = match (Kind::of(instr.opcode), table::lookup(instr.opcode, self.target)) {
+        match (Kind::of(instr.opcode), table::lookup(instr.opcode, self.target)) {
             (_, Some(form)) if form.is(Traits::IGNORES_EXEC) || reads_first_lane(form) => Deeds::PICKS_LANE,
             (_, Some(_)) => Deeds::empty(),
             (Kind::Spill { lanes, .. }, _) if lanes != waveproof_isa::decode::SpillLanes::Active => Deeds::PICKS_LANE,
@@ -100,7 +105,12 @@ impl Program<'_> {
             (Kind::Lanes(KillIf | KillUnlessCompare | Demote), _) => Deeds::USES_LANES,
             _ if !instr.mem.is_empty() => Deeds::USES_LANES,
             _ => Deeds::empty(),
-        };
+        }
+    }
+
+    fn deeds_of(&self, at: (usize, usize), instr: &Instr) -> Deeds {
+        use LaneControl::*;
+        let own = self.own_deeds(instr);
         let writes_exec = Footprint::real(instr, self.function, self.target).writes(PhysReg::EXEC.into());
         let only_narrows = matches!(Kind::of(instr.opcode), Kind::Lanes(KillIf | KillUnlessCompare | Demote));
         let widens = (writes_exec && !only_narrows) || self.helpers_at(at) == Some(Helpers::Wave);

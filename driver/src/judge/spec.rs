@@ -7,13 +7,14 @@ use serde::{Deserialize, Serialize};
 use waveproof_refine::Duties;
 
 /// The passes whose purpose the text of a pair does not show.
-const DUTIES: [(&str, Duties); 8] = [
+const DUTIES: [(&str, Duties); 9] = [
     ("reg-usage-propagation", Duties::PROPAGATES_MASKS),
     ("post-RA-hazard-rec", Duties::COVERS_HAZARDS),
     ("amdgpu-wait-sgpr-hazards", Duties::COVERS_HAZARDS),
     ("si-insert-waitcnts", Duties::INSERTS_WAITS),
     ("si-memory-legalizer", Duties::LOWERS_MEMORY_MODEL),
     ("amdgpu-set-wave-priority", Duties::SETS_PRIORITY),
+    ("si-late-branch-lowering", Duties::LOWERS_EPILOG),
     ("si-wqm", Duties::LOWERS_HELPERS),
     ("twoaddressinstruction", Duties::LEAVES_SSA),
 ];

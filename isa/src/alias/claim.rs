@@ -44,6 +44,9 @@ impl Ordering {
     }
 }
 
+/// As [`read_scope`] counts.
+const WORK_GROUP: usize = 2;
+
 /// How far a scope of AMDGPU reaches, and whether it is for one address space alone.
 fn read_scope(scope: Symbol) -> Option<(usize, bool)> {
     const NARROWEST_FIRST: [&str; 6] = ["singlethread", "wavefront", "workgroup", "cluster", "agent", ""];
@@ -259,6 +262,11 @@ impl Claim {
         let same_space = self.address_space.is_none()
             || (self.address_space, self.is_constant) == (printed.address_space, printed.is_constant);
         facts(self) == facts(printed) && same_space && self.notes == printed.notes
+    }
+
+    /// Whether its scope is a work-group or less.
+    pub fn is_within_group(&self) -> bool {
+        self.scope.and_then(read_scope).is_some_and(|(reach, _)| reach <= WORK_GROUP)
     }
 
     /// Whether it synchronizes with all that `other` does.

@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashSet;
 use waveproof_isa::alias::{Apart, Base, Claim, LAST_USE, NOT_CLOBBERED, address_space, by_objects};
-use waveproof_isa::decode::{self, Addressing, Effects, Kind, Marks, MemoryOperands, Verb};
+use waveproof_isa::decode::{self, Addressing, Effects, Kind, MemoryOperands, Verb};
 use waveproof_isa::value::{Id, Input, Space};
 use waveproof_machine::Access;
-use waveproof_mir::{Instr, MemFlags, Symbol};
+use waveproof_mir::{Instr, MemFlags};
 use waveproof_smt::graph::Head;
 
 use super::forms::{self, Form};
@@ -69,7 +70,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         if is_lost(MemFlags::VOLATILE) && says(access.instr, MemFlags::ATOMIC) {
             return Err((Verdict::Invalid, "an atomic access is no longer volatile"));
         }
-        if let Some(reason) = self.lost_demand(other, access) {
+        if let Some(reason) = super::demands::lost(self.runs.pair, other, access) {
             return Err((Verdict::Unknown, reason));
         }
         let is_ordered = other.claims.iter().any(|claim| claim.is_volatile || !claim.ordering.is_empty());
@@ -84,40 +85,28 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         }
         if (ours.policy ^ theirs.policy) & !returns != 0 {
             let is_lowered = self.runs.pair.duties.contains(Duties::LOWERS_MEMORY_MODEL);
+            // An atomic for less than the whole system may have had more bits than its scope needs.
+            let may_need_less = || {
+                other.claims.iter().all(|claim| {
+                    !claim.is_volatile
+                        && (claim.is_within_group() || (claim.scope.is_some() && theirs.policy & !returns != 0))
+                })
+            };
             match forms::lost_policy(&our_form, &their_form, self.runs.pair.target) & !returns {
                 0 => self.obligations.assumes.push(Assumption::MemoryModel),
                 // The bits stand for what the memory operand says, and the pass works them out from that.
                 _ if is_lowered && ours.policy & !returns == 0 => {}
                 _ if is_lowered => return Err((Verdict::Unknown, "an access has other cache bits")),
-                lost if is_ordered && lost & !(ours.policy & forms::hints(self.runs.pair.target)) != 0 => {
+                lost if is_ordered
+                    && !may_need_less()
+                    && lost & !(ours.policy & forms::hints(self.runs.pair.target)) != 0 =>
+                {
                     return Err((Verdict::Invalid, "a volatile or atomic access loses a cache bit"));
                 }
                 _ => return Err((Verdict::Unknown, "an access has other cache bits")),
             }
         }
         self.operands_follow(access, claims, (other, above), whole)
-    }
-
-    /// What the memory operands of `old` ask of later passes, rather than promise, and those of `new` do not.
-    fn lost_demand(&self, old: &Access<'d>, new: &Access<'d>) -> Option<&'static str> {
-        let [ours, theirs] = &self.runs.pair.programs;
-        let (given, kept) = (ours.claims(old.instr), theirs.claims(new.instr));
-        let is_demand = |kind: &Symbol| kind.starts_with('"') && *kind != LAST_USE && *kind != NOT_CLOBBERED;
-        let mut demands =
-            given.iter().flat_map(|claim| &claim.notes).map(|(kind, _)| kind).filter(|kind| is_demand(kind));
-        if demands.any(|kind| kept.iter().all(|claim| claim.note(kind).is_none())) {
-            return Some("a memory operand loses a flag of the target");
-        }
-        // The wait between a volatile store and the next such access, and that for a transfer to LDS, are found by the memory operand.
-        let needs_wait = || {
-            (old.writes
-                && given.iter().any(|claim| claim.is_volatile)
-                && theirs.function.instrs().flat_map(|it| &it.mem).any(|mem| mem.flags.contains(MemFlags::VOLATILE)))
-                || (matches!(new.space, Space::Local | Space::Flat)
-                    && theirs.function.instrs().any(|it| Marks::TRANSFER.on(it)))
-        };
-        (kept.is_empty() && !given.is_empty() && needs_wait())
-            .then_some("an access loses the memory operand that gets it a wait")
     }
 
     /// The same, of the memory operands alone.
@@ -144,6 +133,8 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         let given = || whole.iter().flatten().flat_map(|(other, _)| other.claims.iter());
         let says_no_more = |claim: &Claim| {
             claim.notes.iter().all(|(kind, _)| given().any(|given| given.note(kind).is_some()))
+                && (!matches!(claim.base, Base::Value(_))
+                    || given().any(|given| (given.base, given.offset) == (claim.base, claim.offset)))
                 && given().any(|given| given.alignment >= claim.alignment)
                 && given()
                     .any(|given| claim.bytes.is_none() || claim.bytes >= given.bytes.min(Some(their_op.data.bytes)))
@@ -152,7 +143,16 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                 && given().any(|given| given.is_dereferenceable || !claim.is_dereferenceable)
                 && given().any(|given| given.address_space.zip(claim.address_space).is_none_or(|(old, new)| old == new))
         };
-        if claims.len() > 1 && !claims.iter().all(says_no_more) {
+        let has_more = || {
+            let sources = FxHashSet::from_iter(
+                whole.iter().flatten().map(|(other, _)| (std::ptr::from_ref(other.instr), other.instr.mem.len())),
+            );
+            claims.len() > sources.iter().map(|(_, count)| count).sum::<usize>()
+                && claims
+                    .iter()
+                    .any(|claim| !claim.notes.is_empty() && !given().any(|given| given.notes == claim.notes))
+        };
+        if claims.len() > 1 && (!claims.iter().all(says_no_more) || has_more()) {
             return Err((Verdict::Unknown, "one of several memory operands says more than the input's"));
         }
         let largest = || given().filter_map(|given| given.bytes).fold(4 * whole.len() as u32, u32::max);
@@ -227,7 +227,8 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         }
         if !given.ordering.is_empty() && !claim.includes_scope_of(given) {
             // The legalizer narrows the scope to those who can reach the memory.
-            let is_far = matches!(place.access.space, Space::Global | Space::Flat);
+            let is_far = matches!(place.access.space, Space::Global | Space::Flat)
+                && !(self.runs.pair.is_one_wave() && given.is_within_group());
             return Err((
                 if is_far { Verdict::Invalid } else { Verdict::Unknown },
                 "an atomic access has another scope",

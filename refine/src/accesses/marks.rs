@@ -88,8 +88,10 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         let lets_in = |event: &waveproof_machine::Event| {
             !event.memory.is_empty() && !matches!(event.kind, EventKind::Exit { .. })
         };
+        let input = self.runs.pair.function(Side::Before);
+        let has_caller = (input.info.is_some() || input.ir.is_some()) && !waveproof_isa::abi::is_entry(input);
         covering.iter().any(is_vector)
-            && (self.runs.pair.function(Side::Before).info.as_ref().is_some_and(|info| !info.is_entry_function)
+            && (has_caller
                 || before
                     .accesses
                     .iter()

@@ -4,6 +4,7 @@
 //! that the hardware gets wrong where the input's way is right, and may promise nothing that the input does not.
 
 mod claims;
+mod demands;
 pub(crate) mod forms;
 mod grounds;
 mod heritage;

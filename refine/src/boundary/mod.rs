@@ -10,7 +10,7 @@ use waveproof_isa::value::Val;
 use waveproof_machine::{Cell, Event, EventKind, Label, Lanes, Pieces};
 use waveproof_mir::{Function, Instr, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
-use crate::{Layout, Outcome, Pair, Side};
+use crate::{Duties, Layout, Outcome, Pair, Side, Verdict, inspect};
 
 /// From gfx12 a callee finds them in `ttmp7` and `ttmp9`.
 const WORKGROUP_IDS: PhysReg = PhysReg::tuple(RegFile::Ttmp, 6, 4);
@@ -87,6 +87,14 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
             exit == Some(Some(Exit::Epilog)) && !matches!(after.kind, EventKind::Exit { exit: Some(_), .. });
         if loses_results && self.pair.function(Side::After).has_virtual_registers() {
             return Err("a shader that no longer lists its results for the allocator");
+        }
+        let is_due = || {
+            self.pair.is_generic() || self.pair.duties.contains(Duties::LOWERS_EPILOG) || inspect::is_late(self.pair)
+        };
+        if let Some(exit) = before.instr.filter(|_| loses_results && !is_due()) {
+            objection.get_or_insert(
+                Outcome::because(Verdict::Unknown, "a shader no longer lists its results for later passes").at(exit),
+            );
         }
         if before.context.len() != after.context.len() {
             return Err("an effect of another kind");

@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 
 use waveproof_isa::abi;
-use waveproof_isa::decode::{self, Addressing, Effects, Family, Indexed, Inert, Kind, Marks, Named, Part};
+use waveproof_isa::decode::{self, Branch, Effects, Family, Indexed, Inert, Kind, Named, Part};
 use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table::{self, Traits};
 use waveproof_machine::Program;
@@ -52,7 +52,16 @@ fn hidden_members<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
     // `si-wqm` and `si-mode-register` see no member, and have yet to choose the lanes or the rounding of each.
     let switches_rounding = LazyCell::new(|| program.function.instrs().any(|instr| Named::OwnRounding.is(instr)));
     let may_round = |member: &Instr| member.regs().any(|used| used.reg == PhysReg::MODE.into()) && *switches_rounding;
-    members.filter(|member| !is_final(program, member) || program.needs_helpers() || may_round(member)).collect()
+    // `si-pre-emit-peephole` deletes a skip over code that seems to do nothing with no lane on.
+    let skips =
+        |instr: &Instr| matches!(Kind::of(instr.opcode), Kind::Branch(Branch::ExecZero(_)) | Kind::Structured(_));
+    let has_skip = LazyCell::new(|| program.function.instrs().any(skips));
+    let loses_skip = |member: &Instr| program.needs_skip(member) && *has_skip;
+    members
+        .filter(|member| {
+            !is_final(program, member) || program.needs_helpers() || may_round(member) || loses_skip(member)
+        })
+        .collect()
 }
 
 /// To the allocator all reads of a bundle come before its writes, and nothing is tied. That is true of one plain
@@ -73,16 +82,11 @@ fn unallocated_members<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
 fn is_final(program: &Program<'_>, instr: &Instr) -> bool {
     let is_real = match Kind::of(instr.opcode) {
         Kind::Other(effects) => match table::lookup(instr.opcode, program.target) {
-            // `si-pre-emit-peephole` deletes a skip over code that seems to do nothing with no lane on.
             Some(form) => !form.is(Traits::PSEUDO) && !form.is(Traits::IGNORES_EXEC),
-            None if Family::Scalar.has(instr) && Marks::of(instr.opcode).intersects(Marks::STORE | Marks::ATOMIC) => {
-                false
-            }
             None if effects.acts_without_lanes() && instr.mem.is_empty() => Family::Lds.has(instr),
             None => !Family::None.has(instr) && !instr.opcode.contains("PSEUDO"),
         },
-        Kind::Memory(op) => !(op.writes() && matches!(op.addressing, Addressing::Scalar { .. })),
-        Kind::Nop | Kind::Kill | Kind::ImplicitDef => true,
+        Kind::Memory(_) | Kind::Nop | Kind::Kill | Kind::ImplicitDef => true,
         Kind::Inert(Inert::Debug | Inert::Wait | Inert::Timing | Inert::Hint) => true,
         Kind::Indexed(Indexed::Read | Indexed::Write | Indexed::ModeOn | Indexed::ModeOff) => true,
         Kind::ProgramCounter => !Named::GetPcPseudo.is(instr),

@@ -45,6 +45,7 @@ mod waiting;
 pub(crate) use assembly::{is_same_assembly, objection as changed_assembly};
 pub(crate) use budget::largest_group;
 pub(crate) use doubts::marks;
+pub(crate) use newcomers::is_late;
 pub(crate) use promises::{covers, operation, unmodelled_flags};
 pub(crate) use resources::has_virtual_spill_lanes;
 pub(crate) use sameness::has_waits_alone_changed;

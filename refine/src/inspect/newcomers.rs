@@ -36,7 +36,7 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
 
 /// Whether the input has what only `postrapseudos` and the passes behind it make. A program may have a wait of its own,
 /// but then no pass after layout brings in a pseudo-instruction.
-pub(super) fn is_late(pair: &Pair<'_>) -> bool {
+pub(crate) fn is_late(pair: &Pair<'_>) -> bool {
     let shows_it = |instr: &Instr| {
         waits::is_final(instr) || ["S_SETPC_B64_return", "S_DELAY_ALU", "S_CLAUSE"].contains(&instr.opcode.as_str())
     };

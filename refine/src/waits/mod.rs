@@ -156,14 +156,22 @@ fn still_complete(before: &Program, after: &Program, is_late: bool) -> Option<Fa
     // Code that would pass without its waits may be finished or not: its loads may just be unused.
     let is_accident = || !is_late && new(Hazards::of(before, Reading::WITHOUT_WAITS)).is_none();
     let fault = judge(after, new).filter(|_| !(may_be_early(before, after) && is_accident()))?;
-    // Two branches on one condition make paths in the text that no wave takes.
+    // Two branches on one condition, or one on a constant, make paths in the text that no wave takes.
+    let is_settled =
+        |instr: &Instr| instr.opcode.starts_with("S_CMP") && instr.explicit().iter().all(|it| it.as_imm().is_some());
     let branches =
         |program: &Program| program.steps.iter().filter(|step| step.instr.opcode.starts_with("S_CBRANCH")).count();
-    Some(if may_be_early(before, after) || is_accident() || branches(after) > branches(before) {
-        Fault { reason: Reason::CannotTell, ..fault }
-    } else {
-        fault
-    })
+    Some(
+        if may_be_early(before, after)
+            || is_accident()
+            || branches(after) > branches(before)
+            || after.steps.iter().any(|step| is_settled(step.instr))
+        {
+            Fault { reason: Reason::CannotTell, ..fault }
+        } else {
+            fault
+        },
+    )
 }
 
 /// Whether it has an access with a result, and lists no use of any such result.

@@ -32,6 +32,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
                 self.are_parameters_exchanged(source, target) || self.are_fences_exchanged(source, target)
             }
             (EventKind::Access(_), _) if self.may_have_overtaken(source, target).is_some_and(|may| may) => true,
+            (EventKind::Access(_), EventKind::Access(_)) if is_turned(source, target).is_some_and(|is| is) => true,
             (EventKind::Access(_), _) if self.may_be_absorbed(source).is_some_and(|may| may) => true,
             (EventKind::Access(_), _) if self.may_be_regrouped(source, target).is_some_and(|may| may) => true,
             (EventKind::Access(ours), EventKind::Access(theirs))
@@ -127,6 +128,16 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         };
         Some(self.latitude.has_fewer_atomics && is_needless())
     }
+}
+
+/// Whether both access a pair of elements, and name them in the other order.
+fn is_turned(source: &Event<'_>, target: &Event<'_>) -> Option<bool> {
+    let ascends = |event: &Event| {
+        let Kind::Memory(op) = Kind::of(event.instr?.opcode) else { return None };
+        let offsets = op.operands(event.instr?)?.offsets;
+        Some(offsets.first()? < offsets.get(1)?)
+    };
+    Some(ascends(source)? != ascends(target)?)
 }
 
 /// `event` and the next, if both are fences with no access between them.
