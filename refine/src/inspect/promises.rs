@@ -93,7 +93,6 @@ fn implies(pair: &Pair<'_>, given: &Claim, claim: &Claim) -> bool {
             || (claim.base == Base::Constant && claim.is_constant))
         && spaces.is_none_or(|(ours, theirs)| ours == theirs || theirs == address_space::FLAT)
         && claim.bytes.is_none_or(|bytes| given.bytes.is_some_and(|own| own <= bytes))
-        && (!claim.is_dereferenceable || claim.bytes <= given.bytes)
         && claim.alignment <= given.alignment
         && claim.notes.iter().all(|(kind, value)| given.note(kind).is_some_and(|old| old == *value || !keeps_numbers))
 }
