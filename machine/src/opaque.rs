@@ -343,7 +343,33 @@ impl<'d> Machine<'_, 'd> {
         let places = instr.regs().filter(|used| !used.is_def()).filter_map(|used| self.wave.place(used).ok());
         let descriptor = { places }.find(|place| !place.is_vector() && place.span.bits() >= 128);
         let dwords = descriptor.into_iter().flat_map(|place| self.wave.load(place, Some(self.wave.active())));
-        self.generic_descriptor(instr).unwrap_or_else(|| dwords.collect()).into_iter().map(Val::id).collect()
+        let mut all = self.generic_descriptor(instr).unwrap_or_else(|| dwords.collect());
+        if Marks::BUFFER.on(instr) && !self.settings.is_from_generic {
+            all.extend(self.unchecked_parts(instr));
+        }
+        all.into_iter().map(Val::id).collect()
+    }
+
+    /// What a buffer's range check leaves out: the scalar offset, and a 64-bit address in the lanes that use it.
+    fn unchecked_parts(&self, instr: &Instr) -> Vec<Val<'d>> {
+        let (wave, mut parts) = (&self.wave, Vec::new());
+        let place = |operand: &Operand| wave.place(operand.as_reg().filter(|used| !used.is_def())?).ok();
+        let is_descriptor =
+            |operand: &Operand| place(operand).is_some_and(|it| !it.is_vector() && it.span.bits() == 128);
+        let (operands, active) = (instr.explicit(), wave.active());
+        let Some(at) = operands.iter().position(is_descriptor) else { return parts };
+        let dwords = |operand| place(operand).map(|place| wave.load(place, Some(active)));
+        if let Some(offset) = operands.get(at + 1) {
+            parts.push(
+                dwords(offset)
+                    .map_or_else(|| wave.constant(32, offset.as_imm().unwrap_or(0) as u32 as u64), |it| it[0]),
+            );
+        }
+        if instr.opcode.contains("_ADDR64") {
+            let address = operands[..at].last().and_then(dwords).into_iter().flatten();
+            parts.extend(address.map(|dword| active.select(dword, dword.lit(0))));
+        }
+        parts
     }
 
     /// Whether an opaque access may reach a spill or save slot. Those are no memory here, so it would miss them.

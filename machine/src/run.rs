@@ -121,7 +121,7 @@ pub struct OpaqueLoad<'d> {
     /// See [`Access::stops`].
     pub stops: Val<'d>,
     pub first_result: Option<Id>,
-    /// The dwords of its first scalar operand that is wide enough for one.
+    /// The dwords of its first scalar operand that is wide enough for one, and what a buffer adds without a check.
     pub descriptor: Vec<Id>,
     /// That of assembly.
     pub text: Option<waveproof_mir::Symbol>,

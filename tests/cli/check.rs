@@ -32,6 +32,16 @@ fn a_counterexample_shows_diff_inputs_traces_and_difference() {
 }
 
 #[test]
+fn a_promise_that_only_the_ir_of_the_output_makes_is_not_accepted() {
+    let load = "$vgpr1 = GLOBAL_LOAD_DWORD $vgpr2_vgpr3, 0, 0, implicit $exec :: (load (s32) from %ir.p, addrspace 1)";
+    let file = |attribute| {
+        format!("--- |\n  define void @f(ptr addrspace(1) {attribute} %p) {{ ret void }}\n...\n") + &function("f", load)
+    };
+    assert_eq!(json_run(&pair(&file(""), &file(""))).verdicts(), ["unchanged"]);
+    assert_eq!(json_run(&pair(&file(""), &file("noalias"))).verdicts(), ["unknown"]);
+}
+
+#[test]
 fn a_proof_of_nothing_exits_3() {
     let unobserved = |instruction| function("f", instruction).replace(", implicit $vgpr1", "");
     let run = json_run(&pair(&unobserved(SUB), &unobserved(WRONG)));

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use waveproof_isa::alias::IrModule;
+use waveproof_isa::alias::{Claim, IrModule};
 use waveproof_isa::target::{Feature, Target};
 use waveproof_isa::{legality, spelling};
-use waveproof_mir::{Function, PhysReg, Reg};
+use waveproof_mir::{Function, Instr, PhysReg, Reg};
 pub(super) use waveproof_refine::is_same;
 use waveproof_refine::{Duties, Outcome, Pair, Setting, Verdict};
 use waveproof_search::Prover;
@@ -28,6 +28,11 @@ pub fn check_pair_of(
     let keeps_metadata = module.is_some_and(|module| printed.is_none_or(|printed| printed.has_metadata_of(module)));
     let duties = if keeps_metadata { Duties::KEEPS_METADATA } else { Duties::empty() };
     let outcome = prove(prover, before, after, Setting { target, module, duties });
+    if let Some(instr) =
+        printed.filter(|_| outcome.verdict.is_accepted()).and_then(|printed| redefined(after, module?, printed))
+    {
+        return Outcome::because(Verdict::Unknown, "the IR of the output says something else of a pointer").at(instr);
+    }
     let target = target_of(before, target);
     match illegality(after, &target) {
         Some(reason) if outcome.verdict != Verdict::Refuted && illegality(before, &target).is_none() => {
@@ -35,6 +40,12 @@ pub fn check_pair_of(
         }
         _ => outcome,
     }
+}
+
+/// An access whose memory operands mean something else in the output's own IR, which later passes will read.
+fn redefined<'f>(after: &'f Function, module: &IrModule, printed: &IrModule) -> Option<&'f Instr> {
+    let differs = |mem| Claim::of(mem, after, Some(module)) != Claim::of(mem, after, Some(printed));
+    after.instrs().find(|instr| instr.mem.iter().any(differs))
 }
 
 /// The same, for translated IR and code that was compiled from it, which refers to `output_module`.

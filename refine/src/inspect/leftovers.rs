@@ -71,6 +71,11 @@ fn awaiting<'f>(program: &Program<'f>, lowering: Lowering) -> Vec<&'f Instr> {
     })
 }
 
+/// Whether `si-fix-sgpr-copies` has yet to move the users of some scalar to the vector unit.
+pub(super) fn has_vectors_as_scalars(program: &Program<'_>) -> bool {
+    program.function.instrs().any(|instr| Kind::of(instr.opcode).is_move() && narrows(program, instr))
+}
+
 /// Their lowering writes the result in steps, and may overwrite a source.
 pub(super) fn shared_results<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
     let mut found = awaiting(program, Lowering::Ssa);

@@ -17,6 +17,7 @@ mod assembly;
 mod bases;
 mod budget;
 mod bundles;
+mod carried;
 mod classes;
 mod doubts;
 mod encoding;

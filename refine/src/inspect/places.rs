@@ -6,18 +6,18 @@ use waveproof_isa::abi::{self, Convention, Stage};
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode::LaneControl::{Enter, Leave};
 use waveproof_isa::decode::Structured::{Else, EndCf, If};
-use waveproof_isa::decode::{self, Branch, Exit, Footprint, Inert, Kind, MaskOp};
+use waveproof_isa::decode::{self, Branch, Exit, Footprint, Inert, Kind, MaskOp, ModeWrite, Named};
 use waveproof_isa::lapses::listed_liveins;
 use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table::{self, Traits};
 use waveproof_machine::Program;
 use waveproof_mir::{Block, Instr, Operand, PhysReg, RegOperand};
 
-use super::leftovers::is_in_ssa;
-use super::likes::unexcused;
+use super::carried;
+use super::likes::{outnumbered, unexcused};
 use super::newcomers::is_late;
 use super::shape::Flaw;
-use crate::{Outcome, Pair, Side, Verdict, layout};
+use crate::{Outcome, Pair, Side, Verdict};
 
 const FLAWS: [Flaw; 4] = [
     (|program| program.writes_among_helpers(), "a write comes to stand where helper lanes may make it too"),
@@ -36,8 +36,14 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
             needless_live_in(pair).map(doubt("the first block lists a register that nothing hands it or needs"))
         })
         .or_else(|| FLAWS.iter().find_map(|&(find, reason)| unexcused(pair, find).map(doubt(reason))))
+        .or_else(|| {
+            moved_rounding(pair).map(doubt("si-mode-register may leave another rounding to what reads the mode"))
+        })
         .or_else(|| early_epilog(pair).map(doubt("a return to the epilog is no longer at the end of the code")))
-        .or_else(|| carried_register(pair).map(doubt("in SSA form, a fixed register carries a value into a block")))
+        .or_else(|| {
+            carried::first_new(pair)
+                .map(doubt("in SSA form, a fixed register carries a value into a block or past an expansion"))
+        })
 }
 
 /// `finalize-isel` is the last pass to look for one.
@@ -164,41 +170,21 @@ fn early_epilog<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
     early.filter(|_| is_late(pair))
 }
 
-/// `livevars` takes a register that may be allocated to die with its block.
-fn carried_register<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
-    let [before, after] = &pair.programs;
-    // Older releases do not say when SSA form ends, and the allocator may leave registers with one def each.
-    let is_stated = pair.target.release().is_none_or(|release| release >= 20);
-    // `finalize-isel` makes a loop of these, which also writes SCC.
-    const LOOPS: [&str; 3] = ["SI_INDIRECT_", "WAVE_REDUCE_", "DS_GWS_"];
-    let splits = |instr: &Instr| !instr.in_bundle && LOOPS.iter().any(|name| instr.opcode.starts_with(name));
-    let is_early = (after.function.blocks.len() > 1 || after.function.instrs().any(splits))
-        && after.function.has_virtual_registers()
-        && (is_stated || after.function.instrs().any(decode::is_phi));
-    is_early.then_some(())?;
-    let carried = |program: &Program<'_>| {
-        let mut all = RegSet::default();
-        for at in program.graph.reverse_postorder().into_iter().skip(1) {
-            all.extend(&program.liveness.live_in[at]);
-            all.extend(&listed_liveins(&program.function.blocks[at], program.function));
-        }
-        all.remove(PhysReg::SCC.into());
-        let blocks = program.function.blocks.iter().zip(&program.liveness.live_out);
-        for (block, live) in blocks.filter(|(block, _)| block.instrs.iter().any(splits)) {
-            let mut live = live.clone();
-            for instr in block.instrs.iter().rev() {
-                if splits(instr) {
-                    all.extend(&live);
-                }
-                live.step_back(&Footprint::listed(instr, program.function));
-            }
-        }
-        all
+/// That pass does not set the mode back for a call, assembly or `S_GETREG`, and it overlooks an `S_ROUND_MODE`.
+fn moved_rounding<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let order = |side| {
+        let reads_mode =
+            |it: &Instr| matches!(Kind::of(it.opcode), Kind::Call | Kind::InlineAsm) || Named::GetRegister.is(it);
+        let instrs = pair.function(side).instrs().filter(|it| Named::OwnRounding.is(it) || reads_mode(it));
+        let mut order = Vec::from_iter(instrs.map(|it| Named::OwnRounding.is(it)));
+        order.dedup_by(|a, b| *a && *b);
+        order
     };
-    let is_tracked = |reg: &PhysReg| !after.reserved.meets((*reg).into());
-    let new =
-        Some(Vec::from_iter(carried(after).dwords().into_iter().filter(is_tracked))).filter(|new| !new.is_empty())?;
-    let given = carried(before);
-    let reg = new.into_iter().find(|reg| !given.meets((*reg).into())).filter(|_| is_in_ssa(after.function))?;
-    after.function.instrs().find(|instr| layout::writes(instr, reg.into())).or(after.function.instrs().next())
+    let own = pair.function(Side::After).instrs().find(|instr| Named::OwnRounding.is(instr));
+    own.filter(|_| order(Side::Before) != order(Side::After)).or_else(|| {
+        outnumbered(pair, |_, instr| {
+            let Kind::SetMode(write) = Kind::of(instr.opcode) else { return None };
+            Some(((), write == ModeWrite::Round))
+        })
+    })
 }

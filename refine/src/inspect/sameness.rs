@@ -53,7 +53,8 @@ pub fn is_identical(before: &Function, after: &Function) -> bool {
         [before, after].map(|it| FxHashMap::from_iter(it.blocks.iter().map(|block| block.id).zip(0usize..)))
     });
     // LLVM's verifier objects to a needless live-in in SSA form, and to a needless SCC. The prologue needs free ones.
-    let has_phis = LazyCell::new(|| after.instrs().any(is_phi));
+    let has_phis =
+        LazyCell::new(|| abi::key(&after.other_keys, "noPhis") == Some("false") || after.instrs().any(is_phi));
     let same_block = |(ours, theirs): (&Block, &Block)| {
         let targets = |side: usize, block: &Block| {
             block.successors.as_ref().map(|all| Vec::from_iter(all.iter().map(|(next, _)| places[side].get(next))))

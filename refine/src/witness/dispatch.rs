@@ -74,7 +74,7 @@ pub(super) fn possible<'s>(pair: &Pair<'_>, state: &'s EntryState) -> Cow<'s, En
     let symbols = program.symbols();
     limiter.symbols(&symbols);
     limiter.attributes(&symbols);
-    limiter.pointers();
+    limiter.pointers(knowledge::is_unlimited(pair));
     limiter.ids();
     if knowledge::is_unlimited(pair) {
         environment::set_up(pair, &mut limiter.state);
@@ -141,14 +141,20 @@ impl Limiter<'_, '_> {
     }
 
     /// Those of the dispatch, the return address and the stack register are aligned.
-    fn pointers(&mut self) {
+    fn pointers(&mut self, knows_abi: bool) {
         let (is_kernel, has_hints) = (self.is_kernel(), self.hints.is_some());
         for (name, alignment) in POINTERS.into_iter().filter(|_| is_kernel || has_hints) {
             let Some(pointer) = abi::preloaded(self.program.function, name) else { continue };
             let least = if has_hints { alignment } else { 0 };
             self.limit(first(pointer), |address| (address - address % alignment).max(least));
         }
-        if has_hints && !self.program.frame.is_bottom {
+        let names_stack = self
+            .program
+            .function
+            .info
+            .as_ref()
+            .is_some_and(|info| info.stack_pointer == Some(abi::STACK_REGISTER.into()));
+        if (has_hints || (knows_abi && names_stack)) && !self.program.frame.is_bottom {
             self.limit(first(abi::RETURN_ADDRESS), |address| (address & !3).max(4));
             let unit = abi::STACK_ALIGNMENT << self.program.frame.scale;
             self.limit(first(abi::STACK_REGISTER), |top| top - top % unit);

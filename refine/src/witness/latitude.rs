@@ -3,7 +3,8 @@
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi::Stage;
 use waveproof_isa::alias::{Claim, Ordering};
-use waveproof_isa::decode::{Kind, LaneControl, Named};
+use waveproof_isa::decode::{Footprint, Kind, LaneControl, Named};
+use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table;
 use waveproof_machine::Program;
 use waveproof_mir::{Instr, InstrFlags, MemBase, MemFlags, Operand};
@@ -46,8 +47,7 @@ impl Latitude {
         Latitude {
             blurs_volatility: is_machine && blurs_volatility(pair),
             may_have_fused: has_fewer(&is_fusable),
-            may_use_unwritten: !is_machine
-                || has_fewer(&|it| matches!(Kind::of(it.opcode), Kind::Memory(op) if !op.writes())),
+            may_use_unwritten: !is_machine || has_fewer(&is_load) || uses_fewer_variables(pair),
             has_fewer_atomics: has_fewer(&|it| it.mem.iter().any(|mem| mem.flags.contains(MemFlags::ATOMIC))),
             may_use_alignment: is_machine && alignment::may_matter(pair),
             may_expose_variables: (pair.stages[0] == Stage::LaidOut
@@ -87,6 +87,23 @@ fn passes_demote(pair: &Pair<'_>) -> bool {
         Vec::from_iter(instrs.filter(|instr| demotes(instr) || Named::LiveAtEntry.is(instr)).map(demotes))
     });
     ours != theirs && ours.contains(&false) && theirs.contains(&false) && theirs.contains(&true)
+}
+
+fn is_load(instr: &Instr) -> bool {
+    matches!(Kind::of(instr.opcode), Kind::Memory(op) if !op.writes())
+}
+
+/// Whether the output has fewer loads from stack objects whose result some instruction names.
+fn uses_fewer_variables(pair: &Pair<'_>) -> bool {
+    let [old, new] = [Side::Before, Side::After].map(|side| {
+        let function = pair.function(side);
+        let read = RegSet::from_iter(function.instrs().flat_map(|instr| Footprint::listed(instr, function).reads));
+        let is_used = |load: &&Instr| Footprint::listed(load, function).writes.iter().any(|part| read.meets(*part));
+        let is_of_variable =
+            |instr: &&Instr| is_load(instr) && instr.mem.iter().any(|mem| matches!(mem.base, MemBase::Stack(_)));
+        function.instrs().filter(is_of_variable).filter(is_used).count()
+    });
+    new < old
 }
 
 /// `&g` may be another spelling of `@g`.

@@ -1,9 +1,11 @@
 //! Finds a byte that two concrete runs have left different at an event.
 
+use rustc_hash::FxHashSet;
 use waveproof_isa::abi;
+use waveproof_isa::alias::Base;
 use waveproof_isa::concrete::{Bits, Concrete, Location};
 use waveproof_isa::value::{Domain, Id, Space};
-use waveproof_machine::{EventKind, Seen};
+use waveproof_machine::{Access, EventKind, Seen};
 
 use super::compare::{Contradiction, Sides, Traced, contradiction, in_lane};
 use super::show;
@@ -49,7 +51,17 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         let left = (ends_here && hides_variables && !is_call && !after.is_in_doubt(theirs.stores.id()))
             .then(|| after.written(theirs.stores.id()));
         let is_dropped = |location: Location| left.as_ref().is_some_and(|left| !left.contains_key(&location));
-        let counts = |location: Location| location.space == ours.space && !is_hidden(location) && !is_dropped(location);
+        // No one reads the arguments of a callee once the function has returned.
+        let is_outgoing =
+            |access: &&Access| access.claims.iter().any(|claim| claim.base == Base::Pseudo("stack".into()));
+        let outgoing = self.before.run.accesses.iter().filter(|_| hides_variables && !is_call).filter(is_outgoing);
+        let outgoing = FxHashSet::from_iter(outgoing.flat_map(|access| self.before.bytes(access)).map(|(_, at)| at));
+        let counts = |location: Location| {
+            location.space == ours.space
+                && !is_hidden(location)
+                && !is_dropped(location)
+                && !outgoing.contains(&location)
+        };
         let epoch = ours.epoch.known().filter(|epoch| theirs.epoch.known() == Some(*epoch))?;
         let Some((location, lane, old, new)) =
             memory_difference((before, ours.stores.id()), (after, theirs.stores.id()), epoch, counts)
