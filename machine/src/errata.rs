@@ -46,9 +46,10 @@ impl<'d> Machine<'_, 'd> {
             Addressing::Scalar { buffer: false, .. } if generation >= Generation::Gfx8 => {
                 let register = read(parts.scalar)?;
                 let is_negative = register.ult(offset.min(0).unsigned_abs());
-                // Each part of the address loses its low two bits by itself. Nothing but the sum is known to be aligned.
-                let loses_bits = !self.settings.is_replay && op.data.bytes >= 4;
-                let is_odd = (register | offset as u64).trunc(2).ne(0) & u64::from(loses_bits);
+                // Each part of the address loses its low bits by itself. Nothing but the sum is known to be aligned.
+                let loses_bits = !self.settings.is_replay && op.data.bytes >= 2;
+                let is_odd =
+                    (register | offset as u64).trunc(op.data.bytes.clamp(2, 4).ilog2()).ne(0) & u64::from(loses_bits);
                 Some(is_negative | is_odd).filter(|holds| holds.known() != Some(0))
             }
             _ => None,

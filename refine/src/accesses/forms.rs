@@ -52,7 +52,7 @@ impl<'a, 'd> Form<'a, 'd> {
             bytes: self.bytes(),
             start: self.offset() + i64::from(self.access.start),
             part: Some(self.access.start),
-            has_odd_part: self.offset() % 4 != 0 || self.operands.scalar.is_some(),
+            has_odd_part: self.offset() % i64::from(self.bytes().clamp(2, 4)) != 0 || self.operands.scalar.is_some(),
         }
     }
 }
@@ -114,9 +114,9 @@ pub(crate) fn doubt(ours: &Given, theirs: &Form, above: i64, alignment: u64, tar
         (is_shifted && theirs.operands.swizzled && theirs.bytes() > 4, "an access may span two swizzled elements"),
         // The register alone says which memory is meant.
         (is_flat && has_other_base && theirs.offset() != 0, "a flat access has another base"),
-        // Each part of the address loses its low two bits by itself.
+        // Each part of the address loses its low bits by itself.
         (
-            is_scalar && size == 4 && generation >= Generation::Gfx8 && has_odd_part && !ours.has_odd_part,
+            is_scalar && size > 1 && generation >= Generation::Gfx8 && has_odd_part && !ours.has_odd_part,
             "a part of a scalar address may be misaligned",
         ),
     ];

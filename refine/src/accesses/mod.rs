@@ -110,6 +110,8 @@ struct Checker<'o, 'r, 'd> {
     metadata: [FxHashMap<Symbol, Symbol>; 2],
     has_calls: bool,
     has_stores: bool,
+    /// Whether the output may turn on lanes that were off at entry.
+    fills_wave: bool,
 }
 
 impl<'d> Obligations<'d> {
@@ -140,7 +142,18 @@ impl<'d> Obligations<'d> {
         };
         let has_calls = before.events.iter().any(|event| event.kind == EventKind::Call);
         let has_stores = before.accesses.iter().any(|access| access.writes);
-        let mut checker = Checker { obligations: self, runs, metadata: Default::default(), has_calls, has_stores };
+        let mut checker = Checker {
+            fills_wave: runs
+                .pair
+                .function(Side::After)
+                .instrs()
+                .any(|it| waveproof_isa::decode::ExecWrite::of(it).is_some_and(|write| write.may_add_lanes)),
+            obligations: self,
+            runs,
+            metadata: Default::default(),
+            has_calls,
+            has_stores,
+        };
         for parts in after.accesses.chunk_by(|a, b| std::ptr::eq(a.instr, b.instr) && a.start < b.start) {
             let mut coverings = Vec::new();
             for access in parts {

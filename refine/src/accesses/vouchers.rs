@@ -64,6 +64,15 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                     None,
                 ));
             }
+            if is_free
+                && self.fills_wave
+                && may_trap(access)
+                && !self.obligations.graph.terms().is_uniform(access.address.id())
+            {
+                // A lane that is off at entry has no address to speak of.
+                let made = vouching.iter().fold(self.at_entry(), |any, other| any | standing_for(access, other));
+                needs.push(("whether a load is made", made, self.helper_lanes()));
+            }
             if !access.writes && (is_disputed || access.event.is_some() || (promises && !holds_anywhere)) {
                 let made = vouching.iter().fold(access.lanes.lit(0), |any, other| any | standing_for(access, other));
                 let is_plain = !is_disputed && access.event.is_none();
@@ -85,8 +94,11 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
 
     /// Those that are off at entry. LLVM lets a load run in them that only the live lanes need, so nothing uses its result.
     fn helper_lanes(&self) -> Option<Val<'d>> {
-        let (pair, domain) = (self.runs.pair, self.runs.layout.domain());
-        pair.programs[0].needs_helpers().then(|| !Val::input(domain, pair.target.wave_size(), Input::Exec).mask_bit())
+        self.runs.pair.programs[0].needs_helpers().then(|| !self.at_entry())
+    }
+
+    fn at_entry(&self) -> Val<'d> {
+        Val::input(self.runs.layout.domain(), self.runs.pair.target.wave_size(), Input::Exec).mask_bit()
     }
 
     /// Whether `other` says that its bytes can be loaded anywhere.

@@ -71,7 +71,7 @@ pub(super) fn doubt<'d>(
             bytes: if is_ordered(other) { 0 } else { alignment.min(16) as u32 },
             start: start + i64::from(!has_same_base),
             part: None,
-            has_odd_part: theirs.offset() % 4 == 0,
+            has_odd_part: theirs.offset() % i64::from(theirs.bytes().clamp(2, 4)) == 0,
         };
         (is_ordered(other) && theirs.operands.offsets.len() > 1)
             .then_some("an atomic access is made in two halves")

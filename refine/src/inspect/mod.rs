@@ -75,7 +75,10 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     });
     let of_any = [rules::objection(pair), undeclared, wait];
     let compared = [header::objection(pair), assembly::objection(pair), doubts::objection(pair)];
-    if pair.is_generic() {
+    if after.is_generic && !before.is_generic && !pair.duties.intersects(Duties::TRANSLATES | Duties::SELECTS) {
+        let typed = Outcome::because(Verdict::Unknown, "selected code gains a register or an opcode of GlobalISel");
+        return gravest(of_any.into_iter().chain([Some(typed)]));
+    } else if pair.is_generic() {
         // The translator is not the compile's own selector, so where the two differ either may be right.
         let doubted = compared.map(|found| found.map(|it| Outcome { verdict: Verdict::Unknown, ..it }));
         return gravest(of_any.into_iter().chain([crate::generic::objection(pair)]).chain(doubted));

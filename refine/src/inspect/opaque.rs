@@ -1,5 +1,7 @@
 //! The operands of opaque instructions. What such an opcode accepts is known from its name, or else from the input.
 
+use std::cell::LazyCell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::class::VectorKind;
 use waveproof_isa::decode::{self, Family, ImageSizes, Marks, MatrixProduct, MatrixUnit, Opaque, Part};
@@ -144,6 +146,22 @@ struct Usage {
     operands: FxHashSet<Vec<Sort>>,
     has_late_result: bool,
     has_own_result: bool,
+    /// Those that all its instructions have.
+    later_ties: Option<Vec<[usize; 2]>>,
+}
+
+/// The positions of each result but the first, and of a source in the same register.
+fn later_ties(instr: &Instr) -> Vec<[usize; 2]> {
+    let regs = || instr.explicit().iter().enumerate().filter_map(|(at, operand)| Some((at, operand.as_reg()?)));
+    let sources = |def: &RegOperand| {
+        let own = (def.reg, def.sub);
+        regs().filter(move |(_, used)| !used.is_def() && (used.reg, used.sub) == own)
+    };
+    regs()
+        .filter(|(_, def)| def.is_def())
+        .skip(1)
+        .flat_map(|(at, def)| sources(def).map(move |(from, _)| [at, from]))
+        .collect()
 }
 
 fn has_early_result(instr: &Instr) -> bool {
@@ -163,7 +181,8 @@ fn shares_register(instr: &Instr) -> Option<bool> {
 pub(super) fn unlike_the_input(pair: &Pair<'_>) -> Option<Outcome> {
     let [before, after] = &pair.programs;
     let (mut by_opcode, mut by_operation) = (FxHashMap::<_, Usage>::default(), FxHashMap::<_, FxHashSet<_>>::default());
-    let mut constants = FxHashSet::default();
+    let (mut constants, is_ssa) =
+        (FxHashSet::default(), LazyCell::new(|| super::leftovers::is_in_ssa(before.function)));
     for instr in before.function.instrs().filter(|instr| is_opaque(before, instr)) {
         let given = instr.explicit().iter().enumerate().filter(|(_, it)| home(before, it) == Some(Home::Constant));
         constants.extend(given.map(|(at, constant)| (instr.opcode, at, constant)));
@@ -175,7 +194,11 @@ pub(super) fn unlike_the_input(pair: &Pair<'_>) -> Option<Outcome> {
         let usage = by_opcode.entry(instr.opcode).or_default();
         usage.operands.insert(sorts);
         usage.has_late_result |= !has_early_result(instr);
-        usage.has_own_result |= shares_register(instr) != Some(true);
+        // A conversion that fills a part of its result ties the rest, which SSA form does not show.
+        usage.has_own_result |=
+            shares_register(instr).map_or(!(instr.opcode.starts_with("V_CVT_") && *is_ssa), |is_shared| !is_shared);
+        let ties = later_ties(instr);
+        usage.later_ties.get_or_insert(ties.clone()).retain(|tie| ties.contains(tie));
     }
     let has_other_operands = |instr: &Instr, given: &FxHashSet<Vec<Sort>>| {
         let given = || given.iter().filter(|old| old.len() == instr.explicit().len());
@@ -197,6 +220,7 @@ pub(super) fn unlike_the_input(pair: &Pair<'_>) -> Option<Outcome> {
         Some(usage) => {
             let is_tied = !usage.has_own_result && !decode::is_matrix_product(instr.opcode);
             (is_tied && shares_register(instr) == Some(false))
+                || usage.later_ties.iter().flatten().any(|tie| !later_ties(instr).contains(tie))
                 || (!usage.has_late_result && !has_early_result(instr))
                 || has_other_operands(instr, &usage.operands)
         }

@@ -217,7 +217,10 @@ fn misplaces_frame_index(program: &Program<'_>, instr: &Instr) -> bool {
     let indexes = instr.operands.iter().filter(|operand| is_index(operand)).count();
     let Kind::Memory(op) = Kind::of(instr.opcode) else { return indexes > 0 && is_opaque(program, instr) };
     let stands_for_frame = |offset: &Operand| match offset.as_reg() {
-        Some(base) => [program.frame.stack_register, program.frame.frame_register].contains(&base.reg),
+        // An entry function's frame starts at 0, and the offset stays.
+        Some(base) => {
+            [program.frame.stack_register, program.frame.frame_register].contains(&base.reg) && !program.frame.is_bottom
+        }
         None => offset.as_imm() == Some(0),
     };
     let place = op.operands(instr).and_then(|operands| match op.addressing {

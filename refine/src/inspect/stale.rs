@@ -3,10 +3,11 @@
 
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi::{self, Convention, Mask, Stage};
-use waveproof_isa::decode::{Inert, Kind, Part};
+use waveproof_isa::decode::{Footprint, Inert, Kind, Part, is_phi};
 use waveproof_isa::lapses::{Cause, listed_liveins};
+use waveproof_isa::liveness::Liveness;
 use waveproof_machine::Program;
-use waveproof_mir::{Block, Instr, PhysReg, Reg, RegFlags};
+use waveproof_mir::{Block, Instr, PhysReg, Reg, RegFlags, RegOperand};
 
 use super::likes::unexcused;
 use super::rules::physical;
@@ -29,9 +30,40 @@ fn early_ends<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
             lapses.iter().filter(|it| matches!((it.reg, it.cause), (Reg::Virt(_), Cause::Killed | Cause::Dead)));
         ends.extend(flagged.map(|lapse| (&program.function.blocks[block].instrs[position - 1], lapse.reg)));
     }
+    ends.extend(ends_before_listed_uses(program));
     let operands = program.function.instrs().take_while(|_| !ends.is_empty()).flat_map(Instr::regs);
     let in_parts = FxHashSet::from_iter(operands.filter(|it| it.is_def() && it.sub.is_some()).map(|def| def.reg));
     ends.into_iter().filter(|(_, reg)| !in_parts.contains(reg)).map(|(instr, _)| instr).collect()
+}
+
+/// The machine sees no use that is only listed, and so no lapse ahead of one.
+fn ends_before_listed_uses<'f>(program: &Program<'f>) -> Vec<(&'f Instr, Reg)> {
+    let (function, mut found) = (program.function, Vec::new());
+    let only_lists = |instr: &Instr| match Kind::of(instr.opcode) {
+        Kind::Kill => true,
+        Kind::Nop | Kind::Exit(_) | Kind::Call => false,
+        _ => instr.regs().any(|used| used.is_implicit() && used.is_virtual() && !used.is_def()),
+    };
+    if !function.instrs().any(only_lists) {
+        return found;
+    }
+    for (block, mut live) in function.blocks.iter().zip(Liveness::listed(function, &program.graph).live_out) {
+        for instr in block.instrs.iter().rev() {
+            let footprint = Footprint::listed(instr, function);
+            let is_early = |it: &&RegOperand| {
+                Part::of(it, function).is_some_and(|part| {
+                    live.meets(part)
+                        && (it.flags.contains(RegFlags::DEAD)
+                            || (it.flags.contains(RegFlags::KILLED) && !footprint.writes(part)))
+                })
+            };
+            found.extend(
+                instr.regs().filter(|it| it.is_virtual() && !is_phi(instr)).filter(is_early).map(|it| (instr, it.reg)),
+            );
+            live.step_back(&footprint);
+        }
+    }
+    found
 }
 
 /// All reads of a bundle come before its writes. The next blocks read SCC if they list it.

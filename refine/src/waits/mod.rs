@@ -33,12 +33,12 @@ pub(crate) use order::overtaking;
 use program::{Program, has_caller};
 pub(crate) use release::early_releases;
 use waveproof_isa::alias::IrModule;
-use waveproof_isa::decode::Footprint;
 use waveproof_isa::decode::waits::{Class, is_soft};
+use waveproof_isa::decode::{Branch, Family, Footprint, Kind};
 use waveproof_isa::flow::Graph;
 use waveproof_isa::liveness::Liveness;
 use waveproof_isa::target::Target;
-use waveproof_mir::{Function, Instr, InstrFlags, Operand, RegOperand};
+use waveproof_mir::{Function, Instr, InstrFlags, Operand, Reg, RegFile, RegOperand};
 
 use crate::Duties;
 
@@ -156,22 +156,36 @@ fn still_complete(before: &Program, after: &Program, is_late: bool) -> Option<Fa
     // Code that would pass without its waits may be finished or not: its loads may just be unused.
     let is_accident = || !is_late && new(Hazards::of(before, Reading::WITHOUT_WAITS)).is_none();
     let fault = judge(after, new).filter(|_| !(may_be_early(before, after) && is_accident()))?;
-    // Two branches on one condition, or one on a constant, make paths in the text that no wave takes.
-    let is_settled =
-        |instr: &Instr| instr.opcode.starts_with("S_CMP") && instr.explicit().iter().all(|it| it.as_imm().is_some());
-    let branches =
-        |program: &Program| program.steps.iter().filter(|step| step.instr.opcode.starts_with("S_CBRANCH")).count();
-    Some(
-        if may_be_early(before, after)
-            || is_accident()
-            || branches(after) > branches(before)
-            || after.steps.iter().any(|step| is_settled(step.instr))
-        {
-            Fault { reason: Reason::CannotTell, ..fault }
-        } else {
-            fault
-        },
-    )
+    // A flat access without a memory operand seems to need both counters.
+    let bare = |program: &Program| {
+        program.steps.iter().filter(|step| Family::Flat.has(step.instr) && step.instr.mem.is_empty()).count()
+    };
+    let is_unsure =
+        may_be_early(before, after) || is_accident() || has_false_paths(before, after) || bare(after) > bare(before);
+    Some(if is_unsure { Fault { reason: Reason::CannotTell, ..fault } } else { fault })
+}
+
+/// Whether the text of the output may have paths that no wave takes: by a new branch, by two on one condition, or by one on
+/// a constant.
+fn has_false_paths(before: &Program, after: &Program) -> bool {
+    let condition = |instr: &Instr| match Kind::of(instr.opcode) {
+        Kind::Branch(Branch::Scc(_)) => Some(RegFile::Scc),
+        Kind::Branch(Branch::VccZero(_)) => Some(RegFile::Vcc),
+        Kind::Branch(Branch::ExecZero(_)) => Some(RegFile::Exec),
+        _ => None,
+    };
+    let branches = |program: &Program| program.steps.iter().filter_map(|step| condition(step.instr)).count();
+    let mut tested = Vec::new();
+    let is_settled = |instr: &Instr| {
+        let is_def = |file: RegFile| {
+            instr.regs().any(|def| def.is_def() && matches!(def.reg, Reg::Phys(reg) if reg.file == file))
+        };
+        tested.retain(|file| !is_def(*file));
+        let is_again = condition(instr).is_some_and(|file| tested.contains(&file));
+        tested.extend(condition(instr));
+        is_again || (instr.opcode.starts_with("S_CMP") && instr.explicit().iter().all(|it| it.as_imm().is_some()))
+    };
+    branches(after) > branches(before) || after.steps.iter().map(|step| step.instr).any(is_settled)
 }
 
 /// Whether it has an access with a result, and lists no use of any such result.
