@@ -253,6 +253,9 @@ impl<'d> Machine<'_, 'd> {
         const VALID_MASK: usize = 5;
         const COMPRESSED: usize = 6;
         let (target, channels) = (immediate(instr, 0)?, immediate(instr, 7)?);
+        if immediate(instr, COMPRESSED)? != 0 && self.wave.target.generation() >= Generation::Gfx11 {
+            return Err(Unsupported::new("a compressed export, which the target does not have"));
+        }
         let (heeds_valid_mask, heeds_format) =
             (self.heeds_valid_mask(target), channels != 0 || !self.settings.is_replay);
         let field = |(index, operand)| match index {

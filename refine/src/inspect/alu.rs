@@ -2,9 +2,8 @@
 //! passes over much. Only what a slot is known to hold is accepted.
 
 use rustc_hash::FxHashSet;
-use waveproof_isa::abi::has_frame_index;
 use waveproof_isa::class::{Bank, VectorKind};
-use waveproof_isa::decode::{Footprint, Named};
+use waveproof_isa::decode::Named;
 use waveproof_isa::legality::constant_bus_limit;
 use waveproof_isa::table::{self, Accepts, Encoding, Form, Role, Slot, Traits, Type};
 use waveproof_machine::Program;
@@ -84,27 +83,6 @@ fn misfits_slot(program: &Program<'_>, instr: &Instr) -> bool {
         }
         _ => false,
     })
-}
-
-/// Layout may split or regroup an add of a frame index, and then gives only its sum rightly.
-pub(super) fn regrouped_adds<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
-    let (function, mut found) = (program.function, Vec::new());
-    let is_add = |instr: &Instr| {
-        has_frame_index(instr) && table::form_of(instr, program.target).is_some_and(|form| form.name.contains("_ADD_"))
-    };
-    let blocks = function.blocks.iter().zip(&program.liveness.live_out);
-    for (block, live) in blocks.filter(|(block, _)| block.instrs.iter().any(is_add)) {
-        let mut live = live.clone();
-        for instr in block.instrs.iter().rev() {
-            let footprint = Footprint::listed(instr, function);
-            let clamps =
-                || table::form_of(instr, program.target).is_some_and(|form| form.field(instr, Role::Clamp) != 0);
-            let carries = || footprint.writes.iter().skip(1).any(|part| live.meets(*part));
-            found.extend((is_add(instr) && (clamps() || carries())).then_some(instr));
-            live.step_back(&footprint);
-        }
-    }
-    found
 }
 
 /// All that `Accepts` says of registers.

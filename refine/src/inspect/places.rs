@@ -19,8 +19,7 @@ use super::newcomers::is_late;
 use super::shape::Flaw;
 use crate::{Outcome, Pair, Side, Verdict};
 
-const FLAWS: [Flaw; 5] = [
-    (super::alu::regrouped_adds, "an add of a frame index has a clamp, or a carry that is read"),
+const FLAWS: [Flaw; 4] = [
     (|program| program.writes_among_helpers(), "a write comes to stand where helper lanes may make it too"),
     (late_restores, "lanes are no longer turned on at the start of their block"),
     (crossed_ends, "an SI_END_CF comes after that of an outer branch"),

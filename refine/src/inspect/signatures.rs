@@ -53,7 +53,7 @@ fn has_its_operands(program: &Program<'_>, instr: &Instr) -> bool {
     let fits = match kind {
         Kind::Generic | Kind::Refused => return true,
         Kind::InlineAsm => return masks == 0,
-        Kind::Inert(Inert::Debug) => return masks == 0 && !args.is_empty() && !instr.regs().any(RegOperand::is_def),
+        Kind::Inert(Inert::Debug) => return masks == 0 && !instr.regs().any(RegOperand::is_def),
         _ if own.is_some() => own == Some(args),
         Kind::Inert(Inert::Lifetime) => args == [Object],
         Kind::Inert(Inert::CallFrame) => args == [Imm, Imm],

@@ -9,6 +9,7 @@ use waveproof_isa::liveness::Liveness;
 use waveproof_machine::Program;
 use waveproof_mir::{Block, Instr, PhysReg, Reg, RegFlags, RegOperand};
 
+use super::bundles::is_header;
 use super::likes::unexcused;
 use super::rules::physical;
 use crate::{Outcome, Pair, Verdict};
@@ -41,7 +42,7 @@ fn ends_before_listed_uses<'f>(program: &Program<'f>) -> Vec<(&'f Instr, Reg)> {
     let (function, mut found) = (program.function, Vec::new());
     let only_lists = |instr: &Instr| match Kind::of(instr.opcode) {
         Kind::Kill => true,
-        Kind::Nop | Kind::Exit(_) | Kind::Call => false,
+        Kind::Nop | Kind::Exit(_) | Kind::Call | Kind::Inert(Inert::Bundle) => false,
         _ => instr.regs().any(|used| used.is_implicit() && used.is_virtual() && !used.is_def()),
     };
     if !function.instrs().any(only_lists) {
@@ -58,7 +59,11 @@ fn ends_before_listed_uses<'f>(program: &Program<'f>) -> Vec<(&'f Instr, Reg)> {
                 })
             };
             found.extend(
-                instr.regs().filter(|it| it.is_virtual() && !is_phi(instr)).filter(is_early).map(|it| (instr, it.reg)),
+                instr
+                    .regs()
+                    .filter(|it| it.is_virtual() && !is_phi(instr) && !is_header(instr))
+                    .filter(is_early)
+                    .map(|it| (instr, it.reg)),
             );
             live.step_back(&footprint);
         }

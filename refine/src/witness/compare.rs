@@ -223,9 +223,10 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             |event: &Event| matches!(event.kind, EventKind::Access(name) if name != "load" && name != "store");
         let may_be_respelled = is_update(source) && is_update(target) && self.event(source, target)?.is_some();
         let is_barrier = source.instr.is_some_and(|instr| Marks::BARRIER.on(instr));
-        // A barrier's number may be in M0 or in the opcode's own field.
+        // A barrier's number may be in M0 or in the opcode's own field, and a signal may or may not have a result.
         let [ours, theirs] = [source.instr, target.instr].map(|instr| instr?.opcode.as_str().rsplit_once('_'));
-        let is_renamed = ours.zip(theirs).is_some_and(|(a, b)| a.0 == b.0 && [a.1, b.1].contains(&"M0"));
+        let is_renamed = ours.zip(theirs).is_some_and(|(a, b)| a.0 == b.0 && [a.1, b.1].contains(&"M0"))
+            || [source.instr, target.instr].iter().all(|it| it.is_some_and(|it| Named::BarrierSignal.is(it)));
         if may_be_lowered
             || (is_barrier && is_renamed)
             || (is_barrier && self.pair.is_one_wave())

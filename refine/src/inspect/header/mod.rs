@@ -1,6 +1,7 @@
 //! Compares the headers of two functions.
 
 mod keys;
+mod references;
 mod registers;
 mod stack;
 
@@ -41,6 +42,7 @@ pub(super) fn difference<'f>(before: &'f Function, after: &'f Function, lays_out
         .or_else(|| skips_selection(before, after).then_some("selected"))
         .or_else(|| other_convention(before, after))
         .or_else(|| other_attribute(before, after))
+        .or_else(|| references::broken(before, after))
         .or_else(|| layout::alters_skipped_block(before, after).then_some(keys::PRELOADED))
         .or_else(|| registers::differing(before, after, lays_out))
         .or_else(|| stack::differing(before, after, lays_out))
