@@ -239,6 +239,13 @@ fn a_dump_becomes_a_function() {
 }
 
 #[test]
+fn a_dump_may_name_a_label() {
+    let dump = DUMP.replace("S_NOP 0,", "DBG_LABEL \"again\",");
+    let function = Dump::parse("f", Dump::all(&dump).nth(1).unwrap().text.unwrap()).unwrap();
+    assert_eq!(function.instrs().nth(2).unwrap().operands, [Operand::Other("\"again\"".into())]);
+}
+
+#[test]
 fn a_dump_is_not_taken_for_mir() {
     let dump = &DUMP[DUMP.find("# ***").unwrap()..];
     assert!(error(dump).contains("-stop-before=PASS"), "{}", error(dump));

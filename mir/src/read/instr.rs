@@ -128,7 +128,8 @@ impl<'a> InstrReader<'a> {
         }
         let (flags, unknown_flags) = instr_flags(cursor)?;
         let opcode = cursor.word();
-        let free_form = opcode == "CFI_INSTRUCTION" || opcode.starts_with("INLINEASM");
+        // A dump gives a label by its name, in quotes.
+        let free_form = matches!(opcode, "CFI_INSTRUCTION" | "DBG_LABEL") || opcode.starts_with("INLINEASM");
         let mut trailer = None;
         while !matches!(cursor.peek(), None | Some(b':' | b'{' | b'}')) {
             if matches!(cursor.peek(), Some(b'c' | b'd' | b'h' | b'm' | b'p'))
