@@ -20,6 +20,7 @@ mod endless;
 mod errata;
 mod event;
 mod generic;
+mod hardware;
 mod helpers;
 mod indexed;
 mod lanes;

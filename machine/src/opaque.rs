@@ -1,27 +1,21 @@
-//! Instructions whose results are not modelled, effects, and writes of hardware registers.
+//! Instructions whose results are not modelled, and effects.
 
 use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 use waveproof_isa::alias::Base;
 use waveproof_isa::decode::{
-    self, Effects, Family, Fence, HardwareField, Marks, MatrixProduct, MatrixUnit, ModeWrite, Named, Opaque,
-    is_real_operand,
+    self, Effects, Family, Fence, HardwareField, Marks, MatrixProduct, MatrixUnit, Named, Opaque, is_real_operand,
 };
 use waveproof_isa::target::Generation;
 use waveproof_isa::value::{Id, Op, Space, Val};
 use waveproof_mir::{Instr, InstrFlags, MemFlags, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand, Symbol};
 
 use crate::event::{ALL_SPACES, SHARED, supplied};
-use crate::operands::{immediate, operand, plain};
+use crate::operands::{immediate, plain};
 use crate::run::{Machine, OpaqueLoad};
 use crate::{Event, EventKind, Ignored, Observed, Result, Shape, Stream, Unsupported};
 
-const MODE_TRAPS_OR_BANKS: std::ops::Range<u32> = 12..21;
-const MODES_NOT_MODELLED: [(u32, &str); 2] =
-    [(23, "a mode in which f16 results saturate"), (28, "a mode in which vector instructions are skipped")];
-/// Up to gfx9.
-const MODE_GPR_INDEX: u32 = 27;
 const PIXEL_TARGETS: std::ops::RangeInclusive<i64> = 0..=9;
 const POSITION_TARGETS: std::ops::RangeInclusive<i64> = 12..=16;
 const POISON_FLAGS: InstrFlags = (InstrFlags::NNAN.union(InstrFlags::NINF).union(InstrFlags::NSZ))
@@ -434,63 +428,5 @@ impl<'d> Machine<'_, 'd> {
             let broken = |(flag, _)| Val::uninterpreted(flag, 1, &[value]);
             (instr.flags & POISON_FLAGS).iter_names().map(broken).fold(value, Val::poison_if)
         })
-    }
-
-    pub(crate) fn set_mode(&mut self, instr: &'d Instr, write: ModeWrite) -> Result<()> {
-        let (low, width) = match write {
-            ModeWrite::Round => (0, 4),
-            ModeWrite::Denormal => (4, 4),
-            ModeWrite::SetReg => {
-                let field = HardwareField(immediate(instr, 1)?);
-                let (bits, is_mode) = (field.bits(), field.is_in_mode());
-                let is_new = self.wave.target.generation() >= Generation::Gfx10;
-                if let Some(dword) = field.flat_scratch_dword().filter(|_| is_new) {
-                    if bits != (0..32) {
-                        return Err(Unsupported::new("a write of a part of the flat scratch base"));
-                    }
-                    let half = PhysReg::tuple(RegFile::FlatScratch, dword, 1);
-                    let value = self.wave.read_scalar(operand(instr, 0)?, 32)?;
-                    return self.wave.write(&plain(half), value);
-                }
-                let banks =
-                    MODE_TRAPS_OR_BANKS.map(|bit| (bit, "a mode that enables traps or selects a bank of VGPRs"));
-                for (bit, what) in MODES_NOT_MODELLED
-                    .into_iter()
-                    .chain(banks)
-                    .chain((!is_new).then_some((MODE_GPR_INDEX, "GPR index mode, turned on by a write of the mode")))
-                    .filter(|(bit, _)| is_mode && bits.contains(bit))
-                {
-                    let value = self.wave.read_scalar(operand(instr, 0)?, 32)?;
-                    if value.bit(bit - bits.start).known() != Some(0) {
-                        return Err(Unsupported::new(what));
-                    }
-                }
-                if is_mode
-                    && bits == HardwareField::REPLAY_MODE.bits()
-                    && self.wave.target.has(waveproof_isa::target::Feature::GFX1250)
-                    && !self.program.function.instrs().any(|it| {
-                        Named::GetRegister.is(it)
-                            && HardwareField::of(it)
-                                .is_none_or(|read| read.is_in_mode() && read.bits().contains(&bits.start))
-                    })
-                {
-                    return Ok(());
-                }
-                if !is_mode || bits.end > 10 {
-                    let uses = self.observe_all(instr.explicit())?;
-                    // Another register may say what an address means.
-                    let is_wall = !is_mode && !self.settings.is_replay && !self.settings.is_from_generic;
-                    let spaces: &[Space] = if is_wall { &ALL_SPACES } else { &[] };
-                    self.record(self.event(EventKind::Opaque("S_SETREG".into()), Some(instr), uses), spaces, spaces);
-                }
-                if !is_mode || bits.start >= 10 {
-                    return Ok(());
-                }
-                (bits.start, bits.end.min(10) - bits.start)
-            }
-        };
-        let value = self.wave.read_scalar(operand(instr, 0)?, width)?;
-        self.wave.set_mode(self.wave.mode().insert(low, value));
-        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi::Stage;
 use waveproof_isa::alias::{Claim, Ordering};
-use waveproof_isa::decode::{Footprint, Kind, LaneControl, Named};
+use waveproof_isa::decode::{Addressing, Family, Footprint, Kind, LaneControl, Marks, Named, Verb};
 use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table;
 use waveproof_machine::Program;
@@ -22,6 +22,8 @@ pub(super) struct Latitude {
     pub may_use_unwritten: bool,
     pub may_use_alignment: bool,
     pub has_fewer_atomics: bool,
+    /// It is a kernel, whose waves all run this code, and nothing in it may read LDS.
+    pub never_reads_lds: bool,
     /// A callee may be given the address of a variable, which then lives through every call.
     pub may_expose_variables: bool,
     /// It may rest on something that no state can be held to, so that none refutes it.
@@ -49,6 +51,9 @@ impl Latitude {
             may_have_fused: has_fewer(&is_fusable),
             may_use_unwritten: !is_machine || has_fewer(&is_load) || uses_fewer_variables(pair),
             has_fewer_atomics: has_fewer(&|it| it.mem.iter().any(|mem| mem.flags.contains(MemFlags::ATOMIC))),
+            never_reads_lds: super::is_unlimited(pair)
+                && waveproof_isa::abi::calling_convention(pair.function(Side::Before)) == "amdgpu_kernel"
+                && pair.counts(&may_read_lds) == [0; 2],
             may_use_alignment: is_machine && alignment::may_matter(pair),
             may_expose_variables: (pair.stages[0] == Stage::LaidOut
                 || pair.function(Side::Before).instrs().any(takes_address))
@@ -91,6 +96,17 @@ fn passes_demote(pair: &Pair<'_>) -> bool {
 
 fn is_load(instr: &Instr) -> bool {
     matches!(Kind::of(instr.opcode), Kind::Memory(op) if !op.writes())
+}
+
+fn may_read_lds(instr: &Instr) -> bool {
+    match Kind::of(instr.opcode) {
+        Kind::Memory(op) => {
+            op.verb != Verb::Store
+                && matches!(op.addressing, Addressing::Local { .. } | Addressing::Flat { generic: true, .. })
+        }
+        Kind::Other(_) => Family::Lds.has(instr) || Marks::TRANSFER.on(instr),
+        kind => matches!(kind, Kind::Call | Kind::InlineAsm | Kind::Generic),
+    }
 }
 
 /// Whether the output has fewer loads from stack objects whose result some instruction names.

@@ -48,8 +48,9 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             Space::Local => self.pair.is_one_wave() && abi::calling_convention(input) == "amdgpu_kernel",
             _ => false,
         };
-        let left = (ends_here && hides_variables && !is_call && !after.is_in_doubt(theirs.stores.id()))
-            .then(|| after.written(theirs.stores.id()));
+        let is_dead =
+            (ends_here && hides_variables && !is_call) || (ours.space == Space::Local && self.latitude.never_reads_lds);
+        let left = (is_dead && !after.is_in_doubt(theirs.stores.id())).then(|| after.written(theirs.stores.id()));
         let is_dropped = |location: Location| left.as_ref().is_some_and(|left| !left.contains_key(&location));
         // No one reads the arguments of a callee once the function has returned.
         let is_outgoing =
