@@ -209,8 +209,10 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             return Err((verdict, "a memory operand is invariant, and the input's is not"));
         }
         if claim.is_dereferenceable && !given.is_dereferenceable {
-            // Within an object of known size it may be true all the same.
+            // Within an object of known size, or where no load faults, it may be true all the same.
             let is_object = matches!(claim.base, Base::Stack(_))
+                || !super::may_trap(place.access)
+                || Form::of(place.access).has_descriptor()
                 || matches!(claim.base, Base::Value(name) if name.starts_with('@'))
                 || given.is_derived_from_variable()
                 || self.may_be_known(given, place.access)

@@ -197,13 +197,16 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
                 && source.instr.and_then(Fence::of).and_then(Fence::one_way) == Some(Ordering::ACQUIRE)
                 && matches!(two[1].kind, EventKind::Exit { exit: Some(Exit::EndProgram), .. })
         };
+        // The barrier of one wave emits no code, and needs an access on each side to matter.
+        let orders_nothing = source.instr.and_then(Fence::of).is_none()
+            && [0, self.before.run.accesses.len()].contains(&source.accesses);
         let pairs = || self.before.run.events.windows(2);
         let is_barrier = |instr: &waveproof_mir::Instr| Named::Barrier.is(instr);
         let has_fewer_barriers = || matches!(self.pair.counts(&is_barrier), [old, new] if new < old);
         (only_orders(target) && count(self.after.run) > count(self.before.run))
             || (only_orders(source)
                 && count(self.after.run) < count(self.before.run)
-                && pairs().any(|two| repeats(two) || is_subsumed(two) || is_last(two)))
+                && (orders_nothing || pairs().any(|two| repeats(two) || is_subsumed(two) || is_last(two))))
             || (source.instr.is_some_and(is_barrier) && has_fewer_barriers() && pairs().any(repeats))
     }
 

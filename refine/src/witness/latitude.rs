@@ -63,7 +63,7 @@ impl Latitude {
                     || passes_limited_callee(pair)
                     || passes_demote(pair)
                     || crate::inspect::changed_assembly(pair).is_some_and(|it| it.verdict == crate::Verdict::Unknown)
-                    || has_fewer(&|instr| instr.opcode == "FAKE_USE")
+                    || matches!(pair.counts(&|instr| instr.opcode == "FAKE_USE"), [old, new] if old != new)
                     || facts.is_some_and(|facts| facts.limits.is_none())),
         }
     }

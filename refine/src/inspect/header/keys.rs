@@ -29,7 +29,7 @@ fn allowed(key: &str) -> Change {
         // Properties that `llc` works out, debug information, and tuning.
         "alignment" | "isSSA" | "noPhis" | "noVRegs" | "legalized" | "regBankSelected" | "selected"
         | "failsVerification" | "callSites" | "calledGlobals" => Change::Any,
-        "tracksDebugUserValues" | "debugInstrRef" | "debugValueSubstitutions" | "entry_values" => Change::Any,
+        "tracksDebugUserValues" | "debugValueSubstitutions" | "entry_values" => Change::Any,
         "occupancy" | "memoryBound" | "waveLimiter" | "maxMemoryClusterDWords" => Change::Any,
         _ if key.starts_with("debug-info-") => Change::Any,
         // These have checks of their own.
