@@ -115,6 +115,12 @@ impl<'d> Machine<'_, 'd> {
             Effects::Signal if self.settings.is_replay && self.meets_no_wave(instr) => {
                 (EventKind::Effect(name), &[], &[])
             }
+            // It waits for no one, so later accesses may pass it too.
+            Effects::Signal
+                if self.settings.is_replay && (Named::Message.is(instr) || Named::BarrierSignal.is(instr)) =>
+            {
+                (EventKind::Effect(name), &SHARED, &[])
+            }
             Effects::Signal | Effects::Fence => (EventKind::Effect(name), &SHARED, &SHARED),
             Effects::Ordered | Effects::Priority => (EventKind::Opaque(name), &[], &[]),
             _ => (EventKind::Opaque(name), &ALL_SPACES, &ALL_SPACES),

@@ -25,7 +25,8 @@ use crate::{Duties, Outcome, Pair, Side, Verdict, waits};
 pub(super) type Doubt = (fn(&Program<'_>, &Instr) -> bool, &'static str);
 
 /// Only later passes would be misled by these.
-const FOR_LATER_PASSES: [Doubt; 11] = [
+const FOR_LATER_PASSES: [Doubt; 12] = [
+    (writes_spare_exec, "the high half of exec is written in a wave of 32"),
     (implicit::hides_def, "an instruction does not list a special register that it writes"),
     (implicit::misplaces_flag, "the implicit operands that an opcode has do not come first"),
     (implicit::hides_old_value, "a conditional move does not list the value that it may keep"),
@@ -177,6 +178,14 @@ fn live_special_defs<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
 fn is_loose_address(_: &Program<'_>, instr: &Instr) -> bool {
     let is_relative = |operand: &Operand| matches!(operand, Operand::Address(text) if text.contains("rel32"));
     !instr.in_bundle && instr.opcode.starts_with("S_ADD") && instr.operands.iter().any(is_relative)
+}
+
+/// A ballot of 64 bits, also a caller's or a callee's, takes it for 0.
+fn writes_spare_exec(program: &Program<'_>, instr: &Instr) -> bool {
+    let spare = PhysReg::tuple(RegFile::Exec, 1, 1);
+    let is_real = |def: &RegOperand| def.is_def() && (!def.is_implicit() || instr.opcode.ends_with("EXEC_B64"));
+    program.target.wave_size() == 32
+        && instr.regs().any(|def| is_real(def) && matches!(def.reg, Reg::Phys(reg) if reg.overlaps(spare)))
 }
 
 fn writes_trap_register(_: &Program<'_>, instr: &Instr) -> bool {

@@ -22,11 +22,11 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
     ) -> Option<Contradiction> {
         let (before, after) = (self.before.values, self.after.values);
         let may_escape = is_call && self.latitude.may_expose_variables;
+        let events = &self.before.run.events;
+        let now = events.iter().position(|event| event.memory.iter().any(|seen| std::ptr::eq(seen, ours)));
+        let so_far = &events[..now.map_or(events.len(), |at| at + 1)];
         let is_passed = |start: u64, size: u64| {
-            let mut passed = self
-                .before
-                .run
-                .events
+            let mut passed = so_far
                 .iter()
                 .filter(|event| event.kind == EventKind::Call)
                 .flat_map(|call| &call.operands)

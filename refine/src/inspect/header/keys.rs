@@ -1,7 +1,7 @@
 //! How a pass may change each key that is kept as text. One that is not listed here has to stay as it is.
 
 use waveproof_isa::abi;
-use waveproof_mir::{Function, OtherKeys};
+use waveproof_mir::{Function, OtherKeys, PhysReg, RegFile};
 
 #[derive(Clone, Copy)]
 enum Change {
@@ -22,6 +22,7 @@ enum Change {
 
 pub(super) const PRELOADED: &str = "numKernargPreloadSGPRs";
 pub(super) const DYNAMIC_VGPRS: &str = "dynamicVGPRBlockSize";
+const MERGED_WAVE_OFFSET: PhysReg = PhysReg::sgpr(5);
 const WHOLE_WAVE: &str = "isWholeWaveFunction";
 
 fn allowed(key: &str) -> Change {
@@ -92,10 +93,15 @@ fn argument_names(function: &Function) -> impl Iterator<Item = &str> {
 fn gains_argument(before: &Function, after: &Function) -> bool {
     let convention = abi::calling_convention(before);
     let is_given = |name| {
-        (name == "privateSegmentWaveByteOffset" && matches!(convention, "amdgpu_hs" | "amdgpu_gs"))
+        (name == "privateSegmentWaveByteOffset"
+            && matches!(convention, "amdgpu_hs" | "amdgpu_gs")
+            && abi::preloaded(after, name) == Some(MERGED_WAVE_OFFSET))
             || argument_names(before).any(|old| old == name)
     };
-    abi::is_dispatched(before) && !argument_names(after).all(is_given)
+    let is_misplaced = |name: &str| {
+        !name.starts_with("workItemID") && abi::preloaded(after, name).is_some_and(|reg| reg.file == RegFile::Vgpr)
+    };
+    (abi::is_dispatched(before) && !argument_names(after).all(is_given)) || argument_names(after).any(is_misplaced)
 }
 
 /// Only the work-item IDs share a register.
@@ -110,6 +116,7 @@ pub(super) fn differing_in<'k>(before: &'k OtherKeys, after: &'k OtherKeys, lays
         let size = |text: String| text.parse::<u64>().ok();
         match (allowed(key), value(before, key), value(after, key)) {
             (_, old, new) if old == new => true,
+            (_, _, Some(new)) if !is_readable(key, &new) => false,
             (Change::Any, ..) | (Change::Cleared, _, None) => true,
             (Change::Set | Change::Growth | Change::FilledIn | Change::Entries, None, _) => true,
             (Change::Growth, Some(old), Some(new)) => {
@@ -123,6 +130,15 @@ pub(super) fn differing_in<'k>(before: &'k OtherKeys, after: &'k OtherKeys, lays
     };
     let keys = before.iter().chain(after).map(|(key, _)| key.as_str());
     keys.filter(|key| abi::key(before, key) != abi::key(after, key)).find(|key| !is_allowed(key))
+}
+
+/// Whether `llc` reads such a value, for the keys with a number that may change.
+fn is_readable(key: &str, value: &str) -> bool {
+    match key {
+        "alignment" | "maxKernArgAlign" | "dynLDSAlign" => value.parse().is_ok_and(u64::is_power_of_two),
+        "occupancy" | "maxMemoryClusterDWords" => value.parse::<u32>().is_ok(),
+        _ => true,
+    }
 }
 
 fn keeps_entries(old: &str, new: &str) -> bool {
