@@ -177,7 +177,8 @@ impl<'d> Machine<'_, 'd> {
                             ..Place::new(Space::Region, address + (m0 >> 16))
                         },
                         None => {
-                            // How many bits of M0 count is not certain, so a proof relies on no limit above 17 bits but -1.
+                            // How many bits of M0 count is not certain, so a proof relies on no limit above 17 bits
+                            // but -1.
                             let certain = |m0: Val<'d>| (m0.eq(0xffff_ffff) | (m0 >> 17).eq(0)).select(m0, m0.lit(0));
                             let limit = if self.settings.is_replay { m0 } else { m0.map(certain) };
                             Place { checked_base, limit, ..Place::new(Space::Local, address) }

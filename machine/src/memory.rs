@@ -291,7 +291,8 @@ impl<'d> Machine<'_, 'd> {
         };
         let value = self.stores.load(access, seen, epoch);
         // With a cache bit it may miss the scalar cache.
-        let may_miss = || matches!(Kind::of(access.instr.opcode), Kind::Memory(op) if op.operands(access.instr).is_some_and(|it| it.policy != 0));
+        let has_policy = |op: MemoryOp| op.operands(access.instr).is_some_and(|it| it.policy != 0);
+        let may_miss = || matches!(Kind::of(access.instr.opcode), Kind::Memory(op) if has_policy(op));
         if is_scalar && seen.id() != none.id() && !(self.settings.is_replay && may_miss()) {
             access.faults.push((Fault::Stale, value.ne(self.stores.load(access, none, epoch))));
         }

@@ -245,7 +245,7 @@ impl<'f> Program<'f> {
         self.demand.is_some()
     }
 
-    /// The writes to shared memory between two instructions that need whole quads. LLVM leaves the helper lanes on for those.
+    /// The writes between two instructions that need whole quads. LLVM leaves the helper lanes on for those.
     pub fn writes_among_helpers(&self) -> Vec<&'f Instr> {
         let Some(demand) = &self.demand else { return Vec::new() };
         let (mut found, mut are_on) = (Vec::new(), false);

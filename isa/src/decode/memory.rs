@@ -120,7 +120,8 @@ impl MemoryOp {
 
     /// Whether it is an atomic that some targets have only with a result.
     pub fn may_need_result(self) -> bool {
-        matches!(self.verb, Verb::Atomic(name) if ["CSUB", "COND_", "CLAMP", "ORDERED"].iter().any(|word| name.contains(word)))
+        const WORDS: [&str; 4] = ["CSUB", "COND_", "CLAMP", "ORDERED"];
+        matches!(self.verb, Verb::Atomic(name) if WORDS.iter().any(|word| name.contains(word)))
     }
 
     /// The size of the value that an atomic updates.

@@ -70,7 +70,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         if is_lost(MemFlags::VOLATILE) && says(access.instr, MemFlags::ATOMIC) {
             return Err((Verdict::Invalid, "an atomic access is no longer volatile"));
         }
-        if let Some(reason) = super::demands::lost(self.runs.pair, other, access) {
+        if let Some(reason) = self.demands.lost(self.runs.pair, other, access) {
             return Err((Verdict::Unknown, reason));
         }
         let is_ordered = other.claims.iter().any(|claim| claim.is_volatile || !claim.ordering.is_empty());

@@ -17,7 +17,7 @@ mod vouchers;
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::abi::FLAT_SCRATCH;
 use waveproof_isa::alias::Claim;
-use waveproof_isa::decode::{Addressing, Kind, MemoryOp};
+use waveproof_isa::decode::{Addressing, ExecWrite, Kind, MemoryOp};
 use waveproof_isa::value::{Id, Space, Val, ones};
 use waveproof_machine::{Access, EventKind, Fault, Pieces, Run};
 use waveproof_mir::{Instr, Reg, Symbol};
@@ -112,6 +112,7 @@ struct Checker<'o, 'r, 'd> {
     has_stores: bool,
     /// Whether the output may turn on lanes that were off at entry.
     fills_wave: bool,
+    demands: demands::Demands,
 }
 
 impl<'d> Obligations<'d> {
@@ -142,18 +143,10 @@ impl<'d> Obligations<'d> {
         };
         let has_calls = before.events.iter().any(|event| event.kind == EventKind::Call);
         let has_stores = before.accesses.iter().any(|access| access.writes);
-        let mut checker = Checker {
-            fills_wave: runs
-                .pair
-                .function(Side::After)
-                .instrs()
-                .any(|it| waveproof_isa::decode::ExecWrite::of(it).is_some_and(|write| write.may_add_lanes)),
-            obligations: self,
-            runs,
-            metadata: Default::default(),
-            has_calls,
-            has_stores,
-        };
+        let adds_lanes = |instr: &Instr| ExecWrite::of(instr).is_some_and(|write| write.may_add_lanes);
+        let fills_wave = !after.accesses.is_empty() && runs.pair.function(Side::After).instrs().any(adds_lanes);
+        let (metadata, demands) = Default::default();
+        let mut checker = Checker { obligations: self, runs, metadata, has_calls, has_stores, fills_wave, demands };
         for parts in after.accesses.chunk_by(|a, b| std::ptr::eq(a.instr, b.instr) && a.start < b.start) {
             let mut coverings = Vec::new();
             for access in parts {

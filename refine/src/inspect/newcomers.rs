@@ -6,7 +6,7 @@ use waveproof_isa::abi::{self, Stage};
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode::waits::{self, Class, WaitForm};
 use waveproof_isa::decode::{
-    self, Branch, Effects, Exit, Indexed, Inert, Kind, LaneControl, Marks, MemoryOp, Named, Opaque, Verb,
+    self, Branch, Effects, Exit, Family, Indexed, Inert, Kind, LaneControl, Marks, MemoryOp, Named, Opaque, Verb,
 };
 use waveproof_isa::table::{self, Form, Traits};
 use waveproof_mir::{Instr, RegOperand};
@@ -118,7 +118,10 @@ fn has_model(instr: &Instr, op: MemoryOp, pair: &Pair<'_>) -> bool {
 }
 
 fn first_gds_access<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
-    let is_one = |instr: &&Instr| matches!(Kind::of(instr.opcode), Kind::Memory(op) if op.operands(instr).is_some_and(|it| it.gds));
+    let is_one = |instr: &&Instr| {
+        let Kind::Memory(op) = Kind::of(instr.opcode) else { return false };
+        Family::Lds.has(instr) && op.operands(instr).is_some_and(|it| it.gds)
+    };
     let first = |side| pair.function(side).instrs().find(is_one);
     first(Side::After).filter(|_| first(Side::Before).is_none())
 }

@@ -23,15 +23,15 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         let (before, after) = (self.before.values, self.after.values);
         let may_escape = is_call && self.latitude.may_expose_variables;
         let events = &self.before.run.events;
-        let now = events.iter().position(|event| event.memory.iter().any(|seen| std::ptr::eq(seen, ours)));
-        let so_far = &events[..now.map_or(events.len(), |at| at + 1)];
+        let now = || events.iter().position(|event| event.memory.iter().any(|seen| std::ptr::eq(seen, ours)));
+        let so_far = &events[..may_escape.then(now).flatten().map_or(0, |at| at + 1)];
         let is_passed = |start: u64, size: u64| {
             let mut passed = so_far
                 .iter()
                 .filter(|event| event.kind == EventKind::Call)
                 .flat_map(|call| &call.operands)
                 .flat_map(|operand| &operand.pieces);
-            may_escape && passed.any(|piece| before.at(piece.id(), 0).value.wrapping_sub(start) < size && start != 0)
+            passed.any(|piece| before.at(piece.id(), 0).value.wrapping_sub(start) < size && start != 0)
         };
         let is_hidden = |location: Location| {
             let contains = |&(start, size): &(waveproof_isa::value::Val, u64)| {
@@ -55,7 +55,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         // No one reads the arguments of a callee once the function has returned.
         let is_outgoing =
             |access: &&Access| access.claims.iter().any(|claim| claim.base == Base::Pseudo("stack".into()));
-        let outgoing = self.before.run.accesses.iter().filter(|_| hides_variables && !is_call).filter(is_outgoing);
+        let outgoing = self.before.run.accesses.iter().take_while(|_| hides_variables && !is_call).filter(is_outgoing);
         let outgoing = FxHashSet::from_iter(outgoing.flat_map(|access| self.before.bytes(access)).map(|(_, at)| at));
         let counts = |location: Location| {
             location.space == ours.space
