@@ -31,7 +31,7 @@
 ; refuted on gfx803: goes wrong
 ;   both: (1) => (3)
 ;   code: S_MOV_B32 -1 => S_MOV_B32 256
-; proved on gfx803
+; unknown on gfx803
 ;   both: (1) => (3)
 ;   code: S_MOV_B32 -1 => S_MOV_B32 -2147483648
 ; unknown on gfx803: whether the hardware reaches
