@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
-use waveproof_isa::decode::{self, Opaque, fixed_register};
+use waveproof_isa::decode::{self, ASM_DIALECT, Opaque, fixed_register};
 use waveproof_isa::value::{Id, Space, Val};
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegOperand, Symbol};
 
@@ -14,7 +14,6 @@ use crate::{EventKind, Observed, Result, Shape, Unsupported};
 
 /// Bits of the flag word of `INLINEASM`.
 const ASM_SIDE_EFFECTS: i64 = 1;
-const ASM_DIALECT: i64 = 4;
 const ASM_MAY_STORE: i64 = 16;
 const ASM_MAY_LOAD_OR_STORE: i64 = 8 | ASM_MAY_STORE;
 const ASM_CONVERGENT: i64 = 32;

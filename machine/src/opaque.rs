@@ -116,9 +116,7 @@ impl<'d> Machine<'_, 'd> {
                 (EventKind::Effect(name), &[], &[])
             }
             // It waits for no one, so later accesses may pass it too.
-            Effects::Signal
-                if self.settings.is_replay && (Named::Message.is(instr) || Named::BarrierSignal.is(instr)) =>
-            {
+            Effects::Signal if self.settings.is_replay && decode::is_signal(instr) => {
                 (EventKind::Effect(name), &SHARED, &[])
             }
             Effects::Signal | Effects::Fence => (EventKind::Effect(name), &SHARED, &SHARED),

@@ -51,8 +51,8 @@ bitflags::bitflags! {
         const LEAVES_SSA = 2048;
         /// It comes after the pass that inserts waits, although the input may have needed none.
         const FOLLOWS_WAITS = 4096;
-/// It lets a shader fall into its epilog, once no pass needs the list of its results.
-const LOWERS_EPILOG = 8192;
+        /// It lets a shader fall into its epilog, once no pass needs the list of its results.
+        const LOWERS_EPILOG = 8192;
     }
 }
 

@@ -148,6 +148,14 @@ pub fn fixed_register(operand: &RegOperand) -> Option<Reg> {
     (!operand.is_virtual() && !operand.flags.contains(RegFlags::RENAMABLE)).then_some(operand.reg)
 }
 
+/// Whether it tells others something, and waits for no one.
+pub fn is_signal(instr: &Instr) -> bool {
+    Named::BarrierSignal.is(instr) || Named::Message.is(instr)
+}
+
+/// A bit of [`asm_flags`].
+pub const ASM_DIALECT: i64 = 4;
+
 /// The flag word of inline assembly.
 pub fn asm_flags(asm: &Instr) -> i64 {
     asm.operands.get(1).and_then(Operand::as_imm).unwrap_or(-1)

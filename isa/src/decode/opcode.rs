@@ -142,7 +142,7 @@ pub enum Named {
     /// A move of a constant to a VGPR or an AGPR.
     MoveToEither,
     GenericBranchIf,
-    /// One that `si-mode-register` gives a rounding of its own, and then sets the mode back.
+    /// One that `si-mode-register` gives a rounding of its own, by writing the mode.
     OwnRounding,
 }
 

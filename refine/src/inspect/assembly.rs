@@ -9,8 +9,6 @@ use waveproof_mir::{Instr, Operand, Reg, RegFile, RegFlags, RegOperand};
 use super::doubts::is_special;
 use crate::{Outcome, Pair, Side, Verdict};
 
-const DIALECT: i64 = 4;
-
 /// Each piece of assembly has to be as some piece of the input with its text is.
 pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     let of = |side| pair.function(side).instrs().filter(|instr| Kind::of(instr.opcode) == Kind::InlineAsm);
@@ -26,7 +24,7 @@ pub(crate) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
     // Any flag but the dialect only holds later passes back.
     let gains_flags = |ours: &&Instr| {
         let [old, new] = [*ours, changed].map(decode::asm_flags);
-        (old & !new | (old ^ new) & DIALECT) == 0 && has_same_operands(pair, ours, changed)
+        (old & !new | (old ^ new) & decode::ASM_DIALECT) == 0 && has_same_operands(pair, ours, changed)
     };
     // Without a source, an early clobber says nothing.
     let has_no_source = |ours: &&Instr| {

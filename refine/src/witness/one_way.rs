@@ -4,9 +4,8 @@
 use rustc_hash::FxHashSet;
 use waveproof_isa::alias::Ordering;
 use waveproof_isa::concrete::Location;
-use waveproof_isa::decode::{Fence, Named};
+use waveproof_isa::decode::{Fence, Named, is_signal};
 use waveproof_machine::{Access, Event, Program};
-use waveproof_mir::Instr;
 
 use super::compare::Traced;
 use crate::Pair;
@@ -18,11 +17,6 @@ enum Way {
 }
 
 type At<'s, 'r, 'd> = (&'s Traced<'r, 'd>, &'s Event<'d>);
-
-/// Whether it tells others something, and waits for no one.
-fn is_signal(instr: &Instr) -> bool {
-    Named::BarrierSignal.is(instr) || Named::Message.is(instr)
-}
 
 /// The one way in which accesses may pass `event`, if there is one.
 fn way(program: &Program<'_>, event: &Event<'_>) -> Option<Way> {

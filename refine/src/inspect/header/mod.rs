@@ -8,7 +8,7 @@ mod stack;
 use waveproof_isa::abi;
 use waveproof_isa::decode::{Kind, is_phi};
 use waveproof_isa::target::{Generation, Target};
-use waveproof_mir::{Function, ModeInfo};
+use waveproof_mir::{Function, Instr, ModeInfo};
 
 use crate::{Outcome, Pair, Side, Verdict, layout};
 
@@ -78,15 +78,12 @@ pub(super) fn needs_no_target(before: &Function, after: &Function) -> bool {
 /// The passes that take a function out of SSA form refuse one that says that it has left it. The first of them lowers the
 /// PHIs, and leaves the rest to the second.
 fn leaves_ssa_early(before: &Function, after: &Function) -> bool {
-    let has_left = |function: &Function| abi::key(&function.other_keys, "isSSA") == Some("false");
-    let count = |function: &Function, kinds: &[Kind]| {
-        function.instrs().filter(|it| kinds.contains(&Kind::of(it.opcode))).count()
-    };
-    let stays = |kinds: &[Kind]| count(after, kinds) > 0 && count(after, kinds) >= count(before, kinds);
+    let is_unlowered = |it: &&Instr| matches!(Kind::of(it.opcode), Kind::Phi | Kind::RegSequence | Kind::InsertSubreg);
+    let count = |function: &Function| function.instrs().filter(is_unlowered).count();
     before.claims_ssa
-        && has_left(after)
+        && abi::key(&after.other_keys, "isSSA") == Some("false")
         && !after.claims_no_phis
-        && stays(&[Kind::Phi, Kind::RegSequence, Kind::InsertSubreg])
+        && count(after) >= count(before).max(1)
 }
 
 /// A function that may have PHIs may not have fixed registers that are live into a later block.
