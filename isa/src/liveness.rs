@@ -108,6 +108,18 @@ impl Liveness {
         Liveness::of(function, graph, |instr| Footprint::listed(instr, function))
     }
 
+    /// Shows `visit` each instruction, from the last to the first, with its listed operands and what is live behind it.
+    pub fn walk_back<'f>(&self, function: &'f Function, mut visit: impl FnMut(&'f Instr, &Footprint, &RegSet)) {
+        for (block, live) in function.blocks.iter().zip(&self.live_out).rev() {
+            let mut live = live.clone();
+            for instr in block.instrs.iter().rev() {
+                let footprint = Footprint::listed(instr, function);
+                visit(instr, &footprint, &live);
+                live.step_back(&footprint);
+            }
+        }
+    }
+
     pub fn of(function: &Function, graph: &Graph, footprint: impl Fn(&Instr) -> Footprint) -> Liveness {
         let blocks = &function.blocks;
         // Each block is read once: what it needs from before it, and what it writes.

@@ -33,7 +33,7 @@ impl<'d> Machine<'_, 'd> {
     fn spelling(&self, instr: &Instr) -> Option<Val<'d>> {
         (!self.settings.is_replay && !self.settings.is_from_generic).then_some(())?;
         let fixed = Vec::from_iter(decode::asm_values(instr).into_iter().map(|value| fixed_register(value.as_reg()?)));
-        Some(self.wave.constant(64, FxBuildHasher.hash_one((fixed, decode::asm_flags(instr) & ASM_DIALECT))))
+        Some(self.token((fixed, decode::asm_flags(instr) & ASM_DIALECT)))
     }
 
     /// Each result among those is an unknown function of `args`, which goes by the name of its register if that is fixed.
@@ -52,7 +52,7 @@ impl<'d> Machine<'_, 'd> {
         let (name, mut values) = (Symbol::from(text), decode::asm_values(instr));
         let extras = self.asm_extras(instr).into_iter().filter(|it| it.as_reg().is_some_and(|reg| !reg.is_def()));
         let fixed = Vec::from_iter(extras.clone().filter_map(|it| fixed_register(it.as_reg()?)));
-        let names = (!fixed.is_empty()).then(|| self.wave.constant(64, FxBuildHasher.hash_one(fixed)));
+        let names = (!fixed.is_empty()).then(|| self.token(fixed));
         values.extend(extras);
         let values = || values.iter().copied();
         if !decode::asm_has_effects(instr) {

@@ -1,8 +1,7 @@
 //! Instructions whose results are not modelled, and effects.
 
-use std::hash::BuildHasher;
+use std::fmt::Debug;
 
-use rustc_hash::FxBuildHasher;
 use waveproof_isa::alias::Base;
 use waveproof_isa::decode::{
     self, Effects, Family, Fence, HardwareField, Marks, MatrixProduct, MatrixUnit, Named, Opaque, is_real_operand,
@@ -34,8 +33,8 @@ fn real_operands(instr: &Instr) -> impl Iterator<Item = &Operand> + Clone {
         .filter(move |operand| operand.as_reg().is_none_or(|reg| is_real_operand(instr, reg) && !is_ambient(reg)))
 }
 
-/// Tells apart the lists of registers that the hardware, or a trap handler, finds by name.
-fn names(instr: &Instr) -> u64 {
+/// The registers that the hardware, or a trap handler, finds by name, each with whether it is written.
+fn names(instr: &Instr) -> Vec<(Reg, bool)> {
     let is_trap = Marks::TRAP.on(instr);
     let is_named = |reg: &&RegOperand| {
         reg.is_implicit()
@@ -43,7 +42,7 @@ fn names(instr: &Instr) -> u64 {
             && matches!(reg.reg, Reg::Phys(own) if is_trap || !matches!(own.file, RegFile::Vgpr | RegFile::Agpr))
     };
     let named = real_operands(instr).filter_map(Operand::as_reg).filter(is_named);
-    FxBuildHasher.hash_one(Vec::from_iter(named.map(|reg| (reg.reg, reg.is_def()))))
+    named.map(|reg| (reg.reg, reg.is_def())).collect()
 }
 
 /// Whether a fence concerns no other thread, or has a mark that may limit it to some kinds of memory.
@@ -150,10 +149,7 @@ impl<'d> Machine<'_, 'd> {
             uses.extend(firsts.into_iter().map(|first| Observed::new("lane 0 with no lane on", Shape::Scalar, first)));
         }
         if !self.settings.is_replay && !self.settings.is_from_generic {
-            uses.insert(
-                0,
-                Observed::new("the names of its registers", Shape::Scalar, self.wave.constant(64, names(instr))),
-            );
+            uses.insert(0, Observed::new("the names of its registers", Shape::Scalar, self.token(names(instr))));
         }
         // It may update floats, by the denormal mode.
         let may_update = Marks::ATOMIC.on(instr) || (effects == Effects::Any && Family::Lds.has(instr));
@@ -210,6 +206,11 @@ impl<'d> Machine<'_, 'd> {
         self.define(defs, false, |result, vector, width| {
             Val::apply(domain, Op::Opaque { name, result, vector: vector && may_vary }, width, &[number.id()])
         })
+    }
+
+    /// A term that no proof can take for that of other `facts`.
+    pub(crate) fn token(&self, facts: impl Debug) -> Val<'d> {
+        Val::uninterpreted(format!("{facts:?}"), 64, &[self.wave.constant(1, 0)])
     }
 
     /// A sample takes derivatives from the whole quad, whichever of its lanes are on.

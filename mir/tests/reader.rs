@@ -83,6 +83,7 @@ fn errors_name_line_and_cause() {
         (with_body("S_NOP\u{a0}0"), "the line has no-break spaces"),
         (with_body("\u{1b}[32mS_NOP 0"), "colour codes"),
         (with_body("BUNDLE {"), "t.mir:5: a bundle is not closed"),
+        (with_body("S_NOP 0 :: (load (<vscale x 2 x s32>))"), "t.mir:5: expected a type of a fixed size"),
         (with_body("S_NOP 0").repeat(2), "t.mir:8: function 'f' is defined twice"),
         ("name: f\nbody: |\n  bb.0:\n    $vgpr0 = V_MOV_B32_e32 0, impl".into(), "may be truncated"),
         ("name: f\nstack:\n  - { id: 0, size: four }\n".into(), "t.mir:2: in 'stack': expected a number"),

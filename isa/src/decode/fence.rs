@@ -41,6 +41,10 @@ impl Fence {
         self.scope == SINGLE_THREAD
     }
 
+    pub fn is_for_the_system(self) -> bool {
+        self.scope == SYSTEM
+    }
+
     /// Whether it may order all that `other` does.
     pub fn may_cover(self, other: Fence) -> bool {
         (self.ordering == other.ordering || self.ordering >= other.ordering.max(ACQUIRE_RELEASE))

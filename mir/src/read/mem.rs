@@ -30,7 +30,11 @@ pub(super) fn operand(text: &str) -> Scan<MemOperand> {
     while !matches!(cursor.peek(), None | Some(b',')) {
         let start = cursor;
         match cursor.peek() {
-            Some(b'(') => mem.bytes = type_bits(cursor.parenthesized()?).map(|bits| bits.div_ceil(8)),
+            Some(b'(') => {
+                let bits =
+                    type_bits(cursor.parenthesized()?).ok_or_else(|| start.expected("a type of a fixed size"))?;
+                mem.bytes = Some(bits.div_ceil(8));
+            }
             Some(b'0'..=b'9') => mem.bytes = cursor.unsigned()?.try_into().ok(),
             Some(b'"') => drop(cursor.identifier()?),
             _ => match cursor.word() {

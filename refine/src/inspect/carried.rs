@@ -2,7 +2,7 @@
 //! the passes that lower what selection leaves split blocks and write SCC and VCC without a look.
 
 use waveproof_isa::class::Bank;
-use waveproof_isa::decode::{self, Family, Footprint, Indexed, Kind, LaneControl, Marks, Named, Part};
+use waveproof_isa::decode::{self, Family, Indexed, Kind, LaneControl, Marks, Named, Part};
 use waveproof_isa::lapses::listed_liveins;
 use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table;
@@ -57,23 +57,19 @@ pub(super) fn first_new<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
             all.extend(&listed_liveins(&program.function.blocks[at], program.function));
         }
         all.remove(PhysReg::SCC.into());
-        let blocks = program.function.blocks.iter().zip(&program.liveness.live_out);
-        for (block, live) in blocks.filter(|(block, _)| expands(program, block)) {
-            let mut live = live.clone();
-            for instr in block.instrs.iter().rev() {
-                let footprint = Footprint::listed(instr, program.function);
-                footprint.writes.iter().for_each(|part| live.remove(*part));
-                match expansion(program, instr, may_move) {
-                    Some(Expansion::Blocks) => all.extend(&live),
-                    Some(Expansion::Flags) => [PhysReg::SCC, PhysReg::VCC]
-                        .map(Part::from)
-                        .into_iter()
-                        .filter(|flag| live.meets(*flag))
-                        .for_each(|flag| all.insert(flag)),
-                    None => {}
+        if program.function.blocks.iter().any(|block| expands(program, block)) {
+            program.liveness.walk_back(program.function, |instr, footprint, live| {
+                let Some(expansion) = expansion(program, instr, may_move) else { return };
+                let mut across = live.clone();
+                footprint.writes.iter().for_each(|part| across.remove(*part));
+                match expansion {
+                    Expansion::Blocks => all.extend(&across),
+                    Expansion::Flags => {
+                        let flags = [PhysReg::SCC, PhysReg::VCC].map(Part::from).into_iter();
+                        flags.filter(|flag| across.meets(*flag)).for_each(|flag| all.insert(flag));
+                    }
                 }
-                live.step_back(&footprint);
-            }
+            });
         }
         all
     };

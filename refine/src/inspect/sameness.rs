@@ -177,9 +177,9 @@ pub(super) fn has_same_roles(before: &Function, after: &Function) -> bool {
     const HARMLESS: [&str; 5] =
         ["%ir-block.", "align ", "bb_id ", "ir-block-address-taken", "machine-block-address-taken"];
     fn roles(block: &Block) -> Vec<&str> {
-        // So much padding may put a block out of the reach of a branch.
-        let is_far =
-            |it: &str| it.strip_prefix("align ").is_some_and(|bytes| !matches!(bytes.parse(), Ok(0..=256_u32)));
+        // More padding may put a block out of the reach of a branch.
+        let is_modest = |bytes: u32| bytes <= 256 && bytes.count_ones() <= 1;
+        let is_far = |it: &str| it.strip_prefix("align ").is_some_and(|bytes| !bytes.parse().is_ok_and(is_modest));
         let attributes = block.label.split_once('(').into_iter().flat_map(|(_, list)| list.split([',', ')']));
         attributes
             .map(str::trim)

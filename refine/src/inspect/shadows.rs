@@ -99,19 +99,14 @@ fn narrow_writes<'f>(program: &Program<'f>) -> Vec<(&'f Instr, Part)> {
 
 /// The writes behind a change of exec whose result is live at the next.
 fn outlasting<'f>(program: &Program<'f>) -> Vec<(&'f Instr, Part)> {
-    let (function, mut found, mut at_change) = (program.function, Vec::new(), RegSet::default());
-    let mut pending = Vec::new();
-    for (block, live) in function.blocks.iter().zip(&program.liveness.live_out).rev() {
-        let mut live = live.clone();
-        for instr in block.instrs.iter().rev() {
-            if writes_exec(instr) {
-                found.append(&mut pending);
-                at_change = live.clone();
-            }
-            pending.extend(written(program, instr).filter(|part| at_change.meets(*part)).map(|part| (instr, part)));
-            live.step_back(&Footprint::listed(instr, function));
+    let (mut found, mut pending, mut at_change) = (Vec::new(), Vec::new(), RegSet::default());
+    program.liveness.walk_back(program.function, |instr, _, live| {
+        if writes_exec(instr) {
+            found.append(&mut pending);
+            at_change = live.clone();
         }
-    }
+        pending.extend(written(program, instr).filter(|part| at_change.meets(*part)).map(|part| (instr, part)));
+    });
     found
 }
 

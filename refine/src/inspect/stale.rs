@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashSet;
 use waveproof_isa::abi::{self, Convention, Mask, Stage};
-use waveproof_isa::decode::{Footprint, Inert, Kind, Part, is_phi};
+use waveproof_isa::decode::{Inert, Kind, Part, is_phi};
 use waveproof_isa::lapses::{Cause, listed_liveins};
 use waveproof_isa::liveness::Liveness;
 use waveproof_machine::Program;
@@ -48,26 +48,17 @@ fn ends_before_listed_uses<'f>(program: &Program<'f>) -> Vec<(&'f Instr, Reg)> {
     if !function.instrs().any(only_lists) {
         return found;
     }
-    for (block, mut live) in function.blocks.iter().zip(Liveness::listed(function, &program.graph).live_out) {
-        for instr in block.instrs.iter().rev() {
-            let footprint = Footprint::listed(instr, function);
-            let is_early = |it: &&RegOperand| {
-                Part::of(it, function).is_some_and(|part| {
-                    live.meets(part)
-                        && (it.flags.contains(RegFlags::DEAD)
-                            || (it.flags.contains(RegFlags::KILLED) && !footprint.writes(part)))
-                })
-            };
-            found.extend(
-                instr
-                    .regs()
-                    .filter(|it| it.is_virtual() && !is_phi(instr) && !is_header(instr))
-                    .filter(is_early)
-                    .map(|it| (instr, it.reg)),
-            );
-            live.step_back(&footprint);
-        }
-    }
+    Liveness::listed(function, &program.graph).walk_back(function, |instr, footprint, live| {
+        let is_early = |it: &&RegOperand| {
+            Part::of(it, function).is_some_and(|part| {
+                live.meets(part)
+                    && (it.flags.contains(RegFlags::DEAD)
+                        || (it.flags.contains(RegFlags::KILLED) && !footprint.writes(part)))
+            })
+        };
+        let virtuals = instr.regs().filter(|it| it.is_virtual() && !is_phi(instr) && !is_header(instr));
+        found.extend(virtuals.filter(is_early).map(|it| (instr, it.reg)));
+    });
     found
 }
 

@@ -34,7 +34,7 @@ use program::{Program, has_caller};
 pub(crate) use release::early_releases;
 use waveproof_isa::alias::IrModule;
 use waveproof_isa::decode::waits::{Class, is_soft};
-use waveproof_isa::decode::{Branch, Family, Footprint, Kind};
+use waveproof_isa::decode::{Branch, Family, Kind};
 use waveproof_isa::flow::Graph;
 use waveproof_isa::liveness::Liveness;
 use waveproof_isa::target::Target;
@@ -194,17 +194,13 @@ fn has_only_dead_loads(function: &Function) -> bool {
         matches!(Class::of(instr.opcode), Class::Vector(_) | Class::Scalar | Class::Shared(_))
             && instr.regs().any(RegOperand::is_def)
     };
-    function.instrs().any(loads) && {
-        let liveness = Liveness::listed(function, &Graph::of(function));
-        function.blocks.iter().zip(liveness.live_out).all(|(block, mut live)| {
-            block.instrs.iter().rev().all(|instr| {
-                let footprint = Footprint::listed(instr, function);
-                let is_used = loads(instr) && footprint.writes.iter().any(|part| live.meets(*part));
-                live.step_back(&footprint);
-                !is_used
-            })
-        })
+    let mut are_dead = function.instrs().any(loads);
+    if are_dead {
+        Liveness::listed(function, &Graph::of(function)).walk_back(function, |instr, footprint, live| {
+            are_dead &= !(loads(instr) && footprint.writes.iter().any(|part| live.meets(*part)));
+        });
     }
+    are_dead
 }
 
 /// An input that has no wait and needs none may be finished. Then no pass will add the wait that the output needs.

@@ -214,9 +214,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
     fn other_effect(&self, source: &Event<'a>, target: &Event<'b>) -> Result<Contradiction, Stop> {
         let is_fence = |instr: &waveproof_mir::Instr| Kind::of(instr.opcode) == Kind::Other(Effects::Fence);
         // Lowering leaves nothing of a fence for one wave, and the text does not say which scope that is.
-        let may_be_lowered = source
-            .instr
-            .is_some_and(|fence| is_fence(fence) && fence.operands.get(1).and_then(|scope| scope.as_imm()) != Some(1))
+        let may_be_lowered = source.instr.and_then(Fence::of).is_some_and(|fence| !fence.is_for_the_system())
             && !self.pair.function(Side::After).instrs().any(is_fence);
         let is_unknown = |event: &Event| matches!(event.kind, EventKind::Opaque(_));
         // A test's `S_NOP` is no effect of a real program, and may be respelled.

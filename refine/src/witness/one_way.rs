@@ -38,7 +38,9 @@ fn way(program: &Program<'_>, event: &Event<'_>) -> Option<Way> {
 pub(super) fn is_passed(pair: &Pair<'_>, before: At<'_, '_, '_>, after: At<'_, '_, '_>) -> bool {
     match way(&pair.programs[0], before.1) {
         _ if before.1.instr.is_some_and(is_signal) && before.1.kind != after.1.kind => false,
-        Some(Way::Down) => comes_later(before, after, &pair.programs[1], Way::Down),
+        Some(Way::Down) => {
+            comes_later(before, after, &pair.programs[1], Way::Down) || is_forwarded(pair, before, after)
+        }
         Some(Way::Up) => comes_later(after, before, &pair.programs[0], Way::Up),
         None => false,
     }
@@ -47,12 +49,36 @@ pub(super) fn is_passed(pair: &Pair<'_>, before: At<'_, '_, '_>, after: At<'_, '
 /// Whether some byte is accessed before the event in `first`, and in `second`, a run of `program`, only after it and
 /// before any event that is not `open` in the same way.
 fn comes_later(first: At<'_, '_, '_>, second: At<'_, '_, '_>, program: &Program<'_>, open: Way) -> bool {
-    let (run, start) = (second.0.run, second.1.accesses);
-    let mut later = run.events.iter().skip_while(|event| !std::ptr::eq(*event, second.1)).skip(1);
-    let wall = later.find(|event| way(program, event).map_or(!event.memory.is_empty(), |way| way != open));
-    let end = wall.map_or(run.accesses.len(), |wall| wall.accesses);
-    let (early, late) = (bytes(second.0, &run.accesses[..start]), bytes(second.0, &run.accesses[start..end]));
-    bytes(first.0, &first.0.run.accesses[..first.1.accesses]).difference(&early).any(|byte| late.contains(byte))
+    let (early, late) = (bytes(second.0, so_far(second)), bytes(second.0, behind(second, program, open)));
+    bytes(first.0, so_far(first)).difference(&early).any(|byte| late.contains(byte))
+}
+
+/// Whether the output no longer loads, behind an acquire, a byte that the input stores ahead of it. With no release in
+/// between, a wave that overwrote the byte would race with that store.
+fn is_forwarded(pair: &Pair<'_>, before: At<'_, '_, '_>, after: At<'_, '_, '_>) -> bool {
+    let [input, output] = &pair.programs;
+    let earlier = before.0.run.events.iter().take_while(|event| !std::ptr::eq(*event, before.1));
+    let start = earlier.filter(|event| is_wall(input, event, Way::Down)).last().map_or(0, |wall| wall.accesses);
+    let stored = bytes(before.0, &so_far(before)[start..]);
+    let [old, new] =
+        [bytes(before.0, behind(before, input, Way::Down)), bytes(after.0, behind(after, output, Way::Down))];
+    old.difference(&new).any(|&(writes, location)| !writes && stored.contains(&(true, location)))
+}
+
+/// Whether no access may pass `event` in the way that is `open`.
+fn is_wall(program: &Program<'_>, event: &Event<'_>, open: Way) -> bool {
+    way(program, event).map_or(!event.memory.is_empty(), |way| way != open)
+}
+
+fn so_far<'r, 'd>((side, event): At<'_, 'r, 'd>) -> &'r [Access<'d>] {
+    &side.run.accesses[..event.accesses]
+}
+
+/// The accesses from the event up to the next wall.
+fn behind<'r, 'd>((side, event): At<'_, 'r, 'd>, program: &Program<'_>, open: Way) -> &'r [Access<'d>] {
+    let mut later = side.run.events.iter().skip_while(|other| !std::ptr::eq(*other, event)).skip(1);
+    let end = later.find(|other| is_wall(program, other, open)).map_or(side.run.accesses.len(), |wall| wall.accesses);
+    &side.run.accesses[event.accesses..end]
 }
 
 /// Each with whether it is written.
