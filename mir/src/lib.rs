@@ -16,7 +16,7 @@ mod renumber;
 pub use function::*;
 pub use instr::*;
 pub use print::{ir_document, module_text};
-pub use read::{Document, Dump, ParseError, Source, decode_text, limits, read_bytes, read_text};
+pub use read::{Document, Dump, ParseError, Source, decode_text, is_known_argument, limits, read_bytes, read_text};
 pub use reg::*;
 /// An interned string: opcodes, register classes and other names from a small vocabulary.
 pub use ustr::Ustr as Symbol;

@@ -3,6 +3,7 @@
 //! [`Judge::transform`] and [`Judge::decide`] are separate, so that a caller can skip proofs or overlap them with
 //! the next batch. [`Judge::judge`] does both.
 
+mod names;
 mod pair;
 mod spec;
 mod truncation;

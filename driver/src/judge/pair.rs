@@ -11,6 +11,7 @@ use waveproof_refine::{Duties, Outcome, Pair, Setting, Verdict};
 use waveproof_search::Prover;
 
 use super::Transformed;
+use super::names::dangling;
 
 /// What `check` says of a pair: the prover's verdict, or `unchanged`, or `invalid` by our own legality rules.
 pub fn check_pair(prover: &mut Prover, before: &Function, after: &Function, target: &Target) -> Outcome {
@@ -32,6 +33,13 @@ pub fn check_pair_of(
         printed.filter(|_| outcome.verdict.is_accepted()).and_then(|printed| redefined(after, module?, printed))
     {
         return Outcome::because(Verdict::Unknown, "the IR of the output says something else of a pointer").at(instr);
+    }
+    // An input that names what is not there is an excerpt.
+    if outcome.verdict.is_accepted()
+        && dangling(before, module).is_none()
+        && let Some(name) = dangling(after, printed.or(module))
+    {
+        return Outcome::because(Verdict::Unknown, format!("the output names {name}, which is not defined"));
     }
     let target = target_of(before, target);
     match illegality(after, &target) {

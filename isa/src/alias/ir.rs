@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::spelling;
 use crate::facts::{self, Extension, Facts, Variable};
@@ -24,6 +24,7 @@ pub struct IrModule {
     facts: FxHashMap<String, Facts>,
     /// Most checks need none of these, so they are read from `text` on demand.
     hints: OnceLock<FxHashMap<String, Hints>>,
+    names: OnceLock<FxHashSet<String>>,
     text: String,
     /// An assumption may tell alias analysis that any two pointers are in different objects.
     pub(super) has_separate_storage: bool,
@@ -105,6 +106,21 @@ impl IrModule {
 
     pub fn hints(&self, function: &str) -> Option<&Hints> {
         self.hints.get_or_init(|| Hints::of_module(&self.text)).get(function)
+    }
+
+    /// Whether it has a global, value, block or node of this name, with its `@`, `%` or `!` and without quotes.
+    pub fn has_name(&self, name: &str) -> bool {
+        let all = || {
+            let labels =
+                self.text.lines().filter(|line| line.get(name_length(line)..).is_some_and(|it| it.starts_with(':')));
+            let labels = labels.map(|line| format!("%{}", &line[..name_length(line)]));
+            names_in(&self.text, &["@", "%", "!"])
+                .map(str::to_owned)
+                .chain(labels)
+                .map(|name| name.replace('"', ""))
+                .collect()
+        };
+        self.names.get_or_init(all).contains(name)
     }
 
     /// By its name with the `@`.
@@ -292,4 +308,12 @@ fn pointer(definition: &str) -> Option<Pointer> {
         _ => return None,
     };
     Some((origin, typed.and_then(space_of)))
+}
+
+/// The names in `text` that follow one of `sigils`, with that.
+pub fn names_in<'t>(text: &'t str, sigils: &'static [&str]) -> impl Iterator<Item = &'t str> {
+    text.match_indices(['@', '%', '!']).filter_map(move |(at, _)| {
+        let start = at + sigils.iter().find(|sigil| text[at..].starts_with(**sigil))?.len();
+        Some(&text[at..start + name_length(&text[start..])])
+    })
 }

@@ -6,7 +6,7 @@ mod spelling;
 
 use claim::Object;
 pub use claim::{Base, Claim, Ordering, address_space};
-pub use ir::IrModule;
+pub use ir::{IrModule, names_in};
 pub(crate) use ir::{fields, name_length, without_comment};
 
 /// The flag of a load after which nothing needs its bytes.

@@ -84,6 +84,11 @@ pub fn is_skipped_export(instr: &Instr) -> bool {
     instr.opcode == "EXP" && instr.operands.get(VALID_MASK) == Some(&Operand::Imm(0))
 }
 
+/// Whether it is such an export, and sends no channel either.
+pub fn is_empty_export(instr: &Instr) -> bool {
+    is_skipped_export(instr) && instr.explicit().last() == Some(&Operand::Imm(0))
+}
+
 /// Whether the operand at `index` is a channel that an export leaves out. It has a target, four sources, and fields for the
 /// valid mask, compression and the channels.
 pub fn is_unsent(instr: &Instr, index: usize) -> bool {

@@ -4,8 +4,8 @@ use rustc_hash::FxHashSet;
 
 use super::cursor::{Cursor, Scan};
 use super::instr::{InstrReader, index_and_name};
-use super::{Fault, limits};
-use crate::{Block, BlockId, Function, Operand, Reg, VReg};
+use super::{Fault, excerpt, limits};
+use crate::{Block, BlockId, Function, Operand, Reg, StackRef, VReg};
 
 /// `llc` 22 takes the first argument of such a call for its callee, and cannot read what it then prints.
 const LOCAL_AS_GLOBAL: &str = "G_GLOBAL_VALUE names no global; is an intrinsic called that this llc does not know?";
@@ -27,6 +27,7 @@ pub(super) fn read<'a>(function: &mut Function, lines: impl Iterator<Item = (&'a
         if line.contains("= G_GLOBAL_VALUE %") {
             return Err(Fault::at(number, LOCAL_AS_GLOBAL));
         }
+
         reader.line(Cursor::new(line), number).map_err(|message| Fault::at(number, message + pasted(line)))?;
     }
     if reader.in_bundle {
@@ -36,6 +37,7 @@ pub(super) fn read<'a>(function: &mut Function, lines: impl Iterator<Item = (&'a
     function.vregs = reader.instrs.vregs;
     let names = reader.instrs.named;
     check_references(function, |reg| names.iter().find(|(_, named)| **named == reg).map(|(name, _)| *name))?;
+
     if !names.is_empty() {
         number_named_registers(function, names);
     }
@@ -65,6 +67,9 @@ impl<'a> BodyReader<'a> {
             }
         }
         let block = self.blocks.last_mut().ok_or_else(|| cursor.expected("a block label such as 'bb.0:'"))?;
+        if !block.instrs.is_empty() && matches!(cursor.peek_word(), "successors" | "liveins") {
+            return Err(cursor.expected("an instruction; the lists of a block come before its first"));
+        }
         if cursor.eat("successors") {
             cursor.expect(":")?;
             let successors = block.successors.get_or_insert_default();
@@ -164,6 +169,31 @@ fn check_references<'a>(function: &Function, name_of: impl Fn(VReg) -> Option<&'
                 _ => continue,
             };
             return Err(Fault::at(instr.line, message));
+        }
+    }
+    Ok(())
+}
+
+/// A reference to a block or a stack object may repeat its name, which the tree does not keep. `first` is the line at which the
+/// `body` of the function starts.
+pub(super) fn check_names(function: &Function, body: &str, first: u32) -> Result<(), Fault> {
+    let name_of = |kind, id| match kind {
+        "%bb." => {
+            let label = &function.blocks.iter().find(|block| block.id.0 == id)?.label;
+            Cursor { rest: label.strip_prefix('.')? }.identifier().ok()
+        }
+        _ => function.stack.iter().find(|object| object.id == StackRef { fixed: false, id })?.name.as_deref(),
+    };
+    for kind in ["%bb.", "%stack."] {
+        for at in memchr::memmem::find_iter(body.as_bytes(), kind) {
+            let mut cursor = Cursor { rest: &body[at + kind.len()..] };
+            let Some(id) = cursor.index().ok().filter(|_| cursor.eat_tight(".")) else { continue };
+            let Some(name) = cursor.identifier().ok().filter(|name| !name.starts_with('"')) else { continue };
+            let is_comment = || body[..at].rsplit('\n').next().is_some_and(|line| line.contains([';', '#', '"']));
+            if name_of(kind, id) != Some(name) && !is_comment() {
+                let line = first + body[..at].matches('\n').count() as u32;
+                return Err(Fault::at(line, format!("the name of {kind}{id} is not '{}'", excerpt(name))));
+            }
         }
     }
     Ok(())

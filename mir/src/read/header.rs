@@ -7,7 +7,7 @@ use std::cell::RefCell;
 
 use super::cursor::{Scan, is_name_byte};
 use super::yaml::{self, Value};
-use super::{Document, Fault, body, dump, excerpt, indent_of, is_blank, limits, raw_lines};
+use super::{Document, Fault, body, dump, excerpt, indent_of, is_blank, limits, raw_lines, schema};
 use crate::newer::MODE_PREFIX;
 use crate::{
     FrameInfo, Function, MachineInfo, ModeInfo, OtherKeys, Reg, StackKind, StackObject, StackRef, VReg, VRegInfo,
@@ -116,7 +116,12 @@ pub(super) fn function(document: &Document) -> Result<Function, Fault> {
         if !seen.insert(entry.key) {
             return Err(Fault::at(entry.line, format!("the key '{}' is given twice; is a '---' missing?", entry.key)));
         }
-        match (entry.key, entry.value.trim_ascii()) {
+        let word = match schema::is_flag(entry.key).then(|| entry.read(Value::boolean)).transpose()? {
+            Some(true) => "true",
+            Some(false) => "false",
+            None => entry.value.trim_ascii(),
+        };
+        match (entry.key, word) {
             ("name", _) => function.name = entry.read(|value| value.text().map(str::to_owned))?,
             ("tracksRegLiveness", _) => function.tracks_reg_liveness = entry.read(Value::boolean)?,
             ("registers", _) => registers(&entry, &mut function)?,
@@ -137,10 +142,12 @@ pub(super) fn function(document: &Document) -> Result<Function, Fault> {
             ("noVRegs", "true") => function.claims_no_vregs = true,
             ("hasFakeUses", _) | ("alignment", "1") => {}
             (key, word) => {
-                let value = Some(entry.value.trim_ascii_end()).filter(|lines| lines.contains('\n')).unwrap_or(word);
+                let is_long = |lines: &&str| lines.contains('\n') && !schema::is_flag(key);
+                let value = Some(entry.value.trim_ascii_end()).filter(is_long).unwrap_or(word);
                 // The text is printed back as it is, so it has to be YAML.
-                if word != "[]" && !word.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-                    Entry { text: &format!("{key}: {value}"), ..entry }.read(|_| Ok(()))?;
+                if word != "[]" || key == "alignment" {
+                    Entry { text: &format!("{key}: {value}"), value, ..entry }
+                        .read(|value| schema::check(key, value))?;
                 }
                 function.other_keys.push((key.into(), value.into()));
             }
@@ -150,8 +157,13 @@ pub(super) fn function(document: &Document) -> Result<Function, Fault> {
         return Err(Fault::at(function.line, "the function has no 'name:'"));
     }
     function.stack.sort_by_key(|object| object.id.fixed);
+    let mut objects = rustc_hash::FxHashSet::default();
+    if let Some(again) = function.stack.iter().find(|object| !objects.insert(object.id)) {
+        return Err(Fault::at(function.line, format!("the stack object {} is defined twice", again.id)));
+    }
     if let Some((text, line)) = body {
         body::read(&mut function, raw_lines(text).zip(line..))?;
+        body::check_names(&function, text, line)?;
     }
     if !function.vregs.is_empty() {
         function.other_keys.retain(|(key, _)| *key != "noVRegs");
@@ -159,10 +171,14 @@ pub(super) fn function(document: &Document) -> Result<Function, Fault> {
     Ok(function)
 }
 
-fn keep(keys: &mut OtherKeys, key: &str, value: &Value) {
-    if !value.is_empty() {
+fn keep(keys: &mut OtherKeys, key: &str, value: &Value) -> Scan<()> {
+    schema::check(key, value)?;
+    if schema::is_flag(key) {
+        keys.push((key.into(), value.boolean()?.to_string().into()));
+    } else if !value.is_empty() {
         keys.push((key.into(), value.to_string().into()));
     }
+    Ok(())
 }
 
 fn virtual_register(number: u32) -> Scan<VReg> {
@@ -180,10 +196,15 @@ fn printed_register(row: &str) -> Option<(VReg, VRegInfo)> {
 
 fn registers(entry: &Entry, function: &mut Function) -> Result<(), Fault> {
     let printed = entry.value.strip_prefix('\n').and_then(|rows| rows.lines().map(printed_register).collect());
-    function.vregs = match printed {
-        Some(vregs) => vregs,
+    let rows: Vec<(VReg, VRegInfo)> = match printed {
+        Some(rows) => rows,
         None => entry.read(|list| list.items()?.iter().map(register).collect())?,
     };
+    let count = rows.len();
+    function.vregs = rows.into_iter().collect();
+    if function.vregs.len() < count {
+        return Err(Fault::at(entry.line, "in 'registers': an id is given twice"));
+    }
     Ok(())
 }
 
@@ -193,7 +214,7 @@ fn register(row: &Value) -> Scan<(VReg, VRegInfo)> {
         match key {
             "id" => id = Some(virtual_register(value.number()?)?),
             "class" => class = Some(value.text()?.into()),
-            _ => keep(&mut other_keys, key, value),
+            _ => keep(&mut other_keys, key, value)?,
         }
     }
     let (id, class) = id.zip(class).ok_or_else(|| row.expected("an id and a class"))?;
@@ -204,20 +225,12 @@ fn livein(row: &Value) -> Scan<(Reg, Option<VReg>)> {
     let (mut reg, mut copy) = (None, None);
     for (key, value) in row.entries()?.filter(|(_, value)| !value.is_empty()) {
         match (key, value.text()?.parse()?) {
-            ("reg", physical) => reg = Some(physical),
+            ("reg", physical @ (Reg::Phys(_) | Reg::Named(_) | Reg::None)) => reg = Some(physical),
             ("virtual-reg", Reg::Virt(reg)) => copy = Some(virtual_register(reg.0)?),
             _ => return Err(row.expected("'reg' and 'virtual-reg'")),
         }
     }
     Ok((reg.ok_or_else(|| row.expected("'reg'"))?, copy))
-}
-
-fn alignment(value: &Value) -> Scan<Option<u64>> {
-    match value.number::<u64>()? {
-        0 => Ok(None),
-        bytes if bytes.is_power_of_two() => Ok(Some(bytes)),
-        _ => Err(value.expected("a power of two")),
-    }
 }
 
 fn stack_object(row: &Value, fixed: bool) -> Scan<StackObject> {
@@ -232,10 +245,10 @@ fn stack_object(row: &Value, fixed: bool) -> Scan<StackObject> {
             ("type", _) => return Err(value.expected("default, spill-slot or variable-sized")),
             ("offset", _) => object.offset = value.number()?,
             ("size", _) => object.size = value.number()?,
-            ("alignment", _) => object.alignment = alignment(value)?,
+            ("alignment", _) => object.alignment = value.alignment()?,
             ("stack-id", "sgpr-spill") => object.sgpr_spill = true,
             ("local-offset", _) => object.local_offset = Some(value.number()?),
-            _ => keep(&mut object.other_keys, key, value),
+            _ => keep(&mut object.other_keys, key, value)?,
         }
     }
     object.id = StackRef { fixed, id: id.ok_or_else(|| row.expected("an id"))? };
@@ -247,9 +260,9 @@ fn frame_info(table: &Value) -> Scan<FrameInfo> {
     for (key, value) in table.entries()? {
         match key {
             "stackSize" => frame.stack_size = value.number()?,
-            "maxAlignment" => frame.max_alignment = alignment(value)?,
+            "maxAlignment" => frame.max_alignment = value.alignment()?,
             "hasCalls" => frame.has_calls = value.boolean()?,
-            _ => keep(&mut frame.other_keys, key, value),
+            _ => keep(&mut frame.other_keys, key, value)?,
         }
     }
     Ok(frame)
@@ -290,7 +303,7 @@ fn machine_info(table: &Value) -> Scan<MachineInfo> {
             "mode" => mode(value, &mut info)?,
             // `-simplify-mir` leaves it out, and one form is compared with the other.
             "psInputAddr" if value.text() == Ok("0") => {}
-            _ => keep(&mut info.other_keys, key, value),
+            _ => keep(&mut info.other_keys, key, value)?,
         }
     }
     Ok(info)
@@ -300,7 +313,7 @@ fn mode(table: &Value, info: &mut MachineInfo) -> Scan<()> {
     for (key, value) in table.entries()? {
         match info.mode.fields().into_iter().find(|(name, _)| *name == key) {
             Some((_, field)) => *field = value.boolean()?,
-            None => keep(&mut info.other_keys, &format!("{MODE_PREFIX}{key}"), value),
+            None => keep(&mut info.other_keys, &format!("{MODE_PREFIX}{key}"), value)?,
         }
     }
     Ok(())

@@ -236,7 +236,11 @@ impl<'a> InstrReader<'a> {
     fn reg_operand(&mut self, cursor: &mut Cursor<'a>, mut flags: RegFlags) -> Scan<RegOperand> {
         while cursor.peek().is_some_and(|byte| byte.is_ascii_lowercase()) {
             let start = *cursor;
-            flags |= reg_flag(cursor.word()).ok_or_else(|| start.expected("a register"))?;
+            let flag = reg_flag(cursor.word()).ok_or_else(|| start.expected("a register"))?;
+            if flags.contains(flag) {
+                return Err(start.expected("each flag of a register once"));
+            }
+            flags |= flag;
         }
         let mut operand = RegOperand::new(self.reg(cursor)?, flags);
         if let Reg::Virt(reg) = operand.reg {
@@ -257,6 +261,7 @@ impl<'a> InstrReader<'a> {
             if let Some(index) = inner.strip_prefix("tied-def") {
                 operand.tied_def = Some(index.trim().parse().map_err(|_| "expected a number after 'tied-def'")?);
             } else if let Reg::Virt(reg) = operand.reg {
+                mem::type_bits(inner).ok_or_else(|| format!("expected a type, found '{}'", excerpt(inner)))?;
                 self.vregs.entry(reg).or_insert_with(|| VRegInfo::of_class("_".into())).ty = Some(inner.into());
             } else {
                 return Err(format!("the physical register {} cannot have a type", operand.reg));

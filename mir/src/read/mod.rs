@@ -8,6 +8,7 @@ mod header;
 mod instr;
 mod ir;
 mod mem;
+mod schema;
 mod yaml;
 
 use std::fs::File;
@@ -16,6 +17,7 @@ use std::path::Path;
 
 pub use dump::Dump;
 use rustc_hash::{FxHashMap, FxHashSet};
+pub use schema::is_known_argument;
 
 use crate::{Function, IrFunction, Module};
 

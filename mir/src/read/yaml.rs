@@ -44,10 +44,14 @@ pub(super) fn entry_value(text: &str) -> Result<Value, (u32, String)> {
             Event::MappingEnd if open.len() == 1 => return open[0].pop().ok_or_else(|| fail("expected a value")),
             Event::MappingEnd => {
                 let mut items = open.pop().unwrap_or_default().into_iter();
-                let mut entries = Vec::new();
+                let (mut entries, mut names) = (Vec::new(), rustc_hash::FxHashSet::default());
                 while let (Some(key), Some(value)) = (items.next(), items.next()) {
                     let name = key.text().ok().filter(|name| is_key(name));
-                    entries.push((name.ok_or_else(|| fail(&key.expected("a name as the key")))?.to_owned(), value));
+                    let name = name.ok_or_else(|| fail(&key.expected("a name as the key")))?;
+                    if !names.insert(name.to_owned()) {
+                        return Err(fail(&format!("the key '{name}' is given twice")));
+                    }
+                    entries.push((name.to_owned(), value));
                 }
                 Value::Map(entries)
             }
@@ -75,8 +79,19 @@ impl Value {
         if let Value::Scalar(text) = self { Ok(text) } else { Err(self.expected("a scalar")) }
     }
 
+    /// To `llc`, one with a leading zero is octal.
     pub fn number<T: FromStr>(&self) -> Scan<T> {
-        self.text()?.parse().map_err(|_| self.expected("a number"))
+        let text = self.text()?;
+        let is_plain = text == "0" || text.trim_start_matches('-').starts_with(|digit| matches!(digit, '1'..='9'));
+        text.parse().ok().filter(|_| is_plain).ok_or_else(|| self.expected("a number"))
+    }
+
+    pub fn alignment(&self) -> Scan<Option<u64>> {
+        match self.number::<u64>()? {
+            0 => Ok(None),
+            bytes if bytes.is_power_of_two() => Ok(Some(bytes)),
+            _ => Err(self.expected("a power of two")),
+        }
     }
 
     pub fn boolean(&self) -> Scan<bool> {

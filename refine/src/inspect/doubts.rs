@@ -25,9 +25,10 @@ use crate::{Duties, Outcome, Pair, Side, Verdict, waits};
 pub(super) type Doubt = (fn(&Program<'_>, &Instr) -> bool, &'static str);
 
 /// Only later passes would be misled by these.
-const FOR_LATER_PASSES: [Doubt; 12] = [
+const FOR_LATER_PASSES: [Doubt; 13] = [
     (writes_spare_exec, "the high half of exec is written in a wave of 32"),
     (implicit::hides_def, "an instruction does not list a special register that it writes"),
+    (implicit::lists_half, "an instruction lists only half of a special register that its opcode has"),
     (implicit::misplaces_flag, "the implicit operands that an opcode has do not come first"),
     (implicit::hides_old_value, "a conditional move does not list the value that it may keep"),
     (hides_use, "a use is hidden from later passes"),

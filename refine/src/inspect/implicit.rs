@@ -101,6 +101,20 @@ pub(super) fn hides_def(_: &Program<'_>, instr: &Instr) -> bool {
         .any(|&file| !instr.regs().any(|def| def.is_def() && matches!(def.reg, Reg::Phys(reg) if reg.file == file)))
 }
 
+/// `llc` reads no such text, even where the other half does not count.
+pub(super) fn lists_half(program: &Program<'_>, instr: &Instr) -> bool {
+    let names = |file, len| {
+        instr
+            .regs()
+            .any(|it| it.is_implicit() && matches!(it.reg, Reg::Phys(reg) if reg.file == file && reg.span.len == len))
+    };
+    let is_halved = |file| names(file, 2) && !names(file, 4);
+    let is_real = || !matches!(Kind::of(instr.opcode), Kind::Inert(_) | Kind::InlineAsm | Kind::Nop | Kind::Exit(_));
+    (is_halved(RegFile::FlatScratch) && is_real())
+        || (names(RegFile::Exec, 2) && super::rules::lacks_implicit_operand(program, instr, |whole| whole))
+        || (is_halved(RegFile::Exec) && matches!(Kind::of(instr.opcode), Kind::Structured(_)))
+}
+
 /// To LLVM, `S_CMOV_B32` always writes its result, so the def before it is dead, and a virtual one may move.
 pub(super) fn hides_old_value(program: &Program<'_>, instr: &Instr) -> bool {
     let form = table::lookup(instr.opcode, program.target);

@@ -6,7 +6,8 @@ use waveproof_isa::abi::{self, Convention, Stage};
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode::LaneControl::{Enter, Leave};
 use waveproof_isa::decode::Structured::{Else, EndCf, If};
-use waveproof_isa::decode::{self, Branch, Exit, Footprint, Inert, Kind, MaskOp, ModeWrite, Named};
+use waveproof_isa::decode::waits::Class;
+use waveproof_isa::decode::{self, Branch, Exit, Family, Footprint, Inert, Kind, Marks, MaskOp, ModeWrite, Named};
 use waveproof_isa::lapses::listed_liveins;
 use waveproof_isa::liveness::RegSet;
 use waveproof_isa::table::{self, Traits};
@@ -39,11 +40,27 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         .or_else(|| {
             moved_rounding(pair).map(doubt("si-mode-register may leave another rounding to what reads the mode"))
         })
+        .or_else(|| beside_scalar_store(pair).map(doubt("other accesses stand beside a store to the scalar cache")))
         .or_else(|| early_epilog(pair).map(doubt("a return to the epilog is no longer at the end of the code")))
         .or_else(|| {
             carried::first_new(pair)
                 .map(doubt("in SSA form, a fixed register carries a value into a block or past an expansion"))
         })
+}
+
+/// A scalar store stays in its cache until that is written back, and no vector access sees it there.
+fn beside_scalar_store<'f>(pair: &Pair<'f>) -> Option<&'f Instr> {
+    let is_store =
+        |instr: &&Instr| Family::Scalar.has(instr) && Marks::of(instr.opcode).intersects(Marks::STORE | Marks::ATOMIC);
+    let store = pair.function(Side::After).instrs().find(is_store)?;
+    let is_scalar = |instr: &Instr| match Class::of(instr.opcode) {
+        Class::Scalar => Some(true),
+        Class::Vector(_) => Some(false),
+        _ => None,
+    };
+    let [old, new] =
+        [Side::Before, Side::After].map(|side| Vec::from_iter(pair.function(side).instrs().filter_map(is_scalar)));
+    (new.contains(&false) && old != new).then_some(store)
 }
 
 /// `finalize-isel` is the last pass to look for one.

@@ -218,28 +218,34 @@ fn may_read_unset_part(input: &Program<'_>, instr: &Instr) -> bool {
 
 /// Liveness and scheduling know only the operands that are listed.
 fn implicit_operands<'f>(program: &Program<'f>) -> Breaches<'f> {
+    let live_part = |reg| if reg == PhysReg::EXEC { program.target.exec() } else { reg };
     find(program, "an implicit operand that the opcode has is not listed", |instr| {
-        let is_listed = |reg: PhysReg, is_def| {
-            let needed = Part::from(match reg {
-                PhysReg::VCC => program.target.vcc(),
-                PhysReg::EXEC => program.target.exec(),
-                _ => reg,
-            });
-            instr
-                .regs()
-                .any(|own| own.is_def() == is_def && physical(own).is_some_and(|own| Part::from(own).contains(needed)))
-        };
-        let Some(form) = table::lookup(instr.opcode, program.target) else {
-            let exec = needs_exec_use(instr.opcode, program.target).then_some(PhysReg::EXEC);
-            let mut uses = decode::implicit_use(Kind::of(instr.opcode), program.target).into_iter().chain(exec);
-            return uses.any(|reg| !is_listed(reg, false));
-        };
-        let mut uses = form
-            .implicit_uses
-            .iter()
-            .filter(|reg| **reg != PhysReg::MODE || program.target.release().is_none_or(|release| release >= 22));
-        uses.any(|&reg| !is_listed(reg, false)) || form.implicit_defs.iter().any(|&reg| !is_listed(reg, true))
+        lacks_implicit_operand(program, instr, live_part)
     })
+}
+
+/// Whether it does not list the `needed` part of a register that its opcode reads or writes.
+pub(super) fn lacks_implicit_operand(
+    program: &Program<'_>,
+    instr: &Instr,
+    needed: impl Fn(PhysReg) -> PhysReg,
+) -> bool {
+    let is_listed = |reg: PhysReg, is_def| {
+        let needed = Part::from(if reg == PhysReg::VCC { program.target.vcc() } else { needed(reg) });
+        instr
+            .regs()
+            .any(|own| own.is_def() == is_def && physical(own).is_some_and(|own| Part::from(own).contains(needed)))
+    };
+    let Some(form) = table::lookup(instr.opcode, program.target) else {
+        let exec = needs_exec_use(instr.opcode, program.target).then_some(PhysReg::EXEC);
+        let mut uses = decode::implicit_use(Kind::of(instr.opcode), program.target).into_iter().chain(exec);
+        return uses.any(|reg| !is_listed(reg, false));
+    };
+    let mut uses = form
+        .implicit_uses
+        .iter()
+        .filter(|reg| **reg != PhysReg::MODE || program.target.release().is_none_or(|release| release >= 22));
+    uses.any(|&reg| !is_listed(reg, false)) || form.implicit_defs.iter().any(|&reg| !is_listed(reg, true))
 }
 
 /// LLVM's verifier lets any target have a scalar there, and its assembler only those from gfx11.5.

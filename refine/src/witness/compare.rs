@@ -101,7 +101,7 @@ pub(super) fn runs(
         return Some(contradiction("the frame layout is wrong", flaw, "1", "0"));
     }
     let sides = Sides { pair, latitude, before, after };
-    (!sides.drops_low_bits()).then_some(())?;
+    (!sides.drops_low_bits() && !sides.may_drop_needless_export()).then_some(())?;
     let compared =
         [Stream::Main, Stream::Positions, Stream::Exports].into_iter().try_for_each(|stream| sides.stream(stream));
     match compared {

@@ -3,7 +3,9 @@
 use waveproof_isa::alias::{Claim, Ordering};
 use waveproof_isa::decode::{self, Exit, Fence, Footprint, Kind};
 use waveproof_isa::value::Space;
-use waveproof_machine::{Access, Event, EventKind, Label, split};
+use waveproof_machine::{Access, Event, EventKind, Label, Stream, split};
+
+use waveproof_mir::Instr;
 
 use super::compare::{Sides, Traced};
 
@@ -40,16 +42,26 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             {
                 true
             }
-            // An update that changes nothing is a load or any other such, and one lane may make the updates of all.
+            // An update that changes nothing is a load or any other such, an exchange is a store if no one reads its result,
+            // and one lane may make the updates of all.
             (EventKind::Access(ours), EventKind::Access(theirs)) if ours != "load" && ours != "store" => {
                 let (old, new) = (data(self.before, source), data(self.after, target));
                 let is_alone = self.after.active(target).len() == 1 && self.before.active(source).len() > 1;
                 let is_idempotent = IDEMPOTENT.iter().any(|word| ours.contains(word)) && !ours.contains("XOR");
+                let is_exchange = ["SWAP", "XCHG"].iter().any(|word| ours.contains(word)) && !ours.contains("CMP");
                 (theirs != ours && theirs != "store" && old.is_some_and(|it| IDENTITIES.contains(&it.value)))
+                    || (theirs == "store" && is_exchange && source.instr.is_some_and(|it| self.is_unread(it)))
                     || (is_alone && (old != new || is_idempotent))
             }
             _ => false,
         }
+    }
+
+    /// Whether no instruction of the input reads a result of `instr`.
+    fn is_unread(&self, instr: &Instr) -> bool {
+        let input = self.pair.function(Side::Before);
+        let results = Footprint::listed(instr, input).writes;
+        !input.instrs().any(|it| results.iter().any(|part| Footprint::listed(it, input).reads(*part)))
     }
 
     /// Other data may give an update with two operands the same effect. A compare-and-swap of two equal ones has none.
@@ -75,11 +87,20 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         both.is_some_and(|(ours, theirs)| ours != theirs && sends(self.after, ours) && sends(self.before, theirs))
     }
 
-    /// Whether a fence that only releases has sunk below the fence next to it, where it orders no less.
+    /// Whether the output has fewer exports, and one of the input sends nothing, or is not the only one to its place.
+    pub(super) fn may_drop_needless_export(&self) -> bool {
+        let is_export = |event: &&Event| event.stream != Stream::Main;
+        let old = Vec::from_iter(self.before.run.events.iter().filter(is_export).filter_map(|it| it.instr));
+        let is_repeated = |own: &Instr| old.iter().filter(|it| it.operands.first() == own.operands.first()).count() > 1;
+        self.after.run.events.iter().filter(is_export).count() < old.len()
+            && old.iter().any(|own| decode::is_empty_export(own) || is_repeated(own))
+    }
+
+    /// Whether two fences in a row have changed places. That matters only to an atomic behind them, if at all.
     fn are_fences_exchanged(&self, source: &Event<'a>, target: &Event<'b>) -> bool {
-        two_fences(self.before, source).zip(two_fences(self.after, target)).is_some_and(|([first, second], theirs)| {
-            first.only_releases() && first != second && theirs == [second, first]
-        })
+        two_fences(self.before, source)
+            .zip(two_fences(self.after, target))
+            .is_some_and(|([first, second], theirs)| first != second && theirs == [second, first])
     }
 
     /// Whether `target` may be a later access of the input, which nothing keeps behind those from `source` on.
@@ -109,7 +130,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
 
     /// Atomics that order nothing may be merged across lanes, and dropped where no one can tell.
     fn may_be_regrouped(&self, source: &Event<'a>, target: &Event<'b>) -> Option<bool> {
-        let (input, events) = (self.pair.function(Side::Before), &self.before.run.events);
+        let events = &self.before.run.events;
         let (own, at) = (relaxed(self.before, source)?, events.partition_point(|it| std::ptr::from_ref(it) < source));
         let next = events.get(at + 1).and_then(|next| relaxed(self.before, next));
         let bytes = |access| self.before.bytes(access);
@@ -118,11 +139,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             both.sort_by_key(|(lane, _)| *lane);
             self.after.bytes(made).eq(both)
         };
-        let is_unread = || {
-            let results = Footprint::listed(own.instr, input).writes;
-            !own.writes
-                && !input.instrs().any(|it| results.iter().any(|part| Footprint::listed(it, input).reads(*part)))
-        };
+        let is_unread = || !own.writes && self.is_unread(own.instr);
         let is_needless = || {
             own.space == Space::Private || next.zip(relaxed(self.after, target)).is_some_and(is_joined) || is_unread()
         };

@@ -1,7 +1,7 @@
 //! How a pass may change each key that is kept as text. One that is not listed here has to stay as it is.
 
 use waveproof_isa::abi;
-use waveproof_mir::{Function, OtherKeys, PhysReg, RegFile};
+use waveproof_mir::{Function, OtherKeys, PhysReg};
 
 #[derive(Clone, Copy)]
 enum Change {
@@ -32,7 +32,7 @@ fn allowed(key: &str) -> Change {
         | "failsVerification" | "callSites" | "calledGlobals" => Change::Any,
         "tracksDebugUserValues" | "debugValueSubstitutions" | "entry_values" => Change::Any,
         "occupancy" | "memoryBound" | "waveLimiter" | "maxMemoryClusterDWords" => Change::Any,
-        _ if key.starts_with("debug-info-") => Change::Any,
+        "debug-info-variable" | "debug-info-expression" | "debug-info-location" => Change::Any,
         // These have checks of their own.
         "scavengeFI" | "spillPhysVGPRs" => Change::Any,
         _ if abi::TEMPORARY_KEYS.contains(&key) => Change::Any,
@@ -98,10 +98,9 @@ fn gains_argument(before: &Function, after: &Function) -> bool {
             && abi::preloaded(after, name) == Some(MERGED_WAVE_OFFSET))
             || argument_names(before).any(|old| old == name)
     };
-    let is_misplaced = |name: &str| {
-        !name.starts_with("workItemID") && abi::preloaded(after, name).is_some_and(|reg| reg.file == RegFile::Vgpr)
-    };
-    (abi::is_dispatched(before) && !argument_names(after).all(is_given)) || argument_names(after).any(is_misplaced)
+    let is_new = |name: &str| argument_names(before).all(|old| old != name);
+    (abi::is_dispatched(before) && !argument_names(after).all(is_given))
+        || argument_names(after).any(|name| !waveproof_mir::is_known_argument(name) && is_new(name))
 }
 
 /// Only the work-item IDs share a register.
@@ -116,7 +115,7 @@ pub(super) fn differing_in<'k>(before: &'k OtherKeys, after: &'k OtherKeys, lays
         let size = |text: String| text.parse::<u64>().ok();
         match (allowed(key), value(before, key), value(after, key)) {
             (_, old, new) if old == new => true,
-            (_, _, Some(new)) if !is_readable(key, &new) => false,
+
             (Change::Any, ..) | (Change::Cleared, _, None) => true,
             (Change::Set | Change::Growth | Change::FilledIn | Change::Entries, None, _) => true,
             (Change::Growth, Some(old), Some(new)) => {
@@ -130,15 +129,6 @@ pub(super) fn differing_in<'k>(before: &'k OtherKeys, after: &'k OtherKeys, lays
     };
     let keys = before.iter().chain(after).map(|(key, _)| key.as_str());
     keys.filter(|key| abi::key(before, key) != abi::key(after, key)).find(|key| !is_allowed(key))
-}
-
-/// Whether `llc` reads such a value, for the keys with a number that may change.
-fn is_readable(key: &str, value: &str) -> bool {
-    match key {
-        "alignment" | "maxKernArgAlign" | "dynLDSAlign" => value.parse().is_ok_and(u64::is_power_of_two),
-        "occupancy" | "maxMemoryClusterDWords" => value.parse::<u32>().is_ok(),
-        _ => true,
-    }
 }
 
 fn keeps_entries(old: &str, new: &str) -> bool {

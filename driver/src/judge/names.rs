@@ -1,0 +1,43 @@
+//! What a machine function names outside itself. No pass can print a name that refers to nothing, but a person can write one,
+//! and `llc` then stops.
+
+use waveproof_isa::abi;
+use waveproof_isa::alias::{IrModule, names_in};
+use waveproof_mir::{Function, Instr, Operand};
+
+const SIGILS: [&str; 4] = ["%ir-block.", "%ir.", "@", "!"];
+
+/// The first name that neither `function` nor its `module` defines.
+pub(super) fn dangling(function: &Function, module: Option<&IrModule>) -> Option<String> {
+    let nodes = abi::key(&function.other_keys, "machineMetadataNodes").unwrap_or_default();
+    let is_defined = |name: &String| match nodes.matches(&format!("{name} =")).count() {
+        // The IR does not spell out the number of its first block.
+        0 if name.strip_prefix('%').is_some_and(|rest| rest.parse::<u32>().is_ok()) => module.is_some(),
+        0 => module.is_some_and(|module| module.has_name(name)),
+        definitions => definitions == 1,
+    };
+    names(function).find(|name| !is_defined(name))
+}
+
+fn texts(instr: &Instr) -> impl Iterator<Item = &str> {
+    let operands = instr.operands.iter().filter_map(|operand| match operand {
+        Operand::Address(text) | Operand::Other(text) if !text.contains('&') => Some(&**text),
+        _ => None,
+    });
+    operands.chain(instr.mem.iter().map(|mem| &*mem.text)).chain(instr.trailer.as_deref())
+}
+
+/// Its globals, values, blocks and nodes of metadata, as the IR spells them but for quotes.
+fn names(function: &Function) -> impl Iterator<Item = String> {
+    let keys = function.other_keys.iter().chain(function.stack.iter().flat_map(|object| &object.other_keys));
+    let labels = || function.blocks.iter().map(|block| &*block.label);
+    let texts = function.instrs().flat_map(texts).chain(keys.map(|(_, value)| &**value)).chain(labels());
+    let spelled = texts.flat_map(|text| names_in(text, &SIGILS)).filter_map(|name| {
+        let (sigil, text) = (name.chars().next()?, SIGILS.iter().find_map(|sigil| name.strip_prefix(sigil))?);
+        (sigil != '!' || text.starts_with(|digit: char| digit.is_ascii_digit())).then_some((sigil, text))
+    });
+    let blocks = labels().filter_map(|label| label.strip_prefix('.')?.split([' ', '(']).next());
+    let objects = function.stack.iter().filter_map(|object| object.name.as_deref());
+    let all = spelled.chain(blocks.chain(objects).map(|text| ('%', text)));
+    all.map(|(sigil, text)| format!("{sigil}{}", text.trim_matches('"')))
+}
