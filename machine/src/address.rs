@@ -239,7 +239,8 @@ impl<'d> Machine<'_, 'd> {
                         .is_some_and(|reg| [frame.stack_register, frame.frame_register].contains(&reg.reg)))
             });
             let (soffset, scale) = (self.scalar_part(soffset, 32)?, self.wave.target.wave_size().ilog2());
-            let (wave_offset, skew) = (soffset >> scale, soffset.trunc(scale));
+            // It is added behind the swizzle, and so stands for a lane's offset only in whole dwords.
+            let (wave_offset, skew) = (soffset >> scale, soffset.trunc(scale + 2));
             let address = wave_offset + vector + offset;
             self.run.skews.push(Skew { instr, lanes: self.wave.reached(), address: address.id(), bits: skew });
             self.run.scratch_bases.push((instr, self.wave.reached(), descriptor));

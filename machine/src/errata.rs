@@ -39,6 +39,12 @@ impl<'d> Machine<'_, 'd> {
             }
             // The offsets of a scalar access may not add up to less than 0, and a buffer's own may not be negative.
             Addressing::Scalar { buffer: true, .. } if offset < 0 => Some(always),
+            // From gfx12 each of a buffer's two offsets loses its low bits by itself, and so a carry out of those.
+            Addressing::Scalar { buffer: true, .. } if generation >= Generation::Gfx12 && op.data.bytes >= 2 => {
+                let bits = op.data.bytes.min(4).ilog2();
+                let low = read(parts.scalar)?.trunc(bits).zext(3) + offset as u64 % (1 << bits);
+                Some(low.bit(bits)).filter(|holds| holds.known() != Some(0))
+            }
             // Only a form with a literal holds more than 8 bits.
             Addressing::Scalar { .. } if generation == Generation::Gfx7 && offset > 0xff => {
                 (!decode::has_literal_offset(instr.opcode)).then_some(always)

@@ -243,6 +243,7 @@ impl<'d> Wave<'d> {
     pub fn kept(&mut self, instr: &Instr, operand: &RegOperand) -> Result<Val<'d>> {
         let width = self.bits(operand)?;
         match operand.reg {
+            _ if width > 64 => Err(Unsupported::new("a result of the wrong size")),
             reg if matches!(reg, Reg::Virt(_)) || self.forget != Forget::Nothing => self.undefined(operand, width),
             reg => {
                 let old = self.read(&Operand::Reg(RegOperand::new(reg, Default::default())), width)?;

@@ -7,7 +7,7 @@ use waveproof_isa::decode::waits::{is_final, is_timing};
 use waveproof_isa::decode::{Addressing, Effects, Inert, Kind, LaneControl, frees_vgprs};
 use waveproof_isa::generic::Guide;
 use waveproof_isa::table;
-use waveproof_isa::target::Target;
+use waveproof_isa::target::{Feature, Target};
 use waveproof_isa::value::Domain;
 use waveproof_machine::{
     self as machine, Access, Cells, Ignored, Inheritance, Liberties, Loops, Program, Readdressing, Run, Settings, Skips,
@@ -385,6 +385,9 @@ impl<'f> Pair<'f> {
         // Code with its waits may be past the pass that covers hazards, and need no cover only for the order that it has.
         let input = self.function(Side::Before);
         let may_be_finished = input.instrs().any(is_final) && !input.has_virtual_registers();
+        // On gfx11.5 an export needs a change of priority behind it.
+        let has_priority = |instr: &Instr| Kind::of(instr.opcode) == Kind::Other(Effects::Priority);
+        let has_timing = has_timing || (self.target.has(Feature::GFX11_5) && input.instrs().any(has_priority));
         let hazards = self.duties.contains(Duties::COVERS_HAZARDS) || has_timing || may_be_finished;
         let unchecked = [
             (hazards, Assumption::Hazards),

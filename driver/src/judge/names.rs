@@ -7,16 +7,21 @@ use waveproof_mir::{Function, Instr, Operand};
 
 const SIGILS: [&str; 4] = ["%ir-block.", "%ir.", "@", "!"];
 
-/// The first name that neither `function` nor its `module` defines.
-pub(super) fn dangling(function: &Function, module: Option<&IrModule>) -> Option<String> {
+/// The first name that the output uses and does not define. Each function has its own module.
+pub(super) fn dangling(before: &Function, after: &Function, modules: [Option<&IrModule>; 2]) -> Option<String> {
+    let given = Vec::from_iter(undefined(before, modules[0]));
+    // The IR does not spell out the number of its first block. An input that lacks more is an excerpt.
+    let is_number = |name: &String| name.strip_prefix('%').is_some_and(|rest| rest.parse::<u32>().is_ok());
+    given.iter().all(is_number).then_some(())?;
+    undefined(after, modules[1]).find(|name| !given.contains(name))
+}
+
+fn undefined(function: &Function, module: Option<&IrModule>) -> impl Iterator<Item = String> {
     let nodes = abi::key(&function.other_keys, "machineMetadataNodes").unwrap_or_default();
-    let is_defined = |name: &String| match nodes.matches(&format!("{name} =")).count() {
-        // The IR does not spell out the number of its first block.
-        0 if name.strip_prefix('%').is_some_and(|rest| rest.parse::<u32>().is_ok()) => module.is_some(),
-        0 => module.is_some_and(|module| module.has_name(name)),
-        definitions => definitions == 1,
-    };
-    names(function).find(|name| !is_defined(name))
+    names(function).filter(move |name| match nodes.matches(&format!("{name} =")).count() {
+        0 => !module.is_some_and(|module| module.has_name(name)),
+        definitions => definitions > 1,
+    })
 }
 
 fn texts(instr: &Instr) -> impl Iterator<Item = &str> {

@@ -34,11 +34,8 @@ pub fn check_pair_of(
     {
         return Outcome::because(Verdict::Unknown, "the IR of the output says something else of a pointer").at(instr);
     }
-    // An input that names what is not there is an excerpt.
-    if outcome.verdict.is_accepted()
-        && dangling(before, module).is_none()
-        && let Some(name) = dangling(after, printed.or(module))
-    {
+    let modules = [module, printed.or(module)];
+    if let Some(name) = outcome.verdict.is_accepted().then(|| dangling(before, after, modules)).flatten() {
         return Outcome::because(Verdict::Unknown, format!("the output names {name}, which is not defined"));
     }
     let target = target_of(before, target);

@@ -176,6 +176,7 @@ impl MemoryOp {
     pub fn operands(self, instr: &Instr) -> Option<MemoryOperands<'_>> {
         let mut rest = instr.explicit().iter().peekable();
         let result = rest.next_if(|first| first.as_reg().is_some_and(RegOperand::is_def)).and_then(Operand::as_reg);
+        rest.clone().filter_map(Operand::as_reg).all(|source| !source.is_def()).then_some(())?;
         let mut found = MemoryOperands { result, ..MemoryOperands::default() };
         if !matches!(self.verb, Verb::Atomic(_)) && result.is_some() == self.writes() {
             return None;

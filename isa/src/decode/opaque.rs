@@ -52,7 +52,7 @@ impl Opaque {
         let is_packed = channels.len() > 1
             && !Marks::QUERY.on(instr)
             && instr.explicit().last().and_then(Operand::as_imm) != Some(0);
-        if channels.len() * 2 == usize::from(result.span.len) && !keeps_result && !is_packed {
+        if mask >> 4 == 0 && channels.len() * 2 == usize::from(result.span.len) && !keeps_result && !is_packed {
             (self.name, self.channels, self.channel_mask) =
                 (name.collect::<Vec<_>>().join("_").into(), channels, Some(index));
         }
