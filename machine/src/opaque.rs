@@ -4,7 +4,8 @@ use std::fmt::Debug;
 
 use waveproof_isa::alias::Base;
 use waveproof_isa::decode::{
-    self, Effects, Family, Fence, HardwareField, Marks, MatrixProduct, MatrixUnit, Named, Opaque, is_real_operand,
+    self, Effects, Exported, Family, Fence, HardwareField, Marks, MatrixProduct, MatrixUnit, Named, Opaque,
+    is_real_operand,
 };
 use waveproof_isa::target::Generation;
 use waveproof_isa::value::{Id, Op, Space, Val};
@@ -15,8 +16,6 @@ use crate::operands::{immediate, plain};
 use crate::run::{Machine, OpaqueLoad};
 use crate::{Event, EventKind, Ignored, Observed, Result, Shape, Stream, Unsupported};
 
-const PIXEL_TARGETS: std::ops::RangeInclusive<i64> = 0..=9;
-const POSITION_TARGETS: std::ops::RangeInclusive<i64> = 12..=16;
 const POISON_FLAGS: InstrFlags = (InstrFlags::NNAN.union(InstrFlags::NINF).union(InstrFlags::NSZ))
     .union(InstrFlags::NUW.union(InstrFlags::NSW).union(InstrFlags::EXACT).union(InstrFlags::DISJOINT));
 
@@ -271,11 +270,11 @@ impl<'d> Machine<'_, 'd> {
     /// The hardware reads that bit only of a pixel's export, and up to gfx10. A proof compares it all the same.
     pub(crate) fn heeds_valid_mask(&self, target: i64) -> bool {
         !self.settings.is_replay
-            || (PIXEL_TARGETS.contains(&target) && self.wave.target.generation() < Generation::Gfx11)
+            || (Exported::to(target) == Exported::Pixel && self.wave.target.generation() < Generation::Gfx11)
     }
 
     pub(crate) fn record_export(&mut self, instr: &'d Instr, name: Symbol, target: i64, uses: Vec<Observed<'d>>) {
-        let stream = if POSITION_TARGETS.contains(&target) { Stream::Positions } else { Stream::Exports };
+        let stream = if Exported::to(target) == Exported::Position { Stream::Positions } else { Stream::Exports };
         let event = self.event(EventKind::Effect(name), Some(instr), uses);
         let mut context = vec![self.observe_exec()];
         // Where waves take turns on a pixel, an export lets the next one in.

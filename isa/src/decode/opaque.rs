@@ -103,9 +103,26 @@ pub fn is_unsent(instr: &Instr, index: usize) -> bool {
         }
 }
 
-/// Whether it is an export of a parameter that is not the last. Each has a place of its own, and is read later.
-pub fn is_parameter_export(instr: &Instr) -> bool {
-    is_skipped_export(instr) && matches!(instr.operands.first(), Some(Operand::Imm(32..=63)))
+/// What an export sends, by its target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exported {
+    Pixel,
+    Position,
+    /// Each has a place of its own, and is read later.
+    Parameter,
+    /// A primitive, or a colour for dual-source blending.
+    Other,
+}
+
+impl Exported {
+    pub fn to(target: i64) -> Exported {
+        match target {
+            0..=9 => Exported::Pixel,
+            12..=16 => Exported::Position,
+            32..=63 => Exported::Parameter,
+            _ => Exported::Other,
+        }
+    }
 }
 
 /// Whether a pixel shader needs the whole quad for this opcode.

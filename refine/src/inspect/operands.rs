@@ -234,12 +234,13 @@ fn misplaces_frame_index(program: &Program<'_>, instr: &Instr) -> bool {
 }
 
 /// The machine takes any number but 0 for a flag that is set, and the encoder its lowest bit.
-fn overflows_field(_: &Program<'_>, instr: &Instr) -> bool {
-    const CACHE_BITS: i64 = 0x7f;
+fn overflows_field(program: &Program<'_>, instr: &Instr) -> bool {
     let Kind::Memory(op) = Kind::of(instr.opcode) else { return false };
+    // Before gfx12, a scalar access has at most GLC and DLC.
+    let cache_bits = if op.is_scalar() && program.target.generation() < Generation::Gfx12 { 0b101 } else { 0x7f };
     let flag = || instr.explicit().iter().rev().find_map(Operand::as_imm);
     op.operands(instr)
-        .is_some_and(|it| it.policy & !CACHE_BITS != 0 || ((it.gds || it.swizzled) && !matches!(flag(), Some(-1 | 1))))
+        .is_some_and(|it| it.policy & !cache_bits != 0 || ((it.gds || it.swizzled) && !matches!(flag(), Some(-1 | 1))))
 }
 
 fn misaligns_tuple(program: &Program<'_>, instr: &Instr) -> bool {

@@ -1,7 +1,7 @@
 //! Events of the output that may do what the input's do, although they are of another kind or show other values.
 
 use waveproof_isa::alias::{Claim, Ordering};
-use waveproof_isa::decode::{self, Exit, Fence, Footprint, Kind};
+use waveproof_isa::decode::{self, Exit, Exported, Fence, Footprint, Kind};
 use waveproof_isa::value::Space;
 use waveproof_machine::{Access, Event, EventKind, Label, Stream, split};
 
@@ -31,7 +31,7 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             (EventKind::Call, EventKind::Exit { exit: TAIL, .. }) => lacks_tail_call(Side::Before),
             (EventKind::Exit { exit: TAIL, .. }, EventKind::Call) => lacks_tail_call(Side::After),
             (EventKind::Effect(_), EventKind::Effect(_)) => {
-                self.are_parameters_exchanged(source, target) || self.are_fences_exchanged(source, target)
+                self.are_exports_exchanged(source, target) || self.are_fences_exchanged(source, target)
             }
             (EventKind::Access(_), _) if self.may_have_overtaken(source, target).is_some_and(|may| may) => true,
             (EventKind::Access(_), EventKind::Access(_)) if is_turned(source, target).is_some_and(|is| is) => true,
@@ -43,13 +43,14 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
                 true
             }
             // An update that changes nothing is a load or any other such, an exchange is a store if no one reads its result,
-            // and one lane may make the updates of all.
+            // most floats compare as their bits do, and one lane may make the updates of all.
             (EventKind::Access(ours), EventKind::Access(theirs)) if ours != "load" && ours != "store" => {
                 let (old, new) = (data(self.before, source), data(self.after, target));
                 let is_alone = self.after.active(target).len() == 1 && self.before.active(source).len() > 1;
                 let is_idempotent = IDEMPOTENT.iter().any(|word| ours.contains(word)) && !ours.contains("XOR");
                 let is_exchange = ["SWAP", "XCHG"].iter().any(|word| ours.contains(word)) && !ours.contains("CMP");
                 (theirs != ours && theirs != "store" && old.is_some_and(|it| IDENTITIES.contains(&it.value)))
+                    || (theirs != ours && ours.contains("CMP") && theirs.contains("CMP"))
                     || (theirs == "store" && is_exchange && source.instr.is_some_and(|it| self.is_unread(it)))
                     || (is_alone && (old != new || is_idempotent))
             }
@@ -79,12 +80,15 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         })
     }
 
-    /// Whether both export parameters, and each function sends that of the other too.
-    fn are_parameters_exchanged(&self, source: &Event<'a>, target: &Event<'b>) -> bool {
-        let place = |event: &Event| event.instr.filter(|it| decode::is_parameter_export(it))?.operands[0].as_imm();
+    /// Whether each function sends the export of the other too. Only those of pixels or of positions have an order.
+    fn are_exports_exchanged(&self, source: &Event<'a>, target: &Event<'b>) -> bool {
+        let place = |event: &Event| event.instr.filter(|_| event.stream != Stream::Main)?.operands.first()?.as_imm();
         let sends = |side: &Traced, wanted| side.run.events.iter().any(|event| place(event) == Some(wanted));
-        let both = place(source).zip(place(target));
-        both.is_some_and(|(ours, theirs)| ours != theirs && sends(self.after, ours) && sends(self.before, theirs))
+        place(source).zip(place(target)).is_some_and(|(ours, theirs)| {
+            let kind = Exported::to(ours);
+            let is_ordered = kind == Exported::to(theirs) && matches!(kind, Exported::Pixel | Exported::Position);
+            ours != theirs && !is_ordered && sends(self.after, ours) && sends(self.before, theirs)
+        })
     }
 
     /// Whether the output has fewer exports, and one of the input sends nothing, or is not the only one to its place.

@@ -12,6 +12,8 @@ enum Change {
     Cleared,
     /// A size, which may grow. Frame layout works it out anew.
     Growth,
+    /// Only frame layout sets it.
+    Layout,
     /// It may be given where it was not, as `llc` does from the IR function.
     FilledIn,
     /// A table, which may gain entries.
@@ -40,7 +42,8 @@ fn allowed(key: &str) -> Change {
         // It is allowed only with its calling convention.
         WHOLE_WAVE => Change::FilledIn,
         "isImmutable" => Change::Cleared,
-        "maxCallFrameSize" | "localFrameSize" | "scratchReservedForDynamicVGPRs" => Change::Growth,
+        "maxCallFrameSize" | "localFrameSize" => Change::Growth,
+        "scratchReservedForDynamicVGPRs" => Change::Layout,
         "maxKernArgAlign" | "dynLDSAlign" | PRELOADED | DYNAMIC_VGPRS | "callee-saved-register" => Change::FilledIn,
         "argumentInfo" => Change::Entries,
         "machineMetadataNodes" => Change::Numbers,
@@ -118,6 +121,7 @@ pub(super) fn differing_in<'k>(before: &'k OtherKeys, after: &'k OtherKeys, lays
 
             (Change::Any, ..) | (Change::Cleared, _, None) => true,
             (Change::Set | Change::Growth | Change::FilledIn | Change::Entries, None, _) => true,
+            (Change::Layout, None, _) => lays_out,
             (Change::Growth, Some(old), Some(new)) => {
                 size(new) >= size(old) || (lays_out && *key == "maxCallFrameSize")
             }
