@@ -122,6 +122,7 @@ impl<'d> Machine<'_, 'd> {
             _ => (EventKind::Opaque(name), &ALL_SPACES, &ALL_SPACES),
         };
         let mut uses = self.observe_all(real_operands(instr).map(|operand| as_field(instr, operand)))?;
+        uses.extend(self.old_result(instr).map(|old| self.observe(&old)).transpose()?);
         if effects == Effects::Signal && self.settings.is_replay {
             uses = self.payload(instr, uses)?;
         }
@@ -207,6 +208,12 @@ impl<'d> Machine<'_, 'd> {
         })
     }
 
+    /// As a source, the register of which `instr` may keep a part.
+    fn old_result(&self, instr: &Instr) -> Option<RegOperand> {
+        let result = self.settings.keeps_opaque_parts.then(|| decode::partly_written(instr))??;
+        Some(RegOperand::new(result.reg, RegFlags::empty()))
+    }
+
     /// A term that no proof can take for that of other `facts`.
     pub(crate) fn token(&self, facts: impl Debug) -> Val<'d> {
         Val::uninterpreted(format!("{facts:?}"), 64, &[self.wave.constant(1, 0)])
@@ -250,18 +257,24 @@ impl<'d> Machine<'_, 'd> {
     fn export(&mut self, instr: &'d Instr) -> Result<()> {
         const VALID_MASK: usize = 5;
         const COMPRESSED: usize = 6;
-        let (target, channels) = (immediate(instr, 0)?, immediate(instr, 7)?);
+        const CHANNELS: usize = 7;
+        const NULL_TARGET: i64 = 9;
+        let (target, channels) = (immediate(instr, 0)?, immediate(instr, CHANNELS)?);
         if immediate(instr, COMPRESSED)? != 0 && self.wave.target.generation() >= Generation::Gfx11 {
             return Err(Unsupported::new("a compressed export, which the target does not have"));
         }
+        // The null target takes no data. A proof compares them all the same.
+        let is_null = self.settings.is_replay && target == NULL_TARGET;
         let (heeds_valid_mask, heeds_format) =
-            (self.heeds_valid_mask(target), channels != 0 || !self.settings.is_replay);
+            (self.heeds_valid_mask(target), !is_null && (channels != 0 || !self.settings.is_replay));
         let field = |(index, operand)| match index {
             VALID_MASK if !heeds_valid_mask => &Operand::Imm(0),
-            COMPRESSED if !heeds_format => &Operand::Imm(0),
+            COMPRESSED | CHANNELS if !heeds_format => &Operand::Imm(0),
             _ => as_field(instr, operand),
         };
-        let sent = real_operands(instr).enumerate().filter(|(index, _)| !decode::is_unsent(instr, *index)).map(field);
+        let is_lost = |index| is_null && (1..=4).contains(&index);
+        let is_sent = |&(index, _): &(usize, _)| !decode::is_unsent(instr, index) && !is_lost(index);
+        let sent = real_operands(instr).enumerate().filter(is_sent).map(field);
         let uses = self.observe_all(sent)?;
         self.record_export(instr, instr.opcode, target, uses);
         Ok(())
@@ -320,6 +333,9 @@ impl<'d> Machine<'_, 'd> {
                 }
                 _ => self.push_source(&mut args, operand, lanes)?,
             }
+        }
+        if let Some(old) = self.old_result(instr) {
+            self.push_source(&mut args, &Operand::Reg(old), lanes)?;
         }
         let may_fault = effects == Effects::ReadsMemory && !Marks::QUERY.on(instr);
         if may_fault && Marks::BUFFER.on(instr) && !self.spaces_read(instr, effects).contains(&Space::Private) {

@@ -71,6 +71,8 @@ pub struct Settings<'a, 'd> {
     pub awaits_epilogue: bool,
     /// The half that a write keeps without listing it may be replaced by arbitrary bits, or stay.
     pub doubts_kept_bits: bool,
+    /// An opaque instruction reads the fixed register that it may write only in part.
+    pub keeps_opaque_parts: bool,
     /// An access without a memory operand is volatile.
     pub unmarked_is_volatile: bool,
     /// A `contract` multiply and add are fused. In a replay they may be.
@@ -187,6 +189,7 @@ impl<'a, 'd> Settings<'a, 'd> {
             leaps: false,
             awaits_epilogue: false,
             doubts_kept_bits: false,
+            keeps_opaque_parts: false,
             unmarked_is_volatile: false,
             fuses: false,
             claims: None,

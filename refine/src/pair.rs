@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use waveproof_isa::abi::{Frame, Stage};
 use waveproof_isa::alias::IrModule;
 use waveproof_isa::decode::waits::{is_final, is_timing};
-use waveproof_isa::decode::{Addressing, Effects, Inert, Kind, LaneControl, frees_vgprs};
+use waveproof_isa::decode::{Addressing, Effects, Inert, Kind, LaneControl, frees_vgprs, partly_written};
 use waveproof_isa::generic::Guide;
 use waveproof_isa::table;
 use waveproof_isa::target::{Feature, Target};
@@ -77,6 +77,7 @@ pub struct Pair<'f> {
     mixes_flat: bool,
     /// The input's kept halves are in doubt only so that they match those of the output.
     may_keep_halves: bool,
+    keeps_opaque_parts: bool,
     /// See [`generic::licences::partial`].
     pub(crate) partial_licences: InstrFlags,
     /// Why no state can refute the pair, if none can.
@@ -222,6 +223,9 @@ impl<'f> Pair<'f> {
             table::lookup(instr.opcode, target).is_some_and(|form| form.writes_half())
                 && instr.regs().next().is_some_and(|def| !def.is_virtual())
         };
+        let is_opaque = |instr: &Instr| {
+            matches!(Kind::of(instr.opcode), Kind::Other(_)) && table::lookup(instr.opcode, target).is_none()
+        };
         let (objection, partial_licences, doubt) = Default::default();
         let mut pair = Pair {
             programs,
@@ -234,6 +238,7 @@ impl<'f> Pair<'f> {
             has_flat,
             mixes_flat,
             may_keep_halves: after.instrs().any(writes_half),
+            keeps_opaque_parts: !is_generic && before.instrs().any(|it| is_opaque(it) && partly_written(it).is_some()),
             partial_licences,
             doubt,
         };
@@ -296,6 +301,7 @@ impl<'f> Pair<'f> {
             has_flat: self.has_flat,
             is_one_wave: self.is_one_wave(),
             mixes_flat: self.mixes_flat,
+            keeps_opaque_parts: self.keeps_opaque_parts,
             is_from_generic: self.is_generic(),
             implies_helpers: side == Side::Before || is_still_implied,
             ..Settings::new(loops)

@@ -59,6 +59,21 @@ impl Opaque {
     }
 }
 
+/// For an opaque instruction: the fixed register of its result, if it may leave a part of that alone.
+pub fn partly_written(instr: &Instr) -> Option<&RegOperand> {
+    let result = instr.regs().next().filter(|def| def.is_def() && !def.is_implicit() && !def.is_virtual())?;
+    let is_partial = match Family::of(instr.opcode) {
+        // Its last operand says that the channels have 16 bits.
+        Family::Image => !Marks::QUERY.on(instr) && instr.explicit().last().and_then(Operand::as_imm) != Some(0),
+        Family::Vector => {
+            MatrixProduct::of(instr.opcode).is_none()
+                && ["PKACCUM", "F16", "I16", "U16", "B16"].iter().any(|word| instr.opcode.contains(word))
+        }
+        _ => instr.opcode.contains("D16"),
+    };
+    is_partial.then_some(result)
+}
+
 /// Whether the operand at `index` is a field of one bit of an export or an image instruction.
 pub fn is_one_bit(instr: &Instr, index: usize) -> bool {
     const VALID_MASK_AND_COMPRESSION: [usize; 2] = [5, 6];

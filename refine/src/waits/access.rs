@@ -1,8 +1,8 @@
 //! What an instruction puts in flight: on which counters, in what order, and what it holds until it is done.
 
 use smallvec::{SmallVec, smallvec};
-use waveproof_isa::decode::Marks;
 use waveproof_isa::decode::waits::{Class, Counter, Shared, Vector};
+use waveproof_isa::decode::{self, Marks};
 use waveproof_isa::target::{Generation, Target};
 use waveproof_mir::{Instr, MemFlags, Operand, PhysReg, Reg, RegFile, RegOperand};
 
@@ -65,7 +65,9 @@ fn explicit(instr: &Instr) -> impl Iterator<Item = &RegOperand> {
 }
 
 fn vector_sources(instr: &Instr) -> impl Iterator<Item = PhysReg> {
-    let read = explicit(instr).filter(|reg| !reg.is_def() && !reg.is_undef()).filter_map(physical);
+    let sent = instr.explicit().iter().enumerate().filter(|(index, _)| !decode::is_unsent(instr, *index));
+    let read =
+        sent.filter_map(|(_, it)| it.as_reg()).filter(|reg| !reg.is_def() && !reg.is_undef()).filter_map(physical);
     read.filter(|reg| matches!(reg.file, RegFile::Vgpr | RegFile::Agpr))
 }
 

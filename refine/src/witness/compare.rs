@@ -1,6 +1,5 @@
 //! Finds the first thing that a concrete run of the output does and the input cannot.
 
-use waveproof_isa::alias::Ordering;
 use waveproof_isa::concrete::{Bits, Concrete, Location};
 use waveproof_isa::decode::{self, Effects, Exit, Fence, Kind, Marks, Named};
 use waveproof_isa::flow;
@@ -164,50 +163,6 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             }
         }
         if self.before.run.unfinished.known() == Some(0) { Ok(()) } else { Err(Stop::InDoubt) }
-    }
-
-    /// Whether `target` may be a fence that the output has added, or `source` one that adds nothing to its
-    /// neighbour and was dropped.
-    fn may_be_redundant(&self, source: &Event<'a>, target: &Event<'b>) -> bool {
-        // Two events of one kind that are no fences are barriers of a wave.
-        let may_cover = |(first, second)| {
-            Fence::of(first).zip(Fence::of(second)).is_none_or(|(ours, theirs)| ours.may_cover(theirs))
-        };
-        let only_orders = |event: &Event| {
-            event
-                .instr
-                .is_some_and(|it| Kind::of(it.opcode) == Kind::Other(Effects::Fence) || it.opcode == "WAVE_BARRIER")
-        };
-        let count = |run: &Run| run.events.iter().filter(|event| only_orders(event)).count();
-        let repeats = |two: &[Event<'a>]| {
-            let [first, second] = [&two[0], &two[1]].map(|it| (it.kind, it.accesses));
-            std::ptr::eq(&two[1], source) && first == second && two[0].instr.zip(two[1].instr).is_some_and(may_cover)
-        };
-        // A barrier holds back all that the one for a single wave does.
-        let is_subsumed = |two: &[Event<'a>]| {
-            let is_barrier = |event: &Event| event.instr.is_some_and(|it| Marks::BARRIER.on(it));
-            two.iter().any(|it| std::ptr::eq(it, source))
-                && two.iter().all(is_barrier)
-                && two[0].accesses == two[1].accesses
-        };
-        // Nothing is left to acquire for when the wave ends.
-        let is_last = |two: &[Event<'a>]| {
-            std::ptr::eq(&two[0], source)
-                && two[0].accesses == two[1].accesses
-                && source.instr.and_then(Fence::of).and_then(Fence::one_way) == Some(Ordering::ACQUIRE)
-                && matches!(two[1].kind, EventKind::Exit { exit: Some(Exit::EndProgram), .. })
-        };
-        // The barrier of one wave emits no code, and needs an access on each side to matter.
-        let orders_nothing = source.instr.and_then(Fence::of).is_none()
-            && [0, self.before.run.accesses.len()].contains(&source.accesses);
-        let pairs = || self.before.run.events.windows(2);
-        let is_barrier = |instr: &waveproof_mir::Instr| Named::Barrier.is(instr);
-        let has_fewer_barriers = || matches!(self.pair.counts(&is_barrier), [old, new] if new < old);
-        (only_orders(target) && count(self.after.run) > count(self.before.run))
-            || (only_orders(source)
-                && count(self.after.run) < count(self.before.run)
-                && (orders_nothing || pairs().any(|two| repeats(two) || is_subsumed(two) || is_last(two))))
-            || (source.instr.is_some_and(is_barrier) && has_fewer_barriers() && pairs().any(repeats))
     }
 
     /// For two events of different kinds in one place.

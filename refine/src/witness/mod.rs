@@ -10,6 +10,7 @@ mod knowledge;
 mod latitude;
 mod memory;
 mod one_way;
+mod ordering;
 mod show;
 mod stand_ins;
 mod strays;
