@@ -46,6 +46,7 @@ impl Ordering {
 
 /// As [`read_scope`] counts.
 const WORK_GROUP: usize = 2;
+const SYSTEM: usize = 5;
 
 /// How far a scope of AMDGPU reaches, and whether it is for one address space alone.
 fn read_scope(scope: Symbol) -> Option<(usize, bool)> {
@@ -278,6 +279,15 @@ impl Claim {
             })
         };
         self.scope.is_none() || self.scope == other.scope || self.scope.zip(other.scope).is_some_and(is_wider)
+    }
+
+    /// Whether its ordering surely needs more than the scope of `other`. An `unordered` access needs none, and only one that
+    /// acquires or releases has to do with other address spaces.
+    pub fn loses_by_scope_of(&self, other: &Claim) -> bool {
+        let reach = |claim: &Claim| claim.scope.and_then(read_scope).map(|(reach, _)| reach);
+        let is_nearer = other.scope.is_some() && reach(other) < reach(self).or(Some(SYSTEM));
+        self.ordering.intersects(Ordering::ACQUIRE | Ordering::RELEASE)
+            || (self.ordering.contains(Ordering::MONOTONIC) && is_nearer)
     }
 
     pub fn has_known_scope(&self) -> bool {

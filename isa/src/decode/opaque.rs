@@ -187,7 +187,13 @@ pub fn fixed_register(operand: &RegOperand) -> Option<Reg> {
 
 /// Whether it tells others something, and waits for no one.
 pub fn is_signal(instr: &Instr) -> bool {
-    Named::BarrierSignal.is(instr) || Named::Message.is(instr)
+    let is_semaphore = || starts(&instr.opcode, &["DS_GWS_INIT", "DS_GWS_SEMA_"]) && !is_wait_for_signal(instr);
+    Named::BarrierSignal.is(instr) || Named::Message.is(instr) || is_semaphore()
+}
+
+/// Whether it waits for others, and tells them nothing.
+pub fn is_wait_for_signal(instr: &Instr) -> bool {
+    Named::BarrierWait.is(instr) || instr.opcode == "DS_GWS_SEMA_P"
 }
 
 /// A bit of [`asm_flags`].

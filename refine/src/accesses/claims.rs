@@ -230,7 +230,8 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         if !given.ordering.is_empty() && !claim.includes_scope_of(given) {
             // The legalizer narrows the scope to those who can reach the memory.
             let is_far = matches!(place.access.space, Space::Global | Space::Flat)
-                && !(self.runs.pair.is_one_wave() && given.is_within_group());
+                && !(self.runs.pair.is_one_wave() && given.is_within_group())
+                && given.loses_by_scope_of(claim);
             return Err((
                 if is_far { Verdict::Invalid } else { Verdict::Unknown },
                 "an atomic access has another scope",
@@ -270,7 +271,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             let Some(old) = given.note(&kind) else {
                 let is_entry =
                     self.runs.pair.function(Side::Before).info.as_ref().is_some_and(|it| it.is_entry_function);
-                let may_be_true = (kind == NOT_CLOBBERED && is_entry)
+                let may_be_true = (kind == NOT_CLOBBERED && (is_entry || given.is_constant))
                     || self.may_be_known(given, place.access)
                     || self.may_be_shown(kind, place.given);
                 let verdict = if may_be_true { Verdict::Unknown } else { Verdict::Invalid };

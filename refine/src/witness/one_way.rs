@@ -4,7 +4,7 @@
 use rustc_hash::FxHashSet;
 use waveproof_isa::alias::Ordering;
 use waveproof_isa::concrete::Location;
-use waveproof_isa::decode::{Fence, Named, is_signal};
+use waveproof_isa::decode::{Fence, is_signal, is_wait_for_signal};
 use waveproof_machine::{Access, Event, Program};
 
 use super::compare::Traced;
@@ -24,7 +24,7 @@ fn way(program: &Program<'_>, event: &Event<'_>) -> Option<Way> {
     let ordering = match Fence::of(instr) {
         Some(fence) => fence.one_way()?,
         _ if is_signal(instr) => Ordering::RELEASE,
-        _ if Named::BarrierWait.is(instr) => Ordering::ACQUIRE,
+        _ if is_wait_for_signal(instr) => Ordering::ACQUIRE,
         _ => program.claims(instr).iter().fold(Ordering::empty(), |all, claim| all | claim.ordering),
     };
     match (ordering.contains(Ordering::ACQUIRE), ordering.contains(Ordering::RELEASE)) {

@@ -42,16 +42,20 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
             {
                 true
             }
-            // An update that changes nothing is a load or any other such, an exchange is a store if no one reads its result,
-            // most floats compare as their bits do, and one lane may make the updates of all.
+            // An exchange is a store if no one reads its result.
+            (EventKind::Access(ours), EventKind::Access(theirs)) if ours == "store" => is_exchange(&theirs),
+            (EventKind::Access(ours), EventKind::Access(theirs)) if theirs == "store" && is_exchange(&ours) => {
+                source.instr.is_some_and(|it| self.is_unread(it))
+            }
+            // An update that changes nothing is a load or any other such, most floats compare as their bits do, and one
+            // lane may make the updates of all.
             (EventKind::Access(ours), EventKind::Access(theirs)) if ours != "load" && ours != "store" => {
                 let (old, new) = (data(self.before, source), data(self.after, target));
                 let is_alone = self.after.active(target).len() == 1 && self.before.active(source).len() > 1;
                 let is_idempotent = IDEMPOTENT.iter().any(|word| ours.contains(word)) && !ours.contains("XOR");
-                let is_exchange = ["SWAP", "XCHG"].iter().any(|word| ours.contains(word)) && !ours.contains("CMP");
+
                 (theirs != ours && theirs != "store" && old.is_some_and(|it| IDENTITIES.contains(&it.value)))
                     || (theirs != ours && ours.contains("CMP") && theirs.contains("CMP"))
-                    || (theirs == "store" && is_exchange && source.instr.is_some_and(|it| self.is_unread(it)))
                     || (is_alone && (old != new || is_idempotent))
             }
             _ => false,
@@ -149,6 +153,10 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         };
         Some(self.latitude.has_fewer_atomics && is_needless())
     }
+}
+
+fn is_exchange(update: &str) -> bool {
+    ["SWAP", "XCHG"].iter().any(|word| update.contains(word)) && !update.contains("CMP")
 }
 
 /// Whether both access a pair of elements, and name them in the other order.
