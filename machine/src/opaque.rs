@@ -118,6 +118,12 @@ impl<'d> Machine<'_, 'd> {
                 (EventKind::Effect(name), &SHARED, &[])
             }
             Effects::Signal | Effects::Fence => (EventKind::Effect(name), &SHARED, &SHARED),
+            // A message with an answer is a message all the same.
+            Effects::Ordered
+                if name.starts_with("S_SENDMSG") && !self.settings.is_replay && !self.settings.is_from_generic =>
+            {
+                (EventKind::Opaque(name), &SHARED, &SHARED)
+            }
             Effects::Ordered | Effects::Priority => (EventKind::Opaque(name), &[], &[]),
             _ => (EventKind::Opaque(name), &ALL_SPACES, &ALL_SPACES),
         };

@@ -1,8 +1,10 @@
 //! What holds of an access only at its own place in the code: a range, that nothing has clobbered its bytes, that it is
 //! their last use, and that the scalar cache serves it.
 
+use std::cmp::Ordering;
+
 use waveproof_isa::alias::{LAST_USE, NOT_CLOBBERED};
-use waveproof_isa::value::{Space, Val, signed};
+use waveproof_isa::value::{Id, Space, Val, signed};
 use waveproof_machine::{Access, EventKind};
 
 use super::{Checker, Covering, forms, memory_op};
@@ -20,18 +22,24 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         self.says(side, access, LAST_USE) || forms::Form::of(access).discards(self.runs.pair.target)
     }
 
-    /// Whether a later load reads some of its bytes before a store has written them.
-    fn is_read_again(&self, side: Side, access: &Access<'d>) -> bool {
-        let later = self.runs.of(side).accesses.iter().skip_while(|other| !std::ptr::eq(*other, access)).skip(1);
-        let meets = |other: &&Access<'d>| {
+    /// The addresses of what a last use may harm: the stores ahead of it and the loads behind it that may share a byte with it.
+    fn exposed(&self, side: Side, access: &Access<'d>) -> Vec<(bool, Id)> {
+        let all = &self.runs.of(side).accesses;
+        let may_meet = |other: &&Access<'d>| {
+            let is_near = |bits| {
+                (1 - i64::from(other.bytes)..access.bytes.into()).contains(&signed(bits, access.address.width()))
+            };
             let distance = || access.address.domain().distance(other.address.id(), access.address.id());
-            (other.space, other.address.width()) == (access.space, access.address.width())
-                && distance().is_some_and(|bits| {
-                    (1 - i64::from(other.bytes)..access.bytes.into()).contains(&signed(bits, access.address.width()))
-                })
+            let is_alike = (other.space, other.address.width()) == (access.space, access.address.width());
+            (if is_alike { distance().is_none_or(is_near) } else { [other.space, access.space].contains(&Space::Flat) })
                 && (other.lanes & access.lanes).known() != Some(0)
         };
-        { later }.find(meets).is_some_and(|next| !next.writes)
+        let at_risk = all.iter().filter(|other| match std::ptr::from_ref(*other).cmp(&std::ptr::from_ref(access)) {
+            Ordering::Less => other.writes,
+            Ordering::Equal => false,
+            Ordering::Greater => !other.writes,
+        });
+        at_risk.filter(may_meet).map(|other| (other.writes, other.address.id())).collect()
     }
 
     /// Requires a load of the input, in the same lanes, for which the condition that `mark` gives holds.
@@ -69,10 +77,13 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             });
         }
         if self.is_last_use(Side::After, access) {
-            let is_read_again = self.is_read_again(Side::After, access);
+            let exposed = self.exposed(Side::After, access);
             self.in_place(access, covering, |this, other| {
-                let is_alike = this.is_last_use(Side::Before, other) && other.stops.id() == access.stops.id();
-                (is_alike && (!is_read_again || this.is_read_again(Side::Before, other))).then(|| in_epoch(other))
+                let place = |it: &Access| (it.stops.id(), it.cuts, it.iteration);
+                let is_alike = this.is_last_use(Side::Before, other) && place(other) == place(access);
+                let mut given = this.exposed(Side::Before, other);
+                let is_given = |own| given.iter().position(|it| it == own).map(|at| given.swap_remove(at)).is_some();
+                (is_alike && exposed.iter().all(is_given)).then(|| in_epoch(other))
             });
         }
         if memory_op(access.instr).is_scalar() && self.may_be_stale(covering) {

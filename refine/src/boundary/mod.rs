@@ -141,7 +141,14 @@ impl<'a, 'b> Boundary<'_, 'a, 'b> {
 
     /// What a proof needs to agree, although a difference refutes nothing.
     pub fn precautions(&self) -> Vec<Comparison<'a, 'b>> {
-        self.possible_results().into_iter().chain(self.unsaved_lanes()).collect()
+        self.possible_results().into_iter().chain(self.unsaved_lanes()).chain(self.descriptor_at_call()).collect()
+    }
+
+    /// A callee with a stack needs the scratch descriptor of a callable function, whether the call lists it or not.
+    fn descriptor_at_call(&self) -> Option<Comparison<'a, 'b>> {
+        let program = &self.pair.programs[0];
+        let Some(Reg::Phys(descriptor)) = program.function.info.as_ref()?.scratch_rsrc else { return None };
+        (self.events.0.kind == EventKind::Call && !program.frame.is_bottom).then(|| self.same_register(descriptor))
     }
 
     /// Where nothing lists a shader's results, any register may be one.

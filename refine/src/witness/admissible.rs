@@ -24,6 +24,13 @@ pub(super) fn meets_requirements(input: &Traced<'_, '_>) -> bool {
         && input.run.accesses.iter().all(is_sound)
 }
 
+/// Whether it reaches beyond the LDS of every target, where a load gives 0 and a store is dropped.
+pub(super) fn leaves_lds(input: &Traced<'_, '_>) -> bool {
+    const LARGEST_LDS: u64 = 320 << 10;
+    let in_lds = input.run.accesses.iter().filter(|access| access.space == Space::Local);
+    in_lds.flat_map(|access| input.bytes(access)).any(|(_, location)| location.address >= LARGEST_LDS)
+}
+
 /// Each access is as aligned as its memory operands promise.
 pub(super) fn keeps_alignments(input: &Traced<'_, '_>) -> bool {
     input.run.accesses.iter().filter(|access| access.start == 0).all(|access| {

@@ -54,6 +54,7 @@ pub struct Replay<'a> {
     unfinished: Rc<Cell<u32>>,
     /// Worked out for the first replay, which most checks never make.
     latitude: Rc<OnceCell<Latitude>>,
+    zeros_leave_lds: Rc<OnceCell<bool>>,
     /// How differences are looked for.
     manner: Manner,
 }
@@ -98,6 +99,7 @@ impl<'a> Replay<'a> {
             loop_bound: LOOP_BOUND,
             unfinished: Rc::default(),
             latitude: Rc::default(),
+            zeros_leave_lds: Rc::default(),
             manner: PLAIN,
         }
     }
@@ -148,6 +150,18 @@ impl<'a> Replay<'a> {
         let layout = Layout::new(self.pair, &domain, FxHashMap::default()).ok()?;
         let run = self.run(&layout, side, Settings { loops: Loops::Unroll(bound), ..self.settings(side) })?;
         run.unfinished.known().map(|unfinished| unfinished == 0)
+    }
+
+    fn leaves_lds_on_zeros(&self) -> bool {
+        let zeros = EntryState::default();
+        let values = Concrete::new(&zeros, self.pair.target.wave_size());
+        let Ok(layout) = Layout::new(self.pair, &values, FxHashMap::default()) else { return false };
+        let run = self.run(
+            &layout,
+            Side::Before,
+            Settings { loops: Loops::Unroll(SHORT_BOUND), ..self.settings(Side::Before) },
+        );
+        run.is_some_and(|run| admissible::leaves_lds(&Traced { values: &values, layout: &layout, run: &run }))
     }
 
     pub fn sighting(&self, state: &EntryState) -> Option<Sighting> {
@@ -365,6 +379,9 @@ impl<'a> Replay<'a> {
             (is_faithful || result.uniformity.iter().all(|uniform| uniform.holds.known() == Some(1))).then_some(())?;
             let contradiction = compare::runs(pair, latitude, &before, &after)?;
             admissible::keeps_promises(pair, &before).then_some(())?;
+            // Noise leads beyond LDS where a smaller address would show the same, unless even zeros lead there.
+            (!admissible::leaves_lds(&before) || !*self.zeros_leave_lds.get_or_init(|| self.leaves_lds_on_zeros()))
+                .then_some(())?;
             (pair.is_generic() || !admissible::may_know_bytes(pair, &before, &after)).then_some(())?;
             (dispatch::is_possible(pair, state) && !knowledge::parts_pointer(pair, &before)).then_some(())?;
             // A skip branch is optional, so the input must be contradicted whichever it takes.
