@@ -172,22 +172,29 @@ fn same_text(before: &Function, after: &Function) -> bool {
         && has_same_roles(before, after)
 }
 
-/// Whether the blocks of the output have no attributes but harmless ones, or just those of the input.
+/// Whether the blocks of the output have no attributes but harmless ones, or just those of the input. The IR may hold the
+/// address of a block, so none of those comes or goes.
 pub(super) fn has_same_roles(before: &Function, after: &Function) -> bool {
-    const HARMLESS: [&str; 5] =
-        ["%ir-block.", "align ", "bb_id ", "ir-block-address-taken", "machine-block-address-taken"];
+    const TAKEN: &str = "ir-block-address-taken";
+    const HARMLESS: [&str; 3] = ["%ir-block.", TAKEN, "machine-block-address-taken"];
+    fn attributes(block: &Block) -> impl Iterator<Item = &str> {
+        let listed = block.label.split_once('(').into_iter().flat_map(|(_, list)| list.split([',', ')']));
+        listed.map(str::trim).filter(|it| !it.is_empty())
+    }
     fn roles(block: &Block) -> Vec<&str> {
         // More padding may put a block out of the reach of a branch.
-        let is_modest = |bytes: u32| bytes <= 256 && bytes.count_ones() <= 1;
-        let is_far = |it: &str| it.strip_prefix("align ").is_some_and(|bytes| !bytes.parse().is_ok_and(is_modest));
-        let attributes = block.label.split_once('(').into_iter().flat_map(|(_, list)| list.split([',', ')']));
-        attributes
-            .map(str::trim)
-            .filter(|it| !it.is_empty() && (is_far(it) || !HARMLESS.iter().any(|word| it.starts_with(word))))
-            .collect()
+        let is_modest = |bytes: &str| bytes.parse().is_ok_and(|bytes: u32| bytes <= 256 && bytes.is_power_of_two());
+        let is_harmless = |it: &str| {
+            it.strip_prefix("align ").is_some_and(is_modest) || HARMLESS.iter().any(|word| it.starts_with(word))
+        };
+        attributes(block).filter(|it| !is_harmless(it)).collect()
     }
-    after.blocks.iter().all(|block| roles(block).is_empty())
-        || before.blocks.iter().map(roles).eq(after.blocks.iter().map(roles))
+    let [old, new] = [before, after].map(|function| {
+        FxHashSet::from_iter(function.blocks.iter().flat_map(attributes).filter(|it| it.starts_with(TAKEN)))
+    });
+    old == new
+        && (after.blocks.iter().all(|block| roles(block).is_empty())
+            || before.blocks.iter().map(roles).eq(after.blocks.iter().map(roles)))
 }
 
 /// Whether neither function has a fence, and the output has just the input's cache operations.
