@@ -67,7 +67,7 @@ impl<'d> Machine<'_, 'd> {
                 let domain = self.wave.domain;
                 let picked =
                     |index, _, width| Val::constant(domain, 64, FxBuildHasher.hash_one((text, index))).trunc(width);
-                return self.define(values().filter_map(Operand::as_reg), false, picked);
+                return self.define(instr, values().filter_map(Operand::as_reg), false, picked);
             }
             let lists_exec = instr.regs().any(|it| matches!(it.reg, Reg::Phys(reg) if reg.file == RegFile::Exec));
             let mut args = Vec::from_iter(
@@ -99,7 +99,7 @@ impl<'d> Machine<'_, 'd> {
         if !self.settings.is_from_generic {
             self.stops.add(self.wave.path, self.wave.path);
         }
-        self.define(values().filter_map(Operand::as_reg), false, supplied(number))?;
+        self.define(instr, values().filter_map(Operand::as_reg), false, supplied(number))?;
         self.define_extras(instr, name, &[number.id()])
     }
 }

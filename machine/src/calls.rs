@@ -78,7 +78,7 @@ impl<'d> Machine<'_, 'd> {
                 _ => None,
             };
             match RESULT_BASES.iter().find_map(name).filter(|_| def.is_implicit()) {
-                Some((first, low)) => self.define([def], false, |index, vector, width| {
+                Some((first, low)) => self.define(instr, [def], false, |index, vector, width| {
                     let dword = result(first + index, vector, 32);
                     let extended = |it: Extension| {
                         if it.is_signed { dword.trunc(it.bits).sext(32) } else { dword & ones(it.bits) }

@@ -2,6 +2,7 @@
 
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode::Exit;
+use waveproof_isa::decode::Kind;
 use waveproof_isa::value::{Op, Space, Val};
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegOperand, Symbol};
 
@@ -311,6 +312,7 @@ impl<'d> Machine<'_, 'd> {
     /// Gives each of `defs` the values that `result` makes from a dword's index, whether it is a vector, and its width.
     pub(crate) fn define<'i>(
         &mut self,
+        instr: &Instr,
         defs: impl IntoIterator<Item = &'i RegOperand>,
         all_lanes_if_fresh: bool,
         result: impl Fn(u16, bool, u32) -> Val<'d>,
@@ -320,7 +322,9 @@ impl<'d> Machine<'_, 'd> {
             let width = if def.reg == Reg::Phys(PhysReg::SCC) { 1 } else { place.span.bits().min(32) };
             let indexes = (position.wrapping_mul(32)..).zip(place.cells());
             let mut pieces: Pieces = indexes.map(|(index, _)| result(index, place.is_vector(), width)).collect();
-            if place.holder == Holder::File(RegFile::Sgpr) {
+            if place.holder == Holder::File(RegFile::Sgpr)
+                && matches!(Kind::of(instr.opcode), Kind::Nop | Kind::InlineAsm)
+            {
                 for ((piece, cell), old) in pieces.iter_mut().zip(place.cells()).zip(self.wave.load(place, None)) {
                     let is_it =
                         |anchor: &Reg| matches!(anchor, Reg::Phys(reg) if reg.overlaps(PhysReg::sgpr(cell.dword)));

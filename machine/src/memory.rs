@@ -361,7 +361,7 @@ impl<'d> Machine<'_, 'd> {
         let number = self.update(accesses, name, data);
         // A buffer's compare-and-swap has a register of twice the size, and returns nothing in the rest.
         let returned = if self.settings.is_replay { op.atomic_bytes() / 4 } else { u32::MAX };
-        self.define(operands.result, false, |dword, vector, width| match u32::from(dword) < returned {
+        self.define(instr, operands.result, false, |dword, vector, width| match u32::from(dword) < returned {
             true => supplied(number)(dword, vector, width),
             false => Val::uninterpreted(name, width, &[number]),
         })

@@ -64,7 +64,7 @@ impl<'d> Machine<'_, 'd> {
         if instr.regs().next().is_some() {
             let uses = self.observe_all(instr.operands.iter().filter(|operand| operand.as_imm().is_none()))?;
             let number = self.record(self.event(EventKind::Use, Some(instr), uses), &[], &[]);
-            self.define(instr.regs(), true, supplied(number))?;
+            self.define(instr, instr.regs(), true, supplied(number))?;
         }
         Ok(())
     }
@@ -200,8 +200,9 @@ impl<'d> Machine<'_, 'd> {
         let is_free = !(self.settings.is_replay && field.is_some());
         if matches!(kind, EventKind::Effect(_)) || (effects == Effects::Ordered && is_free) {
             let number = self.record(event, seen, changed);
-            return self
-                .define(defs, false, |result, vector, width| supplied(number)(result, vector && may_vary, width));
+            return self.define(instr, defs, false, |result, vector, width| {
+                supplied(number)(result, vector && may_vary, width)
+            });
         }
         // A replay may not pick what an unknown instruction does to memory, so it stops trusting memory here.
         let number =
@@ -209,7 +210,7 @@ impl<'d> Machine<'_, 'd> {
         if self.settings.is_replay && !changed.is_empty() && effects != Effects::Cache {
             self.stores.spoil(Val::apply(domain, Op::Opaque { name, result: 0, vector: false }, 64, &[number.id()]));
         }
-        self.define(defs, false, |result, vector, width| {
+        self.define(instr, defs, false, |result, vector, width| {
             Val::apply(domain, Op::Opaque { name, result, vector: vector && may_vary }, width, &[number.id()])
         })
     }
@@ -448,7 +449,7 @@ impl<'d> Machine<'_, 'd> {
         let domain = self.wave.domain;
         // In a waterfall loop, what is one value for each group of lanes is not one for the wave.
         let each_lane = self.wave.serves_each_lane;
-        self.define(operands.filter_map(Operand::as_reg), false, |index, vector, width| {
+        self.define(instr, operands.filter_map(Operand::as_reg), false, |index, vector, width| {
             let (name, result) = (opaque.name, opaque.channels.get(usize::from(index)).copied().unwrap_or(index));
             let value = Val::apply(domain, Op::Opaque { name, result, vector: vector || each_lane }, width, args);
             let broken = |(flag, _)| Val::uninterpreted(flag, 1, &[value]);

@@ -63,13 +63,18 @@ impl Opaque {
 pub fn partly_written(instr: &Instr) -> Option<&RegOperand> {
     let result = instr.regs().next().filter(|def| def.is_def() && !def.is_implicit() && !def.is_virtual())?;
     let is_partial = match Family::of(instr.opcode) {
-        // Its last operand says that the channels have 16 bits.
-        Family::Image => !Marks::QUERY.on(instr) && instr.explicit().last().and_then(Operand::as_imm) != Some(0),
+        // Its last operand says that the channels have 16 bits. A further dword is the status of a fetch that may fail.
+        Family::Image => {
+            let mut fields = instr.explicit().iter().filter_map(Operand::as_imm);
+            let halves = fields.next().map_or(0, |mask| 2 * mask.count_ones() as u16);
+            let has_status = matches!(result.reg, Reg::Phys(reg) if reg.span.len > halves);
+            has_status || (!Marks::QUERY.on(instr) && fields.next_back() != Some(0))
+        }
         Family::Vector => {
             MatrixProduct::of(instr.opcode).is_none()
                 && ["PKACCUM", "F16", "I16", "U16", "B16"].iter().any(|word| instr.opcode.contains(word))
         }
-        _ => instr.opcode.contains("D16"),
+        _ => instr.opcode.contains("D16") || instr.opcode.contains("TFE"),
     };
     is_partial.then_some(result)
 }

@@ -15,7 +15,8 @@ use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegOperand, Symbol};
 
 use super::doubts::Doubt;
 
-pub(super) const DOUBTS: [Doubt; 13] = [
+pub(super) const DOUBTS: [Doubt; 14] = [
+    (shares_result, "two results share a register"),
     (computes_in_agpr, "arithmetic outside the ALU table has a register that may be an AGPR"),
     (overloads_select, "V_SET_INACTIVE has more scalars or literals than the select that it becomes"),
     (misplaces_data, "the data of an access are in a register that it cannot name"),
@@ -91,6 +92,15 @@ fn has_file_for(program: &Program<'_>, instr: &Instr, data: &[Option<Home>], unt
     let takes_agprs = program.target.has(Feature::GFX90A) && (!is_by_opcode || instr.opcode.ends_with("_agpr"));
     let is_mixed = has(Home::Scalar) || has(Home::Constant) || (has(AGPR) && has(VGPR));
     !is_mixed && (takes_agprs || !(has(AGPR) || has(Home::Vector(VectorKind::Either))))
+}
+
+/// The machine lets the last one win, and the hardware may mix them.
+fn shares_result(program: &Program<'_>, instr: &Instr) -> bool {
+    let results = || {
+        let defs = instr.operands.iter().map_while(|it| it.as_reg().filter(|it| it.is_def() && !it.is_implicit()));
+        defs.filter_map(|def| Part::of(def, program.function))
+    };
+    results().enumerate().skip(1).any(|(at, own)| results().take(at).any(|other| other.overlaps(own)))
 }
 
 fn misplaces_data(program: &Program<'_>, instr: &Instr) -> bool {

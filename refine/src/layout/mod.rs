@@ -145,7 +145,13 @@ impl<'d> Layout<'d> {
         if let Some(instr) = before.instrs().find(overwrites).filter(|_| abi::stack_operands(before).next().is_some()) {
             return Err(Unsupported::new("the input overwrites the stack or frame register").at(instr));
         }
-        self.starts.iter_mut().for_each(|start| start.anchors.clone_from(&anchors));
+        // The output may not name one in place of another result.
+        let writers = |function: &Function, anchor| {
+            let is_stand_in = |it: &&Instr| matches!(Kind::of(it.opcode), Kind::Nop | Kind::InlineAsm);
+            function.instrs().filter(is_stand_in).filter(|it| writes(it, anchor)).count()
+        };
+        let named = Vec::from_iter(anchors.into_iter().filter(|&it| writers(after, it) <= writers(before, it)));
+        self.starts.iter_mut().for_each(|start| start.anchors.clone_from(&named));
         if adds_scc_clobber(pair) {
             self.starts[0].undefined.push(PhysReg::SCC.into());
         }
