@@ -1,8 +1,12 @@
 //! What a machine function names outside itself. No pass can print a name that refers to nothing, but a person can write one,
 //! and `llc` then stops.
 
+use std::cell::LazyCell;
+use std::collections::HashSet;
+
 use waveproof_isa::abi;
 use waveproof_isa::alias::{IrModule, names_in};
+use waveproof_isa::class::RegClass;
 use waveproof_mir::{Function, Instr, Operand};
 
 const SIGILS: [&str; 4] = ["%ir-block.", "%ir.", "@", "!"];
@@ -13,7 +17,25 @@ pub(super) fn dangling(before: &Function, after: &Function, modules: [Option<&Ir
     // The IR does not spell out the number of its first block. An input that lacks more is an excerpt.
     let is_number = |name: &String| name.strip_prefix('%').is_some_and(|rest| rest.parse::<u32>().is_ok());
     given.iter().all(is_number).then_some(())?;
-    undefined(after, modules[1]).find(|name| !given.contains(name))
+    let odd = LazyCell::new(|| oddities(before).collect::<HashSet<_>>());
+    (undefined(after, modules[1]).find(|name| !given.contains(name)))
+        .or_else(|| oddities(after).find(|text| !odd.contains(text)).map(str::to_owned))
+}
+
+/// The classes of its registers and the constants in its memory operands, but for those that `llc` surely reads.
+fn oddities(function: &Function) -> impl Iterator<Item = &str> {
+    const BANKS: [&str; 5] = ["_", "sgpr", "vgpr", "agpr", "vcc"];
+    let is_plain = |constant: &str| match Vec::from_iter(constant.split(' '))[..] {
+        ["ptr", "poison" | "undef" | "null"] => true,
+        ["ptr", space, "poison" | "undef" | "null"] => {
+            matches!(space.strip_prefix("addrspace(").map(str::as_bytes), Some([b'0'..=b'9', b')']))
+        }
+        _ => false,
+    };
+    let classes = function.vregs.values().map(|info| info.class).filter(|class| RegClass::of(*class).is_none());
+    let constants = function.instrs().flat_map(|instr| &instr.mem).filter_map(|mem| mem.text.split('`').nth(1));
+    (classes.map(|class| class.as_str()).filter(|class| !BANKS.contains(class)))
+        .chain(constants.filter(move |it| !is_plain(it)))
 }
 
 fn undefined(function: &Function, module: Option<&IrModule>) -> impl Iterator<Item = String> {

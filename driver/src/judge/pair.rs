@@ -36,7 +36,7 @@ pub fn check_pair_of(
     }
     let modules = [module, printed.or(module)];
     if let Some(name) = outcome.verdict.is_accepted().then(|| dangling(before, after, modules)).flatten() {
-        return Outcome::because(Verdict::Unknown, format!("the output names {name}, which is not defined"));
+        return Outcome::because(Verdict::Unknown, format!("the output names {name}, which may not be defined"));
     }
     let target = target_of(before, target);
     match illegality(after, &target) {

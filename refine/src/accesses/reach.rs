@@ -9,8 +9,8 @@ use waveproof_smt::graph::{FALSE, TRUE, Traits};
 use crate::{Assumption, Obligations, Outcome, Runs, Side, Verdict};
 
 impl<'d> Obligations<'d> {
-    /// A scalar offset into scratch memory is a dword for each lane times some number, or as far from one as the input's. Where that
-    /// accesses the same address, only such an access counts.
+    /// A scalar offset into scratch memory is a multiple of four times the wave size, or as far from one as the input's. Where
+    /// that accesses the same address, only such an access counts.
     pub(crate) fn skews(&mut self, runs: &Runs<'_, 'd>) {
         let graph = self.graph;
         let is_settled = |id| !graph.terms().has(id, Traits::CHOICE);

@@ -36,6 +36,11 @@ impl Access {
         Access { counter, queue, results, result_order: None, sources, lds: None, is_idle: false }
     }
 
+    /// The manuals of gfx10 do not say that the unused half of a flat access keeps its place.
+    pub fn may_overtake(&self, generation: Generation) -> bool {
+        self.is_idle && generation == Generation::Gfx10
+    }
+
     pub fn holds_something(&self) -> bool {
         !self.results.is_empty() || !self.sources.is_empty() || self.lds.is_some()
     }

@@ -6,8 +6,6 @@
 use waveproof_isa::decode::Kind;
 use waveproof_isa::decode::waits::{Class, Counter, WaitForm};
 
-use waveproof_isa::target::Generation;
-
 use super::program::{Program, Step};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +22,7 @@ pub(super) struct Reading {
     pub waits: bool,
     /// A counter that is full.
     pub limits: bool,
-    /// An instruction whose waits are not known.
+    /// An instruction whose waits, or whose place in its queue, are not known.
     pub unknowns: bool,
 }
 
@@ -114,8 +112,7 @@ impl Flow<'_> {
         }
         for index in step.accesses.clone() {
             let new = &accesses[index].access;
-            // The manuals of gfx10 do not say that the unused half of a flat access keeps its place. LLVM counts on that.
-            let may_overtake = new.is_idle && self.program.generation == Generation::Gfx10 && !self.reading.unknowns;
+            let may_overtake = new.may_overtake(self.program.generation) && !self.reading.unknowns;
             if new.queue.is_some() && !may_overtake {
                 let (limit, mut is_full) = (new.counter.limit(self.program.generation), false);
                 for flight in flights.iter_mut().filter(|flight| accesses[flight.access].access.queue == new.queue) {

@@ -30,7 +30,7 @@ pub use fault::{Fault, Reason};
 use flight::Reading;
 use hazard::Hazards;
 pub(crate) use order::overtaking;
-use program::{Program, has_caller};
+use program::{Program, Step, has_caller};
 pub(crate) use release::early_releases;
 use waveproof_isa::alias::IrModule;
 use waveproof_isa::decode::waits::{Class, is_soft};
@@ -124,8 +124,11 @@ fn complete(program: &Program) -> Option<Fault> {
 fn judge(program: &Program, select: impl Fn(Hazards) -> Option<Fault>) -> Option<Fault> {
     let unknown = program.steps.iter().find(|step| step.class == Class::Unknown);
     let fault = select(Hazards::of(program, Reading::STRICT));
-    let doubt =
-        if fault.is_some() { unknown.or(program.steps.iter().find(|step| step.waits.is_none())) } else { unknown };
+    let may_excuse = |step: &&Step| {
+        step.waits.is_none()
+            || step.accesses.clone().any(|at| program.accesses[at].access.may_overtake(program.generation))
+    };
+    let doubt = if fault.is_some() { unknown.or(program.steps.iter().find(may_excuse)) } else { unknown };
     match doubt {
         Some(step) => select(Hazards::of(program, Reading::LENIENT)).or_else(|| Some(Fault::cannot_tell(step.instr))),
         None => fault,
