@@ -24,7 +24,12 @@ pub(super) fn dangling(before: &Function, after: &Function, modules: [Option<&Ir
 
 /// The classes of its registers and the constants in its memory operands, but for those that `llc` surely reads.
 fn oddities(function: &Function) -> impl Iterator<Item = &str> {
-    const BANKS: [&str; 5] = ["_", "sgpr", "vgpr", "agpr", "vcc"];
+    // Banks, and classes without one bank or size.
+    let is_loose = |class: &str| {
+        matches!(class, "_" | "sgpr" | "vgpr" | "agpr" | "vcc")
+            || class.starts_with("sreg_1")
+            || class.starts_with("vs_")
+    };
     let is_plain = |constant: &str| match Vec::from_iter(constant.split(' '))[..] {
         ["ptr", "poison" | "undef" | "null"] => true,
         ["ptr", space, "poison" | "undef" | "null"] => {
@@ -34,7 +39,7 @@ fn oddities(function: &Function) -> impl Iterator<Item = &str> {
     };
     let classes = function.vregs.values().map(|info| info.class).filter(|class| RegClass::of(*class).is_none());
     let constants = function.instrs().flat_map(|instr| &instr.mem).filter_map(|mem| mem.text.split('`').nth(1));
-    (classes.map(|class| class.as_str()).filter(|class| !BANKS.contains(class)))
+    (classes.map(|class| class.as_str()).filter(move |class| !is_loose(class)))
         .chain(constants.filter(move |it| !is_plain(it)))
 }
 
