@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use waveproof_isa::alias::Base;
 use waveproof_isa::decode::{
-    self, Effects, Exported, Family, Fence, HardwareField, Marks, MatrixProduct, MatrixUnit, Named, Opaque,
+    self, Effects, ExportFamily, Family, Fence, HardwareField, Marks, MatrixProduct, MatrixUnit, Named, Opaque,
     is_real_operand,
 };
 use waveproof_isa::target::Generation;
@@ -290,11 +290,13 @@ impl<'d> Machine<'_, 'd> {
     /// The hardware reads that bit only of a pixel's export, and up to gfx10. A proof compares it all the same.
     pub(crate) fn heeds_valid_mask(&self, target: i64) -> bool {
         !self.settings.is_replay
-            || (Exported::to(target) == Exported::Pixel && self.wave.target.generation() < Generation::Gfx11)
+            || (ExportFamily::of(target) == Some(ExportFamily::Pixel)
+                && self.wave.target.generation() < Generation::Gfx11)
     }
 
     pub(crate) fn record_export(&mut self, instr: &'d Instr, name: Symbol, target: i64, uses: Vec<Observed<'d>>) {
-        let stream = if Exported::to(target) == Exported::Position { Stream::Positions } else { Stream::Exports };
+        let stream =
+            if ExportFamily::of(target) == Some(ExportFamily::Position) { Stream::Positions } else { Stream::Exports };
         let event = self.event(EventKind::Effect(name), Some(instr), uses);
         let mut context = vec![self.observe_exec()];
         // Where waves take turns on a pixel, an export lets the next one in.

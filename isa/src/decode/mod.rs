@@ -27,7 +27,7 @@ pub use memory::{
     Addressing, BufferAddress, Data, Half, MemoryOp, MemoryOperands, Verb, has_literal_offset, is_last_use_hint,
 };
 pub use opaque::{
-    ASM_DIALECT, Exported, Opaque, asm_extras, asm_flags, asm_has_effects, asm_values, fixed_register, is_data,
+    ASM_DIALECT, ExportFamily, Opaque, asm_extras, asm_flags, asm_has_effects, asm_values, fixed_register, is_data,
     is_empty_export, is_one_bit, is_signal, is_skipped_export, is_unsent, is_wait_for_signal, loads_for_quad,
     loses_exact, may_read_idle_lane, partly_written, set_inactive_sources, shuns_helpers, takes_derivatives,
     tied_accumulator, tied_source, transposes,

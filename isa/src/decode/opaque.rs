@@ -125,23 +125,25 @@ pub fn is_unsent(instr: &Instr, index: usize) -> bool {
 
 /// What an export sends, by its target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exported {
+pub enum ExportFamily {
+    /// Colours, depth and the null target.
     Pixel,
     Position,
-    /// Each has a place of its own, and is read later.
+    Primitive,
+    DualSource,
     Parameter,
-    /// A primitive, or a colour for dual-source blending.
-    Other,
 }
 
-impl Exported {
-    pub fn to(target: i64) -> Exported {
-        match target {
-            0..=9 => Exported::Pixel,
-            12..=16 => Exported::Position,
-            32..=63 => Exported::Parameter,
-            _ => Exported::Other,
-        }
+impl ExportFamily {
+    pub fn of(target: i64) -> Option<ExportFamily> {
+        Some(match target {
+            0..=9 => ExportFamily::Pixel,
+            12..=16 => ExportFamily::Position,
+            20 => ExportFamily::Primitive,
+            21 | 22 => ExportFamily::DualSource,
+            32..=63 => ExportFamily::Parameter,
+            _ => return None,
+        })
     }
 }
 

@@ -2,12 +2,12 @@
 
 use smallvec::{SmallVec, smallvec};
 use waveproof_isa::decode::waits::{Class, Counter, Shared, Vector};
-use waveproof_isa::decode::{self, Marks};
+use waveproof_isa::decode::{self, ExportFamily, Marks};
 use waveproof_isa::target::{Generation, Target};
 use waveproof_mir::{Instr, MemFlags, Operand, PhysReg, Reg, RegFile, RegOperand};
 
 use super::memory::{self, LdsUse};
-use super::queue::{ExportFamily, Queue};
+use super::queue::Queue;
 
 pub(super) type Regs = SmallVec<[PhysReg; 2]>;
 pub(super) type Accesses = SmallVec<[Access; 2]>;

@@ -1,7 +1,7 @@
 //! Events of the output that may do what the input's do, although they are of another kind or show other values.
 
 use waveproof_isa::alias::{Claim, Ordering};
-use waveproof_isa::decode::{self, Exit, Exported, Fence, Footprint, Kind};
+use waveproof_isa::decode::{self, Exit, ExportFamily, Fence, Footprint, Kind};
 use waveproof_isa::value::Space;
 use waveproof_machine::{Access, Event, EventKind, Label, Stream, split};
 
@@ -89,8 +89,9 @@ impl<'a, 'b> Sides<'_, 'a, 'b> {
         let place = |event: &Event| event.instr.filter(|_| event.stream != Stream::Main)?.operands.first()?.as_imm();
         let sends = |side: &Traced, wanted| side.run.events.iter().any(|event| place(event) == Some(wanted));
         place(source).zip(place(target)).is_some_and(|(ours, theirs)| {
-            let kind = Exported::to(ours);
-            let is_ordered = kind == Exported::to(theirs) && matches!(kind, Exported::Pixel | Exported::Position);
+            let kind = ExportFamily::of(ours);
+            let is_ordered =
+                kind == ExportFamily::of(theirs) && matches!(kind, Some(ExportFamily::Pixel | ExportFamily::Position));
             ours != theirs && !is_ordered && sends(self.after, ours) && sends(self.before, theirs)
         })
     }
