@@ -4,7 +4,8 @@
 //! function whose name begins with `before` is an input. Each function after it is a rewrite of that input, and its
 //! name begins with the verdict that it must get: `proved`, `refuted_swapped`, `unknown_moved`. A comment such as
 //! `# expect: exec-not-zero` among a rewrite's keys must be part of its JSON result. Every function is also checked
-//! against itself, unless `QUICK` is set.
+//! against itself, unless `QUICK` is set. For a long function, the lines between `; repeat 100` and `; done` count so many
+//! times.
 
 mod common;
 
@@ -12,6 +13,7 @@ use std::path::Path;
 
 use common::{brief, is_quick, options_for, trial};
 use libtest_mimic::{Arguments, Failed};
+use regex_lite::{Captures, Regex};
 use waveproof_driver::explain::explain;
 use waveproof_driver::judge::check_pair_of;
 use waveproof_driver::validate::mir_files;
@@ -37,8 +39,13 @@ fn comments<'a>(text: &'a str, key: &'a str) -> impl Iterator<Item = &'a str> {
     text.lines().filter_map(move |line| Some(line.strip_prefix("# ")?.strip_prefix(key)?.strip_prefix(':')?.trim()))
 }
 
+fn unrolled(text: &str) -> String {
+    let stretch = Regex::new(r"(?s); repeat (\d+)(\n.*?); done").expect("it is valid");
+    stretch.replace_all(text, |found: &Captures| found[2].repeat(found[1].parse().expect("it is a count"))).into_owned()
+}
+
 fn run(path: &Path) -> Result<(), Failed> {
-    let (text, name) = (read_text(path)?, path.to_string_lossy());
+    let (text, name) = (unrolled(&read_text(path)?), path.to_string_lossy());
     let source = Source::new(&text, &name);
     let Module { ir, functions } = source.module()?;
     let (ir, mut failures) = (ir.as_deref().map(IrModule::read), Vec::new());

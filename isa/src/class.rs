@@ -35,6 +35,14 @@ impl RegClass {
         cached!(name, Option<RegClass>, |name: Symbol| RegClass::read(&name))
     }
 
+    /// Whether `name` is that of a class or of a GlobalISel bank.
+    pub fn is_name(name: Symbol) -> bool {
+        RegClass::of(name).is_some()
+            || matches!(name.as_str(), "_" | "sgpr" | "vgpr" | "agpr" | "vcc")
+            || name.starts_with("sreg_1")
+            || name.starts_with("vs_")
+    }
+
     fn read(name: &str) -> Option<RegClass> {
         // TableGen names the subclasses that it infers `A_with_..._in_B` and `A_and_B`. Each is a part of `A`.
         let aligned = name.contains("_align2");

@@ -140,6 +140,16 @@ impl Target {
         self.features.contains(features)
     }
 
+    /// Whether a load may run again after a page fault. LLVM allows for that unless it is turned off.
+    pub fn may_have_xnack(&self) -> bool {
+        let has_hardware = match self.generation() {
+            Generation::Gfx8 => matches!(self.cpu(), Some("gfx801" | "carrizo" | "gfx810" | "stoney")),
+            Generation::Gfx9 | Generation::Gfx10 => !self.has(Feature::GFX10_3),
+            _ => self.has(Feature::GFX1250),
+        };
+        has_hardware && !self.mattr().contains("-xnack")
+    }
+
     pub fn generation(&self) -> Generation {
         let newest_first = [
             (Feature::GFX12, Generation::Gfx12),

@@ -1,7 +1,7 @@
 //! Calls and exits: the boundaries at which physical registers count by name.
 
 use waveproof_isa::abi::{self, RETURN_ADDRESS};
-use waveproof_isa::decode::{Exit, Inert};
+use waveproof_isa::decode::{self, Exit, Inert};
 use waveproof_isa::facts::Extension;
 use waveproof_isa::value::{Space, ones};
 use waveproof_mir::{Instr, Operand, Reg, RegFile, RegOperand};
@@ -65,13 +65,16 @@ impl<'d> Machine<'_, 'd> {
         self.stops.add(self.wave.path, self.wave.path);
         self.clobber_caller_saved(instr)?;
         let result = supplied(number);
-        let is_mode = |def: &RegOperand| def.is_def() && matches!(def.reg, Reg::Phys(reg) if reg.file == RegFile::Mode);
-        let changed =
-            if instr.regs().any(is_mode) { Some(MODE_BITS) } else { self.program.is_strict.then_some(ROUNDING_BITS) };
+        let changed = if decode::may_set_any_mode(instr) {
+            Some(MODE_BITS)
+        } else {
+            self.program.is_strict.then_some(ROUNDING_BITS)
+        };
         if let Some(bits) = changed.filter(|_| !self.settings.is_replay && !self.settings.is_from_generic) {
             self.wave.set_mode(self.wave.mode().insert(0, result(MODE_RESULT, false, bits)));
         }
         let extension = self.result_extension(instr);
+        let is_mode = |def: &RegOperand| matches!(def.reg, Reg::Phys(reg) if reg.file == RegFile::Mode);
         for def in instr.regs().filter(|def| def.is_def() && !is_mode(def)) {
             let name = |(file, base): &(RegFile, u16)| match def.reg {
                 Reg::Phys(reg) if reg.file == *file => Some((base + reg.span.start / 2, reg.span.start % 2 * 16)),

@@ -1,6 +1,6 @@
 //! Writes of the mode and of other hardware registers.
 
-use waveproof_isa::decode::{HardwareField, Kind, ModeWrite, Named};
+use waveproof_isa::decode::{HardwareField, ModeWrite, Named};
 use waveproof_isa::target::{Feature, Generation};
 use waveproof_isa::value::Space;
 use waveproof_mir::{Instr, PhysReg, RegFile};
@@ -16,11 +16,6 @@ const MODES_NOT_MODELLED: [(u32, &str); 2] =
     [(23, "a mode in which f16 results saturate"), (28, "a mode in which vector instructions are skipped")];
 /// Up to gfx9.
 const MODE_GPR_INDEX: u32 = 27;
-
-fn may_set_any_mode(instr: &Instr) -> bool {
-    matches!(Kind::of(instr.opcode), Kind::Call | Kind::InlineAsm)
-        && instr.regs().any(|def| def.is_def() && def.reg == PhysReg::MODE.into())
-}
 
 impl<'d> Machine<'_, 'd> {
     pub(crate) fn set_mode(&mut self, instr: &'d Instr, write: ModeWrite) -> Result<()> {
@@ -56,9 +51,7 @@ impl<'d> Machine<'_, 'd> {
                 {
                     let value = self.wave.read_scalar(operand(instr, 0)?, 32)?;
                     // To clear one matters too, if assembly or a callee may have set it.
-                    if value.bit(bit - bits.start).known() != Some(0)
-                        || self.program.function.instrs().any(may_set_any_mode)
-                    {
+                    if value.bit(bit - bits.start).known() != Some(0) || self.program.may_set_any_mode() {
                         return Err(Unsupported::new(what));
                     }
                 }

@@ -62,12 +62,17 @@ pub struct Program<'f> {
     implicit_defs: OnceCell<FxHashSet<Reg>>,
     has_floats: OnceCell<bool>,
     takes_turns: OnceCell<bool>,
+    may_set_any_mode: OnceCell<bool>,
     only_rejoined: OnceCell<FxHashSet<Reg>>,
 }
 
 impl<'f> Program<'f> {
     pub fn new(function: &'f Function, target: &'f Target, module: Option<&'f IrModule>) -> Result<Program<'f>> {
         Program::with_frame(function, target, module, Frame::of(function, target))
+    }
+
+    pub(crate) fn may_set_any_mode(&self) -> bool {
+        *self.may_set_any_mode.get_or_init(|| self.function.instrs().any(decode::may_set_any_mode))
     }
 
     /// Whether waves wait for their turn on a pixel.
@@ -205,6 +210,7 @@ impl<'f> Program<'f> {
             implicit_defs: OnceCell::new(),
             has_floats: OnceCell::new(),
             takes_turns: OnceCell::new(),
+            may_set_any_mode: OnceCell::new(),
             only_rejoined: OnceCell::new(),
             function,
             target,

@@ -93,6 +93,13 @@ pub struct Block {
     pub instrs: Vec<Instr>,
 }
 
+impl Block {
+    /// The name of its block in the IR.
+    pub fn name(&self) -> Option<&str> {
+        self.label.strip_prefix('.')?.split([' ', '(']).next()
+    }
+}
+
 /// `%stack.N` or `%fixed-stack.N`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct StackRef {

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use waveproof_isa::abi::{Frame, Stage};
 use waveproof_isa::alias::IrModule;
 use waveproof_isa::decode::waits::{is_final, is_timing};
-use waveproof_isa::decode::{Addressing, Effects, Inert, Kind, LaneControl, frees_vgprs, partly_written};
+use waveproof_isa::decode::{self, Addressing, Effects, Inert, Kind, LaneControl, frees_vgprs, partly_written};
 use waveproof_isa::generic::Guide;
 use waveproof_isa::table;
 use waveproof_isa::target::{Feature, Target};
@@ -223,9 +223,6 @@ impl<'f> Pair<'f> {
             table::lookup(instr.opcode, target).is_some_and(|form| form.writes_half())
                 && instr.regs().next().is_some_and(|def| !def.is_virtual())
         };
-        let is_opaque = |instr: &Instr| {
-            matches!(Kind::of(instr.opcode), Kind::Other(_)) && table::lookup(instr.opcode, target).is_none()
-        };
         let (objection, partial_licences, doubt) = Default::default();
         let mut pair = Pair {
             programs,
@@ -238,7 +235,8 @@ impl<'f> Pair<'f> {
             has_flat,
             mixes_flat,
             may_keep_halves: after.instrs().any(writes_half),
-            keeps_opaque_parts: !is_generic && before.instrs().any(|it| is_opaque(it) && partly_written(it).is_some()),
+            keeps_opaque_parts: !is_generic
+                && before.instrs().any(|it| decode::is_opaque(it, target) && partly_written(it).is_some()),
             partial_licences,
             doubt,
         };

@@ -226,3 +226,26 @@ fn a_pass_that_follows_the_waits_may_not_make_the_first_one_necessary() {
     assert_eq!(objection(&before, Duties::FOLLOWS_WAITS), None);
     assert_eq!(objection(&after, Duties::FOLLOWS_WAITS), Some(Verdict::Invalid));
 }
+
+#[test]
+fn a_path_that_no_wave_may_take_raises_no_alarm() {
+    let fault = |branch: &str, between: &str| {
+        let blocks = |wait: &str| {
+            let text = format!(
+                "---\nname: f\nmachineFunctionInfo:\n  isEntryFunction: true\nbody: |\n  bb.0:\n    {branch} %bb.2\n  \
+                 bb.1:\n    {LOAD}\n  bb.2:\n    {between}\n    {branch} %bb.4\n  bb.3:\n    {wait}\n    {USE}\n  \
+                 bb.4:\n    {WAIT}\n    S_ENDPGM 0\n...\n"
+            );
+            parse(&text)
+        };
+        waits::compare(&blocks(WAIT), &blocks(""), &target("gfx900"), false).map(|fault| fault.reason)
+    };
+    for (branch, renewal) in [
+        ("S_CBRANCH_SCC1", "S_CMP_EQ_U32 $sgpr0, 0, implicit-def $scc"),
+        ("S_CBRANCH_VCCZ", "$vcc = S_MOV_B64 $sgpr0_sgpr1"),
+        ("S_CBRANCH_EXECZ", "$exec = S_MOV_B64 $sgpr0_sgpr1"),
+    ] {
+        assert_eq!(fault(branch, renewal), Some(Reason::Read), "{branch}");
+        assert_eq!(fault(branch, "$sgpr2 = S_MOV_B32 0"), Some(Reason::CannotTell), "{branch}");
+    }
+}

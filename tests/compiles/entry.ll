@@ -116,6 +116,11 @@ define amdgpu_kernel void @needs_nothing() {
 ;   both: i32 128, i32 2 => i32 1, i32 1
 ;   both: and i32 %id, 63 => add i32 %lane, 0
 ;   source: "v"(i32 %x) => "v"(i32 0)
+; A row that is shorter than the wave leaves the other lanes off.
+; proved
+;   both: i32 128, i32 2 => i32 16, i32 1
+;   both: and i32 %id, 63 => add i32 %lane, %id
+;   source: add i32 %lane, %id => shl i32 %id, 1
 define amdgpu_kernel void @rows() !reqd_work_group_size !{i32 128, i32 2, i32 1} {
   %id = call i32 @llvm.amdgcn.workitem.id.x()
   %low = call i32 @llvm.amdgcn.mbcnt.lo(i32 -1, i32 0)

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use waveproof_isa::abi;
 use waveproof_isa::alias::{IrModule, names_in};
 use waveproof_isa::class::RegClass;
-use waveproof_mir::{Function, Instr, Operand};
+use waveproof_mir::{Block, Function, Instr, Operand};
 
 const SIGILS: [&str; 4] = ["%ir-block.", "%ir.", "@", "!"];
 
@@ -24,12 +24,6 @@ pub(super) fn dangling(before: &Function, after: &Function, modules: [Option<&Ir
 
 /// The classes of its registers and the constants in its memory operands, but for those that `llc` surely reads.
 fn oddities(function: &Function) -> impl Iterator<Item = &str> {
-    // Banks, and classes without one bank or size.
-    let is_loose = |class: &str| {
-        matches!(class, "_" | "sgpr" | "vgpr" | "agpr" | "vcc")
-            || class.starts_with("sreg_1")
-            || class.starts_with("vs_")
-    };
     let is_plain = |constant: &str| match Vec::from_iter(constant.split(' '))[..] {
         ["ptr", "poison" | "undef" | "null"] => true,
         ["ptr", space, "poison" | "undef" | "null"] => {
@@ -37,10 +31,9 @@ fn oddities(function: &Function) -> impl Iterator<Item = &str> {
         }
         _ => false,
     };
-    let classes = function.vregs.values().map(|info| info.class).filter(|class| RegClass::of(*class).is_none());
+    let classes = function.vregs.values().map(|info| info.class).filter(|class| !RegClass::is_name(*class));
     let constants = function.instrs().flat_map(|instr| &instr.mem).filter_map(|mem| mem.text.split('`').nth(1));
-    (classes.map(|class| class.as_str()).filter(move |class| !is_loose(class)))
-        .chain(constants.filter(move |it| !is_plain(it)))
+    classes.map(|class| class.as_str()).chain(constants.filter(move |it| !is_plain(it)))
 }
 
 fn undefined(function: &Function, module: Option<&IrModule>) -> impl Iterator<Item = String> {
@@ -62,13 +55,13 @@ fn texts(instr: &Instr) -> impl Iterator<Item = &str> {
 /// Its globals, values, blocks and nodes of metadata, as the IR spells them but for quotes.
 fn names(function: &Function) -> impl Iterator<Item = String> {
     let keys = function.other_keys.iter().chain(function.stack.iter().flat_map(|object| &object.other_keys));
-    let labels = || function.blocks.iter().map(|block| &*block.label);
-    let texts = function.instrs().flat_map(texts).chain(keys.map(|(_, value)| &**value)).chain(labels());
+    let labels = function.blocks.iter().map(|block| &*block.label);
+    let texts = function.instrs().flat_map(texts).chain(keys.map(|(_, value)| &**value)).chain(labels);
     let spelled = texts.flat_map(|text| names_in(text, &SIGILS)).filter_map(|name| {
         let (sigil, text) = (name.chars().next()?, SIGILS.iter().find_map(|sigil| name.strip_prefix(sigil))?);
         (sigil != '!' || text.starts_with(|digit: char| digit.is_ascii_digit())).then_some((sigil, text))
     });
-    let blocks = labels().filter_map(|label| label.strip_prefix('.')?.split([' ', '(']).next());
+    let blocks = function.blocks.iter().filter_map(Block::name);
     let objects = function.stack.iter().filter_map(|object| object.name.as_deref());
     let all = spelled.chain(blocks.chain(objects).map(|text| ('%', text)));
     all.map(|(sigil, text)| format!("{sigil}{}", text.trim_matches('"')))

@@ -36,7 +36,7 @@ pub use opcode::{Family, Marks, Named};
 pub use signature::{
     Arg, ImageSizes, MatrixProduct, MatrixUnit, indexed_bits, own_operands, source_type, spilled_class,
 };
-use waveproof_mir::{BlockId, Instr, Operand, PhysReg, RegFile, Symbol};
+use waveproof_mir::{BlockId, Instr, Operand, PhysReg, Reg, RegFile, RegOperand, Symbol};
 
 use crate::table;
 use crate::target::Target;
@@ -338,4 +338,15 @@ pub fn frees_vgprs(instr: &Instr, target: &Target) -> bool {
     target.generation() >= crate::target::Generation::Gfx11
         && instr.opcode == "S_SENDMSG"
         && instr.operands.first() == Some(&Operand::Imm(DEALLOCATE_VGPRS))
+}
+
+/// Whether `instr` has neither a row in the ALU table nor a kind that the machine knows.
+pub fn is_opaque(instr: &Instr, target: &Target) -> bool {
+    matches!(Kind::of(instr.opcode), Kind::Other(_)) && table::lookup(instr.opcode, target).is_none()
+}
+
+/// Whether `instr` is a call or assembly that may leave any bit of the mode changed.
+pub fn may_set_any_mode(instr: &Instr) -> bool {
+    let is_mode = |def: &RegOperand| def.is_def() && matches!(def.reg, Reg::Phys(reg) if reg.file == RegFile::Mode);
+    matches!(Kind::of(instr.opcode), Kind::Call | Kind::InlineAsm) && instr.regs().any(is_mode)
 }

@@ -41,17 +41,13 @@ impl Opaque {
 
     /// Each channel of an image is a function of its own, whichever others are fetched with it.
     fn split_channels(&mut self, instr: &Instr, function: &Function) {
-        let mask = instr.explicit().iter().enumerate().find_map(|(index, operand)| Some((index, operand.as_imm()?)));
         let result = instr.regs().next().filter(|first| first.is_def()).and_then(|def| Part::of(def, function));
-        let Some(((index, mask), result)) = mask.zip(result) else { return };
+        let Some((Fetch { index, mask, has_halves }, result)) = Fetch::of(instr).zip(result) else { return };
         let channels: SmallVec<[u16; 4]> = (0..4).filter(|channel| mask >> channel & 1 != 0).collect();
         let keeps_result = instr.regs().any(|reg| reg.tied_def.is_some());
         let name =
             self.name.split('_').filter(|word| word.strip_prefix('V').is_none_or(|count| count.parse::<u8>().is_err()));
-        // The last operand of a load or sample says that two channels share a dword.
-        let is_packed = channels.len() > 1
-            && !Marks::QUERY.on(instr)
-            && instr.explicit().last().and_then(Operand::as_imm) != Some(0);
+        let is_packed = channels.len() > 1 && has_halves;
         if mask >> 4 == 0 && channels.len() * 2 == usize::from(result.span.len) && !keeps_result && !is_packed {
             (self.name, self.channels, self.channel_mask) =
                 (name.collect::<Vec<_>>().join("_").into(), channels, Some(index));
@@ -59,17 +55,32 @@ impl Opaque {
     }
 }
 
+/// What an image instruction fetches.
+struct Fetch {
+    /// Of the operand with the mask of channels.
+    index: usize,
+    mask: i64,
+    /// The last operand of a load or sample says that two channels share a dword.
+    has_halves: bool,
+}
+
+impl Fetch {
+    fn of(instr: &Instr) -> Option<Fetch> {
+        let operands = instr.explicit();
+        let (index, mask) = operands.iter().enumerate().find_map(|(index, it)| Some((index, it.as_imm()?)))?;
+        let has_halves = !Marks::QUERY.on(instr) && operands.last().and_then(Operand::as_imm) != Some(0);
+        Some(Fetch { index, mask, has_halves })
+    }
+}
+
 /// For an opaque instruction: the fixed register of its result, if it may leave a part of that alone.
 pub fn partly_written(instr: &Instr) -> Option<&RegOperand> {
     let result = instr.regs().next().filter(|def| def.is_def() && !def.is_implicit() && !def.is_virtual())?;
     let is_partial = match Family::of(instr.opcode) {
-        // Its last operand says that the channels have 16 bits. A further dword is the status of a fetch that may fail.
-        Family::Image => {
-            let mut fields = instr.explicit().iter().filter_map(Operand::as_imm);
-            let halves = fields.next().map_or(0, |mask| 2 * mask.count_ones() as u16);
-            let has_status = matches!(result.reg, Reg::Phys(reg) if reg.span.len > halves);
-            has_status || (!Marks::QUERY.on(instr) && fields.next_back() != Some(0))
-        }
+        // A further dword is the status of a fetch that may fail.
+        Family::Image => Fetch::of(instr).is_none_or(|Fetch { mask, has_halves, .. }| {
+            has_halves || matches!(result.reg, Reg::Phys(reg) if reg.span.len > 2 * mask.count_ones() as u16)
+        }),
         Family::Vector => {
             MatrixProduct::of(instr.opcode).is_none()
                 && ["PKACCUM", "F16", "I16", "U16", "B16"].iter().any(|word| instr.opcode.contains(word))

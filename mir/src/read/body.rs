@@ -1,11 +1,13 @@
 //! The blocks of a function.
 
-use rustc_hash::FxHashSet;
+use std::cell::LazyCell;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::cursor::{Cursor, Scan};
 use super::instr::{InstrReader, index_and_name};
 use super::{Fault, excerpt, limits};
-use crate::{Block, BlockId, Function, Operand, Reg, StackRef, VReg};
+use crate::{Block, BlockId, Function, Operand, Reg, VReg};
 
 /// `llc` 22 takes the first argument of such a call for its callee, and cannot read what it then prints.
 const LOCAL_AS_GLOBAL: &str = "G_GLOBAL_VALUE names no global; is an intrinsic called that this llc does not know?";
@@ -177,20 +179,18 @@ fn check_references<'a>(function: &Function, name_of: impl Fn(VReg) -> Option<&'
 /// A reference to a block or a stack object may repeat its name, which the tree does not keep. `first` is the line at which the
 /// `body` of the function starts.
 pub(super) fn check_names(function: &Function, body: &str, first: u32) -> Result<(), Fault> {
-    let name_of = |kind, id| match kind {
-        "%bb." => {
-            let label = &function.blocks.iter().find(|block| block.id.0 == id)?.label;
-            Cursor { rest: label.strip_prefix('.')? }.identifier().ok()
-        }
-        _ => function.stack.iter().find(|object| object.id == StackRef { fixed: false, id })?.name.as_deref(),
-    };
+    let names = LazyCell::new(|| {
+        let blocks = function.blocks.iter().map(|block| (("%bb.", block.id.0), block.name()));
+        let objects = function.stack.iter().filter(|object| !object.id.fixed);
+        FxHashMap::from_iter(blocks.chain(objects.map(|object| (("%stack.", object.id.id), object.name.as_deref()))))
+    });
     for kind in ["%bb.", "%stack."] {
         for at in memchr::memmem::find_iter(body.as_bytes(), kind) {
             let mut cursor = Cursor { rest: &body[at + kind.len()..] };
             let Some(id) = cursor.index().ok().filter(|_| cursor.eat_tight(".")) else { continue };
             let Some(name) = cursor.identifier().ok().filter(|name| !name.starts_with('"')) else { continue };
             let is_comment = || body[..at].rsplit('\n').next().is_some_and(|line| line.contains([';', '#', '"']));
-            if name_of(kind, id) != Some(name) && !is_comment() {
+            if names.get(&(kind, id)) != Some(&Some(name)) && !is_comment() {
                 let line = first + body[..at].matches('\n').count() as u32;
                 return Err(Fault::at(line, format!("the name of {kind}{id} is not '{}'", excerpt(name))));
             }

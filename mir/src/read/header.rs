@@ -145,7 +145,7 @@ pub(super) fn function(document: &Document) -> Result<Function, Fault> {
                 let is_long = |lines: &&str| lines.contains('\n') && !schema::is_flag(key);
                 let value = Some(entry.value.trim_ascii_end()).filter(is_long).unwrap_or(word);
                 // The text is printed back as it is, so it has to be YAML.
-                if word != "[]" || key == "alignment" {
+                if !schema::is_flag(key) && (word != "[]" || key == "alignment") {
                     Entry { text: &format!("{key}: {value}"), value, ..entry }
                         .read(|value| schema::check(key, value))?;
                 }

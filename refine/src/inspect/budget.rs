@@ -2,7 +2,7 @@
 //! callers have made room.
 
 use waveproof_isa::abi;
-use waveproof_isa::target::{Feature, Target};
+use waveproof_isa::target::{Feature, Generation, Target};
 use waveproof_mir::{Function, Instr, PhysReg, Reg, RegFile};
 
 use crate::{Outcome, Pair, Side, Verdict, layout};
@@ -58,9 +58,9 @@ pub(crate) fn largest_group(function: &Function) -> Option<u32> {
 /// Whether `reg` is above as many as the function asks for or its waves leave it, where `llc` reserves them all.
 pub(super) fn is_above_request(function: &Function, target: &Target, reg: PhysReg) -> bool {
     let request = |attribute| numbers(function, attribute)?.pop().filter(|count| *count > 0);
+    let without_special = |count: u32| count.saturating_sub(special_sgprs(target, has_flat_scratch(function, target)));
     let count = match reg.file {
-        // VCC counts among them.
-        RegFile::Sgpr => request("amdgpu-num-sgpr").map(|count| count.saturating_sub(2)),
+        RegFile::Sgpr => request("amdgpu-num-sgpr").map(without_special),
         RegFile::Vgpr | RegFile::Agpr => {
             request("amdgpu-num-vgpr").map(|count| count.saturating_mul(1 + u32::from(target.has(Feature::GFX90A))))
         }
@@ -73,12 +73,31 @@ pub(super) fn is_above_request(function: &Function, target: &Target, reg: PhysRe
         RegFile::Sgpr => {
             let (registers, block): (u32, u32) = if target.has(Feature::GFX8) { (800, 16) } else { (512, 8) };
             let for_traps = if target.mtriple().contains("amdhsa") { TRAP_SGPRS } else { 0 };
-            Some(((registers / waves).saturating_sub(for_traps) / block * block).saturating_sub(2))
+            Some(without_special((registers / waves).saturating_sub(for_traps) / block * block))
         }
         RegFile::Vgpr | RegFile::Agpr => Some(share_among(waves, target)),
         _ => None,
     });
     count.into_iter().chain(for_waves).any(|count| u32::from(reg.span.end().div_ceil(2)) > count)
+}
+
+/// Whether LLVM keeps SGPRs for the flat scratch base. It goes by the IR, whatever the header lists.
+fn has_flat_scratch(function: &Function, target: &Target) -> bool {
+    let is_waived = function.ir.as_ref().is_some_and(|ir| ir.attributes.contains_key("amdgpu-no-flat-scratch-init"));
+    let has_runtime = ["amdhsa", "mesa3d"].iter().any(|system| target.mtriple().contains(system));
+    target.has(Feature::ARCHITECTED_FLAT_SCRATCH)
+        || (abi::is_dispatched(function) && target.flat_scratch())
+        || (abi::calling_convention(function).ends_with("_kernel") && has_runtime && !is_waived)
+}
+
+/// Before gfx10 the last of a wave's SGPRs are the flat scratch base, the XNACK mask and VCC.
+fn special_sgprs(target: &Target, has_flat_scratch: bool) -> u32 {
+    match target.generation() {
+        Generation::Gfx8 | Generation::Gfx9 if has_flat_scratch => 6,
+        Generation::Gfx8 | Generation::Gfx9 if target.may_have_xnack() => 4,
+        Generation::Gfx7 if has_flat_scratch => 4,
+        _ => 2,
+    }
 }
 
 fn needed(instr: &Instr, file: RegFile) -> u32 {
@@ -92,11 +111,10 @@ fn needed(instr: &Instr, file: RegFile) -> u32 {
 /// For `code`, under the attributes of `input`.
 fn budget(input: &Function, code: &Function, target: &Target, file: RegFile) -> Option<u32> {
     if file == RegFile::Sgpr {
-        // The last of them are VCC, and the flat scratch base and the XNACK mask where that is set up.
-        let special = |all| if abi::preloaded(input, "flatScratchInit").is_some() { all } else { 2 };
+        let special = special_sgprs(target, abi::preloaded(input, "flatScratchInit").is_some());
         return match target.has(Feature::GFX8) {
-            true => target.has(Feature::SGPR_INIT_BUG).then(|| FIXED_SGPRS - special(6)),
-            false => code.instrs().any(|instr| needed(instr, RegFile::Vcc) > 0).then(|| EARLY_SGPRS - special(4)),
+            true => target.has(Feature::SGPR_INIT_BUG).then(|| FIXED_SGPRS - special),
+            false => code.instrs().any(|instr| needed(instr, RegFile::Vcc) > 0).then(|| EARLY_SGPRS - special),
         };
     }
     let (agprs, convention) = (numbers(input, "amdgpu-agpr-alloc"), abi::calling_convention(input));

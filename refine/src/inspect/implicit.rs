@@ -103,16 +103,18 @@ pub(super) fn hides_def(_: &Program<'_>, instr: &Instr) -> bool {
 
 /// `llc` reads no such text, even where the other half does not count.
 pub(super) fn lists_half(program: &Program<'_>, instr: &Instr) -> bool {
-    let names = |file, len| {
-        instr
-            .regs()
-            .any(|it| it.is_implicit() && matches!(it.reg, Reg::Phys(reg) if reg.file == file && reg.span.len == len))
+    let lists = |file, len, is_def| {
+        let mut listed = instr.regs().filter(|it| it.is_implicit() && it.is_def() == is_def);
+        listed.any(|it| matches!(it.reg, Reg::Phys(reg) if reg.file == file && reg.span.len == len))
     };
-    let is_halved = |file| names(file, 2) && !names(file, 4);
-    let is_real = || !matches!(Kind::of(instr.opcode), Kind::Inert(_) | Kind::InlineAsm | Kind::Nop | Kind::Exit(_));
-    (is_halved(RegFile::FlatScratch) && is_real())
-        || (names(RegFile::Exec, 2) && super::rules::lacks_implicit_operand(program, instr, |whole| whole))
-        || (is_halved(RegFile::Exec) && matches!(Kind::of(instr.opcode), Kind::Structured(_)))
+    let is_halved = |file| [false, true].into_iter().any(|is_def| lists(file, 2, is_def) && !lists(file, 4, is_def));
+    match Kind::of(instr.opcode) {
+        // Their opcodes have no implicit operands.
+        Kind::Inert(_) | Kind::InlineAsm | Kind::Nop | Kind::Exit(_) => false,
+        _ if is_halved(RegFile::FlatScratch) => true,
+        Kind::Structured(_) => is_halved(RegFile::Exec),
+        _ => is_halved(RegFile::Exec) && super::rules::lacks_implicit_operand(program, instr, |whole| whole),
+    }
 }
 
 /// To LLVM, `S_CMOV_B32` always writes its result, so the def before it is dead, and a virtual one may move.

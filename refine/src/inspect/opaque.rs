@@ -11,7 +11,7 @@ use waveproof_machine::Program;
 use waveproof_mir::{Instr, Operand, PhysReg, Reg, RegFile, RegFlags, RegOperand};
 
 use super::doubts::Doubt;
-use super::operands::{Home, VGPR, home, is_inline_soffset, is_opaque, may_be};
+use super::operands::{Home, VGPR, home, is_inline_soffset, may_be};
 use crate::{Outcome, Pair, Verdict};
 
 pub(super) const DOUBTS: [Doubt; 2] = [
@@ -183,7 +183,7 @@ pub(super) fn unlike_the_input(pair: &Pair<'_>) -> Option<Outcome> {
     let (mut by_opcode, mut by_operation) = (FxHashMap::<_, Usage>::default(), FxHashMap::<_, FxHashSet<_>>::default());
     let (mut constants, is_ssa) =
         (FxHashSet::default(), LazyCell::new(|| super::leftovers::is_in_ssa(before.function)));
-    for instr in before.function.instrs().filter(|instr| is_opaque(before, instr)) {
+    for instr in before.function.instrs().filter(|instr| decode::is_opaque(instr, before.target)) {
         let given = instr.explicit().iter().enumerate().filter(|(_, it)| home(before, it) == Some(Home::Constant));
         constants.extend(given.map(|(at, constant)| (instr.opcode, at, constant)));
         let sorts = Vec::from_iter(instr.explicit().iter().map(|operand| Sort::of(before, operand)));
@@ -228,6 +228,6 @@ pub(super) fn unlike_the_input(pair: &Pair<'_>) -> Option<Outcome> {
             by_operation.get(&decode::operation(instr.opcode)).is_some_and(|given| has_other_operands(instr, given))
         }
     };
-    let instr = after.function.instrs().filter(|instr| is_opaque(after, instr)).find(is_unlike)?;
+    let instr = after.function.instrs().filter(|instr| decode::is_opaque(instr, after.target)).find(is_unlike)?;
     Some(Outcome::because(Verdict::Unknown, "an opaque instruction has an operand of another kind").at(instr))
 }

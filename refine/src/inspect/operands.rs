@@ -77,10 +77,6 @@ pub(super) fn may_be(program: &Program<'_>, reg: &RegOperand, special: PhysReg) 
     }
 }
 
-pub(super) fn is_opaque(program: &Program<'_>, instr: &Instr) -> bool {
-    matches!(Kind::of(instr.opcode), Kind::Other(_)) && table::lookup(instr.opcode, program.target).is_none()
-}
-
 /// One bit says for all the data of a vector access that they are in AGPRs, and only from gfx90a. `untied` counts those
 /// with a field of their own.
 fn has_file_for(program: &Program<'_>, instr: &Instr, data: &[Option<Home>], untied: usize) -> bool {
@@ -123,7 +119,7 @@ fn may_be_agpr(program: &Program<'_>, operand: &Operand) -> bool {
 fn computes_in_agpr(program: &Program<'_>, instr: &Instr) -> bool {
     let computes = || match Kind::of(instr.opcode) {
         Kind::Lanes(LaneControl::SetInactive | LaneControl::KillUnlessCompare) | Kind::Indexed(_) => true,
-        _ => Family::Vector.has(instr) && is_opaque(program, instr),
+        _ => Family::Vector.has(instr) && decode::is_opaque(instr, program.target),
     };
     let is_matrix = |at: usize| match MatrixProduct::of(instr.opcode).map(|product| product.unit) {
         Some(MatrixUnit::Mfma) => at < 4,
@@ -153,7 +149,7 @@ fn overloads_select(program: &Program<'_>, instr: &Instr) -> bool {
 fn misplaces_agpr(program: &Program<'_>, instr: &Instr) -> bool {
     let operands = instr.explicit();
     let may_be_agpr = |operand: &Operand| may_be_agpr(program, operand);
-    if !is_opaque(program, instr) || Family::Vector.has(instr) || !operands.iter().any(may_be_agpr) {
+    if !decode::is_opaque(instr, program.target) || Family::Vector.has(instr) || !operands.iter().any(may_be_agpr) {
         return false;
     }
     let (mut data, mut sources) = (Vec::new(), 0..);
@@ -225,7 +221,9 @@ fn names_computed_register(_: &Program<'_>, instr: &Instr) -> bool {
 fn misplaces_frame_index(program: &Program<'_>, instr: &Instr) -> bool {
     let is_index = |operand: &Operand| matches!(operand, Operand::Stack(_));
     let indexes = instr.operands.iter().filter(|operand| is_index(operand)).count();
-    let Kind::Memory(op) = Kind::of(instr.opcode) else { return indexes > 0 && is_opaque(program, instr) };
+    let Kind::Memory(op) = Kind::of(instr.opcode) else {
+        return indexes > 0 && decode::is_opaque(instr, program.target);
+    };
     let stands_for_frame = |offset: &Operand| match offset.as_reg() {
         // An entry function's frame starts at 0, and the offset stays.
         Some(base) => {
@@ -278,7 +276,7 @@ fn misaligns_tuple(program: &Program<'_>, instr: &Instr) -> bool {
 
 /// A matrix product reads vectors, but for its scales and an inline accumulator. The others have the constant bus.
 fn overloads_sources(program: &Program<'_>, instr: &Instr) -> bool {
-    if !Family::Vector.has(instr) || !is_opaque(program, instr) {
+    if !Family::Vector.has(instr) || !decode::is_opaque(instr, program.target) {
         return false;
     }
     let (target, operands) = (program.target, instr.explicit());
@@ -308,7 +306,7 @@ fn steers_by_vector(program: &Program<'_>, instr: &Instr) -> bool {
         Kind::Exit(exit) => exit != decode::Exit::Epilog,
         Kind::Call | Kind::Structured(_) | Kind::SetMode(_) | Kind::ProgramCounter | Kind::SymbolAddress => true,
         Kind::Indexed(_) | Kind::Inert(Inert::Wait) => Family::Scalar.has(instr),
-        _ => Family::Scalar.has(instr) && is_opaque(program, instr),
+        _ => Family::Scalar.has(instr) && decode::is_opaque(instr, program.target),
     };
     let mut homes = instr.explicit().iter().map(|operand| home(program, operand));
     (instr.opcode.starts_with("S_SETREG_B32") && homes.clone().next() == Some(Some(Home::Constant)))

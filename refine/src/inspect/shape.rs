@@ -101,8 +101,7 @@ fn second_defs(function: &Function) -> Vec<&Instr> {
 fn out_of_order<'f>(program: &Program<'f>) -> Vec<&'f Instr> {
     let ends_body =
         |instr: &Instr| decode::is_terminator(instr) && Kind::of(instr.opcode) != Kind::Lanes(LaneControl::Demote);
-    let may_end =
-        |instr: &Instr| ends_body(instr) || instr.opcode.starts_with("DBG_") || Kind::of(instr.opcode) == Kind::Refused;
+    let may_end = |instr: &Instr| ends_body(instr) || Kind::of(instr.opcode) == Kind::Refused;
     let strays = |block: &'f Block| {
         let late_phis = block.instrs.iter().skip_while(|instr| decode::is_phi(instr)).filter(|it| decode::is_phi(it));
         // Such a terminator becomes an ordinary instruction.

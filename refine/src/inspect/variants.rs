@@ -2,7 +2,6 @@
 
 use rustc_hash::FxHashSet;
 use waveproof_isa::decode::{self, Family, HardwareField, Kind, LaneControl, Marks, ModeWrite, Named, Verb};
-use waveproof_isa::target::{Feature, Generation};
 use waveproof_machine::Program;
 use waveproof_mir::Instr;
 
@@ -17,20 +16,14 @@ pub(super) const DOUBTS: [Doubt; 1] =
 /// With XNACK, a load that spans two pages may write a part of its result and then run again.
 fn may_overwrite_base(program: &Program<'_>, instr: &Instr) -> bool {
     let (Kind::Memory(op), target) = (Kind::of(instr.opcode), program.target) else { return false };
-    let may_replay = match target.generation() {
-        Generation::Gfx8 => matches!(target.cpu(), Some("gfx801" | "carrizo" | "gfx810" | "stoney")),
-        Generation::Gfx9 | Generation::Gfx10 => !target.has(Feature::GFX10_3),
-        _ => target.has(Feature::GFX1250),
-    };
     // The loads of preloaded arguments are added last, with no memory operand.
     let is_apart = || {
         let fixed = instr.regs().map(physical).collect::<Option<Vec<_>>>().filter(|_| instr.mem.is_empty());
         fixed.is_some_and(|all| all.iter().skip(1).all(|source| !source.overlaps(all[0])))
     };
-    let has_xnack = may_replay && !target.mattr().contains("-xnack");
     op.is_scalar()
         && op.data.bytes > 4
-        && has_xnack
+        && target.may_have_xnack()
         && target.release().is_none_or(|release| release >= 20)
         && !Marks::EARLY_CLOBBER.on(instr)
         && !is_apart()

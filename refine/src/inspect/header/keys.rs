@@ -95,15 +95,14 @@ fn argument_names(function: &Function) -> impl Iterator<Item = &str> {
 /// callee, and the scratch offset of a merged shader.
 fn gains_argument(before: &Function, after: &Function) -> bool {
     let convention = abi::calling_convention(before);
-    let is_given = |name| {
-        (name == "privateSegmentWaveByteOffset"
+    let is_merged_offset = |name| {
+        name == "privateSegmentWaveByteOffset"
             && matches!(convention, "amdgpu_hs" | "amdgpu_gs")
-            && abi::preloaded(after, name) == Some(MERGED_WAVE_OFFSET))
-            || argument_names(before).any(|old| old == name)
+            && abi::preloaded(after, name) == Some(MERGED_WAVE_OFFSET)
     };
-    let is_new = |name: &str| argument_names(before).all(|old| old != name);
-    (abi::is_dispatched(before) && !argument_names(after).all(is_given))
-        || argument_names(after).any(|name| !waveproof_mir::is_known_argument(name) && is_new(name))
+    argument_names(after)
+        .filter(|name| argument_names(before).all(|old| old != *name))
+        .any(|name| !waveproof_mir::is_known_argument(name) || (abi::is_dispatched(before) && !is_merged_offset(name)))
 }
 
 /// Only the work-item IDs share a register.
