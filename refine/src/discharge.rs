@@ -216,12 +216,19 @@ fn settle(congruence: &mut Congruence<'_, Solving<'_>>, speller: &mut Speller, g
         _ if simplifies && congruence.proves(goal) => return true,
         _ => {}
     }
-    let spelled = simplifies.then(|| speller.goals(congruence.parts().0, goal)).flatten();
     let whole = |congruence: &mut Congruence<'_, Solving<'_>>, goal| {
         let (terms, solving) = congruence.parts();
         solving.whole(terms, goal)
     };
-    match spelled {
+    let in_step = simplifies.then(|| speller.goals_in_step(congruence.parts().0, goal)).flatten();
+    let holds = |congruence: &mut Congruence<'_, Solving<'_>>, goal| {
+        let (terms, solving) = congruence.parts();
+        solving.advisor.differs(terms, goal) == Differs::No && (congruence.proves(goal) || whole(congruence, goal))
+    };
+    if in_step.is_some_and(|goals| goals.into_iter().all(|goal| holds(congruence, goal))) {
+        return true;
+    }
+    match simplifies.then(|| speller.goals(congruence.parts().0, goal)).flatten() {
         Some(goals) if goals.iter().all(|&goal| congruence.proves(goal)) => true,
         Some(goals) if is_memory(congruence.parts().0, goal) => {
             goals.into_iter().all(|goal| congruence.proves(goal) || whole(congruence, goal))

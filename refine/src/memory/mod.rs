@@ -2,10 +2,14 @@
 //!
 //! Lanes are threads, so a lane sees its own stores of the current epoch, over what memory held when that began.
 
+mod stretch;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::value::{Id, Input, Op, Space};
 use waveproof_smt::goal::Goal;
 use waveproof_smt::graph::{Args, TRUE, Terms, deeper};
+
+use self::stretch::Stretch;
 
 /// More stores than this are not spelled out.
 const MAX_STORES: usize = 80;
@@ -72,15 +76,7 @@ impl Speller {
             let (before, after) = (self.value(terms, goal.before), self.value(terms, goal.after));
             return ((before, after) != (goal.before, goal.after)).then(|| vec![Goal { before, after, ..goal }]);
         }
-        // A store that comes last on both sides leaves the same, whatever lies under it.
-        let (ours, theirs) = (latest(terms, goal.before), latest(terms, goal.after));
-        let own =
-            |these: &[Id], others: &[Id]| Vec::from_iter(these.iter().copied().filter(|store| !others.contains(store)));
-        let sides = [in_order(terms, own(&ours, &theirs))?, in_order(terms, own(&theirs, &ours))?];
-        let sides = sides.map(|ids| {
-            let layered = layers(terms, &ids).into_iter().zip(ids);
-            Vec::from_iter(layered.map(|(layer, id)| Store { layer, ..self.store(terms, id) }))
-        });
+        let sides = self.sides(terms, goal)?;
         // Where one side stores nothing, the other may not even store what is there: another thread may be using it.
         let untouched = terms.input(8, Input::Carried { key: u64::MAX, vector: true });
         let mut goals = Vec::new();
@@ -95,6 +91,28 @@ impl Speller {
         }
         goals.dedup();
         Some(goals)
+    }
+
+    /// Fewer and smaller goals that imply one on memory, if both sides fill the same stretches in the same order.
+    pub fn goals_in_step(&mut self, terms: &mut Terms, goal: Goal) -> Option<Vec<Goal>> {
+        terms.is(goal.before, Op::is_memory).then_some(())?;
+        let [ours, theirs] = self.sides(terms, goal)?.map(|stores| Stretch::all(terms, &stores));
+        (ours.len() == theirs.len()).then_some(())?;
+        let each = ours.iter().zip(&theirs).map(|(ours, theirs)| ours.goals(terms, theirs, goal));
+        Some(each.collect::<Option<Vec<_>>>()?.concat())
+    }
+
+    /// The stores of each side, in order.
+    fn sides(&mut self, terms: &mut Terms, goal: Goal) -> Option<[Vec<Store>; 2]> {
+        // A store that comes last on both sides leaves the same, whatever lies under it.
+        let (ours, theirs) = (latest(terms, goal.before), latest(terms, goal.after));
+        let own =
+            |these: &[Id], others: &[Id]| Vec::from_iter(these.iter().copied().filter(|store| !others.contains(store)));
+        let sides = [in_order(terms, own(&ours, &theirs))?, in_order(terms, own(&theirs, &ours))?];
+        Some(sides.map(|ids| {
+            let layered = layers(terms, &ids).into_iter().zip(ids);
+            Vec::from_iter(layered.map(|(layer, id)| Store { layer, ..self.store(terms, id) }))
+        }))
     }
 
     fn store(&mut self, terms: &mut Terms, id: Id) -> Store {
@@ -154,8 +172,8 @@ impl Speller {
     }
 }
 
-fn offset(terms: &mut Terms, address: Id, bytes: u32) -> Id {
-    let bytes = terms.constant(terms.width(address), bytes.into());
+fn offset(terms: &mut Terms, address: Id, bytes: impl Into<i64>) -> Id {
+    let bytes = terms.constant(terms.width(address), bytes.into() as u64);
     terms.binary(Op::Add, address, bytes)
 }
 
