@@ -57,7 +57,7 @@ pub(super) fn objection(pair: &Pair<'_>) -> Option<Outcome> {
         } else {
             unexcused(pair, find)
         };
-        Some(Outcome::because(Verdict::Unknown, reason).at(new?))
+        new.map(|new| Outcome::because(Verdict::Unknown, reason).at(new))
     };
     let of_instruction =
         |(applies, reason): &Doubt| grown(&|program| those(program, |it| applies(program, it)), reason);

@@ -33,8 +33,8 @@ pub(crate) struct Speller {
     seen: usize,
 }
 
-/// The members of `set` that no other member is ordered after.
-fn latest(terms: &Terms, set: Id) -> Vec<Id> {
+/// The stores that `set` names. It includes those under them.
+fn members(terms: &Terms, set: Id) -> Vec<Id> {
     if terms.args_of(Op::Join, set).is_some() { terms.term(set).args.to_vec() } else { vec![set] }
 }
 
@@ -43,7 +43,7 @@ fn in_order(terms: &Terms, sets: Vec<Id>) -> Option<Vec<Id>> {
     let (mut found, mut pending) = (FxHashSet::default(), sets);
     while let Some(id) = pending.pop() {
         match terms.op(id)? {
-            (Op::Join, _) => pending.extend(latest(terms, id)),
+            (Op::Join, _) => pending.extend(members(terms, id)),
             (Op::Store(_), [earlier, ..]) => pending.extend(found.insert(id).then_some(earlier)),
             _ => return None,
         }
@@ -52,6 +52,20 @@ fn in_order(terms: &Terms, sets: Vec<Id>) -> Option<Vec<Id>> {
     let mut stores = Vec::from_iter(found);
     stores.sort_unstable();
     Some(stores)
+}
+
+/// Those of `stores` that the sets `pending` include.
+fn under(terms: &Terms, mut pending: Vec<Id>, stores: &[Id]) -> Vec<Id> {
+    let (oldest, mut found) = (stores.iter().min(), FxHashSet::default());
+    while let Some(id) = pending.pop() {
+        if oldest.is_some_and(|&oldest| oldest <= id) && found.insert(id) {
+            match terms.op(id) {
+                Some((Op::Store(_), [earlier, ..])) => pending.push(earlier),
+                _ => pending.extend(members(terms, id)),
+            }
+        }
+    }
+    stores.iter().copied().filter(|store| found.contains(store)).collect()
 }
 
 /// For each of `stores`, which are in order: how often the space changes among the stores that it may overwrite. A flat
@@ -63,7 +77,7 @@ fn layers(terms: &Terms, stores: &[Id]) -> Vec<u32> {
             let at = stores.binary_search(&earlier).expect("it is listed");
             layers[at] + u32::from(terms.term(earlier).head != terms.term(store).head)
         };
-        let layer = latest(terms, terms.term(store).args[0]).into_iter().map(above).max();
+        let layer = members(terms, terms.term(store).args[0]).into_iter().map(above).max();
         layers.push(layer.unwrap_or(0));
     }
     layers
@@ -102,13 +116,20 @@ impl Speller {
         Some(each.collect::<Option<Vec<_>>>()?.concat())
     }
 
-    /// The stores of each side, in order.
+    /// The stores of each side, in order, but for those that cannot tell the two apart.
     fn sides(&mut self, terms: &mut Terms, goal: Goal) -> Option<[Vec<Store>; 2]> {
-        // A store that comes last on both sides leaves the same, whatever lies under it.
-        let (ours, theirs) = (latest(terms, goal.before), latest(terms, goal.after));
-        let own =
-            |these: &[Id], others: &[Id]| Vec::from_iter(these.iter().copied().filter(|store| !others.contains(store)));
-        let sides = [in_order(terms, own(&ours, &theirs))?, in_order(terms, own(&theirs, &ours))?];
+        let named = [goal.before, goal.after].map(|set| members(terms, set));
+        let is_common = |store: &Id| named.iter().all(|side| side.contains(store));
+        let [ours, theirs] =
+            named.each_ref().map(|side| in_order(terms, side.iter().copied().filter(|it| !is_common(it)).collect()));
+        let mut sides = [ours?, theirs?];
+        // What lies under a common store is on both sides, even if only one has a store of its own on top of it.
+        let shared = under(terms, named[0].iter().copied().filter(is_common).collect(), &sides.concat());
+        for side in &mut sides {
+            side.extend(&shared);
+            side.sort_unstable();
+            side.dedup();
+        }
         Some(sides.map(|ids| {
             let layered = layers(terms, &ids).into_iter().zip(ids);
             Vec::from_iter(layered.map(|(layer, id)| Store { layer, ..self.store(terms, id) }))
