@@ -50,6 +50,7 @@ pub use arithmetic::Computed;
 pub use cells::{Cells, Lanes};
 pub use event::{Event, EventKind, Label, Observed, Seen, Shape, Stream};
 pub use generic::{WorkItems, argument_field};
+pub use opaque::POISON_FLAGS;
 pub use place::{Cell, Holder};
 pub use program::Program;
 pub use run::{Defined, ExecChange, Identity, OpaqueLoad, Passed, Run, Skew, Step, Written, run};

@@ -16,7 +16,7 @@ use crate::operands::{immediate, plain};
 use crate::run::{Machine, OpaqueLoad};
 use crate::{Event, EventKind, Ignored, Observed, Result, Shape, Stream, Unsupported};
 
-const POISON_FLAGS: InstrFlags = (InstrFlags::NNAN.union(InstrFlags::NINF).union(InstrFlags::NSZ))
+pub const POISON_FLAGS: InstrFlags = (InstrFlags::NNAN.union(InstrFlags::NINF).union(InstrFlags::NSZ))
     .union(InstrFlags::NUW.union(InstrFlags::NSW).union(InstrFlags::EXACT).union(InstrFlags::DISJOINT));
 
 /// The operands that an instruction outside the table really has. Exec and the mode count whether listed or not.

@@ -90,6 +90,8 @@ pub struct Settings<'a, 'd> {
     pub is_one_wave: bool,
     /// A flat load may have become a global one, or the reverse, so the two have to give the same term.
     pub mixes_flat: bool,
+    /// Other than waterfall loops.
+    pub input_has_loops: bool,
     /// It replays the output, so it looks for loops that never end, and gives the code a place in memory.
     pub is_output_replay: bool,
     pub trace: bool,
@@ -199,6 +201,7 @@ impl<'a, 'd> Settings<'a, 'd> {
             has_flat: false,
             is_one_wave: false,
             mixes_flat: false,
+            input_has_loops: false,
             is_output_replay: false,
             trace: false,
         }

@@ -97,6 +97,8 @@ pub(crate) struct Stores<'d> {
     is_replay: bool,
     /// Accesses that no lane makes both of are apart.
     pub heeds_lanes: bool,
+    /// No opaque load is held against the iteration in which the input makes it.
+    pub input_has_loops: bool,
     pub iteration: u32,
     made: Vec<Store<'d>>,
     /// For each 64 of those that have one anchor: that, and the bytes from it among which they lie.
@@ -127,6 +129,7 @@ impl<'d> Stores<'d> {
             module,
             is_replay,
             heeds_lanes: false,
+            input_has_loops: false,
             iteration: 0,
             made: Vec::new(),
             spans: Vec::new(),
@@ -174,9 +177,8 @@ impl<'d> Stores<'d> {
 
     /// The stores that an opaque load from `space` may see.
     pub fn before_opaque(&self, space: Space, claims: &[Claim], path: Val<'d>) -> Val<'d> {
-        let is_apart = |store: &Access| {
-            alias::apart(claims, &store.claims, store.iteration == self.iteration, self.module) == Apart::Yes
-        };
+        let is_apart =
+            |store: &Access| alias::apart(claims, &store.claims, !self.input_has_loops, self.module) == Apart::Yes;
         self.set_of(path, |store| may_meet(space, store.space) && !is_apart(store)).0
     }
 

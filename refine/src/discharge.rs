@@ -122,16 +122,18 @@ impl Obligations<'_> {
         advisor: &mut dyn Advisor,
     ) -> Result<(Step, bool), Box<Open>> {
         let choices = Frozen::admitted(&self.frozen, terms, choices);
-        let mut goals: Vec<_> = choices.apply(terms, &self.goals).into_iter().zip(&self.sources).collect();
+        let chosen = choices.apply(terms, &self.goals).into_iter();
+        let mut goals = Vec::from_iter(chosen.zip(self.granted.iter().zip(&self.sources)));
         goals.retain(|(goal, _)| !terms.simplifies() || !goal.is_met());
-        // Memory comes first: what is learnt of its stores helps with the loads.
-        goals.sort_by_key(|(goal, _)| !is_memory(terms, *goal));
+        // What is learnt with fewer requirements holds with more. Memory comes first, as its stores help with the loads.
+        goals.sort_by_key(|(goal, (granted, _))| (**granted, !is_memory(terms, *goal)));
+        let fewest = goals.first().map_or(0, |(_, (granted, _))| **granted);
         let is_small = terms.len() < SMALL_TERMS;
         let Guesses { given, own } = advisor.guesses(terms, &Vec::from_iter(goals.iter().map(|(goal, _)| *goal)));
         let mut solving = Solving {
             solver,
             advisor,
-            requirements: &self.requirements,
+            requirements: &self.requirements[..fewest],
             is_small,
             poison: Poison::default(),
             aliases: FxHashMap::default(),
@@ -146,7 +148,8 @@ impl Obligations<'_> {
         let (mut congruence, mut speller, mut open) = (Congruence::new(terms, &mut solving), Speller::default(), None);
         merge(&mut congruence, &mut speller, own);
         // The goals after an open one may still give a counterexample.
-        for (goal, (what, instr)) in goals {
+        for (goal, (&granted, (what, instr))) in goals {
+            congruence.parts().1.requirements = &self.requirements[..granted];
             let goal = congruence.parts().1.merged.apply(goal);
             if !settle(&mut congruence, &mut speller, goal) && open.is_none() {
                 let (terms, solving) = congruence.parts();

@@ -9,6 +9,7 @@ use waveproof_isa::value::{Domain, Id, Input, Op};
 use waveproof_machine::{Cells, Event, EventKind, Run};
 use waveproof_smt::graph::{Graph, Head, Terms, Traits};
 
+use crate::induction::Invariant;
 use crate::{Choices, Pick, Rounds, Runs, Side};
 
 const CHOSEN: Traits = Traits::CHOICE.union(Traits::PAYLOAD);
@@ -24,10 +25,16 @@ pub(crate) struct Frozen {
 impl Frozen {
     pub fn all(graph: &Graph, runs: &Runs<'_, '_>) -> Vec<Frozen> {
         let Rounds::Induction(invariants) = runs.reading.rounds else { return Vec::new() };
-        if invariants.all.len() > 1 && !may_compute_with_choices(graph, runs.of(Side::Before)) {
+        // A lane that has left keeps the choice with which it left.
+        let kept = |invariant: &Invariant| graph.terms().cone_with(CHOSEN, invariant.fixed_terms());
+        if invariants.all.len() > 1
+            && invariants.all.iter().all(|invariant| kept(invariant).is_empty())
+            && !may_compute_with_choices(graph, runs.of(Side::Before))
+        {
             return Vec::new();
         }
-        let of_loop = |[ours, theirs]: [usize; 2]| {
+        let of_loop = |invariant: &Invariant| {
+            let [ours, theirs] = invariant.heads;
             let (inside, entry) = (turn(runs.of(Side::Before), ours)?, turn(runs.of(Side::After), theirs)?.first()?);
             let [held, theirs] =
                 [(Side::Before, ours, &inside[0]), (Side::After, theirs, entry)].map(|(side, head, entry)| {
@@ -36,13 +43,13 @@ impl Frozen {
                 });
             let shown = Vec::from_iter(inside[1..].iter().flat_map(|event| shown(graph, event)));
             let terms = &*graph.terms();
-            let choices = &computed_with(terms, &held) & &terms.cone_with(CHOSEN, shown);
+            let choices = &(&computed_with(terms, &held) & &terms.cone_with(CHOSEN, shown)) | &kept(invariant);
             (!choices.is_empty()).then(|| {
                 let ours = cone(terms, held).into_iter().filter(|id| !terms.has(*id, Traits::CHOICE));
                 Frozen { choices, known: cone(terms, theirs).into_iter().chain(ours).collect() }
             })
         };
-        invariants.all.iter().filter_map(|invariant| of_loop(invariant.heads)).collect()
+        invariants.all.iter().filter_map(of_loop).collect()
     }
 
     /// Whether the input may choose just as the output's terms of the same name have it.

@@ -22,8 +22,12 @@ pub struct Obligations<'d> {
     pub(crate) goals: Vec<Goal>,
     /// For each goal, what it is about and the instruction that it comes from.
     pub(crate) sources: Vec<(&'static str, Option<&'d Instr>)>,
-    /// Conditions that hold in every lane.
+    /// Conditions that hold in every lane, in the order of the input's run.
     pub(crate) requirements: Vec<Id>,
+    /// For each of those, the place in [`Run::uniformity`] behind it, or 0 if it holds from the start.
+    places: Vec<usize>,
+    /// For each goal, how many of the requirements it may use.
+    pub(crate) granted: Vec<usize>,
     /// What stands against a proof, whatever the goals say.
     pub(crate) objection: Option<Outcome>,
     pub(crate) assumes: Vec<Assumption>,
@@ -42,9 +46,9 @@ pub struct Obligations<'d> {
     pub(crate) source: (&'static str, Option<&'d Instr>),
 }
 
-/// Whether it is said behind a loop, and of a value that may differ from one iteration to the next.
-fn is_of_last_round(graph: &Graph, uniform: &Uniformity<'_>) -> bool {
-    uniform.last_round.known() != Some(1) && !crate::induction::is_fixed(&graph.terms(), uniform.holds.id())
+/// What is said behind a loop holds only in its last iteration. Even of a value that never changes, as the loop may not end.
+fn is_of_last_round(uniform: &Uniformity<'_>) -> bool {
+    uniform.last_round.known() != Some(1)
 }
 
 /// Whether one lane could come upon what another has stored.
@@ -79,12 +83,10 @@ impl<'d> Obligations<'d> {
     pub fn of(graph: &'d Graph, runs: &Runs<'_, 'd>, partner: Partner<'_, 'd>) -> Obligations<'d> {
         let (before, after, pair) = (runs.of(Side::Before), runs.of(Side::After), runs.pair);
         let is_usable = |id: &Id| !graph.terms().has(*id, Traits::CHOICE | Traits::POISON);
-        let holds = |uniform: &Uniformity<'d>| match is_of_last_round(graph, uniform) {
-            true => (!uniform.last_round | uniform.holds).id(),
-            false => uniform.holds.id(),
-        };
-        let claimed = before.uniformity.iter().filter(|uniform| uniform.is_claimed).map(holds);
-        let uniform: Vec<Id> = claimed.filter(is_usable).collect();
+        let holds = |uniform: &Uniformity<'d>| (!uniform.last_round | uniform.holds).id();
+        let claimed = (1..).zip(&before.uniformity).filter(|(_, it)| it.is_claimed).map(|(at, it)| (at, holds(it)));
+        let of_entry = runs.layout.requirements.iter().map(|condition| (0, condition.id()));
+        let (places, requirements) = of_entry.chain(claimed.filter(|(_, id)| is_usable(id))).unzip();
         let assumes = [
             (before.uniformity.iter().any(|uniform| uniform.is_claimed), Assumption::UniformCopy),
             (runs.reading.mirrors_skips || !after.skips.is_empty(), Assumption::SkipBranchOptional),
@@ -100,7 +102,9 @@ impl<'d> Obligations<'d> {
             graph,
             goals: Vec::new(),
             sources: Vec::new(),
-            requirements: runs.layout.requirements.iter().map(|condition| condition.id()).chain(uniform).collect(),
+            requirements,
+            places,
+            granted: Vec::new(),
             objection: pair.objection.clone(),
             assumes: assumes
                 .into_iter()
@@ -111,7 +115,7 @@ impl<'d> Obligations<'d> {
             frozen: Frozen::all(graph, runs),
             fixed: graph.terms().cone_with(Traits::CHOICE, before.frozen.iter().copied()),
             bound: None,
-            heeds_last_round: before.uniformity.iter().any(|uniform| is_of_last_round(graph, uniform)),
+            heeds_last_round: before.uniformity.iter().any(is_of_last_round),
             path: TRUE,
             after_path: TRUE,
             source: ("the frame layout", None),
@@ -206,7 +210,14 @@ impl<'d> Obligations<'d> {
         if !goal.is_met() || has_choice || !self.graph.terms().simplifies() {
             self.goals.push(goal);
             self.sources.push(self.source);
+            self.granted.push(self.requirements.len());
         }
+    }
+
+    /// Leaves the goals from number `first` on only the requirements of the input's first `claims`. The later ones were worked
+    /// out under an invariant, and must not help to prove it.
+    pub(crate) fn restrict(&mut self, first: usize, claims: usize) {
+        self.granted[first..].fill(self.places.partition_point(|&place| place <= claims));
     }
 
     /// Adds the goals for two sets of stores. Selection drops stores of undefined values, and forwards such values
@@ -269,8 +280,8 @@ impl<'d> Obligations<'d> {
 
 /// Two values, simplified for where `condition` of the input holds. If that depends on a choice which is yet to be
 /// made, it says nothing about the output.
-fn narrowed(terms: &mut Terms, condition: Id, before: Id, after: Id) -> (Id, Id) {
-    let is_settled = !terms.has(condition, Traits::CHOICE);
+pub(crate) fn narrowed(terms: &mut Terms, condition: Id, before: Id, after: Id) -> (Id, Id) {
+    let is_settled = !terms.has(condition, Traits::CHOICE | Traits::PAYLOAD);
     (terms.assuming(condition, before), if is_settled { terms.assuming(condition, after) } else { after })
 }
 

@@ -11,9 +11,8 @@ use rustc_hash::FxHashMap;
 use waveproof_isa::value::{Domain, Id, Input, Op, Space, Val};
 use waveproof_machine::{Cell, Cells, Event, Head, Holder, Lanes, join, split};
 use waveproof_mir::RegFile;
-use waveproof_smt::graph::{self, TRUE, Terms};
+use waveproof_smt::graph::{self, TRUE, Terms, Traits};
 
-use crate::choices::with_uniform_undefined;
 use crate::{Obligations, Outcome, Runs, Side, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -163,6 +162,12 @@ pub fn is_fixed(terms: &Terms, term: Id) -> bool {
 }
 
 impl Invariant {
+    /// The terms that the lanes which have left keep in the input.
+    pub(crate) fn fixed_terms(&self) -> impl Iterator<Item = Id> {
+        let values = self.carries.iter().filter(|carry| carry.side == Side::Before).flat_map(|carry| carry.values);
+        values.filter_map(|value| if let Value::Fixed(term) = value { Some(term) } else { None })
+    }
+
     /// The lanes of each region, in a state `now` of a loop that was entered in the state `entry`.
     pub fn regions<'d>(&self, domain: &'d dyn Domain, entry: &Cells, now: &Cells) -> [Val<'d>; 3] {
         self.regions_of(exec_of(domain, entry), exec_of(domain, now))
@@ -330,7 +335,10 @@ impl<'d> Obligations<'d> {
                 }
             }
         }
-        for members in classes.values() {
+        for (&(class, region, width), members) in &classes {
+            // One scalar makes the class uniform at every width.
+            let is_alone = || classes.keys().all(|other| (other.0, other.1) != (class, region) || other.2 == width);
+            is_sound &= members.iter().all(|member| !member.is_scalar) || is_alone();
             is_sound &= self.are_equal(members, events);
         }
         if !is_sound {
@@ -339,11 +347,18 @@ impl<'d> Obligations<'d> {
         self.say_something = said;
     }
 
-    /// Requires two values of one function to be equal in `lanes`, where `event` happens.
-    fn holds(&mut self, side: Side, event: &Event<'d>, lanes: Val<'d>, a: Val<'d>, b: Val<'d>) {
-        let [a, b] = [a, b].map(|value| value.assuming(event.path).assuming(lanes));
+    /// Requires `value` of one function to be `assumed` in `lanes`, where `event` happens. What follows takes that for the
+    /// value, so the input may not owe this to its being undefined.
+    fn holds(&mut self, side: Side, event: &Event<'d>, lanes: Val<'d>, value: Val<'d>, assumed: Val<'d>) {
+        self.agree(side, event, lanes, [value, assumed], Traits::CHOICE | Traits::POISON);
+    }
+
+    /// Requires two values of one function to be equal. If the second has one of `doubts`, the input has no choice in that.
+    fn agree(&mut self, side: Side, event: &Event<'d>, lanes: Val<'d>, values: [Val<'d>; 2], doubts: Traits) {
+        let [a, b] = values.map(|value| value.assuming(event.path).assuming(lanes));
         let holds = (!lanes | !event.path | a.eq(b)).id();
-        if side == Side::Before { self.push(TRUE, holds, TRUE) } else { self.push(TRUE, TRUE, holds) }
+        let may_choose = side == Side::Before && !self.graph.terms().has(b.id(), doubts);
+        if may_choose { self.push(TRUE, holds, TRUE) } else { self.push(TRUE, TRUE, holds) }
     }
 
     /// Each member has to equal one of the output. The input's undefined values may then be whatever that is.
@@ -356,19 +371,12 @@ impl<'d> Obligations<'d> {
                 Side::After => self.holds(Side::After, events[1], member.lanes, member.value, model.value),
                 Side::Before if member.is_scalar && !model.is_scalar => {
                     // With no lane on, nothing else would tie two scalars together.
-                    self.holds(
-                        Side::Before,
-                        events[0],
-                        member.lanes,
-                        member.value,
-                        first_scalar.expect("it is one").value,
-                    );
+                    let first = first_scalar.expect("it is one").value;
+                    self.agree(Side::Before, events[0], member.lanes, [member.value, first], Traits::POISON);
                     self.value(events[0].active.id(), member.value.id(), model.value.id());
-                    // The class is taken to be uniform, and an undefined scalar equals anything.
-                    if self.graph.terms().has(member.value.id(), graph::Traits::CHOICE) {
-                        let vector = model.value.assuming(model.lanes).id();
-                        let vector = with_uniform_undefined(&mut self.graph.terms_mut(), vector);
-                        let (vector, first) = (Val::of(self.graph, vector), model.lanes.ballot().first_lane());
+                    // The class is taken to be uniform, and a scalar that is undefined or poison equals anything.
+                    if self.graph.terms().has(member.value.id(), Traits::CHOICE | Traits::POISON) {
+                        let (vector, first) = (model.value.assuming(model.lanes), model.lanes.ballot().first_lane());
                         self.holds(Side::After, events[1], model.lanes, vector, vector.at_lane(first));
                     }
                 }

@@ -61,6 +61,7 @@ pub enum Assumption {
     IndexInRange,
     TypedRange,
     InputAccessesWork,
+    PoisonIsAValue,
 }
 
 /// Something that makes a refutation disputable.

@@ -299,6 +299,7 @@ impl<'f> Pair<'f> {
             has_flat: self.has_flat,
             is_one_wave: self.is_one_wave(),
             mixes_flat: self.mixes_flat,
+            input_has_loops: self.programs[0].loops > self.programs[0].waterfalls.len(),
             keeps_opaque_parts: self.keeps_opaque_parts,
             is_from_generic: self.is_generic(),
             implies_helpers: side == Side::Before || is_still_implied,
@@ -393,7 +394,9 @@ impl<'f> Pair<'f> {
         let has_priority = |instr: &Instr| Kind::of(instr.opcode) == Kind::Other(Effects::Priority);
         let has_timing = has_timing || (self.target.has(Feature::GFX11_5) && input.instrs().any(has_priority));
         let hazards = self.duties.contains(Duties::COVERS_HAZARDS) || has_timing || may_be_finished;
+        let may_be_poison = |instr: &Instr| instr.flags.intersects(machine::POISON_FLAGS - InstrFlags::NSZ);
         let unchecked = [
+            (self.function(Side::After).instrs().any(may_be_poison), Assumption::PoisonIsAValue),
             (hazards, Assumption::Hazards),
             (self.duties.contains(Duties::PROPAGATES_MASKS), Assumption::CalleeMask),
             (self.duties.contains(Duties::LOWERS_MEMORY_MODEL), Assumption::MemoryModel),

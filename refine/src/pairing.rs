@@ -6,6 +6,7 @@ use waveproof_machine::{Event, EventKind, Label, Stream};
 use waveproof_smt::graph::{TRUE, Traits};
 
 use crate::boundary::{Boundary, Comparison, corresponds};
+use crate::goals::narrowed;
 use crate::{Obligations, Outcome, Rounds, Runs, Side, Verdict};
 
 /// Beyond this many pairs of events, only those that plainly correspond are compared.
@@ -116,11 +117,13 @@ impl<'d> Obligations<'d> {
     }
 
     fn one_to_one(&mut self, runs: &Runs<'_, 'd>, source: &Event<'d>, target: &Event<'d>) {
+        let first = self.goals.len();
         (self.path, self.after_path) = self.after_cuts(runs, source.cuts);
         self.source = ("whether and when an effect happens", source.instr.or(target.instr));
         // A generic function that meets `unreachable` has no exit, and the output may then do anything.
         if runs.pair.is_generic() && matches!(source.kind, EventKind::Exit { .. }) {
-            self.push(source.path.id(), TRUE, target.path.assuming(source.path).id());
+            let (_, leaves) = narrowed(&mut self.graph.terms_mut(), source.path.id(), TRUE, target.path.id());
+            self.push(source.path.id(), TRUE, leaves);
         } else {
             self.push(TRUE, source.path.id(), target.path.id());
         }
@@ -130,6 +133,9 @@ impl<'d> Obligations<'d> {
         if let Err(reason) = self.event(runs, source, target) {
             self.unpaired(source, reason);
         }
+        if let EventKind::LoopEntry(head) = source.kind {
+            self.restrict(first, runs.of(Side::Before).uniform_before[&head]);
+        }
     }
 
     fn one_of(&mut self, runs: &Runs<'_, 'd>, source: &Event<'d>, targets: &[&Event<'d>]) {
@@ -137,6 +143,9 @@ impl<'d> Obligations<'d> {
         let (mut met, path) = (source.path.lit(0), (source.path & Val::of(self.graph, finishes)).id());
         // The number goes into a condition of the output, where the input's choices would not be substituted.
         let is_settled = !self.graph.terms().has(source.number.id(), Traits::CHOICE);
+        // Nor would its picks of payloads, so they must leave the number as it is.
+        (self.path, self.after_path) = (path, after_finishes);
+        self.push(TRUE, source.number.id(), source.number.id());
         let is_cut = matches!(source.kind, EventKind::LoopEntry(_) | EventKind::LoopBack(_));
         for target in targets.iter().filter(|target| is_settled && !is_cut && corresponds(source.kind, target.kind)) {
             let meets = target.path & source.number.eq(target.number);
@@ -150,6 +159,7 @@ impl<'d> Obligations<'d> {
                 Err(_) => {
                     self.goals.truncate(mark);
                     self.sources.truncate(mark);
+                    self.granted.truncate(mark);
                 }
             }
         }
@@ -177,7 +187,7 @@ impl<'d> Obligations<'d> {
             for (ours, theirs) in pieces {
                 let mut lanes = lanes.unwrap_or(before.path.lit(1));
                 // A condition with a choice in it would hold for some state, whatever is chosen.
-                let has_choice = |id: Id| self.graph.terms().has(id, Traits::CHOICE);
+                let has_choice = |id: Id| self.graph.terms().has(id, Traits::CHOICE | Traits::PAYLOAD);
                 let is_settled = |value: Val| !has_choice(value.assuming(lanes).id());
                 if let Some(entry) = if_kept.filter(|_| ours.id() != theirs.id() && is_settled(ours)) {
                     lanes = lanes & ours.assuming(lanes).eq(entry);

@@ -11,7 +11,7 @@ mod heritage;
 mod marks;
 mod mended;
 mod reach;
-mod rounds;
+pub(crate) mod rounds;
 mod vouchers;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -147,6 +147,7 @@ impl<'d> Obligations<'d> {
         let fills_wave = !after.accesses.is_empty() && runs.pair.function(Side::After).instrs().any(adds_lanes);
         let (metadata, demands) = Default::default();
         let mut checker = Checker { obligations: self, runs, metadata, has_calls, has_stores, fills_wave, demands };
+        let mut vouched = Vec::new();
         for parts in after.accesses.chunk_by(|a, b| std::ptr::eq(a.instr, b.instr) && a.start < b.start) {
             let mut coverings = Vec::new();
             for access in parts {
@@ -173,10 +174,12 @@ impl<'d> Obligations<'d> {
                         None => checker.object(Verdict::Unknown, reason, access.instr),
                     }
                 }
+                vouched.extend(rounds::vouched(runs.pair, access, &covering));
                 coverings.push(covering);
             }
             parts.iter().zip(&coverings).for_each(|(access, covering)| checker.access(access, covering, &coverings));
         }
+        rounds::unpromised(runs.pair, &vouched).into_iter().for_each(|it| self.object(it));
         self.mended_accesses(runs);
     }
 

@@ -3,13 +3,15 @@
 
 use rustc_hash::FxHashMap;
 use waveproof_isa::alias::{self, Apart};
+use waveproof_machine::Access;
 use waveproof_smt::graph::Graph;
 
-use crate::{Outcome, Runs, Side, Verdict};
+use super::Covering;
+use crate::{Outcome, Pair, Runs, Side, Verdict};
 
 pub(super) fn objection(graph: &Graph, runs: &Runs<'_, '_>) -> Option<Outcome> {
     let input = &runs.pair.programs[0];
-    (input.loops > 0 && input.module.is_some()).then_some(())?;
+    matter(runs.pair).then_some(())?;
     let contradicted = |side: Side| {
         let mut users = FxHashMap::<_, Vec<_>>::default();
         runs.of(side).accesses.iter().find(|access| {
@@ -24,4 +26,40 @@ pub(super) fn objection(graph: &Graph, runs: &Runs<'_, '_>) -> Option<Outcome> {
     };
     let access = contradicted(Side::After).filter(|_| contradicted(Side::Before).is_none())?;
     Some(Outcome::because(Verdict::Unknown, "memory operands keep two accesses to one byte apart").at(access.instr))
+}
+
+/// An access of the output, and those of the input that speak for it.
+pub(crate) type Vouched<'r, 'd> = (&'r Access<'d>, Vec<&'r Access<'d>>);
+
+/// `None` where that is of no interest.
+pub(crate) fn vouched<'r, 'd>(
+    pair: &Pair<'_>,
+    access: &'r Access<'d>,
+    covering: &[Covering<'r, 'd>],
+) -> Option<Vouched<'r, 'd>> {
+    matter(pair).then(|| (access, covering.iter().map(|(other, _)| *other).collect()))
+}
+
+/// Whether the input has promises that hold for one iteration alone.
+fn matter(pair: &Pair<'_>) -> bool {
+    pair.programs[0].loops > 0 && pair.programs[0].module.is_some()
+}
+
+/// The output's run keeps two accesses of one of its own iterations apart. The input has to do so in one of its own.
+pub(crate) fn unpromised(pair: &Pair<'_>, all: &[Vouched<'_, '_>]) -> Option<Outcome> {
+    let are_apart = |a: &Access, b: &Access, in_one_iteration| {
+        alias::apart(&a.claims, &b.claims, in_one_iteration, pair.programs[0].module) == Apart::Yes
+    };
+    let is_unpromised = |(a, ours): &Vouched, (b, theirs): &Vouched| {
+        let is_promised = |x: &&Access| theirs.iter().any(|y| are_apart(x, y, x.iteration == y.iteration));
+        (a.writes || b.writes) && are_apart(a, b, true) && !are_apart(a, b, false) && !ours.iter().any(is_promised)
+    };
+    let (access, _) = all.chunk_by(|a, b| a.0.iteration == b.0.iteration).find_map(|round| {
+        let has_moved = |(access, given): &&Vouched| {
+            !given.iter().any(|old| old.iteration == access.iteration && old.claims == access.claims)
+        };
+        round.iter().filter(has_moved).find(|moved| round.iter().any(|other| is_unpromised(moved, other)))
+    })?;
+    let reason = "memory operands keep accesses of different iterations apart";
+    Some(Outcome::because(Verdict::Unknown, reason).at(access.instr))
 }

@@ -15,6 +15,7 @@ use waveproof_smt::graph::{FALSE, Traits};
 
 use super::entry::ARGUMENT_ALIGNMENT;
 use super::forms::Definitions;
+use crate::accesses::rounds;
 use crate::goals::Partner;
 use crate::{Duties, Obligations, Outcome, Runs, Side, Verdict};
 
@@ -99,6 +100,7 @@ impl<'d> Obligations<'d> {
         let segment = abi::preloaded(function, "kernargSegmentPtr").map(|reg| join(&runs.layout.given(reg)));
         let size = abi::kernel_arguments(function, runs.pair.target).map_or(0, |(start, size)| start + size);
         let definitions = Definitions::of(runs.pair.function(Side::Before));
+        let mut vouched = Vec::new();
         for access in &after.accesses {
             (self.path, self.after_path) = self.after_cuts(runs, access.cuts);
             let (base, offset) = split(access.address);
@@ -125,6 +127,7 @@ impl<'d> Obligations<'d> {
             self.hardware_faults(access, &near, runs);
             self.cache_bits(access, &near, runs);
             let covering = Vec::from_iter(near.iter().copied().filter(|found| overlaps(access, found)));
+            vouched.extend(rounds::vouched(runs.pair, access, &covering));
             if let Some(reason) = super::forms::doubt(access, &covering, &definitions, runs).filter(|_| !is_argument) {
                 self.doubt(reason, access);
             }
@@ -142,6 +145,7 @@ impl<'d> Obligations<'d> {
                 self.promises(access, &runs.pair.programs[1].claims(access.instr), &near);
             }
         }
+        rounds::unpromised(runs.pair, &vouched).into_iter().for_each(|it| self.object(it));
         if !runs.pair.duties.contains(Duties::FINISHES) {
             self.independence(runs);
         }

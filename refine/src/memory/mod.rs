@@ -7,7 +7,7 @@ mod stretch;
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::value::{Id, Input, Op, Space};
 use waveproof_smt::goal::Goal;
-use waveproof_smt::graph::{Args, TRUE, Terms, deeper};
+use waveproof_smt::graph::{Args, TRUE, Terms, Traits, deeper};
 
 use self::stretch::Stretch;
 
@@ -95,12 +95,24 @@ impl Speller {
         let untouched = terms.input(8, Input::Carried { key: u64::MAX, vector: true });
         let mut goals = Vec::new();
         for store in sides.iter().flatten() {
+            // What is undefined in the place of a store of the output must not free the output.
+            let is_open = |id| terms.has(id, Traits::POISON | Traits::CHOICE);
+            let is_free = [store.lanes, store.address, store.epoch].into_iter().any(is_open);
+            let is_given = |old: &Store| {
+                (old.space, old.lanes, old.epoch) == (store.space, store.lanes, store.epoch)
+                    && terms.base_and_offset(old.address).0 == terms.base_and_offset(store.address).0
+            };
+            let is_strict = is_free && !sides[0].iter().any(is_given);
             for index in 0..terms.width(store.data) / 8 {
-                let address = offset(terms, store.address, index);
-                let [before, after] =
-                    sides.each_ref().map(|stores| byte(terms, stores, Store { address, ..*store }, untouched));
+                let at = Store { address: offset(terms, store.address, index), ..*store };
+                let [before, after] = sides.each_ref().map(|stores| byte(terms, stores, at, untouched, false));
                 let [before, after] = [before, after].map(|value| terms.assuming(store.lanes, value));
-                goals.push(Goal { lanes: store.lanes, before, after, ..goal });
+                goals.push(if is_strict {
+                    let is_same = terms.equal(before, after);
+                    Goal { lanes: TRUE, before: TRUE, after: terms.select(store.lanes, is_same, TRUE), ..goal }
+                } else {
+                    Goal { lanes: store.lanes, before, after, ..goal }
+                });
             }
         }
         goals.dedup();
@@ -170,12 +182,8 @@ impl Speller {
                 for index in 0..width / 8 {
                     let address = offset(terms, args[1], index);
                     let held = terms.make(op, 8, &[none, address, args[2]]);
-                    bytes.push(byte(
-                        terms,
-                        &stores,
-                        Store { space, lanes: TRUE, address, data: held, epoch: args[2], layer: 0 },
-                        held,
-                    ));
+                    let at = Store { space, lanes: TRUE, address, data: held, epoch: args[2], layer: 0 };
+                    bytes.push(byte(terms, &stores, at, held, terms.is_uniform(id)));
                 }
                 // A flat load may also see stores to other memory, whose addresses cannot be compared with its own.
                 let is_plain = stores.iter().all(|store| store.space == space);
@@ -198,8 +206,9 @@ fn offset(terms: &mut Terms, address: Id, bytes: impl Into<i64>) -> Id {
     terms.binary(Op::Add, address, bytes)
 }
 
-/// What `stores` leave in the space and layer, at the address and in the epoch of `at`, over `under`.
-fn byte(terms: &mut Terms, stores: &[Store], at: Store, under: Id) -> Id {
+/// What `stores` leave in the space and layer, at the address and in the epoch of `at`, over `under`. A load that
+/// `is_shared` has one term for all lanes, so it also stands for what a lane was handed by the one that made it.
+fn byte(terms: &mut Terms, stores: &[Store], at: Store, under: Id, is_shared: bool) -> Id {
     let mut value = under;
     for store in stores.iter().filter(|store| (store.space, store.layer) == (at.space, at.layer)) {
         let (same_epoch, distance) =
@@ -210,8 +219,19 @@ fn byte(terms: &mut Terms, stores: &[Store], at: Store, under: Id) -> Id {
                 (terms.constant(terms.width(distance), index.into()), terms.extract(store.data, 8 * index, 8));
             let is_here = terms.equal(distance, wanted);
             let is_hit = terms.and(is_made, is_here);
+            if is_shared && !terms.is_uniform(is_hit) {
+                value = of_any_lane(terms, is_hit, byte, value);
+            }
             value = terms.select(is_hit, byte, value);
         }
     }
     value
+}
+
+/// `value` as the first lane has it in which `condition` holds, or `otherwise` if there is none.
+fn of_any_lane(terms: &mut Terms, condition: Id, value: Id, otherwise: Id) -> Id {
+    let (mask, zero) = (terms.ballot(condition), terms.constant(terms.wave_size, 0));
+    let (is_empty, first) = (terms.equal(mask, zero), terms.make(Op::FirstLane, terms.wave_size.ilog2(), &[mask]));
+    let found = terms.make(Op::AtLane, terms.width(value), &[value, first]);
+    terms.select(is_empty, otherwise, found)
 }

@@ -40,7 +40,8 @@ impl Terms {
         }
         let (kept, zeros) = (self.extract(value, 0, width - count), self.constant(count, 0));
         let shifted = self.concat(kept, zeros);
-        if shifted > value {
+        // The bits that are shifted out may be poison where the rest is not.
+        if shifted > value && !self.has(value, super::Traits::POISON) {
             self.shifted.entry(shifted).or_insert((value, count));
         }
         shifted
