@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use waveproof_isa::value::{FloatOp, Format, Id, Input, Op};
 use waveproof_smt::goal::Goal;
 use waveproof_smt::graph::{Args, Head, Terms, Traits, deeper};
+use waveproof_smt::poison::without_poison;
 
 #[derive(Clone, Debug, Default)]
 pub struct Choices {
@@ -76,6 +77,13 @@ impl Substitution<'_> {
             return done;
         }
         let (term, pick) = (self.terms.term(id).clone(), self.choices.picks.get(&id).copied());
+        // The output's poison would pass for the input's, and excuse a goal.
+        let pick = pick.map(|pick| match pick {
+            Pick::Term(value) if term.head != Head::Op(Op::AnyZeroSign) => {
+                Pick::Term(without_poison(self.terms, value))
+            }
+            other => other,
+        });
         let result = match term.head {
             Head::Op(op) => {
                 let args: Args = term.args.iter().map(|&arg| deeper(|| self.of(arg))).collect();
@@ -107,6 +115,7 @@ impl Substitution<'_> {
                 // If that is made from this value, it has already been taken as 0.
                 self.done.insert(id, zero);
                 let value = self.of(other);
+                let value = without_poison(self.terms, value);
                 if self.terms.cone_with(Traits::CHOICE, [other]).contains(&id) { zero } else { value }
             }
         };
@@ -119,12 +128,16 @@ impl Substitution<'_> {
     }
 }
 
-/// `value`, but with the sign of `model` if it is zero.
+/// `value`, but with the sign of `model` if it is zero. It has no poison that `value` lacks.
 fn with_sign_of(terms: &mut Terms, value: Id, model: Id) -> Id {
     let is_usable = terms.is_uniform(model) || !terms.is_uniform(value);
-    if is_usable && terms.up_to_zero_sign(model) == terms.up_to_zero_sign(value) {
+    if is_usable
+        && terms.up_to_zero_sign(model) == terms.up_to_zero_sign(value)
+        && terms.poisons(model) == terms.poisons(value)
+    {
         return model;
     }
+    let model = without_poison(terms, model);
     if let Some((op @ (Op::AnyZeroSign | Op::Float(FloatOp::PlusZero)), _)) = terms.op(model) {
         return terms.make(op, terms.width(value), &[value]);
     }

@@ -9,10 +9,9 @@ use waveproof_isa::value::{Domain, Id, Input, Op};
 use waveproof_machine::{Cells, Event, EventKind, Run};
 use waveproof_smt::graph::{Graph, Head, Terms, Traits};
 
+use crate::goals::CHOSEN;
 use crate::induction::Invariant;
 use crate::{Choices, Pick, Rounds, Runs, Side};
-
-const CHOSEN: Traits = Traits::CHOICE.union(Traits::PAYLOAD);
 
 /// For one pair of loops.
 pub(crate) struct Frozen {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode::{self, Kind, MemoryOp, Verb};
-use waveproof_isa::value::{Id, Input, Op};
+use waveproof_isa::value::{Id, Input, Op, Val};
 use waveproof_machine::{Access, Run, Uniformity};
 use waveproof_mir::Instr;
 use waveproof_smt::goal::Goal;
@@ -13,6 +13,9 @@ use crate::choices::{with_one_undefined, with_uniform_undefined};
 use crate::frozen::Frozen;
 use crate::memory::Speller;
 use crate::{Assumption, Outcome, Runs, Side, Verdict};
+
+/// What the input has a say in.
+pub(crate) const CHOSEN: Traits = Traits::CHOICE.union(Traits::PAYLOAD);
 
 /// Picks, for an access of the output whose address is no term of the input, the access that it seems to stand for.
 pub type Partner<'a, 'd> = &'a mut dyn FnMut(&Access<'d>, &[&Access<'d>]) -> Option<usize>;
@@ -206,11 +209,36 @@ impl<'d> Obligations<'d> {
         let goal = Goal { path: self.path, after_path: self.after_path, lanes, before, after };
         // A value that is equal on both sides still ties down the choices in it.
         // A choice that another goal needs must not break this one.
-        let has_choice = self.graph.terms().has(before, Traits::CHOICE | Traits::PAYLOAD);
+        let has_choice = self.graph.terms().has(before, CHOSEN);
         if !goal.is_met() || has_choice || !self.graph.terms().simplifies() {
             self.goals.push(goal);
             self.sources.push(self.source);
             self.granted.push(self.requirements.len());
+        }
+    }
+
+    /// Has the input make its choices in `value` as their names say. That is needed where the output is held against it as it
+    /// stands.
+    pub(crate) fn pin(&mut self, value: Id) {
+        self.push(TRUE, value, value);
+    }
+
+    /// Requires that `condition` of the output holds only where `excuse` of the input does.
+    pub(crate) fn only_where(&mut self, condition: Val<'d>, excuse: Val<'d>) {
+        if (condition & !excuse).known() != Some(0) {
+            self.push((!excuse).id(), FALSE, condition.id());
+        } else if self.graph.terms().has(condition.id(), CHOSEN) {
+            self.pin(excuse.id());
+        }
+    }
+
+    /// As [`Obligations::value`], in those of the input's `lanes` for which `condition` of the output holds.
+    pub(crate) fn value_where(&mut self, lanes: Val<'d>, condition: Val<'d>, before: Id, after: Id) {
+        if self.graph.terms().has(condition.id(), CHOSEN | Traits::POISON) {
+            let after = self.graph.terms_mut().select(condition.id(), after, before);
+            self.value(lanes.id(), before, after);
+        } else {
+            self.value((lanes & condition).id(), before, after);
         }
     }
 
@@ -247,12 +275,11 @@ impl<'d> Obligations<'d> {
             pending.push((lanes, before, after, Vec::new()));
             while let Some((mut lanes, mut before, mut after, beside)) = pending.pop() {
                 let is_doubtful = terms.has(before, Traits::CHOICE | Traits::POISON);
-                let parts = terms
-                    .args_of(Op::Concat, before)
-                    .filter(|_| before != after && (is_doubtful || terms.width(before) > 32));
+                let is_parted = before != after && (is_doubtful || terms.width(before) > 32);
+                let parts = is_parted.then(|| fields(terms, before)).flatten();
                 if before != after && terms.are_masks(before, after) && lanes == TRUE {
                     (before, after) = (terms.mask_bit(before), terms.mask_bit(after));
-                } else if let Some([high, low, _]) = parts {
+                } else if let Some((high, low)) = parts {
                     let theirs = terms.split(after, terms.width(low));
                     // One read may have filled several places of a dword with the same bits.
                     let is_dword = terms.width(before) <= 32;
@@ -281,8 +308,14 @@ impl<'d> Obligations<'d> {
 /// Two values, simplified for where `condition` of the input holds. If that depends on a choice which is yet to be
 /// made, it says nothing about the output.
 pub(crate) fn narrowed(terms: &mut Terms, condition: Id, before: Id, after: Id) -> (Id, Id) {
-    let is_settled = !terms.has(condition, Traits::CHOICE | Traits::PAYLOAD);
+    let is_settled = !terms.has(condition, CHOSEN);
     (terms.assuming(condition, before), if is_settled { terms.assuming(condition, after) } else { after })
+}
+
+/// The high and the low part of a term that has fields. Undefined ones stay with the others of their dword.
+fn fields(terms: &mut Terms, value: Id) -> Option<(Id, Id)> {
+    let [high, low, _] = terms.args_of(Op::Concat, value)?;
+    Some(if terms.width(value) > 32 && terms.has(value, Traits::CHOICE) { terms.split(value, 32) } else { (high, low) })
 }
 
 /// A condition under which `value` is nothing but an undefined value. One that `tests` depend on is no longer free: they
@@ -300,7 +333,8 @@ fn undefined_where(terms: &mut Terms, value: Id, tests: &[Id], depth: u32) -> Id
         (_, Some((Op::Extract(_) | Op::MaskBit, [whole, ..]))) if matches!(terms.term(whole).head, Head::Input(_)) => {
             unless_tested(terms, whole)
         }
-        (_, Some((Op::Concat, [high, low, _]))) => {
+        (_, Some((Op::Concat, _))) => {
+            let (high, low) = fields(terms, value).expect("it has some");
             let is_dword = terms.width(value) <= 32;
             let [high, low] = [(high, low), (low, high)].map(|(part, other)| {
                 undefined_where(terms, part, &[tests, is_dword.then_some(other).as_slice()].concat(), depth + 1)

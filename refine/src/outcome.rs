@@ -61,7 +61,7 @@ pub enum Assumption {
     IndexInRange,
     TypedRange,
     InputAccessesWork,
-    PoisonIsAValue,
+    FreeResultsAgree,
 }
 
 /// Something that makes a refutation disputable.

@@ -394,9 +394,9 @@ impl<'f> Pair<'f> {
         let has_priority = |instr: &Instr| Kind::of(instr.opcode) == Kind::Other(Effects::Priority);
         let has_timing = has_timing || (self.target.has(Feature::GFX11_5) && input.instrs().any(has_priority));
         let hazards = self.duties.contains(Duties::COVERS_HAZARDS) || has_timing || may_be_finished;
-        let may_be_poison = |instr: &Instr| instr.flags.intersects(machine::POISON_FLAGS - InstrFlags::NSZ);
+        let may_be_free = |instr: &Instr| instr.flags.intersects(machine::POISON_FLAGS);
         let unchecked = [
-            (self.function(Side::After).instrs().any(may_be_poison), Assumption::PoisonIsAValue),
+            (self.function(Side::After).instrs().any(may_be_free), Assumption::FreeResultsAgree),
             (hazards, Assumption::Hazards),
             (self.duties.contains(Duties::PROPAGATES_MASKS), Assumption::CalleeMask),
             (self.duties.contains(Duties::LOWERS_MEMORY_MODEL), Assumption::MemoryModel),

@@ -6,7 +6,7 @@ use waveproof_machine::{Event, EventKind, Label, Stream};
 use waveproof_smt::graph::{TRUE, Traits};
 
 use crate::boundary::{Boundary, Comparison, corresponds};
-use crate::goals::narrowed;
+use crate::goals::{CHOSEN, narrowed};
 use crate::{Obligations, Outcome, Rounds, Runs, Side, Verdict};
 
 /// Beyond this many pairs of events, only those that plainly correspond are compared.
@@ -145,7 +145,7 @@ impl<'d> Obligations<'d> {
         let is_settled = !self.graph.terms().has(source.number.id(), Traits::CHOICE);
         // Nor would its picks of payloads, so they must leave the number as it is.
         (self.path, self.after_path) = (path, after_finishes);
-        self.push(TRUE, source.number.id(), source.number.id());
+        self.pin(source.number.id());
         let is_cut = matches!(source.kind, EventKind::LoopEntry(_) | EventKind::LoopBack(_));
         for target in targets.iter().filter(|target| is_settled && !is_cut && corresponds(source.kind, target.kind)) {
             let meets = target.path & source.number.eq(target.number);
@@ -187,7 +187,7 @@ impl<'d> Obligations<'d> {
             for (ours, theirs) in pieces {
                 let mut lanes = lanes.unwrap_or(before.path.lit(1));
                 // A condition with a choice in it would hold for some state, whatever is chosen.
-                let has_choice = |id: Id| self.graph.terms().has(id, Traits::CHOICE | Traits::PAYLOAD);
+                let has_choice = |id: Id| self.graph.terms().has(id, CHOSEN);
                 let is_settled = |value: Val| !has_choice(value.assuming(lanes).id());
                 if let Some(entry) = if_kept.filter(|_| ours.id() != theirs.id() && is_settled(ours)) {
                     lanes = lanes & ours.assuming(lanes).eq(entry);

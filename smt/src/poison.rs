@@ -83,6 +83,11 @@ impl Poison {
     }
 }
 
+/// `value` as the hardware computes it.
+pub fn without_poison(terms: &mut Terms, value: Id) -> Id {
+    strip(terms, [value], |_| false, |_, _| true)[0]
+}
+
 /// `roots`, with each poison that `goes` replaced by its value. What lies below an operation that `stops` is kept.
 fn strip<const N: usize>(
     terms: &mut Terms,

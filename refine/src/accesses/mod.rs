@@ -21,7 +21,7 @@ use waveproof_isa::decode::{Addressing, ExecWrite, Kind, MemoryOp};
 use waveproof_isa::value::{Id, Space, Val, ones};
 use waveproof_machine::{Access, EventKind, Fault, Pieces, Run};
 use waveproof_mir::{Instr, Reg, Symbol};
-use waveproof_smt::graph::{FALSE, TRUE};
+use waveproof_smt::graph::TRUE;
 
 pub(crate) use self::heritage::Heritage;
 use crate::goals::Partner;
@@ -152,6 +152,8 @@ impl<'d> Obligations<'d> {
             let mut coverings = Vec::new();
             for access in parts {
                 let mut covering = overlapping(access);
+                checker.obligations.source = ("the address of an access", Some(access.instr));
+                covering.first().into_iter().for_each(|(other, _)| checker.obligations.pin(other.address.id()));
                 if covering.is_empty() {
                     let is_alike = |other: &&Access<'d>| {
                         other.writes == access.writes && other.address.width() == access.address.width()
@@ -221,16 +223,15 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
     fn same_address(&mut self, access: &Access<'d>, partner: &Access<'d>) {
         self.obligations.source = ("the address of an access", Some(access.instr));
         let said = self.obligations.say_something;
-        self.obligations.value((partner.lanes | access.lanes).id(), partner.address.id(), access.address.id());
+        let (all, either) = (access.lanes.lit(1), partner.lanes | access.lanes);
+        self.obligations.value_where(all, either, partner.address.id(), access.address.id());
         self.obligations.say_something = said;
     }
 
     /// Requires that `condition` of the output holds only where `excuse` of the input does.
     fn only_where(&mut self, what: &'static str, access: &Access<'d>, condition: Val<'d>, excuse: Val<'d>) {
         self.obligations.source = (what, Some(access.instr));
-        if (condition & !excuse).known() != Some(0) {
-            self.obligations.push((!excuse).id(), FALSE, condition.id());
-        }
+        self.obligations.only_where(condition, excuse);
     }
 
     fn access(&mut self, access: &Access<'d>, covering: &[Covering<'r, 'd>], whole: &[Vec<Covering<'r, 'd>>]) {

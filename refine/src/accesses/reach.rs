@@ -19,6 +19,10 @@ impl<'d> Obligations<'d> {
         given.dedup_by_key(|skew| skew.id());
         let has_undefined = given.iter().any(|skew| !is_settled(skew.id()));
         given.retain(|skew| is_settled(skew.id()));
+        // They are read in the output's place, where no payload is picked.
+        for old in runs.of(Side::Before).skews.iter().filter(|old| old.bits.known() != Some(0)) {
+            [old.lanes.id(), old.bits.id()].into_iter().filter(|id| is_settled(*id)).for_each(|id| self.pin(id));
+        }
         for &Skew { instr, lanes, address, bits: skew } in &runs.of(Side::After).skews {
             if skew.known() != Some(0) && (!has_undefined || is_settled(skew.id())) {
                 let twins =
@@ -130,7 +134,7 @@ impl<'d> Obligations<'d> {
         let (old, said) = (spare.remove(at), self.say_something);
         self.source = ("the descriptor of a load", Some(load.instr));
         for (&ours, &theirs) in old.descriptor.iter().zip(&load.descriptor) {
-            self.value((old.lanes | load.lanes).id(), ours, theirs);
+            self.value_where(load.lanes.lit(1), old.lanes | load.lanes, ours, theirs);
         }
         self.say_something = said;
         vec![old]
@@ -157,9 +161,9 @@ impl<'d> Obligations<'d> {
             let made = twins().fold(load.path.lit(0), |any, old| any | (as_early(old) & old.last_round));
             // Assembly may hold scalar instructions, which run with no lane on.
             let lanes = if load.text.is_some() { load.path } else { load.lanes } & load.last_round;
-            if !twins().any(is_safe) && (lanes & !made).known() != Some(0) {
+            if !twins().any(is_safe) {
                 self.source = ("whether a load is made", Some(load.instr));
-                self.push((!made).id(), FALSE, lanes.id());
+                self.only_where(lanes, made);
             }
         }
     }

@@ -11,7 +11,7 @@ use waveproof_isa::alias::{self, Apart, Base, Claim};
 use waveproof_isa::decode::Kind;
 use waveproof_isa::value::{Id, Space, Val, signed};
 use waveproof_machine::{Access, Claims, Fault, join};
-use waveproof_smt::graph::{FALSE, Traits};
+use waveproof_smt::graph::Traits;
 
 use super::entry::ARGUMENT_ALIGNMENT;
 use super::forms::Definitions;
@@ -120,7 +120,7 @@ impl<'d> Obligations<'d> {
                 let found = partner(access, &candidates).and_then(|index| candidates.get(index));
                 if let Some(&other) = found {
                     let said = std::mem::replace(&mut self.source, ("the address of an access", Some(access.instr)));
-                    self.value((other.lanes & access.lanes).id(), other.address.id(), access.address.id());
+                    self.value_where(other.lanes, access.lanes, other.address.id(), access.address.id());
                     (self.source, near) = (said, vec![(other, 0)]);
                 }
             }
@@ -158,9 +158,7 @@ impl<'d> Obligations<'d> {
     /// Requires that `condition` of the output holds only where `excuse` of the input does.
     pub(super) fn excused(&mut self, what: &'static str, access: &Access<'d>, condition: Val<'d>, excuse: Val<'d>) {
         self.source = (what, Some(access.instr));
-        if (condition & !excuse).known() != Some(0) {
-            self.push((!excuse).id(), FALSE, condition.id());
-        }
+        self.only_where(condition, excuse);
     }
 
     fn hardware_faults(&mut self, access: &Access<'d>, near: &[Neighbour<'_, 'd>], runs: &Runs<'_, 'd>) {

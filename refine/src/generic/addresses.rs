@@ -11,6 +11,7 @@ use waveproof_machine::Access;
 use waveproof_mir::Instr;
 use waveproof_smt::graph::{TRUE, Traits};
 
+use crate::goals::CHOSEN;
 use crate::{Obligations, Outcome, Runs, Side, Verdict};
 
 /// Picks, among the addresses of the input's accesses, one that seems to equal this address of the output.
@@ -62,10 +63,11 @@ impl<'d> Obligations<'d> {
         for Readdressed { instr, cuts, lanes, own, taken } in &runs.readdressed {
             (self.path, self.after_path) = (self.after_cuts(runs, *cuts).0, runs.of(Side::After).finished[*cuts].id());
             self.source = ("the address of an access", Some(instr));
+            self.pin(taken.id());
             // The input could make its choices in the goal one way, and in the output's run they would stay open.
             if self.graph.terms().has(taken.id(), Traits::CHOICE | Traits::POISON) {
                 self.object(Outcome::because(Verdict::Unknown, "an address that is undefined").at(instr));
-            } else if self.graph.terms().has(lanes.id(), Traits::CHOICE | Traits::POISON) {
+            } else if self.graph.terms().has(lanes.id(), CHOSEN | Traits::POISON) {
                 self.push(TRUE, TRUE, (!*lanes | taken.eq(*own)).id());
             } else {
                 self.push(lanes.id(), taken.assuming(*lanes).id(), own.assuming(*lanes).id());

@@ -174,6 +174,12 @@ impl Terms {
         self.cone_where(roots, |id| self.has(id, traits))
     }
 
+    /// The conditions on which something in `value` is poison.
+    pub fn poisons(&self, value: Id) -> FxHashSet<Id> {
+        let cone = self.cone_with(Traits::POISON, [value]).into_iter();
+        cone.filter_map(|id| Some(self.args_of(Op::Poison, id)?[0])).collect()
+    }
+
     fn cone_where(&self, roots: impl IntoIterator<Item = Id>, is_wanted: impl Fn(Id) -> bool) -> FxHashSet<Id> {
         let (mut found, mut pending) = (FxHashSet::default(), Vec::from_iter(roots));
         while let Some(id) = pending.pop() {

@@ -3,7 +3,7 @@
 
 use waveproof_isa::value::{Id, Op, ones};
 
-use super::Terms;
+use super::{Terms, Traits};
 
 impl Terms {
     pub fn extract(&mut self, value: Id, low: u32, width: u32) -> Id {
@@ -41,7 +41,7 @@ impl Terms {
         let (kept, zeros) = (self.extract(value, 0, width - count), self.constant(count, 0));
         let shifted = self.concat(kept, zeros);
         // The bits that are shifted out may be poison where the rest is not.
-        if shifted > value && !self.has(value, super::Traits::POISON) {
+        if shifted > value && !self.has(value, Traits::POISON) {
             self.shifted.entry(shifted).or_insert((value, count));
         }
         shifted
@@ -133,8 +133,13 @@ impl Terms {
         Some(self.concat(fused, rest))
     }
 
-    /// One term for two neighbouring pieces.
+    /// One term for two neighbouring pieces. It is poison as a whole, so they must be so for the same reasons.
     fn fuse(&mut self, high: Id, low: Id) -> Option<Id> {
+        let fused = self.fuse_values(high, low)?;
+        (!self.has(fused, Traits::POISON) || self.poisons(high) == self.poisons(low)).then_some(fused)
+    }
+
+    fn fuse_values(&mut self, high: Id, low: Id) -> Option<Id> {
         let (low_width, width) = (self.width(low), self.width(high) + self.width(low));
         if let Some((high, low)) = self.known(high).zip(self.known(low)) {
             return Some(self.constant(width, high << low_width | low));
