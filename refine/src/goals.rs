@@ -234,12 +234,13 @@ impl<'d> Obligations<'d> {
 
     /// As [`Obligations::value`], in those of the input's `lanes` for which `condition` of the output holds.
     pub(crate) fn value_where(&mut self, lanes: Val<'d>, condition: Val<'d>, before: Id, after: Id) {
-        if self.graph.terms().has(condition.id(), CHOSEN | Traits::POISON) {
-            let after = self.graph.terms_mut().select(condition.id(), after, before);
-            self.value(lanes.id(), before, after);
-        } else {
-            self.value((lanes & condition).id(), before, after);
+        if !self.graph.terms().has(condition.id(), CHOSEN | Traits::POISON) {
+            return self.value((lanes & condition).id(), before, after);
         }
+        // Among the input's lanes, what is free in the condition would be the input's to settle.
+        let [before, after] = [before, after].map(|value| Val::of(self.graph, value));
+        let is_undefined = self.graph.terms().has(before.id(), Traits::CHOICE);
+        self.value(lanes.id(), before.id(), if is_undefined { after } else { condition.select(after, before) }.id());
     }
 
     /// Leaves the goals from number `first` on only the requirements of the input's first `claims`. The later ones were worked
