@@ -43,6 +43,8 @@ pub struct Obligations<'d> {
     pub(crate) bound: Option<u32>,
     /// Some requirement holds only in the last iteration of a loop.
     pub(crate) heeds_last_round: bool,
+    /// A loop carries a value of the output for one that is undefined or poison in the input.
+    pub(crate) carries_freedom: bool,
     /// The conditions of the goals that are added next, and their source.
     pub(crate) path: Id,
     pub(crate) after_path: Id,
@@ -118,6 +120,7 @@ impl<'d> Obligations<'d> {
             frozen: Frozen::all(graph, runs),
             fixed: graph.terms().cone_with(Traits::CHOICE, before.frozen.iter().copied()),
             bound: None,
+            carries_freedom: false,
             heeds_last_round: before.uniformity.iter().any(is_of_last_round),
             path: TRUE,
             after_path: TRUE,
@@ -171,6 +174,17 @@ impl<'d> Obligations<'d> {
         } else {
             this.accesses(runs, partner);
             this.waits(runs);
+        }
+        // The input's promises are not about the output's values.
+        for requirement in this.requirements.iter_mut().filter(|_| this.carries_freedom) {
+            let terms = graph.terms();
+            if terms
+                .cone([*requirement])
+                .iter()
+                .any(|id| matches!(terms.term(*id).head, Head::Input(Input::Carried { .. })))
+            {
+                *requirement = TRUE;
+            }
         }
         // No test could show a difference beyond the bound.
         if this.bound.is_some() && crate::has_unlisted_results(pair.function(Side::Before)) {

@@ -367,6 +367,9 @@ impl<'d> Obligations<'d> {
         let Some(model) = outputs().find(|member| member.is_scalar).or(outputs().next()) else { return false };
         let first_scalar = members.iter().find(|member| member.is_scalar);
         for member in members {
+            let [own, theirs] = [member, model].map(|it| it.value.assuming(member.lanes).id());
+            let freedoms = if own == theirs { Traits::CHOICE } else { Traits::CHOICE | Traits::POISON };
+            self.carries_freedom |= member.side == Side::Before && self.graph.terms().has(own, freedoms);
             match member.side {
                 Side::After => self.holds(Side::After, events[1], member.lanes, member.value, model.value),
                 Side::Before if member.is_scalar && !model.is_scalar => {
