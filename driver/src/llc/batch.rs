@@ -13,7 +13,8 @@ use super::failure::{Failure, Kind};
 use super::{Finished, Job, Llc, LlcError};
 use crate::transformed::Transformed;
 
-/// After a failure, the search takes at least this many functions a run. Reading them costs a fraction of a start.
+/// After a failure, the search takes several times as many functions a run as have come between failures, and at least this
+/// many. Reading them costs a fraction of a start.
 const SMALLEST_RUN: usize = 64;
 
 /// A function and the YAML document that stands for it, from `---` to `...`.
@@ -102,7 +103,7 @@ impl<'a> Batch<'a> {
     /// Settles each of `queue`, or returns it as needing only a run without the verifier.
     fn search(&mut self, mut queue: VecDeque<usize>, verify: bool) -> Result<Vec<usize>, LlcError> {
         let mut waiting = Vec::new();
-        let mut size = queue.len();
+        let (count, mut size, mut failures) = (queue.len(), queue.len(), 0);
         while !queue.is_empty() {
             let mut chunk: Vec<usize> = queue.drain(..size.min(queue.len())).collect();
             let Some(setback) = self.attempt(&chunk, verify)? else {
@@ -120,7 +121,8 @@ impl<'a> Batch<'a> {
                     if setback.in_pass {
                         waiting.extend(chunk.drain(..at));
                     }
-                    size = (2 * at).max(SMALLEST_RUN);
+                    failures += 1;
+                    size = (4 * (count - queue.len() - chunk.len() + SMALLEST_RUN) / failures).max(SMALLEST_RUN);
                     if setback.kind == Kind::BadOutput && self.results[culprit].is_none() {
                         waiting.push(culprit);
                     }
