@@ -58,6 +58,8 @@ pub struct Event<'d> {
     pub cuts: usize,
     /// How many accesses the run has made before it.
     pub accesses: usize,
+    /// The same for [`crate::Run::uniformity`].
+    pub uniformity: usize,
     pub active: Val<'d>,
     pub operands: Vec<Observed<'d>>,
     /// What counts although no operand names it, the same for all events of a kind: exec, the mode, the exports so far.
@@ -158,6 +160,7 @@ impl<'d> Machine<'_, 'd> {
             number: path,
             cuts: self.run.finished.len() - 1,
             accesses: self.run.accesses.len(),
+            uniformity: self.wave.uniformity.len(),
             active,
             operands,
             context,

@@ -133,7 +133,6 @@ impl<'d> Machine<'_, 'd> {
         }
         let (entered, crate::Head { values, spaces }) = (self.wave.path, head(found.head, &self.wave.cells));
         self.run.entered_with.insert(found.head, self.wave.cells.clone());
-        self.run.uniform_before.insert(found.head, self.wave.uniformity.len());
         self.cut_point(EventKind::LoopEntry(found.head), &spaces);
         self.run.stored_before.insert(found.head, ALL_SPACES.map(|space| self.stores.seen(space, entered, false).id()));
         values.into_iter().for_each(|(cell, lanes, value)| self.wave.cells.set(cell, lanes, value));

@@ -53,8 +53,6 @@ pub struct Run<'d> {
     pub skips: Vec<(usize, Id)>,
     /// For the head of each loop that is cut: the stores before it that no event has yet seen.
     pub stored_before: rustc_hash::FxHashMap<usize, [Id; 4]>,
-    /// For the head of each loop that is cut: how many of `uniformity` come before it.
-    pub uniform_before: rustc_hash::FxHashMap<usize, usize>,
     /// For each loop that is cut, by its head: the registers with which it is entered.
     pub entered_with: rustc_hash::FxHashMap<usize, Cells>,
     /// Whether [`Settings::copies_all_lanes`] makes a difference to some instruction.
@@ -224,7 +222,7 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
             repeats: Repeats::default(),
             ahead_of_rejoins: Vec::new(),
             stored_before: Default::default(),
-            uniform_before: Default::default(),
+
             entered_with: Default::default(),
             slot_accesses: Vec::new(),
             waits: Vec::new(),

@@ -123,11 +123,12 @@ impl Obligations<'_> {
     ) -> Result<(Step, bool), Box<Open>> {
         let choices = Frozen::admitted(&self.frozen, terms, choices);
         let chosen = choices.apply(terms, &self.goals).into_iter();
-        let mut goals = Vec::from_iter(chosen.zip(self.granted.iter().zip(&self.sources)));
+        let granted = self.granted.iter().map(|granted| self.places.partition_point(|place| place <= granted));
+        let mut goals = Vec::from_iter(chosen.zip(granted.zip(&self.sources)));
         goals.retain(|(goal, _)| !terms.simplifies() || !goal.is_met());
         // What is learnt with fewer requirements holds with more. Memory comes first, as its stores help with the loads.
-        goals.sort_by_key(|(goal, (granted, _))| (**granted, !is_memory(terms, *goal)));
-        let fewest = goals.first().map_or(0, |(_, (granted, _))| **granted);
+        goals.sort_by_key(|(goal, (granted, _))| (*granted, !is_memory(terms, *goal)));
+        let fewest = goals.first().map_or(0, |(_, (granted, _))| *granted);
         let is_small = terms.len() < SMALL_TERMS;
         let Guesses { given, own } = advisor.guesses(terms, &Vec::from_iter(goals.iter().map(|(goal, _)| *goal)));
         let mut solving = Solving {
@@ -148,7 +149,7 @@ impl Obligations<'_> {
         let (mut congruence, mut speller, mut open) = (Congruence::new(terms, &mut solving), Speller::default(), None);
         merge(&mut congruence, &mut speller, own);
         // The goals after an open one may still give a counterexample.
-        for (goal, (&granted, (what, instr))) in goals {
+        for (goal, (granted, (what, instr))) in goals {
             congruence.parts().1.requirements = &self.requirements[..granted];
             let goal = congruence.parts().1.merged.apply(goal);
             if !settle(&mut congruence, &mut speller, goal) && open.is_none() {

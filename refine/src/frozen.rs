@@ -40,7 +40,12 @@ impl Frozen {
                     let stores = runs.of(side).stored_before.get(&head).into_iter().flatten().copied();
                     Vec::from_iter(registers(graph, entry).into_iter().chain(stores))
                 });
-            let shown = Vec::from_iter(inside[1..].iter().flat_map(|event| shown(graph, event)));
+            let input = runs.of(Side::Before);
+            let accesses = input.accesses[inside[0].accesses..inside.last()?.accesses].iter();
+            let places = accesses.flat_map(|access| [access.address.id(), access.lanes.id()]);
+            let descriptors = input.opaque_loads.iter().flat_map(|load| load.descriptor.iter().copied());
+            let shown = inside[1..].iter().flat_map(|event| shown(graph, event));
+            let shown = Vec::from_iter(shown.chain(places).chain(descriptors));
             let terms = &*graph.terms();
             let choices = &(&computed_with(terms, &held) & &terms.cone_with(CHOSEN, shown)) | &kept(invariant);
             (!choices.is_empty()).then(|| {

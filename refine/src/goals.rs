@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode::{self, Kind, MemoryOp, Verb};
 use waveproof_isa::value::{Id, Input, Op, Val};
-use waveproof_machine::{Access, Run, Uniformity};
+use waveproof_machine::{Access, Event, EventKind, Run, Uniformity};
 use waveproof_mir::Instr;
 use waveproof_smt::goal::Goal;
 use waveproof_smt::graph::{FALSE, Graph, Head, TRUE, Terms, Traits, deeper};
@@ -27,9 +27,9 @@ pub struct Obligations<'d> {
     pub(crate) sources: Vec<(&'static str, Option<&'d Instr>)>,
     /// Conditions that hold in every lane, in the order of the input's run.
     pub(crate) requirements: Vec<Id>,
-    /// For each of those, the place in [`Run::uniformity`] behind it, or 0 if it holds from the start.
-    places: Vec<usize>,
-    /// For each goal, how many of the requirements it may use.
+    /// For each of those, how much of [`Run::uniformity`] it takes to have it. 0 if it holds from the start.
+    pub(crate) places: Vec<usize>,
+    /// For each goal, how much of that it may use.
     pub(crate) granted: Vec<usize>,
     /// What stands against a proof, whatever the goals say.
     pub(crate) objection: Option<Outcome>,
@@ -227,7 +227,7 @@ impl<'d> Obligations<'d> {
         if !goal.is_met() || has_choice || !self.graph.terms().simplifies() {
             self.goals.push(goal);
             self.sources.push(self.source);
-            self.granted.push(self.requirements.len());
+            self.granted.push(usize::MAX);
         }
     }
 
@@ -257,10 +257,14 @@ impl<'d> Obligations<'d> {
         self.value(lanes.id(), before.id(), if is_undefined { after } else { condition.select(after, before) }.id());
     }
 
-    /// Leaves the goals from number `first` on only the requirements of the input's first `claims`. The later ones were worked
-    /// out under an invariant, and must not help to prove it.
-    pub(crate) fn restrict(&mut self, first: usize, claims: usize) {
-        self.granted[first..].fill(self.places.partition_point(|&place| place <= claims));
+    /// Leaves the goals from number `first` on only what the input is sure to promise once it has come to `event`. It may
+    /// never get past a call or an effect, and what it promises in a loop is worked out under an invariant yet to be shown.
+    pub(crate) fn restrict(&mut self, first: usize, input: &Run<'d>, event: &Event<'d>) {
+        if event.uniformity < input.uniformity.len() {
+            let rest = &input.events[input.events.partition_point(|it| std::ptr::from_ref(it) < event)..];
+            let stop = rest.iter().find(|it| !matches!(it.kind, EventKind::Use | EventKind::Access(_)));
+            self.granted[first..].fill(stop.unwrap_or(event).uniformity);
+        }
     }
 
     /// Adds the goals for two sets of stores. Selection drops stores of undefined values, and forwards such values
@@ -288,12 +292,15 @@ impl<'d> Obligations<'d> {
             let (before, after) = narrowed(terms, self.path, before, after);
             let (before, after) = narrowed(terms, lanes, before, after);
             pending.push((lanes, before, after, Vec::new()));
-            while let Some((mut lanes, mut before, mut after, beside)) = pending.pop() {
+            while let Some((mut lanes, mut before, mut after, mut beside)) = pending.pop() {
                 let is_doubtful = terms.has(before, Traits::CHOICE | Traits::POISON);
                 let is_parted = before != after && (is_doubtful || terms.width(before) > 32);
                 let parts = is_parted.then(|| fields(terms, before)).flatten();
                 if before != after && terms.are_masks(before, after) && lanes == TRUE {
                     (before, after) = (terms.mask_bit(before), terms.mask_bit(after));
+                    // One bit that is the same for all lanes fills many places.
+                    let atoms = if is_doubtful { terms.atoms(before) } else { Default::default() };
+                    beside.extend(atoms.into_iter().filter(|&atom| terms.is_uniform(atom)));
                 } else if let Some((high, low)) = parts {
                     let theirs = terms.split(after, terms.width(low));
                     // One read may have filled several places of a dword with the same bits.

@@ -12,8 +12,9 @@ use waveproof_isa::value::{Domain, Id, Input, Op, Space, Val};
 use waveproof_machine::{Cell, Cells, Event, Head, Holder, Lanes, join, split};
 use waveproof_mir::RegFile;
 use waveproof_smt::graph::{self, TRUE, Terms, Traits};
+use waveproof_smt::poison::without_poison;
 
-use crate::{Obligations, Outcome, Runs, Side, Verdict};
+use crate::{Assumption, Obligations, Outcome, Runs, Side, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Invariant {
@@ -277,6 +278,8 @@ impl<'d> Obligations<'d> {
             let entry = runs.of(side).entered_with.get(&invariant.heads[side as usize]);
             let (entry, now) = entry.zip(event.registers.as_ref()).expect("a loop is entered before it goes round");
             let regions = invariant.regions(domain, entry, now);
+            let may_be_poison = regions.iter().any(|lanes| self.graph.terms().has(lanes.id(), Traits::POISON));
+            self.assumes.extend((side == Side::Before && may_be_poison).then_some(Assumption::NoBranchOnPoison));
             let carries = || invariant.carries.iter().filter(|carry| carry.side == side);
             for carry in carries() {
                 let (kept, value) =
@@ -358,7 +361,13 @@ impl<'d> Obligations<'d> {
         let [a, b] = values.map(|value| value.assuming(event.path).assuming(lanes));
         let holds = (!lanes | !event.path | a.eq(b)).id();
         let may_choose = side == Side::Before && !self.graph.terms().has(b.id(), doubts);
-        if may_choose { self.push(TRUE, holds, TRUE) } else { self.push(TRUE, TRUE, holds) }
+        if may_choose {
+            // Poison in one field would excuse the others.
+            let holds = without_poison(&mut self.graph.terms_mut(), holds);
+            self.push(TRUE, holds, TRUE);
+        } else {
+            self.push(TRUE, TRUE, holds);
+        }
     }
 
     /// Each member has to equal one of the output. The input's undefined values may then be whatever that is.

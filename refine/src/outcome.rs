@@ -62,6 +62,7 @@ pub enum Assumption {
     TypedRange,
     InputAccessesWork,
     FreeResultsAgree,
+    NoBranchOnPoison,
 }
 
 /// Something that makes a refutation disputable.

@@ -133,13 +133,11 @@ impl<'d> Obligations<'d> {
         if let Err(reason) = self.event(runs, source, target) {
             self.unpaired(source, reason);
         }
-        if let EventKind::LoopEntry(head) = source.kind {
-            self.restrict(first, runs.of(Side::Before).uniform_before[&head]);
-        }
+        self.restrict(first, runs.of(Side::Before), source);
     }
 
     fn one_of(&mut self, runs: &Runs<'_, 'd>, source: &Event<'d>, targets: &[&Event<'d>]) {
-        let (finishes, after_finishes) = self.after_cuts(runs, source.cuts);
+        let (first, (finishes, after_finishes)) = (self.goals.len(), self.after_cuts(runs, source.cuts));
         let (mut met, path) = (source.path.lit(0), (source.path & Val::of(self.graph, finishes)).id());
         // The number goes into a condition of the output, where the input's choices would not be substituted.
         let is_settled = !self.graph.terms().has(source.number.id(), Traits::CHOICE);
@@ -169,6 +167,7 @@ impl<'d> Obligations<'d> {
         (self.path, self.after_path, self.source) =
             (path, after_finishes, ("whether and when an effect happens", source.instr));
         self.push(TRUE, TRUE, met.id());
+        self.restrict(first, runs.of(Side::Before), source);
     }
 
     fn event(&mut self, runs: &Runs<'_, 'd>, before: &Event<'d>, after: &Event<'d>) -> Result<(), &'static str> {

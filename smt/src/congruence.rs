@@ -207,6 +207,10 @@ impl<'a, O: Oracle> Congruence<'a, O> {
     }
 
     fn arms(&mut self, goal: Goal, test: Id, yes: (Id, Id), no: (Id, Id)) -> bool {
+        // Among a goal's lanes, the output's poison would pass for the input's.
+        if self.terms.has(test, Traits::POISON) && !self.terms.is_uniform(test) {
+            return false;
+        }
         let opposite = self.terms.not(test);
         [(test, yes), (opposite, no)].into_iter().all(|(condition, (before, after))| {
             let goal = match self.terms.is_uniform(condition) {

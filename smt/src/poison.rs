@@ -61,6 +61,8 @@ impl Poison {
             Op::Concat => terms.and(poisoned[0], poisoned[1]),
             Op::AtLane => terms.make(Op::AtLane, 1, &[poisoned[0], b]),
             Op::Ballot => FALSE,
+            // A lane reads only one field of a mask.
+            Op::MaskBit => poisoned[0],
             _ => {
                 let own = if op == Op::Poison { a } else { FALSE };
                 // An operation on a word spreads the poison of any field of it.

@@ -5,7 +5,8 @@ use waveproof_isa::alias::Claim;
 use waveproof_isa::value::{Id, Space};
 use waveproof_machine::{Access, Claims, Run};
 
-use super::{Checker, Covering};
+use super::vouchers::PROMISE;
+use super::{Checker, Covering, is_reached};
 
 /// What holds of every access that a run makes to the same bytes: by space, address, size and whether it writes.
 pub(crate) struct Heritage(FxHashMap<(Space, Id, u32, bool), Claims>);
@@ -51,12 +52,12 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             return;
         }
         let givers = covering.iter().filter(|(other, _)| key(other) == key(access));
-        let mut made = givers.fold(access.lanes.lit(0), |any, (other, _)| any | other.lanes);
+        let mut made =
+            givers.fold(access.lanes.lit(0), |any, (other, _)| any | (other.lanes & is_reached(access, other)));
         // Helper lanes have addresses of their own, which are as good as the others'.
-        let is_shared = input.needs_helpers() || self.obligations.graph.terms().is_uniform(access.address.id());
-        if is_shared && (access.lanes & !made).known() != Some(0) {
+        if input.needs_helpers() && (access.lanes & !made).known() != Some(0) {
             made = made.any();
         }
-        self.only_where("where a memory operand holds", access, access.lanes, made);
+        self.only_where(PROMISE, access, access.lanes, made);
     }
 }

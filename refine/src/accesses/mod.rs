@@ -24,11 +24,15 @@ use waveproof_mir::{Instr, Reg, Symbol};
 use waveproof_smt::graph::TRUE;
 
 pub(crate) use self::heritage::Heritage;
+use crate::generic::may_be_same_memory;
 use crate::goals::Partner;
 use crate::{Layout, Obligations, Outcome, Pair, Runs, Side, Verdict};
 
 /// An access of the input, and how far above its address that of the output lies.
 type Covering<'r, 'd> = (&'r Access<'d>, i64);
+
+/// No aperture of flat addresses begins within so many bytes of a global object.
+const NEAR: u64 = 4096;
 
 fn memory_op(instr: &Instr) -> MemoryOp {
     let Kind::Memory(op) = Kind::of(instr.opcode) else { unreachable!("only a decoded access is listed") };
@@ -87,6 +91,11 @@ pub(crate) fn scratch_bases<'d>(
     }
     bases.retain(|base| base.len() == dwords);
     bases
+}
+
+/// The condition under which nothing that may fail to come back lies between `access` and `other` of the input behind it.
+fn is_reached<'d>(access: &Access<'d>, other: &Access<'d>) -> Val<'d> {
+    if other.stops.id() == access.stops.id() { access.lanes.lit(1) } else { access.stops.uge(other.stops) }
 }
 
 /// The accesses of which `access` is the common tail: it has the address of each where that is made, and is made
@@ -155,9 +164,8 @@ impl<'d> Obligations<'d> {
                 checker.obligations.source = ("the address of an access", Some(access.instr));
                 covering.first().into_iter().for_each(|(other, _)| checker.obligations.pin(other.address.id()));
                 if covering.is_empty() {
-                    let is_alike = |other: &&Access<'d>| {
-                        other.writes == access.writes && other.address.width() == access.address.width()
-                    };
+                    let is_alike =
+                        |other: &&Access<'d>| other.writes == access.writes && may_be_same_memory(access, other);
                     let candidates: Vec<&Access> = before.accesses.iter().filter(is_alike).collect();
                     covering = merged(access, &candidates);
                     if covering.is_empty() {
@@ -168,10 +176,15 @@ impl<'d> Obligations<'d> {
                 }
                 if access.space == Space::Global && covering.iter().any(|(other, _)| other.space == Space::Flat) {
                     let reason = "a flat address is taken to be global";
-                    // Only an access that the same lane makes shows which memory a flat address is in.
-                    let beside = by_base.get(&split(access).0).into_iter().flat_map(FxHashMap::values).flatten();
-                    let in_same_space = beside.filter(|other| other.space == access.space);
-                    match in_same_space.map(|other| other.lanes).reduce(|any, lanes| any | lanes) {
+                    // Only an access close by that the same lane makes shows which memory a flat address is in.
+                    let (base, offset) = split(access);
+                    let near = by_base.get(&base).into_iter().flatten();
+                    let beside = near.filter(|(at, _)| at.wrapping_sub(offset).wrapping_add(NEAR) <= 2 * NEAR);
+                    let in_same_space = beside.flat_map(|(_, all)| all).filter(|other| other.space == access.space);
+                    match in_same_space
+                        .map(|other| other.lanes & is_reached(access, other))
+                        .reduce(|any, lanes| any | lanes)
+                    {
                         Some(lanes) => checker.only_where(reason, access, access.lanes, lanes),
                         None => checker.object(Verdict::Unknown, reason, access.instr),
                     }
@@ -181,7 +194,7 @@ impl<'d> Obligations<'d> {
             }
             parts.iter().zip(&coverings).for_each(|(access, covering)| checker.access(access, covering, &coverings));
         }
-        rounds::unpromised(runs.pair, &vouched).into_iter().for_each(|it| self.object(it));
+        self.apart_in_rounds(runs.pair, &vouched);
         self.mended_accesses(runs);
     }
 

@@ -1,13 +1,13 @@
 //! An IR pointer is one address only within one iteration. So where a pass brings two iterations together, memory
 //! operands that it has only copied may say that accesses to the same byte are apart.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::alias::{self, Apart};
 use waveproof_machine::Access;
 use waveproof_smt::graph::Graph;
 
 use super::Covering;
-use crate::{Outcome, Pair, Runs, Side, Verdict};
+use crate::{Obligations, Outcome, Pair, Runs, Side, Verdict};
 
 pub(super) fn objection(graph: &Graph, runs: &Runs<'_, '_>) -> Option<Outcome> {
     let input = &runs.pair.programs[0];
@@ -45,21 +45,32 @@ fn matter(pair: &Pair<'_>) -> bool {
     pair.programs[0].loops > 0 && pair.programs[0].module.is_some()
 }
 
-/// The output's run keeps two accesses of one of its own iterations apart. The input has to do so in one of its own.
-pub(crate) fn unpromised(pair: &Pair<'_>, all: &[Vouched<'_, '_>]) -> Option<Outcome> {
-    let are_apart = |a: &Access, b: &Access, in_one_iteration| {
-        alias::apart(&a.claims, &b.claims, in_one_iteration, pair.programs[0].module) == Apart::Yes
-    };
-    let is_unpromised = |(a, ours): &Vouched, (b, theirs): &Vouched| {
-        let is_promised = |x: &&Access| theirs.iter().any(|y| are_apart(x, y, x.iteration == y.iteration));
-        (a.writes || b.writes) && are_apart(a, b, true) && !are_apart(a, b, false) && !ours.iter().any(is_promised)
-    };
-    let (access, _) = all.chunk_by(|a, b| a.0.iteration == b.0.iteration).find_map(|round| {
-        let has_moved = |(access, given): &&Vouched| {
-            !given.iter().any(|old| old.iteration == access.iteration && old.claims == access.claims)
+impl<'d> Obligations<'d> {
+    /// The output's run keeps two accesses of one of its own iterations apart. In each lane that makes both, the input has
+    /// to do so in one of its own.
+    pub(crate) fn apart_in_rounds(&mut self, pair: &Pair<'_>, all: &[Vouched<'_, 'd>]) {
+        let are_apart = |a: &Access, b: &Access, in_one_iteration| {
+            alias::apart(&a.claims, &b.claims, in_one_iteration, pair.programs[0].module) == Apart::Yes
         };
-        round.iter().filter(has_moved).find(|moved| round.iter().any(|other| is_unpromised(moved, other)))
-    })?;
-    let reason = "memory operands keep accesses of different iterations apart";
-    Some(Outcome::because(Verdict::Unknown, reason).at(access.instr))
+        let has_moved = |(access, given): &&Vouched<'_, 'd>| {
+            let place = |it: &Access| (it.iteration, it.lanes.id());
+            !given.iter().any(|old| place(old) == place(access) && old.claims == access.claims)
+        };
+        let mut done = FxHashSet::default();
+        for round in all.chunk_by(|a, b| a.0.iteration == b.0.iteration) {
+            for (a, ours) in round.iter().filter(has_moved) {
+                let is_passing = |b| are_apart(a, b, true) && !are_apart(a, b, false);
+                for (b, theirs) in round.iter().filter(|(b, _)| (a.writes || b.writes) && is_passing(b)) {
+                    let pairs = ours.iter().flat_map(|x| theirs.iter().map(move |y| (x, y)));
+                    let promised = pairs.filter(|(x, y)| are_apart(x, y, x.iteration == y.iteration));
+                    let (both, made) =
+                        (a.lanes & b.lanes, promised.fold(a.lanes.lit(0), |any, (x, y)| any | (x.lanes & y.lanes)));
+                    if done.insert([both.id(), made.id()]) {
+                        self.source = ("whether two accesses are of one iteration", Some(a.instr));
+                        self.only_where(both, made);
+                    }
+                }
+            }
+        }
+    }
 }

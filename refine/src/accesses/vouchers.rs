@@ -1,11 +1,17 @@
 //! Whether the input has, for each byte of an access and in each of its lanes, an access that vouches for it.
 
-use waveproof_isa::value::{Id, Input, Val};
+use std::cell::LazyCell;
+
+use waveproof_isa::alias::address_space::{CONSTANT, CONSTANT_32};
+use waveproof_isa::alias::{self, Apart, Claim};
+use waveproof_isa::value::{Id, Input, Space, Val};
 use waveproof_machine::Access;
 use waveproof_smt::graph::Head;
 
-use super::{Checker, Covering, may_trap};
-use crate::Verdict;
+use super::{Checker, Covering, is_reached, may_trap};
+use crate::{Runs, Side, Verdict};
+
+pub(super) const PROMISE: &str = "where a memory operand holds";
 
 fn touches((other, above): &Covering, byte: i64) -> bool {
     (0..other.bytes.into()).contains(&(above + byte))
@@ -16,6 +22,16 @@ fn widens(access: &Access<'_>, (other, above): &Covering) -> bool {
     (!access.writes && (*above, other.start % access.bytes) == (0, 0))
         && !other.claims.is_empty()
         && other.claims.iter().all(|claim| claim.alignment >= access.bytes.into())
+}
+
+/// Whether what `access` says may keep it apart from a store of the input. Constant memory is so for every access.
+fn hides_store(runs: &Runs<'_, '_>, access: &Access<'_>) -> bool {
+    let is_read_only = |claim: &Claim| matches!(claim.address_space, Some(CONSTANT | CONSTANT_32));
+    let is_hidden = |store: &Access| {
+        (store.writes && (store.space == access.space || [store.space, access.space].contains(&Space::Flat)))
+            && alias::apart(&access.claims, &store.claims, true, runs.pair.programs[0].module) == Apart::Yes
+    };
+    !access.claims.iter().all(is_read_only) && runs.of(Side::Before).accesses.iter().any(is_hidden)
 }
 
 /// The lanes in which `other` can stand for `access`: both are plain, or they are the same event.
@@ -37,11 +53,16 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         kept: &[Covering<'r, 'd>],
         (promises, is_disputed): (bool, bool),
     ) {
+        let runs = self.runs;
+        let may_hide_store = LazyCell::new(|| promises && hides_store(runs, access));
         let mut done = Vec::new();
         for byte in 0..access.bytes.into() {
             // What is said of a neighbour does not outweigh what is said of the byte itself.
             let may_widen = !is_disputed || !covering.iter().any(|found| touches(found, byte));
-            let reaches = |found: &&Covering<'r, 'd>| touches(found, byte) || (may_widen && widens(access, found));
+            // The input may also load the byte through another term, so no promise that hides a store extends to it.
+            let reaches = |found: &&Covering<'r, 'd>| {
+                touches(found, byte) || (may_widen && widens(access, found) && !*may_hide_store)
+            };
             let reaching =
                 |all: &[Covering<'r, 'd>]| Vec::from_iter(all.iter().filter(reaches).map(|(other, _)| *other));
             let (all, vouching) = (reaching(covering), reaching(kept));
@@ -74,13 +95,21 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                 needs.push(("whether a load is made", made, self.helper_lanes()));
             }
             if !access.writes && (is_disputed || access.event.is_some() || (promises && !holds_anywhere)) {
-                let made = vouching.iter().fold(access.lanes.lit(0), |any, other| any | standing_for(access, other));
+                let in_time = |other| {
+                    Some(is_reached(access, other))
+                        .filter(|it| it.known() != Some(1) && *may_hide_store)
+                        .unwrap_or(access.lanes.lit(1))
+                };
+                let made = vouching.iter().map(|other| standing_for(access, other) & in_time(other));
+                let made = made.fold(access.lanes.lit(0), |any, lanes| any | lanes);
                 let is_plain = !is_disputed && access.event.is_none();
-                needs.push(("where a memory operand holds", made, self.helper_lanes().filter(|_| is_plain)));
+                needs.push((PROMISE, made, self.helper_lanes().filter(|_| is_plain)));
             }
             for (what, mut made, excused) in needs {
+                // A uniform address is mapped for all lanes, but what one lane promises about stores is its own.
+                let is_own = || what == PROMISE && (access.space == Space::Private || *may_hide_store);
                 let is_shared = !access.writes && self.obligations.graph.terms().is_uniform(access.address.id());
-                if is_shared && (access.lanes & !made).known() != Some(0) {
+                if is_shared && (access.lanes & !made).known() != Some(0) && !is_own() {
                     made = made.any();
                 }
                 let made = excused.map_or(made, |lanes| made | lanes);
@@ -117,7 +146,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             true => access.lanes.lit(1),
             // A callee may free memory, even if that is constant while it lasts.
             false if self.has_calls && !access.writes => access.stops.eq(other.stops),
-            false => access.stops.uge(other.stops),
+            false => is_reached(access, other),
         }
     }
 }

@@ -31,7 +31,7 @@ pub(super) fn overlaps(access: &Access<'_>, (other, above): &Neighbour<'_, '_>) 
     -i64::from(access.bytes) < *above && *above < i64::from(other.bytes)
 }
 
-pub(super) fn may_be_same_memory(a: &Access<'_>, b: &Access<'_>) -> bool {
+pub(crate) fn may_be_same_memory(a: &Access<'_>, b: &Access<'_>) -> bool {
     a.address.width() == b.address.width() && (a.space == b.space || [a.space, b.space].contains(&Space::Flat))
 }
 
@@ -145,7 +145,8 @@ impl<'d> Obligations<'d> {
                 self.promises(access, &runs.pair.programs[1].claims(access.instr), &near);
             }
         }
-        rounds::unpromised(runs.pair, &vouched).into_iter().for_each(|it| self.object(it));
+        (self.path, self.after_path) = self.within_bound(runs);
+        self.apart_in_rounds(runs.pair, &vouched);
         if !runs.pair.duties.contains(Duties::FINISHES) {
             self.independence(runs);
         }

@@ -14,7 +14,7 @@ mod ordering;
 mod policy;
 mod variables;
 
-pub(crate) use accesses::inherited;
+pub(crate) use accesses::{inherited, may_be_same_memory};
 pub use addresses::Aligner;
 pub(crate) use addresses::{Readdressed, readdress};
 pub(crate) use entry::counterparts;
@@ -67,7 +67,8 @@ impl<'d> Obligations<'d> {
         let certain = before.iter().filter(|defined| defined.is_certain).map(|defined| defined.holds.id());
         for holds in certain.filter(|id| !self.graph.terms().has(*id, Traits::CHOICE | Traits::POISON)) {
             if !self.requirements.contains(&holds) {
-                self.requirements.push(holds);
+                self.requirements.insert(0, holds);
+                self.places.insert(0, 0);
             }
         }
         self.source = ("undefined behaviour", None);
