@@ -1,5 +1,6 @@
 //! The ways to run a loop: unrolled to a bound, or once from a cut point.
 
+use waveproof_isa::decode::Kind;
 use waveproof_isa::flow::Loop;
 use waveproof_isa::value::{Input, Val};
 use waveproof_mir::RegFile;
@@ -136,6 +137,11 @@ impl<'d> Machine<'_, 'd> {
         self.cut_point(EventKind::LoopEntry(found.head), &spaces);
         self.run.stored_before.insert(found.head, ALL_SPACES.map(|space| self.stores.seen(space, entered, false).id()));
         values.into_iter().for_each(|(cell, lanes, value)| self.wave.cells.set(cell, lanes, value));
+        // From the second iteration on, its own calls lie behind.
+        let mut instrs = found.blocks.iter().flat_map(|&block| &self.program.function.blocks[block].instrs);
+        if instrs.any(|instr| Kind::of(instr.opcode) == Kind::Call) {
+            self.stops.add(entered, entered);
+        }
         let (assumed, first_access) = (self.wave.cells.clone(), self.run.accesses.len());
         let exits = self.exits(found);
         let bypass = exits.first().and_then(|&exit| self.pending[exit].take());

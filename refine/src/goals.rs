@@ -1,6 +1,6 @@
 //! What is left to prove of two runs: pairs of terms that have to be equal.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::class::Bank;
 use waveproof_isa::decode::{self, Kind, MemoryOp, Verb};
 use waveproof_isa::value::{Id, Input, Op, Val};
@@ -54,6 +54,13 @@ pub struct Obligations<'d> {
 /// What is said behind a loop holds only in its last iteration. Even of a value that never changes, as the loop may not end.
 fn is_of_last_round(uniform: &Uniformity<'_>) -> bool {
     uniform.last_round.known() != Some(1)
+}
+
+/// For each event that may not come back, how many vectors the run has taken as scalars by then.
+fn promises_at_stops(run: &Run<'_>) -> Vec<usize> {
+    let is_assembly = |event: &Event| event.instr.is_some_and(|instr| Kind::of(instr.opcode) == Kind::InlineAsm);
+    let stops = |event: &&Event| matches!(event.kind, EventKind::Call | EventKind::Opaque(_)) || is_assembly(event);
+    run.events.iter().filter(stops).map(|event| event.uniformity).collect()
 }
 
 /// Whether one lane could come upon what another has stored.
@@ -144,11 +151,17 @@ impl<'d> Obligations<'d> {
             );
             Vec::from_iter(all.into_iter().zip(run.uniformity.iter().map(|uniform| uniform.is_claimed)))
         });
-        let given = FxHashSet::from_iter(given.into_iter().map(|((shape, _), is_claimed)| (shape, is_claimed)));
-        for ((shape, holds), is_claimed) in made {
-            if !given.contains(&(shape, true)) && !given.contains(&(shape, is_claimed)) {
-                let holds = with_uniform_undefined(&mut graph.terms_mut(), holds);
+        let given = FxHashMap::from_iter(
+            given.into_iter().enumerate().rev().map(|(at, ((shape, _), is_claimed))| ((shape, is_claimed), at)),
+        );
+        let [old_stops, new_stops] = [before, after].map(promises_at_stops);
+        for (at, ((shape, holds), is_claimed)) in made.into_iter().enumerate() {
+            let granted = old_stops.get(new_stops.partition_point(|&count| count <= at)).copied().unwrap_or(usize::MAX);
+            let is_given = |is_claimed| given.get(&(shape, is_claimed)).is_some_and(|&at| at < granted || !is_claimed);
+            if !is_given(true) && !is_given(is_claimed) {
+                let (first, holds) = (this.goals.len(), with_uniform_undefined(&mut graph.terms_mut(), holds));
                 this.push(TRUE, TRUE, holds);
+                this.granted[first..].fill(granted);
             }
         }
         this.definedness(runs);

@@ -321,7 +321,11 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         }
         if alignment <= given.alignment.min(1 << place.ours.trailing_zeros().min(32))
             || shows_alignment(place.access, alignment)
-            || later_parts.any(|(other, _)| other.lanes.id() == lanes.id() && promises(other))
+            || later_parts.any(|(other, _)| {
+                other.lanes.id() == lanes.id()
+                    && super::is_reached(place.access, other).known() == Some(1)
+                    && promises(other)
+            })
         {
             return Ok(());
         }

@@ -56,7 +56,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             givers.fold(access.lanes.lit(0), |any, (other, _)| any | (other.lanes & is_reached(access, other)));
         // Helper lanes have addresses of their own, which are as good as the others'.
         if input.needs_helpers() && (access.lanes & !made).known() != Some(0) {
-            made = made.any();
+            made = made | (made.any() & !self.at_entry());
         }
         self.only_where(PROMISE, access, access.lanes, made);
     }

@@ -22,6 +22,7 @@ use waveproof_isa::value::{Id, Space, Val, ones};
 use waveproof_machine::{Access, EventKind, Fault, Pieces, Run};
 use waveproof_mir::{Instr, Reg, Symbol};
 use waveproof_smt::graph::TRUE;
+use waveproof_smt::poison::without_poison;
 
 pub(crate) use self::heritage::Heritage;
 use crate::generic::may_be_same_memory;
@@ -238,6 +239,11 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         let said = self.obligations.say_something;
         let (all, either) = (access.lanes.lit(1), partner.lanes | access.lanes);
         self.obligations.value_where(all, either, partner.address.id(), access.address.id());
+        // Poison in an address that the input does not use allows no other.
+        let plain = without_poison(&mut self.obligations.graph.terms_mut(), partner.address.id());
+        if plain != partner.address.id() {
+            self.obligations.value_where(!partner.lanes, access.lanes, plain, access.address.id());
+        }
         self.obligations.say_something = said;
     }
 

@@ -3,10 +3,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use waveproof_isa::alias::{self, Apart};
+use waveproof_isa::value::{Id, Input, Op};
 use waveproof_machine::Access;
-use waveproof_smt::graph::Graph;
+use waveproof_smt::graph::{Graph, Head};
 
-use super::Covering;
+use super::{Covering, is_reached};
 use crate::{Obligations, Outcome, Pair, Runs, Side, Verdict};
 
 pub(super) fn objection(graph: &Graph, runs: &Runs<'_, '_>) -> Option<Outcome> {
@@ -46,6 +47,20 @@ fn matter(pair: &Pair<'_>) -> bool {
 }
 
 impl<'d> Obligations<'d> {
+    /// Whether `values` may differ between the iterations of a loop that is cut. What is said of them behind it is said only
+    /// of the last.
+    pub(super) fn may_change_in_loop(&self, runs: &Runs<'_, 'd>, values: &[Id]) -> bool {
+        let terms = self.graph.terms();
+        let may_change = |id: &Id| match (terms.term(*id).head, &terms.term(*id).args[..]) {
+            (Head::Op(Op::Load(_)), &[stores, _, epoch]) => {
+                terms.known(epoch).is_none_or(|epoch| epoch > 0) || !terms.term(stores).args.is_empty()
+            }
+            (head, _) => {
+                matches!(head, Head::Input(Input::Carried { .. }) | Head::Op(Op::Fresh { .. } | Op::Opaque { .. }))
+            }
+        };
+        !runs.of(Side::Before).entered_with.is_empty() && terms.cone(values.iter().copied()).iter().any(may_change)
+    }
     /// The output's run keeps two accesses of one of its own iterations apart. In each lane that makes both, the input has
     /// to do so in one of its own.
     pub(crate) fn apart_in_rounds(&mut self, pair: &Pair<'_>, all: &[Vouched<'_, 'd>]) {
@@ -63,8 +78,12 @@ impl<'d> Obligations<'d> {
                 for (b, theirs) in round.iter().filter(|(b, _)| (a.writes || b.writes) && is_passing(b)) {
                     let pairs = ours.iter().flat_map(|x| theirs.iter().map(move |y| (x, y)));
                     let promised = pairs.filter(|(x, y)| are_apart(x, y, x.iteration == y.iteration));
-                    let (both, made) =
-                        (a.lanes & b.lanes, promised.fold(a.lanes.lit(0), |any, (x, y)| any | (x.lanes & y.lanes)));
+                    let (both, made) = (
+                        a.lanes & b.lanes,
+                        promised.fold(a.lanes.lit(0), |any, (x, y)| {
+                            any | (x.lanes & y.lanes & is_reached(a, x) & is_reached(b, y))
+                        }),
+                    );
                     if done.insert([both.id(), made.id()]) {
                         self.source = ("whether two accesses are of one iteration", Some(a.instr));
                         self.only_where(both, made);

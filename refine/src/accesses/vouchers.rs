@@ -2,11 +2,9 @@
 
 use std::cell::LazyCell;
 
-use waveproof_isa::alias::address_space::{CONSTANT, CONSTANT_32};
-use waveproof_isa::alias::{self, Apart, Claim};
-use waveproof_isa::value::{Id, Input, Space, Val};
+use waveproof_isa::alias::{self, Apart};
+use waveproof_isa::value::{Input, Space, Val};
 use waveproof_machine::Access;
-use waveproof_smt::graph::Head;
 
 use super::{Checker, Covering, is_reached, may_trap};
 use crate::{Runs, Side, Verdict};
@@ -24,14 +22,17 @@ fn widens(access: &Access<'_>, (other, above): &Covering) -> bool {
         && other.claims.iter().all(|claim| claim.alignment >= access.bytes.into())
 }
 
-/// Whether what `access` says may keep it apart from a store of the input. Constant memory is so for every access.
+/// Whether what `access` says may hide a store from it, where the input may load the same bytes without saying so.
 fn hides_store(runs: &Runs<'_, '_>, access: &Access<'_>) -> bool {
-    let is_read_only = |claim: &Claim| matches!(claim.address_space, Some(CONSTANT | CONSTANT_32));
-    let is_hidden = |store: &Access| {
-        (store.writes && (store.space == access.space || [store.space, access.space].contains(&Space::Flat)))
-            && alias::apart(&access.claims, &store.claims, true, runs.pair.programs[0].module) == Apart::Yes
+    let is_hidden = |other: &Access| match access.is_constant() {
+        true => !other.is_constant(),
+        false => {
+            other.writes
+                && alias::apart(&access.claims, &other.claims, true, runs.pair.programs[0].module) == Apart::Yes
+        }
     };
-    !access.claims.iter().all(is_read_only) && runs.of(Side::Before).accesses.iter().any(is_hidden)
+    let may_meet = |other: &&Access| other.space == access.space || [other.space, access.space].contains(&Space::Flat);
+    runs.of(Side::Before).accesses.iter().filter(may_meet).any(is_hidden)
 }
 
 /// The lanes in which `other` can stand for `access`: both are plain, or they are the same event.
@@ -77,7 +78,8 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             if access.writes || (!is_free && (may_trap(access) || access.is_constant())) {
                 // A store shows that its bytes are mapped.
                 let stores = all.iter().filter(|other| other.writes && !access.writes && !access.is_constant());
-                let as_early = |other: &&Access<'d>| standing_for(access, other) & self.is_as_early(access, other);
+                let as_early =
+                    |other: &&Access<'d>| standing_for(access, other) & self.is_as_early(access, other, promises);
                 let made = vouching.iter().chain(stores).map(as_early).fold(access.lanes.lit(0), |any, it| any | it);
                 needs.push((
                     if access.writes { "whether a store is made" } else { "whether a load is made" },
@@ -95,19 +97,15 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                 needs.push(("whether a load is made", made, self.helper_lanes()));
             }
             if !access.writes && (is_disputed || access.event.is_some() || (promises && !holds_anywhere)) {
-                let in_time = |other| {
-                    Some(is_reached(access, other))
-                        .filter(|it| it.known() != Some(1) && *may_hide_store)
-                        .unwrap_or(access.lanes.lit(1))
-                };
-                let made = vouching.iter().map(|other| standing_for(access, other) & in_time(other));
+                let made = vouching.iter().map(|other| standing_for(access, other) & is_reached(access, other));
                 let made = made.fold(access.lanes.lit(0), |any, lanes| any | lanes);
                 let is_plain = !is_disputed && access.event.is_none();
                 needs.push((PROMISE, made, self.helper_lanes().filter(|_| is_plain)));
             }
             for (what, mut made, excused) in needs {
                 // A uniform address is mapped for all lanes, but what one lane promises about stores is its own.
-                let is_own = || what == PROMISE && (access.space == Space::Private || *may_hide_store);
+                let is_own =
+                    || what == PROMISE && (matches!(access.space, Space::Private | Space::Flat) || *may_hide_store);
                 let is_shared = !access.writes && self.obligations.graph.terms().is_uniform(access.address.id());
                 if is_shared && (access.lanes & !made).known() != Some(0) && !is_own() {
                     made = made.any();
@@ -126,23 +124,22 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
         self.runs.pair.programs[0].needs_helpers().then(|| !self.at_entry())
     }
 
-    fn at_entry(&self) -> Val<'d> {
+    pub(super) fn at_entry(&self) -> Val<'d> {
         Val::input(self.runs.layout.domain(), self.runs.pair.target.wave_size(), Input::Exec).mask_bit()
     }
 
     /// Whether `other` says that its bytes can be loaded anywhere.
     fn is_dereferenceable(&self, access: &Access<'d>, other: &Access<'d>) -> bool {
-        let terms = || self.obligations.graph.terms();
-        let is_carried = |id: &Id| matches!(terms().term(*id).head, Head::Input(Input::Carried { .. }));
-        // Behind a loop, an address that the loop carries is only that of its last iteration.
         (!other.claims.is_empty() && other.event.is_none())
             && other.claims.iter().all(|claim| claim.is_dereferenceable)
-            && (other.stops.id() == access.stops.id() || !terms().cone([other.address.id()]).iter().any(is_carried))
+            && (other.stops.id() == access.stops.id()
+                || !self.obligations.may_change_in_loop(self.runs, &[other.address.id()]))
     }
 
-    /// The condition under which `other` is made if `access` is: nothing between them may fail to come back.
-    fn is_as_early(&self, access: &Access<'d>, other: &Access<'d>) -> Val<'d> {
-        match other.stops.id() == access.stops.id() || (access.writes && access.is_local) {
+    /// The condition under which `other` is made if `access` is: nothing between them may fail to come back. A store
+    /// to a variable does no harm ahead of that, unless it `promises` something.
+    fn is_as_early(&self, access: &Access<'d>, other: &Access<'d>, promises: bool) -> Val<'d> {
+        match other.stops.id() == access.stops.id() || (access.writes && access.is_local && !promises) {
             true => access.lanes.lit(1),
             // A callee may free memory, even if that is constant while it lasts.
             false if self.has_calls && !access.writes => access.stops.eq(other.stops),
