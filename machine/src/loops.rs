@@ -164,6 +164,7 @@ impl<'d> Machine<'_, 'd> {
         let event = self.run.events.last_mut().expect("just recorded");
         (event.assumed, event.stored) = (Some(assumed), stored);
         self.stops.add(entered, entered);
+        self.loops_left += 1;
         // What follows matters only in the last iteration. With one way out, it need not depend on which that is.
         if let [exit] = exits[..] {
             self.pending[exit].iter_mut().for_each(|(path, _)| *path = *path | again);

@@ -110,6 +110,7 @@ impl<'d> Machine<'_, 'd> {
             event: None,
             value: None,
             stops: self.stops.count(self.wave.path, self.wave.path),
+            loops_left: self.loops_left,
             endings: self.endings,
             iteration: self.stores.iteration,
             cuts: self.run.finished.len() - 1,

@@ -361,7 +361,17 @@ impl<'d> Machine<'_, 'd> {
     pub(crate) fn opaque_load(&self, instr: &'d Instr) -> OpaqueLoad<'d> {
         let (path, lanes, last_round) = (self.wave.path, self.wave.reached(), self.wave.last_round);
         let stops = self.stops.count(path, path);
-        OpaqueLoad { instr, path, lanes, last_round, stops, first_result: None, descriptor: Vec::new(), text: None }
+        OpaqueLoad {
+            instr,
+            path,
+            lanes,
+            last_round,
+            stops,
+            loops_left: self.loops_left,
+            first_result: None,
+            descriptor: Vec::new(),
+            text: None,
+        }
     }
 
     /// See [`OpaqueLoad::descriptor`].

@@ -120,6 +120,8 @@ pub struct OpaqueLoad<'d> {
     pub last_round: Val<'d>,
     /// See [`Access::stops`].
     pub stops: Val<'d>,
+    /// See [`Access::loops_left`].
+    pub loops_left: usize,
     pub first_result: Option<Id>,
     /// The dwords of its first scalar operand that is wide enough for one, and what a buffer adds without a check.
     pub descriptor: Vec<Id>,
@@ -173,6 +175,7 @@ pub(crate) struct Machine<'a, 'd> {
     pub counters: [Counter<'d>; 3],
     /// The loops, calls and traps that have been passed. Each may never give control back.
     pub stops: Counter<'d>,
+    pub loops_left: usize,
     pub unplaced: Vec<crate::unplaced::Unplaced<'d>>,
     /// See [`Access::endings`].
     pub endings: usize,
@@ -237,6 +240,7 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
         stores: Stores::new(start.domain, program.aliasing, settings.is_replay),
         counters: Default::default(),
         stops: Counter::default(),
+        loops_left: 0,
         unplaced: Vec::new(),
         endings: 0,
         quad_masks: Default::default(),

@@ -46,6 +46,8 @@ pub struct Access<'d> {
     pub is_local: bool,
     /// How many loops, calls and traps come before it.
     pub stops: Val<'d>,
+    /// How many cut loops the run has left behind.
+    pub loops_left: usize,
     /// How much assembly with effects and how many volatile stores the run has met. To the IR, neither need come back.
     pub endings: usize,
     /// How many loop iterations had begun.

@@ -7,7 +7,7 @@
 use rustc_hash::FxHashSet;
 use waveproof_isa::value::{Domain, Id, Input, Op};
 use waveproof_machine::{Cells, Event, EventKind, Run};
-use waveproof_smt::graph::{Graph, Head, Terms, Traits};
+use waveproof_smt::graph::{Graph, Head, TRUE, Terms, Traits};
 
 use crate::goals::CHOSEN;
 use crate::induction::Invariant;
@@ -46,8 +46,9 @@ impl Frozen {
             let descriptors = input.opaque_loads.iter().flat_map(|load| load.descriptor.iter().copied());
             let shown = inside[1..].iter().flat_map(|event| shown(graph, event));
             let shown = Vec::from_iter(shown.chain(places).chain(descriptors));
+            let computed = computed_with(&mut graph.terms_mut(), &held);
             let terms = &*graph.terms();
-            let choices = &(&computed_with(terms, &held) & &terms.cone_with(CHOSEN, shown)) | &kept(invariant);
+            let choices = &(&computed & &terms.cone_with(CHOSEN, shown)) | &kept(invariant);
             (!choices.is_empty()).then(|| {
                 let ours = cone(terms, held).into_iter().filter(|id| !terms.has(*id, Traits::CHOICE));
                 Frozen { choices, known: cone(terms, theirs).into_iter().chain(ours).collect() }
@@ -97,7 +98,7 @@ fn may_compute_with_choices(graph: &Graph, run: &Run<'_>) -> bool {
         held.extend(cells.changed_since(earlier).into_iter().map(|(cell, lanes)| cells.get(graph, cell, lanes).id()));
         earlier = cells;
     }
-    !computed_with(&graph.terms(), &held).is_empty()
+    !computed_with(&mut graph.terms_mut(), &held).is_empty()
 }
 
 /// The events from entering the loop at `head` to going round it.
@@ -124,17 +125,22 @@ fn is_undefined(terms: &Terms, id: Id) -> bool {
 }
 
 /// The terms with a choice in them from which one of `held` is computed, as opposed to copied.
-fn computed_with(terms: &Terms, held: &[Id]) -> FxHashSet<Id> {
+fn computed_with(terms: &mut Terms, held: &[Id]) -> FxHashSet<Id> {
     let (mut copied, mut computed, mut seen) = (held.to_vec(), Vec::new(), FxHashSet::default());
     while let Some(id) = copied.pop() {
         match terms.op(id).filter(|_| terms.has(id, CHOSEN) && seen.insert(id)) {
-            Some((Op::Ite, [test, yes, no])) if terms.width(id) > 1 => {
+            Some((Op::Ite, [test, yes, no])) => {
                 copied.extend([yes, no]);
-                computed.push(test);
+                // A diagram tests a bit of a mask even where it only hands that on.
+                let is_of_mask = terms.width(id) == 1 && !terms.is_uniform(test);
+                let is_copied = is_of_mask && terms.select(no, yes, TRUE) == TRUE;
+                if is_copied { copied.push(test) } else { computed.push(test) }
             }
-            Some((Op::Concat | Op::Extract(_), _)) => copied.extend_from_slice(&terms.term(id).args),
-            // A lane mask is spelled out by the bit.
-            Some((Op::Ballot | Op::MaskBit | Op::Ite, _)) => copied.extend_from_slice(&terms.term(id).args),
+            // One bit in a word is what a select of two constants comes to.
+            Some((Op::Concat, [high, low, _])) if terms.width(high).min(terms.width(low)) == 1 => computed.push(id),
+            Some((Op::Concat | Op::Extract(_) | Op::Ballot | Op::MaskBit, _)) => {
+                copied.extend_from_slice(&terms.term(id).args)
+            }
             Some(_) => computed.push(id),
             None => {}
         }

@@ -48,7 +48,10 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
     pub(super) fn inheritance(&mut self, access: &Access<'d>, covering: &[Covering<'r, 'd>]) {
         let [input, output] = &self.runs.pair.programs;
         let holds_anywhere = |claim: &Claim| claim.is_constant && claim.is_dereferenceable;
-        if access.claims == output.claims(access.instr) || access.claims.iter().all(holds_anywhere) {
+        if access.claims == output.claims(access.instr)
+            || (access.claims.iter().all(holds_anywhere)
+                && !self.obligations.may_change_in_loop(self.runs, &[access.address.id()]))
+        {
             return;
         }
         let givers = covering.iter().filter(|(other, _)| key(other) == key(access));

@@ -264,7 +264,9 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             if fault != Fault::Misaligned || claims.is_empty() || !claims.iter().all(is_aligned) {
                 let excuses = |(other, _): &Covering<'r, 'd>| {
                     let is_outside = if other.address.width() == 32 { other.address.sign() } else { never };
-                    other.lanes & other.faults.iter().fold(is_outside, |any, (_, holds)| any | *holds)
+                    other.lanes
+                        & is_reached(access, other)
+                        & other.faults.iter().fold(is_outside, |any, (_, holds)| any | *holds)
                 };
                 self.only_where(
                     "whether the hardware reaches an address",

@@ -151,7 +151,7 @@ impl<'d> Obligations<'d> {
             let is_safe = |old: &OpaqueLoad| {
                 let claims = runs.pair.programs[0].claims(old.instr);
                 (!claims.is_empty() && claims.iter().all(|claim| claim.is_dereferenceable))
-                    && (old.stops.id() == load.stops.id() || !self.may_change_in_loop(runs, &old.descriptor))
+                    && (old.loops_left <= load.loops_left || !self.may_change_in_loop(runs, &old.descriptor))
             };
             // LLVM moves assembly without effects past what may not come back.
             let may_rise = runs.pair.is_generic() || Kind::of(load.instr.opcode) == Kind::InlineAsm;

@@ -69,7 +69,9 @@ impl<'d> Obligations<'d> {
         };
         let has_moved = |(access, given): &&Vouched<'_, 'd>| {
             let place = |it: &Access| (it.iteration, it.lanes.id());
-            !given.iter().any(|old| place(old) == place(access) && old.claims == access.claims)
+            !given.iter().any(|old| {
+                place(old) == place(access) && old.claims == access.claims && is_reached(access, old).known() == Some(1)
+            })
         };
         let mut done = FxHashSet::default();
         for round in all.chunk_by(|a, b| a.0.iteration == b.0.iteration) {

@@ -6,6 +6,7 @@ use waveproof_isa::alias::{self, Apart};
 use waveproof_isa::value::{Input, Space, Val};
 use waveproof_machine::Access;
 
+use super::forms::Form;
 use super::{Checker, Covering, is_reached, may_trap};
 use crate::{Runs, Side, Verdict};
 
@@ -75,7 +76,10 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
             // That an address is mapped does not keep it apart from a store.
             let holds_anywhere = is_free && (access.is_constant() || !self.has_stores);
             let mut needs = Vec::new();
-            if access.writes || (!is_free && (may_trap(access) || access.is_constant())) {
+            // If a part of a load is beyond the end of LDS, all of it gives 0.
+            let is_narrower = |other: &&Access<'d>| Form::of(other).bytes() < Form::of(access).bytes();
+            let may_spoil = matches!(access.space, Space::Local | Space::Region) && all.iter().any(is_narrower);
+            if access.writes || (!is_free && (may_trap(access) || may_spoil || access.is_constant())) {
                 // A store shows that its bytes are mapped.
                 let stores = all.iter().filter(|other| other.writes && !access.writes && !access.is_constant());
                 let as_early =
@@ -132,7 +136,7 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
     fn is_dereferenceable(&self, access: &Access<'d>, other: &Access<'d>) -> bool {
         (!other.claims.is_empty() && other.event.is_none())
             && other.claims.iter().all(|claim| claim.is_dereferenceable)
-            && (other.stops.id() == access.stops.id()
+            && (other.loops_left <= access.loops_left
                 || !self.obligations.may_change_in_loop(self.runs, &[other.address.id()]))
     }
 
