@@ -49,6 +49,8 @@ pub struct Run<'d> {
     /// Whether it has reached a loop that never ends. Only [`Settings::is_output_replay`] finds one.
     pub is_endless: bool,
     pub uniformity: Vec<Uniformity<'d>>,
+    /// The conditions on which its instructions have selected a value.
+    pub selectors: Vec<Val<'d>>,
     /// The optional branches over an empty exec that were kept, by their block and the mask that they test.
     pub skips: Vec<(usize, Id)>,
     /// For the head of each loop that is cut: the stores before it that no event has yet seen.
@@ -224,6 +226,7 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
             strays: Vec::new(),
             repeats: Repeats::default(),
             ahead_of_rejoins: Vec::new(),
+            selectors: Vec::new(),
             stored_before: Default::default(),
 
             entered_with: Default::default(),
@@ -267,6 +270,7 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
     machine.refuse_unplaced_scratch()?;
     Ok(Run {
         uniformity: machine.wave.uniformity,
+        selectors: machine.wave.selectors,
         repeats: machine.wave.rereads.repeats(),
         has_fresh_copy: machine.has_fresh_copy,
         ..machine.run

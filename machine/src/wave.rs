@@ -42,6 +42,7 @@ pub(crate) struct Wave<'d> {
     pub path: Val<'d>,
     pub last_round: Val<'d>,
     pub uniformity: Vec<Uniformity<'d>>,
+    pub selectors: Vec<Val<'d>>,
     /// The places that the current instruction has written.
     pub written: SmallVec<[(Reg, Place); 2]>,
     /// The first value other than exec that the current instruction has written.
@@ -82,6 +83,7 @@ impl<'d> Wave<'d> {
             path: exec.sized(1, 1),
             last_round: exec.sized(1, 1),
             uniformity: Vec::new(),
+            selectors: Vec::new(),
             written: SmallVec::new(),
             first_written: None,
             last_written: None,

@@ -34,6 +34,10 @@ impl<'d> Obligations<'d> {
         {
             self.bound = Some(bound);
             self.source = ("whether a loop ends", None);
+            // The states on which the input goes on are left out, and it could choose to.
+            if !runs.pair.has_same_loops() && self.graph.terms().has(before.unfinished.id(), Traits::CHOICE) {
+                self.object(Outcome::because(Verdict::Unknown, "an undefined value decides whether a loop ends"));
+            }
             if runs.pair.has_same_loops() && before.finished.len() != after.finished.len() {
                 self.object(Outcome::because(Verdict::Unknown, "loops that do not correspond"));
             } else if runs.pair.has_same_loops() && !runs.pair.is_generic() {

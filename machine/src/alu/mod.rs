@@ -42,6 +42,8 @@ struct Outcome<'d> {
 fn compute<'d>(wave: &mut Wave<'d>, operands: Operands) -> Result<Outcome<'d>> {
     let (args, enabled) = sources(wave, operands)?;
     let (row, sources) = (operands.row, [args.a, args.b, args.c]);
+    let selects = row.is(Traits::FLAG_IN) && row.second.is_none() && args.flag.known().is_none();
+    wave.selectors.extend(selects.then_some(args.flag));
     if matches!(row.shape, Shape::Packed) && !row.is(Traits::WHOLE) && !row.is(Traits::MIX) {
         let bits = args.a.width() / 2;
         let [low, high] = [0, bits].map(|start| {

@@ -26,7 +26,7 @@ use waveproof_smt::poison::without_poison;
 
 pub(crate) use self::heritage::Heritage;
 use crate::generic::may_be_same_memory;
-use crate::goals::Partner;
+use crate::goals::{Horizons, Partner};
 use crate::{Layout, Obligations, Outcome, Pair, Runs, Side, Verdict};
 
 /// An access of the input, and how far above its address that of the output lies.
@@ -157,9 +157,9 @@ impl<'d> Obligations<'d> {
         let fills_wave = !after.accesses.is_empty() && runs.pair.function(Side::After).instrs().any(adds_lanes);
         let (metadata, demands) = Default::default();
         let mut checker = Checker { obligations: self, runs, metadata, has_calls, has_stores, fills_wave, demands };
-        let mut vouched = Vec::new();
+        let (mut vouched, horizons, mut made) = (Vec::new(), Horizons::of(before, after), 0);
         for parts in after.accesses.chunk_by(|a, b| std::ptr::eq(a.instr, b.instr) && a.start < b.start) {
-            let mut coverings = Vec::new();
+            let (mut coverings, first) = (Vec::new(), checker.obligations.goals.len());
             for access in parts {
                 let mut covering = overlapping(access);
                 checker.obligations.source = ("the address of an access", Some(access.instr));
@@ -194,6 +194,8 @@ impl<'d> Obligations<'d> {
                 coverings.push(covering);
             }
             parts.iter().zip(&coverings).for_each(|(access, covering)| checker.access(access, covering, &coverings));
+            checker.obligations.granted[first..].fill(horizons.behind(|event| event.accesses <= made));
+            made += parts.len();
         }
         self.apart_in_rounds(runs.pair, &vouched);
         self.mended_accesses(runs);

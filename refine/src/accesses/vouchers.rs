@@ -72,7 +72,13 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
                 return self.object(Verdict::Unknown, "an access that the input does not make", access.instr);
             }
             let is_safe = |other: &&Access<'d>| self.is_dereferenceable(access, other);
-            let is_free = !access.writes && access.event.is_none() && vouching.iter().any(is_safe);
+            // Each arm of a merged tail has the address only in its own lanes.
+            let is_whole = |other: &&Access<'d>| {
+                other.address.width() == access.address.width()
+                    && access.address.domain().distance(access.address.id(), other.address.id()).is_some()
+            };
+            let is_free = (!access.writes && access.event.is_none() && vouching.iter().any(is_safe))
+                && (vouching.iter().any(is_whole) || all.iter().all(is_safe));
             // That an address is mapped does not keep it apart from a store.
             let holds_anywhere = is_free && (access.is_constant() || !self.has_stores);
             let mut needs = Vec::new();
@@ -134,8 +140,11 @@ impl<'r, 'd> Checker<'_, 'r, 'd> {
 
     /// Whether `other` says that its bytes can be loaded anywhere.
     fn is_dereferenceable(&self, access: &Access<'d>, other: &Access<'d>) -> bool {
+        // Its address is simplified for its own lanes, and so may be only one arm of the pointer that is meant.
+        let is_settled = |test: &Val<'d>| test.assuming(other.lanes).known().is_some();
         (!other.claims.is_empty() && other.event.is_none())
             && other.claims.iter().all(|claim| claim.is_dereferenceable)
+            && (other.lanes.id() == access.lanes.id() || !self.runs.of(Side::Before).selectors.iter().any(is_settled))
             && (other.loops_left <= access.loops_left
                 || !self.obligations.may_change_in_loop(self.runs, &[other.address.id()]))
     }

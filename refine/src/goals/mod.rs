@@ -12,6 +12,7 @@ use waveproof_mir::Instr;
 use waveproof_smt::goal::Goal;
 use waveproof_smt::graph::{FALSE, Graph, TRUE, Traits};
 
+pub(crate) use self::uniformity::Horizons;
 pub(crate) use self::values::narrowed;
 use crate::frozen::Frozen;
 use crate::{Assumption, Outcome, Runs, Side, Verdict};

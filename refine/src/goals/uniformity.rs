@@ -15,11 +15,26 @@ fn condition(uniform: &Uniformity<'_>) -> Id {
     (!uniform.last_round | uniform.holds).id()
 }
 
-/// For each event that may not come back, how many vectors the run has taken as scalars by then.
-fn promises_at_stops(run: &Run<'_>) -> Vec<usize> {
+/// The events that may not come back.
+fn stops<'r, 'd>(run: &'r Run<'d>) -> Vec<&'r Event<'d>> {
     let is_assembly = |event: &Event| event.instr.is_some_and(|instr| Kind::of(instr.opcode) == Kind::InlineAsm);
-    let stops = |event: &&Event| matches!(event.kind, EventKind::Call | EventKind::Opaque(_)) || is_assembly(event);
-    run.events.iter().filter(stops).map(|event| event.uniformity).collect()
+    let is_stop = |event: &&Event| matches!(event.kind, EventKind::Call | EventKind::Opaque(_)) || is_assembly(event);
+    run.events.iter().filter(is_stop).collect()
+}
+
+/// How far the claims of the input reach in the output.
+pub(crate) struct Horizons<'r, 'd>([Vec<&'r Event<'d>>; 2]);
+
+impl<'r, 'd> Horizons<'r, 'd> {
+    pub fn of(before: &'r Run<'d>, after: &'r Run<'d>) -> Horizons<'r, 'd> {
+        Horizons([before, after].map(stops))
+    }
+
+    /// How many of them are sure to be made where the output is behind the events that it `has_passed`.
+    pub fn behind(&self, has_passed: impl Fn(&Event<'d>) -> bool) -> usize {
+        let [old, new] = &self.0;
+        old.get(new.partition_point(|event| has_passed(event))).map_or(usize::MAX, |next| next.uniformity)
+    }
 }
 
 impl<'d> Obligations<'d> {
@@ -36,12 +51,11 @@ impl<'d> Obligations<'d> {
     /// A vector that the output newly takes as a scalar has to be uniform. One that only went into a descriptor need not be.
     pub(super) fn new_claims(&mut self, before: &Run<'d>, after: &Run<'d>) {
         self.source = ("a vector that is taken as a scalar", None);
-        let ([given, made], [old_stops, new_stops]) =
-            ([before, after].map(|run| self.shapes(run)), [before, after].map(promises_at_stops));
+        let ([given, made], horizons) = ([before, after].map(|run| self.shapes(run)), Horizons::of(before, after));
         let given = given.into_iter().zip(&before.uniformity).enumerate().rev();
         let first_places = FxHashMap::from_iter(given.map(|(at, (shape, old))| ((shape, old.is_claimed), at)));
         for (at, (shape, new)) in made.into_iter().zip(&after.uniformity).enumerate() {
-            let granted = old_stops.get(new_stops.partition_point(|&count| count <= at)).copied().unwrap_or(usize::MAX);
+            let granted = horizons.behind(|event| event.uniformity <= at);
             let is_given =
                 |is_claimed| first_places.get(&(shape, is_claimed)).is_some_and(|&at| at < granted || !is_claimed);
             if !is_given(true) && !is_given(new.is_claimed) {
