@@ -228,7 +228,6 @@ pub fn run<'d>(program: &'d Program<'d>, start: &'d Start<'d>, settings: Setting
             ahead_of_rejoins: Vec::new(),
             selectors: Vec::new(),
             stored_before: Default::default(),
-
             entered_with: Default::default(),
             slot_accesses: Vec::new(),
             waits: Vec::new(),

@@ -90,7 +90,7 @@ pub struct Settings<'a, 'd> {
     pub is_one_wave: bool,
     /// A flat load may have become a global one, or the reverse, so the two have to give the same term.
     pub mixes_flat: bool,
-    /// Other than waterfall loops.
+    /// The input has a loop that is no waterfall, so an IR pointer may stand for several addresses.
     pub input_has_loops: bool,
     /// It replays the output, so it looks for loops that never end, and gives the code a place in memory.
     pub is_output_replay: bool,

@@ -99,7 +99,7 @@ pub(crate) struct Stores<'d> {
     is_replay: bool,
     /// Accesses that no lane makes both of are apart.
     pub heeds_lanes: bool,
-    /// No opaque load is held against the iteration in which the input makes it.
+    /// Nothing checks in which iteration the input makes an opaque load, so no promise for one iteration counts for it.
     pub input_has_loops: bool,
     pub iteration: u32,
     made: Vec<Store<'d>>,
