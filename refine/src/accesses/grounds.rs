@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use waveproof_isa::abi;
 use waveproof_isa::alias::{Base, Claim};
 use waveproof_isa::facts::Argument;
-use waveproof_isa::value::{Id, Input, Space, Val, ones};
+use waveproof_isa::value::{Id, Input, Val, ones};
 use waveproof_machine::Access;
 use waveproof_mir::{PhysReg, Symbol};
 use waveproof_smt::graph::Head;
@@ -56,8 +56,7 @@ impl<'d> Checker<'_, '_, 'd> {
         let overlaps = |other: &Access<'d>, above: u64| {
             above < other.bytes.into() || above.wrapping_neg() & ones(given.address.width()) < given.bytes.into()
         };
-        let may_meet =
-            |other: &&Access<'d>| other.space == given.space || [other.space, given.space].contains(&Space::Flat);
+        let may_meet = |other: &&Access<'d>| super::may_share_space(given, other);
         let mut others = all.iter().filter(|other| !std::ptr::eq(other.instr, given.instr)).filter(may_meet);
         match kind.as_str() {
             _ if !kind.starts_with('!') => false,

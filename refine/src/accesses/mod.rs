@@ -25,7 +25,6 @@ use waveproof_smt::graph::TRUE;
 use waveproof_smt::poison::without_poison;
 
 pub(crate) use self::heritage::Heritage;
-use crate::generic::may_be_same_memory;
 use crate::goals::{Horizons, Partner};
 use crate::{Layout, Obligations, Outcome, Pair, Runs, Side, Verdict};
 
@@ -94,6 +93,14 @@ pub(crate) fn scratch_bases<'d>(
     bases
 }
 
+fn may_share_space(a: &Access<'_>, b: &Access<'_>) -> bool {
+    a.space == b.space || [a.space, b.space].contains(&Space::Flat)
+}
+
+pub(crate) fn may_be_same_memory(a: &Access<'_>, b: &Access<'_>) -> bool {
+    a.address.width() == b.address.width() && may_share_space(a, b)
+}
+
 /// The condition under which nothing that may fail to come back lies between `access` and `other` of the input behind it.
 fn is_reached<'d>(access: &Access<'d>, other: &Access<'d>) -> Val<'d> {
     if other.stops.id() == access.stops.id() { access.lanes.lit(1) } else { access.stops.uge(other.stops) }
@@ -145,7 +152,7 @@ impl<'d> Obligations<'d> {
                 .flat_map(|above| at(above).into_iter().flatten().map(move |other| (*other, above)));
             let mut found = Vec::from_iter(near.filter(|(other, above)| {
                 *above < i64::from(other.bytes)
-                    && (other.space == access.space || [other.space, access.space].contains(&Space::Flat))
+                    && may_share_space(access, other)
                     && (other.writes == access.writes || !access.writes)
             }));
             found.sort_unstable_by_key(|(other, _)| std::ptr::from_ref(*other));

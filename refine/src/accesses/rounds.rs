@@ -61,6 +61,7 @@ impl<'d> Obligations<'d> {
         };
         !runs.of(Side::Before).entered_with.is_empty() && terms.cone(values.iter().copied()).iter().any(may_change)
     }
+
     /// The output's run keeps two accesses of one of its own iterations apart. In each lane that makes both, the input has
     /// to do so in one of its own.
     pub(crate) fn apart_in_rounds(&mut self, pair: &Pair<'_>, all: &[Vouched<'_, 'd>]) {

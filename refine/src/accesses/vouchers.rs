@@ -7,7 +7,7 @@ use waveproof_isa::value::{Input, Space, Val};
 use waveproof_machine::Access;
 
 use super::forms::Form;
-use super::{Checker, Covering, is_reached, may_trap};
+use super::{Checker, Covering, is_reached, may_share_space, may_trap};
 use crate::{Runs, Side, Verdict};
 
 pub(super) const PROMISE: &str = "where a memory operand holds";
@@ -32,8 +32,7 @@ fn hides_store(runs: &Runs<'_, '_>, access: &Access<'_>) -> bool {
                 && alias::apart(&access.claims, &other.claims, true, runs.pair.programs[0].module) == Apart::Yes
         }
     };
-    let may_meet = |other: &&Access| other.space == access.space || [other.space, access.space].contains(&Space::Flat);
-    runs.of(Side::Before).accesses.iter().filter(may_meet).any(is_hidden)
+    runs.of(Side::Before).accesses.iter().filter(|other| may_share_space(access, other)).any(is_hidden)
 }
 
 /// The lanes in which `other` can stand for `access`: both are plain, or they are the same event.

@@ -15,7 +15,7 @@ use waveproof_smt::graph::Traits;
 
 use super::entry::ARGUMENT_ALIGNMENT;
 use super::forms::Definitions;
-use crate::accesses::rounds;
+use crate::accesses::{may_be_same_memory, rounds};
 use crate::goals::Partner;
 use crate::{Duties, Obligations, Outcome, Runs, Side, Verdict};
 
@@ -29,10 +29,6 @@ const OVERSTATED: &str = "a memory operand says more than the input's";
 
 pub(super) fn overlaps(access: &Access<'_>, (other, above): &Neighbour<'_, '_>) -> bool {
     -i64::from(access.bytes) < *above && *above < i64::from(other.bytes)
-}
-
-pub(crate) fn may_be_same_memory(a: &Access<'_>, b: &Access<'_>) -> bool {
-    a.address.width() == b.address.width() && (a.space == b.space || [a.space, b.space].contains(&Space::Flat))
 }
 
 /// Whether both read or both write some byte, as their terms show.

@@ -8,8 +8,9 @@ use waveproof_isa::value::{Space, Val};
 use waveproof_machine::{Access, Event, EventKind};
 use waveproof_mir::{Function, Instr, InstrFlags, Operand, Reg};
 
-use super::accesses::{Neighbour, known_alignment, may_be_same_memory};
+use super::accesses::{Neighbour, known_alignment};
 use crate::accesses::forms::{self, Form, Given};
+use crate::accesses::may_be_same_memory;
 use crate::{Duties, Runs, Side};
 
 /// The instruction that defines each register of a generic function.

@@ -14,7 +14,7 @@ mod ordering;
 mod policy;
 mod variables;
 
-pub(crate) use accesses::{inherited, may_be_same_memory};
+pub(crate) use accesses::inherited;
 pub use addresses::Aligner;
 pub(crate) use addresses::{Readdressed, readdress};
 pub(crate) use entry::counterparts;
